@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The interface between beeprof.ko and its reader. docs/module.md tells how it is used.
+ *
+ * There is one layout for 32- and 64-bit readers, in the machine's byte order. It grows only by
+ * feature bits, by new record types (skip those that you do not know), and by fields appended to
+ * the structures that start with their own size.
+ */
+#ifndef BEEPROF_ABI_H
+#define BEEPROF_ABI_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define BEE_DEVICE_NAME "beeprof"
+/* Changes only if a reader of the old interface could not work with the new one. */
+#define BEE_ABI_VERSION 1
+
+#define BEE_MAX_SESSIONS 4
+#define BEE_MAX_SAMPLE_HZ 10000
+#define BEE_MAX_STACK_BYTES (1U << 20)
+#define BEE_MIN_RING_BYTES (1U << 16)
+#define BEE_MAX_RING_BYTES (1U << 26)
+#define BEE_MAX_KERNEL_FRAMES 128
+#define BEE_MAX_ARGUMENT_BYTES 4096
+#define BEE_MEMO_MAX_WORDS 128
+
+enum bee_source {
+	BEE_SOURCE_SAMPLES = 1 << 0,
+	BEE_SOURCE_TASKS = 1 << 1, /* fork, exec, rename and exit */
+	BEE_SOURCE_SCHED = 1 << 2, /* switches and wakings */
+};
+
+struct bee_info {
+	__u32 size; /* in: the room; out: how much was filled */
+	__u32 abi_version;
+	__u32 sources; /* those that this kernel can give */
+	__u32 nr_cpus; /* possible ones: every CPU number is below this */
+	__aligned_u64 address_mask; /* the bits of a user address that are not a signature */
+	__aligned_u64 max_session_bytes; /* for all the rings of one session */
+};
+
+/* Each CPU has one ring of each kind, so the overflow handler may interrupt a probe. */
+enum bee_ring_kind { BEE_RING_SAMPLES, BEE_RING_EVENTS, BEE_NR_RING_KINDS };
+
+struct bee_config {
+	__u32 size;
+	__u32 sources;
+	__u32 ring_bytes[BEE_NR_RING_KINDS]; /* powers of two */
+	__u32 sample_hz;
+	__u32 stack_bytes; /* the most user stack that one record may hold */
+	__u32 copy_bytes_per_s; /* the most user stack that one CPU may copy */
+	__u32 follow_pid; /* stacks only of this process and its descendants; 0 for all */
+};
+
+struct bee_status {
+	__u32 size;
+	__u32 hotplugs; /* how often a CPU has come online since the start */
+	__aligned_u64 now_ns; /* on the records' clock: CLOCK_MONOTONIC, outside time namespaces */
+	__aligned_u64 produced; /* records written or lost, less the rings' own; exact once stopped */
+};
+
+#define BEE_IOCTL_TYPE 0xbe
+#define BEE_IOCTL_INFO _IO(BEE_IOCTL_TYPE, 0x80) /* struct bee_info */
+#define BEE_IOCTL_SETUP _IO(BEE_IOCTL_TYPE, 0x81) /* struct bee_config; once; makes the rings */
+#define BEE_IOCTL_START _IO(BEE_IOCTL_TYPE, 0x82) /* once */
+#define BEE_IOCTL_STOP _IO(BEE_IOCTL_TYPE, 0x83) /* after it, the rings hold all there will be */
+#define BEE_IOCTL_STATUS _IO(BEE_IOCTL_TYPE, 0x84) /* struct bee_status */
+
+/*
+ * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
+ * (number + 1) * BEE_MAX_RING_BYTES. At offset 0 is an array of controls, by ring number.
+ */
+#define BEE_RING_OFFSET(number) (((__u64)(number) + 1) * BEE_MAX_RING_BYTES)
+
+/* Positions count bytes and wrap at 2^32. The halves are on separate cache lines. */
+struct bee_ring_control {
+	__u32 head; /* the module's: load it with acquire */
+	__u32 is_writing; /* a record may be on its way whose time is already past */
+	__u32 reserved1[30];
+	__u32 tail; /* the reader's: store it with release */
+	__u32 reserved2[31];
+};
+
+enum bee_record_type {
+	BEE_RECORD_PAD, /* fills the end of the ring; it may be as short as 8 bytes */
+	BEE_RECORD_GAP,
+	BEE_RECORD_LOST,
+	BEE_RECORD_RUNNING,
+	BEE_RECORD_SAMPLE,
+	BEE_RECORD_SWITCH,
+	BEE_RECORD_WAKING,
+	BEE_RECORD_FORK,
+	BEE_RECORD_EXEC,
+	BEE_RECORD_RENAME,
+	BEE_RECORD_EXIT,
+};
+
+/* Records are whole multiples of 8 bytes, never wrap, and never go back in time in one ring. */
+struct bee_record {
+	__u8 type;
+	__u8 detail; /* by type */
+	__u16 number; /* by type */
+	__u32 size_bytes;
+	__aligned_u64 time_ns;
+};
+
+/* Ids are those of the opener's pid namespace. Tasks outside it get this bit, and no name. */
+#define BEE_OUTSIDER_ID 0x40000000U
+#define BEE_TASK_NAME_BYTES 16
+
+enum bee_task_flags { BEE_TASK_KERNEL = 1 << 0, BEE_TASK_FOLLOWED = 1 << 1 };
+
+struct bee_task {
+	__u32 tid, pid; /* 0 for idle */
+	__s16 priority;
+	__u16 flags;
+	char name[BEE_TASK_NAME_BYTES]; /* up to a NUL, or all of it */
+};
+
+/*
+ * RUNNING: @task holds the CPU; sent at the start, when a CPU comes online, and after LOST.
+ * SWITCH:  from @tid to @task. The detail is enum bee_state. A stack may follow.
+ * WAKING:  @tid wakes @task. The detail is enum bee_context, the number the CPU where it last ran.
+ *          A stack may follow.
+ * FORK:    @tid makes @task.
+ * EXEC:    @task, which was thread @tid. Its arguments follow, and the number is their size.
+ * RENAME:  @tid gives @task the name that it has here.
+ * EXIT:    @task is leaving.
+ */
+struct bee_task_record {
+	struct bee_record header;
+	__u32 tid;
+	struct bee_task task;
+};
+
+enum bee_state {
+	BEE_STATE_PREEMPTED,
+	BEE_STATE_RUNNABLE,
+	BEE_STATE_SLEEPING,
+	BEE_STATE_UNINTERRUPTIBLE,
+	BEE_STATE_STOPPED,
+	BEE_STATE_TRACED,
+	BEE_STATE_DEAD,
+	BEE_STATE_ZOMBIE,
+	BEE_STATE_PARKED,
+	BEE_STATE_IDLE,
+};
+
+enum bee_context { BEE_CONTEXT_TASK, BEE_CONTEXT_SOFTIRQ, BEE_CONTEXT_HARDIRQ };
+
+/* A stack follows, unless the CPU was idle. */
+struct bee_sample_record {
+	struct bee_record header;
+	__u32 reserved;
+	struct bee_task task;
+	__aligned_u64 period;
+};
+
+enum bee_record_class { BEE_CLASS_SAMPLES, BEE_CLASS_SCHED, BEE_CLASS_TASKS, BEE_CLASS_DETAIL };
+#define BEE_NR_CLASSES 4
+
+/*
+ * A GAP record, which is only a header, stands where a full ring first dropped something. The next
+ * record is a LOST, written once there is room again or the session stops. A LOST with no GAP
+ * counts records that were dropped because they interrupted another.
+ */
+struct bee_lost_record {
+	struct bee_record header;
+	__aligned_u64 counts[BEE_NR_CLASSES];
+};
+
+/*
+ * Registers have their DWARF numbers. In addition: on x86-64 16 is the pc; on i386 8 is the pc; on
+ * arm64 31 is the sp and 32 the pc; on arm 16 is the cpsr.
+ */
+enum bee_user_abi { BEE_ABI_NONE, BEE_ABI_X86_64, BEE_ABI_I386, BEE_ABI_ARM64, BEE_ABI_ARM };
+#define BEE_MAX_REGS 33
+
+enum bee_copy_end {
+	BEE_COPY_NO_USER, /* a kernel thread, or inside exec or exit */
+	BEE_COPY_TOP, /* it reached the top of the stack */
+	BEE_COPY_FAULT, /* the top is unknown, and the next page was not there */
+	BEE_COPY_LIMIT, /* at stack_bytes */
+	BEE_COPY_CONTEXT, /* at the smaller limit of NMI, the scheduler or PREEMPT_RT */
+	BEE_COPY_SHED, /* at copy_bytes_per_s, or the ring is nearly full */
+	BEE_COPY_UNSAFE, /* the registers or the address space were changing */
+	BEE_COPY_OUTSIDER,
+};
+
+enum bee_stack_flags {
+	BEE_STACK_KERNEL_CUT = 1 << 0, /* the kernel's frames do not reach their root */
+	BEE_STACK_KERNEL_PC = 1 << 1, /* the first kernel frame is a pc, not a return address */
+};
+
+/* Followed by the kernel frames (innermost first) and the registers, as __u64, and the pieces. */
+struct bee_stack {
+	__u8 abi;
+	__u8 copy_end;
+	__u8 flags;
+	__u8 nr_regs;
+	__u16 nr_kernel_frames;
+	__u16 nr_pieces;
+	__aligned_u64 valid_regs;
+};
+
+/*
+ * Followed by its bytes, padded to a multiple of 8. Where a limit cuts the copy, the frame records
+ * on the frame-pointer chain beyond it are sent as small pieces.
+ */
+struct bee_piece {
+	__aligned_u64 address;
+	__u32 size_bytes;
+	__u32 reserved;
+};
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Names a capture's frames: from the names stored in it, or else from the files themselves. */
+#ifndef BEE_ANALYSIS_NAMES_H
+#define BEE_ANALYSIS_NAMES_H
+
+#include "capture/reader.h"
+#include "capture/writer.h"
+#include "elf/file.h"
+
+/* Where to look for symbols. Zeroed, it gives the defaults. */
+struct bee_naming_options {
+	BEE_VEC(const char *) debug_dirs;
+};
+
+/* One function of a frame. The strings last as long as the namer, and may hold any bytes. */
+struct bee_function {
+	const char *name; /* demangled and shortened for display, never empty */
+	const char *full_name; /* demangled in full */
+	const char *symbol; /* as the file spells it */
+	const char *source; /* "" if unknown */
+	uint32_t line;
+	bool is_inlined;
+	bool is_unknown; /* the name is "file+0xSTART" */
+};
+
+struct bee_namer;
+
+struct bee_namer *bee_namer_create(struct bee_capture *capture,
+				   const struct bee_naming_options *options);
+void bee_namer_destroy(struct bee_namer *namer);
+
+/* Gives how many functions @frame stands for, at least one, outermost first. */
+size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_function **out);
+
+/* What the recorder has held on to, since the path may by now lead elsewhere or nowhere. */
+struct bee_held_file {
+	struct bee_elf *elf; /* or NULL */
+	int jit_map_fd; /* perf-PID.map, or -1 */
+	int root_fd; /* the process's root, if it is not ours, where its debug files are; or -1 */
+};
+
+typedef struct bee_held_file bee_held_file_fn(void *context, uint32_t file_serial);
+
+/* Writes names for the frames of @capture that have none, as new segments. Does not flush. */
+void bee_append_names(const struct bee_capture *capture, const struct bee_naming_options *options,
+		      bee_held_file_fn *held_file, void *context, struct bee_writer *writer);
+
+#endif

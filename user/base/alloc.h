@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Allocation that never returns NULL: running out of memory ends the program with a message. */
+#ifndef BEE_BASE_ALLOC_H
+#define BEE_BASE_ALLOC_H
+
+#include <stdlib.h>
+
+#include "base/util.h"
+
+/* Zeroed. */
+void *bee_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *bee_realloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+/* The copy is followed by a NUL. */
+void *bee_memdup(const void *bytes, size_t size) __attribute__((returns_nonnull));
+char *bee_strdup(const char *text) __attribute__((returns_nonnull));
+char *bee_format(const char *format, ...) BEE_PRINTF(1, 2) __attribute__((returns_nonnull));
+
+#define bee_new(type) ((type *)bee_alloc(1, sizeof(type)))
+
+#endif

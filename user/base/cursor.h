@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* All outside bytes pass through this bounds-checked reader. */
+#ifndef BEE_BASE_CURSOR_H
+#define BEE_BASE_CURSOR_H
+
+#include <string.h>
+
+#include "base/util.h"
+
+/* Reading past the end gives zeros and sets @failed for good, so one check can cover many reads. */
+struct bee_cursor {
+	const uint8_t *at, *end;
+	bool failed;
+};
+
+static inline struct bee_cursor bee_cursor(const void *bytes, size_t size)
+{
+	const uint8_t *start = bytes;
+
+	return (struct bee_cursor){ start, size ? start + size : start, false };
+}
+
+static inline size_t bee_cursor_left(const struct bee_cursor *cur)
+{
+	return (size_t)(cur->end - cur->at);
+}
+
+static inline void bee_cursor_fail(struct bee_cursor *cur)
+{
+	cur->at = cur->end;
+	cur->failed = true;
+}
+
+/* NULL if fewer than @size bytes are left. */
+static inline const void *bee_take_bytes(struct bee_cursor *cur, uint64_t size)
+{
+	const uint8_t *bytes = cur->at;
+
+	if (size > bee_cursor_left(cur)) {
+		bee_cursor_fail(cur);
+		return NULL;
+	}
+	cur->at += size;
+	return bytes;
+}
+
+/* A little-endian number of up to 8 bytes. */
+static inline uint64_t bee_take_le(struct bee_cursor *cur, size_t size)
+{
+	const uint8_t *bytes = bee_take_bytes(cur, size);
+	uint64_t value = 0;
+
+	while (bytes && size--)
+		value = value << 8 | bytes[size];
+	return value;
+}
+
+/* Unsigned LEB128. */
+static inline uint64_t bee_take_varint(struct bee_cursor *cur)
+{
+	uint64_t value = 0;
+
+	for (unsigned int shift = 0; cur->at != cur->end && shift < 64; shift += 7) {
+		uint8_t byte = *cur->at++;
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	bee_cursor_fail(cur);
+	return 0;
+}
+
+/* A NUL-ended string; "" if it has no end. */
+static inline const char *bee_take_text(struct bee_cursor *cur)
+{
+	const uint8_t *nul = cur->at != cur->end ? memchr(cur->at, 0, bee_cursor_left(cur)) : NULL;
+	const char *text = (const char *)cur->at;
+
+	if (!nul) {
+		bee_cursor_fail(cur);
+		return "";
+	}
+	cur->at = nul + 1;
+	return text;
+}
+
+#endif

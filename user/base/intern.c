@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include "base/intern.h"
+
+#include "base/map.h"
+
+#define BLOCK_BYTES ((size_t)32 * 1024)
+
+uint64_t bee_hash_bytes(const void *bytes, size_t size)
+{
+	const char *at = bytes;
+	uint64_t hash = size, word;
+
+	for (; size >= sizeof(word); at += sizeof(word), size -= sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		hash = bee_hash_u64(hash ^ word);
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | (unsigned char)at[size - 1];
+	return bee_hash_u64(hash ^ word);
+}
+
+static uint32_t *probe(const struct bee_intern *table, const struct bee_interned *key)
+{
+	size_t mask = table->nr_slots - 1, i = key->hash & mask;
+
+	for (; table->slots[i]; i = (i + 1) & mask) {
+		const struct bee_interned *item = &table->items.at[table->slots[i] - 1];
+
+		if (item->hash == key->hash && item->size == key->size &&
+		    memcmp(item->bytes, key->bytes, key->size) == 0)
+			break;
+	}
+	return &table->slots[i];
+}
+
+static void grow(struct bee_intern *table)
+{
+	free(table->slots);
+	table->nr_slots = table->nr_slots ? table->nr_slots * 2 : 64;
+	table->slots = bee_alloc(table->nr_slots, sizeof(*table->slots));
+	for (uint32_t i = 0; i < table->items.len; i++)
+		*probe(table, &table->items.at[i]) = i + 1;
+}
+
+static const char *store(struct bee_intern *table, const void *bytes, size_t size)
+{
+	size_t padded = (size + 8) & ~(size_t)7;
+
+	if (padded > table->spare_size) {
+		table->spare_size = BEE_MAX(padded, BLOCK_BYTES);
+		table->spare = bee_alloc(table->spare_size, 1);
+		bee_vec_push(&table->blocks, table->spare);
+	}
+	const char *copy = memcpy(table->spare, bytes, size);
+
+	table->spare += padded;
+	table->spare_size -= padded;
+	table->stored_bytes += padded;
+	return copy;
+}
+
+static struct bee_interned make_key(const void *bytes, size_t size)
+{
+	return (struct bee_interned){ bytes, (uint32_t)size, (uint32_t)bee_hash_bytes(bytes, size) };
+}
+
+uint32_t bee_intern(struct bee_intern *table, const void *bytes, size_t size)
+{
+	if (!size)
+		return 0;
+	if (table->items.len >= table->nr_slots / 2)
+		grow(table);
+
+	struct bee_interned key = make_key(bytes, size);
+	uint32_t *slot = probe(table, &key);
+
+	if (!*slot) {
+		key.bytes = store(table, bytes, size);
+		bee_vec_push(&table->items, key);
+		*slot = bee_intern_last(table);
+	}
+	return *slot;
+}
+
+uint32_t bee_intern_find(const struct bee_intern *table, const void *bytes, size_t size)
+{
+	struct bee_interned key = make_key(bytes, size);
+
+	return table->nr_slots ? *probe(table, &key) : 0;
+}
+
+void bee_intern_free(struct bee_intern *table)
+{
+	bee_vec_for_each(block, &table->blocks)
+		free(*block);
+	free(table->blocks.at);
+	free(table->items.at);
+	free(table->slots);
+	*table = (struct bee_intern){ 0 };
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+#include "base/outfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+int bee_fail_write(struct bee_error *err, const char *path, int code)
+{
+	const char *remedy = "choose a path that you can write";
+
+	if (code == ENOENT)
+		remedy = "create its directory, or choose another path";
+	else if (code == EISDIR)
+		remedy = "name a file";
+	else if (code == ENOSPC || code == EDQUOT || code == EFBIG)
+		remedy = "free some space, or write to another disk";
+	else if (code == EPIPE)
+		remedy = "its reader has gone, so write to a file instead";
+	return bee_fail(err, code, "cannot write %s: %s; %s",
+			strcmp(path, "-") == 0 ? "standard output" : path, strerror(code), remedy);
+}
+
+static void give_to_sudo_user(int fd)
+{
+	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
+
+	if (geteuid() == 0 && uid && gid &&
+	    fchown(fd, (uid_t)strtoul(uid, NULL, 10), (gid_t)strtoul(gid, NULL, 10)) < 0 &&
+	    errno != EPERM)
+		bee_warn("an output stays root's: %s", strerror(errno));
+}
+
+static int standard_stream(const char *path)
+{
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
+/* A link is replaced, never followed, except for the kernel's own, as in ">(gzip)". */
+static int stat_target(const char *path, struct stat *st)
+{
+	return strncmp(path, "/dev/fd/", 8) == 0 ? stat(path, st) : lstat(path, st);
+}
+
+static bool is_stream(const char *path)
+{
+	struct stat st;
+
+	return standard_stream(path) >= 0 ||
+	       (stat_target(path, &st) == 0 && (S_ISFIFO(st.st_mode) || S_ISCHR(st.st_mode)));
+}
+
+static int open_stream(const char *path)
+{
+	if (standard_stream(path) >= 0)
+		return fcntl(standard_stream(path), F_DUPFD_CLOEXEC, 0);
+	return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC |
+				  (strncmp(path, "/dev/fd/", 8) == 0 ? 0 : O_NOFOLLOW));
+}
+
+static int open_temp(const char *path, mode_t mode, char **temp_path)
+{
+	const char *slash = strrchr(path, '/');
+	struct stat st;
+
+	if (lstat(path, &st) == 0) {
+		if (S_ISDIR(st.st_mode))
+			errno = EISDIR;
+		/* A rename would get around the file's own permissions. */
+		if (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && access(path, W_OK) < 0))
+			return -1;
+	} else if (errno != ENOENT || !*path) {
+		return -1;
+	}
+	*temp_path = bee_format("%.*s.beeread-XXXXXX", slash ? (int)(slash - path + 1) : 0, path);
+
+	int fd = mkostemp(*temp_path, O_CLOEXEC);
+
+	if (fd >= 0) {
+		mode_t mask = umask(077);
+
+		umask(mask);
+		fchmod(fd, mode & ~mask);
+		give_to_sudo_user(fd);
+	}
+	return fd;
+}
+
+int bee_outfile_open(const char *path, mode_t mode, struct bee_error *err, struct bee_outfile *out)
+{
+	struct bee_outfile file = { .is_stream = is_stream(path) };
+
+	*out = (struct bee_outfile){ 0 };
+	file.fd = file.is_stream ? open_stream(path) : open_temp(path, mode, &file.temp_path);
+	if (file.fd < 0) {
+		bee_fail_write(err, path, errno);
+		free(file.temp_path);
+		return -1;
+	}
+	file.path = bee_strdup(path);
+	*out = file;
+	return 0;
+}
+
+int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err)
+{
+	if (!file->temp_path)
+		return 0;
+	/* Without the sync, a power cut could leave an empty file where the earlier one was. */
+	if (fdatasync(file->fd) < 0 || rename(file->temp_path, file->path) < 0)
+		return bee_fail_write(err, file->path, errno);
+	free(file->temp_path);
+	file->temp_path = NULL;
+	return 0;
+}
+
+void bee_outfile_close(struct bee_outfile *file)
+{
+	if (!file->path)
+		return;
+	close(file->fd);
+	if (file->temp_path)
+		unlink(file->temp_path);
+	free(file->temp_path);
+	free(file->path);
+	*file = (struct bee_outfile){ 0 };
+}
+
+int bee_outfile_check(const char *path, struct bee_error *err)
+{
+	struct bee_outfile file;
+
+	/* Opening a pipe and closing it again would end its reader. */
+	if (is_stream(path))
+		return standard_stream(path) >= 0 || access(path, W_OK) == 0 ?
+			       0 :
+			       bee_fail_write(err, path, errno);
+	if (bee_outfile_open(path, 0600, err, &file) < 0)
+		return -1;
+	bee_outfile_close(&file);
+	return 0;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* A file that takes its name only once it is worth having, so a failure destroys nothing. */
+#ifndef BEE_BASE_OUTFILE_H
+#define BEE_BASE_OUTFILE_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct bee_outfile {
+	int fd; /* open for reading too, unless this is a stream */
+	char *path;
+	char *temp_path; /* NULL once published, and for a stream */
+	bool is_stream; /* standard output ("-"), a pipe or a device: written in place */
+};
+
+/* Under sudo, the file belongs to the user who called it. The umask applies to @mode. */
+int bee_outfile_open(const char *path, mode_t mode, struct bee_error *err, struct bee_outfile *out);
+/* Renames the file into place. It stays open. */
+int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err);
+/* Removes the file if it was not published. Harmless on a zeroed one. */
+void bee_outfile_close(struct bee_outfile *file);
+
+/* Finds out whether @path could be written, and leaves nothing behind. */
+int bee_outfile_check(const char *path, struct bee_error *err);
+/* The error for a failed write to @path. */
+int bee_fail_write(struct bee_error *err, const char *path, int code);
+
+#endif

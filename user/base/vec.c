@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#include "base/vec.h"
+
+#include <string.h>
+
+void *bee_vec_grow(void *items, size_t *cap, size_t wanted, size_t item_size)
+{
+	*cap = BEE_MAX(wanted, *cap + *cap / 2 + 4);
+	return bee_realloc(items, *cap, item_size);
+}
+
+void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_t item_size)
+{
+	if (wanted > *cap)
+		items = bee_vec_grow(items, cap, wanted, item_size);
+	memset((char *)items + *len * item_size, 0, (wanted - *len) * item_size);
+	*len = wanted;
+	return items;
+}

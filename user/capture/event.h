@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: MIT */
+/* What a capture holds. Captures store these numbers and fields: append only. */
+#ifndef BEE_CAPTURE_EVENT_H
+#define BEE_CAPTURE_EVENT_H
+
+#include "base/stop.h"
+
+/*
+ * Fields named as threads, processes, stacks, frames, files or texts hold ids, and 0 means none.
+ * A writer is given ids of its current segment; a reader gives ids that hold for the whole capture.
+ * Times are CLOCK_MONOTONIC nanoseconds, and never decrease from one event to the next.
+ */
+enum bee_event_type {
+	/* Tables. The reader absorbs these, and never returns them as events. */
+	BEE_DEF_TEXT,
+	BEE_DEF_MACHINE,
+	BEE_DEF_FILE,
+	BEE_DEF_FRAME,
+	BEE_DEF_NAME,
+	BEE_DEF_STACK,
+	/* A new thread or process, or new facts about one. Segments repeat them. */
+	BEE_EVENT_PROCESS,
+	BEE_EVENT_THREAD,
+	/* @thread holds @cpu: at the start, in each new segment, and after a loss. */
+	BEE_EVENT_RUNNING,
+	BEE_EVENT_SAMPLE,
+	BEE_EVENT_SWITCH,
+	BEE_EVENT_WAKING,
+	BEE_EVENT_FORK,
+	BEE_EVENT_EXEC, /* follows the events that give the new name and command line */
+	BEE_EVENT_EXIT, /* the thread runs on, until a switch leaves it dead or a zombie */
+	BEE_EVENT_LOST,
+	BEE_EVENT_END, /* absent if the recorder was killed */
+	BEE_NR_EVENT_TYPES
+};
+
+/* What the recorder was asked for, and could get. */
+enum bee_recorded {
+	BEE_RECORDED_SAMPLES = 1 << 0,
+	BEE_RECORDED_SCHED = 1 << 1, /* switches and wakings */
+	BEE_RECORDED_TASKS = 1 << 2, /* fork, exec and exit */
+};
+
+struct bee_machine {
+	uint32_t hostname, release, version, arch; /* texts, as from uname */
+	uint32_t recorder; /* text: the program and its version */
+	uint32_t nr_cpus; /* every @cpu is below this */
+	uint32_t page_size;
+	uint64_t start_ns;
+	uint64_t start_boottime_ns, start_realtime_ns; /* the same moment on other clocks */
+	uint32_t recorded; /* enum bee_recorded */
+	uint32_t sample_event; /* text, spelt as in perf */
+	uint32_t sample_hz;
+	uint32_t stack_bytes;
+	uint32_t followed_pid; /* 0: the whole machine */
+};
+
+enum bee_file_kind {
+	BEE_FILE_ELF, /* offsets are file offsets */
+	BEE_FILE_KERNEL, /* offsets are from _text; 0 when the kernel hides its addresses */
+	BEE_FILE_MODULE, /* offsets are from the module's base; the path is its name */
+	BEE_FILE_VDSO,
+	BEE_FILE_JIT, /* one process's anonymous code; offsets are addresses */
+	BEE_NR_FILE_KINDS
+};
+
+struct bee_file_info {
+	uint32_t serial; /* the same in every segment */
+	uint32_t kind; /* enum bee_file_kind */
+	uint32_t path; /* text */
+	uint32_t build_id; /* text: raw bytes */
+	uint64_t size, mtime_ns; /* identify a file that has no build ID */
+};
+
+/* A caller's offset lies inside its call instruction, so it can be named as it stands. */
+struct bee_frame {
+	uint32_t file;
+	uint64_t offset;
+};
+
+enum bee_name_flags {
+	BEE_NAME_INLINED = 1 << 0, /* inlined into the name before it */
+	BEE_NAME_UNKNOWN = 1 << 1, /* no symbol covers it: the function is "file+0xSTART" */
+};
+
+/* A frame's names follow each other, outermost first. */
+struct bee_name_info {
+	uint32_t frame;
+	uint32_t function; /* text: the symbol as the file spells it, not demangled */
+	uint32_t source; /* text */
+	uint32_t line;
+	uint32_t flags; /* enum bee_name_flags */
+};
+
+/*
+ * Stacks form a tree, and a stack's id is that of its innermost node. User frames are nearest the
+ * root, kernel frames follow. The root has no frame and no caller: it only says why the stack ends.
+ */
+struct bee_stack_node {
+	uint32_t caller;
+	uint32_t frame;
+	uint32_t stop; /* enum bee_stop; a reader copies the root's to every node */
+};
+
+enum bee_namespace {
+	BEE_NS_MNT,
+	BEE_NS_PID,
+	BEE_NS_NET,
+	BEE_NS_USER,
+	BEE_NS_UTS,
+	BEE_NS_IPC,
+	BEE_NS_CGROUP,
+	BEE_NR_NAMESPACES
+};
+
+enum bee_process_flags {
+	BEE_PROCESS_KERNEL = 1 << 0,
+	BEE_PROCESS_OUTSIDER = 1 << 1, /* outside the recorder's pid namespace: ids are made up */
+	BEE_PROCESS_FOLLOWED = 1 << 2, /* its stacks were taken */
+	BEE_PROCESS_RECORDER = 1 << 3,
+	BEE_PROCESS_HAS_UID = 1 << 4,
+};
+
+/* What a process died too soon to tell is 0. */
+struct bee_process_info {
+	uint32_t serial; /* the same in every segment, and never reused as a pid is */
+	uint32_t pid, parent_pid, uid;
+	uint32_t flags; /* enum bee_process_flags */
+	uint32_t command_line; /* text: arguments with a NUL between them */
+	uint32_t executable, directory, cgroup; /* texts */
+	uint32_t namespaces[BEE_NR_NAMESPACES]; /* inode numbers */
+};
+
+struct bee_thread_info {
+	uint32_t serial;
+	uint32_t tid;
+	uint32_t process;
+	uint32_t name; /* text */
+	int32_t priority; /* the kernel's: 120 is nice 0, lower runs first, -1 is deadline */
+};
+
+enum bee_thread_state {
+	BEE_THREAD_PREEMPTED,
+	BEE_THREAD_RUNNABLE, /* it yielded */
+	BEE_THREAD_SLEEPING,
+	BEE_THREAD_UNINTERRUPTIBLE,
+	BEE_THREAD_STOPPED,
+	BEE_THREAD_TRACED,
+	BEE_THREAD_DEAD,
+	BEE_THREAD_ZOMBIE,
+	BEE_THREAD_PARKED,
+	BEE_THREAD_IDLE,
+	BEE_NR_THREAD_STATES
+};
+
+enum bee_wake_context { BEE_WAKE_TASK, BEE_WAKE_SOFTIRQ, BEE_WAKE_HARDIRQ, BEE_NR_WAKE_CONTEXTS };
+
+enum bee_loss {
+	BEE_LOSS_SAMPLES,
+	BEE_LOSS_SCHED, /* switches and wakings */
+	BEE_LOSS_TASKS, /* forks, execs, renames and exits */
+	BEE_LOSS_MAPPINGS, /* the count is a lower bound */
+	BEE_LOSS_DETAIL, /* interrupts and the other optional sources */
+	BEE_LOSS_DAMAGE, /* made by the reader: one segment of the file, for all CPUs */
+	BEE_NR_LOSSES
+};
+
+struct bee_event {
+	uint32_t type; /* enum bee_event_type */
+	uint32_t cpu;
+	uint32_t thread; /* the one that holds @cpu, or 0 for idle */
+	uint64_t time_ns;
+	union {
+		struct bee_machine machine;
+		struct bee_file_info file;
+		struct bee_frame frame;
+		struct bee_name_info name;
+		struct bee_stack_node node;
+		/* From a reader, @id is the entry of its table that has just been updated. */
+		struct {
+			struct bee_process_info info;
+			uint32_t id;
+		} process;
+		struct {
+			struct bee_thread_info info;
+			uint32_t id;
+		} thread_def;
+		struct {
+			uint32_t stack; /* none while idle */
+			uint64_t period; /* events since the last sample: nanoseconds for cpu-clock */
+		} sample;
+		struct {
+			uint32_t next; /* thread */
+			uint32_t state; /* enum bee_thread_state, of @thread */
+			uint32_t stack; /* where @thread blocks, if asked for */
+		} sched_switch;
+		struct {
+			uint32_t target; /* thread */
+			uint32_t target_cpu; /* where it last ran */
+			uint32_t context; /* enum bee_wake_context */
+			uint32_t stack; /* the waker's, if asked for */
+		} waking;
+		struct {
+			uint32_t child; /* thread; it is runnable from here on */
+		} fork;
+		struct {
+			uint32_t kind; /* enum bee_loss */
+			uint64_t count;
+			/*
+			 * The gap began at the time of this event, and lasted this long. No
+			 * event of that kind and CPU lies inside it.
+			 */
+			uint64_t duration_ns;
+		} lost;
+		struct {
+			uint64_t produced; /* records that the module tried to write */
+			uint64_t delivered; /* those that the recorder got */
+		} end;
+	};
+};
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes a capture, a segment at a time, in bounded memory. */
+#ifndef BEE_CAPTURE_WRITER_H
+#define BEE_CAPTURE_WRITER_H
+
+#include "base/error.h"
+#include "capture/event.h"
+
+struct bee_writer;
+
+/* Appends to @fd, which stays the caller's. @path is for messages. */
+struct bee_writer *bee_writer_create(int fd, const char *path);
+/* Does not flush. */
+void bee_writer_destroy(struct bee_writer *writer);
+
+/*
+ * Flushes, and starts a segment, in which no earlier id is valid. A segment with events must define
+ * the machine first. One that only names frames needs none.
+ */
+void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns);
+/* Counts from 1, so that an object can remember in which segment it got its id. */
+uint32_t bee_writer_segment(const struct bee_writer *writer);
+/* Whether the tables or the segment have grown enough that a new segment is due. */
+bool bee_writer_is_full(const struct bee_writer *writer);
+
+/* These give the same id for the same arguments. */
+uint32_t bee_writer_bytes(struct bee_writer *writer, const void *bytes, size_t size);
+uint32_t bee_writer_text(struct bee_writer *writer, const char *text);
+uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t offset, bool *is_new);
+uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop);
+uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame);
+/* These give the same id for the same serial. A later call updates a process or thread. */
+uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file);
+uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,
+			    const struct bee_process_info *process);
+uint32_t bee_writer_thread(struct bee_writer *writer, uint64_t time_ns,
+			   const struct bee_thread_info *thread);
+
+void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *machine);
+/* Replaces what names the frame had, unless @name is inlined into the one just written. */
+void bee_writer_name(struct bee_writer *writer, const struct bee_name_info *name);
+/* An event older than the one before it takes that one's time. */
+void bee_writer_event(struct bee_writer *writer, const struct bee_event *event);
+
+/*
+ * Writes out what is buffered, and notes that no event before @until_ns is missing. Fails if any
+ * write has, since the calls above flush by themselves when the buffer fills.
+ */
+int bee_writer_flush(struct bee_writer *writer, uint64_t until_ns, struct bee_error *err);
+uint64_t bee_writer_bytes_written(const struct bee_writer *writer);
+
+#endif

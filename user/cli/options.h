@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command line. Each group of options is a table in a file of its own. */
+#ifndef BEE_CLI_OPTIONS_H
+#define BEE_CLI_OPTIONS_H
+
+#include "analysis/names.h"
+#include "analysis/timeline.h"
+#include "cli/output_options.h"
+#include "record/config.h"
+
+struct bee_options {
+	struct bee_record_config record;
+	struct bee_output_options output;
+	struct bee_timeline_filter filter;
+	struct bee_naming_options naming;
+
+	BEE_VEC(const char *) inputs; /* -i, and for -R the capture's path; empty when recording */
+	const char *capture_path; /* -D or -o x.bee; NULL for the default */
+	uint64_t duration_ns; /* -d, which is copied to the recording or to the filter */
+	bool replay; /* -R */
+	bool describe; /* -I */
+	bool help, version;
+};
+
+struct bee_option {
+	const char *name; /* without the dashes */
+	char letter; /* or 0 */
+	const char *value_name; /* NULL if it takes no value */
+	const char *help;
+	/* A failure's text need only say what is wrong with @value: the option's name is added. */
+	int (*set)(struct bee_options *options, const char *value, struct bee_error *err);
+};
+
+struct bee_option_group {
+	const char *title;
+	const struct bee_option *options; /* ends with a zeroed one */
+	bool only_when_recording;
+};
+
+extern const struct bee_option_group bee_general_options, bee_record_options, bee_output_options,
+	bee_filter_options, bee_naming_options;
+
+int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_options *out);
+void bee_options_free(struct bee_options *options);
+void bee_options_print_help(void);
+
+#endif

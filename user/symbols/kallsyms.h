@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turns the running kernel's addresses into files, offsets and names. */
+#ifndef BEE_SYMBOLS_KALLSYMS_H
+#define BEE_SYMBOLS_KALLSYMS_H
+
+#include "base/util.h"
+
+struct bee_kallsyms;
+
+/* The strings are valid until the next refresh. */
+struct bee_kernel_place {
+	const char *module; /* NULL for the kernel proper */
+	uint64_t offset; /* from _text, or from the module's base */
+	const char *function; /* NULL if no symbol covers it */
+};
+
+/* Reads kallsyms and modules under @proc_path. If they tell nothing, warns once with the remedy. */
+struct bee_kallsyms *bee_kallsyms_create(const char *proc_path);
+void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms);
+
+/* Catches up with modules that came or went. Cheap, and gives false, if none did. */
+bool bee_kallsyms_refresh(struct bee_kallsyms *kallsyms);
+/* False for an address outside all known code. */
+bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
+		       struct bee_kernel_place *out);
+
+#endif
