@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/profile.h"
+
+struct bee_profile *bee_profile_create(void)
+{
+	struct bee_profile *profile = bee_new(struct bee_profile);
+
+	profile->nr_buckets = 1;
+	bee_vec_push(&profile->nodes, (struct bee_profile_node){ 0 });
+	return profile;
+}
+
+void bee_profile_destroy(struct bee_profile *profile)
+{
+	if (!profile)
+		return;
+	bee_vec_free(&profile->views);
+	bee_report_free(&profile->report);
+	bee_intern_free(&profile->texts);
+	bee_intern_free(&profile->threads);
+	bee_intern_free(&profile->mappings);
+	bee_intern_free(&profile->functions);
+	bee_intern_free(&profile->locations);
+	bee_vec_free(&profile->nodes);
+	bee_vec_free(&profile->samples);
+	bee_map_free(&profile->node_ids);
+	bee_map_free(&profile->lane_ids);
+	bee_map_free(&profile->sample_ids);
+	free(profile);
+}
+
+uint32_t bee_profile_add_text(struct bee_profile *profile, const char *text)
+{
+	return bee_intern_text(&profile->texts, text);
+}
+
+static const char *keep(struct bee_profile *profile, const char *text)
+{
+	return bee_profile_text(profile, bee_profile_add_text(profile, text));
+}
+
+uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view)
+{
+	struct bee_profile_view copy = *view;
+
+	for (uint32_t i = 0; i < profile->views.len; i++)
+		if (!strcmp(profile->views.at[i].name, view->name))
+			return i;
+	copy.name = keep(profile, view->name);
+	copy.title = keep(profile, view->title);
+	copy.counted = keep(profile, view->counted);
+	copy.total = 0;
+	bee_vec_push(&profile->views, copy);
+	return (uint32_t)profile->views.len - 1;
+}
+
+uint32_t bee_profile_add_thread(struct bee_profile *profile,
+				const struct bee_profile_thread *thread)
+{
+	return bee_intern(&profile->threads, thread, sizeof(*thread));
+}
+
+uint32_t bee_profile_add_mapping(struct bee_profile *profile, const char *path,
+				 const void *build_id, size_t build_id_size)
+{
+	struct bee_profile_mapping mapping = { .path = bee_profile_add_text(profile, path) };
+
+	mapping.build_id = bee_intern(&profile->texts, build_id, build_id_size);
+	return bee_intern(&profile->mappings, &mapping, sizeof(mapping));
+}
+
+uint32_t bee_profile_add_function(struct bee_profile *profile,
+				  const struct bee_profile_function *function)
+{
+	return bee_intern(&profile->functions, function, sizeof(*function));
+}
+
+uint32_t bee_profile_add_location(struct bee_profile *profile,
+				  const struct bee_profile_location *location)
+{
+	return bee_intern(&profile->locations, location, sizeof(*location));
+}
+
+uint32_t bee_profile_add_named(struct bee_profile *profile, const char *name,
+			       enum bee_frame_kind kind)
+{
+	struct bee_profile_function function = { .name = bee_profile_add_text(profile, name),
+						 .kind = kind };
+	struct bee_profile_location location = { 0 };
+
+	location.function = bee_profile_add_function(profile, &function);
+	return bee_profile_add_location(profile, &location);
+}
+
+uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint32_t location)
+{
+	uint64_t key = bee_pair(caller, location);
+	uint64_t stack = bee_map_get(&profile->node_ids, key);
+
+	if (!stack) {
+		stack = profile->nodes.len;
+		bee_vec_push(&profile->nodes, (struct bee_profile_node){ caller, location });
+		bee_map_put(&profile->node_ids, key, stack);
+	}
+	return (uint32_t)stack;
+}
+
+/* Numbers the keys of @map from 1, in the order in which they turn up. */
+static uint32_t number_of(struct bee_map *map, uint64_t key)
+{
+	uint64_t number = bee_map_get(map, key);
+
+	if (!number) {
+		number = map->len + 1;
+		bee_map_put(map, key, number);
+	}
+	return (uint32_t)number;
+}
+
+static void add_sample(struct bee_profile *profile, struct bee_profile_sample sample)
+{
+	uint32_t column = sample.view * profile->nr_buckets + sample.bucket;
+	uint32_t lane, index;
+
+	if (sample.weight == 0)
+		return;
+	lane = number_of(&profile->lane_ids, bee_pair(sample.thread, column));
+	index = number_of(&profile->sample_ids, bee_pair(lane, sample.stack)) - 1;
+	if (index == profile->samples.len)
+		bee_vec_push(&profile->samples, sample);
+	else
+		profile->samples.at[index].weight += sample.weight;
+	profile->views.at[sample.view].total += sample.weight;
+}
+
+static uint64_t bucket_ns(const struct bee_profile *profile)
+{
+	return profile->duration_ns / profile->nr_buckets + 1;
+}
+
+static uint32_t bucket_at(const struct bee_profile *profile, uint64_t time_ns)
+{
+	return (uint32_t)BEE_MIN(time_ns / bucket_ns(profile), profile->nr_buckets - 1);
+}
+
+void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			    uint32_t stack, uint64_t time_ns, double weight)
+{
+	add_sample(profile, (struct bee_profile_sample){ stack, thread, view,
+							 bucket_at(profile, time_ns), weight });
+}
+
+void bee_profile_add_span(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			  uint32_t stack, uint64_t start_ns, uint64_t end_ns)
+{
+	while (start_ns < end_ns) {
+		uint32_t bucket = bucket_at(profile, start_ns);
+		uint64_t until_ns = end_ns;
+
+		if (bucket + 1 < profile->nr_buckets)
+			until_ns = BEE_MIN(end_ns, (bucket + 1) * bucket_ns(profile));
+		add_sample(profile, (struct bee_profile_sample){ stack, thread, view, bucket,
+								 (double)(until_ns - start_ns) });
+		start_ns = until_ns;
+	}
+}
+
+static const void *record(const struct bee_intern *table, uint32_t id)
+{
+	static const union {
+		struct bee_profile_thread thread;
+		struct bee_profile_function function;
+		struct bee_profile_location location;
+	} none;
+
+	return id ? (const void *)bee_intern_get(table, id) : &none;
+}
+
+const struct bee_profile_thread *bee_profile_thread(const struct bee_profile *profile, uint32_t id)
+{
+	return record(&profile->threads, id);
+}
+
+const struct bee_profile_mapping *bee_profile_mapping(const struct bee_profile *profile,
+						      uint32_t id)
+{
+	return record(&profile->mappings, id);
+}
+
+const struct bee_profile_function *bee_profile_function(const struct bee_profile *profile,
+							uint32_t id)
+{
+	return record(&profile->functions, id);
+}
+
+const struct bee_profile_location *bee_profile_location(const struct bee_profile *profile,
+							uint32_t id)
+{
+	return record(&profile->locations, id);
+}

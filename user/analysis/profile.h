@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A profile: weighted stacks, whatever they came from and whatever they weigh. */
+#ifndef BEE_ANALYSIS_PROFILE_H
+#define BEE_ANALYSIS_PROFILE_H
+
+#include "analysis/table.h"
+#include "base/map.h"
+
+#define BEE_TRUNCATED "[truncated]" /* the outermost frame of a stack that misses its root */
+#define BEE_IDLE "[idle]"
+
+enum bee_frame_kind {
+	BEE_FRAME_USER,
+	BEE_FRAME_KERNEL,
+	BEE_FRAME_JIT,
+	BEE_FRAME_MARKER, /* not code: "[truncated]", "[idle]", "[preempted]" */
+	BEE_FRAME_THREAD, /* a thread's name or its group; only call trees have these */
+	BEE_NR_FRAME_KINDS
+};
+
+/* One way to weigh stacks. */
+struct bee_profile_view {
+	const char *name; /* as --view spells it: "cpu" */
+	const char *title; /* "CPU" */
+	enum bee_unit unit; /* BEE_UNIT_COUNT, BEE_UNIT_NS or BEE_UNIT_BYTES */
+	const char *counted; /* for BEE_UNIT_COUNT, what: "samples", "cycles", "objects" */
+	uint64_t period_ns; /* the time that one sample stands for, or 0 */
+	double total; /* kept by the profile */
+};
+
+/* In the next four, every field not described otherwise is the id of a text. */
+struct bee_profile_thread {
+	uint32_t name; /* drawn as the outermost frame, unless it is empty */
+	uint32_t group; /* if not empty, drawn outside the name: a process or a CPU */
+	uint32_t process_name;
+	uint32_t pid, tid; /* numbers; 0 if unknown */
+};
+
+struct bee_profile_mapping {
+	uint32_t path;
+	uint32_t build_id; /* raw bytes */
+};
+
+struct bee_profile_function {
+	uint32_t name; /* for display, with no suffix such as "_[k]" */
+	uint32_t full_name, symbol; /* empty if the same as the name */
+	uint32_t source;
+	uint32_t mapping; /* a mapping's id, or 0 */
+	uint32_t kind; /* enum bee_frame_kind */
+};
+
+/* A place in a function. A frame with inlined calls is one location for each level. */
+struct bee_profile_location {
+	uint64_t offset; /* in the mapping's file, or 0 */
+	uint32_t function; /* a function's id */
+	uint32_t line; /* a number, or 0 */
+	uint32_t is_inlined; /* into its caller in the stack */
+	uint32_t unused; /* 0: these bytes are hashed */
+};
+
+/* Stacks form a tree. A stack's id is that of its innermost node, and greater than its caller's. */
+struct bee_profile_node {
+	uint32_t caller; /* a stack's id; 0 is the empty stack */
+	uint32_t location;
+};
+
+/* All the weight of one stack in one view, thread and stretch of time. */
+struct bee_profile_sample {
+	uint32_t stack, thread;
+	uint32_t view, bucket;
+	double weight;
+};
+
+/* Every string may hold any bytes. Id 0 of every kind means none, and reads as zeroed. */
+struct bee_profile {
+	BEE_VEC(struct bee_profile_view) views; /* by index, from 0 */
+	uint32_t shown_view; /* the one for formats that hold only one */
+	uint32_t title; /* text: what was profiled, such as the command line; may be empty */
+	uint64_t start_realtime_ns, duration_ns; /* 0 if unknown */
+	uint32_t nr_buckets; /* equal parts of the duration; 1, unless set before any weight */
+	struct bee_report report;
+
+	struct bee_intern texts, threads, mappings, functions, locations;
+	BEE_VEC(struct bee_profile_node) nodes; /* by stack id */
+	BEE_VEC(struct bee_profile_sample) samples; /* in the order of their first weight */
+
+	struct bee_map node_ids, lane_ids, sample_ids;
+};
+
+struct bee_profile *bee_profile_create(void);
+void bee_profile_destroy(struct bee_profile *profile);
+
+/* Gives the index of the view of that name, adding it if need be. Its strings are copied. */
+uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view);
+
+/* These give the same id for the same content. Callers keep ids that they need often. */
+uint32_t bee_profile_add_text(struct bee_profile *profile, const char *text);
+uint32_t bee_profile_add_thread(struct bee_profile *profile,
+				const struct bee_profile_thread *thread);
+uint32_t bee_profile_add_mapping(struct bee_profile *profile, const char *path,
+				 const void *build_id, size_t build_id_size);
+uint32_t bee_profile_add_function(struct bee_profile *profile,
+				  const struct bee_profile_function *function);
+uint32_t bee_profile_add_location(struct bee_profile *profile,
+				  const struct bee_profile_location *location);
+/* The location of a function of which only the name is known, or of a marker. */
+uint32_t bee_profile_add_named(struct bee_profile *profile, const char *name,
+			       enum bee_frame_kind kind);
+/* The stack in which @caller, a stack, calls @location. */
+uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint32_t location);
+
+/* Times count from the profile's start. Idle time is thread 0 with the one marker BEE_IDLE. */
+void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			    uint32_t stack, uint64_t time_ns, double weight);
+/* Weighs a stack by a stretch of time, which is shared out among the buckets that it covers. */
+void bee_profile_add_span(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			  uint32_t stack, uint64_t start_ns, uint64_t end_ns);
+
+static inline const char *bee_profile_text(const struct bee_profile *profile, uint32_t text)
+{
+	return bee_intern_get(&profile->texts, text);
+}
+
+const struct bee_profile_thread *bee_profile_thread(const struct bee_profile *profile, uint32_t id);
+const struct bee_profile_mapping *bee_profile_mapping(const struct bee_profile *profile,
+						      uint32_t id);
+const struct bee_profile_function *bee_profile_function(const struct bee_profile *profile,
+							uint32_t id);
+const struct bee_profile_location *bee_profile_location(const struct bee_profile *profile,
+							uint32_t id);
+
+#endif

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+#include "base/proto.h"
+
+#include <endian.h>
+
+#include "base/text.h"
+
+void bee_proto_fixed64(struct bee_buf *buf, uint32_t field, uint64_t value)
+{
+	uint64_t little = htole64(value);
+
+	bee_buf_varint(buf, (uint64_t)field << 3 | BEE_WIRE_FIXED64);
+	bee_buf_add(buf, &little, sizeof(little));
+}
+
+void bee_proto_double(struct bee_buf *buf, uint32_t field, double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	bee_proto_fixed64(buf, field, bits);
+}
+
+void bee_proto_text(struct bee_buf *buf, uint32_t field, const char *text)
+{
+	size_t mark = bee_proto_begin(buf, field);
+
+	bee_text_add(buf, text, strlen(text));
+	bee_proto_end(buf, mark);
+}
+
+void bee_proto_end_long(struct bee_buf *buf, size_t mark)
+{
+	uint8_t length[BEE_VARINT_MAX_BYTES];
+	size_t size = buf->len - mark;
+	size_t extra = (size_t)(bee_put_varint(length, size) - length) - 1;
+
+	bee_vec_reserve(buf, buf->len + extra);
+	memmove(buf->at + mark + extra, buf->at + mark, size);
+	memcpy(buf->at + mark - 1, length, extra + 1);
+	buf->len += extra;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Names come from other programs and may hold any bytes. These make them one line of printable
+ * UTF-8: a control character, or a byte that is not UTF-8, is spelt out as in "\x1b".
+ */
+#ifndef BEE_BASE_TEXT_H
+#define BEE_BASE_TEXT_H
+
+#include <stdio.h>
+
+#include "base/buf.h"
+
+void bee_text_add(struct bee_buf *buf, const void *bytes, size_t size);
+/* Replaces the content of @scratch, and gives it as a C string. */
+const char *bee_text_clean(struct bee_buf *scratch, const char *text);
+
+/* For a terminal or a text file. */
+void bee_text_print(FILE *out, const char *text);
+/* For XML or HTML, in content or in a quoted attribute. */
+void bee_text_print_xml(FILE *out, const char *text);
+/* A JSON string with its quotes, which is also safe inside a script element or CDATA. */
+void bee_text_print_json(FILE *out, const char *text);
+
+/* How many characters clean text has, and how many bytes its first @count characters take. */
+size_t bee_text_length(const char *clean);
+size_t bee_text_prefix(const char *clean, size_t count);
+
+#endif
