@@ -207,8 +207,8 @@ struct bee_event {
 			uint32_t kind; /* enum bee_loss */
 			uint64_t count;
 			/*
-			 * The gap began at the time of this event, and lasted this long. No
-			 * event of that kind and CPU lies inside it.
+			 * A gap gives two events: a count of 0 where it starts, and the count
+			 * and its length where it ends. A loss with no length has only the second.
 			 */
 			uint64_t duration_ns;
 		} lost;

@@ -8,6 +8,8 @@
 #include "cli/output_options.h"
 #include "record/config.h"
 
+#define BEE_DEFAULT_CAPTURE "beeprof.bee"
+
 struct bee_options {
 	struct bee_record_config record;
 	struct bee_output_options output;
@@ -31,6 +33,16 @@ struct bee_option {
 	int (*set)(struct bee_options *options, const char *value, struct bee_error *err);
 };
 
+/* Defines the setter of an option that only turns on a member of struct bee_options. */
+#define BEE_DEFINE_FLAG(setter, member)                                                          \
+	static int setter(struct bee_options *options, const char *value, struct bee_error *err) \
+	{                                                                                        \
+		(void)value;                                                                     \
+		(void)err;                                                                       \
+		options->member = true;                                                          \
+		return 0;                                                                        \
+	}
+
 struct bee_option_group {
 	const char *title;
 	const struct bee_option *options; /* ends with a zeroed one */
@@ -40,8 +52,8 @@ struct bee_option_group {
 extern const struct bee_option_group bee_general_options, bee_record_options, bee_output_options,
 	bee_filter_options, bee_naming_options;
 
+/* The options last as long as the program, and point into @argv. */
 int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_options *out);
-void bee_options_free(struct bee_options *options);
 void bee_options_print_help(void);
 
 #endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+#include "capture/schema.h"
+
+/* A segment says how many fields each type has, so fields and types can be appended freely. */
+#define FIELD(kind, member) { BEE_FIELD_##kind, offsetof(struct bee_event, member), 0 }
+#define BELOW(limit, member) { BEE_FIELD_U32, offsetof(struct bee_event, member), limit }
+#define FIELDS(...)                                                     \
+	BEE_ARRAY_LEN(((const struct bee_field[]){ __VA_ARGS__ })), \
+		(const struct bee_field[]){ __VA_ARGS__ }
+
+_Static_assert(BEE_NR_EVENT_TYPES <= BEE_TAG_TYPE + 1, "a type must fit in a tag");
+_Static_assert(sizeof(struct bee_event) <= UINT8_MAX, "a field's offset must fit in a byte");
+
+/* clang-format off */
+const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
+	[BEE_DEF_TEXT] = { BEE_IN_TABLES }, /* a length and that many bytes */
+	[BEE_DEF_MACHINE] = { BEE_IN_TABLES, FIELDS(
+		FIELD(TEXT, machine.hostname),
+		FIELD(TEXT, machine.release),
+		FIELD(TEXT, machine.version),
+		FIELD(TEXT, machine.arch),
+		FIELD(TEXT, machine.recorder),
+		BELOW(BEE_MAX_CPUS + 1, machine.nr_cpus),
+		FIELD(U32, machine.page_size),
+		FIELD(U64, machine.start_ns),
+		FIELD(U64, machine.start_boottime_ns),
+		FIELD(U64, machine.start_realtime_ns),
+		FIELD(U32, machine.recorded),
+		FIELD(TEXT, machine.sample_event),
+		FIELD(U32, machine.sample_hz),
+		FIELD(U32, machine.stack_bytes),
+		FIELD(U32, machine.followed_pid)) },
+	[BEE_DEF_FILE] = { BEE_IN_TABLES, FIELDS(
+		FIELD(U32, file.serial),
+		BELOW(BEE_NR_FILE_KINDS, file.kind),
+		FIELD(TEXT, file.path),
+		FIELD(TEXT, file.build_id),
+		FIELD(U64, file.size),
+		FIELD(U64, file.mtime_ns)) },
+	[BEE_DEF_FRAME] = { BEE_IN_TABLES, FIELDS(
+		FIELD(FILE, frame.file),
+		FIELD(U64, frame.offset)) },
+	[BEE_DEF_NAME] = { BEE_IN_TABLES, FIELDS(
+		FIELD(FRAME, name.frame),
+		FIELD(TEXT, name.function),
+		FIELD(TEXT, name.source),
+		FIELD(U32, name.line),
+		FIELD(U32, name.flags)) },
+	[BEE_DEF_STACK] = { BEE_AMONG_EVENTS, FIELDS(
+		FIELD(U32, node.caller), /* stored as the distance back from this node */
+		FIELD(FRAME, node.frame),
+		BELOW(BEE_NR_STOPS, node.stop)) },
+	[BEE_EVENT_PROCESS] = { BEE_TIMED, FIELDS(
+		FIELD(U32, process.info.serial),
+		FIELD(U32, process.info.pid),
+		FIELD(U32, process.info.parent_pid),
+		FIELD(U32, process.info.uid),
+		FIELD(U32, process.info.flags),
+		FIELD(TEXT, process.info.command_line),
+		FIELD(TEXT, process.info.executable),
+		FIELD(TEXT, process.info.directory),
+		FIELD(TEXT, process.info.cgroup),
+		FIELD(U32, process.info.namespaces[BEE_NS_MNT]),
+		FIELD(U32, process.info.namespaces[BEE_NS_PID]),
+		FIELD(U32, process.info.namespaces[BEE_NS_NET]),
+		FIELD(U32, process.info.namespaces[BEE_NS_USER]),
+		FIELD(U32, process.info.namespaces[BEE_NS_UTS]),
+		FIELD(U32, process.info.namespaces[BEE_NS_IPC]),
+		FIELD(U32, process.info.namespaces[BEE_NS_CGROUP])) },
+	[BEE_EVENT_THREAD] = { BEE_TIMED, FIELDS(
+		FIELD(U32, thread_def.info.serial),
+		FIELD(U32, thread_def.info.tid),
+		FIELD(PROCESS, thread_def.info.process),
+		FIELD(TEXT, thread_def.info.name),
+		FIELD(U32, thread_def.info.priority)) },
+	[BEE_EVENT_RUNNING] = { BEE_ON_CPU },
+	[BEE_EVENT_SAMPLE] = { BEE_ON_CPU, FIELDS(
+		FIELD(STACK, sample.stack),
+		FIELD(U64, sample.period)) },
+	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(
+		FIELD(THREAD, sched_switch.next),
+		BELOW(BEE_NR_THREAD_STATES, sched_switch.state),
+		FIELD(STACK, sched_switch.stack)) },
+	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(
+		FIELD(THREAD, waking.target),
+		BELOW(BEE_MAX_CPUS, waking.target_cpu),
+		BELOW(BEE_NR_WAKE_CONTEXTS, waking.context),
+		FIELD(STACK, waking.stack)) },
+	[BEE_EVENT_FORK] = { BEE_ON_CPU, FIELDS(
+		FIELD(THREAD, fork.child)) },
+	[BEE_EVENT_EXEC] = { BEE_ON_CPU },
+	[BEE_EVENT_EXIT] = { BEE_ON_CPU },
+	[BEE_EVENT_LOST] = { BEE_ON_CPU, FIELDS(
+		BELOW(BEE_NR_LOSSES, lost.kind),
+		FIELD(U64, lost.count),
+		FIELD(U64, lost.duration_ns)) },
+	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
+		FIELD(U64, end.produced),
+		FIELD(U64, end.delivered)) },
+};
+/* clang-format on */

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: MIT
+#include "capture/writer.h"
+
+#include <errno.h>
+#include <zlib.h>
+
+#include "base/intern.h"
+#include "base/io.h"
+#include "base/outfile.h"
+#include "capture/chunk.h"
+#include "capture/frame_ids.h"
+#include "capture/schema.h"
+
+#define CHUNK_BYTES (256 * BEE_KIB)
+#define MAX_TEXT_BYTES BEE_MIB
+#define MIN_DEFLATED_BYTES 512
+/* These bound the writer's memory, and what one damaged byte can cost. */
+#define SEGMENT_BYTES (4 * BEE_MIB)
+#define SEGMENT_TEXT_BYTES BEE_MIB
+#define SEGMENT_IDS 90000
+
+struct segment {
+	struct bee_intern texts;
+	struct bee_frame_ids frames;
+	struct bee_map files, processes, threads; /* ids by serial */
+	struct bee_map nodes; /* ids by caller and frame; a root's "frame" is its stop */
+	BEE_VEC(uint32_t) thread_by_cpu;
+	uint32_t cpu;
+	uint32_t nr_chunks;
+	uint64_t bytes;
+	bool has_machine;
+};
+
+struct bee_writer {
+	int fd;
+	char *path;
+	int failure; /* an errno */
+	uint64_t bytes_written;
+	uint32_t nr_segments;
+	struct segment segment;
+	struct bee_buf tables, events, chunk;
+	uint64_t chunk_from_ns, time_ns;
+};
+
+struct bee_writer *bee_writer_create(int fd, const char *path)
+{
+	struct bee_writer *writer = bee_new(struct bee_writer);
+
+	writer->fd = fd;
+	writer->path = bee_strdup(path);
+	return writer;
+}
+
+static void free_segment(struct segment *segment)
+{
+	bee_intern_free(&segment->texts);
+	bee_frame_ids_free(&segment->frames);
+	bee_map_free(&segment->files);
+	bee_map_free(&segment->processes);
+	bee_map_free(&segment->threads);
+	bee_map_free(&segment->nodes);
+	free(segment->thread_by_cpu.at);
+	*segment = (struct segment){ 0 };
+}
+
+void bee_writer_destroy(struct bee_writer *writer)
+{
+	if (!writer)
+		return;
+	free_segment(&writer->segment);
+	free(writer->tables.at);
+	free(writer->events.at);
+	free(writer->chunk.at);
+	free(writer->path);
+	free(writer);
+}
+
+/* Events stay as they are: deflating them would cost more than recording them does. */
+static void store_tables(const struct bee_buf *tables, struct bee_chunk *chunk, struct bee_buf *out)
+{
+	uLongf size = compressBound(tables->len);
+
+	bee_vec_reserve(out, out->len + size);
+
+	uint8_t *stored = out->at + out->len;
+
+	if (tables->len >= MIN_DEFLATED_BYTES &&
+	    compress2(stored, &size, tables->at, tables->len, Z_BEST_SPEED) == Z_OK)
+		chunk->flags |= BEE_CHUNK_DEFLATED;
+	else if ((size = tables->len) != 0)
+		memcpy(stored, tables->at, size);
+	out->len += size;
+	chunk->tables_bytes = (uint32_t)tables->len;
+	chunk->tables_stored_bytes = (uint32_t)size;
+	chunk->tables_crc = bee_chunk_crc(stored, size);
+}
+
+static void write_chunk(struct bee_writer *writer)
+{
+	struct bee_buf *out = &writer->chunk;
+	struct bee_chunk chunk = {
+		.version = BEE_CAPTURE_VERSION,
+		.flags = writer->segment.has_machine ? 0 : BEE_CHUNK_NAMES,
+		.index = writer->segment.nr_chunks,
+		.events_bytes = (uint32_t)writer->events.len,
+		.events_crc = bee_chunk_crc(writer->events.at, writer->events.len),
+		.from_ns = writer->chunk_from_ns,
+		.until_ns = writer->time_ns,
+	};
+
+	if (!writer->tables.len && !writer->events.len && chunk.from_ns == chunk.until_ns)
+		return;
+	out->len = BEE_CHUNK_HEADER_BYTES;
+	store_tables(&writer->tables, &chunk, out);
+	bee_buf_add(out, writer->events.at, writer->events.len);
+	bee_chunk_encode(&chunk, out->at);
+	/* After a failure nothing more is written, so the file ends at or inside this chunk. */
+	if (!writer->failure && bee_write_all(writer->fd, out->at, out->len) < 0)
+		writer->failure = errno;
+	writer->bytes_written += out->len;
+	writer->segment.bytes += out->len;
+	writer->segment.nr_chunks++;
+	writer->tables.len = writer->events.len = 0;
+	writer->chunk_from_ns = writer->time_ns;
+}
+
+static void write_chunk_if_full(struct bee_writer *writer)
+{
+	if (writer->tables.len + writer->events.len >= CHUNK_BYTES)
+		write_chunk(writer);
+}
+
+int bee_writer_flush(struct bee_writer *writer, uint64_t until_ns, struct bee_error *err)
+{
+	writer->time_ns = BEE_MAX(writer->time_ns, until_ns);
+	write_chunk(writer);
+	return writer->failure ? bee_fail_write(err, writer->path, writer->failure) : 0;
+}
+
+uint64_t bee_writer_bytes_written(const struct bee_writer *writer)
+{
+	return writer->bytes_written;
+}
+
+void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns)
+{
+	writer->time_ns = BEE_MAX(writer->time_ns, time_ns);
+	if (writer->nr_segments++)
+		write_chunk(writer);
+	free_segment(&writer->segment);
+	writer->chunk_from_ns = writer->time_ns;
+	bee_buf_varint(&writer->tables, BEE_NR_EVENT_TYPES);
+	for (size_t type = 0; type < BEE_NR_EVENT_TYPES; type++)
+		bee_buf_varint(&writer->tables, bee_schemas[type].nr_fields);
+}
+
+uint32_t bee_writer_segment(const struct bee_writer *writer)
+{
+	return writer->nr_segments;
+}
+
+bool bee_writer_is_full(const struct bee_writer *writer)
+{
+	const struct segment *segment = &writer->segment;
+
+	return segment->bytes >= SEGMENT_BYTES ||
+	       segment->texts.stored_bytes >= SEGMENT_TEXT_BYTES ||
+	       segment->nodes.len + segment->frames.last + segment->threads.len >= SEGMENT_IDS;
+}
+
+/* Writes the CPU and the thread unless they can be foreseen, and marks @tag if so. */
+static uint8_t *put_place(struct segment *segment, const struct bee_event *event, uint8_t *tag,
+			  uint8_t *at)
+{
+	uint32_t *thread = bee_vec_slot(&segment->thread_by_cpu, event->cpu);
+
+	if (event->cpu != segment->cpu) {
+		*tag |= BEE_TAG_CPU;
+		at = bee_put_varint(at, event->cpu);
+		segment->cpu = event->cpu;
+	}
+	if (event->thread != *thread) {
+		*tag |= BEE_TAG_THREAD;
+		at = bee_put_varint(at, event->thread);
+	}
+	*thread = event->type == BEE_EVENT_SWITCH ? event->sched_switch.next : event->thread;
+	return at;
+}
+
+void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
+{
+	const struct bee_schema *schema = &bee_schemas[event->type];
+	const struct bee_field *field = schema->fields;
+	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables : &writer->events;
+
+	bee_vec_reserve(out, out->len + (size_t)(schema->nr_fields + 4) * BEE_VARINT_MAX_BYTES);
+
+	uint8_t *tag = out->at + out->len, *at = tag + 1;
+
+	*tag = (uint8_t)event->type;
+	if (schema->placement >= BEE_TIMED) {
+		uint64_t time_ns = BEE_MAX(event->time_ns, writer->time_ns);
+
+		at = bee_put_varint(at, time_ns - writer->time_ns);
+		writer->time_ns = time_ns;
+	}
+	if (schema->placement == BEE_ON_CPU)
+		at = put_place(&writer->segment, event, tag, at);
+	for (unsigned int left = schema->nr_fields; left; left--, field++) {
+		const void *value = (const char *)event + field->offset;
+
+		at = bee_put_varint(at, field->kind == BEE_FIELD_U64 ? *(const uint64_t *)value :
+								       *(const uint32_t *)value);
+	}
+	out->len = (size_t)(at - out->at);
+	write_chunk_if_full(writer);
+}
+
+uint32_t bee_writer_bytes(struct bee_writer *writer, const void *bytes, size_t size)
+{
+	uint32_t last = bee_intern_last(&writer->segment.texts);
+
+	size = BEE_MIN(size, MAX_TEXT_BYTES);
+
+	uint32_t id = bee_intern(&writer->segment.texts, bytes, size);
+
+	if (id > last) {
+		bee_buf_varint(&writer->tables, BEE_DEF_TEXT);
+		bee_buf_varint(&writer->tables, size);
+		bee_buf_add(&writer->tables, bytes, size);
+	}
+	return id;
+}
+
+uint32_t bee_writer_text(struct bee_writer *writer, const char *text)
+{
+	return text ? bee_writer_bytes(writer, text, strlen(text)) : 0;
+}
+
+uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t offset, bool *is_new)
+{
+	bool added;
+	uint32_t id = bee_frame_id(&writer->segment.frames, file, offset, &added);
+
+	if (added)
+		bee_writer_event(writer,
+				 &(struct bee_event){ BEE_DEF_FRAME, .frame = { file, offset } });
+	if (is_new)
+		*is_new = added;
+	return id;
+}
+
+static uint32_t add_id(struct bee_map *ids, uint64_t key)
+{
+	uint32_t id = (uint32_t)ids->len + 1;
+
+	bee_map_put(ids, key, id);
+	return id;
+}
+
+static uint32_t get_or_add_id(struct bee_map *ids, uint64_t key)
+{
+	uint32_t id = (uint32_t)bee_map_get(ids, key);
+
+	return id ? id : add_id(ids, key);
+}
+
+static uint32_t node_id(struct bee_writer *writer, uint64_t key, struct bee_stack_node node)
+{
+	uint32_t id = (uint32_t)bee_map_get(&writer->segment.nodes, key);
+
+	if (id)
+		return id;
+	id = add_id(&writer->segment.nodes, key);
+	if (node.caller)
+		node.caller = id - node.caller;
+	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_STACK, .node = node });
+	return id;
+}
+
+uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop)
+{
+	return node_id(writer, bee_pair(0, stop), (struct bee_stack_node){ .stop = stop });
+}
+
+uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame)
+{
+	return node_id(writer, bee_pair(caller, frame), (struct bee_stack_node){ caller, frame });
+}
+
+uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file)
+{
+	if (!bee_map_get(&writer->segment.files, file->serial))
+		bee_writer_event(writer, &(struct bee_event){ BEE_DEF_FILE, .file = *file });
+	return get_or_add_id(&writer->segment.files, file->serial);
+}
+
+uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,
+			    const struct bee_process_info *process)
+{
+	bee_writer_event(writer, &(struct bee_event){ BEE_EVENT_PROCESS, .time_ns = time_ns,
+						      .process.info = *process });
+	return get_or_add_id(&writer->segment.processes, process->serial);
+}
+
+uint32_t bee_writer_thread(struct bee_writer *writer, uint64_t time_ns,
+			   const struct bee_thread_info *thread)
+{
+	bee_writer_event(writer, &(struct bee_event){ BEE_EVENT_THREAD, .time_ns = time_ns,
+						      .thread_def.info = *thread });
+	return get_or_add_id(&writer->segment.threads, thread->serial);
+}
+
+void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *machine)
+{
+	writer->segment.has_machine = true;
+	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_MACHINE, .machine = *machine });
+}
+
+void bee_writer_name(struct bee_writer *writer, const struct bee_name_info *name)
+{
+	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_NAME, .name = *name });
+}

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/options.h"
+#include "cli/values.h"
+
+static int set_duration(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	if (bee_parse_time(value, err, &options->duration_ns) < 0)
+		return -1;
+	return options->duration_ns ? 0 : bee_fail_usage(err, "give a time above zero");
+}
+
+static int set_capture(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	if (options->capture_path)
+		return bee_fail_usage(err, "the capture already goes to %s; name it once",
+				      options->capture_path);
+	options->capture_path = value;
+	return 0;
+}
+
+static int add_input(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	(void)err;
+	bee_vec_push(&options->inputs, value);
+	return 0;
+}
+
+BEE_DEFINE_FLAG(set_replay, replay)
+BEE_DEFINE_FLAG(set_describe, describe)
+BEE_DEFINE_FLAG(set_help, help)
+BEE_DEFINE_FLAG(set_version, version)
+
+static const struct bee_option table[] = {
+	{ "duration", 'd', "TIME", "how long to record or replay: 500ms, 2s, 5m (10s, or until the followed process ends)", set_duration },
+	{ "capture", 'D', "FILE", "where the capture is kept (" BEE_DEFAULT_CAPTURE ")", set_capture },
+	{ "input", 'i', "FILE", "read this file instead of recording", add_input },
+	{ "replay", 'R', NULL, "read the -D file instead of recording", set_replay },
+	{ "describe", 'I', NULL, "list a capture's machine, losses and processes", set_describe },
+	{ "help", 'h', NULL, "show this help", set_help },
+	{ "version", 'V', NULL, "show the version", set_version },
+	{ 0 },
+};
+
+const struct bee_option_group bee_general_options = { "General", table };
