@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The architectures that a guest can have."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str
+    debian: str
+    triplet: str
+    kbuild: str  # the kernel's ARCH=
+    config_option: str  # set in this architecture's kernels alone
+    boot_image: str  # inside a built tree
+    qemu: str
+    machine: str
+    emulated_cpu: str
+    virtio_bus: str  # ends the names of QEMU's virtio devices
+    console: str
+
+    @property
+    def foreign(self) -> bool:
+        return self is not X86_64
+
+    @property
+    def cross_compile(self) -> str:
+        return f"{self.triplet}-" if self.foreign else ""
+
+
+X86_64 = Arch(
+    name="x86_64",
+    debian="amd64",
+    triplet="x86_64-linux-gnu",
+    kbuild="x86_64",
+    config_option="CONFIG_X86_64",
+    boot_image="arch/x86/boot/bzImage",
+    qemu="qemu-system-x86_64",
+    machine="pc",
+    # No AVX, which is slow to emulate. SMAP catches a stray read of user memory.
+    emulated_cpu="qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,+rdtscp,+smap,+smep",
+    virtio_bus="pci",
+    console="ttyS0",
+)
+ARM64 = Arch(
+    name="arm64",
+    debian="arm64",
+    triplet="aarch64-linux-gnu",
+    kbuild="arm64",
+    config_option="CONFIG_ARM64",
+    boot_image="arch/arm64/boot/Image",
+    qemu="qemu-system-aarch64",
+    machine="virt",
+    # Pointer authentication is on, with a hash that is quick to emulate.
+    emulated_cpu="max,pauth-impdef=on,sve=off",
+    virtio_bus="device",
+    console="ttyAMA0",
+)
+ARMHF = Arch(
+    name="armhf",
+    debian="armhf",
+    triplet="arm-linux-gnueabihf",
+    kbuild="arm",
+    config_option="CONFIG_ARM",
+    boot_image="arch/arm/boot/zImage",
+    qemu="qemu-system-arm",
+    machine="virt,highmem=off",
+    emulated_cpu="cortex-a15",
+    virtio_bus="device",
+    console="ttyAMA0",
+)
+ARCHES = (X86_64, ARM64, ARMHF)

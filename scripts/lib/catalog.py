@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The kernels that have names."""
+
+import hashlib
+import platform
+from pathlib import Path
+
+from .appliance import Appliance
+from .arch import ARM64, ARMHF, X86_64
+from .host import Failure
+from .kernel import Kernel, from_tree
+from .packaged import Packaged
+
+DEFAULT = "6.1"
+
+KERNELS: dict[str, Packaged | Appliance] = {
+    "5.10": Packaged("5.10", "bullseye", X86_64, "amd64"),
+    "6.1": Packaged("6.1", "bookworm", X86_64, "amd64"),
+    "6.12": Packaged("6.12", "bookworm", X86_64, "amd64"),
+    "7.2": Packaged("7.2", "sid", X86_64, "amd64"),
+    "6.1-rt": Packaged("6.1", "bookworm", X86_64, "rt-amd64"),
+    "6.12-rt": Packaged("6.12", "bookworm", X86_64, "rt-amd64"),
+    "6.1-arm64": Packaged("6.1", "bookworm", ARM64, "arm64"),
+    "6.12-arm64": Packaged("6.12", "bookworm", ARM64, "arm64"),
+    "6.1-armhf": Packaged("6.1", "bookworm", ARMHF, "armmp"),
+    "6.12-armhf": Packaged("6.12", "bookworm", ARMHF, "armmp"),
+    "appliance": Appliance(
+        "no BPF, BTF, kprobes, debugfs or SMP", ("guest", "appliance", "tracepoints")
+    ),
+    "appliance-notrace": Appliance("the same without tracepoints", ("guest", "appliance")),
+}
+
+
+def obtain(name_or_tree: str) -> Kernel:
+    """Fetches or builds a named kernel, or describes a tree that the user built."""
+    if platform.machine() != "x86_64":
+        raise Failure("guests can be run from an x86-64 machine only")
+    if name_or_tree in KERNELS:
+        return KERNELS[name_or_tree].obtain(name_or_tree)
+    tree = Path(name_or_tree).resolve()
+    if not tree.is_dir():
+        raise Failure(f"{name_or_tree} is neither a folder nor one of {', '.join(KERNELS)}")
+    return from_tree(tree, f"{tree.name}-{hashlib.sha256(bytes(tree)).hexdigest()[:6]}")
