@@ -24,7 +24,7 @@
 #define OUTPUT_CHUNK_BYTES 16384
 
 enum frame_kind {
-	FRAME_VARIABLE = 'V', /* NAME=VALUE, for every later command */
+	FRAME_VARIABLE = 'V', /* a name, a NUL and a value, for every later command */
 	FRAME_TERMINAL = 'T', /* a struct winsize: the next command gets a terminal */
 	FRAME_RUN = 'R', /* the directory, then the arguments, each ended by a NUL */
 	FRAME_INPUT = 'I', /* at most PIPE_BUF bytes; empty at the end */
@@ -121,7 +121,9 @@ static void fork_with_pipes(struct job *job)
 {
 	int in[2], out[2], err[2];
 
-	require(!pipe2(in, O_CLOEXEC) && !pipe2(out, O_CLOEXEC) && !pipe2(err, O_CLOEXEC), "pipe");
+	require(!pipe2(in, O_CLOEXEC), "pipe");
+	require(!pipe2(out, O_CLOEXEC), "pipe");
+	require(!pipe2(err, O_CLOEXEC), "pipe");
 	job->pid = fork();
 	if (!job->pid) {
 		setsid();
@@ -160,8 +162,8 @@ static void obey_host(struct job *job)
 	port_read(data, header.size);
 	switch (header.kind) {
 	case FRAME_VARIABLE:
-		putenv(data); /* keeps the string */
-		return;
+		setenv(data, data + strlen(data) + 1, 1);
+		break;
 	case FRAME_TERMINAL:
 		memcpy(&job->terminal, data, sizeof(job->terminal));
 		break;

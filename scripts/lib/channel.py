@@ -40,7 +40,7 @@ class Channel:
 
     def export(self, variables: Mapping[str, str]) -> None:
         for name, value in variables.items():
-            self._send("V", os.fsencode(f"{name}={value}"))
+            self._send("V", os.fsencode(f"{name}\0{value}"))
 
     def signal(self, number: int) -> None:
         self._send("S", bytes([number]))

@@ -11,7 +11,8 @@ from typing import Mapping
 CHECKOUT = Path(__file__).resolve().parents[2]
 SCRIPTS = CHECKOUT / "scripts"
 BUILD = CHECKOUT / "build"
-JOBS = f"-j{len(os.sched_getaffinity(0))}"
+CPUS = len(os.sched_getaffinity(0))
+JOBS = f"-j{CPUS}"
 
 # Debian keeps depmod and modprobe off an ordinary user's path.
 PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
@@ -19,6 +20,10 @@ PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 class Failure(Exception):
     """An error whose message is all that the user needs."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(f"{message}\n{output}".rstrip())
+        self.output = output.rstrip()
 
 
 def note(message: str) -> None:
@@ -46,7 +51,7 @@ def run(
     except FileNotFoundError:
         raise Failure(f"{words[0]} is not installed; run scripts/install-packages") from None
     if done.returncode:
-        raise Failure(f"{shlex.join(words)} failed:\n{done.stdout}{done.stderr}".rstrip())
+        raise Failure(f"{shlex.join(words)} failed:", done.stdout + done.stderr)
     if show_warnings:
         sys.stderr.write(done.stderr)
     return done.stdout

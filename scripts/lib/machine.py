@@ -109,7 +109,7 @@ class Machine:
     def _abandon(self, reason: str) -> Failure:
         log = self._read_log().replace("\r", "") + (self._scratch / "qemu").read_text()
         self.close()
-        return Failure(f"{reason}\n{log}".rstrip())
+        return Failure(reason, log)
 
     def _wait(self, streams: Streams, timeout: float | None, doing: str) -> int:
         try:
@@ -146,7 +146,7 @@ class Machine:
         output = io.BytesIO()
         if self.run(["/bin/sh", "-ec", script], Path("/"), Streams(output, output), CHORE_SECONDS):
             said = output.getvalue().decode(errors="replace") + self._read_log()
-            raise Failure(f"`{script.strip()}` failed in the guest:\n{said}".rstrip())
+            raise Failure(f"`{script.strip()}` failed in the guest:", said)
 
     def tidy(self) -> None:
         """Ends the guest's processes, unloads the module and writes out the shared folders."""

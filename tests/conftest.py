@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options and fixtures that every test can use. See docs/testing.md."""
+
+import contextlib
+import functools
+
+import pytest
+
+from harness import cmocka, programs, tally
+from harness.guest import Guest
+from harness.perfetto import NO_IMPORTER, Perfetto, importer_command
+from lib import build, catalog
+from lib.arch import X86_64
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("beeprof").addoption
+    add("--kernel", action="append", default=[], metavar="NAME|DIR", help="run guest tests on it")
+    add("--all-kernels", action="store_true", help="run guest tests on every named kernel")
+    add(
+        "--smoke-kernel",
+        action="append",
+        default=[],
+        metavar="NAME|DIR",
+        help="also run the tests marked smoke on it",
+    )
+    add("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(tally.Tally())
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.parent.name == "unit" and file_path.name.endswith("_test.c"):
+        return cmocka.Program.from_parent(parent, path=file_path)
+    return None
+
+
+def fully_tested_kernels(config):
+    named = list(catalog.KERNELS) if config.option.all_kernels else []
+    return named + config.option.kernel or [catalog.DEFAULT]
+
+
+def pytest_generate_tests(metafunc):
+    if "guest" in metafunc.fixturenames:
+        kernels = fully_tested_kernels(metafunc.config) + metafunc.config.option.smoke_kernel
+        metafunc.parametrize("guest", list(dict.fromkeys(kernels)), indirect=True, scope="session")
+
+
+def is_wanted(item):
+    if item.get_closest_marker("slow") and not item.config.option.slow:
+        return False
+    if "guest" not in getattr(item, "fixturenames", ()) or item.get_closest_marker("smoke"):
+        return True
+    return item.callspec.params["guest"] in fully_tested_kernels(item.config)
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def guest(request, tmp_path_factory):
+    """A guest with the module loaded, shared by all the tests of one kernel."""
+    with contextlib.closing(Guest(catalog.obtain(request.param), tmp_path_factory)) as shared:
+        yield shared
+
+
+@pytest.fixture
+def workdir(tmp_path):
+    """An empty folder that the host and any user of the guest can write, at the same path."""
+    tmp_path.chmod(0o777)
+    return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def guest_checked_afterwards(request):
+    if "guest" not in request.fixturenames:
+        yield
+        return
+    marker = request.node.get_closest_marker("vm")
+    shared = request.getfixturevalue("guest")
+    with shared.one_test(request.getfixturevalue("workdir"), marker.kwargs if marker else {}):
+        yield
+
+
+@pytest.fixture(scope="session")
+def beeread():
+    """The path of the host's reader, freshly built."""
+    return build.reader(X86_64)
+
+
+@pytest.fixture(scope="session")
+def tools():
+    """The folder of the host's builds of tests/tools."""
+    build.make(X86_64, "tools")
+    return build.folder_for(X86_64) / "tools"
+
+
+@pytest.fixture(scope="session")
+def compile_for_host():
+    """As guest.compile, for a program that runs on the host."""
+    return functools.partial(programs.compile_for, X86_64)
+
+
+@pytest.fixture(scope="session")
+def perfetto():
+    """Perfetto's own importer."""
+    command = importer_command()
+    if not command:
+        pytest.skip(NO_IMPORTER)
+    with contextlib.closing(Perfetto(command)) as importer:
+        yield importer
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    # Imported late, so that all other tests run without Selenium.
+    from harness.browser import Browser
+
+    with contextlib.closing(Browser()) as shared:
+        yield shared
+
+
+@pytest.fixture
+def browser(chromium):
+    """Headless Chromium on a blank page, cut off from the network."""
+    chromium.reset()
+    return chromium

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Builds the programs that tests profile."""
+
+import functools
+import hashlib
+
+from lib import build, sysroot
+from lib.host import CHECKOUT, run
+
+SOURCES = CHECKOUT / "tests/programs"
+
+
+@functools.cache
+def compile_for(arch, source, *flags):
+    """Returns the built program, which has its source's name.
+
+    The source is a path, or a name in tests/programs, where ".c" may be left out.
+    The flags come after `-O2 -g -pthread`, so they can override those.
+    """
+    path = SOURCES / source
+    path = path if path.suffix else path.with_suffix(".c")
+    compiler = arch.cross_compile + ("g++" if path.suffix in (".cc", ".cpp") else "gcc")
+    variant = hashlib.sha256(repr((path, flags)).encode()).hexdigest()[:8]
+    program = build.folder_for(arch) / "programs" / variant / path.stem
+    program.parent.mkdir(parents=True, exist_ok=True)
+    defaults = ["-O2", "-g", "-pthread", f"-I{CHECKOUT}/include", *sysroot.compiler_flags(arch)]
+    run(compiler, *defaults, "-o", program, path, *flags, show_warnings=True)
+    return program
