@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/profile.h"
 
+const char *bee_frame_kind_name(enum bee_frame_kind kind)
+{
+	static const char *const names[BEE_NR_FRAME_KINDS] = {
+		[BEE_FRAME_USER] = "user",     [BEE_FRAME_KERNEL] = "kernel",
+		[BEE_FRAME_JIT] = "JIT",       [BEE_FRAME_MARKER] = "marker",
+		[BEE_FRAME_THREAD] = "thread",
+	};
+
+	return names[kind];
+}
+
 struct bee_profile *bee_profile_create(void)
 {
 	struct bee_profile *profile = bee_new(struct bee_profile);

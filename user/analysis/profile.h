@@ -8,6 +8,7 @@
 
 #define BEE_TRUNCATED "[truncated]" /* the outermost frame of a stack that misses its root */
 #define BEE_IDLE "[idle]"
+#define BEE_NO_STACK "[no stack]" /* stands for the empty stack where a name is needed */
 
 enum bee_frame_kind {
 	BEE_FRAME_USER,
@@ -17,6 +18,9 @@ enum bee_frame_kind {
 	BEE_FRAME_THREAD, /* a thread's name or its group; only call trees have these */
 	BEE_NR_FRAME_KINDS
 };
+
+/* "user", "kernel" and so on. */
+const char *bee_frame_kind_name(enum bee_frame_kind kind);
 
 /* One way to weigh stacks. */
 struct bee_profile_view {
@@ -119,6 +123,11 @@ void bee_profile_add_span(struct bee_profile *profile, uint32_t view, uint32_t t
 static inline const char *bee_profile_text(const struct bee_profile *profile, uint32_t text)
 {
 	return bee_intern_get(&profile->texts, text);
+}
+
+static inline const struct bee_profile_view *bee_profile_shown(const struct bee_profile *profile)
+{
+	return &profile->views.at[profile->shown_view];
 }
 
 const struct bee_profile_thread *bee_profile_thread(const struct bee_profile *profile, uint32_t id);

@@ -91,20 +91,30 @@ void bee_text_print_json(FILE *out, const char *text)
 	fputc('"', out);
 }
 
-size_t bee_text_length(const char *clean)
+/* From U+3000 on, nearly all characters in use are East Asian or emoji, and take two columns. */
+static size_t columns_of(char byte)
 {
-	size_t count = 0;
-
-	for (; *clean; clean++)
-		count += !is_continuation((uint8_t)*clean);
-	return count;
+	return is_continuation((uint8_t)byte) ? 0 : (uint8_t)byte >= 0xe3 ? 2 : 1;
 }
 
-size_t bee_text_prefix(const char *clean, size_t count)
+size_t bee_text_width(const char *clean)
 {
-	size_t size = 0;
+	size_t columns = 0;
 
-	while (clean[size] && (is_continuation((uint8_t)clean[size]) || count--))
-		size++;
-	return size;
+	for (; *clean; clean++)
+		columns += columns_of(*clean);
+	return columns;
+}
+
+const char *bee_text_fit(struct bee_buf *scratch, const char *text, size_t columns)
+{
+	const char *clean = bee_text_clean(scratch, text);
+
+	if (bee_text_width(clean) <= columns)
+		return clean;
+	scratch->len = 0;
+	for (size_t used = 2; (used += columns_of(clean[scratch->len])) <= columns;)
+		scratch->len++;
+	bee_buf_add_text(scratch, "..");
+	return bee_buf_text(scratch);
 }

@@ -21,8 +21,9 @@ void bee_text_print_xml(FILE *out, const char *text);
 /* A JSON string with its quotes, which is also safe inside a script element or CDATA. */
 void bee_text_print_json(FILE *out, const char *text);
 
-/* How many characters clean text has, and how many bytes its first @count characters take. */
-size_t bee_text_length(const char *clean);
-size_t bee_text_prefix(const char *clean, size_t count);
+/* How many columns clean text takes in a fixed-width font. */
+size_t bee_text_width(const char *clean);
+/* As bee_text_clean(), but text wider than @columns, at least 2, is cut and ends in "..". */
+const char *bee_text_fit(struct bee_buf *scratch, const char *text, size_t columns);
 
 #endif

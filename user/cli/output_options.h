@@ -4,9 +4,19 @@
 #define BEE_CLI_OUTPUT_OPTIONS_H
 
 #include "base/vec.h"
+#include "export/format.h"
+
+struct bee_output {
+	const char *path; /* "-" is standard output */
+	const struct bee_format *format; /* for -o, NULL until bee_outputs_check() */
+};
 
 struct bee_output_options {
-	BEE_VEC(const char *) paths;
+	BEE_VEC(struct bee_output) files;
+	const struct bee_format *format; /* --format */
+	const char *capture; /* -o x.bee */
 };
+
+void bee_output_options_free(struct bee_output_options *options);
 
 #endif

@@ -11,15 +11,14 @@ struct bee_profile;
 struct bee_timeline;
 
 /*
- * A format has one of the two writers. The caller finds out whether @out took the bytes, so a writer
- * need not check; a long one may give up once ferror() is set. What is written depends on nothing
- * but the profile or the timeline: not on a path, the clock or the machine.
+ * A format has one of the two writers. The caller finds out whether @out took the bytes, so a
+ * writer need not check; a long one may give up once ferror() is set. What is written depends on
+ * nothing but the profile or the timeline: not on a path, the clock or the machine.
  */
 struct bee_format {
 	const char *name; /* as --format spells it */
 	const char *extensions[3]; /* with the dot; ends with NULL */
 	void (*write_profile)(const struct bee_profile *profile, FILE *out);
-	/* Gets the timeline at its start. */
 	void (*write_timeline)(struct bee_timeline *timeline, FILE *out);
 	bool is_binary; /* not for a terminal */
 	bool shows_report; /* the profile's tables are needed */
@@ -28,9 +27,10 @@ struct bee_format {
 /* Ends with a zeroed one. */
 extern const struct bee_format bee_formats[];
 
-/* Both give NULL if there is none. The longest extension that fits wins, whatever its case. */
+/* These ignore case. An extension serves as a name too. In a path, the longest that fits wins. */
 const struct bee_format *bee_format_by_name(const char *name);
 const struct bee_format *bee_format_by_path(const char *path);
+bool bee_has_extension(const char *path, const char *extension);
 
 void bee_write_folded(const struct bee_profile *profile, FILE *out);
 void bee_write_svg(const struct bee_profile *profile, FILE *out);

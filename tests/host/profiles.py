@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Captures with known profiles, for the tests of the profile formats."""
+
+import subprocess
+
+from harness.captures import IDLE, MS, Capture, Stop
+
+AWKWARD_NAMES = {
+    b"</script><script>alert(1)</script>": "</script><script>alert(1)</script>",
+    b"]]>&amp;": "]]>&amp;",
+    b"=cmd()": "=cmd()",
+    b"quote\"'\\": "quote\"'\\",
+    b"two\nlines\x1b[2J": "two\\x0alines\\x1b[2J",
+    b"bad\xff\xfe": "bad\\xff\\xfe",
+    "蜂 café".encode(): "蜂 café",
+}
+
+
+def run(beeread, *arguments, status=0, **options):
+    done = subprocess.run(
+        [beeread, *map(str, arguments)], capture_output=True, encoding="utf-8", **options
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def add_samples(capture, count, thread, stack):
+    for _ in range(count):
+        capture.sample(capture.now + MS, thread, stack)
+
+
+def server_capture(path):
+    """100 samples, a millisecond apart, in the order given here."""
+    capture = Capture()
+    server, logger = capture.thread(100, "server"), capture.thread(200, "logger")
+    add_samples(capture, 40, server, capture.stack("main", "serve", "parse", "value", "parse"))
+    add_samples(capture, 20, server, capture.stack("main", "serve", "read", "vfs_read_[k]"))
+    add_samples(capture, 5, server, capture.stack("deep", stop=Stop.COPY_LIMIT))
+    add_samples(capture, 25, logger, capture.stack("main", "format"))
+    add_samples(capture, 10, IDLE, 0)
+    return capture.save(path)
+
+
+def awkward_capture(path):
+    capture = Capture(hostname=b"<host>\xff")
+    thread = capture.thread(100, b"#t;\xe8\x9c")
+    file = capture.file("/opt/<a>&\udcff\n.so")
+    for offset, name in enumerate(AWKWARD_NAMES):
+        add_samples(capture, 1, thread, capture.stack(capture.frame(file, offset, name)))
+    return capture.save(path)

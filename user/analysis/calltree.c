@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/calltree.h"
+
+/* A call as it is found: a caller always comes before its callees. */
+struct draft {
+	uint32_t caller, frame;
+	bool is_inlined;
+	double self;
+};
+
+/* The call that a stack last led to, which holds for samples that start from the same call. */
+struct reached {
+	uint32_t start, call;
+};
+
+struct builder {
+	const struct bee_profile *profile;
+	unsigned int flags;
+	struct bee_calltree *tree;
+	BEE_VEC(struct draft) drafts;
+	struct bee_intern frame_ids;
+	struct bee_map call_ids;
+	uint32_t *frame_of_function;
+	struct reached *reached; /* by stack */
+	BEE_VEC(uint32_t) path;
+};
+
+static uint32_t frame_of(struct builder *b, const struct bee_profile_function *function)
+{
+	const struct bee_profile *profile = b->profile;
+	uint32_t path = bee_profile_mapping(profile, function->mapping)->path;
+	uint32_t key[] = { function->name, function->kind,
+			   b->flags & BEE_CALLTREE_BY_FILE ? path : 0 };
+	uint32_t id = bee_intern(&b->frame_ids, key, sizeof(key));
+	struct bee_call_frame frame = {
+		.name = bee_profile_text(profile, function->name),
+		.file = bee_profile_text(profile, path),
+		.source = bee_profile_text(profile, function->source),
+		.kind = function->kind,
+	};
+
+	if (id == b->tree->frames.len)
+		bee_vec_push(&b->tree->frames, frame);
+	if (b->tree->frames.at[id].file != frame.file)
+		b->tree->frames.at[id].file = "";
+	if (b->tree->frames.at[id].source != frame.source)
+		b->tree->frames.at[id].source = "";
+	return id;
+}
+
+static uint32_t call_of(struct builder *b, uint32_t caller, uint32_t frame, bool is_inlined)
+{
+	uint64_t call = bee_map_get(&b->call_ids, bee_pair(caller, frame));
+
+	if (!call) {
+		call = b->drafts.len;
+		bee_vec_push(&b->drafts, (struct draft){ caller, frame, is_inlined, 0 });
+		bee_map_put(&b->call_ids, bee_pair(caller, frame), call);
+	} else if (!is_inlined) {
+		b->drafts.at[call].is_inlined = false;
+	}
+	return (uint32_t)call;
+}
+
+static uint32_t call_of_label(struct builder *b, uint32_t caller, uint32_t text)
+{
+	struct bee_profile_function label = { .name = text, .kind = BEE_FRAME_THREAD };
+
+	return text ? call_of(b, caller, frame_of(b, &label), false) : caller;
+}
+
+static uint32_t call_of_location(struct builder *b, uint32_t caller, uint32_t id)
+{
+	const struct bee_profile_location *location = bee_profile_location(b->profile, id);
+	uint32_t *frame = &b->frame_of_function[location->function];
+
+	if (!*frame)
+		*frame = frame_of(b, bee_profile_function(b->profile, location->function));
+	return call_of(b, caller, *frame, location->is_inlined);
+}
+
+static uint32_t call_of_sample(struct builder *b, const struct bee_profile_sample *sample)
+{
+	const struct bee_profile_thread *thread = bee_profile_thread(b->profile, sample->thread);
+	const struct bee_profile_node *nodes = b->profile->nodes.at;
+	uint32_t start = 0, stack = sample->stack, call;
+
+	if (b->flags & BEE_CALLTREE_THREADS)
+		start = call_of_label(b, call_of_label(b, 0, thread->group), thread->name);
+	for (; stack && !(b->reached[stack].call && b->reached[stack].start == start);
+	     stack = nodes[stack].caller)
+		bee_vec_push(&b->path, stack);
+	call = stack ? b->reached[stack].call : start;
+	while (b->path.len) {
+		stack = b->path.at[--b->path.len];
+		call = call_of_location(b, call, nodes[stack].location);
+		b->reached[stack] = (struct reached){ start, call };
+	}
+	return call;
+}
+
+struct numbered_frame {
+	struct bee_call_frame frame;
+	uint32_t id;
+};
+
+static int compare_frames(const void *left, const void *right)
+{
+	const struct bee_call_frame *a = left, *b = right;
+	int order = strcmp(a->name, b->name);
+
+	if (!order)
+		order = BEE_COMPARE(a->kind, b->kind);
+	return order ? order : strcmp(a->file, b->file);
+}
+
+static void sort_frames(struct builder *b)
+{
+	size_t count = b->tree->frames.len;
+	struct numbered_frame *sorted = bee_alloc(count, sizeof(*sorted));
+	uint32_t *new_id = bee_alloc(count, sizeof(*new_id));
+
+	for (uint32_t i = 0; i < count; i++)
+		sorted[i] = (struct numbered_frame){ b->tree->frames.at[i], i };
+	qsort(sorted + 1, count - 1, sizeof(*sorted), compare_frames);
+	for (uint32_t i = 0; i < count; i++) {
+		b->tree->frames.at[i] = sorted[i].frame;
+		new_id[sorted[i].id] = i;
+	}
+	for (size_t i = 0; i < b->drafts.len; i++)
+		b->drafts.at[i].frame = new_id[b->drafts.at[i].frame];
+	free(new_id);
+	free(sorted);
+}
+
+/* A counting sort. The root stays first. */
+static uint32_t *drafts_by_frame(const struct builder *b)
+{
+	uint32_t *next = bee_alloc(b->tree->frames.len + 1, sizeof(*next));
+	uint32_t *order = bee_alloc(b->drafts.len, sizeof(*order));
+
+	for (size_t i = 0; i < b->drafts.len; i++)
+		next[b->drafts.at[i].frame + 1]++;
+	for (size_t i = 1; i < b->tree->frames.len; i++)
+		next[i] += next[i - 1];
+	for (uint32_t i = 0; i < b->drafts.len; i++)
+		order[next[b->drafts.at[i].frame]++] = i;
+	free(next);
+	return order;
+}
+
+/* Puts the drafts in depth-first order. No recursion: stacks may be very deep. */
+static void lay_out(struct builder *b)
+{
+	const struct draft *drafts = b->drafts.at;
+	size_t count = b->drafts.len;
+	uint32_t *order = drafts_by_frame(b);
+	struct {
+		uint32_t below; /* how many calls */
+		uint32_t placed; /* how many of those have their place */
+		uint32_t place; /* at first, counted from the caller's */
+	} *slots = bee_alloc(count, sizeof(*slots));
+	struct bee_call *calls;
+
+	for (size_t i = count - 1; i; i--)
+		slots[drafts[i].caller].below += slots[i].below + 1;
+	for (size_t n = 1; n < count; n++) {
+		uint32_t i = order[n], caller = drafts[i].caller;
+
+		slots[i].place = slots[caller].placed + 1;
+		slots[caller].placed += slots[i].below + 1;
+	}
+	calls = bee_alloc(count, sizeof(*calls));
+	for (size_t i = 0; i < count; i++) {
+		uint32_t caller = slots[drafts[i].caller].place, place = slots[i].place += caller;
+
+		calls[place] = (struct bee_call){ .caller = caller,
+						  .frame = drafts[i].frame,
+						  .end = place + slots[i].below + 1,
+						  .depth = i ? calls[caller].depth + 1 : 0,
+						  .is_inlined = drafts[i].is_inlined,
+						  .self = drafts[i].self,
+						  .total = drafts[i].self };
+	}
+	b->tree->calls.at = calls;
+	b->tree->calls.len = b->tree->calls.cap = count;
+	free(slots);
+	free(order);
+}
+
+static void add_up(struct bee_calltree *tree)
+{
+	uint32_t *counted_until = bee_alloc(tree->frames.len, sizeof(*counted_until));
+	struct bee_call *calls = tree->calls.at;
+
+	for (size_t i = tree->calls.len - 1; i; i--)
+		calls[calls[i].caller].total += calls[i].total;
+	for (size_t i = 0; i < tree->calls.len; i++) {
+		struct bee_call_frame *frame = &tree->frames.at[calls[i].frame];
+
+		frame->self += calls[i].self;
+		if (i >= counted_until[calls[i].frame]) {
+			frame->total += calls[i].total;
+			counted_until[calls[i].frame] = calls[i].end;
+		}
+	}
+	free(counted_until);
+}
+
+void bee_calltree_build(const struct bee_profile *profile, uint32_t view, unsigned int flags,
+			struct bee_calltree *out)
+{
+	struct builder b = { .profile = profile, .flags = flags, .tree = out };
+
+	*out = (struct bee_calltree){ 0 };
+	bee_vec_push(&out->frames, (struct bee_call_frame){ "all", "", "", BEE_FRAME_THREAD });
+	bee_vec_push(&b.drafts, (struct draft){ 0 });
+	b.frame_of_function = bee_alloc(bee_intern_last(&profile->functions) + 1, sizeof(uint32_t));
+	b.reached = bee_alloc(profile->nodes.len, sizeof(*b.reached));
+	bee_vec_for_each(sample, &profile->samples) {
+		if (sample->view == view) {
+			uint32_t call = call_of_sample(&b, sample);
+
+			b.drafts.at[call].self += sample->weight;
+		}
+	}
+	free(b.reached);
+	free(b.frame_of_function);
+	bee_vec_free(&b.path);
+	bee_map_free(&b.call_ids);
+	bee_intern_free(&b.frame_ids);
+
+	sort_frames(&b);
+	lay_out(&b);
+	bee_vec_free(&b.drafts);
+	add_up(out);
+}
+
+void bee_calltree_free(struct bee_calltree *tree)
+{
+	bee_vec_free(&tree->frames);
+	bee_vec_free(&tree->calls);
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/output_options.h"
+
+#include "base/buf.h"
+#include "cli/options.h"
+
+static int add_file(struct bee_options *options, const char *path, const char *format,
+		    struct bee_error *err)
+{
+	struct bee_output output = { path, format ? bee_format_by_name(format) : NULL };
+
+	if (!*path)
+		return bee_fail_usage(err, "the file name is empty; give one such as out.svg");
+	bee_vec_push(&options->output.files, output);
+	return 0;
+}
+
+static int set_output(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	if (!bee_has_extension(value, ".bee"))
+		return add_file(options, value, NULL, err);
+	if (options->capture_path && strcmp(options->capture_path, value) != 0)
+		return bee_fail_usage(err, "the capture already goes to %s; name only one",
+				      options->capture_path);
+	options->capture_path = value;
+	options->output.capture = value;
+	return 0;
+}
+
+static int set_trace(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	return add_file(options, value, "perfetto", err);
+}
+
+static int set_format(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	struct bee_buf names = { 0 };
+
+	options->output.format = bee_format_by_name(value);
+	if (options->output.format)
+		return 0;
+	for (const struct bee_format *format = bee_formats; format->name; format++) {
+		bee_buf_add_text(&names, " ");
+		bee_buf_add_text(&names, format->name);
+	}
+	bee_error_set(err, 0, true, "no format is called '%s'; use one of:%s", value,
+		      bee_buf_text(&names));
+	bee_vec_free(&names);
+	return -1;
+}
+
+void bee_output_options_free(struct bee_output_options *options)
+{
+	bee_vec_free(&options->files);
+}
+
+static const struct bee_option output_options[] = {
+	{ "output", 'o', "FILE", "write FILE (repeatable): .pb (Perfetto), .svg, .folded, .txt, .bee",
+	  set_output },
+	{ "format", 0, "NAME", "the format of -o -, or of a file whose extension does not tell",
+	  set_format },
+	{ "trace", 'T', "FILE", "write a Perfetto trace, whatever the extension", set_trace },
+	{ 0 },
+};
+
+const struct bee_option_group bee_output_options = { "Outputs", output_options };

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writing one output. bee_outputs_check(), in replay.h, has settled its format. */
+#ifndef BEE_CLI_OUTPUTS_H
+#define BEE_CLI_OUTPUTS_H
+
+#include "cli/output_options.h"
+
+/* The format takes either @profile or @timeline. If it fails, an earlier file stays as it was. */
+int bee_output_write(const struct bee_output *output, const struct bee_profile *profile,
+		     struct bee_timeline *timeline, struct bee_error *err);
+
+#endif

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Folded stacks: "thread;outermost;...;innermost weight", sorted by frame. */
+#include "analysis/calltree.h"
+#include "base/text.h"
+#include "export/format.h"
+
+static void add_frame(struct bee_buf *line, const struct bee_call_frame *frame)
+{
+	const char *name = frame->name;
+
+	if (line->len) {
+		bee_buf_add_text(line, ";");
+	} else if (*name == '#') {
+		/* Readers would take the line for a comment. */
+		bee_buf_add_text(line, "\\x23");
+		name++;
+	}
+
+	size_t start = line->len;
+
+	bee_text_add(line, name, strlen(name));
+	for (size_t i = start; i < line->len; i++)
+		if (line->at[i] == ';')
+			line->at[i] = ':';
+	if (frame->kind == BEE_FRAME_KERNEL)
+		bee_buf_add_text(line, "_[k]");
+}
+
+/* Times become whole microseconds. Some readers take no exponent, so none is written. */
+static void print_weight(FILE *out, enum bee_unit unit, double weight)
+{
+	char text[512];
+	int length;
+
+	if (unit == BEE_UNIT_NS)
+		weight = fmax(round(weight / BEE_NS_PER_US), 1);
+	length = snprintf(text, sizeof(text), "%.9f", weight);
+	while (text[length - 1] == '0')
+		length--;
+	fprintf(out, " %.*s\n", length - (text[length - 1] == '.'), text);
+}
+
+void bee_write_folded(const struct bee_profile *profile, FILE *out)
+{
+	BEE_VEC(size_t) length_at_depth = { 0 };
+	struct bee_buf line = { 0 };
+	struct bee_calltree tree;
+
+	bee_calltree_build(profile, profile->shown_view, BEE_CALLTREE_THREADS, &tree);
+	bee_vec_for_each(call, &tree.calls) {
+		if (call->depth) {
+			line.len = *bee_vec_slot(&length_at_depth, call->depth - 1);
+			add_frame(&line, &tree.frames.at[call->frame]);
+			*bee_vec_slot(&length_at_depth, call->depth) = line.len;
+		}
+		if (call->self != 0) {
+			fputs(call->depth ? bee_buf_text(&line) : BEE_NO_STACK, out);
+			print_weight(out, bee_profile_shown(profile)->unit, call->self);
+		}
+	}
+	bee_calltree_free(&tree);
+	bee_vec_free(&line);
+	bee_vec_free(&length_at_depth);
+}

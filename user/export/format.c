@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "export/format.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "export/perfetto.h"
+
+const struct bee_format bee_formats[] = {
+	{ "perfetto", { ".pb", ".pftrace" }, .write_timeline = bee_write_perfetto, .is_binary = true },
+	{ "svg", { ".svg" }, bee_write_svg },
+	{ "folded", { ".folded" }, bee_write_folded },
+	{ "text", { ".txt" }, bee_write_text, .shows_report = true },
+	{ 0 },
+};
+
+const struct bee_format *bee_format_by_name(const char *name)
+{
+	for (const struct bee_format *format = bee_formats; format->name; format++) {
+		if (!strcasecmp(name, format->name))
+			return format;
+		for (const char *const *extension = format->extensions; *extension; extension++)
+			if (!strcasecmp(name, *extension + 1))
+				return format;
+	}
+	return NULL;
+}
+
+bool bee_has_extension(const char *path, const char *extension)
+{
+	size_t length = strlen(path), wanted = strlen(extension);
+
+	return length >= wanted && !strcasecmp(path + length - wanted, extension);
+}
+
+const struct bee_format *bee_format_by_path(const char *path)
+{
+	const struct bee_format *best = NULL;
+	size_t longest = 0;
+
+	for (const struct bee_format *format = bee_formats; format->name; format++) {
+		for (const char *const *extension = format->extensions; *extension; extension++) {
+			if (strlen(*extension) > longest && bee_has_extension(path, *extension)) {
+				best = format;
+				longest = strlen(*extension);
+			}
+		}
+	}
+	return best;
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "export/style.h"
+
+#include <stdio.h>
+#include <zlib.h>
+
+#define WHITE 0xffffff
+#define TRUNCATED_COLOUR 0xe6a3b8
+
+char *bee_heading(const struct bee_profile *profile)
+{
+	return bee_format("%s profile%s%s", bee_profile_shown(profile)->title,
+			  profile->title ? " of " : "", bee_profile_text(profile, profile->title));
+}
+
+struct bee_amount bee_weight(const struct bee_profile_view *view, double weight)
+{
+	struct bee_amount amount = bee_amount(view->unit, weight);
+	size_t used = strlen(amount.text), length = strlen(view->counted);
+
+	if (view->unit == BEE_UNIT_COUNT && length) {
+		length -= weight == 1 && view->counted[length - 1] == 's';
+		snprintf(amount.text + used, sizeof(amount.text) - used, " %.*s", (int)length,
+			 view->counted);
+	}
+	return amount;
+}
+
+/* Goes @part 255ths of the way from one colour to the other. */
+static uint32_t mix(uint32_t from, uint32_t to, uint32_t part)
+{
+	uint32_t colour = 0;
+
+	for (unsigned int shift = 0; shift < 24; shift += 8) {
+		uint32_t sum = (from >> shift & 0xff) * (255 - part) + (to >> shift & 0xff) * part;
+
+		colour |= sum / 255 << shift;
+	}
+	return colour;
+}
+
+uint32_t bee_frame_colour(const char *name, enum bee_frame_kind kind, bool is_inlined)
+{
+	/* All are light enough for black labels. Orange and blue stay apart for the colour-blind. */
+	static const uint32_t ranges[BEE_NR_FRAME_KINDS][2] = {
+		[BEE_FRAME_USER] = { 0xf5824a, 0xf8c843 },
+		[BEE_FRAME_KERNEL] = { 0x6aa2ee, 0x74cbea },
+		[BEE_FRAME_JIT] = { 0x5cc48a, 0xa2d65c },
+		[BEE_FRAME_MARKER] = { 0xd6d6d6, 0xd6d6d6 },
+		[BEE_FRAME_THREAD] = { 0xbfb8cf, 0xcdc6d6 },
+	};
+	uint32_t hash = (uint32_t)crc32(0, (const Bytef *)name, (uInt)strlen(name));
+	uint32_t colour = mix(ranges[kind][0], ranges[kind][1], hash & 0xff);
+
+	if (kind == BEE_FRAME_MARKER && !strcmp(name, BEE_TRUNCATED))
+		return TRUNCATED_COLOUR;
+	return mix(colour, WHITE, (hash >> 8 & 0x1f) + (is_inlined ? 130 : 0));
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Redraws the flamegraph of svg.c to fit the window, to zoom and to search.
+"use strict";
+(() => {
+  const SVG = "http://www.w3.org/2000/svg";
+  const HTML = "http://www.w3.org/1999/xhtml";
+  const HINT = "Click to zoom, / to search, Esc to reset";
+  const byId = (id) => document.getElementById(id);
+  const data = JSON.parse(byId("data").textContent);
+  const svg = byId("data").ownerSVGElement;
+  const frames = data.frames.map(([name, colour, kind, file]) => ({ name, colour, kind, file }));
+  const calls = readCalls();
+  const callOfBox = new WeakMap();
+  let focus = calls[0];
+  let height = 0;
+
+  function readCalls() {
+    const all = [];
+    const path = [];
+    for (let i = 0; i < data.calls.length; i += 4) {
+      const [frame, depth, total, self] = data.calls.slice(i, i + 4);
+      const caller = path[depth - 1];
+      path[depth] = { frame: frames[frame], depth, total, self, caller, callees: [] };
+      caller?.callees.push(path[depth]);
+      all.push(path[depth]);
+    }
+    return all;
+  }
+
+  function add(parent, tag, attributes = {}, text = "", namespace = SVG) {
+    const element = document.createElementNS(namespace, tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.textContent = text;
+    return parent.appendChild(element);
+  }
+
+  function amount(weight) {
+    if (data.unit === "count") {
+      const counted = weight === 1 ? data.counted.replace(/s$/, "") : data.counted;
+      return `${weight.toLocaleString("en-US")} ${counted}`;
+    }
+    const [step, ...units] =
+      data.unit === "ns" ? [1000, "ns", "us", "ms", "s"] : [1024, "B", "KiB", "MiB", "GiB", "TiB"];
+    let unit = 0;
+    for (; unit < units.length - 1 && weight >= step - 0.5; unit++) weight /= step;
+    return `${unit && weight < 100 ? weight.toPrecision(3) : Math.round(weight)} ${units[unit]}`;
+  }
+
+  const share = (weight, whole = calls[0].total) => `${((100 * weight) / whole).toFixed(2)}%`;
+  const cost = (weight) => `${amount(weight)}, ${share(weight)}`;
+
+  function describe(call) {
+    const { name, kind, file } = call.frame;
+    const lines = [`${name} (${cost(call.total)})`, `self: ${cost(call.self)}`, kind, file];
+    return lines.filter(Boolean);
+  }
+
+  function fit(name, columns) {
+    const widthOf = (character) => (character >= "\u3000" ? 2 : 1);
+    let used = 0;
+    let kept = "";
+    for (const character of name) {
+      used += widthOf(character);
+      if (used > columns) return `${kept}..`;
+      if (used <= columns - 2) kept += character;
+    }
+    return name;
+  }
+
+  function drawBox(parent, call, x, width) {
+    const y = -(call.depth + 1) * data.row;
+    const columns = Math.floor((width - 2 * data.inset) / data.charWidth);
+    const box = add(parent, "g");
+    box.classList.toggle("caller", call.depth < focus.depth);
+    box.classList.toggle("match", call.frame.isMatch === true);
+    callOfBox.set(box, call);
+    add(box, "title", {}, describe(call).join("\n"));
+    add(box, "rect", { x, y, width, height: data.row - 1, fill: call.frame.colour });
+    if (columns >= 3) add(box, "text", { x: x + data.inset, y: y + 12 }, fit(call.frame.name, columns));
+  }
+
+  // Gives how many rows it drew.
+  function drawBoxes(width) {
+    const boxes = document.createDocumentFragment();
+    const scale = width / focus.total;
+    const pending = [[focus, data.margin]];
+    let rows = 0;
+    for (let call = focus.caller; call; call = call.caller) drawBox(boxes, call, data.margin, width);
+    for (const [call, left] of pending) {
+      drawBox(boxes, call, left, call.total * scale);
+      rows = call.depth + 1;
+      let x = left;
+      for (const callee of call.callees) {
+        if (callee.total * scale >= data.narrowest) pending.push([callee, x]);
+        x += callee.total * scale;
+      }
+    }
+    byId("boxes").replaceChildren(boxes);
+    return rows;
+  }
+
+  // The picture only ever grows, and at its top, so that rows stay under the pointer.
+  function draw() {
+    const width = svg.getBoundingClientRect().width;
+    const rows = drawBoxes(Math.max(width - 2 * data.margin, 1));
+    const growth = Math.max(data.header + rows * data.row + data.footer - height, 0);
+    height += growth;
+    svg.setAttribute("height", height);
+    byId("boxes").setAttribute("transform", `translate(0 ${height - data.footer})`);
+    panel.setAttribute("x", width - data.margin - panel.getAttribute("width"));
+    reset.disabled = focus === calls[0];
+    window.scrollBy(0, growth);
+    pinBars();
+    showMatched();
+  }
+
+  function pinBars() {
+    const bottom = Math.min(height, window.scrollY + window.innerHeight);
+    byId("header").setAttribute("transform", `translate(0 ${window.scrollY})`);
+    byId("footer").setAttribute("transform", `translate(0 ${bottom - data.footer})`);
+  }
+
+  // A match below another match is counted once.
+  function matchedWeight() {
+    const pending = [focus];
+    let weight = 0;
+    for (const call of pending) {
+      if (call.frame.isMatch) weight += call.total;
+      else for (const callee of call.callees) pending.push(callee);
+    }
+    return weight;
+  }
+
+  function showMatched() {
+    const part = `${data.isPruned ? "at least " : ""}${share(matchedWeight(), focus.total)}`;
+    const whole = focus === calls[0] ? "" : " of the zoom";
+    matched.textContent = search.value ? `Matched: ${part}${whole}` : "";
+  }
+
+  // Names such as "operator[]" or "f(int)" are found as typed, and also as a pattern if they are one.
+  function matcher(query) {
+    const flags = query === query.toLowerCase() ? "i" : "";
+    const literal = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const isMarker = /^\[[a-z ]{4,}\]$/.test(query);
+    try {
+      return new RegExp(isMarker ? literal : `${new RegExp(query).source}|${literal}`, flags);
+    } catch {
+      return new RegExp(literal, flags);
+    }
+  }
+
+  function find() {
+    const pattern = search.value ? matcher(search.value) : null;
+    for (const frame of frames.slice(1)) frame.isMatch = pattern?.test(frame.name) ?? false;
+    for (const box of byId("boxes").children) {
+      box.classList.toggle("match", callOfBox.get(box).frame.isMatch === true);
+    }
+    showMatched();
+  }
+
+  function zoom(call) {
+    focus = call;
+    draw();
+  }
+
+  function showDetails(call) {
+    byId("legend").style.display = call ? "none" : "";
+    hint.style.display = call ? "none" : "";
+    details.textContent = call ? describe(call).join("  |  ") : "";
+  }
+
+  function onKey(event) {
+    if (event.key === "Escape") {
+      search.value = "";
+      search.blur();
+      find();
+      zoom(calls[0]);
+    } else if (
+      (event.key === "/" && event.target !== search) ||
+      (event.key === "f" && (event.ctrlKey || event.metaKey))
+    ) {
+      event.preventDefault();
+      search.focus({ preventScroll: true });
+      search.select();
+    }
+  }
+
+  const panel = add(byId("header"), "foreignObject", { y: 26, width: 560, height: 26 });
+  const controls = add(panel, "div", { id: "controls" }, "", HTML);
+  const matched = add(controls, "output", { id: "matched" }, "", HTML);
+  const searchLabel = "Search (regular expression)";
+  const searchAttributes = { id: "search", placeholder: searchLabel, "aria-label": searchLabel };
+  const search = add(controls, "input", searchAttributes, "", HTML);
+  const reset = add(controls, "button", { id: "reset" }, "Reset zoom", HTML);
+  const details = add(byId("footer"), "text", { id: "details", x: data.margin, y: 20 });
+  const hintPlace = { x: "100%", dx: -data.margin, y: 20, "text-anchor": "end" };
+  const hint = add(byId("footer"), "text", hintPlace, HINT);
+  const callAt = (event) => callOfBox.get(event.target.parentNode);
+
+  svg.addEventListener("click", (event) => callAt(event) && zoom(callAt(event)));
+  svg.addEventListener("mouseover", (event) => showDetails(callAt(event)));
+  reset.addEventListener("click", () => zoom(calls[0]));
+  search.addEventListener("input", find);
+  window.addEventListener("keydown", onKey);
+  window.addEventListener("scroll", pinBars);
+  window.addEventListener("resize", draw);
+
+  document.title = byId("heading").textContent;
+  svg.removeAttribute("viewBox");
+  svg.setAttribute("width", "100%");
+  draw();
+})();
