@@ -9,9 +9,9 @@ import signal
 import subprocess
 
 import pytest
-from host.profiles import AWKWARD_NAMES, awkward_capture, run, server_capture
 
 from harness.captures import Capture
+from host.profiles import AWKWARD_NAMES, awkward_capture, run, server_capture
 
 pytestmark = pytest.mark.usefixtures("tools")
 

@@ -4,10 +4,10 @@
 from xml.etree import ElementTree
 
 import pytest
-from host.profiles import AWKWARD_NAMES, add_samples, awkward_capture, run, server_capture
 from selenium.webdriver import ActionChains, Keys
 
 from harness.captures import Capture
+from host.profiles import AWKWARD_NAMES, add_samples, awkward_capture, run, server_capture
 
 pytestmark = pytest.mark.usefixtures("tools")
 

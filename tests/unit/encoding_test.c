@@ -13,7 +13,8 @@ static void text_keeps_utf8_and_spells_out_the_rest(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "", "" },
-		{ "caf\xc3\xa9 \xe8\x9c\x82 \xf0\x9f\x90\x9d", "caf\xc3\xa9 \xe8\x9c\x82 \xf0\x9f\x90\x9d" },
+		{ "caf\xc3\xa9 \xe8\x9c\x82 \xf0\x9f\x90\x9d",
+		  "caf\xc3\xa9 \xe8\x9c\x82 \xf0\x9f\x90\x9d" },
 		{ "a\nb\t\x1b\x7f", "a\\x0ab\\x09\\x1b\\x7f" },
 		{ "cut \xe8\x9c", "cut \\xe8\\x9c" }, /* as the kernel cuts a thread's name */
 		{ "\xe8z\x80", "\\xe8z\\x80" },
@@ -38,7 +39,8 @@ static void text_is_cut_between_characters(void **state)
 	(void)state;
 	assert_string_equal(bee_text_fit(&scratch, "abcde", 5), "abcde");
 	assert_string_equal(bee_text_fit(&scratch, "abcdef", 5), "abc..");
-	assert_string_equal(bee_text_fit(&scratch, "\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9", 3), "\xc3\xa9..");
+	assert_string_equal(bee_text_fit(&scratch, "\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9", 3),
+			    "\xc3\xa9..");
 	assert_string_equal(bee_text_fit(&scratch, "\xe8\x9c\x82\xe8\x9c\x82\xe8\x9c\x82", 5),
 			    "\xe8\x9c\x82..");
 	bee_vec_free(&scratch);

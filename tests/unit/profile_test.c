@@ -63,10 +63,14 @@ static void threads_of_one_name_merge_and_lines_are_sorted(void **state)
 {
 	struct bee_profile *profile = *state;
 
-	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 1), stack_of(profile, "mb"), 0, 1);
-	bee_profile_add_weight(profile, 0, thread_of(profile, "x", 2), stack_of(profile, "mb"), 0, 2);
-	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 3), stack_of(profile, "mb"), 0, 9);
-	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 3), stack_of(profile, "ma"), 0, .5);
+	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 1), stack_of(profile, "mb"), 0,
+			       1);
+	bee_profile_add_weight(profile, 0, thread_of(profile, "x", 2), stack_of(profile, "mb"), 0,
+			       2);
+	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 3), stack_of(profile, "mb"), 0,
+			       9);
+	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 3), stack_of(profile, "ma"), 0,
+			       .5);
 	bee_profile_add_weight(profile, 0, thread_of(profile, "y", 3), 0, 0, 100);
 	bee_profile_add_weight(profile, 0, 0, 0, 0, 7);
 	assert_folded(profile, "[no stack] 7\nx;m;b 2\ny 100\ny;m;a 0.5\ny;m;b 10\n");

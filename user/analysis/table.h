@@ -9,8 +9,9 @@
 
 /* As in base/vec.h, but also for a const array. */
 #undef bee_vec_for_each
-#define bee_vec_for_each(item, vec) \
-	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+#define bee_vec_for_each(item, vec)                                                           \
+	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
+	     item++)
 
 /* Numbers are kept raw: formats for people round and scale them, formats for programs do not. */
 enum bee_unit {
@@ -28,8 +29,14 @@ struct bee_cell {
 	double number; /* for the other units; NAN if there is none */
 };
 
-#define BEE_TEXT(value) { .text = (value) }
-#define BEE_NUMBER(value) { .number = (double)(value) }
+#define BEE_TEXT(value)         \
+	{                       \
+		.text = (value) \
+	}
+#define BEE_NUMBER(value)                 \
+	{                                 \
+		.number = (double)(value) \
+	}
 
 enum bee_column_flags {
 	BEE_COLUMN_BAR = 1 << 0, /* also drawn as a bar */

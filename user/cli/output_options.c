@@ -55,8 +55,8 @@ void bee_output_options_free(struct bee_output_options *options)
 }
 
 static const struct bee_option output_options[] = {
-	{ "output", 'o', "FILE", "write FILE (repeatable): .pb (Perfetto), .svg, .folded, .txt, .bee",
-	  set_output },
+	{ "output", 'o', "FILE",
+	  "write FILE (repeatable): .pb (Perfetto), .svg, .folded, .txt, .bee", set_output },
 	{ "format", 0, "NAME", "the format of -o -, or of a file whose extension does not tell",
 	  set_format },
 	{ "trace", 'T', "FILE", "write a Perfetto trace, whatever the extension", set_trace },

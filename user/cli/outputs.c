@@ -23,14 +23,17 @@ static int fail_unknown_extension(const char *path, struct bee_error *err)
 	struct bee_buf known = { 0 };
 
 	if (is_standard_output(path))
-		return bee_fail_usage(err, "-o %s does not tell the format; add one, as in "
-					   "--format folded", path);
+		return bee_fail_usage(err,
+				      "-o %s does not tell the format; add one, as in "
+				      "--format folded",
+				      path);
 	for (const struct bee_format *format = bee_formats; format->name; format++) {
 		bee_buf_add_text(&known, format->extensions[0]);
 		bee_buf_add_text(&known, " ");
 	}
-	bee_error_set(err, 0, true, "%s has an unknown extension; use one of %s.bee, or add --format",
-		      path, bee_buf_text(&known));
+	bee_error_set(err, 0, true,
+		      "%s has an unknown extension; use one of %s.bee, or add --format", path,
+		      bee_buf_text(&known));
 	bee_vec_free(&known);
 	return -1;
 }
@@ -66,11 +69,13 @@ static bool is_same_inode(const char *left, const char *right, mode_t type)
 /* Also for files that do not exist yet. A device may be named any number of times. */
 static bool is_same_file(const char *left, const char *right)
 {
-	char *copies[] = { bee_strdup(left), bee_strdup(right), bee_strdup(left), bee_strdup(right) };
-	bool is_same = access(left, F_OK) == 0 ?
-			       is_same_inode(left, right, S_IFREG) :
-			       !strcmp(basename(copies[0]), basename(copies[1])) &&
-				       is_same_inode(dirname(copies[2]), dirname(copies[3]), S_IFDIR);
+	char *copies[] = { bee_strdup(left), bee_strdup(right), bee_strdup(left),
+			   bee_strdup(right) };
+	bool is_same =
+		access(left, F_OK) == 0 ?
+			is_same_inode(left, right, S_IFREG) :
+			!strcmp(basename(copies[0]), basename(copies[1])) &&
+				is_same_inode(dirname(copies[2]), dirname(copies[3]), S_IFDIR);
 
 	for (size_t i = 0; i < BEE_ARRAY_LEN(copies); i++)
 		free(copies[i]);
@@ -84,8 +89,10 @@ static int check_standard_output(const struct bee_output *output, struct bee_err
 		return bee_fail_usage(err, "two outputs would share standard output; "
 					   "send one of them to a file");
 	if (output->format->is_binary && isatty(STDOUT_FILENO))
-		return bee_fail_usage(err, "%s is binary, and standard output is a terminal; "
-					   "redirect it, or name a file", output->format->name);
+		return bee_fail_usage(err,
+				      "%s is binary, and standard output is a terminal; "
+				      "redirect it, or name a file",
+				      output->format->name);
 	needs->standard_output = true;
 	return 0;
 }
@@ -97,14 +104,15 @@ static int check_clashes(const struct bee_options *options, const struct bee_out
 
 	bee_vec_for_each(input, &options->inputs)
 		if (is_same_file(path, *input))
-			return bee_fail_usage(err, "%s is also an input; give the output another name",
-					      path);
+			return bee_fail_usage(
+				err, "%s is also an input; give the output another name", path);
 	if (options->capture_path && is_same_file(path, options->capture_path))
 		return bee_fail_usage(err, "%s is also the capture; give the output another name",
 				      path);
 	for (const struct bee_output *other = options->output.files.at; other < output; other++)
 		if (is_same_file(path, other->path))
-			return bee_fail_usage(err, "%s is named as an output twice; drop one", path);
+			return bee_fail_usage(err, "%s is named as an output twice; drop one",
+					      path);
 	return 0;
 }
 
@@ -127,8 +135,10 @@ int bee_outputs_check(struct bee_options *options, struct bee_error *err,
 	struct bee_output_options *outputs = &options->output;
 
 	if (outputs->capture && options->inputs.len)
-		return bee_fail_usage(err, "-o %s: only a recording makes a capture; "
-					   "copy the file, or choose another format", outputs->capture);
+		return bee_fail_usage(err,
+				      "-o %s: only a recording makes a capture; "
+				      "copy the file, or choose another format",
+				      outputs->capture);
 	if (!outputs->files.len && (outputs->format || !(options->describe || outputs->capture))) {
 		const struct bee_format *format = outputs->format ?: bee_format_by_name("text");
 

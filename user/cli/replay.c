@@ -114,8 +114,9 @@ static int open_input(const char *path, struct bee_error *err)
 	if (fd >= 0)
 		return fd;
 	return bee_fail(err, code, "cannot read %s: %s; %s", path, strerror(code),
-			code == EACCES ? "a capture is private to its owner, so ask them or use sudo" :
-					 "check the path, or record a capture first");
+			code == EACCES ?
+				"a capture is private to its owner, so ask them or use sudo" :
+				"check the path, or record a capture first");
 }
 
 int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)

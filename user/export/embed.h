@@ -4,12 +4,12 @@
 #define BEE_EXPORT_EMBED_H
 
 /* Defines @name as the content of user/export/web/@file, followed by a NUL. */
-#define BEE_EMBED(name, file)                             \
-	__asm__(".pushsection .rodata\n"                  \
-		".global " #name "\n" #name ":\n"         \
-		".incbin \"user/export/web/" file "\"\n"  \
-		".byte 0\n"                               \
-		".popsection");                           \
+#define BEE_EMBED(name, file)                            \
+	__asm__(".pushsection .rodata\n"                 \
+		".global " #name "\n" #name ":\n"        \
+		".incbin \"user/export/web/" file "\"\n" \
+		".byte 0\n"                              \
+		".popsection");                          \
 	extern const char name[] /* NOLINT(bugprone-macro-parentheses) */
 
 #endif

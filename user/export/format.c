@@ -7,7 +7,10 @@
 #include "export/perfetto.h"
 
 const struct bee_format bee_formats[] = {
-	{ "perfetto", { ".pb", ".pftrace" }, .write_timeline = bee_write_perfetto, .is_binary = true },
+	{ "perfetto",
+	  { ".pb", ".pftrace" },
+	  .write_timeline = bee_write_perfetto,
+	  .is_binary = true },
 	{ "svg", { ".svg" }, bee_write_svg },
 	{ "folded", { ".folded" }, bee_write_folded },
 	{ "text", { ".txt" }, bee_write_text, .shows_report = true },

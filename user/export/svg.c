@@ -104,7 +104,8 @@ static void print_header(struct drawing *d, const char *heading)
 	fprintf(d->out, "<text x=\"%d\" y=\"%d\">", MARGIN, y);
 	bee_text_print_xml(d->out, bee_weight(d->view, d->view->total).text);
 	if (profile->duration_ns)
-		fprintf(d->out, " in %s", bee_amount(BEE_UNIT_NS, (double)profile->duration_ns).text);
+		fprintf(d->out, " in %s",
+			bee_amount(BEE_UNIT_NS, (double)profile->duration_ns).text);
 	fputs("</text>", d->out);
 	bee_vec_for_each(note, &profile->report.notes) {
 		fprintf(d->out, "<text class=\"note\" x=\"%d\" y=\"%d\">", MARGIN, y += ROW);
@@ -164,7 +165,8 @@ static void print_frame_data(const struct drawing *d, const struct bee_call *cal
 	bee_text_print_json(d->out, frame->name);
 	fprintf(d->out, ",\"#%06x\",\"%s%s\",",
 		bee_frame_colour(frame->name, frame->kind, call->is_inlined),
-		is_code ? bee_frame_kind_name(frame->kind) : "", call->is_inlined ? ", inlined" : "");
+		is_code ? bee_frame_kind_name(frame->kind) : "",
+		call->is_inlined ? ", inlined" : "");
 	bee_text_print_json(d->out, *frame->source ? frame->source : frame->file);
 	fputc(']', d->out);
 }
@@ -207,7 +209,9 @@ static void print_script(const struct drawing *d)
 		"\"unit\":\"%s\",\"counted\":",
 		MARGIN, ROW, d->header, FOOTER, LABEL_INSET, CHAR_WIDTH, NARROWEST,
 		d->least_kept > 0 ? "true" : "false",
-		unit == BEE_UNIT_NS ? "ns" : unit == BEE_UNIT_BYTES ? "bytes" : "count");
+		unit == BEE_UNIT_NS    ? "ns" :
+		unit == BEE_UNIT_BYTES ? "bytes" :
+					 "count");
 	bee_text_print_json(d->out, d->view->counted);
 	fputs(",\n", d->out);
 	print_tree_data(d);
@@ -229,7 +233,8 @@ static void print_picture(struct drawing *d)
 	if (d->view->total > 0)
 		print_boxes(d);
 	else
-		fprintf(d->out, "<text x=\"%d\">Nothing to draw: the profile is empty.</text>", MARGIN);
+		fprintf(d->out, "<text x=\"%d\">Nothing to draw: the profile is empty.</text>",
+			MARGIN);
 	fputs("</g>\n", d->out);
 	print_header(d, heading);
 	fprintf(d->out,

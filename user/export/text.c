@@ -15,7 +15,7 @@ struct layout {
 	struct {
 		size_t width; /* 0 if the column is not shown */
 		double largest;
-	} *columns;
+	} * columns;
 	struct bee_buf scratch;
 };
 
