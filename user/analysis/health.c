@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/health.h"
+
+#include "analysis/gaps.h"
+#include "base/map.h"
+
+static void count_gap(void *context, const struct bee_gap *gap)
+{
+	struct bee_health *health = context;
+
+	health->losses[gap->kind].count += gap->count;
+	health->losses[gap->kind].unfinished_gaps += gap->is_unfinished;
+}
+
+/* 0 if the stack has no user frame. */
+static uint32_t outermost_user_file(const struct bee_capture *capture, uint32_t stack)
+{
+	uint32_t file = 0, kind;
+
+	for (; capture->stacks.at[stack].caller; stack = capture->stacks.at[stack].caller)
+		file = capture->frames.at[capture->stacks.at[stack].frame].file;
+	kind = capture->files.at[file].kind;
+	return kind == BEE_FILE_KERNEL || kind == BEE_FILE_MODULE ? 0 : file;
+}
+
+/* Keeps @top sorted: by stacks, and then by file. */
+static void rank_blame(struct bee_blame *top, struct bee_blame blame)
+{
+	for (size_t i = 0; i < BEE_MAX_BLAMED_FILES; i++) {
+		struct bee_blame other = top[i];
+
+		if (blame.stacks > other.stacks ||
+		    (blame.stacks == other.stacks && blame.file < other.file)) {
+			top[i] = blame;
+			blame = other;
+		}
+	}
+}
+
+static void count_stops(struct bee_health *health, const struct bee_capture *capture,
+			const uint64_t *uses, size_t nr_stacks)
+{
+	struct bee_map blames = { 0 }; /* by stop and file */
+
+	for (uint32_t stack = 1; stack < nr_stacks; stack++) {
+		uint32_t stop = capture->stacks.at[stack].stop, file;
+
+		health->stops[stop].stacks += uses[stack];
+		if (stop != BEE_STOP_KERNEL_ONLY)
+			health->user_stacks += uses[stack];
+		if (!uses[stack] || !bee_stop_is_cut(stop))
+			continue;
+		file = outermost_user_file(capture, stack);
+		if (file)
+			bee_map_put(&blames, bee_pair(stop, file),
+				    bee_map_get(&blames, bee_pair(stop, file)) + uses[stack]);
+	}
+	bee_map_for_each(entry, &blames)
+		rank_blame(health->stops[entry->key >> 32].blamed,
+			   (struct bee_blame){ (uint32_t)entry->key, entry->value });
+	bee_map_free(&blames);
+}
+
+static void measure(struct bee_timeline *timeline, struct bee_health *health)
+{
+	struct bee_gaps gaps = { count_gap, health };
+	BEE_VEC(uint64_t) uses = { 0 }; /* by stack */
+
+	bee_timeline_for_each(event, timeline) {
+		health->events[event->type]++;
+		if (event->type == BEE_EVENT_SAMPLE) {
+			++*bee_vec_slot(&uses, event->sample.stack);
+			health->idle_samples += !event->thread && !event->sample.stack;
+		} else if (event->type == BEE_EVENT_LOST) {
+			bee_gaps_add(&gaps, event);
+		} else if (event->type == BEE_EVENT_END) {
+			health->produced = event->end.produced;
+			health->delivered = event->end.delivered;
+		}
+	}
+	bee_gaps_finish(&gaps, timeline->end_ns);
+	count_stops(health, timeline->capture, uses.at, uses.len);
+	bee_vec_free(&uses);
+}
+
+const struct bee_health *bee_health_of(struct bee_timeline *timeline)
+{
+	if (!timeline->health) {
+		timeline->health = bee_new(struct bee_health);
+		measure(timeline, timeline->health);
+	}
+	return timeline->health;
+}
+
+bool bee_health_has_losses(const struct bee_health *health)
+{
+	for (size_t kind = 0; kind < BEE_NR_LOSSES; kind++)
+		if (health->losses[kind].count || health->losses[kind].unfinished_gaps)
+			return true;
+	return false;
+}
+
+double bee_health_whole_share(const struct bee_health *health)
+{
+	uint64_t per_mille = health->stops[BEE_STOP_ROOT].stacks * 1000 / health->user_stacks;
+
+	return (double)per_mille / 1000;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How far a timeline can be trusted: what it holds, which stacks are cut, and what was lost. */
+#ifndef BEE_ANALYSIS_HEALTH_H
+#define BEE_ANALYSIS_HEALTH_H
+
+#include "analysis/table.h"
+#include "analysis/timeline.h"
+
+#define BEE_MAX_BLAMED_FILES 3
+
+struct bee_blame {
+	uint32_t file;
+	uint64_t stacks; /* 0 marks an unused entry */
+};
+
+struct bee_health {
+	uint64_t events[BEE_NR_EVENT_TYPES];
+	uint64_t idle_samples;
+	uint64_t user_stacks; /* the whole ones and the cut ones */
+	struct {
+		uint64_t stacks;
+		struct bee_blame blamed[BEE_MAX_BLAMED_FILES]; /* where most of them end */
+	} stops[BEE_NR_STOPS];
+	struct {
+		uint64_t count;
+		uint64_t unfinished_gaps; /* what they hide is not in the count */
+	} losses[BEE_NR_LOSSES];
+	uint64_t produced, delivered; /* if there is a BEE_EVENT_END */
+};
+
+/* Reads the whole timeline, the first time that it is asked. The result belongs to the timeline. */
+const struct bee_health *bee_health_of(struct bee_timeline *timeline);
+
+/* Adds a note for each thing that went badly, with its remedy. */
+void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report);
+
+bool bee_health_has_losses(const struct bee_health *health);
+/* Rounded down to a tenth of a percent, so that 100% means all. There must be user stacks. */
+double bee_health_whole_share(const struct bee_health *health);
+/* One word, such as "no-rule". */
+const char *bee_stop_key(enum bee_stop stop);
+
+#endif

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Puts a timeline's health into words. */
+#include "analysis/gaps.h"
+#include "analysis/health.h"
+
+#define MAX_CAUSES_TOLD 3
+
+static const struct {
+	const char *key, *cause, *remedy;
+} stops[BEE_NR_STOPS] = {
+	[BEE_STOP_ROOT] = { "whole" },
+	[BEE_STOP_KERNEL_ONLY] = { "kernel-only" },
+	[BEE_STOP_COPY_LIMIT] = { "copy-limit", "deeper than the copied bytes",
+				  "raise --stack-bytes" },
+	[BEE_STOP_CONTEXT_LIMIT] = { "context-limit",
+				     "deeper than may be copied with interrupts off",
+				     "build with -fno-omit-frame-pointer" },
+	[BEE_STOP_SHED] = { "shed", "not copied, to spare the machine",
+			    "lower -F, or follow one process with -p" },
+	[BEE_STOP_UNREADABLE] = { "unreadable", "part of the stack was not there to copy",
+				  "if there are many, check for swapping" },
+	[BEE_STOP_NO_MAPPING] = { "no-mapping", "an address lies in no known code",
+				  "for generated code, have the runtime keep frame pointers" },
+	[BEE_STOP_NO_FILE] = { "no-file", "a mapped file could not be read",
+			       "record as root, where the program's files can be reached" },
+	[BEE_STOP_NO_RULE] = { "no-rule", "no unwind rule and no frame pointer",
+			       "build with -fasynchronous-unwind-tables" },
+	[BEE_STOP_STUCK] = { "stuck", "an unwind rule led nowhere",
+			     "check the CFI of hand-written assembly" },
+	[BEE_STOP_DEPTH] = { "depth", "too many frames", "look for runaway recursion" },
+	[BEE_STOP_OUTSIDER] = { "outsider", "the task is outside beeread's pid namespace",
+				"record from the host" },
+	[BEE_STOP_DEFERRED] = { "deferred", "kept as copies, and not unwound",
+				"replay where the programs' files are" },
+};
+
+const char *bee_stop_key(enum bee_stop stop)
+{
+	return stops[stop].key;
+}
+
+static void add_count(struct bee_buf *text, uint64_t count)
+{
+	bee_buf_add_text(text, bee_amount(BEE_UNIT_COUNT, (double)count).text);
+}
+
+static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop stop,
+			    struct bee_report *report)
+{
+	const struct bee_capture *capture = timeline->capture;
+	const struct bee_blame *blamed = timeline->health->stops[stop].blamed;
+	uint64_t stacks = timeline->health->stops[stop].stacks;
+	struct bee_buf text = { 0 };
+
+	add_count(&text, stacks);
+	bee_buf_add_text(&text, stacks == 1 ? " stack is cut" : " stacks are cut");
+	for (size_t i = 0; i < BEE_MAX_BLAMED_FILES && blamed[i].stacks; i++) {
+		uint32_t path = capture->files.at[blamed[i].file].path;
+
+		bee_buf_add_text(&text, i ? ", " : " in ");
+		bee_buf_add_text(&text, basename(bee_capture_text(capture, path)));
+		if (blamed[i].stacks == stacks)
+			break;
+		bee_buf_add_text(&text, " (");
+		add_count(&text, blamed[i].stacks);
+		bee_buf_add_text(&text, ")");
+	}
+	bee_report_note(report, "%s: %s; %s", bee_buf_text(&text), stops[stop].cause,
+			stops[stop].remedy);
+	bee_vec_free(&text);
+}
+
+static void note_commonest_cuts(const struct bee_timeline *timeline, struct bee_report *report)
+{
+	uint64_t untold[BEE_NR_STOPS], rest = 0;
+
+	for (size_t stop = 0; stop < BEE_NR_STOPS; stop++) {
+		untold[stop] = bee_stop_is_cut(stop) ? timeline->health->stops[stop].stacks : 0;
+		rest += untold[stop];
+	}
+	for (size_t told = 0; rest && told < MAX_CAUSES_TOLD; told++) {
+		size_t commonest = 0;
+
+		for (size_t stop = 0; stop < BEE_NR_STOPS; stop++)
+			if (untold[stop] > untold[commonest])
+				commonest = stop;
+		note_cut_stacks(timeline, commonest, report);
+		rest -= untold[commonest];
+		untold[commonest] = 0;
+	}
+	if (rest)
+		bee_report_note(report, "%s more cut for other reasons; -I lists them",
+				bee_amount(BEE_UNIT_COUNT, (double)rest).text);
+}
+
+static void note_dropped_records(const struct bee_health *health, struct bee_report *report)
+{
+	struct bee_buf text = { 0 };
+
+	for (size_t kind = 0; kind < BEE_NR_LOSSES; kind++) {
+		uint64_t count = health->losses[kind].count;
+		bool is_more = health->losses[kind].unfinished_gaps;
+
+		if (kind == BEE_LOSS_DAMAGE || (!count && !is_more))
+			continue;
+		bee_buf_add_text(&text, text.len ? "; " : "");
+		if (count && (is_more || kind == BEE_LOSS_MAPPINGS))
+			bee_buf_add_text(&text, "at least ");
+		if (count)
+			add_count(&text, count);
+		bee_buf_add_text(&text, count ? " " : "an unknown number of ");
+		bee_buf_add_text(&text, bee_loss_names[kind].what);
+	}
+	if (text.len)
+		bee_report_note(report,
+				"lost %s: beeread fell behind; lower -F, follow one process "
+				"with -p, or give beeread more CPU time",
+				bee_buf_text(&text));
+	bee_vec_free(&text);
+}
+
+static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
+{
+	const struct bee_health *health = timeline->health;
+	uint64_t damaged = health->losses[BEE_LOSS_DAMAGE].count;
+	struct bee_amount covered =
+		bee_amount(BEE_UNIT_NS, (double)(timeline->end_ns - timeline->start_ns));
+
+	if (damaged)
+		bee_report_note(report,
+				"lost %s of the capture to damage; copy the file again, if you can",
+				damaged == 1 ? "a segment" : "several segments");
+	if (timeline->ends_early)
+		return;
+	if (timeline->capture->is_cut)
+		bee_report_note(report,
+				"the capture is cut short, and its first %s are shown; "
+				"if it was copied, copy it again",
+				covered.text);
+	else if (!health->events[BEE_EVENT_END])
+		bee_report_note(report,
+				"the recording did not finish, and its first %s are shown; "
+				"end one with Ctrl-C to keep everything",
+				covered.text);
+}
+
+void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report)
+{
+	note_dropped_records(bee_health_of(timeline), report);
+	note_file(timeline, report);
+	note_commonest_cuts(timeline, report);
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Carries a timeline's threads and stacks over to a profile. Each is converted only once. */
+#ifndef BEE_ANALYSIS_PROJECTION_H
+#define BEE_ANALYSIS_PROJECTION_H
+
+#include "analysis/profile.h"
+#include "analysis/timeline.h"
+
+struct bee_projected_thread {
+	uint32_t id;
+	struct bee_thread_info as_of;
+};
+
+/* Set the first two fields, and zero the rest. */
+struct bee_projection {
+	struct bee_timeline *timeline;
+	struct bee_profile *profile;
+	BEE_VEC(struct bee_projected_thread) threads;
+	BEE_VEC(uint32_t) stacks; /* by the capture's id; 0 until converted */
+	BEE_VEC(uint32_t) frames; /* where each one's run starts in @locations, plus 1 */
+	BEE_VEC(uint32_t) locations; /* runs that end with 0 */
+	BEE_VEC(uint32_t) pending;
+};
+
+void bee_projection_free(struct bee_projection *projection);
+
+/* Under the name that it has now. Idle is thread 0 in both. */
+uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread);
+/* A cut stack starts with BEE_TRUNCATED. A whole one with no frames gives 0. */
+uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack);
+/* Puts a marker such as BEE_IDLE on top of @caller, which is a stack of the profile. */
+uint32_t bee_project_marker(struct bee_projection *projection, uint32_t caller, const char *name);
+
+#endif

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/summary.h"
+
+#include "analysis/health.h"
+
+static void add_amount(struct bee_buf *line, const char *before, enum bee_unit unit, double number,
+		       const char *after)
+{
+	bee_buf_add_text(line, before);
+	bee_buf_add_text(line, bee_amount(unit, number).text);
+	bee_buf_add_text(line, after);
+}
+
+static void say_counts(const struct bee_timeline *timeline, const struct bee_health *health)
+{
+	uint64_t samples = health->events[BEE_EVENT_SAMPLE];
+	uint64_t switches = health->events[BEE_EVENT_SWITCH];
+	struct bee_buf line = { 0 };
+
+	add_amount(&line, "", BEE_UNIT_COUNT, (double)samples,
+		   samples == 1 ? " sample" : " samples");
+	if (health->idle_samples)
+		add_amount(&line, " (", BEE_UNIT_COUNT, (double)health->idle_samples, " idle)");
+	if (timeline->capture->machine.recorded & BEE_RECORDED_SCHED)
+		add_amount(&line, " and ", BEE_UNIT_COUNT, (double)switches,
+			   switches == 1 ? " switch" : " switches");
+	add_amount(&line, " in ", BEE_UNIT_NS, (double)(timeline->end_ns - timeline->start_ns), "");
+	if (health->user_stacks) {
+		add_amount(&line, "; ", BEE_UNIT_SHARE, bee_health_whole_share(health), "");
+		add_amount(&line, " of ", BEE_UNIT_COUNT, (double)health->user_stacks,
+			   " user stacks are whole");
+	}
+	if (!bee_health_has_losses(health) &&
+	    (health->events[BEE_EVENT_END] || timeline->ends_early))
+		bee_buf_add_text(&line, "; nothing was lost");
+	bee_say("%s", bee_buf_text(&line));
+	bee_vec_free(&line);
+}
+
+void bee_summarize_timeline(struct bee_timeline *timeline)
+{
+	const struct bee_health *health = bee_health_of(timeline);
+	struct bee_report report = { 0 };
+
+	say_counts(timeline, health);
+	if ((timeline->capture->machine.recorded & BEE_RECORDED_SAMPLES) &&
+	    health->events[BEE_EVENT_SAMPLE] == health->idle_samples)
+		bee_say("no sample found a program running; record for longer, or raise -F");
+	bee_health_add_notes(timeline, &report);
+	bee_vec_for_each(note, &report.notes)
+		bee_say("%s", *note);
+	bee_report_free(&report);
+}
+
+void bee_summarize_files(const char *const *paths, size_t nr_paths)
+{
+	struct bee_buf line = { 0 };
+
+	for (size_t i = 0; i < nr_paths; i++) {
+		if (!strcmp(paths[i], "-"))
+			continue;
+		bee_buf_add_text(&line, line.len ? ", " : "");
+		bee_buf_add_text(&line, paths[i]);
+	}
+	if (line.len)
+		bee_say("wrote %s", bee_buf_text(&line));
+	bee_vec_free(&line);
+}
