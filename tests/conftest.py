@@ -87,8 +87,8 @@ def guest_checked_afterwards(request):
 
 
 @pytest.fixture(scope="session")
-def beeread():
-    """The path of the host's reader, freshly built."""
+def beeread(tools):
+    """The path of the host's reader, freshly built along with the tools."""
     return build.reader(X86_64)
 
 

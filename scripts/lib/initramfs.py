@@ -11,7 +11,7 @@ from pathlib import Path
 from . import cache, sysroot
 from .arch import Arch
 from .archive import Archive
-from .host import SCRIPTS, run
+from .host import CHECKOUT, SCRIPTS, run
 from .kernel import Kernel
 
 AGENT_SOURCE = SCRIPTS / "guest/agent.c"
@@ -58,6 +58,7 @@ def write(scratch: Path, kernel: Kernel, shares: list[Path], writable_root: bool
     system = sysroot.fetch(kernel.arch) if kernel.arch.foreign else ""
     (root / "settings").write_text(
         f"now={time.time():.0f}\n"
+        f"checkout={shlex.quote(str(CHECKOUT))}\n"
         f"system={shlex.quote(str(system))}\n"
         f"writable_root={'yes' if writable_root else ''}\n"
         f"set -- {shlex.join(map(str, shares))}\n"

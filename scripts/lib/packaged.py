@@ -52,6 +52,7 @@ class Packaged:
             make_variables=(
                 f"CROSS_COMPILE={self.arch.triplet}-",
                 "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                "CONFIG_PAHOLE_VERSION=0",
             ),
             compiler_path=root / "toolchain/path",
             modules_root=root,
