@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An ELF file that is held open. Its content is read only when something asks for it. */
+/*
+ * An ELF file that is held open. Its content is read only when something asks for it, and never
+ * mapped: its owner may truncate it at any time.
+ */
 #ifndef BEE_ELF_FILE_H
 #define BEE_ELF_FILE_H
+
+#include <gelf.h>
 
 #include "base/error.h"
 
@@ -17,7 +22,46 @@ int bee_elf_open_image(const void *image, size_t size, const char *path, struct 
 		       struct bee_elf **out);
 void bee_elf_close(struct bee_elf *elf);
 
+struct bee_elf_facts {
+	const char *path;
+	uint64_t size, mtime_ns; /* when it was opened */
+	uint64_t entry;
+	uint16_t type, machine;
+	uint8_t word_bytes;
+};
+
+const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf);
 /* Gives the ID's size: 0 if the file has none. */
 size_t bee_elf_build_id(const struct bee_elf *elf, const uint8_t **id);
+
+/* A segment or a section. */
+struct bee_extent {
+	uint64_t address, offset, size;
+};
+
+/* An address is the one that the file was linked for. These two fail outside its segments. */
+bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *address);
+/* From @address to the end of its segment. */
+bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee_extent *out);
+/* The first segment of a PT_ type. */
+bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent *out);
+/* Fails for a section that is compressed, or has no bytes in this file. */
+bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out);
+/* Whether the kernel starts processes at its entry point. Libraries may have one that is idle. */
+bool bee_elf_is_program(struct bee_elf *elf);
+
+/* Fails, with a warning, past the file's end or if the file has changed since it was opened. */
+bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size);
+
+/*
+ * A libelf handle, or NULL. It keeps all that it reads, so elf_end() it soon. Trust what it gave
+ * only if the file is unchanged afterwards.
+ */
+Elf *bee_elf_begin(struct bee_elf *elf);
+bool bee_elf_is_unchanged(struct bee_elf *elf);
+Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header);
+
+/* Warns of damage, once for each file. @problem completes "PATH ...". Gives false. */
+bool bee_elf_complain(struct bee_elf *elf, const char *problem);
 
 #endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the separate file that holds a stripped file's symbols. */
+#ifndef BEE_ELF_DEBUG_FILE_H
+#define BEE_ELF_DEBUG_FILE_H
+
+#include "elf/file.h"
+
+struct bee_debug_search {
+	const char *const *dirs; /* searched before /usr/lib/debug */
+	size_t nr_dirs;
+	int root_fd; /* the root of the process that mapped the file, if it is not ours; or -1 */
+};
+
+/* NULL if there is none that is proven to belong to @elf. */
+struct bee_elf *bee_debug_file_open(struct bee_elf *elf, const struct bee_debug_search *search);
+
+#endif

@@ -1,0 +1,376 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "elf/fde.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "base/buf.h"
+
+#define MAX_ENTRY_BYTES (256 * BEE_KIB)
+#define MAX_ROWS (4U << 20)
+#define ROWS_PER_BLOCK 512
+#define WINDOW_BYTES 2048
+#define UNREAD INT32_MIN
+
+/* As in .eh_frame_hdr: two addresses, both less the table's base. */
+struct row {
+	int32_t start, entry;
+};
+
+/* Some bytes of the section. */
+struct window {
+	struct bee_buf bytes;
+	uint64_t position;
+};
+
+struct cie {
+	bool is_valid;
+	uint64_t position;
+	Dwarf_CIE fields;
+	uint8_t address_encoding;
+};
+
+struct bee_fde_table {
+	struct bee_elf *elf;
+	struct bee_extent section;
+	bool is_damaged;
+
+	uint64_t base;
+	size_t nr_rows;
+	/* The rows stay in the file if it has them, and only each block's first start is kept. */
+	uint64_t rows_offset;
+	int32_t *block_starts;
+	BEE_VEC(struct row) built_rows;
+
+	struct window fde_window, cie_window;
+	struct cie cie; /* the last one used */
+};
+
+static bool fail(struct bee_fde_table *table)
+{
+	return bee_elf_complain(table->elf, "has damaged unwind tables");
+}
+
+static uint64_t take_signed_varint(struct bee_cursor *cur)
+{
+	size_t before = bee_cursor_left(cur);
+	uint64_t value = bee_take_varint(cur);
+	size_t bits = 7 * (before - bee_cursor_left(cur));
+
+	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
+}
+
+/* A number in a DW_EH_PE_ encoding. @here is its own address. */
+static uint64_t take_encoded(const struct bee_fde_table *table, struct bee_cursor *cur,
+			     uint8_t encoding, uint64_t here)
+{
+	uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? here : 0;
+
+	switch (encoding & 0x0f) {
+	case DW_EH_PE_absptr:
+		return base + bee_take_le(cur, bee_elf_facts(table->elf)->word_bytes);
+	case DW_EH_PE_uleb128:
+		return base + bee_take_varint(cur);
+	case DW_EH_PE_sleb128:
+		return base + take_signed_varint(cur);
+	case DW_EH_PE_udata2:
+		return base + bee_take_le(cur, 2);
+	case DW_EH_PE_sdata2:
+		return base + (uint64_t)(int16_t)bee_take_le(cur, 2);
+	case DW_EH_PE_udata4:
+		return base + bee_take_le(cur, 4);
+	case DW_EH_PE_sdata4:
+		return base + (uint64_t)(int32_t)bee_take_le(cur, 4);
+	case DW_EH_PE_udata8:
+	case DW_EH_PE_sdata8:
+		return base + bee_take_le(cur, 8);
+	default:
+		bee_cursor_fail(cur);
+		return 0;
+	}
+}
+
+static struct bee_cursor view(struct bee_fde_table *table, struct window *window, uint64_t position,
+			      uint64_t size)
+{
+	const struct bee_cursor failed = { .failed = true };
+	struct bee_buf *bytes = &window->bytes;
+
+	if (position > table->section.size || size > table->section.size - position ||
+	    size > MAX_ENTRY_BYTES)
+		return failed;
+	if (position < window->position || position + size > window->position + bytes->len) {
+		size_t wanted = BEE_MIN(BEE_MAX(size, WINDOW_BYTES), table->section.size - position);
+
+		bytes->len = 0;
+		bee_vec_reserve(bytes, wanted);
+		if (!bee_elf_read(table->elf, table->section.offset + position, bytes->at, wanted))
+			return failed;
+		bytes->len = wanted;
+		window->position = position;
+	}
+	return bee_cursor(bytes->at + (position - window->position), size);
+}
+
+/* A whole CIE or FDE, with its length field. */
+static struct bee_cursor view_entry(struct bee_fde_table *table, struct window *window,
+				    uint64_t position)
+{
+	struct bee_cursor length = view(table, window, position, 4);
+
+	return view(table, window, position, 4 + bee_take_le(&length, 4));
+}
+
+static bool read_augmentation(const struct bee_fde_table *table, struct cie *cie)
+{
+	const char *letter = cie->fields.augmentation;
+	struct bee_cursor data =
+		bee_cursor(cie->fields.augmentation_data, cie->fields.augmentation_data_size);
+
+	cie->address_encoding = DW_EH_PE_absptr;
+	if (*letter != 'z')
+		return !*letter;
+	while (*++letter) {
+		if (*letter == 'R')
+			cie->address_encoding = (uint8_t)bee_take_le(&data, 1);
+		else if (*letter == 'L')
+			bee_take_le(&data, 1);
+		else if (*letter == 'P')
+			take_encoded(table, &data, (uint8_t)bee_take_le(&data, 1), 0);
+	}
+	return !data.failed && (cie->address_encoding & 0xf0) <= DW_EH_PE_pcrel;
+}
+
+static bool load_cie(struct bee_fde_table *table, uint64_t position)
+{
+	struct cie *cie = &table->cie;
+
+	if (cie->is_valid && cie->position == position)
+		return true;
+
+	struct bee_cursor bytes = view_entry(table, &table->cie_window, position);
+	const unsigned char ident[EI_NIDENT] = {
+		[EI_CLASS] = bee_elf_facts(table->elf)->word_bytes == 4 ? ELFCLASS32 : ELFCLASS64,
+		[EI_DATA] = ELFDATA2LSB,
+	};
+	Elf_Data data = { .d_buf = (void *)bytes.at, .d_size = bee_cursor_left(&bytes) };
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	cie->is_valid = false;
+	if (bytes.failed || dwarf_next_cfi(ident, &data, true, 0, &next, &entry) != 0 ||
+	    !dwarf_cfi_cie_p(&entry) || entry.cie.initial_instructions > bytes.end)
+		return false;
+	cie->position = position;
+	cie->fields = entry.cie;
+	cie->is_valid = read_augmentation(table, cie);
+	return cie->is_valid;
+}
+
+static bool read_fde(struct bee_fde_table *table, uint64_t position, struct bee_fde *out)
+{
+	struct bee_cursor cur = view_entry(table, &table->fde_window, position);
+	const Dwarf_CIE *cie = &table->cie.fields;
+
+	bee_take_le(&cur, 4);
+
+	uint64_t back = bee_take_le(&cur, 4);
+
+	if (!back || !load_cie(table, position + 4 - back))
+		return false;
+
+	uint8_t encoding = table->cie.address_encoding;
+
+	out->start = take_encoded(table, &cur, encoding, table->section.address + position + 8);
+	out->end = out->start + take_encoded(table, &cur, encoding & 0x0f, 0);
+	if (cie->augmentation[0] == 'z')
+		bee_take_bytes(&cur, bee_take_varint(&cur));
+	out->code_alignment = cie->code_alignment_factor;
+	out->data_alignment = cie->data_alignment_factor;
+	out->return_reg = cie->return_address_register;
+	out->is_signal_frame = strchr(cie->augmentation, 'S');
+	out->initial_instructions =
+		(struct bee_cursor){ cie->initial_instructions, cie->initial_instructions_end };
+	out->instructions = cur;
+	return !cur.failed;
+}
+
+static bool use_header(struct bee_fde_table *table)
+{
+	struct bee_extent header;
+	uint8_t bytes[20];
+
+	if (!bee_elf_segment(table->elf, PT_GNU_EH_FRAME, &header) || header.size < sizeof(bytes))
+		return false;
+	table->is_damaged = !bee_elf_read(table->elf, header.offset, bytes, sizeof(bytes));
+	if (table->is_damaged || bytes[0] != 1 || bytes[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+		return false;
+
+	struct bee_cursor cur = bee_cursor(bytes + 4, sizeof(bytes) - 4);
+	uint64_t section = take_encoded(table, &cur, bytes[1], header.address + 4);
+	uint64_t nr_rows = take_encoded(table, &cur, bytes[2], 0);
+	size_t used = sizeof(bytes) - bee_cursor_left(&cur);
+
+	if (cur.failed || nr_rows > BEE_MIN(MAX_ROWS, (header.size - used) / sizeof(struct row)) ||
+	    !bee_elf_extent_from(table->elf, section, &table->section))
+		return false;
+	table->base = header.address;
+	table->nr_rows = nr_rows;
+	table->rows_offset = header.offset + used;
+	table->block_starts = bee_alloc(nr_rows / ROWS_PER_BLOCK + 1, sizeof(int32_t));
+	for (size_t i = 0; i <= nr_rows / ROWS_PER_BLOCK; i++)
+		table->block_starts[i] = UNREAD;
+	return true;
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+	return BEE_COMPARE(((const struct row *)a)->start, ((const struct row *)b)->start);
+}
+
+/* Static programs often have no header. */
+static bool build_rows(struct bee_fde_table *table)
+{
+	uint64_t position = 0;
+	struct bee_fde fde;
+
+	table->base = table->section.address;
+	while (position + 4 <= table->section.size) {
+		struct bee_cursor cur = view_entry(table, &table->fde_window, position);
+		uint64_t length = bee_take_le(&cur, 4);
+
+		if (cur.failed || table->built_rows.len == MAX_ROWS)
+			return fail(table);
+		if (!length)
+			break;
+		if (bee_take_le(&cur, 4)) {
+			if (!read_fde(table, position, &fde))
+				return fail(table);
+			if (fde.start && fde.end > fde.start)
+				bee_vec_push(&table->built_rows, { (int32_t)(fde.start - table->base),
+								   (int32_t)position });
+		}
+		position += 4 + length;
+	}
+	bee_vec_sort(&table->built_rows, compare_rows);
+	table->nr_rows = table->built_rows.len;
+	return true;
+}
+
+struct bee_fde_table *bee_fde_table_create(struct bee_elf *elf)
+{
+	struct bee_fde_table *table = bee_new(struct bee_fde_table);
+
+	table->elf = elf;
+	if (!use_header(table) && bee_elf_section(elf, ".eh_frame", &table->section))
+		table->is_damaged = !build_rows(table);
+	return table;
+}
+
+void bee_fde_table_destroy(struct bee_fde_table *table)
+{
+	if (!table)
+		return;
+	free(table->block_starts);
+	bee_vec_free(&table->built_rows);
+	bee_vec_free(&table->fde_window.bytes);
+	bee_vec_free(&table->cie_window.bytes);
+	free(table);
+}
+
+size_t bee_fde_table_bytes(const struct bee_fde_table *table)
+{
+	return sizeof(*table) + table->nr_rows / ROWS_PER_BLOCK * sizeof(int32_t) +
+	       table->built_rows.cap * sizeof(struct row) + table->fde_window.bytes.cap +
+	       table->cie_window.bytes.cap;
+}
+
+static bool read_rows(struct bee_fde_table *table, size_t first, size_t count, struct row *out)
+{
+	return bee_elf_read(table->elf, table->rows_offset + first * sizeof(*out), out,
+			    count * sizeof(*out));
+}
+
+/* The last block that starts at or below @start, or else the first. */
+static bool find_block(struct bee_fde_table *table, int64_t start, size_t *block)
+{
+	size_t low = 0, high = (table->nr_rows + ROWS_PER_BLOCK - 1) / ROWS_PER_BLOCK;
+	struct row row;
+
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->block_starts[middle] == UNREAD) {
+			if (!read_rows(table, middle * ROWS_PER_BLOCK, 1, &row))
+				return false;
+			table->block_starts[middle] = row.start;
+		}
+		*(table->block_starts[middle] <= start ? &low : &high) = middle;
+	}
+	*block = low;
+	return true;
+}
+
+/* The rows on either side of an address. */
+struct neighbours {
+	bool has_below, has_above;
+	struct row below, above;
+};
+
+static bool find_neighbours(struct bee_fde_table *table, uint64_t address, struct neighbours *out)
+{
+	struct row block_rows[ROWS_PER_BLOCK + 1];
+	const struct row *rows = table->built_rows.at;
+	int64_t start = (int64_t)(address - table->base);
+	size_t count = table->nr_rows, block, low = 0;
+
+	if (table->is_damaged)
+		return false;
+	if (table->block_starts) {
+		if (!find_block(table, start, &block))
+			return false;
+		count = BEE_MIN(count - block * ROWS_PER_BLOCK, BEE_ARRAY_LEN(block_rows));
+		if (!read_rows(table, block * ROWS_PER_BLOCK, count, block_rows))
+			return false;
+		rows = block_rows;
+	}
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (rows[middle].start <= start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*out = (struct neighbours){ .has_below = low > 0, .has_above = low < count };
+	if (out->has_below)
+		out->below = rows[low - 1];
+	if (out->has_above)
+		out->above = rows[low];
+	return true;
+}
+
+enum bee_fde_result bee_fde_find(struct bee_fde_table *table, uint64_t address, struct bee_fde *out)
+{
+	struct neighbours rows;
+
+	if (!find_neighbours(table, address, &rows))
+		return BEE_FDE_DAMAGED;
+	if (!rows.has_below)
+		return BEE_FDE_NONE;
+	if (!read_fde(table, table->base + (uint64_t)rows.below.entry - table->section.address, out) ||
+	    out->start != table->base + (uint64_t)rows.below.start) {
+		fail(table);
+		return BEE_FDE_DAMAGED;
+	}
+	return address < out->end ? BEE_FDE_FOUND : BEE_FDE_NONE;
+}
+
+uint64_t bee_fde_next_start(struct bee_fde_table *table, uint64_t address)
+{
+	struct neighbours rows;
+
+	if (!find_neighbours(table, address, &rows) || !rows.has_above)
+		return UINT64_MAX;
+	return table->base + (uint64_t)rows.above.start;
+}

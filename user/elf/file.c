@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "elf/file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/io.h"
+
+#define MAX_BUILD_ID_BYTES 64
+#define MAX_NOTE_BYTES (64 * BEE_KIB)
+#define MAX_SEGMENTS 256
+
+struct segment {
+	struct bee_extent extent;
+	uint32_t type, flags;
+};
+
+struct bee_elf {
+	struct bee_elf_facts facts;
+	char *path;
+	int fd; /* -1 for an image */
+	char *image;
+	uint64_t ctime_ns;
+	bool has_changed, has_complained;
+	BEE_VEC(struct segment) segments;
+	uint64_t build_id_offset;
+	size_t build_id_size;
+	uint8_t build_id[MAX_BUILD_ID_BYTES];
+};
+
+static uint64_t to_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * BEE_NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+bool bee_elf_complain(struct bee_elf *elf, const char *problem)
+{
+	if (!elf->has_complained)
+		bee_warn("%s %s; its frames may lack names or callers", elf->path, problem);
+	elf->has_complained = true;
+	return false;
+}
+
+static bool has_same_build_id(const struct bee_elf *elf)
+{
+	uint8_t id[MAX_BUILD_ID_BYTES];
+
+	return bee_read_at(elf->fd, id, elf->build_id_size, elf->build_id_offset) == 0 &&
+	       memcmp(id, elf->build_id, elf->build_id_size) == 0;
+}
+
+bool bee_elf_is_unchanged(struct bee_elf *elf)
+{
+	struct stat st;
+
+	if (elf->image)
+		return true;
+	/* A new ctime alone may be a harmless unlink, or a rewrite that put the mtime back. */
+	if (!elf->has_changed && fstat(elf->fd, &st) == 0 &&
+	    (uint64_t)st.st_size == elf->facts.size && to_ns(st.st_mtim) == elf->facts.mtime_ns &&
+	    (to_ns(st.st_ctim) == elf->ctime_ns || has_same_build_id(elf)))
+		return true;
+	elf->has_changed = true;
+	return bee_elf_complain(elf, "was changed while in use");
+}
+
+bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size)
+{
+	if (offset > elf->facts.size || size > elf->facts.size - offset)
+		return bee_elf_complain(elf, "is cut short or damaged");
+	if (elf->image) {
+		memcpy(bytes, elf->image + offset, size);
+		return true;
+	}
+
+	bool is_read = !elf->has_changed && bee_read_at(elf->fd, bytes, size, offset) == 0;
+
+	/* A write sets the mtime before it changes any byte, so this check comes second. */
+	return bee_elf_is_unchanged(elf) && (is_read || bee_elf_complain(elf, "cannot be read"));
+}
+
+Elf *bee_elf_begin(struct bee_elf *elf)
+{
+	elf_version(EV_CURRENT);
+	if (elf->image)
+		return elf_memory(elf->image, elf->facts.size);
+	return elf->has_changed ? NULL : elf_begin(elf->fd, ELF_C_READ, NULL);
+}
+
+static void read_build_id(struct bee_elf *elf, Elf *handle, uint64_t offset, uint64_t size)
+{
+	if (elf->build_id_size || size > MAX_NOTE_BYTES)
+		return;
+
+	Elf_Data *data = elf_getdata_rawchunk(handle, (int64_t)offset, size, ELF_T_NHDR);
+	size_t name, id;
+	GElf_Nhdr note;
+
+	for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &id));) {
+		const char *bytes = data->d_buf;
+
+		if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 ||
+		    note.n_descsz > MAX_BUILD_ID_BYTES)
+			continue;
+		memcpy(elf->build_id, bytes + id, note.n_descsz);
+		elf->build_id_size = note.n_descsz;
+		elf->build_id_offset = offset + id;
+		return;
+	}
+}
+
+/* Segments come first, to spare a read. Go's linker leaves the note outside them. */
+static void find_build_id(struct bee_elf *elf, Elf *handle)
+{
+	GElf_Shdr header;
+
+	bee_vec_for_each(segment, &elf->segments)
+		if (segment->type == PT_NOTE)
+			read_build_id(elf, handle, segment->extent.offset, segment->extent.size);
+	for (Elf_Scn *scn = NULL; !elf->build_id_size && (scn = elf_nextscn(handle, scn));)
+		if (gelf_getshdr(scn, &header) && header.sh_type == SHT_NOTE)
+			read_build_id(elf, handle, header.sh_offset, header.sh_size);
+}
+
+/* Gives what is wrong with the file, or NULL. */
+static const char *read_headers(struct bee_elf *elf, Elf *handle)
+{
+	GElf_Ehdr header;
+	GElf_Phdr phdr;
+
+	if (!handle || !gelf_getehdr(handle, &header))
+		return "is not an ELF file";
+	if (header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return "is big-endian, which is not supported";
+	elf->facts.entry = header.e_entry;
+	elf->facts.type = header.e_type;
+	elf->facts.machine = header.e_machine;
+	elf->facts.word_bytes = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+	for (int i = 0; i < header.e_phnum; i++) {
+		if (i == MAX_SEGMENTS || !gelf_getphdr(handle, i, &phdr))
+			return "has damaged program headers";
+		bee_vec_push(&elf->segments, { { phdr.p_vaddr, phdr.p_offset, phdr.p_filesz },
+					       phdr.p_type,
+					       phdr.p_flags });
+	}
+	find_build_id(elf, handle);
+	return NULL;
+}
+
+static int finish_opening(struct bee_elf *elf, const char *path, struct bee_error *err,
+			  struct bee_elf **out)
+{
+	Elf *handle = bee_elf_begin(elf);
+	const char *problem = read_headers(elf, handle);
+
+	elf_end(handle);
+	if (problem) {
+		bee_elf_close(elf);
+		return bee_fail(err, ENOEXEC, "%s %s", path, problem);
+	}
+	elf->path = bee_strdup(path);
+	elf->facts.path = elf->path;
+	*out = elf;
+	return 0;
+}
+
+int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf **out)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) != 0 || !S_ISREG(st.st_mode)) {
+		close(fd);
+		return bee_fail(err, EINVAL, "%s is not a regular file", path);
+	}
+
+	struct bee_elf *elf = bee_new(struct bee_elf);
+
+	elf->fd = fd;
+	elf->facts.size = (uint64_t)st.st_size;
+	elf->facts.mtime_ns = to_ns(st.st_mtim);
+	elf->ctime_ns = to_ns(st.st_ctim);
+	return finish_opening(elf, path, err, out);
+}
+
+int bee_elf_open_image(const void *image, size_t size, const char *path, struct bee_error *err,
+		       struct bee_elf **out)
+{
+	struct bee_elf *elf = bee_new(struct bee_elf);
+
+	elf->fd = -1;
+	elf->image = bee_memdup(image, size);
+	elf->facts.size = size;
+	return finish_opening(elf, path, err, out);
+}
+
+void bee_elf_close(struct bee_elf *elf)
+{
+	if (!elf)
+		return;
+	if (elf->fd >= 0)
+		close(elf->fd);
+	bee_vec_free(&elf->segments);
+	free(elf->image);
+	free(elf->path);
+	free(elf);
+}
+
+const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf)
+{
+	return &elf->facts;
+}
+
+size_t bee_elf_build_id(const struct bee_elf *elf, const uint8_t **id)
+{
+	*id = elf->build_id;
+	return elf->build_id_size;
+}
+
+bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *address)
+{
+	bee_vec_for_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD &&
+		    offset - segment->extent.offset < segment->extent.size) {
+			*address = segment->extent.address + (offset - segment->extent.offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee_extent *out)
+{
+	bee_vec_for_each(segment, &elf->segments) {
+		uint64_t skipped = address - segment->extent.address;
+
+		if (segment->type == PT_LOAD && skipped < segment->extent.size) {
+			*out = (struct bee_extent){ address, segment->extent.offset + skipped,
+						    segment->extent.size - skipped };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent *out)
+{
+	bee_vec_for_each(segment, &elf->segments) {
+		if (segment->type == type) {
+			*out = segment->extent;
+			return true;
+		}
+	}
+	return false;
+}
+
+Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (!handle || elf_getshdrstrndx(handle, &names) != 0)
+		return NULL;
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn));) {
+		if (!gelf_getshdr(scn, header) || header->sh_type == SHT_NOBITS)
+			continue;
+
+		const char *found = elf_strptr(handle, names, header->sh_name);
+
+		if (found && strcmp(found, name) == 0)
+			return scn;
+	}
+	return NULL;
+}
+
+bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out)
+{
+	Elf *handle = bee_elf_begin(elf);
+	GElf_Shdr header;
+	bool found = bee_elf_find_section(handle, name, &header) &&
+		     !(header.sh_flags & SHF_COMPRESSED);
+
+	elf_end(handle);
+	if (found)
+		*out = (struct bee_extent){ header.sh_addr, header.sh_offset, header.sh_size };
+	return found && bee_elf_is_unchanged(elf);
+}
+
+/* The loader and static PIEs differ from libraries in that they need no other. */
+static bool needs_libraries(struct bee_elf *elf)
+{
+	struct bee_extent dynamic;
+	uint8_t bytes[1024];
+
+	if (!bee_elf_segment(elf, PT_DYNAMIC, &dynamic))
+		return false;
+
+	struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(dynamic.size, sizeof(bytes)));
+
+	if (!bee_elf_read(elf, dynamic.offset, bytes, bee_cursor_left(&cur)))
+		return true;
+	for (uint64_t tag; (tag = bee_take_le(&cur, elf->facts.word_bytes)) != DT_NULL;) {
+		if (tag == DT_NEEDED)
+			return true;
+		bee_take_bytes(&cur, elf->facts.word_bytes);
+	}
+	return false;
+}
+
+bool bee_elf_is_program(struct bee_elf *elf)
+{
+	struct bee_extent interpreter;
+
+	return elf->facts.entry && !elf->image &&
+	       (bee_elf_segment(elf, PT_INTERP, &interpreter) || !needs_libraries(elf));
+}

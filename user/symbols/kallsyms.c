@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/kallsyms.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/io.h"
+
+#define MAX_MODULE_LIST_BYTES (4 * BEE_MIB)
+#define MIN_PAGE_BYTES 4096
+
+/* Symbols in one region lie within 4 GiB of its base, which halves the table. */
+struct symbol {
+	uint32_t offset;
+	uint32_t name; /* a position in the names */
+};
+
+/* The kernel proper, or a module. */
+struct region {
+	char name[64];
+	uint64_t base, size;
+	bool is_live;
+	BEE_VEC(struct symbol) symbols;
+};
+
+struct module_list {
+	struct region *at;
+	size_t len, cap;
+};
+
+struct bee_kallsyms {
+	char *symbols_path, *modules_path;
+	struct region kernel;
+	struct module_list modules;
+	struct bee_buf names;
+	bool is_usable;
+};
+
+struct line {
+	uint64_t address;
+	char type;
+	const char *name, *module;
+};
+
+static void free_modules(struct module_list *modules)
+{
+	bee_vec_for_each(module, modules)
+		bee_vec_free(&module->symbols);
+	bee_vec_free(modules);
+}
+
+/* A line is "name size users dependents state address". A kernel without modules has no list. */
+static struct module_list read_modules(const char *path)
+{
+	struct module_list modules = { 0 };
+	struct bee_buf text = { 0 };
+	char *rest, state[16];
+
+	if (bee_read_file(AT_FDCWD, path, MAX_MODULE_LIST_BYTES, &text) != 0)
+		text.len = 0;
+	for (char *line = strtok_r(bee_buf_text(&text), "\n", &rest); line;
+	     line = strtok_r(NULL, "\n", &rest)) {
+		struct region module = { 0 };
+
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel prints these numbers, and they fit */
+		if (sscanf(line, "%63s %" SCNu64 " %*s %*s %15s %" SCNx64, module.name,
+			   &module.size, state, &module.base) != 4)
+			continue;
+		module.is_live = strcmp(state, "Live") == 0;
+		bee_vec_push(&modules, module);
+	}
+	bee_vec_free(&text);
+	return modules;
+}
+
+/* "address type name\t[module]" */
+static bool parse_line(char *text, struct line *out)
+{
+	char *at;
+
+	out->address = strtoull(text, &at, 16);
+	if (at == text || at[0] != ' ' || !at[1] || at[2] != ' ')
+		return false;
+	out->type = at[1];
+	out->name = at + 3;
+	at += 3 + strcspn(out->name, " \t\r\n");
+
+	char *module = strchr(at, '[');
+
+	*at = 0;
+	out->module = module ? module + 1 : NULL;
+	if (module)
+		module[strcspn(module, "]")] = 0;
+	return true;
+}
+
+/* Not the padding before a function, nor an assembler's marks. */
+static bool is_function(const struct line *line)
+{
+	return strchr("tTwW", line->type) && line->name[0] != '$' &&
+	       strncmp(line->name, ".L", 2) != 0 && strncmp(line->name, "__pfx_", 6) != 0 &&
+	       strncmp(line->name, "__cfi_", 6) != 0;
+}
+
+static void add_symbol(struct bee_kallsyms *kallsyms, struct region *region,
+		       const struct line *line)
+{
+	uint64_t offset = line->address - region->base;
+
+	if (!is_function(line) || offset >= BEE_MIN(region->size, UINT32_MAX))
+		return;
+	bee_vec_push(&region->symbols, { (uint32_t)offset, (uint32_t)kallsyms->names.len });
+	bee_buf_add(&kallsyms->names, line->name, strlen(line->name) + 1);
+}
+
+/* The kernel's own symbols come in order of address. What follows _etext is freed or is data. */
+static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *line,
+			      uint64_t *last_address)
+{
+	struct region *kernel = &kallsyms->kernel;
+	bool is_start = strcmp(line->name, "_text") == 0 || strcmp(line->name, "_stext") == 0;
+
+	/* Absolute and per-CPU symbols come first, and are no functions. */
+	if (!kernel->base && line->address && (is_start || is_function(line))) {
+		kernel->base = line->address;
+		kernel->size = UINT32_MAX;
+	}
+	if (!kernel->base)
+		return;
+	if (strcmp(line->name, "_etext") == 0)
+		kernel->size = line->address - kernel->base;
+	/* Of aliases, the kernel lists the best first. */
+	if (!is_start && line->address != *last_address && is_function(line)) {
+		add_symbol(kallsyms, kernel, line);
+		*last_address = line->address;
+	}
+}
+
+static struct region *find_module(struct module_list *modules, const char *name)
+{
+	bee_vec_for_each(module, modules)
+		if (strcmp(module->name, name) == 0)
+			return module;
+	return NULL;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	/* A search finds the last of equals, which is to be the one listed first. */
+	return BEE_COMPARE(a->offset, b->offset) ?: BEE_COMPARE(b->name, a->name);
+}
+
+static int read_symbols(struct bee_kallsyms *kallsyms)
+{
+	FILE *file = fopen(kallsyms->symbols_path, "re");
+	uint64_t last_address = 0;
+	struct line line;
+	struct region *module = NULL;
+	char text[1024];
+
+	if (!file)
+		return -1;
+	kallsyms->names.len = 0;
+	kallsyms->kernel.symbols.len = 0;
+	kallsyms->kernel.base = 0;
+	while (fgets(text, sizeof(text), file)) {
+		if (!parse_line(text, &line))
+			continue;
+		if (!line.module) {
+			add_kernel_symbol(kallsyms, &line, &last_address);
+			continue;
+		}
+		/* BPF programs and trampolines pose as modules that are not listed. */
+		if (!module || strcmp(module->name, line.module) != 0)
+			module = find_module(&kallsyms->modules, line.module);
+		if (module && module->base)
+			add_symbol(kallsyms, module, &line);
+	}
+	fclose(file);
+	bee_vec_for_each(region, &kallsyms->modules)
+		bee_vec_sort(&region->symbols, compare_symbols);
+	return 0;
+}
+
+struct bee_kallsyms *bee_kallsyms_create(const char *proc_path)
+{
+	struct bee_kallsyms *kallsyms = bee_new(struct bee_kallsyms);
+
+	kallsyms->symbols_path = bee_format("%s/kallsyms", proc_path);
+	kallsyms->modules_path = bee_format("%s/modules", proc_path);
+	kallsyms->modules = read_modules(kallsyms->modules_path);
+	if (read_symbols(kallsyms) != 0)
+		bee_warn("kernel frames will have no names: cannot read %s (%s); it needs "
+			 "CONFIG_KALLSYMS",
+			 kallsyms->symbols_path, strerror(errno));
+	else if (!kallsyms->kernel.base)
+		bee_warn("kernel frames will have no names: %s hides its addresses; run 'sysctl "
+			 "kernel.kptr_restrict=1', and record with CAP_SYSLOG",
+			 kallsyms->symbols_path);
+	kallsyms->is_usable = kallsyms->kernel.base;
+	return kallsyms;
+}
+
+void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms)
+{
+	if (!kallsyms)
+		return;
+	free_modules(&kallsyms->modules);
+	bee_vec_free(&kallsyms->kernel.symbols);
+	bee_vec_free(&kallsyms->names);
+	free(kallsyms->symbols_path);
+	free(kallsyms->modules_path);
+	free(kallsyms);
+}
+
+static bool are_same_modules(const struct module_list *a, const struct module_list *b)
+{
+	if (a->len != b->len)
+		return false;
+	for (size_t i = 0; i < a->len; i++)
+		if (a->at[i].base != b->at[i].base || a->at[i].size != b->at[i].size ||
+		    a->at[i].is_live != b->at[i].is_live ||
+		    strcmp(a->at[i].name, b->at[i].name) != 0)
+			return false;
+	return true;
+}
+
+bool bee_kallsyms_refresh(struct bee_kallsyms *kallsyms)
+{
+	if (!kallsyms->is_usable)
+		return false;
+
+	struct module_list modules = read_modules(kallsyms->modules_path);
+
+	if (are_same_modules(&modules, &kallsyms->modules)) {
+		free_modules(&modules);
+		return false;
+	}
+	free_modules(&kallsyms->modules);
+	kallsyms->modules = modules;
+	read_symbols(kallsyms);
+	return true;
+}
+
+/*
+ * No size is published for a region's last function, nor for a module's code alone, and a BPF
+ * program may lie just beyond. Only the rest of that function's page is sure to be the region's.
+ */
+static uint64_t sure_size(const struct region *region, bool has_exact_size)
+{
+	if (!region->symbols.len)
+		return 0;
+	if (has_exact_size)
+		return region->size;
+
+	uint64_t last = region->base + region->symbols.at[region->symbols.len - 1].offset;
+
+	return (last | (MIN_PAGE_BYTES - 1)) + 1 - region->base;
+}
+
+static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *region,
+		    uint64_t address, struct bee_kernel_place *out)
+{
+	bool is_kernel = region == &kallsyms->kernel;
+	uint64_t offset = address - region->base;
+	size_t above = 0;
+
+	if (offset >= sure_size(region, is_kernel && region->size != UINT32_MAX))
+		return false;
+	for (size_t high = region->symbols.len; above < high;) {
+		size_t middle = above + (high - above) / 2;
+
+		if (region->symbols.at[middle].offset <= offset)
+			above = middle + 1;
+		else
+			high = middle;
+	}
+	*out = (struct bee_kernel_place){ is_kernel ? NULL : region->name, offset, NULL };
+	if (above)
+		out->function = (const char *)kallsyms->names.at + region->symbols.at[above - 1].name;
+	return true;
+}
+
+bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
+		       struct bee_kernel_place *out)
+{
+	if (find_in(kallsyms, &kallsyms->kernel, address, out))
+		return true;
+	bee_vec_for_each(module, &kallsyms->modules)
+		if (find_in(kallsyms, module, address, out))
+			return true;
+	return false;
+}

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/symtab.h"
+
+#include "base/buf.h"
+#include "base/cursor.h"
+
+#define MAX_NAME_BYTES (64 * BEE_KIB)
+#define MAX_FUNCTION_BYTES ((1U << 30) - 1)
+#define SYMBOLS_PER_READ 1024
+/* Identical code folding can put thousands of names on one address. */
+#define MAX_ALIASES 16
+/* How many symbols may lie between an address and the start of a function that encloses them. */
+#define MAX_NESTED 64
+
+struct function {
+	uint64_t start;
+	uint32_t name;
+	uint32_t size : 30, is_sized : 1, is_local : 1;
+};
+
+struct bee_symtab {
+	struct bee_elf *elf;
+	struct bee_extent symbols, strings;
+	BEE_VEC(uint64_t) code_ends; /* by section; 0 if it holds no code */
+	BEE_VEC(struct function) functions;
+	const struct function *named; /* the one that @name is for */
+	struct bee_buf name, alias;
+};
+
+static bool find_sections(struct bee_symtab *symtab, uint32_t type)
+{
+	Elf *handle = bee_elf_begin(symtab->elf);
+	GElf_Shdr header, strings;
+
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn)) && gelf_getshdr(scn, &header);) {
+		if (header.sh_flags & SHF_EXECINSTR)
+			*bee_vec_slot(&symtab->code_ends, elf_ndxscn(scn)) =
+				header.sh_addr + header.sh_size;
+		if (header.sh_type != type ||
+		    !gelf_getshdr(elf_getscn(handle, header.sh_link), &strings) ||
+		    strings.sh_type != SHT_STRTAB)
+			continue;
+		symtab->symbols = (struct bee_extent){ 0, header.sh_offset, header.sh_size };
+		symtab->strings = (struct bee_extent){ 0, strings.sh_offset, strings.sh_size };
+	}
+	elf_end(handle);
+	return bee_elf_is_unchanged(symtab->elf) && symtab->symbols.size;
+}
+
+static GElf_Sym take_symbol(struct bee_cursor *cur, size_t word_bytes)
+{
+	GElf_Sym symbol = { .st_name = (uint32_t)bee_take_le(cur, 4) };
+
+	if (word_bytes == 4) {
+		symbol.st_value = bee_take_le(cur, 4);
+		symbol.st_size = bee_take_le(cur, 4);
+	}
+	symbol.st_info = (uint8_t)bee_take_le(cur, 1);
+	symbol.st_other = (uint8_t)bee_take_le(cur, 1);
+	symbol.st_shndx = (uint16_t)bee_take_le(cur, 2);
+	if (word_bytes == 8) {
+		symbol.st_value = bee_take_le(cur, 8);
+		symbol.st_size = bee_take_le(cur, 8);
+	}
+	return symbol;
+}
+
+static void add_symbol(struct bee_symtab *symtab, GElf_Sym symbol)
+{
+	uint16_t machine = bee_elf_facts(symtab->elf)->machine;
+	bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+	int type = GELF_ST_TYPE(symbol.st_info);
+	/* Assembly often leaves the type out. On Arm, such locals only mark code and data. */
+	bool is_label = type == STT_NOTYPE &&
+			!(is_local && (machine == EM_ARM || machine == EM_AARCH64));
+	uint64_t start = symbol.st_value & ~(uint64_t)(machine == EM_ARM); /* less the Thumb bit */
+
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label) || !symbol.st_name ||
+	    symbol.st_shndx >= symtab->code_ends.len ||
+	    start >= symtab->code_ends.at[symbol.st_shndx])
+		return;
+
+	uint64_t size = symbol.st_size ?: symtab->code_ends.at[symbol.st_shndx] - start;
+
+	bee_vec_push(&symtab->functions, { start, symbol.st_name, BEE_MIN(size, MAX_FUNCTION_BYTES),
+					   symbol.st_size != 0, is_local });
+}
+
+static bool read_symbols(struct bee_symtab *symtab)
+{
+	size_t word_bytes = bee_elf_facts(symtab->elf)->word_bytes;
+	size_t step = SYMBOLS_PER_READ * (word_bytes == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym));
+	uint8_t bytes[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
+
+	for (uint64_t at = 0; at < symtab->symbols.size; at += step) {
+		struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(step, symtab->symbols.size - at));
+
+		if (!bee_elf_read(symtab->elf, symtab->symbols.offset + at, bytes,
+				  bee_cursor_left(&cur)))
+			return false;
+		while (bee_cursor_left(&cur)) {
+			GElf_Sym symbol = take_symbol(&cur, word_bytes);
+
+			if (!cur.failed)
+				add_symbol(symtab, symbol);
+		}
+	}
+	return true;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return BEE_COMPARE(a->start, b->start) ?: b->is_sized - a->is_sized ?:
+	       BEE_COMPARE(b->size, a->size) ?: a->is_local - b->is_local ?:
+	       BEE_COMPARE(a->name, b->name);
+}
+
+/* Drops labels inside sized functions, and surplus aliases. */
+static void prune(struct bee_symtab *symtab)
+{
+	struct function *kept = symtab->functions.at;
+	uint64_t sized_end = 0;
+	size_t count = 0;
+
+	bee_vec_for_each(function, &symtab->functions) {
+		if ((!function->is_sized && function->start < sized_end) ||
+		    (count >= MAX_ALIASES && kept[count - MAX_ALIASES].start == function->start))
+			continue;
+		if (function->is_sized)
+			sized_end = BEE_MAX(sized_end, function->start + function->size);
+		kept[count++] = *function;
+	}
+	symtab->functions.len = count;
+}
+
+struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type)
+{
+	struct bee_symtab *symtab = bee_new(struct bee_symtab);
+
+	symtab->elf = elf;
+	if (!find_sections(symtab, type) || !read_symbols(symtab)) {
+		bee_symtab_destroy(symtab);
+		return NULL;
+	}
+	bee_vec_sort(&symtab->functions, compare_functions);
+	prune(symtab);
+	return symtab;
+}
+
+void bee_symtab_destroy(struct bee_symtab *symtab)
+{
+	if (!symtab)
+		return;
+	bee_vec_free(&symtab->code_ends);
+	bee_vec_free(&symtab->functions);
+	bee_vec_free(&symtab->name);
+	bee_vec_free(&symtab->alias);
+	free(symtab);
+}
+
+static bool read_name(struct bee_symtab *symtab, uint32_t position, struct bee_buf *out)
+{
+	for (size_t limit = 256; position < symtab->strings.size && limit <= MAX_NAME_BYTES;
+	     limit *= 16) {
+		size_t size = BEE_MIN(limit, symtab->strings.size - position);
+
+		bee_vec_reserve(out, size);
+		if (!bee_elf_read(symtab->elf, symtab->strings.offset + position, out->at, size))
+			return false;
+		if (memchr(out->at, 0, size))
+			return true;
+	}
+	return bee_elf_complain(symtab->elf, "has a damaged symbol table");
+}
+
+/* Lower is better: the name that callers write, such as free before __libc_free and cfree. */
+static uint64_t rank_alias(const struct function *function, const char *name)
+{
+	size_t length = strcspn(name, "@");
+	bool is_old_version = name[length] && name[length + 1] != '@';
+
+	return (uint64_t)function->is_local << 49 | (uint64_t)is_old_version << 48 |
+	       (uint64_t)strspn(name, "_") << 24 | length;
+}
+
+/* @last is the last of its aliases. */
+static bool choose_name(struct bee_symtab *symtab, const struct function *last)
+{
+	uint64_t best = UINT64_MAX;
+
+	symtab->named = NULL;
+	for (size_t i = (size_t)(last - symtab->functions.at) + 1; i--;) {
+		const struct function *alias = &symtab->functions.at[i];
+
+		if (alias->start != last->start || alias->size != last->size)
+			break;
+		if (!read_name(symtab, alias->name, &symtab->alias))
+			return false;
+
+		const char *name = (const char *)symtab->alias.at;
+		uint64_t rank = rank_alias(alias, name);
+
+		if (rank > best)
+			continue;
+		best = rank;
+		symtab->name.len = 0;
+		bee_buf_add(&symtab->name, name, strcspn(name, "@"));
+	}
+	symtab->named = last;
+	return true;
+}
+
+static const struct function *find_function(const struct bee_symtab *symtab, uint64_t address)
+{
+	const struct function *functions = symtab->functions.at;
+	size_t above = 0;
+
+	for (size_t high = symtab->functions.len; above < high;) {
+		size_t middle = above + (high - above) / 2;
+
+		if (functions[middle].start <= address)
+			above = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = above; i-- && above - i <= MAX_NESTED;)
+		if (address - functions[i].start < functions[i].size &&
+		    (functions[i].is_sized || i + 1 == above))
+			return &functions[i];
+	return NULL;
+}
+
+bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_symbol *out)
+{
+	const struct function *function = find_function(symtab, address);
+
+	if (!function || (function != symtab->named && !choose_name(symtab, function)))
+		return false;
+	*out = (struct bee_symbol){ bee_buf_text(&symtab->name), function->start,
+				    function->is_sized };
+	return symtab->name.len;
+}

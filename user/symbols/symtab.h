@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The functions of one ELF symbol table, sorted by address. Their names stay in the file. */
+#ifndef BEE_SYMBOLS_SYMTAB_H
+#define BEE_SYMBOLS_SYMTAB_H
+
+#include "elf/file.h"
+
+struct bee_symtab;
+
+struct bee_symbol {
+	const char *name; /* without its version; valid until the next search */
+	uint64_t start;
+	bool is_sized; /* if not, it is taken to reach the next symbol or its section's end */
+};
+
+/* @type is SHT_SYMTAB or SHT_DYNSYM. NULL if @elf has no such table. @elf must outlive it. */
+struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type);
+void bee_symtab_destroy(struct bee_symtab *symtab);
+
+bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_symbol *out);
+
+#endif
