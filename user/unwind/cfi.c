@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/cfi.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "base/buf.h"
+
+/*
+ * libdw takes CFI only from an ELF file, and keeps all of it in memory. So it is handed a tiny file
+ * that holds the one function.
+ */
+#define SECTION_NAMES "\0.eh_frame"
+
+struct wrapper {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[3];
+	char names[16];
+};
+
+static struct wrapper make_wrapper(uint16_t machine, size_t cfi_bytes)
+{
+	return (struct wrapper){
+		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+					 ELFDATA2LSB, EV_CURRENT },
+			    .e_type = ET_DYN,
+			    .e_machine = machine,
+			    .e_version = EV_CURRENT,
+			    .e_shoff = offsetof(struct wrapper, sections),
+			    .e_ehsize = sizeof(Elf64_Ehdr),
+			    .e_shentsize = sizeof(Elf64_Shdr),
+			    .e_shnum = 3,
+			    .e_shstrndx = 1 },
+		.sections[1] = { .sh_type = SHT_STRTAB,
+				 .sh_offset = offsetof(struct wrapper, names),
+				 .sh_size = sizeof(SECTION_NAMES) },
+		.sections[2] = { .sh_name = 1,
+				 .sh_type = SHT_PROGBITS,
+				 .sh_offset = sizeof(struct wrapper),
+				 .sh_size = cfi_bytes },
+		.names = SECTION_NAMES,
+	};
+}
+
+/* Gives where the entry starts. @id is 0 for a CIE, and for an FDE the way back to its CIE. */
+static size_t begin_entry(struct bee_buf *image, uint32_t id)
+{
+	const uint32_t fields[] = { 0, id };
+
+	bee_buf_add(image, fields, sizeof(fields));
+	return image->len - sizeof(fields);
+}
+
+static void end_entry(struct bee_buf *image, size_t start, const struct bee_cursor *instructions)
+{
+	bee_buf_add(image, instructions->at, bee_cursor_left(instructions));
+
+	uint32_t length = (uint32_t)(image->len - start - sizeof(length));
+
+	memcpy(image->at + start, &length, sizeof(length));
+}
+
+static void wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct bee_buf *image)
+{
+	const uint8_t cie_fields[] = { 1 /* version */,
+				       0 /* no augmentation */,
+				       fde->code_alignment & 0x7f,
+				       fde->data_alignment & 0x7f,
+				       (uint8_t)fde->return_reg };
+	const uint64_t range[] = { fde->start, fde->end - fde->start };
+
+	bee_vec_reserve(image, 1024);
+	image->len = sizeof(struct wrapper);
+
+	size_t cie = begin_entry(image, 0);
+
+	bee_buf_add(image, cie_fields, sizeof(cie_fields));
+	/* libdw's defaults would not tell a register that is left alone from one that is lost. */
+	for (uint8_t reg = 0; reg < arch->nr_regs; reg++)
+		bee_buf_add(image, (uint8_t[]){ DW_CFA_same_value, reg }, 2);
+	end_entry(image, cie, &fde->initial_instructions);
+
+	size_t entry = begin_entry(image, (uint32_t)(image->len + 4 - cie));
+
+	bee_buf_add(image, range, sizeof(range));
+	end_entry(image, entry, &fde->instructions);
+
+	struct wrapper wrapper = make_wrapper(arch->machine, image->len - sizeof(wrapper));
+
+	memcpy(image->at, &wrapper, sizeof(wrapper));
+}
+
+/* The number of the operation that the branch @from leads to. Past the last one is the end. */
+static size_t branch_target(const Dwarf_Op *ops, size_t nr_ops, const Dwarf_Op *from)
+{
+	uint64_t offset = from->offset + 3 + (uint64_t)(int16_t)from->number;
+	size_t target = 0;
+
+	while (target < nr_ops && ops[target].offset != offset)
+		target++;
+	return target;
+}
+
+static struct bee_op convert_op(const Dwarf_Op *ops, size_t nr_ops, const Dwarf_Op *op)
+{
+	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+		return (struct bee_op){ op->number, DW_OP_bregx, op->atom - DW_OP_breg0 };
+	if (op->atom == DW_OP_bregx)
+		return (struct bee_op){ op->number2, DW_OP_bregx, BEE_MIN(op->number, UINT8_MAX) };
+	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+		return (struct bee_op){ op->atom - DW_OP_lit0, DW_OP_constu };
+	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
+		return (struct bee_op){ op->number, DW_OP_constu };
+	if (op->atom == DW_OP_bra || op->atom == DW_OP_skip)
+		return (struct bee_op){ branch_target(ops, nr_ops, op), op->atom };
+	return (struct bee_op){ op->number, op->atom };
+}
+
+static struct bee_step expression_step(struct bee_rule_draft *draft, enum bee_step_kind kind,
+				       const Dwarf_Op *ops, size_t nr_ops)
+{
+	uint32_t first = draft->rule.nr_ops;
+
+	if (nr_ops > BEE_MAX_RULE_OPS - first)
+		return (struct bee_step){ .kind = BEE_STEP_LOST };
+	for (size_t i = 0; i < nr_ops; i++)
+		draft->ops[draft->rule.nr_ops++] = convert_op(ops, nr_ops, &ops[i]);
+	return (struct bee_step){ .kind = kind, .nr_ops = (uint8_t)nr_ops, .offset = (int32_t)first };
+}
+
+static bool fits_step(uint64_t offset)
+{
+	return (int64_t)offset == (int32_t)offset;
+}
+
+static struct bee_step cfa_step(const struct bee_arch *arch, struct bee_rule_draft *draft,
+				const Dwarf_Op *ops, size_t nr_ops)
+{
+	if (nr_ops == 1 && ops->atom == DW_OP_bregx && ops->number < arch->nr_regs &&
+	    fits_step(ops->number2))
+		return (struct bee_step){ .kind = BEE_STEP_IS_REG,
+					  .base = (uint8_t)ops->number,
+					  .offset = (int32_t)ops->number2 };
+	return expression_step(draft, BEE_STEP_IS_EXPRESSION, ops, nr_ops);
+}
+
+/* libdw gives even the plain rules as expressions. */
+static struct bee_step register_step(const struct bee_arch *arch, struct bee_rule_draft *draft,
+				     const Dwarf_Op *ops, size_t nr_ops)
+{
+	if (!nr_ops)
+		return (struct bee_step){ .kind = BEE_STEP_LOST };
+	if (nr_ops == 1 && ops->atom == DW_OP_regx && ops->number < arch->nr_regs)
+		return (struct bee_step){ .kind = BEE_STEP_IS_REG, .base = (uint8_t)ops->number };
+
+	bool is_value = ops[nr_ops - 1].atom == DW_OP_stack_value;
+
+	nr_ops -= is_value;
+
+	bool has_offset = nr_ops == 2 && ops[1].atom == DW_OP_plus_uconst &&
+			  fits_step(ops[1].number);
+
+	if (ops->atom == DW_OP_call_frame_cfa && (nr_ops == 1 || has_offset))
+		return (struct bee_step){ .kind = is_value ? BEE_STEP_IS_CFA : BEE_STEP_AT_CFA,
+					  .offset = has_offset ? (int32_t)ops[1].number : 0 };
+	return expression_step(draft, is_value ? BEE_STEP_IS_EXPRESSION : BEE_STEP_AT_EXPRESSION,
+			       ops, nr_ops);
+}
+
+static bool convert_frame(const struct bee_arch *arch, Dwarf_Frame *frame,
+			  struct bee_rule_draft *out)
+{
+	Dwarf_Op scratch[3], *ops;
+	size_t nr_ops;
+
+	if (dwarf_frame_cfa(frame, &ops, &nr_ops) != 0)
+		return false;
+	out->rule.kind = BEE_RULE_STEPS;
+	out->rule.cfa = cfa_step(arch, out, ops, nr_ops);
+	for (uint8_t reg = 0; reg < arch->nr_regs; reg++) {
+		if (dwarf_frame_register(frame, reg, scratch, &ops, &nr_ops) != 0)
+			return false;
+		if (!ops) /* unchanged */
+			continue;
+		/* This is how a program's or a thread's entry says that nothing called it. */
+		if (!nr_ops && reg == out->rule.return_reg) {
+			out->rule = (struct bee_rule){ .kind = BEE_RULE_ROOT };
+			break;
+		}
+
+		struct bee_step step = register_step(arch, out, ops, nr_ops);
+
+		step.reg = reg;
+		bee_draft_step(out, step);
+	}
+	return true;
+}
+
+bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
+		  struct bee_rule_draft *out)
+{
+	struct bee_buf image = { 0 };
+	Dwarf_Frame *frame = NULL;
+
+	if (fde->return_reg >= arch->nr_regs || fde->code_alignment > 0x7f ||
+	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40)
+		return false;
+	out->rule.return_reg = (uint8_t)fde->return_reg;
+	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
+	wrap(arch, fde, &image);
+
+	Elf *elf = elf_memory((char *)image.at, image.len);
+	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
+	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
+		       convert_frame(arch, frame, out);
+
+	free(frame);
+	dwarf_cfi_end(cfi);
+	elf_end(elf);
+	bee_vec_free(&image);
+	return is_made;
+}

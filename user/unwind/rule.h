@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How to get from a frame to its caller's. Every method of unwinding is reduced to this. */
+#ifndef BEE_UNWIND_RULE_H
+#define BEE_UNWIND_RULE_H
+
+#include <beeprof/abi.h>
+
+#include "base/util.h"
+
+#define BEE_MAX_RULE_OPS 128
+
+enum bee_rule_kind {
+	BEE_RULE_DAMAGED, /* the file cannot tell */
+	BEE_RULE_STEPS,
+	BEE_RULE_ROOT,
+	BEE_RULE_FRAME_POINTER, /* nothing is known of this code */
+};
+
+enum bee_rule_flags {
+	BEE_RULE_SIGNAL = 1 << 0, /* the caller was interrupted: its address follows no call */
+	BEE_RULE_AFTER_CLONE = 1 << 1, /* in the child, which got 0 from the call, this is the root */
+	BEE_RULE_READS_REGS = 1 << 2, /* some step needs the callee's registers */
+};
+
+/* The CFA is the stack pointer before the call, as in DWARF. */
+enum bee_step_kind {
+	BEE_STEP_LOST,
+	BEE_STEP_AT_CFA, /* saved at the CFA plus @offset */
+	BEE_STEP_IS_CFA, /* the CFA plus @offset */
+	BEE_STEP_IS_REG, /* register @base plus @offset */
+	BEE_STEP_AT_EXPRESSION, /* @nr_ops operations, from number @offset */
+	BEE_STEP_IS_EXPRESSION,
+};
+
+/* Where the caller's value of @reg is. A register with no step is unchanged. */
+struct bee_step {
+	uint8_t reg, kind, base, nr_ops;
+	int32_t offset;
+};
+
+/* A DW_OP_ operation. A branch's operand is the number of the operation that it leads to. */
+struct bee_op {
+	uint64_t operand;
+	uint32_t atom, reg;
+};
+
+/* Followed by its steps, and then by their operations. It has no padding, so it can be interned. */
+struct bee_rule {
+	uint8_t kind, flags, return_reg, nr_steps;
+	uint32_t nr_ops;
+	struct bee_step cfa;
+};
+
+static inline const struct bee_step *bee_rule_steps(const struct bee_rule *rule)
+{
+	return (const struct bee_step *)(rule + 1);
+}
+
+static inline const struct bee_op *bee_rule_ops(const struct bee_rule *rule)
+{
+	return (const struct bee_op *)(bee_rule_steps(rule) + rule->nr_steps);
+}
+
+/* A rule in the making. */
+struct bee_rule_draft {
+	struct bee_rule rule;
+	struct bee_step steps[BEE_MAX_REGS];
+	struct bee_op ops[BEE_MAX_RULE_OPS];
+};
+
+static inline void bee_draft_step(struct bee_rule_draft *draft, struct bee_step step)
+{
+	draft->steps[draft->rule.nr_steps++] = step;
+	if (step.kind >= BEE_STEP_IS_REG)
+		draft->rule.flags |= BEE_RULE_READS_REGS;
+}
+
+#endif
