@@ -120,6 +120,15 @@ def test_zooming_reveals_what_was_too_narrow(beeread, browser, tmp_path):
     assert "speck (1 sample, 0.01%)" in text_of(browser, "#details")
 
 
+def test_a_tall_graph_opens_at_its_root_with_the_search_in_sight(beeread, browser, tmp_path):
+    capture = Capture()
+    capture.sample(0, capture.thread(1, "t"), capture.stack(*["again"] * 300))
+    browser.open(draw(beeread, capture.save(tmp_path / "x.bee")))
+    for element in boxes(browser)["all"]["rect"], browser.find("#search"):
+        top = browser.evaluate("arguments[0].getBoundingClientRect().top", element)
+        assert 0 <= top < browser.evaluate("innerHeight")
+
+
 def test_awkward_names_stay_text(beeread, browser, tmp_path):
     svg = draw(beeread, awkward_capture(tmp_path / "x.bee"))
     assert {title.split(" (")[0] for title in static_boxes(svg)} > set(AWKWARD_NAMES.values())

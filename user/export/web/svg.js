@@ -12,6 +12,7 @@
   const calls = readCalls();
   const callOfBox = new WeakMap();
   let focus = calls[0];
+  let width = 0;
   let height = 0;
 
   function readCalls() {
@@ -67,25 +68,27 @@
     return name;
   }
 
-  function drawBox(parent, call, x, width) {
+  function drawBox(parent, call, x, span) {
     const y = -(call.depth + 1) * data.row;
-    const columns = Math.floor((width - 2 * data.inset) / data.charWidth);
+    const columns = Math.floor((span - 2 * data.inset) / data.charWidth);
     const box = add(parent, "g");
     box.classList.toggle("caller", call.depth < focus.depth);
     box.classList.toggle("match", call.frame.isMatch === true);
     callOfBox.set(box, call);
     add(box, "title", {}, describe(call).join("\n"));
-    add(box, "rect", { x, y, width, height: data.row - 1, fill: call.frame.colour });
-    if (columns >= 3) add(box, "text", { x: x + data.inset, y: y + 12 }, fit(call.frame.name, columns));
+    add(box, "rect", { x, y, width: span, height: data.row - 1, fill: call.frame.colour });
+    if (columns >= 3) {
+      add(box, "text", { x: x + data.inset, y: y + 12 }, fit(call.frame.name, columns));
+    }
   }
 
   // Gives how many rows it drew.
-  function drawBoxes(width) {
+  function drawBoxes(span) {
     const boxes = document.createDocumentFragment();
-    const scale = width / focus.total;
+    const scale = span / focus.total;
     const pending = [[focus, data.margin]];
     let rows = 0;
-    for (let call = focus.caller; call; call = call.caller) drawBox(boxes, call, data.margin, width);
+    for (let call = focus.caller; call; call = call.caller) drawBox(boxes, call, data.margin, span);
     for (const [call, left] of pending) {
       drawBox(boxes, call, left, call.total * scale);
       rows = call.depth + 1;
@@ -101,7 +104,7 @@
 
   // The picture only ever grows, and at its top, so that rows stay under the pointer.
   function draw() {
-    const width = svg.getBoundingClientRect().width;
+    width = svg.getBoundingClientRect().width;
     const rows = drawBoxes(Math.max(width - 2 * data.margin, 1));
     const growth = Math.max(data.header + rows * data.row + data.footer - height, 0);
     height += growth;
@@ -112,6 +115,7 @@
     window.scrollBy(0, growth);
     pinBars();
     showMatched();
+    if (svg.getBoundingClientRect().width < width) draw(); // a scroll bar has appeared
   }
 
   function pinBars() {
@@ -137,13 +141,13 @@
     matched.textContent = search.value ? `Matched: ${part}${whole}` : "";
   }
 
-  // Names such as "operator[]" or "f(int)" are found as typed, and also as a pattern if they are one.
+  // Text such as "f(int)" is found as typed, and also as a pattern unless it is a frame's very name.
   function matcher(query) {
     const flags = query === query.toLowerCase() ? "i" : "";
     const literal = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const isMarker = /^\[[a-z ]{4,}\]$/.test(query);
+    const isName = frames.some((frame) => frame.name === query);
     try {
-      return new RegExp(isMarker ? literal : `${new RegExp(query).source}|${literal}`, flags);
+      return new RegExp(isName ? literal : `${new RegExp(query).source}|${literal}`, flags);
     } catch {
       return new RegExp(literal, flags);
     }
