@@ -135,7 +135,7 @@ static const char *read_headers(struct bee_elf *elf, Elf *handle)
 		return "is not an ELF file";
 	if (header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return "is big-endian, which is not supported";
-	elf->facts.entry = header.e_entry;
+	elf->facts.entry = bee_without_thumb_bit(header.e_machine, header.e_entry);
 	elf->facts.type = header.e_type;
 	elf->facts.machine = header.e_machine;
 	elf->facts.word_bytes = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
@@ -221,7 +221,9 @@ size_t bee_elf_build_id(const struct bee_elf *elf, const uint8_t **id)
 
 bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *address)
 {
-	bee_vec_for_each(segment, &elf->segments) {
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		const struct segment *segment = &elf->segments.at[i];
+
 		if (segment->type == PT_LOAD &&
 		    offset - segment->extent.offset < segment->extent.size) {
 			*address = segment->extent.address + (offset - segment->extent.offset);
@@ -233,7 +235,8 @@ bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *
 
 bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee_extent *out)
 {
-	bee_vec_for_each(segment, &elf->segments) {
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		const struct segment *segment = &elf->segments.at[i];
 		uint64_t skipped = address - segment->extent.address;
 
 		if (segment->type == PT_LOAD && skipped < segment->extent.size) {
@@ -247,7 +250,9 @@ bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee
 
 bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent *out)
 {
-	bee_vec_for_each(segment, &elf->segments) {
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		const struct segment *segment = &elf->segments.at[i];
+
 		if (segment->type == type) {
 			*out = segment->extent;
 			return true;

@@ -30,6 +30,12 @@ struct bee_elf_facts {
 	uint8_t word_bytes;
 };
 
+/* On Arm, the lowest bit of a code address only tells the instruction set. */
+static inline uint64_t bee_without_thumb_bit(uint16_t machine, uint64_t address)
+{
+	return machine == EM_ARM ? address & ~(uint64_t)1 : address;
+}
+
 const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf);
 /* Gives the ID's size: 0 if the file has none. */
 size_t bee_elf_build_id(const struct bee_elf *elf, const uint8_t **id);

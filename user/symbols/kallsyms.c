@@ -291,8 +291,8 @@ bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
 {
 	if (find_in(kallsyms, &kallsyms->kernel, address, out))
 		return true;
-	bee_vec_for_each(module, &kallsyms->modules)
-		if (find_in(kallsyms, module, address, out))
+	for (size_t i = 0; i < kallsyms->modules.len; i++)
+		if (find_in(kallsyms, &kallsyms->modules.at[i], address, out))
 			return true;
 	return false;
 }

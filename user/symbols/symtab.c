@@ -73,7 +73,7 @@ static void add_symbol(struct bee_symtab *symtab, GElf_Sym symbol)
 	/* Assembly often leaves the type out. On Arm, such locals only mark code and data. */
 	bool is_label = type == STT_NOTYPE &&
 			!(is_local && (machine == EM_ARM || machine == EM_AARCH64));
-	uint64_t start = symbol.st_value & ~(uint64_t)(machine == EM_ARM); /* less the Thumb bit */
+	uint64_t start = bee_without_thumb_bit(machine, symbol.st_value);
 
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label) || !symbol.st_name ||
 	    symbol.st_shndx >= symtab->code_ends.len ||

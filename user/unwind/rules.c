@@ -118,7 +118,7 @@ static void note_table_use(struct bee_rules *rules)
 /* The dynamic loader's entry has no CFI to say that it is one. */
 static bool is_in_entry_stub(struct bee_rules *rules, uint64_t address)
 {
-	uint64_t entry = bee_elf_facts(rules->elf)->entry & ~(uint64_t)(rules->arch->machine == EM_ARM);
+	uint64_t entry = bee_elf_facts(rules->elf)->entry;
 	struct bee_fde fde;
 
 	if (address - entry >= MAX_ENTRY_STUB_BYTES ||

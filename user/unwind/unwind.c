@@ -172,12 +172,10 @@ static enum bee_stop walk_frames(struct bee_unwinder *unwinder, struct bee_walk 
 				 struct bee_unwound *out)
 {
 	const struct bee_arch *arch = walk->arch;
-	uint64_t pc_mask = walk->state->address_mask ?: UINT64_MAX;
+	uint64_t pc_mask = bee_without_thumb_bit(arch->machine, walk->state->address_mask ?: UINT64_MAX);
 	const struct bee_code *code = NULL;
 	struct position at = { 0 };
 
-	if (arch->machine == EM_ARM)
-		pc_mask &= ~(uint64_t)1; /* the Thumb bit */
 	if (!bee_walk_reg(walk, arch->pc, &at.pc) || !bee_walk_reg(walk, arch->sp, &at.sp))
 		return walk->stop;
 	while (out->nr_frames < BEE_MAX_FRAMES) {
