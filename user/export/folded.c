@@ -46,6 +46,7 @@ void bee_write_folded(const struct bee_profile *profile, FILE *out)
 	struct bee_buf line = { 0 };
 	struct bee_calltree tree;
 
+	bee_vec_reserve(&line, BEE_KIB);
 	bee_calltree_build(profile, profile->shown_view, BEE_CALLTREE_THREADS, &tree);
 	bee_vec_for_each(call, &tree.calls) {
 		if (call->depth) {
