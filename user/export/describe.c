@@ -174,7 +174,8 @@ static void print_processes(struct bee_timeline *timeline, FILE *out)
 	BEE_VEC(uint64_t) keys = { 0 };
 
 	bee_timeline_for_each(event, timeline) {
-		if (event->type != BEE_EVENT_PROCESS || *bee_vec_slot(&is_listed, event->process.id))
+		if (event->type != BEE_EVENT_PROCESS ||
+		    *bee_vec_slot(&is_listed, event->process.id))
 			continue;
 		is_listed.at[event->process.id] = true;
 		bee_vec_push(&keys, bee_pair(event->process.info.pid, event->process.id));

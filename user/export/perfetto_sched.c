@@ -43,8 +43,8 @@ static void seat(struct bee_trace *trace, uint32_t cpu, uint32_t thread, uint32_
 static void make_up_switch(struct bee_trace *trace, uint32_t cpu, uint32_t next, uint32_t next_tid)
 {
 	struct bee_trace_cpu *state = &trace->cpus[cpu];
-	struct bee_ftrace_event made =
-		bee_ftrace_begin(trace, cpu, bee_trace_tick(trace), state->tid, FTRACE_SCHED_SWITCH);
+	struct bee_ftrace_event made = bee_ftrace_begin(trace, cpu, bee_trace_tick(trace),
+							state->tid, FTRACE_SCHED_SWITCH);
 	/* Perfetto has no state for "unknown". This one is drawn blank, and blames nothing. */
 	enum bee_thread_state left_as = state->thread ? BEE_THREAD_IDLE : BEE_THREAD_RUNNABLE;
 

@@ -237,8 +237,8 @@ void bee_trace_exec(struct bee_trace *trace, const struct bee_event *event)
 	const struct bee_capture *capture = trace->capture;
 	uint32_t path = capture->processes.at[info_of(trace, event->thread)->process].executable;
 	uint32_t tid = bee_trace_tid(trace, event->thread);
-	struct bee_ftrace_event made =
-		bee_ftrace_begin(trace, event->cpu, bee_trace_tick(trace), tid, FTRACE_PROCESS_EXEC);
+	struct bee_ftrace_event made = bee_ftrace_begin(trace, event->cpu, bee_trace_tick(trace),
+							tid, FTRACE_PROCESS_EXEC);
 
 	bee_proto_text(made.buf, EXEC_FILENAME, bee_capture_text(capture, path));
 	bee_proto_int(made.buf, EXEC_PID, tid);
@@ -248,8 +248,8 @@ void bee_trace_exec(struct bee_trace *trace, const struct bee_event *event)
 void bee_trace_exit(struct bee_trace *trace, const struct bee_event *event)
 {
 	uint32_t tid = bee_trace_tid(trace, event->thread);
-	struct bee_ftrace_event made =
-		bee_ftrace_begin(trace, event->cpu, bee_trace_tick(trace), tid, FTRACE_PROCESS_EXIT);
+	struct bee_ftrace_event made = bee_ftrace_begin(trace, event->cpu, bee_trace_tick(trace),
+							tid, FTRACE_PROCESS_EXIT);
 
 	bee_proto_text(made.buf, EXIT_COMM, bee_trace_thread_name(trace, event->thread));
 	bee_proto_int(made.buf, EXIT_PID, tid);
