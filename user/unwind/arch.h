@@ -11,6 +11,7 @@
 /* The code on either side of an address. */
 struct bee_code_bytes {
 	const uint8_t *start, *at, *end;
+	bool follows_call;
 };
 
 struct bee_arch {
@@ -19,10 +20,7 @@ struct bee_arch {
 	uint8_t nr_regs; /* those that rules may speak of */
 	uint8_t pc, sp, fp, syscall_result;
 	bool has_frame_records; /* the frame pointer leads to the caller's, and a return address */
-	/*
-	 * Recognises code with no CFI, for which the frame pointer would mislead. @code is at an
-	 * instruction that is about to run. May be NULL.
-	 */
+	/* Makes a rule from the instructions themselves, where there is no CFI. May be NULL. */
 	bool (*read_code)(const struct bee_arch *arch, const struct bee_code_bytes *code,
 			  struct bee_rule_draft *out);
 };
@@ -31,7 +29,7 @@ struct bee_arch {
 const struct bee_arch *bee_arch_of_abi(enum bee_user_abi abi);
 const struct bee_arch *bee_arch_of_file(const struct bee_elf *elf);
 
-bool bee_x86_64_read_code(const struct bee_arch *arch, const struct bee_code_bytes *code,
+bool bee_x86_read_code(const struct bee_arch *arch, const struct bee_code_bytes *code,
 			  struct bee_rule_draft *out);
 
 #endif

@@ -8,7 +8,7 @@
 #define WAYS 4
 #define MIN_SETS 64
 #define MAX_SETS 16384
-#define CODE_CONTEXT_BYTES 32
+#define CODE_CONTEXT_BYTES 512
 /* An entry stub with no CFI reaches to the next function that has some, if that is this near. */
 #define MAX_ENTRY_STUB_BYTES 128
 #define MIN_ENTRY_STUB_BYTES 24
@@ -131,7 +131,7 @@ static bool is_in_entry_stub(struct bee_rules *rules, uint64_t address)
 	       bee_elf_is_program(rules->elf);
 }
 
-static bool rule_from_code(struct bee_rules *rules, uint64_t offset, struct bee_rule_draft *out)
+static bool rule_from_code(struct bee_rules *rules, uint64_t offset, bool is_caller, struct bee_rule_draft *out)
 {
 	uint64_t file_size = bee_elf_facts(rules->elf)->size;
 	uint8_t bytes[2 * CODE_CONTEXT_BYTES];
@@ -141,7 +141,7 @@ static bool rule_from_code(struct bee_rules *rules, uint64_t offset, struct bee_
 
 	size_t before = BEE_MIN(offset, CODE_CONTEXT_BYTES);
 	size_t size = before + BEE_MIN(file_size - offset, CODE_CONTEXT_BYTES);
-	const struct bee_code_bytes code = { bytes, bytes + before, bytes + size };
+	const struct bee_code_bytes code = { bytes, bytes + before + is_caller, bytes + size, is_caller };
 
 	return bee_elf_read(rules->elf, offset - before, bytes, size) &&
 	       rules->arch->read_code(rules->arch, &code, out);
@@ -166,7 +166,7 @@ static void draft_rule(struct bee_rules *rules, uint64_t offset, bool is_caller,
 	case BEE_FDE_NONE:
 		if (is_in_entry_stub(rules, address))
 			out->rule.kind = BEE_RULE_ROOT;
-		else if (is_caller || !rule_from_code(rules, offset, out))
+		else if (!rule_from_code(rules, offset, is_caller, out))
 			out->rule.kind = BEE_RULE_FRAME_POINTER;
 		if (!bee_elf_is_unchanged(rules->elf))
 			out->rule = (struct bee_rule){ 0 };

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "elf/fde.h"
+#include "symbols/demangle.h"
+#include "symbols/symbolizer.h"
+
+__asm__(".text\n"
+	".globl __hive_sized, hive_sized_alias; .weak hive_sized\n"
+	"__hive_sized: hive_sized_alias: hive_sized: sized:\n"
+	"	nop; inner_label: nop; nested: nop; nop\n"
+	".size __hive_sized, 4; .size hive_sized_alias, 4; .size hive_sized, 4; .size sized, 4\n"
+	".size nested, 1\n"
+	"	.cfi_startproc; nop; nop; .cfi_endproc\n"
+	"sizeless: nop; nop\n"
+	"	.cfi_startproc; nop; nop; .cfi_endproc\n");
+
+extern const char sized[], file_start[] __asm__("__ehdr_start");
+
+#define SIZED ((uint64_t)((uintptr_t)sized - (uintptr_t)file_start))
+
+static const struct bee_debug_search no_search = { .root_fd = -1 };
+
+/* A copy of this program, which @fd can change. */
+static struct bee_elf *open_copy(int *fd)
+{
+	const struct timespec long_ago[2] = { { 1000 }, { 1000 } };
+	struct bee_buf bytes = { 0 };
+	struct bee_elf *elf = NULL;
+	struct bee_error err;
+
+	*fd = memfd_create("copy", 0);
+	assert_int_equal(bee_read_file(AT_FDCWD, "/proc/self/exe", 64 * BEE_MIB, &bytes), 0);
+	assert_int_equal(bee_write_all(*fd, bytes.at, bytes.len), 0);
+	assert_int_equal(futimens(*fd, long_ago), 0);
+	assert_int_equal(bee_elf_open(dup(*fd), "copy", &err, &elf), 0);
+	bee_vec_free(&bytes);
+	return elf;
+}
+
+static void sizes_and_aliases_are_respected(void **state)
+{
+	static const struct {
+		const char *symbol;
+		uint64_t start;
+	} places[] = { { "hive_sized", 0 }, { "hive_sized", 0 }, { "nested", 2 },
+		       { "hive_sized", 0 }, { NULL, 4 },	 { NULL, 4 },
+		       { "sizeless", 6 },   { "sizeless", 6 },	 { NULL, 8 },
+		       { NULL, 8 } };
+	int fd;
+	struct bee_elf *elf = open_copy(&fd);
+	struct bee_symbolizer *symbolizer = bee_symbolizer_create(elf, &no_search);
+
+	(void)state;
+	for (size_t i = 0; i < BEE_ARRAY_LEN(places); i++) {
+		struct bee_place place = bee_symbolize(symbolizer, SIZED + i);
+
+		assert_string_equal(place.symbol ?: "none", places[i].symbol ?: "none");
+		assert_int_equal(place.start, SIZED + places[i].start);
+	}
+	bee_symbolizer_destroy(symbolizer);
+	bee_elf_close(elf);
+	close(fd);
+}
+
+static void check_silent_after(void (*change)(int fd))
+{
+	int fd;
+	struct bee_elf *elf = open_copy(&fd);
+	struct bee_symbolizer *symbolizer = bee_symbolizer_create(elf, &no_search);
+	struct bee_fde_table *table = bee_fde_table_create(elf);
+	struct bee_fde fde;
+
+	assert_int_equal(bee_fde_find(table, SIZED + 4, &fde), BEE_FDE_FOUND);
+	change(fd);
+	assert_null(bee_symbolize(symbolizer, SIZED).symbol);
+	assert_int_equal(bee_fde_find(table, SIZED + 8, &fde), BEE_FDE_DAMAGED);
+	bee_fde_table_destroy(table);
+	bee_symbolizer_destroy(symbolizer);
+	bee_elf_close(elf);
+	close(fd);
+}
+
+static void cut_short(int fd)
+{
+	assert_int_equal(ftruncate(fd, 4096), 0);
+}
+
+static void overwrite(int fd)
+{
+	assert_int_equal(pwrite(fd, "x", 1, (off_t)SIZED), 1);
+}
+
+static void a_file_changed_in_place_tells_nothing(void **state)
+{
+	(void)state;
+	check_silent_after(cut_short);
+	check_silent_after(overwrite);
+}
+
+static void names_are_shortened(void **state)
+{
+	static const char *const names[][2] = {
+		{ "_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back" },
+		{ "_Z3maxIiET_S0_S0_", "max" },
+		{ "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", "std::operator<<" },
+		{ "_ZN3BoxIiEltERKS0_", "Box::operator<" },
+		{ "_ZN3BoxIiEptEv", "Box::operator->" },
+		{ "_ZN3BoxIiEclIdEEvT_", "Box::operator()" },
+		{ "_ZN12_GLOBAL__N_14nameB5cxx11Ev.cold", "(anonymous namespace)::name" },
+		{ "_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_ZN39_$LT$Vec$LT$T$GT$$u20$as$u20$a..Dro$GT$4drop17h0123456789abcdefE",
+		  "<Vec as a::Dro>::drop" },
+		{ "_RINvCs1234_4hive4sortlEB2_", "hive::sort" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < BEE_ARRAY_LEN(names); i++) {
+		char *name = bee_demangle_short(names[i][0]);
+
+		assert_string_equal(name ?: names[i][0], names[i][1]);
+		free(name);
+	}
+}
+
+static void only_mangled_names_are_demangled(void **state)
+{
+	char *name = bee_demangle("_Z3maxIiET_S0_S0_");
+
+	(void)state;
+	assert_string_equal(name, "int max<int>(int, int)");
+	free(name);
+	assert_null(bee_demangle("f"));
+	assert_null(bee_demangle_short("_start"));
+	assert_null(bee_demangle_short("_ZN3Box"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(sizes_and_aliases_are_respected),
+		cmocka_unit_test(a_file_changed_in_place_tells_nothing),
+		cmocka_unit_test(names_are_shortened),
+		cmocka_unit_test(only_mangled_names_are_demangled),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
