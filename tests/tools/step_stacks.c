@@ -119,8 +119,9 @@ static const char *name_frame(const struct bee_user_frame *frame)
 		struct bee_place place = bee_symbolize(file->symbolizer, offset);
 
 		bee_map_put_ptr(&file->names, offset,
-				place.symbol ? bee_strdup(place.symbol) :
-					       bee_format("%s+0x%" PRIx64, file->name, place.start));
+				place.symbol ?
+					bee_strdup(place.symbol) :
+					bee_format("%s+0x%" PRIx64, file->name, place.start));
 	}
 	return bee_map_get_ptr(&file->names, offset);
 }
@@ -209,7 +210,8 @@ static int step_to_the_end(struct stepper *stepper, pid_t child)
 		int signal = WSTOPSIG(status);
 
 		if (!has_options)
-			has_options = !ptrace(PTRACE_SETOPTIONS, tid, NULL, bee_map_pointer(options));
+			has_options =
+				!ptrace(PTRACE_SETOPTIONS, tid, NULL, bee_map_pointer(options));
 		take_stack(stepper, tid);
 		ptrace(PTRACE_SINGLESTEP, tid, NULL,
 		       bee_map_pointer(signal == SIGTRAP || signal == SIGSTOP ? 0 : signal));

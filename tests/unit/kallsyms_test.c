@@ -11,23 +11,23 @@
 #include "base/io.h"
 #include "symbols/kallsyms.h"
 
-#define KERNEL                                      \
-	"0000000000000000 A fixed_percpu_data\n"    \
-	"ffffffff81000000 T startup_64\n"           \
-	"ffffffff81000000 T _text\n"                \
-	"ffffffff81000100 T __pfx_schedule\n"       \
-	"ffffffff81000110 T schedule\n"             \
-	"ffffffff81000110 T __sched_text_start\n"   \
-	"ffffffff81000200 W weak_one\n"             \
-	"ffffffff81003000 T _etext\n"               \
-	"ffffffff82000000 D some_data\n"            \
+#define KERNEL                                    \
+	"0000000000000000 A fixed_percpu_data\n"  \
+	"ffffffff81000000 T startup_64\n"         \
+	"ffffffff81000000 T _text\n"              \
+	"ffffffff81000100 T __pfx_schedule\n"     \
+	"ffffffff81000110 T schedule\n"           \
+	"ffffffff81000110 T __sched_text_start\n" \
+	"ffffffff81000200 W weak_one\n"           \
+	"ffffffff81003000 T _etext\n"             \
+	"ffffffff82000000 D some_data\n"          \
 	"ffffffff83000000 T start_kernel\n"
-#define MODULES                                     \
-	"ffffffffc0001100 t hive_write\t[hive]\n"   \
-	"ffffffffc0003000 d hive_data\t[hive]\n"    \
-	"ffffffffc0001000 t hive_read\t[hive]\n"    \
-	"ffffffffc0001080 t $x\t[hive]\n"           \
-	"ffffffffc0009000 t hive_init\t[hive]\n"    \
+#define MODULES                                   \
+	"ffffffffc0001100 t hive_write\t[hive]\n" \
+	"ffffffffc0003000 d hive_data\t[hive]\n"  \
+	"ffffffffc0001000 t hive_read\t[hive]\n"  \
+	"ffffffffc0001080 t $x\t[hive]\n"         \
+	"ffffffffc0009000 t hive_init\t[hive]\n"  \
 	"ffffffffc0002040 t bpf_prog_1234\t[bpf]\n"
 
 static void put(const char *dir, const char *name, const char *text)
@@ -56,8 +56,8 @@ static void check(const struct bee_kallsyms *kallsyms, uint64_t address, const c
 {
 	struct bee_kernel_place place;
 	char *found = bee_kallsyms_find(kallsyms, address, &place) ?
-			      bee_format("%s+%" PRIx64 " %s", place.module ?: "kernel", place.offset,
-					 place.function ?: "?") :
+			      bee_format("%s+%" PRIx64 " %s", place.module ?: "kernel",
+					 place.offset, place.function ?: "?") :
 			      bee_strdup("nothing");
 
 	assert_string_equal(found, expected);

@@ -232,6 +232,7 @@ int main(void)
 	struct CMUnitTest tests[BEE_ARRAY_LEN(cases)];
 
 	for (size_t i = 0; i < BEE_ARRAY_LEN(cases); i++)
-		tests[i] = (struct CMUnitTest){ cases[i].name, cases[i].test_func, set_up, tear_down };
+		tests[i] =
+			(struct CMUnitTest){ cases[i].name, cases[i].test_func, set_up, tear_down };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,16 +104,16 @@ static struct bee_elf *try_path(const struct wanted *wanted, int root_fd, const 
 
 static struct bee_elf *try_debug_dir(const struct wanted *wanted, int root_fd, const char *dir)
 {
-	return try_path(wanted, root_fd, dir, "", wanted->id_path) ?:
-	       try_path(wanted, root_fd, dir, wanted->dir, wanted->link) ?:
-	       try_path(wanted, root_fd, dir, "", wanted->link);
+	return try_path(wanted, root_fd, dir, "", wanted->id_path)		 ?:
+		       try_path(wanted, root_fd, dir, wanted->dir, wanted->link) ?:
+		       try_path(wanted, root_fd, dir, "", wanted->link);
 }
 
 static struct bee_elf *try_root(const struct wanted *wanted, int root_fd)
 {
-	return try_debug_dir(wanted, root_fd, SYSTEM_DIR) ?:
-	       try_path(wanted, root_fd, wanted->dir, "", wanted->link) ?:
-	       try_path(wanted, root_fd, wanted->dir, "/.debug", wanted->link);
+	return try_debug_dir(wanted, root_fd, SYSTEM_DIR)			?:
+		       try_path(wanted, root_fd, wanted->dir, "", wanted->link) ?:
+		       try_path(wanted, root_fd, wanted->dir, "/.debug", wanted->link);
 }
 
 struct bee_elf *bee_debug_file_open(struct bee_elf *elf, const struct bee_debug_search *search)

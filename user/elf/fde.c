@@ -100,7 +100,8 @@ static struct bee_cursor view(struct bee_fde_table *table, struct window *window
 	    size > MAX_ENTRY_BYTES)
 		return failed;
 	if (position < window->position || position + size > window->position + bytes->len) {
-		size_t wanted = BEE_MIN(BEE_MAX(size, WINDOW_BYTES), table->section.size - position);
+		size_t wanted =
+			BEE_MIN(BEE_MAX(size, WINDOW_BYTES), table->section.size - position);
 
 		bytes->len = 0;
 		bee_vec_reserve(bytes, wanted);
@@ -247,8 +248,9 @@ static bool build_rows(struct bee_fde_table *table)
 			if (!read_fde(table, position, &fde))
 				return fail(table);
 			if (fde.start && fde.end > fde.start)
-				bee_vec_push(&table->built_rows, { (int32_t)(fde.start - table->base),
-								   (int32_t)position });
+				bee_vec_push(&table->built_rows,
+					     { (int32_t)(fde.start - table->base),
+					       (int32_t)position });
 		}
 		position += 4 + length;
 	}
@@ -358,7 +360,8 @@ enum bee_fde_result bee_fde_find(struct bee_fde_table *table, uint64_t address, 
 		return BEE_FDE_DAMAGED;
 	if (!rows.has_below)
 		return BEE_FDE_NONE;
-	if (!read_fde(table, table->base + (uint64_t)rows.below.entry - table->section.address, out) ||
+	if (!read_fde(table, table->base + (uint64_t)rows.below.entry - table->section.address,
+		      out) ||
 	    out->start != table->base + (uint64_t)rows.below.start) {
 		fail(table);
 		return BEE_FDE_DAMAGED;

@@ -28,10 +28,10 @@ static bool is_word_char(char c)
 /* The length of an operator's name at @at whose signs could be taken for brackets, or 0. */
 static size_t operator_length(const char *name, const char *at)
 {
-	static const char *const operators[] = { "operator<=>", "operator<<=", "operator>>=",
-						 "operator<<",	"operator>>",  "operator<=",
-						 "operator>=",	"operator->",  "operator<",
-						 "operator>" };
+	static const char *const operators[] = {
+		"operator<=>", "operator<<=", "operator>>=", "operator<<", "operator>>",
+		"operator<=",  "operator>=",  "operator->",  "operator<",  "operator>"
+	};
 
 	if (*at != 'o' || (at > name && is_word_char(at[-1])))
 		return 0;

@@ -282,7 +282,8 @@ static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *re
 	}
 	*out = (struct bee_kernel_place){ is_kernel ? NULL : region->name, offset, NULL };
 	if (above)
-		out->function = (const char *)kallsyms->names.at + region->symbols.at[above - 1].name;
+		out->function =
+			(const char *)kallsyms->names.at + region->symbols.at[above - 1].name;
 	return true;
 }
 

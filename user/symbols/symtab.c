@@ -112,9 +112,11 @@ static int compare_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
-	return BEE_COMPARE(a->start, b->start) ?: b->is_sized - a->is_sized ?:
-	       BEE_COMPARE(b->size, a->size) ?: a->is_local - b->is_local ?:
-	       BEE_COMPARE(a->name, b->name);
+	return BEE_COMPARE(a->start, b->start)	     ?:
+		       b->is_sized - a->is_sized     ?:
+		       BEE_COMPARE(b->size, a->size) ?:
+		       a->is_local - b->is_local     ?:
+						       BEE_COMPARE(a->name, b->name);
 }
 
 /* Drops labels inside sized functions, and surplus aliases. */

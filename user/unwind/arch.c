@@ -43,7 +43,8 @@ const struct bee_arch *bee_arch_of_file(const struct bee_elf *elf)
 	const struct bee_elf_facts *facts = bee_elf_facts(elf);
 
 	for (size_t i = 0; i < BEE_ARRAY_LEN(arches); i++)
-		if (arches[i].machine == facts->machine && arches[i].word_bytes == facts->word_bytes)
+		if (arches[i].machine == facts->machine &&
+		    arches[i].word_bytes == facts->word_bytes)
 			return &arches[i];
 	return NULL;
 }

@@ -30,6 +30,6 @@ const struct bee_arch *bee_arch_of_abi(enum bee_user_abi abi);
 const struct bee_arch *bee_arch_of_file(const struct bee_elf *elf);
 
 bool bee_x86_read_code(const struct bee_arch *arch, const struct bee_code_bytes *code,
-			  struct bee_rule_draft *out);
+		       struct bee_rule_draft *out);
 
 #endif

@@ -62,10 +62,8 @@ static void end_entry(struct bee_buf *image, size_t start, const struct bee_curs
 
 static void wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct bee_buf *image)
 {
-	const uint8_t cie_fields[] = { 1 /* version */,
-				       0 /* no augmentation */,
-				       fde->code_alignment & 0x7f,
-				       fde->data_alignment & 0x7f,
+	const uint8_t cie_fields[] = { 1 /* version */, 0 /* no augmentation */,
+				       fde->code_alignment & 0x7f, fde->data_alignment & 0x7f,
 				       (uint8_t)fde->return_reg };
 	const uint64_t range[] = { fde->start, fde->end - fde->start };
 
@@ -125,7 +123,9 @@ static struct bee_step expression_step(struct bee_rule_draft *draft, enum bee_st
 		return (struct bee_step){ .kind = BEE_STEP_LOST };
 	for (size_t i = 0; i < nr_ops; i++)
 		draft->ops[draft->rule.nr_ops++] = convert_op(ops, nr_ops, &ops[i]);
-	return (struct bee_step){ .kind = kind, .nr_ops = (uint8_t)nr_ops, .offset = (int32_t)first };
+	return (struct bee_step){ .kind = kind,
+				  .nr_ops = (uint8_t)nr_ops,
+				  .offset = (int32_t)first };
 }
 
 static bool fits_step(uint64_t offset)

@@ -18,7 +18,8 @@ enum bee_rule_kind {
 
 enum bee_rule_flags {
 	BEE_RULE_SIGNAL = 1 << 0, /* the caller was interrupted: its address follows no call */
-	BEE_RULE_AFTER_CLONE = 1 << 1, /* in the child, which got 0 from the call, this is the root */
+	BEE_RULE_AFTER_CLONE =
+		1 << 1, /* in the child, which got 0 from the call, this is the root */
 	BEE_RULE_READS_REGS = 1 << 2, /* some step needs the callee's registers */
 };
 

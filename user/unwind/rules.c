@@ -71,7 +71,8 @@ struct bee_rules *bee_rules_create(struct bee_unwinder *unwinder, struct bee_elf
 {
 	struct bee_rules *rules = bee_new(struct bee_rules);
 
-	*rules = (struct bee_rules){ unwinder, elf, bee_arch_of_file(elf), ++unwinder->last_serial };
+	*rules =
+		(struct bee_rules){ unwinder, elf, bee_arch_of_file(elf), ++unwinder->last_serial };
 	return rules;
 }
 
@@ -131,7 +132,8 @@ static bool is_in_entry_stub(struct bee_rules *rules, uint64_t address)
 	       bee_elf_is_program(rules->elf);
 }
 
-static bool rule_from_code(struct bee_rules *rules, uint64_t offset, bool is_caller, struct bee_rule_draft *out)
+static bool rule_from_code(struct bee_rules *rules, uint64_t offset, bool is_caller,
+			   struct bee_rule_draft *out)
 {
 	uint64_t file_size = bee_elf_facts(rules->elf)->size;
 	uint8_t bytes[2 * CODE_CONTEXT_BYTES];
@@ -141,7 +143,8 @@ static bool rule_from_code(struct bee_rules *rules, uint64_t offset, bool is_cal
 
 	size_t before = BEE_MIN(offset, CODE_CONTEXT_BYTES);
 	size_t size = before + BEE_MIN(file_size - offset, CODE_CONTEXT_BYTES);
-	const struct bee_code_bytes code = { bytes, bytes + before + is_caller, bytes + size, is_caller };
+	const struct bee_code_bytes code = { bytes, bytes + before + is_caller, bytes + size,
+					     is_caller };
 
 	return bee_elf_read(rules->elf, offset - before, bytes, size) &&
 	       rules->arch->read_code(rules->arch, &code, out);

@@ -172,7 +172,8 @@ static enum bee_stop walk_frames(struct bee_unwinder *unwinder, struct bee_walk 
 				 struct bee_unwound *out)
 {
 	const struct bee_arch *arch = walk->arch;
-	uint64_t pc_mask = bee_without_thumb_bit(arch->machine, walk->state->address_mask ?: UINT64_MAX);
+	uint64_t pc_mask =
+		bee_without_thumb_bit(arch->machine, walk->state->address_mask ?: UINT64_MAX);
 	const struct bee_code *code = NULL;
 	struct position at = { 0 };
 

@@ -109,7 +109,8 @@ static enum outcome branch(struct search *search, struct path *path, size_t size
 	int32_t distance = take_signed(&path->code, size);
 	struct path taken = *path;
 
-	if (distance > 0 && search->nr_forks < MAX_FORKS && jump(search, &taken, distance) == GOES_ON)
+	if (distance > 0 && search->nr_forks < MAX_FORKS &&
+	    jump(search, &taken, distance) == GOES_ON)
 		search->forks[search->nr_forks++] = taken;
 	return GOES_ON;
 }
@@ -237,7 +238,8 @@ static enum outcome run_instruction(struct search *search, struct path *path)
 static bool is_credible(const struct search *search, const struct path *path)
 {
 	return path->sp >= 0 && !(path->overwritten >> BP & 1) &&
-	       (!path->has_called || (path->sp + search->word - path->call_sp) % CALL_ALIGNMENT == 0);
+	       (!path->has_called ||
+		(path->sp + search->word - path->call_sp) % CALL_ALIGNMENT == 0);
 }
 
 static bool find_return(struct search *search, struct path *path)
@@ -272,7 +274,7 @@ static bool follows_clone(const struct bee_code_bytes *code)
 bool bee_x86_read_code(const struct bee_arch *arch, const struct bee_code_bytes *code,
 		       struct bee_rule_draft *out)
 {
-	static const uint8_t dwarf_64[NR_REGS] = { 0, 2, 1,  3,  7,  6,  4,  5,
+	static const uint8_t dwarf_64[NR_REGS] = { 0, 2, 1,  3,	 7,  6,	 4,  5,
 						   8, 9, 10, 11, 12, 13, 14, 15 };
 	struct search search = { code, arch->word_bytes };
 	struct path path = { { code->at, code->end }, .has_called = code->follows_call };
@@ -289,8 +291,8 @@ bool bee_x86_read_code(const struct bee_arch *arch, const struct bee_code_bytes 
 		.cfa = { .kind = BEE_STEP_IS_REG, .base = arch->sp, .offset = cfa },
 	};
 	bee_draft_step(out, (struct bee_step){ arch->pc, BEE_STEP_AT_CFA, .offset = -search.word });
-	for (uint8_t reg = 0; reg < NR_REGS; reg++) {
-		uint8_t number = search.word == 8 ? dwarf_64[reg] : reg;
+	for (size_t reg = 0; reg < NR_REGS; reg++) {
+		uint8_t number = search.word == 8 ? dwarf_64[reg] : (uint8_t)reg;
 
 		if (path.overwritten >> reg & 1)
 			bee_draft_step(out, (struct bee_step){ number, BEE_STEP_LOST });
