@@ -44,6 +44,7 @@ void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_
 #define bee_vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->len = (vec)->cap = 0)
 
 #define bee_vec_for_each(item, vec) \
-	for (__typeof__((vec)->at) item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
+	     item++)
 
 #endif
