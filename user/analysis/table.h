@@ -7,12 +7,6 @@
 
 #include "base/intern.h"
 
-/* As in base/vec.h, but also for a const array. */
-#undef bee_vec_for_each
-#define bee_vec_for_each(item, vec)                                                           \
-	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
-	     item++)
-
 /* Numbers are kept raw: formats for people round and scale them, formats for programs do not. */
 enum bee_unit {
 	BEE_UNIT_TEXT,

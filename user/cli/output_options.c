@@ -49,11 +49,6 @@ static int set_format(struct bee_options *options, const char *value, struct bee
 	return -1;
 }
 
-void bee_output_options_free(struct bee_output_options *options)
-{
-	bee_vec_free(&options->files);
-}
-
 static const struct bee_option output_options[] = {
 	{ "output", 'o', "FILE",
 	  "write FILE (repeatable): .pb (Perfetto), .svg, .folded, .txt, .bee", set_output },

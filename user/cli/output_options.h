@@ -17,6 +17,4 @@ struct bee_output_options {
 	const char *capture; /* -o x.bee */
 };
 
-void bee_output_options_free(struct bee_output_options *options);
-
 #endif

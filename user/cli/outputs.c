@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/table.h"
 #include "base/io.h"
 #include "base/outfile.h"
 #include "cli/replay.h"
