@@ -49,27 +49,29 @@ struct bee_config {
 	__u32 ring_bytes[BEE_NR_RING_KINDS]; /* powers of two */
 	__u32 sample_hz;
 	__u32 stack_bytes; /* the most user stack that one record may hold */
-	__u32 copy_bytes_per_s; /* the most user stack that one CPU may copy */
+	__u32 copy_bytes_per_s; /* the most user stack that one ring may take */
 	__u32 follow_pid; /* stacks only of this process and its descendants; 0 for all */
 };
 
 struct bee_status {
 	__u32 size;
-	__u32 hotplugs; /* how often a CPU has come online since the start */
+	__u32 hotplugs; /* how often a CPU that came online has been taken up */
 	__aligned_u64 now_ns; /* on the records' clock: CLOCK_MONOTONIC, outside time namespaces */
-	__aligned_u64 produced; /* records written or lost, less the rings' own; exact once stopped */
+	__aligned_u64 produced; /* once stopped: what hooks wrote or lost; RUNNING is no hook's */
 };
 
 #define BEE_IOCTL_TYPE 0xbe
 #define BEE_IOCTL_INFO _IO(BEE_IOCTL_TYPE, 0x80) /* struct bee_info */
-#define BEE_IOCTL_SETUP _IO(BEE_IOCTL_TYPE, 0x81) /* struct bee_config; once; makes the rings */
+#define BEE_IOCTL_SETUP _IO(BEE_IOCTL_TYPE, 0x81) /* struct bee_config; once */
 #define BEE_IOCTL_START _IO(BEE_IOCTL_TYPE, 0x82) /* once */
 #define BEE_IOCTL_STOP _IO(BEE_IOCTL_TYPE, 0x83) /* after it, the rings hold all there will be */
+/* Call it often: it also gives rings and a counter to each CPU that has come online. */
 #define BEE_IOCTL_STATUS _IO(BEE_IOCTL_TYPE, 0x84) /* struct bee_status */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
  * (number + 1) * BEE_MAX_RING_BYTES. At offset 0 is an array of controls, by ring number.
+ * Mapping the ring of a CPU that has not been online fails with ENODEV.
  */
 #define BEE_RING_OFFSET(number) (((__u64)(number) + 1) * BEE_MAX_RING_BYTES)
 
@@ -161,9 +163,9 @@ enum bee_record_class { BEE_CLASS_SAMPLES, BEE_CLASS_SCHED, BEE_CLASS_TASKS, BEE
 #define BEE_NR_CLASSES 4
 
 /*
- * A GAP record, which is only a header, stands where a full ring first dropped something. The next
- * record is a LOST, written once there is room again or the session stops. A LOST with no GAP
- * counts records that were dropped because they interrupted another.
+ * A GAP record, which is only a header, stands where the ring began to drop the class in its
+ * detail. No record of that class follows until a LOST, which ends all gaps once there is room
+ * again or the session stops. A LOST may also count records that were dropped with no gap.
  */
 struct bee_lost_record {
 	struct bee_record header;

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What each architecture provides. All of it runs in any context, with interrupts off. */
+#ifndef BEE_ARCH_ARCH_H
+#define BEE_ARCH_ARCH_H
+
+#include <linux/ptrace.h>
+
+#include <beeprof/abi.h>
+
+#include "compat/compat.h"
+
+struct bee_user_regs {
+	enum bee_user_abi abi;
+	unsigned int count;
+	u64 valid;
+	u64 values[BEE_MAX_REGS];
+
+	unsigned long sp, thread_pointer;
+	unsigned long fp; /* the head of a chain of {caller's fp, return address}, or 0 */
+	unsigned int word_bytes;
+	unsigned int red_zone_bytes; /* live data below the stack pointer */
+};
+
+/* The current task's. @regs are the interrupted code's, or NULL. False if they are in flux. */
+bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out);
+/* All of it or false. Never sleeps, faults a page in, or reads kernel memory. */
+bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes);
+/* The frames of interrupted kernel code, starting with its pc. Gives their number. */
+unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
+				   bool *is_whole);
+u64 bee_arch_address_mask(void);
+
+#endif

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "arch/arch.h"
+
+#include <linux/uaccess.h>
+#include <asm/stacktrace.h>
+
+struct walk {
+	u64 *frames;
+	unsigned int count, max;
+};
+
+bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
+{
+	const struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);
+
+	if (!user_mode(user))
+		return false;
+	/* r0 to r15, and the cpsr. */
+	for (out->count = 0; out->count < 17; out->count++)
+		out->values[out->count] = user->uregs[out->count];
+	out->abi = BEE_ABI_ARM;
+	out->valid = BIT_ULL(out->count) - 1;
+	out->sp = user->ARM_sp;
+	out->fp = 0; /* Compilers and instruction sets each lay out their frames differently. */
+	out->thread_pointer = current_thread_info()->tp_value[0];
+	out->word_bytes = 4;
+	out->red_zone_bytes = 0;
+	return true;
+}
+
+bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
+{
+	/* Not access_ok(): the interrupted code may have widened it with set_fs(). */
+	if (address >= TASK_SIZE || bytes > TASK_SIZE - address)
+		return false;
+	/* The raw copy, since the hardened one may take a lock to look at vmalloc memory. */
+	pagefault_disable();
+	bytes = raw_copy_from_user(to, (const void __user *)address, bytes);
+	pagefault_enable();
+	return !bytes;
+}
+
+static int add_frame(struct stackframe *frame, void *argument)
+{
+	struct walk *walk = argument;
+
+	walk->frames[walk->count++] = frame->pc;
+	return walk->count == walk->max;
+}
+
+unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
+				   bool *is_whole)
+{
+	struct walk walk = { frames, 0, max };
+	struct stackframe frame;
+
+	arm_get_current_stackframe(regs, &frame);
+	walk_stackframe(&frame, add_frame, &walk);
+	*is_whole = walk.count < max;
+	return walk.count;
+}
+
+u64 bee_arch_address_mask(void)
+{
+	return U32_MAX;
+}

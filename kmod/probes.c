@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "probes.h"
+
+#include <linux/string.h>
+#include <linux/tracepoint.h>
+
+static const struct bee_probe *const tables[] = { bee_task_probes, bee_sched_probes };
+
+#define for_each_probe(probe, table)                         \
+	for (table = 0; table < ARRAY_SIZE(tables); table++) \
+		for (probe = tables[table]; probe->name; probe++)
+
+struct search {
+	const char *name;
+	struct tracepoint *found;
+};
+
+static void compare_name(struct tracepoint *tracepoint, void *argument)
+{
+	struct search *search = argument;
+
+	if (!strcmp(tracepoint->name, search->name))
+		search->found = tracepoint;
+}
+
+/* Only those built into the kernel, which cannot go away. */
+static struct tracepoint *find_tracepoint(const struct bee_probe *probe)
+{
+	struct search search = { probe->name };
+
+	for_each_kernel_tracepoint(compare_name, &search);
+	return search.found;
+}
+
+u32 bee_probes_available(void)
+{
+	const struct bee_probe *probe;
+	u32 known = 0, absent = 0;
+	unsigned int table;
+
+	for_each_probe(probe, table)
+	{
+		known |= probe->source;
+		if (!find_tracepoint(probe))
+			absent |= probe->source;
+	}
+	return known & ~absent;
+}
+
+int bee_probes_start(struct bee_session *session, u32 sources)
+{
+	const struct bee_probe *probe;
+	unsigned int table;
+	int error;
+
+	sources &= bee_probes_available() & ~session->hooked_sources;
+	for_each_probe(probe, table)
+	{
+		if (!(probe->source & sources))
+			continue;
+		if (WARN_ON_ONCE(session->nr_probes == ARRAY_SIZE(session->probes)))
+			return -ENOSPC;
+		error = tracepoint_probe_register(find_tracepoint(probe), probe->function, session);
+		if (error)
+			return error;
+		session->hooked_sources |= probe->source;
+		session->probes[session->nr_probes++] = probe;
+	}
+	return 0;
+}
+
+void bee_probes_stop(struct bee_session *session)
+{
+	if (!session->nr_probes)
+		return;
+	while (session->nr_probes) {
+		const struct bee_probe *probe = session->probes[--session->nr_probes];
+
+		tracepoint_probe_unregister(find_tracepoint(probe), probe->function, session);
+	}
+	tracepoint_synchronize_unregister();
+}

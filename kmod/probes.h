@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Attaches probes to tracepoints, which are found by name and may be absent. */
+#ifndef BEE_PROBES_H
+#define BEE_PROBES_H
+
+#include "session.h"
+
+/* A source is available if all its probes are. Each gets the session as its first argument. */
+struct bee_probe {
+	const char *name;
+	enum bee_source source;
+	void *function;
+};
+
+/* Registering takes any function, so a changed prototype is made to fail here, when compiling. */
+#define BEE_PROBE(name, source, function)                                                 \
+	{                                                                                 \
+#name, source,                                                            \
+			(void *)(function) +                                              \
+				0 * sizeof(check_trace_callback_type_##name(function), 0) \
+	}
+
+/* Each ends with a zeroed probe. */
+extern const struct bee_probe bee_sched_probes[], bee_task_probes[];
+
+/* These run in process context. */
+#ifdef CONFIG_TRACEPOINTS
+u32 bee_probes_available(void);
+/* Passes over sources that are absent or already on. */
+int bee_probes_start(struct bee_session *session, u32 sources);
+/* On return, none of the session's probes is running. */
+void bee_probes_stop(struct bee_session *session);
+#else
+static inline u32 bee_probes_available(void)
+{
+	return 0;
+}
+
+static inline int bee_probes_start(struct bee_session *session, u32 sources)
+{
+	return 0;
+}
+
+static inline void bee_probes_stop(struct bee_session *session)
+{
+}
+#endif
+
+#endif

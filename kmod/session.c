@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "session.h"
+
+#include <linux/cpu.h>
+#include <linux/log2.h>
+#include <linux/pid_namespace.h>
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+
+#include "arch/arch.h"
+#include "filter.h"
+#include "probes.h"
+#include "sampler.h"
+
+#define for_each_ring(ring, session, cpu, kind)                                   \
+	for_each_possible_cpu(cpu)                                                \
+		for (kind = 0; kind < BEE_NR_RING_KINDS &&                        \
+			       (ring = per_cpu_ptr((session)->rings[kind], cpu)); \
+		     kind++)
+
+/* An eighth of the memory, and no more than a 32-bit kernel's vmalloc space can spare. */
+static u64 max_session_bytes(void)
+{
+	struct sysinfo memory;
+
+	si_meminfo(&memory);
+	return min_t(u64, (u64)memory.totalram * memory.mem_unit / 8,
+		     IS_ENABLED(CONFIG_64BIT) ? 4ULL << 30 : 32 << 20);
+}
+
+static u32 available_sources(void)
+{
+	return BEE_SOURCE_SAMPLES | bee_probes_available();
+}
+
+void bee_session_info(struct bee_info *info)
+{
+	info->abi_version = BEE_ABI_VERSION;
+	info->sources = available_sources();
+	info->nr_cpus = nr_cpu_ids;
+	info->address_mask = bee_arch_address_mask();
+	info->max_session_bytes = max_session_bytes();
+}
+
+struct bee_session *bee_session_create(void)
+{
+	struct bee_session *session = kzalloc(sizeof(*session), GFP_KERNEL);
+	struct pid_namespace *pid_ns = task_active_pid_ns(current);
+
+	if (!session)
+		return NULL;
+	mutex_init(&session->lock);
+	init_waitqueue_head(&session->readers);
+	if (pid_ns->level)
+		session->pid_ns = get_pid_ns(pid_ns);
+	return session;
+}
+
+static bool config_is_valid(const struct bee_config *config)
+{
+	unsigned int kind;
+
+	for (kind = 0; kind < BEE_NR_RING_KINDS; kind++) {
+		u32 bytes = config->ring_bytes[kind];
+
+		if (!is_power_of_2(bytes) || bytes < BEE_MIN_RING_BYTES ||
+		    bytes > BEE_MAX_RING_BYTES)
+			return false;
+	}
+	/* The filter learns of new processes from the fork probe, where there is one. */
+	if (config->follow_pid && (available_sources() & ~config->sources & BEE_SOURCE_TASKS))
+		return false;
+	return config->stack_bytes <= BEE_MAX_STACK_BYTES && bee_sampler_accepts(config);
+}
+
+/* Only CPUs that are seen online get memory: a virtual machine may have hundreds that never are. */
+static int allocate_rings(struct bee_session *session, unsigned int cpu)
+{
+	unsigned int kind;
+
+	for (kind = 0; kind < BEE_NR_RING_KINDS; kind++) {
+		struct bee_ring *ring = per_cpu_ptr(session->rings[kind], cpu);
+
+		if (ring->data)
+			continue;
+		if (session->ring_bytes + ring->size_bytes > max_session_bytes())
+			return -E2BIG;
+		if (bee_ring_allocate(ring))
+			return -ENOMEM;
+		session->ring_bytes += ring->size_bytes;
+	}
+	return 0;
+}
+
+static void free_memory(struct bee_session *session)
+{
+	unsigned int cpu, kind;
+
+	for (kind = 0; kind < BEE_NR_RING_KINDS && session->rings[kind]; kind++) {
+		for_each_possible_cpu(cpu)
+			bee_ring_free(per_cpu_ptr(session->rings[kind], cpu));
+		free_percpu(session->rings[kind]);
+		session->rings[kind] = NULL;
+	}
+	bee_filter_free(session);
+	vfree(session->controls);
+	kfree(session->counters);
+	session->controls = NULL;
+	session->counters = NULL;
+	session->ring_bytes = 0;
+}
+
+static int allocate_memory(struct bee_session *session)
+{
+	struct bee_ring *ring;
+	unsigned int cpu, kind;
+	int error;
+
+	session->controls =
+		vmalloc_user(sizeof(*session->controls) * BEE_NR_RING_KINDS * nr_cpu_ids);
+	session->counters = kcalloc(nr_cpu_ids, sizeof(*session->counters), GFP_KERNEL);
+	if (!session->controls || !session->counters)
+		return -ENOMEM;
+	for (kind = 0; kind < BEE_NR_RING_KINDS; kind++) {
+		session->rings[kind] = alloc_percpu(struct bee_ring);
+		if (!session->rings[kind])
+			return -ENOMEM;
+	}
+	for_each_ring(ring, session, cpu, kind)
+		bee_ring_init(ring, session, &session->controls[cpu * BEE_NR_RING_KINDS + kind],
+			      session->config.ring_bytes[kind]);
+	for_each_online_cpu(cpu) {
+		error = allocate_rings(session, cpu);
+		if (error)
+			return error;
+	}
+	return bee_filter_allocate(session);
+}
+
+int bee_session_set_up(struct bee_session *session, const struct bee_config *config)
+{
+	int error = -EBUSY;
+
+	if (config->sources & ~available_sources())
+		return -EOPNOTSUPP;
+	if (!config_is_valid(config))
+		return -EINVAL;
+	mutex_lock(&session->lock);
+	if (session->phase == BEE_PHASE_OPEN) {
+		session->config = *config;
+		error = allocate_memory(session);
+		if (error)
+			free_memory(session);
+		else /* Pairs with the acquire in is_set_up(). */
+			smp_store_release(&session->phase, BEE_PHASE_SET_UP);
+	}
+	mutex_unlock(&session->lock);
+	return error;
+}
+
+/* For mmap and poll, which take no lock. Once true, the memory stays until the file is released. */
+static bool is_set_up(struct bee_session *session)
+{
+	/* Pairs with the release in bee_session_set_up(). */
+	return smp_load_acquire(&session->phase) != BEE_PHASE_OPEN;
+}
+
+/*
+ * There are no hotplug callbacks, in which making a counter can deadlock. A CPU that goes offline
+ * leaves its counter detached and harmless, and the reader's next call replaces it.
+ */
+static int take_up_cpus(struct bee_session *session)
+{
+	unsigned int cpu;
+	int error;
+
+	for_each_online_cpu(cpu) {
+		if (bee_sampler_is_live(session, cpu))
+			continue;
+		error = allocate_rings(session, cpu);
+		if (!error)
+			error = bee_sampler_start(session, cpu);
+		if (error == -ENODEV) /* It has just gone offline again, or is not yet fully up. */
+			continue;
+		if (error)
+			return error;
+		smp_call_function_single(cpu, bee_ring_announce_task,
+					 per_cpu_ptr(session->rings[BEE_RING_EVENTS], cpu), true);
+		session->hotplugs += session->phase == BEE_PHASE_RUNNING;
+	}
+	return 0;
+}
+
+static void unhook(struct bee_session *session)
+{
+	struct bee_ring *ring;
+	unsigned int cpu, kind;
+
+	/* Each of these waits for hooks that are still running. */
+	for_each_possible_cpu(cpu)
+		bee_sampler_stop(session, cpu);
+	bee_probes_stop(session);
+	/* So nothing can write a record, or queue a wakeup, again. */
+	for_each_ring(ring, session, cpu, kind)
+		bee_ring_finish(ring);
+	WRITE_ONCE(session->phase, BEE_PHASE_STOPPED);
+}
+
+static int hook(struct bee_session *session)
+{
+	/* The fork probe comes before the filter's search, so that no descendant slips between. */
+	int error = bee_probes_start(session, session->config.sources & BEE_SOURCE_TASKS);
+
+	if (!error)
+		error = bee_filter_start(session);
+	if (!error)
+		error = bee_probes_start(session, session->config.sources);
+	return error ?: take_up_cpus(session);
+}
+
+int bee_session_start(struct bee_session *session)
+{
+	int error = -EBUSY;
+
+	mutex_lock(&session->lock);
+	if (session->phase == BEE_PHASE_SET_UP) {
+		error = hook(session);
+		if (error)
+			unhook(session);
+		else
+			WRITE_ONCE(session->phase, BEE_PHASE_RUNNING);
+	}
+	mutex_unlock(&session->lock);
+	return error;
+}
+
+int bee_session_stop(struct bee_session *session)
+{
+	int error = -EINVAL;
+
+	mutex_lock(&session->lock);
+	if (session->phase == BEE_PHASE_RUNNING) {
+		unhook(session);
+		error = 0;
+	}
+	mutex_unlock(&session->lock);
+	return error;
+}
+
+void bee_session_status(struct bee_session *session, struct bee_status *status)
+{
+	struct bee_ring *ring;
+	unsigned int cpu, kind;
+
+	mutex_lock(&session->lock);
+	/* A CPU that cannot be served now is tried again. Without a ring, its records count as lost. */
+	if (session->phase == BEE_PHASE_RUNNING)
+		take_up_cpus(session);
+	if (session->phase == BEE_PHASE_STOPPED)
+		for_each_ring(ring, session, cpu, kind)
+			status->produced += ring->produced;
+	status->hotplugs = session->hotplugs;
+	mutex_unlock(&session->lock);
+	status->now_ns = ktime_get_mono_fast_ns();
+}
+
+void bee_session_destroy(struct bee_session *session)
+{
+	/* A mapping holds the file, so none is left by now. */
+	bee_session_stop(session);
+	free_memory(session);
+	if (session->pid_ns)
+		put_pid_ns(session->pid_ns);
+	mutex_destroy(&session->lock);
+	kfree(session);
+}
+
+int bee_session_map(struct bee_session *session, struct vm_area_struct *vma)
+{
+	const unsigned long pages_apart = BEE_MAX_RING_BYTES >> PAGE_SHIFT;
+	unsigned long number = vma->vm_pgoff / pages_apart - 1;
+	struct bee_ring *ring;
+	void *data;
+
+	if (!is_set_up(session) || !(vma->vm_flags & VM_SHARED) || vma->vm_pgoff % pages_apart)
+		return -EINVAL;
+	if (!vma->vm_pgoff)
+		return remap_vmalloc_range(vma, session->controls, 0);
+	if (vma->vm_flags & VM_WRITE)
+		return -EACCES;
+	if (number / BEE_NR_RING_KINDS >= nr_cpu_ids || !cpu_possible(number / BEE_NR_RING_KINDS))
+		return -ENODEV;
+	ring = per_cpu_ptr(session->rings[number % BEE_NR_RING_KINDS], number / BEE_NR_RING_KINDS);
+	/* Pairs with the release in bee_ring_allocate(). */
+	data = smp_load_acquire(&ring->data);
+	if (!data)
+		return -ENODEV;
+	vm_flags_clear(vma, VM_MAYWRITE);
+	return remap_vmalloc_range(vma, data, 0);
+}
+
+bool bee_session_wants_reader(struct bee_session *session)
+{
+	struct bee_ring *ring;
+	unsigned int cpu, kind;
+
+	if (is_set_up(session))
+		for_each_ring(ring, session, cpu, kind)
+			if (bee_ring_wants_reader(ring))
+				return true;
+	return false;
+}
