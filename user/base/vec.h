@@ -15,10 +15,10 @@ void *bee_vec_grow(void *items, size_t *cap, size_t wanted, size_t item_size)
 	__attribute__((returns_nonnull));
 void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_t item_size);
 
-#define bee_vec_reserve(vec, wanted)                                                            \
-	((size_t)(wanted) > (vec)->cap ?                                                        \
-		 (void)((vec)->at = bee_vec_grow((vec)->at, &(vec)->cap, wanted,                \
-						 sizeof(__typeof__(*(vec)->at)))) :             \
+#define bee_vec_reserve(vec, wanted)                                                \
+	((size_t)(wanted) > (vec)->cap ?                                            \
+		 (void)((vec)->at = bee_vec_grow((vec)->at, &(vec)->cap, wanted,    \
+						 sizeof(__typeof__(*(vec)->at)))) : \
 		 (void)0)
 
 /* Appends a value, which may be a compound literal. */
@@ -30,20 +30,20 @@ void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_
 	} while (0)
 
 /* Gives a pointer to item @index, first growing the array with zeroed items to hold it. */
-#define bee_vec_slot(vec, index)                                                                  \
-	((size_t)(index) < (vec)->len ?                                                           \
-		 &(vec)->at[index] :                                                              \
-		 &((vec)->at = bee_vec_extend((vec)->at, &(vec)->len, &(vec)->cap,                \
-					      (size_t)(index) + 1,                                \
+#define bee_vec_slot(vec, index)                                                   \
+	((size_t)(index) < (vec)->len ?                                            \
+		 &(vec)->at[index] :                                               \
+		 &((vec)->at = bee_vec_extend((vec)->at, &(vec)->len, &(vec)->cap, \
+					      (size_t)(index) + 1,                 \
 					      sizeof(__typeof__(*(vec)->at))))[(vec)->len - 1])
 
-#define bee_vec_sort(vec, compare)                                                           \
+#define bee_vec_sort(vec, compare)                                                            \
 	((vec)->len ? qsort((vec)->at, (vec)->len, sizeof(__typeof__(*(vec)->at)), compare) : \
 		      (void)0)
 
 #define bee_vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->len = (vec)->cap = 0)
 
-#define bee_vec_for_each(item, vec) \
+#define bee_vec_for_each(item, vec)                                                           \
 	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
 	     item++)
 

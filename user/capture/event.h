@@ -187,7 +187,8 @@ struct bee_event {
 		} thread_def;
 		struct {
 			uint32_t stack; /* none while idle */
-			uint64_t period; /* events since the last sample: nanoseconds for cpu-clock */
+			uint64_t
+				period; /* events since the last sample: nanoseconds for cpu-clock */
 		} sample;
 		struct {
 			uint32_t next; /* thread */

@@ -77,8 +77,8 @@ int bee_capture_open(int fd, const char *path, struct bee_error *err, struct bee
 
 	if (fstat(fd, &st) < 0 || bee_read_at(fd, magic, sizeof(magic), 0) < 0 ||
 	    !bee_is_capture(magic, sizeof(magic)))
-		return bee_fail(err, EBADMSG, "%s is not a capture; make one with 'beeread -D FILE'",
-				path);
+		return bee_fail(err, EBADMSG,
+				"%s is not a capture; make one with 'beeread -D FILE'", path);
 
 	struct bee_capture *capture = bee_new(struct bee_capture);
 
@@ -141,9 +141,9 @@ static bool load_chunk(struct bee_capture *capture)
 
 	if (scanner->chunk.flags & BEE_CHUNK_NAMES)
 		return true;
-	if (scanner->chunk.from_ns < decoder->time_ns || scanner->chunk.until_ns > capture->end_ns ||
-	    !bee_scanner_load_events(scanner) || !bee_scanner_load_tables(scanner) ||
-	    !bee_decode_tables(capture))
+	if (scanner->chunk.from_ns < decoder->time_ns ||
+	    scanner->chunk.until_ns > capture->end_ns || !bee_scanner_load_events(scanner) ||
+	    !bee_scanner_load_tables(scanner) || !bee_decode_tables(capture))
 		return false;
 	decoder->events = bee_cursor(scanner->events.at, scanner->events.len);
 	decoder->time_ns = scanner->chunk.from_ns;

@@ -2,11 +2,19 @@
 #include "capture/schema.h"
 
 /* A segment says how many fields each type has, so fields and types can be appended freely. */
-#define FIELD(kind, member) { BEE_FIELD_##kind, offsetof(struct bee_event, member), 0 }
-#define BELOW(limit, member) { BEE_FIELD_U32, offsetof(struct bee_event, member), limit }
-#define FIELDS(...)                                                     \
-	BEE_ARRAY_LEN(((const struct bee_field[]){ __VA_ARGS__ })), \
-		(const struct bee_field[]){ __VA_ARGS__ }
+#define FIELD(kind, member)                                             \
+	{                                                               \
+		BEE_FIELD_##kind, offsetof(struct bee_event, member), 0 \
+	}
+#define BELOW(limit, member)                                             \
+	{                                                                \
+		BEE_FIELD_U32, offsetof(struct bee_event, member), limit \
+	}
+#define FIELDS(...)                                                                            \
+	BEE_ARRAY_LEN(((const struct bee_field[]){ __VA_ARGS__ })), (const struct bee_field[]) \
+	{                                                                                      \
+		__VA_ARGS__                                                                    \
+	}
 
 _Static_assert(BEE_NR_EVENT_TYPES <= BEE_TAG_TYPE + 1, "a type must fit in a tag");
 _Static_assert(sizeof(struct bee_event) <= UINT8_MAX, "a field's offset must fit in a byte");

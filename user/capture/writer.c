@@ -191,7 +191,8 @@ void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
 {
 	const struct bee_schema *schema = &bee_schemas[event->type];
 	const struct bee_field *field = schema->fields;
-	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables : &writer->events;
+	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables :
+								   &writer->events;
 
 	bee_vec_reserve(out, out->len + (size_t)(schema->nr_fields + 4) * BEE_VARINT_MAX_BYTES);
 

@@ -31,8 +31,11 @@ BEE_DEFINE_FLAG(set_help, help)
 BEE_DEFINE_FLAG(set_version, version)
 
 static const struct bee_option table[] = {
-	{ "duration", 'd', "TIME", "how long to record or replay: 500ms, 2s, 5m (10s, or until the followed process ends)", set_duration },
-	{ "capture", 'D', "FILE", "where the capture is kept (" BEE_DEFAULT_CAPTURE ")", set_capture },
+	{ "duration", 'd', "TIME",
+	  "how long to record or replay: 500ms, 2s, 5m (10s, or until the followed process ends)",
+	  set_duration },
+	{ "capture", 'D', "FILE", "where the capture is kept (" BEE_DEFAULT_CAPTURE ")",
+	  set_capture },
 	{ "input", 'i', "FILE", "read this file instead of recording", add_input },
 	{ "replay", 'R', NULL, "read the -D file instead of recording", set_replay },
 	{ "describe", 'I', NULL, "list a capture's machine, losses and processes", set_describe },

@@ -31,12 +31,14 @@ struct parser {
 static void learn(struct parser *parser, const struct bee_option_group *group)
 {
 	for (const struct bee_option *option = group->options; option->name; option++) {
-		int code = option->letter ? option->letter : FIRST_LONG_CODE + (int)parser->known.len;
+		int code = option->letter ? option->letter :
+					    FIRST_LONG_CODE + (int)parser->known.len;
 
 		bee_vec_push(&parser->known,
 			     (struct known_option){ option, code, group->only_when_recording });
 		bee_vec_push(&parser->longs,
-			     (struct option){ option->name, option->value_name != NULL, NULL, code });
+			     (struct option){ option->name, option->value_name != NULL, NULL,
+					      code });
 		if (option->letter)
 			bee_buf_add(&parser->shorts, (char[]){ option->letter, ':' },
 				    option->value_name ? 2 : 1);
@@ -81,7 +83,10 @@ static int read_words(struct parser *parser, int argc, char **argv, struct bee_o
 	if (optind == argc)
 		return 0;
 	if (strcmp(argv[optind - 1], "--") != 0)
-		return bee_fail_usage(err, "unexpected '%s'; put -- before a command, or -i before a file to read", argv[optind]);
+		return bee_fail_usage(
+			err,
+			"unexpected '%s'; put -- before a command, or -i before a file to read",
+			argv[optind]);
 	options->record.command = argv + optind;
 	return 0;
 }
@@ -93,10 +98,14 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 	if (record->pid && record->command)
 		return bee_fail_usage(err, "-p and a command both say what to follow; give one");
 	/* -I alone asks about the last capture. With something to follow, it is about the new one. */
-	if (options->describe && !record->command && !parser->recording_option && !options->inputs.len)
+	if (options->describe && !record->command && !parser->recording_option &&
+	    !options->inputs.len)
 		options->replay = true;
 	if (options->capture_path && options->inputs.len && !options->replay)
-		return bee_fail_usage(err, "a capture (%s) is written only when recording; leave it out, or leave out -i", options->capture_path);
+		return bee_fail_usage(
+			err,
+			"a capture (%s) is written only when recording; leave it out, or leave out -i",
+			options->capture_path);
 	if (options->replay && (options->capture_path || !options->inputs.len))
 		bee_vec_push(&options->inputs,
 			     options->capture_path ? options->capture_path : BEE_DEFAULT_CAPTURE);
@@ -105,9 +114,13 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 		return 0;
 	}
 	if (record->command)
-		return bee_fail_usage(err, "a command runs only when recording; leave out -R and -i");
+		return bee_fail_usage(err,
+				      "a command runs only when recording; leave out -R and -i");
 	if (parser->recording_option)
-		return bee_fail_usage(err, "--%s applies only when recording; leave it out, or leave out -R and -i", parser->recording_option->name);
+		return bee_fail_usage(
+			err,
+			"--%s applies only when recording; leave it out, or leave out -R and -i",
+			parser->recording_option->name);
 	options->filter.duration_ns = options->duration_ns;
 	return 0;
 }

@@ -6,9 +6,8 @@
 #include "analysis/names.h"
 #include "analysis/timeline.h"
 #include "cli/output_options.h"
+#include "record/capture_file.h"
 #include "record/config.h"
-
-#define BEE_DEFAULT_CAPTURE "beeprof.bee"
 
 struct bee_options {
 	struct bee_record_config record;

@@ -36,11 +36,23 @@ static int set_stack_bytes(struct bee_options *options, const char *value, struc
 	return 0;
 }
 
+static int set_ring_size(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	uint64_t bytes;
+
+	if (bee_parse_size(value, BEE_MIN_RING_BYTES, BEE_MAX_RING_BYTES, err, &bytes) < 0)
+		return -1;
+	options->record.ring_bytes = (uint32_t)bytes;
+	return 0;
+}
+
 static const struct bee_option table[] = {
 	{ "frequency", 'F', "HZ", "samples a second on each CPU (99)", set_frequency },
 	{ "pid", 'p', "PID", "take stacks only of this process and its descendants", set_pid },
 	{ "stack-bytes", 0, "SIZE", "the most user stack to copy for one sample (64K, up to 1M)",
 	  set_stack_bytes },
+	{ "ring-size", 0, "SIZE", "the size of each of a CPU's two rings (to suit the machine)",
+	  set_ring_size },
 	{ 0 },
 };
 

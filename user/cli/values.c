@@ -46,9 +46,9 @@ int bee_parse_size(const char *text, uint64_t min, uint64_t max, struct bee_erro
 		   uint64_t *out)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	  { "b", 1 },	     { "k", 1 << 10 },	 { "kb", 1 << 10 },
-		{ "kib", 1 << 10 }, { "m", 1 << 20 }, { "mb", 1 << 20 }, { "mib", 1 << 20 },
-		{ "g", 1 << 30 }, { "gb", 1 << 30 }, { "gib", 1 << 30 }, { 0 },
+		{ "", 1 },	    { "b", 1 },	       { "k", 1 << 10 },   { "kb", 1 << 10 },
+		{ "kib", 1 << 10 }, { "m", 1 << 20 },  { "mb", 1 << 20 },  { "mib", 1 << 20 },
+		{ "g", 1 << 30 },   { "gb", 1 << 30 }, { "gib", 1 << 30 }, { 0 },
 	};
 	double bytes = parse_quantity(text, units);
 
@@ -64,19 +64,21 @@ int bee_parse_size(const char *text, uint64_t min, uint64_t max, struct bee_erro
 int bee_parse_time(const char *text, struct bee_error *err, uint64_t *out_ns)
 {
 	static const struct unit units[] = {
-		{ "", BEE_NS_PER_MS },	   { "ns", 1 },
-		{ "us", BEE_NS_PER_US },   { "ms", BEE_NS_PER_MS },
-		{ "s", BEE_NS_PER_S },	   { "sec", BEE_NS_PER_S },
-		{ "m", 60 * BEE_NS_PER_S }, { "min", 60 * BEE_NS_PER_S },
+		{ "", BEE_NS_PER_MS },	      { "ns", 1 },
+		{ "us", BEE_NS_PER_US },      { "ms", BEE_NS_PER_MS },
+		{ "s", BEE_NS_PER_S },	      { "sec", BEE_NS_PER_S },
+		{ "m", 60 * BEE_NS_PER_S },   { "min", 60 * BEE_NS_PER_S },
 		{ "h", 3600 * BEE_NS_PER_S }, { 0 },
 	};
 	double ns = parse_quantity(text, units);
 
 	if (ns < 0 || ns > (double)MAX_TIME_NS)
-		return bee_fail_usage(err, "give a time such as 500ms, 2s or 5m, of up to 10 years");
+		return bee_fail_usage(err,
+				      "give a time such as 500ms, 2s or 5m, of up to 10 years");
 	*out_ns = (uint64_t)ns;
 	if (!text[strspn(text, "0123456789.")] && *out_ns && *out_ns < 100 * BEE_NS_PER_MS)
-		return bee_fail_usage(err, "that could be seconds or milliseconds; write %ss or %sms",
+		return bee_fail_usage(err,
+				      "that could be seconds or milliseconds; write %ss or %sms",
 				      text, text);
 	return 0;
 }

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The threads and processes that are alive at the time of the record in hand. */
+#ifndef BEE_PROCESS_TASKS_H
+#define BEE_PROCESS_TASKS_H
+
+#include "process/details.h"
+#include "process/space.h"
+
+#define BEE_DEFAULT_PRIORITY 120
+
+/* Where a thread or process stands in the capture. Zero @segment when its facts change. */
+struct bee_listing {
+	uint32_t segment, id;
+};
+
+struct bee_process {
+	uint32_t serial, pid;
+	struct bee_listing listing;
+	struct bee_details details;
+	struct bee_space space;
+	bool awaits_executable; /* the next file that it maps is the one that it runs */
+	size_t references;
+};
+
+struct bee_thread {
+	uint32_t serial, tid;
+	struct bee_listing listing;
+	struct bee_process *process;
+	struct bee_task seen; /* the module's latest word on it */
+	bool awaits_fork; /* the side-band has told of its birth, and the module is about to */
+	bool may_be_gone;
+	uint64_t gone_ns; /* when it was found to be */
+	size_t references;
+};
+
+/* Set @files, and zero the rest. */
+struct bee_tasks {
+	struct bee_files *files;
+	struct bee_map threads, processes; /* by id */
+	uint32_t last_serial;
+};
+
+void bee_tasks_free(struct bee_tasks *tasks);
+
+/* These make a thread or process if there is none with these ids. */
+struct bee_process *bee_tasks_process(struct bee_tasks *tasks, uint32_t pid);
+struct bee_thread *bee_tasks_thread(struct bee_tasks *tasks, uint32_t pid, uint32_t tid);
+/* Whatever had @tid before is another thread, and if it is @pid, another process. */
+struct bee_thread *bee_tasks_birth(struct bee_tasks *tasks, uint32_t pid, uint32_t tid);
+/* A thread that execs takes over its process's id. */
+void bee_tasks_promote(struct bee_tasks *tasks, struct bee_thread *thread);
+
+struct bee_thread *bee_tasks_update(struct bee_tasks *tasks, const struct bee_task *task);
+
+/* The thread that @task describes, brought up to date; NULL for idle. */
+static inline struct bee_thread *bee_tasks_see(struct bee_tasks *tasks, const struct bee_task *task)
+{
+	if (!task->tid)
+		return NULL;
+
+	struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, task->tid);
+
+	if (thread && memcmp(&thread->seen, task, sizeof(*task)) == 0)
+		return thread;
+	return bee_tasks_update(tasks, task);
+}
+
+/* A thread stays valid only until the next change to @tasks, unless its references are raised. */
+void bee_tasks_release(struct bee_tasks *tasks, struct bee_thread *thread);
+
+/*
+ * Forgets those that were found gone before @handled_ns, up to which all records have been
+ * handled, and asks @is_gone about those that may be.
+ */
+void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_ns,
+		     bool (*is_gone)(uint32_t tid));
+
+#endif

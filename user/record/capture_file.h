@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The file that a recording goes to. The one that had its name is kept as NAME.old. */
+#ifndef BEE_RECORD_CAPTURE_FILE_H
+#define BEE_RECORD_CAPTURE_FILE_H
+
+#include "base/outfile.h"
+
+#define BEE_DEFAULT_CAPTURE "beeprof.bee"
+
+/* With no @path, takes the default; or if that is in use or cannot be written, a temporary file. */
+int bee_capture_file_open(const char *path, struct bee_error *err, struct bee_outfile *out);
+/* Gives it its name. Until then, earlier captures are untouched. */
+int bee_capture_file_publish(struct bee_outfile *file, struct bee_error *err);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A session with the module, through /dev/beeprof. */
+#ifndef BEE_RECORD_DEVICE_H
+#define BEE_RECORD_DEVICE_H
+
+#include "base/error.h"
+#include "record/ring.h"
+#include "record/sizing.h"
+
+struct bee_device {
+	int fd;
+	struct bee_info info;
+	struct bee_ring_control *controls;
+	struct bee_ring *rings; /* by ring number */
+	size_t nr_rings;
+};
+
+/* After a failure, too, bee_device_close() is safe. */
+int bee_device_open(struct bee_device *device, struct bee_error *err);
+void bee_device_close(struct bee_device *device);
+
+/* Makes and maps the rings. Stacks are taken of @follow_pid, or of everything if it is 0. */
+int bee_device_set_up(struct bee_device *device, const struct bee_record_config *config,
+		      const struct bee_sizing *sizing, uint32_t follow_pid, struct bee_error *err);
+int bee_device_start(struct bee_device *device, struct bee_error *err);
+int bee_device_stop(struct bee_device *device, struct bee_error *err);
+int bee_device_status(const struct bee_device *device, struct bee_error *err,
+		      struct bee_status *out);
+/* Maps the rings of CPUs that have come online. */
+int bee_device_map_rings(struct bee_device *device, struct bee_error *err);
+
+#endif

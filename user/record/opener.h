@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gets hold of the file behind a mapping, and makes sure that it is that very file. */
+#ifndef BEE_RECORD_OPENER_H
+#define BEE_RECORD_OPENER_H
+
+#include "process/files.h"
+
+struct bee_mapping {
+	uint32_t pid, tid;
+	uint64_t start, end, file_offset;
+	uint64_t device, inode;
+	const char *path;
+	uint64_t realtime_ns; /* it was there by then */
+};
+
+/* Gives a reference. A file that is out of reach still gets an entry, with no descriptor. */
+struct bee_file *bee_open_mapping(struct bee_files *files, const struct bee_mapping *mapping);
+/* @pid is a new process or runs a new program, so its anonymous code is not what it was. */
+void bee_forget_jit(struct bee_files *files, uint32_t pid);
+/* The process's perf map as it is now, which stays the file's; or -1. */
+int bee_open_jit_map(struct bee_file *file);
+
+#endif

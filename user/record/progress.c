@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "record/progress.h"
+
+#include <beeprof/abi.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+static double seconds(uint64_t ns)
+{
+	return (double)ns / (double)BEE_NS_PER_S;
+}
+
+void bee_announce(const struct bee_record_config *config)
+{
+	char *whom = config->command ? bee_format("%s and its descendants", config->command[0]) :
+		     config->pid     ? bee_format("process %u and its descendants", config->pid) :
+				       bee_strdup("the whole machine");
+	char *span = config->duration_ns ? bee_format("for %g s", seconds(config->duration_ns)) :
+					   bee_strdup("until it ends");
+
+	bee_say("recording stack samples at %u Hz%s of %s %s; Ctrl-C ends early", config->sample_hz,
+		config->sources & BEE_SOURCE_SCHED ? " and scheduling" : "", whom, span);
+	free(whom);
+	free(span);
+}
+
+void bee_progress_show(const struct bee_record_config *config, uint64_t elapsed_ns,
+		       uint64_t samples, uint64_t events, uint64_t lost)
+{
+	char total[32] = "";
+
+	if (!isatty(STDERR_FILENO) || tcgetpgrp(STDERR_FILENO) != getpgrp())
+		return;
+	if (config->duration_ns)
+		snprintf(total, sizeof(total), " of %g", seconds(config->duration_ns));
+	/* The cursor goes back to the start, so that what the command prints overwrites this. */
+	fprintf(stderr,
+		"%.1f%s s, %" PRIu64 " samples, %" PRIu64 " events, %" PRIu64 " lost\033[K\r",
+		seconds(elapsed_ns), total, samples, events, lost);
+}
+
+void bee_progress_clear(void)
+{
+	if (isatty(STDERR_FILENO))
+		fputs("\033[K", stderr);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The reader's end of one of the module's rings. */
+#ifndef BEE_RECORD_RING_H
+#define BEE_RECORD_RING_H
+
+#include <beeprof/abi.h>
+
+#include "base/util.h"
+
+struct bee_ring {
+	struct bee_ring_control *control;
+	const uint8_t *data; /* NULL until its CPU has been online */
+	uint32_t size_bytes;
+	uint32_t head, tail; /* the head as of the latest look */
+	uint32_t cpu;
+	enum bee_ring_kind kind;
+	bool is_corrupt;
+};
+
+/* The oldest record, or NULL. A size that makes no sense sets @is_corrupt. */
+static inline const struct bee_record *bee_ring_peek(struct bee_ring *ring)
+{
+	while (ring->tail != ring->head) {
+		uint32_t offset = ring->tail & (ring->size_bytes - 1);
+		const struct bee_record *record = (const void *)(ring->data + offset);
+		uint32_t size = record->size_bytes;
+		bool is_pad = record->type == BEE_RECORD_PAD;
+
+		if (size % 8 || size < (is_pad ? 8 : sizeof(*record)) ||
+		    size > ring->head - ring->tail || size > ring->size_bytes - offset) {
+			ring->is_corrupt = true;
+			break;
+		}
+		if (!is_pad)
+			return record;
+		ring->tail += size;
+	}
+	return NULL;
+}
+
+static inline void bee_ring_consume(struct bee_ring *ring, const struct bee_record *record)
+{
+	ring->tail += record->size_bytes;
+	/* Finish reading before the module may reuse the bytes. Pairs with its acquire of the tail. */
+	__atomic_store_n(&ring->control->tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+#endif

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "record/snapshot.h"
+
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "record/clock.h"
+#include "record/procfs.h"
+
+#define MAX_GENERATIONS 256
+
+uint64_t bee_sink_now_ns(const struct bee_note_sink *sink)
+{
+	return bee_clock_ns(CLOCK_MONOTONIC) + sink->clock_offset_ns;
+}
+
+void bee_sink_add(struct bee_note_sink *sink, struct bee_note note)
+{
+	note.order = ++sink->last_order;
+	bee_vec_push(&sink->notes, note);
+}
+
+void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping, uint64_t time_ns)
+{
+	uint64_t age_ns = bee_sink_now_ns(sink) - time_ns;
+
+	if (mapping.start >= mapping.end)
+		return;
+	mapping.realtime_ns = bee_clock_ns(CLOCK_REALTIME) - age_ns;
+	bee_sink_add(sink, (struct bee_note){
+				   BEE_NOTE_MAP, time_ns, .pid = mapping.pid, .tid = mapping.tid,
+				   .map = { mapping.start, mapping.end, mapping.file_offset,
+					    bee_open_mapping(sink->files, &mapping) } });
+}
+
+static void add_details(struct bee_note_sink *sink, uint32_t pid, uint64_t time_ns,
+			struct bee_details details)
+{
+	bee_sink_add(sink, (struct bee_note){ BEE_NOTE_DETAILS, time_ns, .pid = pid, .tid = pid,
+					      .details = bee_memdup(&details, sizeof(details)) });
+}
+
+void bee_snapshot_details(struct bee_note_sink *sink, uint32_t pid)
+{
+	uint64_t time_ns = bee_sink_now_ns(sink);
+	struct bee_details details = { 0 };
+
+	bee_proc_details(pid, &details);
+	if (details.directory)
+		add_details(sink, pid, time_ns, details);
+}
+
+/* "start-end perms offset major:minor inode path". False unless it is executable. */
+static bool parse_mapping(char *at, struct bee_mapping *out)
+{
+	out->start = strtoull(at, &at, 16);
+	if (*at != '-')
+		return false;
+	out->end = strtoull(at + 1, &at, 16);
+	if (strlen(at) < 5 || at[3] != 'x')
+		return false;
+	out->file_offset = strtoull(at + 5, &at, 16);
+
+	unsigned int major = (unsigned int)strtoul(at, &at, 16);
+
+	if (*at != ':')
+		return false;
+	out->device = makedev(major, (unsigned int)strtoul(at + 1, &at, 16));
+	out->inode = strtoull(at, &at, 10);
+	out->path = at + strspn(at, " ");
+	return strcmp(out->path, "[vsyscall]") != 0;
+}
+
+/* It takes the time from before the reading, so what changes meanwhile is applied on top. */
+static void snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t tid)
+{
+	struct bee_mapping mapping = { .pid = pid, .tid = tid };
+	uint64_t time_ns = bee_sink_now_ns(sink);
+	struct bee_buf maps = { 0 };
+	char *rest;
+
+	if (bee_proc_read(tid, "maps", &maps) && maps.len) {
+		bee_sink_add(sink, (struct bee_note){ BEE_NOTE_SNAPSHOT, time_ns, .pid = pid,
+						      .tid = tid });
+		for (char *line = strtok_r(bee_buf_text(&maps), "\n", &rest); line;
+		     line = strtok_r(NULL, "\n", &rest))
+			if (parse_mapping(line, &mapping))
+				bee_sink_add_mapping(sink, mapping, time_ns);
+	}
+	free(maps.at);
+}
+
+static bool descends(uint32_t pid, uint32_t ancestor)
+{
+	struct bee_proc_stat stat;
+
+	for (int left = MAX_GENERATIONS; left && pid > 1 && pid != ancestor; left--)
+		pid = bee_proc_stat(pid, &stat) && !stat.is_kernel ? stat.parent_pid : 0;
+	return pid == ancestor;
+}
+
+/* Gives one that still runs user code, or 0: the first thread may have ended before the others. */
+static uint32_t snapshot_threads(struct bee_note_sink *sink, uint32_t pid, uint64_t time_ns,
+				 struct bee_details *details)
+{
+	struct bee_ids tids = { 0 };
+	struct bee_proc_stat stat;
+	uint32_t live_tid = 0;
+
+	bee_proc_list(pid, &tids);
+	bee_vec_for_each(tid, &tids) {
+		struct bee_note note = { BEE_NOTE_THREAD, time_ns, .pid = pid, .tid = *tid };
+
+		if (!bee_proc_stat(*tid, &stat))
+			continue;
+		note.thread = (struct bee_task){ *tid, pid, (int16_t)stat.priority,
+						 stat.is_kernel ? BEE_TASK_KERNEL : 0 };
+		memcpy(note.thread.name, stat.name, sizeof(note.thread.name));
+		bee_sink_add(sink, note);
+		details->parent_pid = stat.parent_pid;
+		if (stat.state == 'Z')
+			bee_sink_add(sink, (struct bee_note){ BEE_NOTE_EXIT, time_ns, .pid = pid,
+							      .tid = *tid });
+		else if (!live_tid && !stat.is_kernel)
+			live_tid = *tid;
+	}
+	free(tids.at);
+	return live_tid;
+}
+
+static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t followed_pid)
+{
+	struct bee_details details = { .flags = pid == (uint32_t)getpid() ? BEE_PROCESS_RECORDER :
+									    0 };
+	uint64_t time_ns = bee_sink_now_ns(sink), order = sink->last_order;
+	uint32_t live_tid = snapshot_threads(sink, pid, time_ns, &details);
+
+	if (sink->last_order == order)
+		return;
+	if (live_tid)
+		bee_proc_details(live_tid, &details);
+	add_details(sink, pid, time_ns, details);
+	if (live_tid && (!followed_pid || descends(pid, followed_pid)))
+		snapshot_mappings(sink, pid, live_tid);
+}
+
+void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid)
+{
+	struct bee_ids pids = { 0 };
+
+	bee_proc_list(0, &pids);
+	bee_vec_for_each(pid, &pids)
+		snapshot_process(sink, *pid, followed_pid);
+	free(pids.at);
+}

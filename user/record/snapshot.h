@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads from /proc what the side-band has not told: at the start, and after a loss. */
+#ifndef BEE_RECORD_SNAPSHOT_H
+#define BEE_RECORD_SNAPSHOT_H
+
+#include "process/note.h"
+#include "record/opener.h"
+
+/* Where notes are made. */
+struct bee_note_sink {
+	struct bee_notes notes;
+	struct bee_files *files;
+	uint64_t
+		clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's, for time namespaces */
+	uint64_t last_order;
+};
+
+uint64_t bee_sink_now_ns(const struct bee_note_sink *sink);
+void bee_sink_add(struct bee_note_sink *sink, struct bee_note note);
+/* Opens the file, too. */
+void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping, uint64_t time_ns);
+
+void bee_snapshot_details(struct bee_note_sink *sink, uint32_t pid);
+/* All processes. With @followed_pid, only it and its descendants have their mappings read. */
+void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turns the module's records and the side-band's notes, in time order, into a capture. */
+#ifndef BEE_RECORD_TRANSLATOR_H
+#define BEE_RECORD_TRANSLATOR_H
+
+#include "process/note.h"
+#include "record/stacks.h"
+
+struct bee_cpu {
+	bool is_known; /* every switch since @current was set has been seen */
+	struct bee_thread *current; /* a reference, or NULL for idle */
+	uint64_t gap_start_ns[BEE_NR_CLASSES]; /* 0 outside a gap */
+};
+
+struct bee_translator {
+	struct bee_writer *writer;
+	uint32_t segment;
+	struct bee_machine machine;
+	struct bee_tasks tasks;
+	struct bee_stacks stacks;
+	struct bee_cpu *cpus;
+
+	uint64_t delivered, lost, samples; /* records */
+};
+
+/* Reads the kernel's symbols, which takes a while. */
+void bee_translator_init(struct bee_translator *translator, struct bee_files *files,
+			 const struct bee_info *info);
+void bee_translator_free(struct bee_translator *translator);
+
+/* Starts a segment that is complete in itself. Set @writer and @machine first. */
+void bee_translator_begin_segment(struct bee_translator *translator, uint64_t time_ns);
+void bee_translate_note(struct bee_translator *translator, const struct bee_note *note);
+/* False if the record makes no sense. */
+bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
+			  const struct bee_record *record);
+
+#endif
