@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Passes once through each kind of frame that unwinders get wrong. Every path ends in leaf(). */
+/*
+ * awkward_frames [MS]
+ *
+ * Passes once through each kind of frame that unwinders get wrong. Every path ends in leaf(), which
+ * spends MS of CPU time.
+ */
 #include <alloca.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -14,9 +19,14 @@
 #define STAY() __asm__ volatile("" ::: "memory")
 
 static jmp_buf escape;
+static long spin_ms;
 
 static FRAME void leaf(void *bytes)
 {
+	for (clock_t end = spin_ms ? clock() + spin_ms * (CLOCKS_PER_SEC / 1000) : 0;
+	     end && clock() < end;)
+		for (int i = 0; i < 100000; i++)
+			STAY();
 	__asm__ volatile("" : : "r"(bytes) : "memory");
 }
 
@@ -82,10 +92,11 @@ static FRAME void ends_in_call(void)
 	jumps_out();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	pthread_t thread;
 
+	spin_ms = argc > 1 ? atol(argv[1]) : 0;
 	with_alloca(100);
 	realigned(100);
 	interrupted();
