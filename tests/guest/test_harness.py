@@ -11,6 +11,11 @@ def test_the_module_is_loaded_in_the_kernel_that_was_asked_for(guest):
     assert guest.run("test -c /dev/beeprof; uname -r").stdout.strip() == guest.kernel.release
 
 
+@pytest.mark.smoke
+def test_timers_are_finer_than_the_tick(guest):
+    assert set(guest.run("grep -F .resolution: /proc/timer_list").stdout.split()[1::3]) == {"1"}
+
+
 def test_streams_and_status_come_back(guest):
     done = guest.run("seq 50000; echo late >/dev/stderr; exit 7", check=False)
     assert done.stdout.split() == [str(number) for number in range(1, 50001)]
