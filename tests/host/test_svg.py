@@ -129,6 +129,19 @@ def test_a_tall_graph_opens_at_its_root_with_the_search_in_sight(beeread, browse
         assert 0 <= top < browser.evaluate("innerHeight")
 
 
+def test_only_the_plain_image_crops_a_thin_tower(beeread, browser, tmp_path):
+    capture = Capture()
+    thread = capture.thread(1, "t")
+    add_samples(capture, 99, thread, capture.stack("wide"))
+    add_samples(capture, 1, thread, capture.stack(*["again"] * 97, "top"))
+    svg = draw(beeread, capture.save(tmp_path / "x.bee"))
+    assert "60 rows higher" in ElementTree.parse(svg).findtext(".//*[@id='cropped']")
+    browser.open(svg)
+    assert browser.find_all("#cropped") == []
+    top = "arguments[0].getBoundingClientRect().top + scrollY"
+    assert browser.evaluate(top, boxes(browser)["top"]["rect"]) > 0
+
+
 def test_awkward_names_stay_text(beeread, browser, tmp_path):
     svg = draw(beeread, awkward_capture(tmp_path / "x.bee"))
     assert {title.split(" (")[0] for title in static_boxes(svg)} > set(AWKWARD_NAMES.values())

@@ -11,6 +11,8 @@ static int add_file(struct bee_options *options, const char *path, const char *f
 
 	if (!*path)
 		return bee_fail_usage(err, "the file name is empty; give one such as out.svg");
+	if (bee_has_extension(path, ".bee"))
+		return bee_fail_usage(err, "%s is a capture's name; use one such as out.pb", path);
 	bee_vec_push(&options->output.files, output);
 	return 0;
 }

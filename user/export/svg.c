@@ -21,6 +21,9 @@ BEE_EMBED(bee_svg_style, "svg.css");
 #define CHAR_WIDTH 7.25
 #define NARROWEST 0.2
 
+#define THIN_ROWS 40 /* the plain image grows past this only for boxes with room for a label */
+#define THIN 24
+
 #define MAX_DATA_CALLS 250000
 #define LINE_COLUMNS 150
 #define HEADING_COLUMNS 80
@@ -32,7 +35,8 @@ struct drawing {
 	struct bee_calltree tree;
 	double scale; /* pixels for a weight of 1 */
 	double least_kept; /* lighter calls are left out of the data */
-	unsigned int header, rows;
+	unsigned int header;
+	unsigned int rows, shown_rows;
 	struct bee_buf scratch;
 };
 
@@ -90,6 +94,11 @@ static void print_legend(const struct drawing *d)
 		x += 32 + 7 * (int)strlen(name);
 	}
 	fputs("</g>", d->out);
+	if (d->shown_rows < d->rows)
+		fprintf(d->out,
+			"<text id=\"cropped\" x=\"%d\" y=\"20\" text-anchor=\"end\">"
+			"Thin stacks go %u rows higher: open this file in a browser</text>",
+			WIDTH - MARGIN, d->rows - d->shown_rows);
 }
 
 static void print_header(struct drawing *d, const char *heading)
@@ -220,7 +229,7 @@ static void print_script(const struct drawing *d)
 
 static void print_picture(struct drawing *d)
 {
-	unsigned int base = d->header + d->rows * ROW, height = base + FOOTER;
+	unsigned int base = d->header + d->shown_rows * ROW, height = base + FOOTER;
 	char *heading = bee_heading(d->profile);
 
 	fprintf(d->out,
@@ -249,6 +258,15 @@ static void print_picture(struct drawing *d)
 	free(heading);
 }
 
+static unsigned int rows_wider_than(const struct drawing *d, double pixels)
+{
+	unsigned int rows = 0;
+
+	for_each_call(i, &d->tree, pixels / d->scale)
+		rows = BEE_MAX(rows, d->tree.calls.at[i].depth + 1);
+	return rows;
+}
+
 void bee_write_svg(const struct bee_profile *profile, FILE *out)
 {
 	struct drawing d = { .out = out, .profile = profile, .view = bee_profile_shown(profile) };
@@ -257,8 +275,9 @@ void bee_write_svg(const struct bee_profile *profile, FILE *out)
 	d.scale = (WIDTH - 2 * MARGIN) / (d.view->total > 0 ? d.view->total : 1);
 	d.least_kept = least_that_fits(&d.tree);
 	d.header = 54 + (unsigned int)profile->report.notes.len * ROW;
-	for_each_call(i, &d.tree, NARROWEST / d.scale)
-		d.rows = BEE_MAX(d.rows, d.tree.calls.at[i].depth + 1);
+	d.rows = rows_wider_than(&d, NARROWEST);
+	d.shown_rows = rows_wider_than(&d, THIN);
+	d.shown_rows = BEE_MIN(d.rows, BEE_MAX(d.shown_rows, THIN_ROWS));
 	print_picture(&d);
 	bee_calltree_free(&d.tree);
 	bee_vec_free(&d.scratch);

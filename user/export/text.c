@@ -5,7 +5,7 @@
 #include "export/style.h"
 
 #define BAR_COLUMNS 10
-#define TEXT_COLUMNS 40 /* but the last column is never cut */
+#define TEXT_COLUMNS 28 /* but the last column is never cut */
 #define HEADING_COLUMNS 200
 
 struct layout {

@@ -210,6 +210,7 @@
   window.addEventListener("resize", draw);
 
   document.title = byId("heading").textContent;
+  byId("cropped")?.remove();
   svg.removeAttribute("viewBox");
   svg.setAttribute("width", "100%");
   draw();
