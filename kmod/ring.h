@@ -5,8 +5,8 @@
 
 #include <linux/irq_work.h>
 #include <linux/irqflags.h>
+#include <linux/ktime.h>
 #include <linux/percpu.h>
-#include <linux/timekeeping.h>
 #include <asm/local.h>
 
 #include <beeprof/abi.h>

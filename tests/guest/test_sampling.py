@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Samples of programs whose stacks are known."""
+
+import re
+
+import pytest
+
+from harness.recordings import BACKGROUND, Stacks, describe
+
+
+@pytest.mark.smoke
+def test_three_to_one_under_the_right_callers(guest, workdir):
+    guest.run(f"beeread -o out.folded -- {guest.compile('three_to_one', '-funwind-tables')} 4")
+    stacks = Stacks.read(workdir / "out.folded")
+    heavy, light = stacks.through("heavy"), stacks.through("light")
+    assert heavy == stacks.through("_start", "main", "first", "heavy")
+    assert light == stacks.through("_start", "main", "second", "light")
+    assert heavy.total() + light.total() > 200
+    assert heavy.total() / (heavy.total() + light.total()) == pytest.approx(0.75, abs=0.07)
+
+
+@pytest.mark.smoke
+def test_kernel_frames_stand_above_user_frames(guest, workdir):
+    guest.run("beeread -d 2s -o out.folded -- dd if=/dev/zero of=/dev/null bs=1M")
+    stacks = Stacks.read(workdir / "out.folded")
+    for stack in stacks:
+        in_kernel = [frame.endswith("_[k]") for frame in stack[1:]]
+        assert in_kernel == sorted(in_kernel), stack
+    reading = stacks.through("vfs_read_[k]").with_user_frames()
+    assert reading.total() > stacks.total() / 2
+    # Nothing of the interrupt that took the sample. A softirq may truly run at an interrupt's end.
+    ours = re.compile(r"bee_|on_overflow|perf_swevent|perf_event_overflow|stack_trace_save")
+    assert not stacks.where(lambda stack: any(map(ours.search, stack)))
+    in_libc = reading.where(lambda stack: any(re.search(r"^(\w+_)?read$", f) for f in stack))
+    assert in_libc.total() > 0.9 * reading.total()
+
+
+def test_pid_follows_descendants_present_and_future(guest, workdir):
+    guest.run(
+        BACKGROUND
+        + f"""
+        for name in present future outsider; do cp {guest.compile("three_to_one")} /run/$name; done
+        mkfifo /run/go-$$
+        /run/outsider 1000 &
+        (/run/present 1000 & read < /run/go-$$; sh -c '/run/future 1; :'; kill $!) &
+        start_recording -p $! -o out.folded
+        echo > /run/go-$$
+        wait $recorder
+        """
+    )
+    stacks = Stacks.read(workdir / "out.folded")
+    assert stacks.through("main", "heavy").threads() == {"present", "future"}
+    assert not {"outsider", "beeread", "[idle]"} & stacks.threads()
+
+
+def test_whole_machine_shows_idle_and_what_already_ran(guest, workdir):
+    guest.run(f"{guest.compile('three_to_one')} 1000 & sleep 0.5; beeread -d 2s -o out.folded")
+    stacks = Stacks.read(workdir / "out.folded")
+    assert stacks.through("three_to_one", "main", "first", "heavy").total() > 50
+    assert stacks[("[idle]",)] > 0 or "CONFIG_SMP" not in guest.config
+
+
+def test_rate_is_as_asked(guest, workdir):
+    guest.run(f"beeread -F 25 -o out.folded -- {guest.compile('three_to_one')} 2")
+    assert Stacks.read(workdir / "out.folded").total() == pytest.approx(50, rel=0.3)
+
+
+def test_description_has_each_process_with_its_details(guest, beeread, workdir):
+    (workdir / "a dir").mkdir()
+    guest.run(
+        """beeread -D x.bee -- sh -c 'cd "a dir"; /bin/true "$(echo brief)"; unshare -u sleep 1'"""
+    )
+    by_command = {p.get("command"): p for p in describe(beeread, workdir / "x.bee").processes}
+    sleeper = by_command["sleep 1"]
+    assert sleeper["executable"].endswith("bin/sleep")
+    assert sleeper["directory"] == str(workdir / "a dir")
+    first = next(process for process in by_command.values() if process["pid"] == 1)
+    ours, theirs = (dict(n.split("=") for n in p["namespaces"].split()) for p in (first, sleeper))
+    assert {kind for kind in ours if ours[kind] != theirs[kind]} == {"uts"}
+    assert by_command["/bin/true brief"]["executable"].endswith("bin/true")
