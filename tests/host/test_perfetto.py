@@ -254,9 +254,8 @@ def test_a_thread_that_execs_takes_over_the_pid(load):
         (3, 4, 11),
         (4, 5, 10),
     ]
-    assert [row[::2] for row in trace.query(THREADS)] == [(10, 10, None), (11, 10, 4)]
-    assert trace.value("select name from thread where tid = 10") == "fresh"
-    assert trace.query("select end_ts from process where pid = 10") == [(None,)]
+    assert trace.query(THREADS) == [(10, "fresh", 10, None, None), (11, "worker", 10, 1, 4)]
+    assert trace.query("select name, end_ts from process where pid = 10") == [("fresh", None)]
 
 
 def test_no_slice_spans_a_gap(load):

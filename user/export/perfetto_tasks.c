@@ -31,7 +31,9 @@ static void describe_thread(struct bee_trace *trace, uint32_t thread)
 	size_t entry = bee_proto_begin(&trace->buf, TREE_THREAD);
 
 	bee_proto_int(&trace->buf, THREAD_TID, shown->tid);
-	bee_proto_text(&trace->buf, THREAD_NAME, bee_trace_thread_name(trace, thread));
+	if (shown->name)
+		bee_proto_text(&trace->buf, THREAD_NAME,
+			       bee_capture_text(trace->capture, shown->name));
 	bee_proto_int(&trace->buf, THREAD_TGID, pid_of(trace, thread));
 	bee_proto_end(&trace->buf, entry);
 	bee_proto_end(&trace->buf, tree);
@@ -181,11 +183,15 @@ uint32_t bee_trace_show_thread(struct bee_trace *trace, uint32_t thread)
 static void renumber(struct bee_trace *trace, uint32_t thread)
 {
 	uint32_t cpu = trace->threads.at[thread].cpu;
+	uint32_t name = trace->threads.at[thread].name;
 	bool is_running = trace->cpus[cpu].thread == thread;
 
 	if (is_running)
 		bee_trace_release_cpu(trace, cpu);
 	withdraw_thread(trace, thread, bee_trace_tick(trace));
+	bee_trace_show_thread(trace, thread);
+	/* A new name must still be told as a rename, which also renames the process. */
+	trace->threads.at[thread].name = name;
 	if (is_running)
 		bee_trace_hold_cpu(trace, cpu, thread);
 }
