@@ -43,9 +43,10 @@ static uint32_t capture_id(const struct bee_decoder *decoder, enum bee_field_kin
 }
 
 /* Fields that an older writer did not know are 0; those of a newer one are passed over. */
-static void take_fields(const struct bee_decoder *decoder, struct bee_cursor *cur,
+static void take_fields(const struct bee_capture *capture, struct bee_cursor *cur,
 			struct bee_event *event)
 {
+	const struct bee_decoder *decoder = capture->decoder;
 	const struct bee_schema *schema = &bee_schemas[event->type];
 	unsigned int stored = decoder->nr_fields[event->type];
 
@@ -58,7 +59,8 @@ static void take_fields(const struct bee_decoder *decoder, struct bee_cursor *cu
 			*(uint32_t *)place = capture_id(decoder, field->kind, value, cur);
 		else if (field->kind == BEE_FIELD_U64)
 			*(uint64_t *)place = value;
-		else if (!field->limit || value < field->limit)
+		else if (field->kind == BEE_FIELD_CPU ? value < capture->machine.nr_cpus :
+							!field->limit || value < field->limit)
 			*(uint32_t *)place = (uint32_t)value;
 		else
 			bee_cursor_fail(cur);
@@ -186,7 +188,7 @@ bool bee_decode_tables(struct bee_capture *capture)
 		}
 		if (def.type >= BEE_NR_EVENT_TYPES)
 			return false;
-		take_fields(decoder, &cur, &def);
+		take_fields(capture, &cur, &def);
 		if (cur.failed || !absorb(capture, &def))
 			return false;
 	}
@@ -276,7 +278,7 @@ static bool take_record(struct bee_capture *capture)
 		take_place(capture, tag);
 	else
 		event->cpu = event->thread = 0;
-	take_fields(decoder, cur, event);
+	take_fields(capture, cur, event);
 	return !cur->failed && placement != BEE_IN_TABLES;
 }
 
@@ -288,8 +290,6 @@ static bool apply(struct bee_capture *capture, struct bee_event *event)
 	case BEE_EVENT_SWITCH:
 		decoder->thread_by_cpu.at[event->cpu] = event->sched_switch.next;
 		return true;
-	case BEE_EVENT_WAKING:
-		return event->waking.target_cpu < capture->machine.nr_cpus;
 	case BEE_DEF_STACK:
 		return add_stack(capture, event->node);
 	case BEE_EVENT_PROCESS:

@@ -31,6 +31,18 @@ enum bee_event_type {
 	BEE_EVENT_EXIT, /* the thread runs on, until a switch leaves it dead or a zombie */
 	BEE_EVENT_LOST,
 	BEE_EVENT_END, /* absent if the recorder was killed */
+	/* How a thread that holds no CPU stands: at the start, and in each new segment. */
+	BEE_EVENT_WAITING,
+	BEE_EVENT_CPU, /* @cpu is online: at the start, and in each new segment */
+	/* Spans nest, but a work item's (and on RT a softirq's) goes with its thread. */
+	BEE_EVENT_SPAN_BEGIN,
+	BEE_EVENT_SPAN_END,
+	BEE_EVENT_IPI_SEND,
+	BEE_EVENT_IDLE,
+	BEE_EVENT_FREQUENCY,
+	BEE_EVENT_MIGRATE,
+	BEE_EVENT_COUNTERS, /* just before the switch that ends @thread's slice */
+	BEE_EVENT_TRIGGER, /* what made the flight recorder write this window */
 	BEE_NR_EVENT_TYPES
 };
 
@@ -39,7 +51,19 @@ enum bee_recorded {
 	BEE_RECORDED_SAMPLES = 1 << 0,
 	BEE_RECORDED_SCHED = 1 << 1, /* switches and wakings */
 	BEE_RECORDED_TASKS = 1 << 2, /* fork, exec and exit */
+	BEE_RECORDED_OFFCPU_STACKS = 1 << 3,
+	BEE_RECORDED_WAKER_STACKS = 1 << 4,
+	BEE_RECORDED_IRQ = 1 << 5, /* hard and soft */
+	BEE_RECORDED_IPI = 1 << 6,
+	BEE_RECORDED_WORK = 1 << 7,
+	BEE_RECORDED_IDLE = 1 << 8,
+	BEE_RECORDED_FREQUENCY = 1 << 9,
+	BEE_RECORDED_COUNTERS = 1 << 10,
 };
+
+#define BEE_NR_COUNTERS 4
+
+enum bee_span { BEE_SPAN_HARDIRQ, BEE_SPAN_SOFTIRQ, BEE_SPAN_IPI, BEE_SPAN_WORK, BEE_NR_SPANS };
 
 struct bee_machine {
 	uint32_t hostname, release, version, arch; /* texts, as from uname */
@@ -50,9 +74,10 @@ struct bee_machine {
 	uint64_t start_boottime_ns, start_realtime_ns; /* the same moment on other clocks */
 	uint32_t recorded; /* enum bee_recorded */
 	uint32_t sample_event; /* text, spelt as in perf */
-	uint32_t sample_hz;
+	uint32_t sample_hz; /* 0 if every hit is a sample */
 	uint32_t stack_bytes;
 	uint32_t followed_pid; /* 0: the whole machine */
+	uint32_t counters[BEE_NR_COUNTERS]; /* texts: the events of --pmu, spelt as in perf */
 };
 
 enum bee_file_kind {
@@ -217,6 +242,40 @@ struct bee_event {
 			uint64_t produced; /* records that the module tried to write */
 			uint64_t delivered; /* those that the recorder got */
 		} end;
+		struct {
+			uint32_t waiter; /* thread */
+			uint32_t state; /* enum bee_thread_state */
+			uint32_t stack; /* where it blocked, if known */
+			uint64_t
+				waited_ns; /* in this state so far; 0 if since before the recording */
+		} waiting;
+		struct {
+			uint32_t node; /* NUMA */
+		} online;
+		struct {
+			uint32_t kind; /* enum bee_span */
+			uint32_t number; /* of the IRQ or softirq; 0 for the rest */
+			uint32_t name; /* text: the handler, reason or function; none at the end */
+		} span;
+		struct {
+			uint32_t target_cpu;
+			uint32_t reason; /* text */
+		} ipi;
+		struct {
+			uint32_t target_cpu;
+			uint32_t value; /* kHz; or the idle state plus 1, and 0 on leaving it */
+		} power;
+		struct {
+			uint32_t target; /* thread */
+			uint32_t from_cpu, to_cpu;
+		} migrate;
+		struct {
+			uint64_t counts[BEE_NR_COUNTERS]; /* in this slice */
+		} counters;
+		struct {
+			uint32_t waiter; /* thread */
+			uint64_t waited_ns; /* for a CPU, up to this event */
+		} trigger;
 	};
 };
 

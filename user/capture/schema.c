@@ -37,7 +37,11 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, machine.sample_event),
 		FIELD(U32, machine.sample_hz),
 		FIELD(U32, machine.stack_bytes),
-		FIELD(U32, machine.followed_pid)) },
+		FIELD(U32, machine.followed_pid),
+		FIELD(TEXT, machine.counters[0]),
+		FIELD(TEXT, machine.counters[1]),
+		FIELD(TEXT, machine.counters[2]),
+		FIELD(TEXT, machine.counters[3])) },
 	[BEE_DEF_FILE] = { BEE_IN_TABLES, FIELDS(
 		FIELD(U32, file.serial),
 		BELOW(BEE_NR_FILE_KINDS, file.kind),
@@ -91,7 +95,7 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(STACK, sched_switch.stack)) },
 	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(
 		FIELD(THREAD, waking.target),
-		BELOW(BEE_MAX_CPUS, waking.target_cpu),
+		FIELD(CPU, waking.target_cpu),
 		BELOW(BEE_NR_WAKE_CONTEXTS, waking.context),
 		FIELD(STACK, waking.stack)) },
 	[BEE_EVENT_FORK] = { BEE_ON_CPU, FIELDS(
@@ -105,5 +109,40 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
 		FIELD(U64, end.produced),
 		FIELD(U64, end.delivered)) },
+	[BEE_EVENT_WAITING] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, waiting.waiter),
+		BELOW(BEE_NR_THREAD_STATES, waiting.state),
+		FIELD(STACK, waiting.stack),
+		FIELD(U64, waiting.waited_ns)) },
+	[BEE_EVENT_CPU] = { BEE_ON_CPU, FIELDS(
+		FIELD(U32, online.node)) },
+	[BEE_EVENT_SPAN_BEGIN] = { BEE_ON_CPU, FIELDS(
+		BELOW(BEE_NR_SPANS, span.kind),
+		FIELD(U32, span.number),
+		FIELD(TEXT, span.name)) },
+	[BEE_EVENT_SPAN_END] = { BEE_ON_CPU, FIELDS(
+		BELOW(BEE_NR_SPANS, span.kind),
+		FIELD(U32, span.number)) },
+	[BEE_EVENT_IPI_SEND] = { BEE_ON_CPU, FIELDS(
+		FIELD(CPU, ipi.target_cpu),
+		FIELD(TEXT, ipi.reason)) },
+	[BEE_EVENT_IDLE] = { BEE_ON_CPU, FIELDS(
+		FIELD(CPU, power.target_cpu),
+		FIELD(U32, power.value)) },
+	[BEE_EVENT_FREQUENCY] = { BEE_ON_CPU, FIELDS(
+		FIELD(CPU, power.target_cpu),
+		FIELD(U32, power.value)) },
+	[BEE_EVENT_MIGRATE] = { BEE_ON_CPU, FIELDS(
+		FIELD(THREAD, migrate.target),
+		FIELD(CPU, migrate.from_cpu),
+		FIELD(CPU, migrate.to_cpu)) },
+	[BEE_EVENT_COUNTERS] = { BEE_ON_CPU, FIELDS(
+		FIELD(U64, counters.counts[0]),
+		FIELD(U64, counters.counts[1]),
+		FIELD(U64, counters.counts[2]),
+		FIELD(U64, counters.counts[3])) },
+	[BEE_EVENT_TRIGGER] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, trigger.waiter),
+		FIELD(U64, trigger.waited_ns)) },
 };
 /* clang-format on */

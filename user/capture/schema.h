@@ -22,6 +22,7 @@ enum bee_field_kind {
 	BEE_NR_ID_KINDS,
 	BEE_FIELD_U32 = BEE_NR_ID_KINDS,
 	BEE_FIELD_U64,
+	BEE_FIELD_CPU,
 };
 
 struct bee_field {
