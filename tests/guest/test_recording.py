@@ -51,7 +51,9 @@ def test_replay_of_the_first_half_second(guest, beeread, perfetto, workdir):
     guest.run(f"beeread -o all.pb -- {guest.compile('three_to_one')} 1.6")
     subprocess.run([beeread, "-R", "-d500", "-o", "part.pb"], cwd=workdir, check=True)
     whole, part = perfetto.open(workdir / "all.pb"), perfetto.open(workdir / "part.pb")
-    span = "select ts, dur from slice where name = 'Recording'"
+    span = (
+        "select ts, dur from slice join track on track_id = track.id where track.name = 'Recording'"
+    )
     start = whole.query(span)[0].ts
     assert part.query(span) == [(start, 500_000_000)]
     times = "select ts from perf_sample where ts < {} order by ts"
@@ -165,7 +167,11 @@ def test_the_capture_before_is_kept_and_a_busy_one_is_left_alone(guest, beeread,
     )
     (spare,) = workdir.glob("beeprof-*.bee")
     assert f"in use by another recording, so the capture goes to {spare}" in done.stderr
-    for path, rate in ((workdir / "beeprof.bee.old", 11), (workdir / "beeprof.bee", 22), (spare, 33)):
+    for path, rate in (
+        (workdir / "beeprof.bee.old", 11),
+        (workdir / "beeprof.bee", 22),
+        (spare, 33),
+    ):
         assert describe(beeread, path)["recording"]["rate"] == f"{rate} Hz"
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
