@@ -43,6 +43,16 @@ enum bee_event_type {
 	BEE_EVENT_MIGRATE,
 	BEE_EVENT_COUNTERS, /* just before the switch that ends @thread's slice */
 	BEE_EVENT_TRIGGER, /* what made the flight recorder write this window */
+	/* What a program says of itself. These have a struct bee_mark, and no CPU. */
+	BEE_EVENT_SCOPE_BEGIN,
+	BEE_EVENT_SCOPE_END, /* also ends any deeper scope */
+	BEE_EVENT_TAG, /* for the thread's innermost scope */
+	BEE_EVENT_INSTANT,
+	BEE_EVENT_GAUGE, /* a new value of one of the process's counters */
+	BEE_EVENT_FLOW,
+	BEE_EVENT_REQUEST,
+	BEE_EVENT_ALLOC, /* a sample of the heap; it frees any other that has its id */
+	BEE_EVENT_FREE,
 	BEE_NR_EVENT_TYPES
 };
 
@@ -59,6 +69,7 @@ enum bee_recorded {
 	BEE_RECORDED_IDLE = 1 << 8,
 	BEE_RECORDED_FREQUENCY = 1 << 9,
 	BEE_RECORDED_COUNTERS = 1 << 10,
+	BEE_RECORDED_SCOPES = 1 << 11, /* and all other marks, from the programs that make any */
 };
 
 #define BEE_NR_COUNTERS 4
@@ -187,8 +198,35 @@ enum bee_loss {
 	BEE_LOSS_MAPPINGS, /* the count is a lower bound */
 	BEE_LOSS_DETAIL, /* interrupts and the other optional sources */
 	BEE_LOSS_DAMAGE, /* made by the reader: one segment of the file, for all CPUs */
+	BEE_LOSS_MARKS, /* a scope counts as one; always on CPU 0 */
 	BEE_NR_LOSSES
 };
+
+enum bee_value_kind { BEE_VALUE_INTEGER, BEE_VALUE_REAL, BEE_VALUE_TEXT, BEE_NR_VALUE_KINDS };
+
+/* A step of a request is its move to the thread. A flow never pauses. */
+enum bee_phase { BEE_PHASE_BEGIN, BEE_PHASE_STEP, BEE_PHASE_END, BEE_PHASE_PAUSE, BEE_NR_PHASES };
+
+/* schema.c says which fields each type of event has. */
+struct bee_mark {
+	uint32_t thread;
+	uint32_t name; /* text */
+	uint32_t depth; /* how many scopes lie around this one */
+	uint32_t is_cut; /* the scope was still open when its thread or the recording ended */
+	uint32_t kind; /* enum bee_value_kind or enum bee_phase */
+	uint32_t text; /* a tag's */
+	uint32_t stack;
+	uint64_t id; /* of a flow, request or allocation, within its process */
+	uint64_t value; /* an int64_t, the bits of a double, or an allocation's size */
+	uint64_t weight_bytes; /* how much allocation this sample stands for */
+};
+
+#define BEE_MAX_SCOPE_DEPTH 1024
+
+static inline bool bee_is_mark(uint32_t type)
+{
+	return type >= BEE_EVENT_SCOPE_BEGIN && type <= BEE_EVENT_FREE;
+}
 
 struct bee_event {
 	uint32_t type; /* enum bee_event_type */
@@ -276,6 +314,7 @@ struct bee_event {
 			uint32_t waiter; /* thread */
 			uint64_t waited_ns; /* for a CPU, up to this event */
 		} trigger;
+		struct bee_mark mark;
 	};
 };
 

@@ -144,5 +144,44 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_EVENT_TRIGGER] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, trigger.waiter),
 		FIELD(U64, trigger.waited_ns)) },
+	[BEE_EVENT_SCOPE_BEGIN] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		BELOW(BEE_MAX_SCOPE_DEPTH, mark.depth),
+		FIELD(TEXT, mark.name)) },
+	[BEE_EVENT_SCOPE_END] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		BELOW(BEE_MAX_SCOPE_DEPTH, mark.depth),
+		FIELD(U32, mark.is_cut)) },
+	[BEE_EVENT_TAG] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		FIELD(TEXT, mark.name),
+		BELOW(BEE_NR_VALUE_KINDS, mark.kind),
+		FIELD(U64, mark.value),
+		FIELD(TEXT, mark.text)) },
+	[BEE_EVENT_INSTANT] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		FIELD(TEXT, mark.name)) },
+	[BEE_EVENT_GAUGE] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		FIELD(TEXT, mark.name),
+		FIELD(U64, mark.value)) },
+	[BEE_EVENT_FLOW] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		BELOW(BEE_PHASE_PAUSE, mark.kind),
+		FIELD(U64, mark.id)) },
+	[BEE_EVENT_REQUEST] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		BELOW(BEE_NR_PHASES, mark.kind),
+		FIELD(U64, mark.id),
+		FIELD(TEXT, mark.name)) },
+	[BEE_EVENT_ALLOC] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		FIELD(U64, mark.id),
+		FIELD(U64, mark.value),
+		FIELD(U64, mark.weight_bytes),
+		FIELD(STACK, mark.stack)) },
+	[BEE_EVENT_FREE] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, mark.thread),
+		FIELD(U64, mark.id)) },
 };
 /* clang-format on */
