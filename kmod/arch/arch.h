@@ -28,6 +28,24 @@ bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes);
 /* The frames of interrupted kernel code, starting with its pc. Gives their number. */
 unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
 				   bool *is_whole);
+/*
+ * The current kernel stack, from the frame whose return address is @first. Gives the number of
+ * frames, which is 0 if there is no such frame. All @max of them may be written over.
+ */
+unsigned int bee_arch_own_stack(unsigned long first, u64 *frames, unsigned int max, bool *is_whole);
 u64 bee_arch_address_mask(void);
+
+/* bee_arch_read_user() for a task whose page tables are known to be in place. */
+static inline bool bee_read_user_raw(void *to, unsigned long address, unsigned long bytes)
+{
+	/* Not access_ok(): the interrupted code may have widened it with set_fs(). */
+	if (address >= TASK_SIZE || bytes > TASK_SIZE - address)
+		return false;
+	/* The raw copy, since the hardened one may take a lock to look at vmalloc memory. */
+	pagefault_disable();
+	bytes = raw_copy_from_user(to, (const void __user *)address, bytes);
+	pagefault_enable();
+	return !bytes;
+}
 
 #endif

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "arch/arch.h"
 
-#include <linux/uaccess.h>
 #include <asm/stacktrace.h>
 
-struct walk {
-	u64 *frames;
-	unsigned int count, max;
-};
+#include "arch/walk.h"
 
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
@@ -28,30 +24,22 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	return true;
 }
 
-bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
+#ifdef BEE_HAVE_ARM_WALK_BY_ADDRESS
+static bool add_frame(void *walk, unsigned long address)
 {
-	/* Not access_ok(): the interrupted code may have widened it with set_fs(). */
-	if (address >= TASK_SIZE || bytes > TASK_SIZE - address)
-		return false;
-	/* The raw copy, since the hardened one may take a lock to look at vmalloc memory. */
-	pagefault_disable();
-	bytes = raw_copy_from_user(to, (const void __user *)address, bytes);
-	pagefault_enable();
-	return !bytes;
+	return bee_walk_add(walk, address);
 }
-
-static int add_frame(struct stackframe *frame, void *argument)
+#else
+static int add_frame(struct stackframe *frame, void *walk)
 {
-	struct walk *walk = argument;
-
-	walk->frames[walk->count++] = frame->pc;
-	return walk->count == walk->max;
+	return !bee_walk_add(walk, frame->pc);
 }
+#endif
 
 unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
 				   bool *is_whole)
 {
-	struct walk walk = { frames, 0, max };
+	struct bee_walk walk = { .frames = frames, .max = max };
 	struct stackframe frame;
 
 	arm_get_current_stackframe(regs, &frame);

@@ -3,7 +3,12 @@
 
 #include <linux/uaccess.h>
 #include <asm/desc.h>
-#include <asm/unwind.h>
+
+#include "arch/walk.h"
+#include "compat/x86.h"
+
+#define DWARF_BX 3
+#define DWARF_BP 6
 
 static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
 {
@@ -16,7 +21,7 @@ static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
 	out->count = ARRAY_SIZE(values);
 	out->sp = regs->sp;
 	out->fp = regs->bp;
-	out->thread_pointer = current->thread.fsbase;
+	out->thread_pointer = bee_fs_base(current);
 	out->word_bytes = 8;
 	out->red_zone_bytes = 128;
 }
@@ -36,14 +41,46 @@ static void fill_32bit(const struct pt_regs *regs, struct bee_user_regs *out)
 	out->red_zone_bytes = 0;
 }
 
+static bool is_on_task_stack(unsigned long address)
+{
+	return address >= (unsigned long)task_stack_page(current) &&
+	       address <= (unsigned long)task_pt_regs(current);
+}
+
+/*
+ * The quick way into a system call saves none of the registers that C code preserves. The frame
+ * pointer is still to be had: the call's outermost function pushed it, right below @user.
+ */
+static void drop_unsaved(const struct pt_regs *user, unsigned long fp, struct bee_user_regs *out)
+{
+	const unsigned long *outermost = (const unsigned long *)user - 2;
+	unsigned long floor = 0;
+
+	out->valid &= ~(BIT(DWARF_BX) | BIT(DWARF_BP) | GENMASK(15, 12));
+	out->fp = 0;
+	if (!IS_ENABLED(CONFIG_FRAME_POINTER))
+		return;
+	for (; fp > floor && is_on_task_stack(fp); floor = fp, fp = *(const unsigned long *)fp) {
+		if (fp == (unsigned long)outermost) {
+			out->values[DWARF_BP] = out->fp = *outermost;
+			out->valid |= BIT(DWARF_BP);
+			return;
+		}
+	}
+}
+
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
 	struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);
 
-	/* An NMI can strike the entry code before it has saved them all, or reached this stack. */
-	if (regs && regs != user && !(regs->flags & X86_EFLAGS_IF) &&
-	    (regs->sp < (unsigned long)task_stack_page(current) || regs->sp > (unsigned long)user))
-		return false;
+	if (regs && regs != user && !(regs->flags & X86_EFLAGS_IF)) {
+		/* An NMI can strike the entry code before it has saved them, or reached this stack. */
+		if (!is_on_task_stack(regs->sp))
+			return false;
+		/* Or a switch, when the page tables are already the next task's. */
+		if (!BEE_NMI_COPY_CHECKS_MM && in_nmi())
+			return false;
+	}
 	if (!user_mode(user))
 		return false;
 	if (user_64bit_mode(user))
@@ -51,33 +88,64 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	else
 		fill_32bit(user, out);
 	out->valid = BIT_ULL(out->count) - 1;
+	if (BEE_HAS_QUICK_SYSCALLS && user != regs && user_64bit_mode(user) &&
+	    (long)user->orig_ax >= 0)
+		drop_unsaved(user, regs ? regs->bp : (unsigned long)__builtin_frame_address(0),
+			     out);
 	return true;
 }
 
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 {
+	if (BEE_NMI_COPY_MAY_LOCK)
+		return bee_read_user_raw(to, address, bytes);
 	/* It checks the range, and that the page tables are the current task's. */
 	return !copy_from_user_nmi(to, (const void __user *)address, bytes);
+}
+
+#ifdef BEE_HAVE_X86_UNWIND
+static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
+{
+	struct unwind_state state;
+
+	for (unwind_start(&state, current, regs, NULL); !unwind_done(&state);
+	     unwind_next_frame(&state)) {
+		unsigned long address = unwind_get_return_address(&state);
+
+		/* The walk ends on the registers that were saved on entry from user mode. */
+		if (!address || !bee_walk_add(walk, address))
+			break;
+	}
+	return !unwind_error(&state);
+}
+#else
+#include "compat/x86_dump_trace.h"
+#endif
+
+/* From @regs, or from here if that is NULL. True if it reached the root. */
+static bool walk_stack(struct pt_regs *regs, struct bee_walk *walk)
+{
+	/* With neither, the kernel takes every word that looks like code for a frame. */
+	if (!IS_ENABLED(CONFIG_FRAME_POINTER) && !IS_ENABLED(CONFIG_UNWINDER_ORC))
+		return false;
+	return unwind(regs, walk) && walk->count && walk->count < walk->max;
 }
 
 unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
 				   bool *is_whole)
 {
-	struct unwind_state state;
-	unsigned int count = 0;
+	struct bee_walk walk = { .frames = frames, .max = max };
 
-	frames[count++] = regs->ip;
-	for (unwind_start(&state, current, regs, NULL); !unwind_done(&state) && count < max;
-	     unwind_next_frame(&state)) {
-		unsigned long address = unwind_get_return_address(&state);
+	*is_whole = bee_walk_add(&walk, regs->ip) && walk_stack(regs, &walk);
+	return walk.count;
+}
 
-		/* The walk ends on the registers that were saved on entry from user mode. */
-		if (!address)
-			break;
-		frames[count++] = address;
-	}
-	*is_whole = count < max && !unwind_error(&state);
-	return count;
+unsigned int bee_arch_own_stack(unsigned long first, u64 *frames, unsigned int max, bool *is_whole)
+{
+	struct bee_walk walk = { .frames = frames, .max = max, .first = first };
+
+	*is_whole = walk_stack(NULL, &walk);
+	return walk.count;
 }
 
 u64 bee_arch_address_mask(void)

@@ -3,19 +3,34 @@
 #ifndef BEE_COMPAT_COMPAT_H
 #define BEE_COMPAT_COMPAT_H
 
+#include <linux/hardirq.h>
 #include <linux/mm.h>
+#include <linux/poll.h>
 #include <linux/sched.h>
-#include <linux/sched/signal.h>
-#include <linux/sched/task_stack.h>
 #include <linux/security.h>
+#include <linux/uaccess.h>
 
 #include "compat/found.h"
 
-#ifndef CONFIG_PERF_EVENTS
-#error "beeprof needs a kernel built with CONFIG_PERF_EVENTS"
+#ifdef BEE_HAVE_SPLIT_SCHED_HEADERS
+#include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
 #endif
-#if !defined(CONFIG_X86_64) && !defined(CONFIG_ARM64) && !defined(CONFIG_ARM)
-#error "beeprof supports x86-64, arm64 and 32-bit Arm kernels"
+
+#ifdef CONFIG_PREEMPT_RT_FULL /* its name in the patch sets before 5.3 */
+#define CONFIG_PREEMPT_RT 1
+#endif
+
+#ifndef BEE_HAVE_POLL_T
+#define __poll_t unsigned int
+#endif
+#ifndef EPOLLIN /* 4.12 */
+#define EPOLLIN POLLIN
+#define EPOLLRDNORM POLLRDNORM
+#endif
+
+#ifndef BEE_HAVE_RAW_COPY
+#define raw_copy_from_user __copy_from_user_inatomic
 #endif
 
 #ifndef BEE_HAVE_VM_FLAGS_CLEAR
@@ -39,6 +54,24 @@
 #else
 #define bee_switch_state(prev) READ_ONCE((prev)->state)
 #endif
+#endif
+
+#ifdef BEE_HAVE_WIDE_CLONE_FLAGS
+typedef u64 bee_clone_flags_t;
+#else
+typedef unsigned long bee_clone_flags_t;
+#endif
+
+#ifdef BEE_HAVE_EXIT_GROUP_DEAD
+#define BEE_EXIT_GROUP_PARAMETER , bool group_dead
+#else
+#define BEE_EXIT_GROUP_PARAMETER
+#endif
+
+#ifdef BEE_HAVE_WORK_END_FUNCTION
+#define BEE_WORK_END_PARAMETER , work_func_t function
+#else
+#define BEE_WORK_END_PARAMETER
 #endif
 
 static inline bool bee_kernel_is_confidential(void)

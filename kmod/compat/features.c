@@ -22,3 +22,43 @@ const size_t check = offsetof(struct task_struct, __state);
 #include <linux/security.h>
 const int check = LOCKDOWN_PERF + sizeof(security_locked_down(LOCKDOWN_PERF));
 #endif
+
+#ifdef TRY_WIDE_CLONE_FLAGS /* 6.18 */
+#include <linux/sched.h>
+#include <trace/events/task.h>
+void (*const check)(void (*)(void *, struct task_struct *,
+			     u64)) = check_trace_callback_type_task_newtask;
+#endif
+
+#ifdef TRY_EXIT_GROUP_DEAD /* 6.16 */
+#include <trace/events/sched.h>
+void (*const check)(void (*)(void *, struct task_struct *,
+			     bool)) = check_trace_callback_type_sched_process_exit;
+#endif
+
+#ifdef TRY_WORK_END_FUNCTION /* 5.6 */
+#include <trace/events/workqueue.h>
+void (*const check)(void (*)(void *, struct work_struct *,
+			     work_func_t)) = check_trace_callback_type_workqueue_execute_end;
+#endif
+
+#ifdef TRY_STACK_TRACE_SAVE /* 5.2 */
+#include <linux/stacktrace.h>
+void *const check = stack_trace_save;
+#endif
+
+#ifdef TRY_POLL_T /* 4.16 */
+__poll_t check;
+#endif
+
+#ifdef TRY_RAW_COPY /* 4.12 */
+#include <linux/uaccess.h>
+unsigned long check(void *to, const void __user *from)
+{
+	return raw_copy_from_user(to, from, 1);
+}
+#endif
+
+#ifdef TRY_SPLIT_SCHED_HEADERS /* 4.11 */
+#include <linux/sched/task_stack.h>
+#endif

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "arch/arch.h"
+
+static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
+{
+	memcpy(out->values, regs->regs, sizeof(regs->regs));
+	out->count = ARRAY_SIZE(regs->regs);
+	out->values[out->count++] = regs->sp;
+	out->values[out->count++] = regs->pc;
+	out->abi = BEE_ABI_ARM64;
+	out->sp = regs->sp;
+	out->fp = regs->regs[29];
+	out->thread_pointer = read_sysreg(tpidr_el0);
+	out->word_bytes = 8;
+}
+
+static void fill_32bit(const struct pt_regs *regs, struct bee_user_regs *out)
+{
+	for (out->count = 0; out->count < 15; out->count++)
+		out->values[out->count] = (u32)regs->regs[out->count];
+	out->values[out->count++] = (u32)regs->pc;
+	out->values[out->count++] = (u32)regs->pstate;
+	out->abi = BEE_ABI_ARM;
+	out->sp = (u32)regs->compat_sp;
+	out->fp = 0; /* Compilers and instruction sets each lay out their frames differently. */
+	out->thread_pointer = (u32)read_sysreg(tpidrro_el0);
+	out->word_bytes = 4;
+}
+
+bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
+{
+	const struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);
+
+	/* A pseudo-NMI can strike a switch, when the page tables are already the next task's. */
+	if (regs && regs != user && in_nmi() && !interrupts_enabled(regs))
+		return false;
+	if (!user_mode(user))
+		return false;
+	if (compat_user_mode(user))
+		fill_32bit(user, out);
+	else
+		fill_64bit(user, out);
+	out->valid = BIT_ULL(out->count) - 1;
+	out->red_zone_bytes = 0;
+	return true;
+}
+
+/* Only a walk from here is exported. Exception entry puts the interrupted pc in its chain. */
+unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
+				   bool *is_whole)
+{
+	unsigned int count = bee_arch_own_stack(regs->pc, frames, max, is_whole);
+
+	frames[0] = regs->pc;
+	return count ?: 1;
+}
+
+u64 bee_arch_address_mask(void)
+{
+	return TASK_SIZE_64 - 1;
+}

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Stops the build for a kernel that the module cannot work in. `make clean` has no configuration.
+ifdef CONFIG_MODULES
+
+ifneq ($(filter 2.% 3.% 4.0 4.1 4.2 4.3,$(VERSION).$(PATCHLEVEL)),)
+$(error beeprof needs Linux 4.4 or later, and this is $(VERSION).$(PATCHLEVEL))
+endif
+ifeq ($(CONFIG_X86_64)$(CONFIG_ARM64)$(CONFIG_ARM),)
+$(error beeprof needs a kernel for x86-64, arm64 or 32-bit Arm)
+endif
+$(foreach option,CONFIG_PERF_EVENTS CONFIG_MMU CONFIG_PROC_FS,\
+	$(if $($(option)),,$(error beeprof needs a kernel built with $(option))))
+# With such a cache, the reader would not see what the module writes to a ring.
+ifdef CONFIG_CPU_CACHE_VIVT
+$(error beeprof needs a kernel built without CONFIG_CPU_CACHE_VIVT: ARMv6 or later)
+endif
+
+endif
