@@ -104,7 +104,7 @@ def test_a_sample_takes_the_name_that_its_thread_had_then(beeread, path):
 
 def test_the_cpu_view_needs_samples(beeread, path):
     Capture(recorded=Recorded.SCHED).save(path)
-    assert "holds no samples" in run(beeread, "-i", path, status=1).stderr
+    assert "-S timer" in run(beeread, "-i", path, status=1).stderr
 
 
 def test_the_summary_blames_the_outermost_file_of_cut_stacks(beeread, path):

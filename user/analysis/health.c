@@ -61,16 +61,30 @@ static void count_stops(struct bee_health *health, const struct bee_capture *cap
 	bee_map_free(&blames);
 }
 
+static bool shows(struct bee_timeline *timeline, const struct bee_event *event, uint32_t thread)
+{
+	return bee_timeline_shows_cpu(timeline, event->cpu) &&
+	       bee_timeline_shows_thread(timeline, thread);
+}
+
 static void measure(struct bee_timeline *timeline, struct bee_health *health)
 {
 	struct bee_gaps gaps = { count_gap, health };
 	BEE_VEC(uint64_t) uses = { 0 }; /* by stack */
 
 	bee_timeline_for_each(event, timeline) {
-		health->events[event->type]++;
+		health->events[event->type] += bee_timeline_shows_event(timeline, event);
 		if (event->type == BEE_EVENT_SAMPLE) {
 			++*bee_vec_slot(&uses, event->sample.stack);
 			health->idle_samples += !event->thread && !event->sample.stack;
+		} else if (event->type == BEE_EVENT_SWITCH) {
+			if (event->sched_switch.stack && shows(timeline, event, event->thread))
+				++*bee_vec_slot(&uses, event->sched_switch.stack);
+		} else if (event->type == BEE_EVENT_WAKING) {
+			/* Of an interrupt's stack, no user frame is ever shown. */
+			if (event->waking.stack && event->waking.context == BEE_WAKE_TASK &&
+			    shows(timeline, event, event->waking.target))
+				++*bee_vec_slot(&uses, event->waking.stack);
 		} else if (event->type == BEE_EVENT_LOST) {
 			bee_gaps_add(&gaps, event);
 		} else if (event->type == BEE_EVENT_END) {

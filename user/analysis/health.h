@@ -16,7 +16,7 @@ struct bee_blame {
 struct bee_health {
 	uint64_t events[BEE_NR_EVENT_TYPES];
 	uint64_t idle_samples;
-	uint64_t user_stacks; /* the whole ones and the cut ones */
+	uint64_t user_stacks; /* whole or cut; of samples, switches and wakings */
 	struct {
 		uint64_t stacks;
 		struct bee_blame blamed[BEE_MAX_BLAMED_FILES]; /* where most of them end */

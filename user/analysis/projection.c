@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/projection.h"
 
+#include "analysis/stack_text.h"
+
 void bee_projection_free(struct bee_projection *projection)
 {
 	bee_vec_free(&projection->threads);
@@ -8,9 +10,34 @@ void bee_projection_free(struct bee_projection *projection)
 	bee_vec_free(&projection->frames);
 	bee_vec_free(&projection->locations);
 	bee_vec_free(&projection->pending);
+	bee_map_free(&projection->markers);
+	bee_intern_free(&projection->wakings);
+	bee_vec_free(&projection->waking_stacks);
 }
 
-uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread)
+static uint32_t add_group(struct bee_projection *projection, const struct bee_profile_thread *thread,
+			  uint32_t cpu)
+{
+	const struct bee_timeline_filter *filter = projection->timeline->filter;
+	const char *name = bee_profile_text(projection->profile, thread->process_name);
+	bool by_process = filter->group_by_process && *name;
+	uint32_t text;
+	char *group;
+
+	if (by_process && filter->group_by_cpu)
+		group = bee_format("CPU %u, %s (%u)", cpu, name, thread->pid);
+	else if (by_process)
+		group = bee_format("%s (%u)", name, thread->pid);
+	else if (filter->group_by_cpu)
+		group = bee_format("CPU %u", cpu);
+	else
+		return 0;
+	text = bee_profile_add_text(projection->profile, group);
+	free(group);
+	return text;
+}
+
+uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu)
 {
 	const struct bee_timeline *timeline = projection->timeline;
 	const struct bee_thread_info *info = &timeline->capture->threads.at[thread];
@@ -18,14 +45,22 @@ uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread)
 	struct bee_profile *profile = projection->profile;
 	struct bee_profile_thread made = { .tid = info->tid };
 
-	if (!thread ||
-	    (known->id && known->as_of.name == info->name && known->as_of.tid == info->tid))
+	if (!timeline->filter->group_by_cpu) {
+		if (!thread)
+			return 0;
+		cpu = 0;
+	}
+	if (known->id && known->name == info->name && known->tid == info->tid && known->cpu == cpu)
 		return known->id;
-	made.pid = timeline->capture->processes.at[info->process].pid;
-	made.name = bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
-	made.process_name =
-		bee_profile_add_text(profile, bee_timeline_process_name(timeline, info->process));
-	*known = (struct bee_projected_thread){ bee_profile_add_thread(profile, &made), *info };
+	if (thread) {
+		made.pid = bee_timeline_process_of(timeline, thread)->pid;
+		made.name = bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
+		made.process_name = bee_profile_add_text(
+			profile, bee_timeline_process_name(timeline, info->process));
+	}
+	made.group = add_group(projection, &made, cpu);
+	*known = (struct bee_projected_thread){ bee_profile_add_thread(profile, &made), info->name,
+						info->tid, cpu };
 	return known->id;
 }
 
@@ -116,7 +151,47 @@ uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)
 
 uint32_t bee_project_marker(struct bee_projection *projection, uint32_t caller, const char *name)
 {
-	return bee_profile_add_call(projection->profile, caller,
-				    bee_profile_add_named(projection->profile, name,
+	uint32_t location = (uint32_t)bee_map_get(&projection->markers, (uintptr_t)name);
+
+	if (!location) {
+		location = bee_profile_add_named(projection->profile, name, BEE_FRAME_MARKER);
+		bee_map_put(&projection->markers, (uintptr_t)name, location);
+	}
+	return bee_profile_add_call(projection->profile, caller, location);
+}
+
+static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
+			  const struct bee_waker *waker)
+{
+	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
+	uint32_t base = bee_waker_stack_base(projection->timeline, waker), stack = waker->stack;
+	struct bee_buf label = { 0 };
+
+	bee_buf_add_text(&label, "[woken by ");
+	bee_waker_add_name(&label, projection->timeline, waker);
+	bee_buf_add_text(&label, "]");
+	made = bee_profile_add_call(projection->profile, made,
+				    bee_profile_add_named(projection->profile, bee_buf_text(&label),
 							  BEE_FRAME_MARKER));
+	bee_vec_free(&label);
+	if (!base && bee_stop_is_cut(nodes[stack].stop))
+		made = bee_project_marker(projection, made, BEE_TRUNCATED);
+	for (; stack != base && nodes[stack].caller; stack = nodes[stack].caller)
+		bee_vec_push(&projection->pending, nodes[stack].frame);
+	while (projection->pending.len)
+		made = add_frame(projection, made, projection->pending.at[--projection->pending.len]);
+	return made;
+}
+
+uint32_t bee_project_waker(struct bee_projection *projection, uint32_t caller,
+			   const struct bee_waker *waker)
+{
+	uint32_t name = projection->timeline->capture->threads.at[waker->thread].name;
+	const uint32_t key[] = { caller, name, waker->context, waker->interrupt, waker->stack };
+	uint32_t id = bee_intern(&projection->wakings, key, sizeof(key));
+	uint32_t *made = bee_vec_slot(&projection->waking_stacks, id);
+
+	if (!*made)
+		*made = add_waker(projection, caller, waker);
+	return *made;
 }

@@ -8,7 +8,7 @@
 
 struct bee_projected_thread {
 	uint32_t id;
-	struct bee_thread_info as_of;
+	uint32_t name, tid, cpu; /* that it was made for */
 };
 
 /* Set the first two fields, and zero the rest. */
@@ -20,15 +20,21 @@ struct bee_projection {
 	BEE_VEC(uint32_t) frames; /* where each one's run starts in @locations, plus 1 */
 	BEE_VEC(uint32_t) locations; /* runs that end with 0 */
 	BEE_VEC(uint32_t) pending;
+	struct bee_map markers; /* locations, by the address of the name */
+	struct bee_intern wakings;
+	BEE_VEC(uint32_t) waking_stacks; /* by the id in @wakings */
 };
 
 void bee_projection_free(struct bee_projection *projection);
 
-/* Under the name that it has now. Idle is thread 0 in both. */
-uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread);
+/* Under the name that it has now, and in the group that the filter asks for. */
+uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu);
 /* A cut stack starts with BEE_TRUNCATED. A whole one with no frames gives 0. */
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack);
-/* Puts a marker such as BEE_IDLE on top of @caller, which is a stack of the profile. */
+/* Puts a marker such as BEE_IDLE on @caller, a stack of the profile. @name is a constant. */
 uint32_t bee_project_marker(struct bee_projection *projection, uint32_t caller, const char *name);
+/* Puts "[woken by NAME]" on @caller, and on that the waker's stack. */
+uint32_t bee_project_waker(struct bee_projection *projection, uint32_t caller,
+			   const struct bee_waker *waker);
 
 #endif

@@ -5,15 +5,24 @@
 
 #include "analysis/health.h"
 #include "analysis/projection.h"
+#include "analysis/time_views.h"
+
+#define OFF_CPU_NEEDS (BEE_RECORDED_SCHED | BEE_RECORDED_OFFCPU_STACKS)
 
 static void fill_cpu(struct bee_projection *projection)
 {
 	struct bee_timeline *timeline = projection->timeline;
-	uint32_t hz = timeline->capture->machine.sample_hz;
-	struct bee_profile_view about = { "cpu", "CPU", BEE_UNIT_COUNT, "samples",
-					  hz ? BEE_NS_PER_S / hz : 0 };
-	uint32_t view = bee_profile_add_view(projection->profile, &about), idle = 0;
+	const struct bee_machine *machine = &timeline->capture->machine;
+	struct bee_profile_view about = { "cpu", "CPU", BEE_UNIT_COUNT, "samples" };
+	bool is_clock = bee_samples_a_clock(timeline->capture);
+	uint32_t view;
 
+	if (!is_clock)
+		about.title = about.counted =
+			bee_capture_text(timeline->capture, machine->sample_event);
+	else if (machine->sample_hz)
+		about.period_ns = BEE_NS_PER_S / machine->sample_hz;
+	view = bee_profile_add_view(projection->profile, &about);
 	bee_timeline_for_each(event, timeline) {
 		uint32_t stack;
 
@@ -21,20 +30,39 @@ static void fill_cpu(struct bee_projection *projection)
 			continue;
 		stack = bee_project_stack(projection, event->sample.stack);
 		if (!event->thread && !stack)
-			stack = idle = idle ? idle : bee_project_marker(projection, 0, BEE_IDLE);
+			stack = bee_project_marker(projection, 0, BEE_IDLE);
 		bee_profile_add_weight(projection->profile, view,
-				       bee_project_thread(projection, event->thread), stack,
-				       event->time_ns - timeline->start_ns, 1);
+				       bee_project_thread(projection, event->thread, event->cpu),
+				       stack, event->time_ns - timeline->start_ns,
+				       is_clock ? 1 : (double)event->sample.period);
 	}
 }
 
 static const struct {
+	const char *name;
 	void (*fill)(struct bee_projection *projection);
 	uint32_t needs; /* enum bee_recorded */
-	const char *lack;
+	const char *remedy;
 } views[BEE_NR_VIEWS] = {
-	[BEE_VIEW_CPU] = { fill_cpu, BEE_RECORDED_SAMPLES, "holds no samples; record it again" },
+	[BEE_VIEW_CPU] = { "cpu", fill_cpu, BEE_RECORDED_SAMPLES,
+			   "record with -S timer, or choose another --view" },
+	[BEE_VIEW_OFF_CPU] = { "off-cpu", bee_fill_off_cpu, OFF_CPU_NEEDS,
+			       "record with -S offcpu" },
+	[BEE_VIEW_WALL] = { "wall", bee_fill_wall, OFF_CPU_NEEDS | BEE_RECORDED_SAMPLES,
+			    "record with -S timer,offcpu" },
+	[BEE_VIEW_WAKER] = { "waker", bee_fill_waker, OFF_CPU_NEEDS | BEE_RECORDED_WAKER_STACKS,
+			     "record with -S offcpu,waker" },
 };
+
+const char *bee_view_name(enum bee_view view)
+{
+	return views[view].name;
+}
+
+uint32_t bee_view_needs(enum bee_view view)
+{
+	return views[view].needs;
+}
 
 /* The followed command, or else the host. The timeline must be at its end. */
 static void add_title(const struct bee_timeline *timeline, struct bee_profile *profile)
@@ -62,7 +90,9 @@ static void add_facts(struct bee_timeline *timeline, struct bee_report *report)
 	bee_report_text(report, "kernel", "Kernel", bee_capture_text(capture, machine->release));
 	bee_report_number(report, "duration", "Duration", BEE_UNIT_NS,
 			  (double)(timeline->end_ns - timeline->start_ns));
-	bee_report_number(report, "sample_hz", "Rate (Hz)", BEE_UNIT_COUNT, machine->sample_hz);
+	if ((machine->recorded & BEE_RECORDED_SAMPLES) && machine->sample_hz)
+		bee_report_number(report, "sample_hz", "Rate (Hz)", BEE_UNIT_COUNT,
+				  machine->sample_hz);
 	if (health->user_stacks)
 		bee_report_number(report, "whole_stacks", "Whole stacks", BEE_UNIT_SHARE,
 				  bee_health_whole_share(health));
@@ -76,8 +106,13 @@ int bee_view_fill(struct bee_timeline *timeline, enum bee_view view, struct bee_
 	bool is_first = !profile->views.len;
 
 	if (~machine->recorded & views[view].needs)
-		return bee_fail(err, ENODATA, "%s %s", timeline->capture->path, views[view].lack);
-	profile->duration_ns += timeline->end_ns - timeline->start_ns;
+		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
+				timeline->capture->path, views[view].name, views[view].remedy);
+	if (!timeline->is_in_profile) {
+		timeline->is_in_profile = true;
+		profile->duration_ns += timeline->end_ns - timeline->start_ns;
+		bee_health_add_notes(timeline, &profile->report);
+	}
 	views[view].fill(&projection);
 	bee_projection_free(&projection);
 	if (is_first) {
@@ -86,6 +121,5 @@ int bee_view_fill(struct bee_timeline *timeline, enum bee_view view, struct bee_
 		add_title(timeline, profile);
 		add_facts(timeline, &profile->report);
 	}
-	bee_health_add_notes(timeline, &profile->report);
 	return 0;
 }

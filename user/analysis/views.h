@@ -7,7 +7,18 @@
 
 struct bee_profile;
 
-enum bee_view { BEE_VIEW_CPU, BEE_NR_VIEWS };
+enum bee_view {
+	BEE_VIEW_CPU,
+	BEE_VIEW_OFF_CPU,
+	BEE_VIEW_WALL,
+	BEE_VIEW_WAKER,
+	BEE_NR_VIEWS,
+};
+
+/* As --view spells it. */
+const char *bee_view_name(enum bee_view view);
+/* What a capture must hold for it, as enum bee_recorded. */
+uint32_t bee_view_needs(enum bee_view view);
 
 /*
  * Adds to @profile, which may already hold other inputs, and need not outlive the timeline. Fails

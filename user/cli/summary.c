@@ -2,6 +2,7 @@
 #include "cli/summary.h"
 
 #include "analysis/health.h"
+#include "analysis/views.h"
 
 static void add_amount(struct bee_buf *line, const char *before, enum bee_unit unit, double number,
 		       const char *after)
@@ -43,8 +44,11 @@ void bee_summarize_timeline(struct bee_timeline *timeline)
 	struct bee_report report = { 0 };
 
 	say_counts(timeline, health);
-	if ((timeline->capture->machine.recorded & BEE_RECORDED_SAMPLES) &&
-	    health->events[BEE_EVENT_SAMPLE] == health->idle_samples)
+	if (timeline->filter->rules.len && !health->events[BEE_EVENT_THREAD])
+		bee_say("no thread passes the filters; -I without them lists the processes");
+	else if (timeline->filter->view == BEE_VIEW_CPU &&
+		 (timeline->capture->machine.recorded & BEE_RECORDED_SAMPLES) &&
+		 health->events[BEE_EVENT_SAMPLE] == health->idle_samples)
 		bee_say("no sample found a program running; record for longer, or raise -F");
 	bee_health_add_notes(timeline, &report);
 	bee_vec_for_each(note, &report.notes)
