@@ -115,7 +115,7 @@ static void add_locations(struct bee_projection *projection, uint32_t frame)
 	bee_vec_push(&projection->locations, 0);
 }
 
-static uint32_t add_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame)
+uint32_t bee_project_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame)
 {
 	uint32_t *run = bee_vec_slot(&projection->frames, frame);
 
@@ -143,7 +143,7 @@ uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)
 		made = bee_project_marker(projection, 0, BEE_TRUNCATED);
 	while (projection->pending.len) {
 		stack = projection->pending.at[--projection->pending.len];
-		made = add_frame(projection, made, nodes[stack].frame);
+		made = bee_project_frame(projection, made, nodes[stack].frame);
 		projection->stacks.at[stack] = made;
 	}
 	return made;
@@ -179,7 +179,7 @@ static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
 	for (; stack != base && nodes[stack].caller; stack = nodes[stack].caller)
 		bee_vec_push(&projection->pending, nodes[stack].frame);
 	while (projection->pending.len)
-		made = add_frame(projection, made, projection->pending.at[--projection->pending.len]);
+		made = bee_project_frame(projection, made, projection->pending.at[--projection->pending.len]);
 	return made;
 }
 

@@ -29,6 +29,8 @@ void bee_projection_free(struct bee_projection *projection);
 
 /* Under the name that it has now, and in the group that the filter asks for. */
 uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu);
+/* Puts a frame's functions on @caller. Of the timeline it needs only the capture and the namer. */
+uint32_t bee_project_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame);
 /* A cut stack starts with BEE_TRUNCATED. A whole one with no frames gives 0. */
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack);
 /* Puts a marker such as BEE_IDLE on @caller, a stack of the profile. @name is a constant. */

@@ -16,7 +16,6 @@ struct bee_timeline {
 	uint64_t start_ns, end_ns; /* what the filter leaves of the capture's time */
 	bool ends_early; /* the capture goes on past @end_ns */
 	bool hides_threads;
-	bool is_in_profile; /* its duration and notes have been added to one */
 	struct bee_health *health; /* see bee_health_of() */
 
 	/* The state of the current pass. */

@@ -5,6 +5,7 @@
 
 #include "analysis/health.h"
 #include "analysis/projection.h"
+#include "analysis/sched_report.h"
 #include "analysis/time_views.h"
 
 #define OFF_CPU_NEEDS (BEE_RECORDED_SCHED | BEE_RECORDED_OFFCPU_STACKS)
@@ -98,28 +99,40 @@ static void add_facts(struct bee_timeline *timeline, struct bee_report *report)
 				  bee_health_whole_share(health));
 }
 
+int bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
+		 struct bee_error *err)
+{
+	struct bee_projection projection = { timeline, profile };
+
+	if (~timeline->capture->machine.recorded & views[view].needs)
+		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
+				timeline->capture->path, views[view].name, views[view].remedy);
+	views[view].fill(&projection);
+	bee_projection_free(&projection);
+	return 0;
+}
+
+void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *profile)
+{
+	const struct bee_machine *machine = &timeline->capture->machine;
+
+	bee_health_add_notes(timeline, &profile->report);
+	if (profile->report.facts.len)
+		return;
+	profile->start_realtime_ns =
+		machine->start_realtime_ns + (timeline->start_ns - machine->start_ns);
+	add_title(timeline, profile);
+	add_facts(timeline, &profile->report);
+}
+
 int bee_view_fill(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
 		  struct bee_error *err)
 {
-	const struct bee_machine *machine = &timeline->capture->machine;
-	struct bee_projection projection = { timeline, profile };
-	bool is_first = !profile->views.len;
-
-	if (~machine->recorded & views[view].needs)
-		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
-				timeline->capture->path, views[view].name, views[view].remedy);
-	if (!timeline->is_in_profile) {
-		timeline->is_in_profile = true;
-		profile->duration_ns += timeline->end_ns - timeline->start_ns;
-		bee_health_add_notes(timeline, &profile->report);
-	}
-	views[view].fill(&projection);
-	bee_projection_free(&projection);
-	if (is_first) {
-		profile->start_realtime_ns =
-			machine->start_realtime_ns + (timeline->start_ns - machine->start_ns);
-		add_title(timeline, profile);
-		add_facts(timeline, &profile->report);
-	}
+	profile->duration_ns += timeline->end_ns - timeline->start_ns;
+	if (bee_timeline_check(timeline, err) < 0 ||
+	    bee_view_add(timeline, view ? view : timeline->filter->view, profile, err) < 0)
+		return -1;
+	bee_profile_describe(timeline, profile);
+	bee_report_scheduling(timeline, &profile->report);
 	return 0;
 }

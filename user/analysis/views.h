@@ -21,9 +21,14 @@ const char *bee_view_name(enum bee_view view);
 uint32_t bee_view_needs(enum bee_view view);
 
 /*
- * Adds to @profile, which may already hold other inputs, and need not outlive the timeline. Fails
- * if the capture lacks what the view needs.
+ * Adds a view and its weights to @profile, whose duration must be set, and which may hold other
+ * inputs. Fails if the capture lacks what the view needs.
  */
+int bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
+		 struct bee_error *err);
+/* After the views: adds the timeline's notes, and for the first one its title, start and facts. */
+void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *profile);
+/* All that a profile of one view needs. */
 int bee_view_fill(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
 		  struct bee_error *err);
 

@@ -14,6 +14,7 @@ static int set_view(struct bee_options *options, const char *value, struct bee_e
 	for (uint32_t view = 0; view < BEE_NR_VIEWS; view++) {
 		if (!strcasecmp(value, bee_view_name(view))) {
 			options->filter.view = view;
+			options->filter.has_view = true;
 			return 0;
 		}
 	}
