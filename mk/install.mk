@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-.PHONY: install install-reader install-module
+.PHONY: install install-reader install-module install-dkms
+
+DKMS_DIR = $(DESTDIR)/usr/src/beeprof-$(VERSION)
+KMOD_PATTERNS := Kbuild *.[ch] */*.[ch] */*.mk */*.sh
+KMOD_SOURCES = $(filter-out %.mod.c %/found.h,$(wildcard $(addprefix kmod/,$(KMOD_PATTERNS))))
 
 install: install-reader install-module
 
@@ -12,3 +16,9 @@ install-reader: $(BUILD)/beeread
 install-module: module
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/kmod INSTALL_MOD_PATH=$(DESTDIR) modules_install
 	$(if $(DESTDIR),,depmod $$(modinfo -F vermagic kmod/beeprof.ko | cut -d ' ' -f 1))
+
+# Only the module's sources, where DKMS looks for them.
+install-dkms:
+	for file in dkms.conf include/beeprof/abi.h $(KMOD_SOURCES); do \
+		install -D -m 644 $$file $(DKMS_DIR)/$$file || exit; \
+	done

@@ -6,7 +6,7 @@ import functools
 
 import pytest
 
-from harness import cmocka, programs, tally
+from harness import cmocka, needs, programs, tally
 from harness.guest import Guest
 from harness.perfetto import NO_IMPORTER, Perfetto, importer_command
 from lib import build, catalog
@@ -51,14 +51,27 @@ def pytest_generate_tests(metafunc):
 def is_wanted(item):
     if item.get_closest_marker("slow") and not item.config.option.slow:
         return False
-    if "guest" not in getattr(item, "fixturenames", ()) or item.get_closest_marker("smoke"):
+    if "guest" not in getattr(item, "fixturenames", ()):
         return True
-    return item.callspec.params["guest"] in fully_tested_kernels(item.config)
+    kernel = item.callspec.params["guest"]
+    if only_on := item.get_closest_marker("only_on"):
+        return kernel in only_on.args
+    return bool(item.get_closest_marker("smoke")) or kernel in fully_tested_kernels(item.config)
 
 
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Skips before any fixture has run, since a shared one may need the same feature."""
+    features = [feature for marker in item.iter_markers("needs") for feature in marker.args]
+    if features:
+        name = item.callspec.params["guest"]
+        if lacking := needs.lacking(catalog.obtain(name), features):
+            pytest.skip(f"{name} lacks {', '.join(lacking)}")
 
 
 @pytest.fixture(scope="session")

@@ -88,8 +88,7 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	else
 		fill_32bit(user, out);
 	out->valid = BIT_ULL(out->count) - 1;
-	if (BEE_HAS_QUICK_SYSCALLS && user != regs && user_64bit_mode(user) &&
-	    (long)user->orig_ax >= 0)
+	if (BEE_HAS_QUICK_SYSCALLS && user_64bit_mode(user) && (long)user->orig_ax >= 0)
 		drop_unsaved(user, regs ? regs->bp : (unsigned long)__builtin_frame_address(0),
 			     out);
 	return true;

@@ -68,6 +68,8 @@ class Guest:
         finally:
             self._cwd, self._wanted = outer_cwd, qemu.Options()
             self.check()
+            if options.get("writable_root"):
+                self.close()  # or the next such test would find this one's files
 
     def check(self):
         """Ends all processes, unloads the module, and fails if the kernel has complained."""
