@@ -1,25 +1,51 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Stacks and names from real recordings."""
 
+import shutil
+import subprocess
+
+import pytest
+
+from harness import programs
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
+from harness.recordings import Stacks
+from lib import arch
+
+BUILDS = {
+    "x86_64": {"default": [], "i386": ["-m32"]},
+    "arm64": {"signed": ["-mbranch-protection=standard"], "armhf": ["-funwind-tables"]},
+    "armhf": {"thumb": ["-funwind-tables"], "arm": ["-marm", "-funwind-tables"], "bare": ["-g0"]},
+}
 
 
-def stacks_in(path):
-    return [line.rpartition(" ")[0].split(";")[1:] for line in path.read_text().splitlines()]
+def build_for(guest, name, flags):
+    if name == "armhf":
+        return programs.compile_for(arch.ARMHF, "awkward_frames", *flags)
+    return guest.compile("awkward_frames", *flags)
 
 
-def test_awkward_frames_are_whole_and_keep_their_names_once_deleted(guest, workdir):
+@pytest.mark.smoke
+def test_awkward_frames_are_whole_and_keep_their_names_once_deleted(guest, beeread, workdir):
+    builds = BUILDS[guest.arch.name]
+    for name, flags in builds.items():
+        shutil.copy(build_for(guest, name, flags), workdir / name)
+    strip = f"{guest.arch.cross_compile}strip"
+    if guest.arch is arch.ARMHF:  # or .debug_frame would stand in for the exception index
+        subprocess.run([strip, "--strip-debug", *builds], cwd=workdir, check=True)
+    names = " ".join(builds)
     guest.run(
         f"""
-        cp {guest.compile("awkward_frames")} /var/tmp/hive
-        beeread -o live.folded -- sh -c '/var/tmp/hive 200; rm /var/tmp/hive'
-        beeread -R -o replayed.folded
+        mv {names} /var/tmp
+        beeread -o live.folded -- sh -ec 'cd /var/tmp; for p in {names}; do ./$p 120; rm $p; done'
         """
     )
-    stacks = [stack for stack in stacks_in(workdir / "live.folded") if "leaf" in stack]
-    assert callers_of_leaf(stacks) == CALLERS_OF_LEAF
-    assert [stack for stack in stacks if "[truncated]" in stack] == []
-    assert (workdir / "replayed.folded").read_bytes() == (workdir / "live.folded").read_bytes()
+    stacks = Stacks.read(workdir / "live.folded")
+    for name in builds:
+        own = stacks.where(lambda stack: stack[0] == name)
+        assert callers_of_leaf(own) == CALLERS_OF_LEAF, name
+        assert own.through("[truncated]", "leaf") == {}
+    subprocess.run([beeread, "-R", "-o", "host.folded"], cwd=workdir, check=True)
+    assert (workdir / "host.folded").read_bytes() == (workdir / "live.folded").read_bytes()
 
 
 def test_hidden_kernel_addresses_cost_one_warning_and_no_user_name(guest, workdir):
@@ -32,7 +58,7 @@ def test_hidden_kernel_addresses_cost_one_warning_and_no_user_name(guest, workdi
             dd if=/dev/zero of=/dev/null bs=1M count=2000; {guest.compile("awkward_frames")} 50'
         """
     )
-    names = {name for stack in stacks_in(workdir / "out.folded") for name in stack}
+    names = {name for stack in Stacks.read(workdir / "out.folded") for name in stack}
     assert done.stderr.count("kptr_restrict") == 1
     assert {name for name in names if name.endswith("_[k]")} == {"[kernel]_[k]"}
     assert "leaf" in names

@@ -2,7 +2,7 @@
 /*
  * step_stacks OUTPUT COMMAND...
  *
- * Runs an x86-64 command one instruction at a time and unwinds at each, so that no prologue or stub
+ * Runs an x86-64 or i386 command one instruction at a time and unwinds at each, so that no prologue or stub
  * is left to chance. Writes "stop;outermost;...;innermost count" for each stack, where stop is an
  * enum bee_stop. Fails if a whole stack's trail, taken alone, unwinds otherwise.
  */
@@ -26,6 +26,7 @@
 #include "unwind/unwind.h"
 
 #define RED_ZONE_BYTES 128
+#define I386_CODE_SEGMENT 0x23
 
 struct file {
 	const char *name;
@@ -133,7 +134,7 @@ static void check_trail(struct stepper *stepper, struct bee_user_state state)
 	struct bee_memory words[BEE_MEMO_MAX_WORDS];
 
 	for (size_t i = 0; i < trail->nr_words; i++)
-		words[i] = (struct bee_memory){ trail->words[i].address, sizeof(uint64_t),
+		words[i] = (struct bee_memory){ trail->words[i].address, state.abi == BEE_ABI_I386 ? 4 : 8,
 						(const uint8_t *)&trail->words[i].value };
 	state.pieces = words;
 	state.nr_pieces = trail->nr_words;
@@ -173,7 +174,8 @@ static void take_stack(struct stepper *stepper, pid_t tid)
 		read_maps(stepper, tid);
 
 	struct bee_memory piece = { r.rsp - RED_ZONE_BYTES, 0, stepper->copy };
-	const struct bee_user_state state = {
+	const uint64_t i386_regs[] = { r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.rip };
+	struct bee_user_state state = {
 		.abi = BEE_ABI_X86_64,
 		.regs = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
 			  r.r11, r.r12, r.r13, r.r14, r.r15, r.rip },
@@ -184,6 +186,10 @@ static void take_stack(struct stepper *stepper, pid_t tid)
 		.when_missing = BEE_STOP_COPY_LIMIT,
 	};
 
+	if (r.cs == I386_CODE_SEGMENT) {
+		state.abi = BEE_ABI_I386;
+		memcpy(state.regs, i386_regs, sizeof(i386_regs));
+	}
 	piece.size = read_memory(tid, piece.address, stepper->copy, sizeof(stepper->copy));
 	if (!piece.size) /* another thread has ended the process */
 		return;

@@ -8,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
+#include "elf/sections.h"
 
 #define SYSTEM_DIR "/usr/lib/debug"
 

@@ -4,15 +4,16 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "base/buf.h"
+#include "elf/sections.h"
 
 #define MAX_ENTRY_BYTES (256 * BEE_KIB)
+#define MAX_INFLATED_BYTES (16 * BEE_MIB)
 #define MAX_ROWS (4U << 20)
 #define ROWS_PER_BLOCK 512
 #define WINDOW_BYTES 2048
 #define UNREAD INT32_MIN
 
-/* As in .eh_frame_hdr: two addresses, both less the table's base. */
+/* As in .eh_frame_hdr. Both are addresses less the table's base, once the section has one. */
 struct row {
 	int32_t start, entry;
 };
@@ -33,6 +34,8 @@ struct cie {
 struct bee_fde_table {
 	struct bee_elf *elf;
 	struct bee_extent section;
+	bool is_debug; /* .debug_frame, which differs in how an FDE points to its CIE */
+	struct bee_buf inflated; /* all of the section, if it was compressed */
 	bool is_damaged;
 
 	uint64_t base;
@@ -99,6 +102,8 @@ static struct bee_cursor view(struct bee_fde_table *table, struct window *window
 	if (position > table->section.size || size > table->section.size - position ||
 	    size > MAX_ENTRY_BYTES)
 		return failed;
+	if (table->inflated.len)
+		return bee_cursor(table->inflated.at + position, size);
 	if (position < window->position || position + size > window->position + bytes->len) {
 		size_t wanted =
 			BEE_MIN(BEE_MAX(size, WINDOW_BYTES), table->section.size - position);
@@ -130,7 +135,7 @@ static bool read_augmentation(const struct bee_fde_table *table, struct cie *cie
 
 	cie->address_encoding = DW_EH_PE_absptr;
 	if (*letter != 'z')
-		return !*letter;
+		return !*letter || strcmp(letter, "S") == 0;
 	while (*++letter) {
 		if (*letter == 'R')
 			cie->address_encoding = (uint8_t)bee_take_le(&data, 1);
@@ -159,13 +164,18 @@ static bool load_cie(struct bee_fde_table *table, uint64_t position)
 	Dwarf_Off next;
 
 	cie->is_valid = false;
-	if (bytes.failed || dwarf_next_cfi(ident, &data, true, 0, &next, &entry) != 0 ||
+	if (bytes.failed || dwarf_next_cfi(ident, &data, !table->is_debug, 0, &next, &entry) != 0 ||
 	    !dwarf_cfi_cie_p(&entry) || entry.cie.initial_instructions > bytes.end)
 		return false;
 	cie->position = position;
 	cie->fields = entry.cie;
 	cie->is_valid = read_augmentation(table, cie);
 	return cie->is_valid;
+}
+
+static bool is_cie(const struct bee_fde_table *table, uint64_t link)
+{
+	return link == (table->is_debug ? DW_CIE_ID_32 : 0);
 }
 
 static bool read_fde(struct bee_fde_table *table, uint64_t position, struct bee_fde *out)
@@ -175,14 +185,15 @@ static bool read_fde(struct bee_fde_table *table, uint64_t position, struct bee_
 
 	bee_take_le(&cur, 4);
 
-	uint64_t back = bee_take_le(&cur, 4);
+	uint64_t link = bee_take_le(&cur, 4);
 
-	if (!back || !load_cie(table, position + 4 - back))
+	if (is_cie(table, link) || !load_cie(table, table->is_debug ? link : position + 4 - link))
 		return false;
 
 	uint8_t encoding = table->cie.address_encoding;
 
 	out->start = take_encoded(table, &cur, encoding, table->section.address + position + 8);
+	out->start = bee_without_thumb_bit(bee_elf_facts(table->elf)->machine, out->start);
 	out->end = out->start + take_encoded(table, &cur, encoding & 0x0f, 0);
 	if (cie->augmentation[0] == 'z')
 		bee_take_bytes(&cur, bee_take_varint(&cur));
@@ -244,10 +255,11 @@ static bool build_rows(struct bee_fde_table *table)
 			return fail(table);
 		if (!length)
 			break;
-		if (bee_take_le(&cur, 4)) {
+		if (!is_cie(table, bee_take_le(&cur, 4))) {
 			if (!read_fde(table, position, &fde))
 				return fail(table);
-			if (fde.start && fde.end > fde.start)
+			/* A function that the linker dropped is left at address 0. */
+			if (fde.start   && fde.end > fde.start)
 				bee_vec_push(&table->built_rows,
 					     { (int32_t)(fde.start - table->base),
 					       (int32_t)position });
@@ -269,11 +281,27 @@ struct bee_fde_table *bee_fde_table_create(struct bee_elf *elf)
 	return table;
 }
 
+struct bee_fde_table *bee_fde_table_create_debug(struct bee_elf *elf)
+{
+	struct bee_fde_table *table = bee_new(struct bee_fde_table);
+
+	table->elf = elf;
+	table->is_debug = true;
+	if (!bee_elf_section(elf, ".debug_frame", &table->section) &&
+	    bee_elf_inflate_section(elf, "frame", MAX_INFLATED_BYTES, &table->inflated))
+		table->section.size = table->inflated.len;
+	/* Rows reach 2 GiB either way, and the entry point is among the code. */
+	table->section.address = bee_elf_facts(elf)->entry;
+	table->is_damaged = !build_rows(table);
+	return table;
+}
+
 void bee_fde_table_destroy(struct bee_fde_table *table)
 {
 	if (!table)
 		return;
 	free(table->block_starts);
+	bee_vec_free(&table->inflated);
 	bee_vec_free(&table->built_rows);
 	bee_vec_free(&table->fde_window.bytes);
 	bee_vec_free(&table->cie_window.bytes);
@@ -284,7 +312,7 @@ size_t bee_fde_table_bytes(const struct bee_fde_table *table)
 {
 	return sizeof(*table) + table->nr_rows / ROWS_PER_BLOCK * sizeof(int32_t) +
 	       table->built_rows.cap * sizeof(struct row) + table->fde_window.bytes.cap +
-	       table->cie_window.bytes.cap;
+	       table->cie_window.bytes.cap + table->inflated.cap;
 }
 
 static bool read_rows(struct bee_fde_table *table, size_t first, size_t count, struct row *out)
@@ -313,67 +341,49 @@ static bool find_block(struct bee_fde_table *table, int64_t start, size_t *block
 	return true;
 }
 
-/* The rows on either side of an address. */
-struct neighbours {
-	bool has_below, has_above;
-	struct row below, above;
-};
-
-static bool find_neighbours(struct bee_fde_table *table, uint64_t address, struct neighbours *out)
+/* The last row that starts at or below @address. */
+static enum bee_fde_result find_row(struct bee_fde_table *table, uint64_t address, struct row *out)
 {
-	struct row block_rows[ROWS_PER_BLOCK + 1];
+	struct row block_rows[ROWS_PER_BLOCK];
 	const struct row *rows = table->built_rows.at;
 	int64_t start = (int64_t)(address - table->base);
-	size_t count = table->nr_rows, block, low = 0;
+	size_t count = table->nr_rows, block, above = 0;
 
 	if (table->is_damaged)
-		return false;
+		return BEE_FDE_DAMAGED;
 	if (table->block_starts) {
 		if (!find_block(table, start, &block))
-			return false;
-		count = BEE_MIN(count - block * ROWS_PER_BLOCK, BEE_ARRAY_LEN(block_rows));
+			return BEE_FDE_DAMAGED;
+		count = BEE_MIN(count - block * ROWS_PER_BLOCK, ROWS_PER_BLOCK);
 		if (!read_rows(table, block * ROWS_PER_BLOCK, count, block_rows))
-			return false;
+			return BEE_FDE_DAMAGED;
 		rows = block_rows;
 	}
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
+	for (size_t high = count; above < high;) {
+		size_t middle = above + (high - above) / 2;
 
 		if (rows[middle].start <= start)
-			low = middle + 1;
+			above = middle + 1;
 		else
 			high = middle;
 	}
-	*out = (struct neighbours){ .has_below = low > 0, .has_above = low < count };
-	if (out->has_below)
-		out->below = rows[low - 1];
-	if (out->has_above)
-		out->above = rows[low];
-	return true;
+	if (!above)
+		return BEE_FDE_NONE;
+	*out = rows[above - 1];
+	return BEE_FDE_FOUND;
 }
 
 enum bee_fde_result bee_fde_find(struct bee_fde_table *table, uint64_t address, struct bee_fde *out)
 {
-	struct neighbours rows;
+	struct row row;
+	enum bee_fde_result result = find_row(table, address, &row);
 
-	if (!find_neighbours(table, address, &rows))
-		return BEE_FDE_DAMAGED;
-	if (!rows.has_below)
-		return BEE_FDE_NONE;
-	if (!read_fde(table, table->base + (uint64_t)rows.below.entry - table->section.address,
-		      out) ||
-	    out->start != table->base + (uint64_t)rows.below.start) {
+	if (result != BEE_FDE_FOUND)
+		return result;
+	if (!read_fde(table, table->base + (uint64_t)row.entry - table->section.address, out) ||
+	    out->start != table->base + (uint64_t)row.start) {
 		fail(table);
 		return BEE_FDE_DAMAGED;
 	}
 	return address < out->end ? BEE_FDE_FOUND : BEE_FDE_NONE;
-}
-
-uint64_t bee_fde_next_start(struct bee_fde_table *table, uint64_t address)
-{
-	struct neighbours rows;
-
-	if (!find_neighbours(table, address, &rows) || !rows.has_above)
-		return UINT64_MAX;
-	return table->base + (uint64_t)rows.above.start;
 }

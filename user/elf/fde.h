@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Finds a function's entry (FDE) in .eh_frame. libdw would load the whole section, megabytes for a
+ * Finds a function's entry (FDE) in .eh_frame or .debug_frame. libdw would load the whole section, megabytes for a
  * compiler or a browser; this reads one entry at a time, so that memory does not follow file size.
  */
 #ifndef BEE_ELF_FDE_H
@@ -22,6 +22,7 @@ struct bee_fde {
 
 /* A file with no call frame information gives an empty table. @elf must outlive it. */
 struct bee_fde_table *bee_fde_table_create(struct bee_elf *elf);
+struct bee_fde_table *bee_fde_table_create_debug(struct bee_elf *elf);
 void bee_fde_table_destroy(struct bee_fde_table *table);
 size_t bee_fde_table_bytes(const struct bee_fde_table *table);
 
@@ -29,7 +30,5 @@ enum bee_fde_result { BEE_FDE_FOUND, BEE_FDE_NONE, BEE_FDE_DAMAGED };
 
 enum bee_fde_result bee_fde_find(struct bee_fde_table *table, uint64_t address,
 				 struct bee_fde *out);
-/* Where the first function above @address starts, or UINT64_MAX. */
-uint64_t bee_fde_next_start(struct bee_fde_table *table, uint64_t address);
 
 #endif

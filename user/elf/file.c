@@ -261,37 +261,6 @@ bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent
 	return false;
 }
 
-Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
-{
-	size_t names;
-
-	if (!handle || elf_getshdrstrndx(handle, &names) != 0)
-		return NULL;
-	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn));) {
-		if (!gelf_getshdr(scn, header) || header->sh_type == SHT_NOBITS)
-			continue;
-
-		const char *found = elf_strptr(handle, names, header->sh_name);
-
-		if (found && strcmp(found, name) == 0)
-			return scn;
-	}
-	return NULL;
-}
-
-bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out)
-{
-	Elf *handle = bee_elf_begin(elf);
-	GElf_Shdr header;
-	bool found = bee_elf_find_section(handle, name, &header) &&
-		     !(header.sh_flags & SHF_COMPRESSED);
-
-	elf_end(handle);
-	if (found)
-		*out = (struct bee_extent){ header.sh_addr, header.sh_offset, header.sh_size };
-	return found && bee_elf_is_unchanged(elf);
-}
-
 /* The loader and static PIEs differ from libraries in that they need no other. */
 static bool needs_libraries(struct bee_elf *elf)
 {

@@ -51,8 +51,6 @@ bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *
 bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee_extent *out);
 /* The first segment of a PT_ type. */
 bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent *out);
-/* Fails for a section that is compressed, or has no bytes in this file. */
-bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out);
 /* Whether the kernel starts processes at its entry point. Libraries may have one that is idle. */
 bool bee_elf_is_program(struct bee_elf *elf);
 
@@ -65,7 +63,6 @@ bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size
  */
 Elf *bee_elf_begin(struct bee_elf *elf);
 bool bee_elf_is_unchanged(struct bee_elf *elf);
-Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header);
 
 /* Warns of damage, once for each file. @problem completes "PATH ...". Gives false. */
 bool bee_elf_complain(struct bee_elf *elf, const char *problem);

@@ -123,8 +123,10 @@ static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *
 	struct region *kernel = &kallsyms->kernel;
 	bool is_start = strcmp(line->name, "_text") == 0 || strcmp(line->name, "_stext") == 0;
 
-	/* Absolute and per-CPU symbols come first, and are no functions. */
-	if (!kernel->base && line->address && (is_start || is_function(line))) {
+	/* Every kernel lists _stext. Before it come per-CPU symbols, and on Arm the boot code. */
+	if (line->address > kernel->base &&
+	    (strcmp(line->name, "_stext") == 0 || (!kernel->base && (is_start || is_function(line))))) {
+		kernel->symbols.len = 0;
 		kernel->base = line->address;
 		kernel->size = UINT32_MAX;
 	}

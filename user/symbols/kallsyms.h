@@ -10,7 +10,7 @@ struct bee_kallsyms;
 /* The strings are valid until the next refresh. */
 struct bee_kernel_place {
 	const char *module; /* NULL for the kernel proper */
-	uint64_t offset; /* from _text, or from the module's base */
+	uint64_t offset; /* from _stext, or from the module's base */
 	const char *function; /* NULL if no symbol covers it */
 };
 

@@ -1,37 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/arch.h"
 
+#include "unwind/follow.h"
+
+/* clang-format off */
 static const struct bee_arch arches[] = {
-	[BEE_ABI_X86_64] = { .machine = EM_X86_64,
-			     .word_bytes = 8,
-			     .nr_regs = 17,
-			     .pc = 16,
-			     .sp = 7,
-			     .fp = 6,
-			     .has_frame_records = true,
-			     .read_code = bee_x86_read_code },
-	[BEE_ABI_I386] = { .machine = EM_386,
-			   .word_bytes = 4,
-			   .nr_regs = 9,
-			   .pc = 8,
-			   .sp = 4,
-			   .fp = 5,
-			   .has_frame_records = true,
-			   .read_code = bee_x86_read_code },
-	[BEE_ABI_ARM64] = { .machine = EM_AARCH64,
-			    .word_bytes = 8,
-			    .nr_regs = 33,
-			    .pc = 32,
-			    .sp = 31,
-			    .fp = 29,
-			    .has_frame_records = true },
-	[BEE_ABI_ARM] = { .machine = EM_ARM,
-			  .word_bytes = 4,
-			  .nr_regs = 16,
-			  .pc = 15,
-			  .sp = 13,
-			  .fp = 11 },
+	/*		     machine	 word regs pc  sp  fp  return align callee-saved records */
+	[BEE_ABI_X86_64] = { EM_X86_64,  8,   17,  16, 7,  6,  16,    16,   0x0000f048,  true,  &bee_x86_isa },
+	[BEE_ABI_I386]   = { EM_386,     4,   9,   8,  4,  5,  8,     4,    0x000000e8,  true,  &bee_x86_isa },
+	[BEE_ABI_ARM64]  = { EM_AARCH64, 8,   33,  32, 31, 29, 30,    16,   0x3ff80000,  true,  &bee_arm64_isa },
+	[BEE_ABI_ARM]    = { EM_ARM,     4,   17,  15, 13, 11, 14,    8,    0x00000ff0,  false, &bee_arm_isa },
 };
+/* clang-format on */
 
 const struct bee_arch *bee_arch_of_abi(enum bee_user_abi abi)
 {

@@ -6,6 +6,9 @@
 
 #include "base/buf.h"
 
+#define MAX_DWARF_REG 320
+#define MAX_REMEMBERED_STATES 256
+
 /*
  * libdw takes CFI only from an ELF file, and keeps all of it in memory. So it is handed a tiny file
  * that holds the one function.
@@ -196,6 +199,36 @@ static bool convert_frame(const struct bee_arch *arch, Dwarf_Frame *frame,
 	return true;
 }
 
+/* libdw allocates by register number, and again for each remembered state. */
+static bool is_modest(struct bee_cursor cur)
+{
+	/* Operands by opcode: a register, a number, a block, or so many bytes. */
+	static const char *const operands[] = {
+		"", "x", "1", "2", "4", "rn", "r", "r", "r", "rr", "", "", "rn", "r", "n", "b",
+		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "", "n", "rn",
+	};
+
+	for (int depth = 0; bee_cursor_left(&cur);) {
+		uint8_t opcode = (uint8_t)bee_take_le(&cur, 1);
+		const char *form = opcode >> 6 == DW_CFA_offset >> 6 ? "n" : "";
+
+		if (!(opcode >> 6))
+			form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
+		depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
+		if (!form || *form == 'x' || depth > MAX_REMEMBERED_STATES)
+			return false;
+		for (; *form; form++) {
+			uint64_t value = *form > '9' ? bee_take_varint(&cur) : (uint64_t)(*form - '0');
+
+			if (*form == 'r' && value > MAX_DWARF_REG)
+				return false;
+			if (*form != 'r' && *form != 'n')
+				bee_take_bytes(&cur, value);
+		}
+	}
+	return true;
+}
+
 bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
 		  struct bee_rule_draft *out)
 {
@@ -203,7 +236,8 @@ bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64
 	Dwarf_Frame *frame = NULL;
 
 	if (fde->return_reg >= arch->nr_regs || fde->code_alignment > 0x7f ||
-	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40)
+	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40 ||
+!is_modest(fde->initial_instructions) || !is_modest(fde->instructions))
 		return false;
 	out->rule.return_reg = (uint8_t)fde->return_reg;
 	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;

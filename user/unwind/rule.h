@@ -21,6 +21,8 @@ enum bee_rule_flags {
 	BEE_RULE_AFTER_CLONE =
 		1 << 1, /* in the child, which got 0 from the call, this is the root */
 	BEE_RULE_READS_REGS = 1 << 2, /* some step needs the callee's registers */
+	BEE_RULE_INFERRED = 1 << 3, /* no table vouches for it */
+	BEE_RULE_FOLLOWS_NO_CALL = 1 << 4, /* so an inferred rule that led here was wrong */
 };
 
 /* The CFA is the stack pointer before the call, as in DWARF. */
@@ -69,11 +71,23 @@ struct bee_rule_draft {
 	struct bee_op ops[BEE_MAX_RULE_OPS];
 };
 
+static inline void bee_draft_begin(struct bee_rule_draft *draft, uint8_t flags, uint8_t return_reg,
+				   uint8_t cfa_base, int32_t cfa_offset)
+{
+	draft->rule = (struct bee_rule){ BEE_RULE_STEPS, flags, return_reg };
+	draft->rule.cfa = (struct bee_step){ 0, BEE_STEP_IS_REG, cfa_base, 0, cfa_offset };
+}
+
 static inline void bee_draft_step(struct bee_rule_draft *draft, struct bee_step step)
 {
 	draft->steps[draft->rule.nr_steps++] = step;
 	if (step.kind >= BEE_STEP_IS_REG)
 		draft->rule.flags |= BEE_RULE_READS_REGS;
+}
+
+static inline void bee_draft_saved(struct bee_rule_draft *draft, uint8_t reg, int32_t cfa_offset)
+{
+	bee_draft_step(draft, (struct bee_step){ reg, BEE_STEP_AT_CFA, .offset = cfa_offset });
 }
 
 #endif

@@ -4,14 +4,12 @@
 #define BEE_UNWIND_RULES_H
 
 #include "unwind/arch.h"
+#include "unwind/code.h"
 #include "unwind/unwind.h"
 
-/*
- * For a caller, @file_offset lies inside its call instruction. The rule is valid until the next
- * search.
- */
+/* The rule is valid until the next search. */
 const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_rules *rules,
-				      const struct bee_arch *arch, uint64_t file_offset,
-				      bool is_caller);
+				      const struct bee_arch *arch, struct bee_site site);
+bool bee_rules_are_pythons(struct bee_rules *rules);
 
 #endif

@@ -6,11 +6,17 @@
 
 /* A caller's frame lies higher, except where the stack was switched. This many is a loop. */
 #define MAX_STACK_SWITCHES 16
+/* The same register on every architecture. */
+#define SYSCALL_RESULT 0
+
+/* What led to a frame. */
+enum origin { BY_TABLE, BY_INFERENCE, BY_FRAME_POINTER };
 
 struct position {
 	uint64_t pc, sp;
 	bool is_caller; /* the pc is a return address */
-	bool is_guessed; /* it came from a frame pointer that may have been none */
+	bool is_thumb;
+	enum origin origin;
 	unsigned int stack_switches;
 };
 
@@ -52,7 +58,30 @@ static inline struct bee_location locate(struct bee_walk *walk, const struct bee
 	return step->kind == BEE_STEP_AT_EXPRESSION ? saved_at(walk, value) : known(walk, value);
 }
 
-static bool apply_steps(struct bee_walk *walk, const struct bee_rule *rule)
+/*
+ * On arm64 a frame record may lie anywhere in its frame, so following one tells little about the
+ * stack pointer. But the next record is known, and the rule says where in the frame that is.
+ */
+static bool find_cfa(struct bee_walk *walk, const struct bee_rule *rule, enum origin origin,
+		     uint64_t *out)
+{
+	const struct bee_step *steps = bee_rule_steps(rule);
+
+	if (origin != BY_FRAME_POINTER || walk->arch->machine != EM_AARCH64 ||
+	    rule->flags & BEE_RULE_SIGNAL)
+		return compute(walk, rule, &rule->cfa, 0, out);
+	for (size_t i = 0; i < rule->nr_steps; i++) {
+		if (steps[i].reg != walk->arch->fp || steps[i].kind != BEE_STEP_AT_CFA)
+			continue;
+		if (!bee_walk_reg(walk, walk->arch->fp, out))
+			return false;
+		*out -= (uint64_t)steps[i].offset;
+		return true;
+	}
+	return bee_walk_stop(walk, BEE_STOP_NO_RULE);
+}
+
+static bool apply_steps(struct bee_walk *walk, const struct bee_rule *rule, enum origin origin)
 {
 	const struct bee_step *steps = bee_rule_steps(rule);
 	struct bee_location callers[BEE_MAX_REGS];
@@ -60,7 +89,7 @@ static bool apply_steps(struct bee_walk *walk, const struct bee_rule *rule)
 	size_t nr_steps = rule->nr_steps;
 	uint64_t cfa;
 
-	if (!compute(walk, rule, &rule->cfa, 0, &cfa))
+	if (!find_cfa(walk, rule, origin, &cfa))
 		return false;
 	/* All steps must see the callee's registers. */
 	for (size_t i = 0; reads_regs && i < nr_steps; i++)
@@ -78,16 +107,16 @@ static bool follow_rule(struct bee_walk *walk, const struct bee_rule *rule, stru
 	uint64_t result;
 
 	if (rule->flags & BEE_RULE_AFTER_CLONE) {
-		if (!bee_walk_reg(walk, walk->arch->syscall_result, &result))
+		if (!bee_walk_reg(walk, SYSCALL_RESULT, &result))
 			return false;
 		if (!result)
 			return bee_walk_stop(walk, BEE_STOP_ROOT);
 	}
-	if (!apply_steps(walk, rule) || !bee_walk_reg(walk, rule->return_reg, &at->pc) ||
+	if (!apply_steps(walk, rule, at->origin) || !bee_walk_reg(walk, rule->return_reg, &at->pc) ||
 	    !bee_walk_reg(walk, walk->arch->sp, &at->sp))
 		return false;
 	at->is_caller = !(rule->flags & BEE_RULE_SIGNAL);
-	at->is_guessed = false;
+	at->origin = rule->flags & BEE_RULE_INFERRED ? BY_INFERENCE : BY_TABLE;
 	at->stack_switches += at->sp < callee.sp;
 	/* Only a function that has called nothing can do without a frame. */
 	if ((at->sp == callee.sp && (callee.is_caller || at->pc == callee.pc)) ||
@@ -119,24 +148,48 @@ static bool follow_frame_pointer(struct bee_walk *walk, struct position *at)
 	at->sp = fp + 2 * word;
 	walk->regs[arch->sp] = known(walk, at->sp);
 	at->is_caller = true;
-	at->is_guessed = true;
+	at->origin = BY_FRAME_POINTER;
 	return true;
 }
 
-/* Moves @at from @frame to its caller. */
-static bool step_out(struct bee_unwinder *unwinder, struct bee_walk *walk,
-		     struct bee_user_frame *frame, struct position *at)
+/* Python's -X perf calls each function through a stub that keeps one word, and no frame pointer. */
+static bool leave_generated_code(struct bee_walk *walk, const struct bee_unwound *out,
+				 struct position *at)
 {
+	static const struct {
+		struct bee_rule rule;
+		struct bee_step step;
+	} stub = { { BEE_RULE_STEPS, BEE_RULE_INFERRED, 16, 1, 0, { 0, BEE_STEP_IS_REG, 7, 0, 16 } },
+		   { 16, BEE_STEP_AT_CFA, .offset = -8 } };
+	struct bee_rules *callee = at->is_caller ? out->frames[out->nr_frames - 2].code->rules : NULL;
+	uint64_t fp;
+
+	if (callee && walk->arch->machine == EM_X86_64 && bee_rules_are_pythons(callee) &&
+	    bee_walk_reg(walk, walk->arch->fp, &fp) && fp != at->sp)
+		return follow_rule(walk, &stub.rule, at);
+	return follow_frame_pointer(walk, at);
+}
+
+/* Moves @at from the last frame to its caller. */
+static bool step_out(struct bee_unwinder *unwinder, struct bee_walk *walk, struct bee_unwound *out,
+		     struct position *at)
+{
+	struct bee_user_frame *frame = &out->frames[out->nr_frames - 1];
 	const struct bee_code *code = frame->code;
 
 	if (!code->rules)
-		return code->is_anonymous ? follow_frame_pointer(walk, at) :
+		return code->is_anonymous ? leave_generated_code(walk, out, at) :
 					    bee_walk_stop(walk, BEE_STOP_NO_FILE);
 
-	const struct bee_rule *rule =
-		bee_rules_find(unwinder, code->rules, walk->arch,
-			       frame->address - code->start + code->file_offset, at->is_caller);
+	const struct bee_site site = { at->pc - code->start + code->file_offset, at->is_caller,
+				       at->is_thumb };
+	const struct bee_rule *rule = bee_rules_find(unwinder, code->rules, walk->arch, site);
 
+	if (at->origin == BY_INFERENCE && rule->flags & BEE_RULE_FOLLOWS_NO_CALL) {
+		out->nr_frames--;
+		return bee_walk_stop(walk, BEE_STOP_NO_RULE);
+	}
+	out->lacked_tables |= rule->flags & BEE_RULE_INFERRED || rule->kind == BEE_RULE_FRAME_POINTER;
 	/* A handler returns to the very start of the trampoline, which made no call. */
 	if (rule->flags & BEE_RULE_SIGNAL && at->pc < code->end)
 		frame->address = at->pc;
@@ -167,19 +220,32 @@ static const struct bee_code *find_code(const struct bee_code *code, size_t coun
 	return NULL;
 }
 
+/* A return address says in its lowest bit what the status register says of interrupted code. */
+static bool find_instruction_set(struct bee_walk *walk, struct position *at)
+{
+	uint64_t cpsr = 0;
+
+	if (!at->is_caller && !bee_walk_reg(walk, BEE_ARM_CPSR, &cpsr))
+		return false;
+	at->is_thumb = at->pc & 1 || cpsr & BEE_ARM_CPSR_THUMB;
+	at->pc = bee_without_thumb_bit(EM_ARM, at->pc);
+	return true;
+}
+
 static enum bee_stop walk_frames(struct bee_unwinder *unwinder, struct bee_walk *walk,
 				 const struct bee_code *all_code, size_t nr_code,
 				 struct bee_unwound *out)
 {
 	const struct bee_arch *arch = walk->arch;
-	uint64_t pc_mask =
-		bee_without_thumb_bit(arch->machine, walk->state->address_mask ?: UINT64_MAX);
+	uint64_t pc_mask = walk->state->address_mask ?: UINT64_MAX;
 	const struct bee_code *code = NULL;
 	struct position at = { 0 };
 
 	if (!bee_walk_reg(walk, arch->pc, &at.pc) || !bee_walk_reg(walk, arch->sp, &at.sp))
 		return walk->stop;
 	while (out->nr_frames < BEE_MAX_FRAMES) {
+		if (arch->machine == EM_ARM && !find_instruction_set(walk, &at))
+			return walk->stop;
 		at.pc &= pc_mask;
 		walk->regs[arch->pc] = known(walk, at.pc);
 
@@ -189,12 +255,9 @@ static enum bee_stop walk_frames(struct bee_unwinder *unwinder, struct bee_walk 
 		if (!code || address < code->start || address >= code->end)
 			code = find_code(all_code, nr_code, address);
 		if (!code)
-			return at.is_guessed ? BEE_STOP_NO_RULE : BEE_STOP_NO_MAPPING;
-
-		struct bee_user_frame *frame = &out->frames[out->nr_frames++];
-
-		*frame = (struct bee_user_frame){ code, address };
-		if (!step_out(unwinder, walk, frame, &at))
+			return at.origin == BY_TABLE ? BEE_STOP_NO_MAPPING : BEE_STOP_NO_RULE;
+		out->frames[out->nr_frames++] = (struct bee_user_frame){ code, address };
+		if (!step_out(unwinder, walk, out, &at))
 			return walk->stop;
 	}
 	return BEE_STOP_DEPTH;
@@ -212,6 +275,7 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 		trail->is_complete = true;
 	}
 	out->nr_frames = 0;
+	out->lacked_tables = false;
 	if (!walk.arch) {
 		out->stop = state->abi == BEE_ABI_NONE ? BEE_STOP_KERNEL_ONLY : BEE_STOP_NO_RULE;
 		return;

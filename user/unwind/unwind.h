@@ -6,7 +6,7 @@
 #include <beeprof/abi.h>
 
 #include "base/stop.h"
-#include "elf/file.h"
+#include "elf/debug_file.h"
 
 /* Holds the rules of all files, within a budget: past it, those least recently used are dropped. */
 struct bee_unwinder;
@@ -15,6 +15,8 @@ struct bee_rules;
 
 struct bee_unwinder *bee_unwinder_create(size_t budget_bytes);
 void bee_unwinder_destroy(struct bee_unwinder *unwinder);
+/* Where else than in the system's places to seek .debug_frame. What it points to must last. */
+void bee_unwinder_set_search(struct bee_unwinder *unwinder, const struct bee_debug_search *search);
 
 /* Reads nothing yet. @elf and @unwinder must outlive the rules. */
 struct bee_rules *bee_rules_create(struct bee_unwinder *unwinder, struct bee_elf *elf);
@@ -62,6 +64,7 @@ struct bee_unwind_trail {
 
 struct bee_unwound {
 	enum bee_stop stop;
+	bool lacked_tables; /* some frame of a file had no unwind table that was sure to hold */
 	size_t nr_frames;
 	struct bee_user_frame frames[BEE_MAX_FRAMES]; /* innermost first */
 };

@@ -1,304 +1,291 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * Rules for x86 code with no CFI: the C runtime's stubs, some PLTs, small routines in assembly. It
- * follows the code to a return and sees what is popped on the way. Only plain integer instructions
- * are known, and any other ends the attempt.
- */
-#include "base/cursor.h"
-#include "unwind/arch.h"
+/* Follows x86-64 and i386 instructions. */
+#include "unwind/follow.h"
 
-#define MAX_INSTRUCTIONS 256
-#define MAX_FORKS 16
-#define CALL_ALIGNMENT 16
-#define MAX_FRAME_BYTES (1 << 20)
-
-enum { SP = 4, BP = 5, NR_REGS = 16 }; /* as instructions number them */
+enum { SP = 4, BP = 5, NO_REG = 16 }; /* as instructions number them */
 enum { REX_B = 1, REX_R = 4, REX_W = 8 };
-enum outcome { GOES_ON, RETURNS, UNKNOWN };
 
-struct path {
-	struct bee_cursor code;
-	int32_t sp; /* relative to its value at the start */
-	uint16_t pushed, popped, overwritten; /* masks of registers */
-	int32_t slots[NR_REGS]; /* where they were pushed to, or popped from */
-	int32_t call_sp;
-	bool has_called;
-};
+/*
+ * What follows each opcode: m for operands, 1 and 2 for a constant of that size, z for one of the
+ * operand's size, A and Z for operands and then 1 or z. An x is not known, or is dealt with apart.
+ */
+static const char one_byte_forms[] = "mmmm1zxxmmmm1zxxmmmm1zxxmmmm1zxx"
+				     "mmmm1zxxmmmm1zxxmmmm1zxxmmmm1zxx"
+				     "................................"
+				     "xxxmxxxxzZ1Axxxx1111111111111111"
+				     "AZxAmmmmmmmmmmmx..........x...xx"
+				     "xxxx....1z......11111111zzzzzzzz"
+				     "AA2.xxAZx.xxx1xxmmmmxxxxmmmmmmmm"
+				     "xxx1xxxxzzx1xxxxxxxxx.mm..xx..mm";
+static const char two_byte_forms[] = "xmxxx.xxxxxxxmxxmmmmmmmmmmmmmmmm"
+				     "xxxxxxxxmmmmmmmmx.xx.xxxmxAxxxxx"
+				     "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm"
+				     "mmmmmmmmmmmmmmmmAAAAmmm.xxxxmmmm"
+				     "zzzzzzzzzzzzzzzzmmmmmmmmmmmmmmmm"
+				     "xx.mAmxxxxxmAmmmmmxmxxmmmxAmmmmm"
+				     "mmAmAAAm........mmmmmmmmmmmmmmmm"
+				     "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmx";
 
-struct search {
-	const struct bee_code_bytes *code;
-	int32_t word;
-	struct path forks[MAX_FORKS];
-	size_t nr_forks;
-};
-
-struct operands {
+struct instruction {
+	unsigned int opcode; /* plus 0x100 in the longer maps */
+	uint8_t rex;
+	bool is_narrow;
 	unsigned int reg, extension;
-	int rm; /* -1 for memory */
+	unsigned int rm; /* NO_REG for memory */
+	unsigned int base; /* of a memory operand that has no index; or NO_REG */
 	bool is_absolute; /* a slot that no register selects */
+	int32_t displacement, constant;
 };
 
-static int32_t take_signed(struct bee_cursor *code, size_t size)
+static int32_t take_signed(struct bee_cursor *code, unsigned int size)
 {
-	uint64_t value = bee_take_le(code, size);
-
-	return size == 1 ? (int8_t)value : (int32_t)value;
+	return size ? bee_signed_bits((uint32_t)bee_take_le(code, size), 0, 8 * size) : 0;
 }
 
-static struct operands take_operands(struct bee_cursor *code, uint8_t rex)
+static void take_operands(struct bee_cursor *code, struct instruction *out)
 {
 	unsigned int byte = bee_take_le(code, 1), mode = byte >> 6, base = byte & 7;
-	struct operands operands = { (byte >> 3 & 7) | (rex & REX_R ? 8 : 0), byte >> 3 & 7, -1,
-				     mode == 0 && base == BP };
+	unsigned int high = out->rex & REX_B ? 8 : 0, index = SP;
 
+	out->extension = byte >> 3 & 7;
+	out->reg = out->extension | (out->rex & REX_R ? 8 : 0);
 	if (mode == 3) {
-		operands.rm = (int)base | (rex & REX_B ? 8 : 0);
-		return operands;
+		out->rm = base | high;
+		return;
 	}
-	if (base == SP)
-		base = bee_take_le(code, 1) & 7;
-	bee_take_bytes(code, mode == 1 ? 1 : mode == 2 || base == BP ? 4 : 0);
-	return operands;
-}
-
-static enum outcome overwrite(struct path *path, int reg)
-{
-	if (reg >= 0)
-		path->overwritten |= 1U << reg;
-	return reg == SP ? UNKNOWN : GOES_ON;
-}
-
-static enum outcome push(const struct search *search, struct path *path, unsigned int reg)
-{
-	path->sp -= search->word;
-	if (!((path->overwritten | path->popped | path->pushed) >> reg & 1)) {
-		path->pushed |= 1U << reg;
-		path->slots[reg] = path->sp;
+	out->is_absolute = mode == 0 && base == BP;
+	if (base == SP) {
+		byte = bee_take_le(code, 1);
+		base = byte & 7;
+		index = byte >> 3 & 7;
 	}
-	return GOES_ON;
+	out->displacement = take_signed(code, mode == 1 ? 1 : mode == 2 || base == BP ? 4 : 0);
+	if (index == SP && (mode || base != BP))
+		out->base = base | high;
 }
 
-static enum outcome pop(const struct search *search, struct path *path, unsigned int reg)
+/* Gives the instruction's form. */
+static char take_opcode(struct bee_cursor *code, bool is_64bit, struct instruction *out)
 {
-	bool is_own_push = path->pushed >> reg & 1 && path->slots[reg] == path->sp;
-	int32_t slot = path->sp;
+	unsigned int byte = bee_take_le(code, 1), map = 1;
 
-	path->sp += search->word;
-	path->pushed &= ~(1U << reg);
-	if (reg == SP || (!is_own_push && slot < 0))
-		return overwrite(path, (int)reg);
-	path->overwritten &= ~(1U << reg);
-	if (!is_own_push) {
-		path->popped |= 1U << reg;
-		path->slots[reg] = slot;
+	for (; byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\xf0\xf2\xf3", (int)byte);
+	     byte = bee_take_le(code, 1))
+		out->is_narrow |= byte == 0x66;
+	if (is_64bit && byte >> 4 == 4) {
+		out->rex = (uint8_t)byte;
+		byte = bee_take_le(code, 1);
 	}
-	return GOES_ON;
+	if (byte == 0xc4 || byte == 0xc5) { /* VEX */
+		map = byte == 0xc4 ? bee_take_le(code, 1) & 0x1f : 1;
+		bee_take_bytes(code, 1);
+	} else if (byte != 0x0f) {
+		out->opcode = byte;
+		return one_byte_forms[byte];
+	}
+	byte = bee_take_le(code, 1);
+	if (map == 1 && (byte == 0x38 || byte == 0x3a))
+		bee_take_bytes(code, 1);
+	else if (map != 1)
+		byte = map == 3 ? 0x3a : 0x38;
+	out->opcode = 0x100 | byte;
+	return two_byte_forms[byte];
 }
 
-static enum outcome jump(const struct search *search, struct path *path, int32_t distance)
+static bool decode(struct bee_cursor *code, bool is_64bit, struct instruction *out)
 {
-	if (distance < search->code->start - path->code.at ||
-	    distance >= search->code->end - path->code.at)
-		return UNKNOWN;
-	path->code.at += distance;
-	return GOES_ON;
+	char form = take_opcode(code, is_64bit, out);
+
+	out->rm = out->base = NO_REG;
+	if (form == 'm' || form == 'A' || form == 'Z')
+		take_operands(code, out);
+	if ((out->opcode == 0xf6 || out->opcode == 0xf7) && out->extension == 0) /* test */
+		form = out->opcode == 0xf6 ? '1' : 'z';
+	if (form == '1' || form == 'A')
+		out->constant = take_signed(code, 1);
+	else if (form == '2' || form == 'z' || form == 'Z')
+		out->constant = take_signed(code, form == '2' || out->is_narrow ? 2 : 4);
+	if (out->opcode >> 3 == 0xb8 >> 3 && out->rex & REX_W)
+		bee_take_bytes(code, 4);
+	return form != 'x' && !code->failed;
 }
 
-static enum outcome branch(struct search *search, struct path *path, size_t size)
+static unsigned int to_dwarf(const struct bee_follower *follower, unsigned int reg)
 {
-	int32_t distance = take_signed(&path->code, size);
-	struct path taken = *path;
+	static const uint8_t wide[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
 
-	if (distance > 0 && search->nr_forks < MAX_FORKS &&
-	    jump(search, &taken, distance) == GOES_ON)
-		search->forks[search->nr_forks++] = taken;
-	return GOES_ON;
+	return follower->arch->word_bytes == 8 && reg < 8 ? wide[reg] : reg;
 }
 
-static enum outcome call(struct path *path)
+static void push(struct bee_follower *follower, unsigned int reg)
 {
-	if (!path->has_called)
-		path->call_sp = path->sp;
-	path->has_called = true;
-	return GOES_ON;
+	const struct bee_arch *arch = follower->arch;
+
+	bee_follow_add(follower, arch->sp, arch->sp, -arch->word_bytes);
+	bee_follow_store(follower, reg, arch->sp, 0);
 }
 
-/* add, or, adc, sbb, and, sub, xor or cmp, with a constant. */
-static enum outcome run_immediate(struct path *path, struct operands operands, size_t size)
+static void pop(struct bee_follower *follower, unsigned int reg)
 {
-	int32_t value = take_signed(&path->code, size);
+	const struct bee_arch *arch = follower->arch;
 
-	if (operands.rm != SP || (operands.extension != 0 && operands.extension != 5))
-		return overwrite(path, operands.extension == 7 ? -1 : operands.rm);
-	if (value < -MAX_FRAME_BYTES || value > MAX_FRAME_BYTES)
-		return UNKNOWN;
-	path->sp += operands.extension ? -value : value;
-	return GOES_ON;
+	bee_follow_load(follower, reg, arch->sp, 0);
+	bee_follow_add(follower, arch->sp, arch->sp, arch->word_bytes);
 }
 
-static enum outcome run_with_operands(struct path *path, uint8_t opcode, uint8_t rex)
+static void run_move(struct bee_follower *follower, const struct instruction *in)
 {
-	struct operands operands = take_operands(&path->code, rex);
+	unsigned int reg = to_dwarf(follower, in->reg), sp = follower->arch->sp;
+	bool is_to_reg = in->opcode != 0x89;
 
-	if (opcode < 0x38 || (opcode >= 0x88 && opcode <= 0x8b)) /* arithmetic, mov */
-		return overwrite(path, opcode & 2 ? (int)operands.reg : operands.rm);
-	switch (opcode) {
-	case 0x38 ... 0x3b: /* cmp */
-	case 0x84 ... 0x85: /* test */
-		return GOES_ON;
-	case 0x80 ... 0x81:
+	if (in->rm != NO_REG) {
+		unsigned int other = to_dwarf(follower, in->rm);
+
+		bee_follow_add(follower, is_to_reg ? reg : other, is_to_reg ? other : reg, 0);
+	} else if (in->opcode == 0x8d && in->base != NO_REG) {
+		bee_follow_add(follower, reg, to_dwarf(follower, in->base), in->displacement);
+	} else if (in->base == SP) {
+		(is_to_reg ? bee_follow_load : bee_follow_store)(follower, reg, sp, in->displacement);
+	} else if (in->base == BP && is_to_reg) {
+		bee_follow_load(follower, reg, follower->arch->fp, in->displacement);
+	} else if (is_to_reg) {
+		bee_follow_forget(follower, reg);
+	}
+}
+
+static void run_arithmetic(struct bee_follower *follower, const struct instruction *in)
+{
+	enum { ADD = 0, SUB = 5, CMP = 7 };
+	bool has_constant = in->opcode == 0x81 || in->opcode == 0x83;
+	unsigned int operation = has_constant ? in->extension : in->opcode >> 3;
+	unsigned int sp = follower->arch->sp;
+
+	if ((has_constant || !(in->opcode & 2) ? in->rm : in->reg) != SP || operation == CMP)
+		return;
+	if (has_constant && (operation == ADD || operation == SUB))
+		bee_follow_add(follower, sp, sp, in->constant * (int64_t)(operation ? -1 : 1));
+	else
+		bee_follow_forget(follower, sp);
+}
+
+static enum bee_outcome run_indirect(struct bee_follower *follower, const struct instruction *in)
+{
+	enum { CALL = 2, JUMP = 4, PUSH = 6 };
+
+	if (in->extension == CALL)
+		return BEE_CALLS;
+	if (in->extension == PUSH)
+		push(follower, 0);
+	if (in->extension != JUMP)
+		return BEE_GOES_ON;
+	/* A jump through a fixed slot is a tail call. Any other may be a switch. */
+	pop(follower, follower->arch->pc);
+	return in->is_absolute ? BEE_RETURNS : BEE_DEAD_END;
+}
+
+static enum bee_outcome step(struct bee_follower *follower)
+{
+	const struct bee_arch *arch = follower->arch;
+	struct bee_path *path = &follower->path;
+	struct bee_cursor code = bee_code_view(follower->code, path->pc);
+	const uint8_t *start = code.at;
+	struct instruction in = { 0 };
+
+	if (!decode(&code, arch->word_bytes == 8, &in))
+		return BEE_DEAD_END;
+	path->pc += (uint64_t)(code.at - start);
+
+	unsigned int reg = to_dwarf(follower, (in.opcode & 7) | (in.rex & REX_B ? 8 : 0));
+
+	switch (in.opcode) {
+	case 0x00 ... 0x3f:
+	case 0x81:
 	case 0x83:
-		return run_immediate(path, operands, opcode == 0x81 ? 4 : 1);
-	case 0x8d: /* lea */
-		return overwrite(path, (int)operands.reg);
-	case 0xc1: /* shifts */
-	case 0xd1:
-	case 0xc6 ... 0xc7: /* mov of a constant */
-		bee_take_bytes(&path->code, opcode == 0xc7 ? 4 : opcode != 0xd1);
-		return overwrite(path, operands.rm);
-	case 0xf7: /* not, neg */
-		return operands.extension / 2 == 1 ? overwrite(path, operands.rm) : UNKNOWN;
-	case 0xff: /* A jump through a fixed slot is a tail call; any other may be a switch. */
-		if (operands.extension == 4 && operands.is_absolute)
-			return RETURNS;
-		if (operands.extension == 2)
-			return call(path);
-		return operands.extension < 2 ? overwrite(path, operands.rm) : UNKNOWN;
-	default:
-		return UNKNOWN;
-	}
-}
-
-static enum outcome run_two_bytes(struct search *search, struct path *path)
-{
-	switch (bee_take_le(&path->code, 1)) {
-	case 0x05: /* syscall */
-		return GOES_ON;
-	case 0x1e ... 0x1f: /* endbr, nop */
-		take_operands(&path->code, 0);
-		return GOES_ON;
-	case 0x80 ... 0x8f:
-		return branch(search, path, 4);
-	default:
-		return UNKNOWN;
-	}
-}
-
-static enum outcome run_instruction(struct search *search, struct path *path)
-{
-	uint8_t opcode = bee_take_le(&path->code, 1), rex = 0;
-	bool is_narrow = false;
-
-	for (; opcode && strchr("\x2e\x64\x65\x66\xf2\xf3", opcode);
-	     opcode = bee_take_le(&path->code, 1))
-		is_narrow |= opcode == 0x66;
-	if (search->word == 8 && opcode >> 4 == 4) {
-		rex = opcode;
-		opcode = bee_take_le(&path->code, 1);
-	}
-	if (is_narrow && opcode != 0x0f && opcode != 0x90)
-		return UNKNOWN;
-
-	unsigned int reg = (opcode & 7) | (rex & REX_B ? 8 : 0);
-
-	switch (opcode) {
-	case 0x0f:
-		return run_two_bytes(search, path);
-	case 0x3d: /* cmp of the accumulator */
-		bee_take_bytes(&path->code, 4);
-		return GOES_ON;
+		if (in.opcode & 1)
+			run_arithmetic(follower, &in);
+		break;
 	case 0x50 ... 0x57:
-		return push(search, path, reg);
+		push(follower, reg);
+		break;
+	case 0x68:
+	case 0x6a:
+	case 0x9c:
+		push(follower, 0);
+		break;
 	case 0x58 ... 0x5f:
-		return pop(search, path, reg);
+	case 0x9d:
+		pop(follower, in.opcode == 0x9d ? 0 : reg);
+		break;
 	case 0x70 ... 0x7f:
-		return branch(search, path, 1);
-	case 0x90: /* nop */
-		return GOES_ON;
-	case 0xb8 ... 0xbf: /* mov of a constant */
-		bee_take_bytes(&path->code, rex & REX_W ? 8 : 4);
-		return overwrite(path, (int)reg);
-	case 0xc3:
-		return RETURNS;
+	case 0xe3:
+	case 0x180 ... 0x18f:
+		bee_follow_fork(follower, path->pc + (uint64_t)in.constant);
+		break;
+	case 0x89:
+	case 0x8b:
+	case 0x8d:
+		run_move(follower, &in);
+		break;
+	case 0xc2 ... 0xc3:
+		pop(follower, arch->pc);
+		return BEE_RETURNS;
+	case 0xc9: /* leave */
+		bee_follow_add(follower, arch->sp, arch->fp, 0);
+		pop(follower, arch->fp);
+		break;
 	case 0xe8:
-		bee_take_bytes(&path->code, 4);
-		return call(path);
+		if (in.constant)
+			return BEE_CALLS;
+		push(follower, 0); /* it only wants its own address */
+		break;
 	case 0xe9:
 	case 0xeb:
-		return jump(search, path, take_signed(&path->code, opcode == 0xe9 ? 4 : 1));
+		path->pc += (uint64_t)in.constant;
+		break;
+	case 0xff:
+		return run_indirect(follower, &in);
 	default:
-		return opcode < 0x40 && opcode & 4 ? UNKNOWN : run_with_operands(path, opcode, rex);
+		break;
 	}
+	return BEE_GOES_ON;
+}
+
+static uint32_t byte_before(struct bee_code_reader *code, struct bee_site site, unsigned int back)
+{
+	return bee_code_number(code, site.offset - back, 1);
+}
+
+static bool follows_call(struct bee_code_reader *code, struct bee_site site)
+{
+	for (unsigned int size = 2; size <= 7; size++)
+		if (byte_before(code, site, size) == 0xff &&
+		    bee_bits(byte_before(code, site, size - 1), 3, 3) == 2)
+			return true;
+	return byte_before(code, site, 5) == 0xe8;
+}
+
+/* A push of a callee-saved register, or a subtraction from the stack pointer. */
+static bool opens_frame(uint32_t word)
+{
+	return (word & 0xfd) == 0x55 || (word & 0xff) == 0x53 || (word & 0xfcff) == 0x5441 ||
+	       (word & 0xfffdff) == 0xec8148;
 }
 
 /*
- * A call that never returns leads on into the next function, whose return would be taken for this
- * one's. The stack would then have been misaligned at the call.
+ * Nothing marks a start but the end of what comes before it. A block in mid-function passes that
+ * test too. At a call the stack's alignment tells the two apart; elsewhere more is asked.
  */
-static bool is_credible(const struct search *search, const struct path *path)
+static bool may_start(struct bee_code_reader *code, struct bee_site site)
 {
-	return path->sp >= 0 && !(path->overwritten >> BP & 1) &&
-	       (!path->has_called ||
-		(path->sp + search->word - path->call_sp) % CALL_ALIGNMENT == 0);
-}
+	uint32_t last = byte_before(code, site, 1), second = byte_before(code, site, 2);
+	uint32_t fifth = byte_before(code, site, 5);
+	bool is_after_padding = site.offset % 16 == 0 && (last == 0 || last == 0x90 || last == 0xcc);
 
-static bool find_return(struct search *search, struct path *path)
-{
-	for (size_t count = 0; count < MAX_INSTRUCTIONS; count++) {
-		enum outcome outcome = run_instruction(search, path);
-
-		if (path->code.failed)
-			outcome = UNKNOWN;
-		if (outcome == RETURNS && is_credible(search, path))
-			return true;
-		if (outcome != GOES_ON && !search->nr_forks)
-			return false;
-		if (outcome != GOES_ON)
-			*path = search->forks[--search->nr_forks];
-	}
-	return false;
-}
-
-/* glibc's CFI stops short of the clone call, since two threads return from it. */
-static bool follows_clone(const struct bee_code_bytes *code)
-{
-	static const uint8_t syscall_test_jl[] = { 0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c };
-
-	for (ptrdiff_t back = 2; back <= 7 && back <= code->at - code->start; back++)
-		if (code->end - code->at >= 8 &&
-		    memcmp(code->at - back, syscall_test_jl, sizeof(syscall_test_jl)) == 0)
-			return code->at[7 - back] == 0x74 && code->at[8 - back] == 1; /* je .+3 */
-	return false;
-}
-
-bool bee_x86_read_code(const struct bee_arch *arch, const struct bee_code_bytes *code,
-		       struct bee_rule_draft *out)
-{
-	static const uint8_t dwarf_64[NR_REGS] = { 0, 2, 1,  3,	 7,  6,	 4,  5,
-						   8, 9, 10, 11, 12, 13, 14, 15 };
-	struct search search = { code, arch->word_bytes };
-	struct path path = { { code->at, code->end }, .has_called = code->follows_call };
-
-	if (!find_return(&search, &path))
+	if (!site.is_caller && !opens_frame(bee_code_number(code, site.offset, 4)))
 		return false;
-
-	int32_t cfa = path.sp + search.word;
-
-	out->rule = (struct bee_rule){
-		.kind = BEE_RULE_STEPS,
-		.flags = follows_clone(code) ? BEE_RULE_AFTER_CLONE : 0,
-		.return_reg = arch->pc,
-		.cfa = { .kind = BEE_STEP_IS_REG, .base = arch->sp, .offset = cfa },
-	};
-	bee_draft_step(out, (struct bee_step){ arch->pc, BEE_STEP_AT_CFA, .offset = -search.word });
-	for (size_t reg = 0; reg < NR_REGS; reg++) {
-		uint8_t number = search.word == 8 ? dwarf_64[reg] : (uint8_t)reg;
-
-		if (path.overwritten >> reg & 1)
-			bee_draft_step(out, (struct bee_step){ number, BEE_STEP_LOST });
-		else if (path.popped >> reg & 1)
-			bee_draft_step(out, (struct bee_step){ number, BEE_STEP_AT_CFA,
-							       .offset = path.slots[reg] - cfa });
-	}
-	return true;
+	return last == 0xc3 || is_after_padding || second == 0xeb ||
+				  (second == 0xff && last >> 3 == 0xe0 >> 3) || fifth == 0xe8 ||
+				  fifth == 0xe9;
 }
+
+const struct bee_isa bee_x86_isa = { step, follows_call, may_start, 512 };

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "elf/sections.h"
+
+#include <elfutils/libdwelf.h>
+#include <stdio.h>
+
+Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (!handle || elf_getshdrstrndx(handle, &names) != 0)
+		return NULL;
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn));) {
+		if (!gelf_getshdr(scn, header) || header->sh_type == SHT_NOBITS)
+			continue;
+
+		const char *found = elf_strptr(handle, names, header->sh_name);
+
+		if (found && strcmp(found, name) == 0)
+			return scn;
+	}
+	return NULL;
+}
+
+bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out)
+{
+	Elf *handle = bee_elf_begin(elf);
+	GElf_Shdr header;
+	bool found = bee_elf_find_section(handle, name, &header) &&
+		     !(header.sh_flags & SHF_COMPRESSED);
+
+	elf_end(handle);
+	if (found)
+		*out = (struct bee_extent){ header.sh_addr, header.sh_offset, header.sh_size };
+	return found && bee_elf_is_unchanged(elf);
+}
+
+/* Older tools mark a compressed section by its name alone. */
+static Elf_Scn *find_debug_section(Elf *handle, const char *kind, GElf_Shdr *header)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), ".debug_%s", kind);
+
+	Elf_Scn *scn = bee_elf_find_section(handle, name, header);
+
+	snprintf(name, sizeof(name), ".zdebug_%s", kind);
+	return scn ?: bee_elf_find_section(handle, name, header);
+}
+
+bool bee_elf_has_debug_section(struct bee_elf *elf, const char *kind)
+{
+	Elf *handle = bee_elf_begin(elf);
+	GElf_Shdr header;
+	bool found = find_debug_section(handle, kind, &header);
+
+	elf_end(handle);
+	return found;
+}
+
+static bool inflate_within(Elf_Scn *scn, const GElf_Shdr *header, size_t limit)
+{
+	GElf_Chdr compression;
+
+	if (header->sh_size > limit)
+		return false;
+	if (header->sh_flags & SHF_COMPRESSED)
+		return gelf_getchdr(scn, &compression) && compression.ch_size <= limit &&
+		       elf_compress(scn, 0, 0) > 0;
+	return (size_t)dwelf_scn_gnu_compressed_size(scn) <= limit && elf_compress_gnu(scn, 0, 0) > 0;
+}
+
+bool bee_elf_inflate_section(struct bee_elf *elf, const char *kind, size_t limit,
+			     struct bee_buf *out)
+{
+	Elf *handle = bee_elf_begin(elf);
+	GElf_Shdr header;
+	Elf_Scn *scn = find_debug_section(handle, kind, &header);
+	Elf_Data *data = scn && inflate_within(scn, &header, limit) ? elf_getdata(scn, NULL) : NULL;
+
+	if (data && bee_elf_is_unchanged(elf))
+		bee_buf_add(out, data->d_buf, data->d_size);
+	elf_end(handle);
+	return out->len;
+}

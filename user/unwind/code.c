@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/code.h"
+
+struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset)
+{
+	uint64_t file_size = bee_elf_facts(reader->elf)->size;
+	size_t size = offset < file_size ? BEE_MIN(file_size - offset, BEE_CODE_VIEW_BYTES) : 0;
+
+	if (size && (offset < reader->start || offset + size > reader->start + reader->size)) {
+		/* Searches go both ways. */
+		reader->start = offset - BEE_MIN(offset, sizeof(reader->bytes) / 4);
+		reader->size = BEE_MIN(file_size - reader->start, sizeof(reader->bytes));
+		if (!bee_elf_read(reader->elf, reader->start, reader->bytes, reader->size))
+			size = reader->size = 0;
+	}
+	return bee_cursor(size ? reader->bytes + (offset - reader->start) : NULL, size);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads a file's instructions, for the methods that need no tables. */
+#ifndef BEE_UNWIND_CODE_H
+#define BEE_UNWIND_CODE_H
+
+#include "base/cursor.h"
+#include "elf/file.h"
+
+/* A pc in a file. A caller's is its return address. */
+struct bee_site {
+	uint64_t offset;
+	bool is_caller, is_thumb;
+};
+
+/* Set @elf, and zero @size. */
+struct bee_code_reader {
+	struct bee_elf *elf;
+	uint64_t start;
+	size_t size;
+	uint8_t bytes[1024];
+};
+
+#define BEE_CODE_VIEW_BYTES 32
+
+/* The bytes from @offset on: fewer than BEE_CODE_VIEW_BYTES only at the end of the file. */
+struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset);
+
+/* A little-endian number; 0 outside the file. */
+static inline uint32_t bee_code_number(struct bee_code_reader *reader, uint64_t offset, size_t size)
+{
+	struct bee_cursor cur = bee_code_view(reader, offset);
+
+	return (uint32_t)bee_take_le(&cur, size);
+}
+
+static inline uint32_t bee_bits(uint32_t word, unsigned int lowest, unsigned int count)
+{
+	return word >> lowest & ((1U << count) - 1);
+}
+
+static inline int32_t bee_signed_bits(uint32_t word, unsigned int lowest, unsigned int count)
+{
+	return (int32_t)(word << (32 - lowest - count)) >> (32 - count);
+}
+
+#endif

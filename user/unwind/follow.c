@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/follow.h"
+
+#include "base/map.h"
+#include "base/vec.h"
+
+#define MAX_INSTRUCTIONS 4096
+#define MAX_WAITING 192
+#define MAX_STARTS_TRIED 16
+#define MAX_OFFSET (1 << 24)
+#define NO_GOAL UINT64_MAX
+
+struct search {
+	struct bee_follower follower; /* first, so that it leads back here */
+	struct bee_map visited;
+	/* A call may never return, and then junk follows it. So such paths wait for all others. */
+	BEE_VEC(struct bee_path) forks, after_calls;
+	size_t next_after_call;
+	bool has_guess;
+	struct bee_path guess;
+};
+
+static struct search *search_of(struct bee_follower *follower)
+{
+	return (struct search *)follower;
+}
+
+static bool are_same(struct bee_value a, struct bee_value b)
+{
+	return a.kind == b.kind && a.reg == b.reg && a.offset == b.offset;
+}
+
+static struct bee_value original(unsigned int reg)
+{
+	return (struct bee_value){ BEE_VALUE_REG, (uint8_t)reg };
+}
+
+static struct bee_value plus(struct bee_value value, int64_t addend)
+{
+	int64_t sum = value.offset + addend;
+
+	if (addend && (value.kind != BEE_VALUE_REG || sum < -MAX_OFFSET || sum > MAX_OFFSET))
+		return (struct bee_value){ BEE_VALUE_UNKNOWN };
+	value.offset = (int32_t)sum;
+	return value;
+}
+
+void bee_follow_fork(struct bee_follower *follower, uint64_t pc)
+{
+	struct search *search = search_of(follower);
+
+	if (search->forks.len == MAX_WAITING)
+		return;
+	bee_vec_push(&search->forks, follower->path);
+	search->forks.at[search->forks.len - 1].pc = pc;
+}
+
+void bee_follow_mark_data(struct bee_follower *follower, uint64_t offset)
+{
+	bee_map_put(&search_of(follower)->visited, offset, 1);
+	bee_map_put(&search_of(follower)->visited, offset + 2, 1);
+}
+
+void bee_follow_add(struct bee_follower *follower, unsigned int to, unsigned int from,
+		    int64_t addend)
+{
+	follower->path.regs[to] = plus(follower->path.regs[from], addend);
+}
+
+static size_t find_store(const struct bee_path *path, struct bee_value address)
+{
+	size_t i = 0;
+
+	while (i < path->nr_stores && !are_same(path->stores[i].address, address))
+		i++;
+	return i;
+}
+
+void bee_follow_load(struct bee_follower *follower, unsigned int reg, unsigned int base,
+		     int32_t offset)
+{
+	struct bee_path *path = &follower->path;
+	struct bee_value address = plus(path->regs[base], offset);
+	size_t store = find_store(path, address);
+	bool was_free = address.reg == follower->arch->sp && address.offset < 0;
+
+	if (store < path->nr_stores)
+		path->regs[reg] = path->stores[store].value;
+	else if (address.kind != BEE_VALUE_REG || was_free)
+		bee_follow_forget(follower, reg);
+	else
+		path->regs[reg] = (struct bee_value){ BEE_VALUE_LOADED, address.reg, address.offset };
+}
+
+void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned int base,
+		      int32_t offset)
+{
+	const struct bee_arch *arch = follower->arch;
+	struct bee_path *path = &follower->path;
+	struct bee_value address = plus(path->regs[base], offset);
+	size_t store = find_store(path, address);
+
+	/* The stores that matter come first, in the prologue. */
+	if (address.kind != BEE_VALUE_REG || store == BEE_MAX_STORES ||
+	    (!((uint64_t)arch->callee_saved >> reg & 1) && reg != arch->return_reg))
+		return;
+	path->stores[store].address = address;
+	path->stores[store].value = path->regs[reg];
+	path->nr_stores += store == path->nr_stores;
+}
+
+enum bee_outcome bee_follow_jump_through(struct bee_follower *follower, unsigned int reg,
+					 bool is_tail_call)
+{
+	const struct bee_arch *arch = follower->arch;
+
+	bee_follow_add(follower, arch->pc, arch->return_reg, 0);
+	return is_tail_call || reg == arch->return_reg ? BEE_RETURNS : BEE_MAY_RETURN;
+}
+
+static void note_call(struct bee_follower *follower)
+{
+	struct bee_path *path = &follower->path;
+
+	if (!path->has_called)
+		path->call_sp = path->regs[follower->arch->sp];
+	path->has_called = true;
+	bee_follow_forget(follower, follower->arch->return_reg);
+}
+
+/* Code that follows a call with no return is another function's, and rarely passes these tests. */
+static bool is_credible_return(const struct bee_follower *follower)
+{
+	const struct bee_arch *arch = follower->arch;
+	const struct bee_path *path = &follower->path;
+	struct bee_value sp = path->regs[arch->sp], pc = path->regs[arch->pc];
+
+	if (sp.kind != BEE_VALUE_REG || (sp.reg == arch->sp && sp.offset < 0) ||
+	    (sp.reg != arch->sp && !((uint64_t)arch->callee_saved >> sp.reg & 1)))
+		return false;
+	if (path->call_sp.kind == BEE_VALUE_REG && path->call_sp.reg == sp.reg &&
+	    (sp.offset - path->call_sp.offset) % arch->call_alignment)
+		return false;
+	if (pc.kind == BEE_VALUE_LOADED)
+		return pc.reg == sp.reg && pc.offset < sp.offset;
+	return arch->return_reg != arch->pc && are_same(pc, original(arch->return_reg));
+}
+
+static bool take_waiting_path(struct search *search)
+{
+	if (search->forks.len)
+		search->follower.path = search->forks.at[--search->forks.len];
+	else if (search->next_after_call < search->after_calls.len)
+		search->follower.path = search->after_calls.at[search->next_after_call++];
+	else
+		return false;
+	return true;
+}
+
+static enum bee_outcome step_once(struct search *search)
+{
+	struct bee_follower *follower = &search->follower;
+	const struct bee_path *path = &follower->path;
+
+	/* Conditional instructions are run both ways. */
+	if (!path->assumed && !path->it_state) {
+		if (bee_map_get(&search->visited, path->pc))
+			return BEE_DEAD_END;
+		bee_map_put(&search->visited, path->pc, 1);
+	}
+	return follower->arch->isa->step(follower);
+}
+
+/* Leaves the path at @goal, or if there is none, just past a return. */
+static bool explore(struct search *search, uint64_t goal)
+{
+	struct bee_follower *follower = &search->follower;
+
+	for (size_t count = 0; count < MAX_INSTRUCTIONS; count++) {
+		if (follower->path.pc == goal)
+			return true;
+
+		enum bee_outcome outcome = step_once(search);
+
+		if (outcome == BEE_GOES_ON)
+			continue;
+		if (outcome == BEE_CALLS) {
+			note_call(follower);
+			if (follower->path.pc == goal)
+				return true;
+			if (search->after_calls.len < MAX_WAITING)
+				bee_vec_push(&search->after_calls, follower->path);
+		} else if (outcome != BEE_DEAD_END && goal == NO_GOAL &&
+			   is_credible_return(follower)) {
+			if (outcome == BEE_RETURNS)
+				return true;
+			if (!search->has_guess)
+				search->guess = follower->path;
+			search->has_guess = true;
+		}
+		if (!take_waiting_path(search))
+			break;
+	}
+	follower->path = search->guess;
+	return search->has_guess;
+}
+
+static bool follow(const struct bee_arch *arch, struct bee_code_reader *code, struct bee_site start,
+		   uint64_t goal, struct bee_path *out)
+{
+	struct search search = { { arch, code, { start.offset, start.is_thumb } } };
+
+	for (unsigned int reg = 0; reg < arch->nr_regs; reg++)
+		search.follower.path.regs[reg] = original(reg);
+	if (start.is_caller)
+		note_call(&search.follower);
+
+	bool is_found = explore(&search, goal);
+
+	*out = search.follower.path;
+	bee_map_free(&search.visited);
+	bee_vec_free(&search.forks);
+	bee_vec_free(&search.after_calls);
+	return is_found;
+}
+
+static void restore(struct bee_rule_draft *out, uint8_t reg, struct bee_value value)
+{
+	const struct bee_step *cfa = &out->rule.cfa;
+
+	if (value.kind == BEE_VALUE_LOADED && value.reg == cfa->base)
+		bee_draft_saved(out, reg, value.offset - cfa->offset);
+	else if (!are_same(value, original(reg)))
+		bee_draft_step(out, (struct bee_step){ reg, BEE_STEP_LOST });
+}
+
+bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader *code,
+			    struct bee_site site, struct bee_rule_draft *out)
+{
+	struct bee_path path;
+
+	if (!follow(arch, code, site, NO_GOAL, &path))
+		return false;
+	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, path.regs[arch->sp].reg, path.regs[arch->sp].offset);
+	restore(out, arch->return_reg, path.regs[arch->pc]);
+	for (uint8_t reg = 0; reg < 32; reg++)
+		if (arch->callee_saved >> reg & 1)
+			restore(out, reg, path.regs[reg]);
+	return true;
+}
+
+/* @path began at the function's entry. */
+static bool rule_from_stores(const struct bee_arch *arch, const struct bee_path *path,
+			     bool is_caller, struct bee_rule_draft *out)
+{
+	int32_t pushed = arch->return_reg == arch->pc ? arch->word_bytes : 0;
+	uint8_t base = path->regs[arch->sp].kind == BEE_VALUE_REG ? arch->sp :
+		       path->is_thumb				  ? 7 :
+								    arch->fp;
+	struct bee_value anchor = path->regs[base];
+	uint64_t saved = 0;
+
+	if (anchor.kind != BEE_VALUE_REG || anchor.reg != arch->sp || anchor.offset > 0 ||
+	    (is_caller && base == arch->sp && (pushed - anchor.offset) % arch->call_alignment))
+		return false;
+	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, base, pushed - anchor.offset);
+	if (pushed)
+		bee_draft_saved(out, arch->pc, -pushed);
+	for (size_t i = 0; i < path->nr_stores; i++) {
+		struct bee_value address = path->stores[i].address, value = path->stores[i].value;
+
+		if (address.reg != arch->sp || !are_same(value, original(value.reg)) ||
+		    value.reg == arch->sp || value.reg == arch->pc || saved >> value.reg & 1)
+			continue;
+		saved |= (uint64_t)1 << value.reg;
+		bee_draft_saved(out, value.reg, address.offset - pushed);
+	}
+	return pushed || saved >> arch->return_reg & 1 || !path->has_called;
+}
+
+bool bee_rule_from_prologue(const struct bee_arch *arch, struct bee_code_reader *code,
+			    struct bee_site site, struct bee_rule_draft *out)
+{
+	uint64_t lowest = site.offset - BEE_MIN(site.offset, arch->isa->max_prologue_distance);
+	struct bee_site start = site;
+	struct bee_path path;
+
+	start.offset += !site.is_caller; /* it may be the start itself */
+	for (size_t tries = 0; tries < MAX_STARTS_TRIED && start.offset-- > lowest;) {
+		if (!arch->isa->may_start(code, start))
+			continue;
+		tries++;
+		if (follow(arch, code, (struct bee_site){ start.offset, false, site.is_thumb },
+			   site.offset, &path) &&
+		    rule_from_stores(arch, &path, site.is_caller, out))
+			return true;
+	}
+	out->rule = (struct bee_rule){ 0 };
+	return false;
+}
+
+bool bee_code_leads_to(const struct bee_arch *arch, struct bee_code_reader *code, uint64_t start,
+		       struct bee_site site)
+{
+	struct bee_path path;
+
+	return follow(arch, code, (struct bee_site){ start, false, site.is_thumb }, site.offset,
+		      &path);
+}

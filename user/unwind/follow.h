@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Makes rules from the instructions themselves, by following them and noting what they do to the
+ * stack. Other arithmetic is passed over: whatever it does to a callee-saved register, the function
+ * must undo by a load before it returns.
+ */
+#ifndef BEE_UNWIND_FOLLOW_H
+#define BEE_UNWIND_FOLLOW_H
+
+#include "unwind/arch.h"
+#include "unwind/code.h"
+
+/* From @site on to a return. @out starts zeroed, in this and the next. */
+bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader *code,
+			    struct bee_site site, struct bee_rule_draft *out);
+/* For a function that never returns: from its likely start on to @site. */
+bool bee_rule_from_prologue(const struct bee_arch *arch, struct bee_code_reader *code,
+			    struct bee_site site, struct bee_rule_draft *out);
+/* Whether the code at the offset @start leads to @site, other than by calling it. */
+bool bee_code_leads_to(const struct bee_arch *arch, struct bee_code_reader *code, uint64_t start,
+		       struct bee_site site);
+
+/* The rest is for the decoders of instructions. Registers have their DWARF numbers. */
+
+#define BEE_MAX_STORES 24
+
+/* In terms of the registers where the path began. */
+struct bee_value {
+	enum { BEE_VALUE_UNKNOWN, BEE_VALUE_REG, BEE_VALUE_LOADED } kind : 8;
+	uint8_t reg;
+	int32_t offset; /* added to @reg; a loaded value is the word that was there */
+};
+
+struct bee_path {
+	uint64_t pc;
+	bool is_thumb;
+	uint8_t it_state; /* as Thumb's IT instruction sets it */
+	uint8_t assumed; /* an Arm condition that is taken to hold, plus 1; or 0 */
+	bool has_called;
+	struct bee_value call_sp; /* at the first call */
+	struct bee_value regs[BEE_MAX_REGS];
+	size_t nr_stores;
+	struct {
+		struct bee_value address, value;
+	} stores[BEE_MAX_STORES];
+};
+
+struct bee_follower {
+	const struct bee_arch *arch;
+	struct bee_code_reader *code;
+	struct bee_path path;
+};
+
+enum bee_outcome {
+	BEE_GOES_ON,
+	BEE_CALLS,
+	BEE_RETURNS, /* to the value of the pc */
+	BEE_MAY_RETURN, /* the same if this is a tail call, but it may be a switch */
+	BEE_DEAD_END,
+};
+
+struct bee_isa {
+	/* Runs one instruction. */
+	enum bee_outcome (*step)(struct bee_follower *follower);
+	bool (*follows_call)(struct bee_code_reader *code, struct bee_site site);
+	/* Whether a function that leads to a site, such as this one, may start here. */
+	bool (*may_start)(struct bee_code_reader *code, struct bee_site site);
+	uint16_t max_prologue_distance;
+};
+
+extern const struct bee_isa bee_x86_isa, bee_arm64_isa, bee_arm_isa;
+
+/* Keeps a copy of the path for later, which goes on at @pc. */
+void bee_follow_fork(struct bee_follower *follower, uint64_t pc);
+/* Notes that four bytes are a constant, so that no path runs into them. */
+void bee_follow_mark_data(struct bee_follower *follower, uint64_t offset);
+
+void bee_follow_add(struct bee_follower *follower, unsigned int to, unsigned int from,
+		    int64_t addend);
+void bee_follow_load(struct bee_follower *follower, unsigned int reg, unsigned int base,
+		     int32_t offset);
+void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned int base,
+		      int32_t offset);
+
+static inline void bee_follow_forget(struct bee_follower *follower, unsigned int reg)
+{
+	follower->path.regs[reg] = (struct bee_value){ BEE_VALUE_UNKNOWN };
+}
+
+/* A jump through @reg, on a machine with a link register. */
+enum bee_outcome bee_follow_jump_through(struct bee_follower *follower, unsigned int reg,
+					 bool is_tail_call);
+
+#endif
