@@ -22,7 +22,11 @@ IDLE = 0
 TOOL = Path(__file__).resolve().parents[2] / "build/tools/make_capture"
 
 # As in user/capture/event.h and user/base/stop.h.
-Recorded = enum.IntFlag("Recorded", "SAMPLES SCHED TASKS")
+Recorded = enum.IntFlag(
+    "Recorded",
+    "SAMPLES SCHED TASKS OFFCPU_STACKS WAKER_STACKS IRQ IPI WORK IDLE FREQUENCY COUNTERS SCOPES",
+)
+Span = enum.IntEnum("Span", "HARDIRQ SOFTIRQ IPI WORK", start=0)
 ProcessFlag = enum.IntFlag("ProcessFlag", "KERNEL OUTSIDER FOLLOWED RECORDER HAS_UID")
 NameFlag = enum.IntFlag("NameFlag", "INLINED UNKNOWN")
 FileKind = enum.IntEnum("FileKind", "ELF KERNEL MODULE VDSO JIT", start=0)
@@ -160,6 +164,15 @@ class Capture:
 
     def waking(self, time: int, thread: int, target: int, **fields: Any) -> None:
         self._record("waking", time, thread, target=target, **fields)
+
+    def waiting(self, time: int, thread: int, state: int = State.SLEEPING, **fields: Any) -> None:
+        self.add("waiting", time, thread=thread, state=state, **fields)
+
+    def begin(self, time: int, thread: int, kind: int, name: str, **fields: Any) -> None:
+        self._record("span_begin", time, thread, kind=kind, name=name, **fields)
+
+    def end(self, time: int, thread: int, kind: int, **fields: Any) -> None:
+        self._record("span_end", time, thread, kind=kind, **fields)
 
     def fork(self, time: int, thread: int, child: int, cpu: int = 0) -> None:
         self._record("fork", time, thread, child=child, cpu=cpu)

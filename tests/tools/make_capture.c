@@ -124,6 +124,8 @@ static void on_machine(struct maker *m)
 		.sample_hz = number(m, "hz"),
 		.stack_bytes = number(m, "stack_bytes"),
 		.followed_pid = number(m, "followed"),
+		.counters = { text(m, "counter0"), text(m, "counter1"), text(m, "counter2"),
+			      text(m, "counter3") },
 	};
 
 	bee_writer_machine(m->writer, &machine);
@@ -207,6 +209,53 @@ static void on_thread(struct maker *m)
 	define(m, THREADS, bee_writer_thread(m->writer, number(m, "time"), &thread));
 }
 
+static void fill_source(const struct maker *m, struct bee_event *event)
+{
+	const char *counts = value(m, "counts");
+
+	switch (event->type) {
+	case BEE_EVENT_WAITING:
+		event->waiting.waiter = event->thread;
+		event->waiting.state = number(m, "state");
+		event->waiting.stack = reference(m, STACKS, "stack");
+		event->waiting.waited_ns = number(m, "waited");
+		break;
+	case BEE_EVENT_CPU:
+		event->online.node = number(m, "node");
+		break;
+	case BEE_EVENT_SPAN_BEGIN:
+	case BEE_EVENT_SPAN_END:
+		event->span.kind = number(m, "kind");
+		event->span.number = number(m, "number");
+		event->span.name = text(m, "name");
+		break;
+	case BEE_EVENT_IPI_SEND:
+		event->ipi.target_cpu = number(m, "target_cpu");
+		event->ipi.reason = text(m, "reason");
+		break;
+	case BEE_EVENT_IDLE:
+	case BEE_EVENT_FREQUENCY:
+		event->power.target_cpu = event->cpu;
+		event->power.value = number(m, "value");
+		break;
+	case BEE_EVENT_MIGRATE:
+		event->migrate.target = reference(m, THREADS, "target");
+		event->migrate.from_cpu = number(m, "from_cpu");
+		event->migrate.to_cpu = number(m, "to_cpu");
+		break;
+	case BEE_EVENT_COUNTERS:
+		for (size_t i = 0; i < BEE_NR_COUNTERS && has_item(counts); i++)
+			event->counters.counts[i] = take_item(&counts);
+		break;
+	case BEE_EVENT_TRIGGER:
+		event->trigger.waiter = event->thread;
+		event->trigger.waited_ns = number(m, "waited");
+		break;
+	default:
+		break;
+	}
+}
+
 static void fill_event(const struct maker *m, struct bee_event *event)
 {
 	switch (event->type) {
@@ -252,6 +301,7 @@ static void on_event(struct maker *m, enum bee_event_type type)
 	};
 
 	fill_event(m, &event);
+	fill_source(m, &event);
 	bee_writer_event(m->writer, &event);
 }
 
@@ -278,6 +328,16 @@ static const struct verb {
 	{ "exit", NULL, BEE_EVENT_EXIT },
 	{ "lost", NULL, BEE_EVENT_LOST },
 	{ "end", NULL, BEE_EVENT_END },
+	{ "waiting", NULL, BEE_EVENT_WAITING },
+	{ "online", NULL, BEE_EVENT_CPU },
+	{ "span_begin", NULL, BEE_EVENT_SPAN_BEGIN },
+	{ "span_end", NULL, BEE_EVENT_SPAN_END },
+	{ "ipi", NULL, BEE_EVENT_IPI_SEND },
+	{ "idle", NULL, BEE_EVENT_IDLE },
+	{ "frequency", NULL, BEE_EVENT_FREQUENCY },
+	{ "migrate", NULL, BEE_EVENT_MIGRATE },
+	{ "counters", NULL, BEE_EVENT_COUNTERS },
+	{ "trigger", NULL, BEE_EVENT_TRIGGER },
 };
 
 static void handle_line(struct maker *m)

@@ -2,7 +2,7 @@
 #include "analysis/health.h"
 
 #include "analysis/gaps.h"
-#include "base/map.h"
+#include "analysis/stack_text.h"
 
 static void count_gap(void *context, const struct bee_gap *gap)
 {
@@ -15,12 +15,11 @@ static void count_gap(void *context, const struct bee_gap *gap)
 /* 0 if the stack has no user frame. */
 static uint32_t outermost_user_file(const struct bee_capture *capture, uint32_t stack)
 {
-	uint32_t file = 0, kind;
+	uint32_t frame = 0;
 
 	for (; capture->stacks.at[stack].caller; stack = capture->stacks.at[stack].caller)
-		file = capture->frames.at[capture->stacks.at[stack].frame].file;
-	kind = capture->files.at[file].kind;
-	return kind == BEE_FILE_KERNEL || kind == BEE_FILE_MODULE ? 0 : file;
+		frame = capture->stacks.at[stack].frame;
+	return bee_frame_is_kernel(capture, frame) ? 0 : capture->frames.at[frame].file;
 }
 
 /* Keeps @top sorted: by stacks, and then by file. */

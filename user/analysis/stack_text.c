@@ -2,6 +2,7 @@
 #include "analysis/stack_text.h"
 
 #include "analysis/profile.h"
+#include "base/text.h"
 
 /* How the functions begin through which the supported kernels enter an interrupt. */
 static const char *const interrupt_entries[] = {
@@ -24,7 +25,7 @@ static bool begins_with_any(const char *name, const char *const *prefixes)
 static void add_word(struct bee_buf *text, size_t start, const char *separator, const char *word)
 {
 	bee_buf_add_text(text, text->len > start ? separator : "");
-	bee_buf_add_text(text, word);
+	bee_text_add(text, word, strlen(word));
 }
 
 void bee_stack_add_text(struct bee_buf *text, struct bee_timeline *timeline, uint32_t stack,

@@ -5,7 +5,10 @@
 
 #include "analysis/timeline.h"
 
-/* Innermost first, down to the node @base, or for 0 to the root. Kernel frames end in "_[k]". */
+/*
+ * Innermost first, down to the node @base, or for 0 to the root. The names are cleaned, and the
+ * kernel's end in "_[k]".
+ */
 void bee_stack_add_text(struct bee_buf *text, struct bee_timeline *timeline, uint32_t stack,
 			uint32_t base, const char *separator);
 /*

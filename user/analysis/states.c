@@ -92,6 +92,7 @@ static void run(struct bee_states *states, uint32_t cpu, uint32_t thread, uint64
 		status->early_waker.is_known = false;
 	}
 	states->cpus.at[cpu].thread = thread;
+	states->cpus.at[cpu].since_ns = time_ns;
 	states->cpus.at[cpu].is_known = true;
 }
 

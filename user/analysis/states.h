@@ -53,6 +53,7 @@ struct bee_thread_status {
 
 struct bee_cpu_status {
 	uint32_t thread; /* 0 if idle or not known */
+	uint64_t since_ns;
 	bool is_known, is_in_gap;
 };
 

@@ -180,6 +180,8 @@ bool bee_timeline_shows_event(struct bee_timeline *timeline, const struct bee_ev
 {
 	bool shows_cpu = bee_timeline_shows_cpu(timeline, event->cpu);
 
+	if (bee_is_mark(event->type))
+		return bee_timeline_shows_thread(timeline, event->mark.thread);
 	switch (event->type) {
 	case BEE_EVENT_PROCESS:
 	case BEE_EVENT_END:

@@ -63,9 +63,21 @@ static void print_start(const struct bee_timeline *timeline, FILE *out)
 		print_text(out, "start", text);
 }
 
+static void print_counters(const struct bee_capture *capture, FILE *out)
+{
+	struct bee_buf text = { 0 };
+
+	for (size_t i = 0; i < BEE_NR_COUNTERS && capture->machine.counters[i]; i++) {
+		bee_buf_add_text(&text, i ? " " : "");
+		bee_buf_add_text(&text, bee_capture_text(capture, capture->machine.counters[i]));
+	}
+	print_text(out, "counters", bee_buf_text(&text));
+	bee_vec_free(&text);
+}
+
 static void print_recording(struct bee_timeline *timeline, FILE *out)
 {
-	static const char *const sources[] = { "samples", "sched", "tasks", NULL };
+	static const char *const sources[] = { "samples", "sched", "tasks", "offcpu", "waker", "irq", "ipi", "wq", "idle", "freq", "pmu", "scopes", NULL };
 	const struct bee_capture *capture = timeline->capture;
 	const struct bee_machine *machine = &capture->machine;
 	bool has_end = timeline->health->events[BEE_EVENT_END];
@@ -80,6 +92,7 @@ static void print_recording(struct bee_timeline *timeline, FILE *out)
 		print_text(out, "event", bee_capture_text(capture, machine->sample_event));
 		fprintf(out, "  rate: %" PRIu32 " Hz\n", machine->sample_hz);
 	}
+	print_counters(capture, out);
 	print_number(out, "stack bytes", machine->stack_bytes);
 	if (machine->followed_pid)
 		print_number(out, "followed pid", machine->followed_pid);
@@ -99,6 +112,8 @@ static void print_counts(const struct bee_health *health, FILE *out)
 	print_number(out, "forks", health->events[BEE_EVENT_FORK]);
 	print_number(out, "execs", health->events[BEE_EVENT_EXEC]);
 	print_number(out, "exits", health->events[BEE_EVENT_EXIT]);
+	print_number(out, "migrations", health->events[BEE_EVENT_MIGRATE]);
+	print_number(out, "interrupts and work items", health->events[BEE_EVENT_SPAN_BEGIN]);
 
 	fputs("stacks\n", out);
 	for (size_t stop = 0; stop < BEE_NR_STOPS; stop++)
@@ -174,11 +189,16 @@ static void print_processes(struct bee_timeline *timeline, FILE *out)
 	BEE_VEC(uint64_t) keys = { 0 };
 
 	bee_timeline_for_each(event, timeline) {
-		if (event->type != BEE_EVENT_PROCESS ||
-		    *bee_vec_slot(&is_listed, event->process.id))
+		uint32_t id = 0;
+
+		if (event->type == BEE_EVENT_PROCESS && !timeline->hides_threads)
+			id = event->process.id;
+		else if (event->type == BEE_EVENT_THREAD && bee_timeline_shows_event(timeline, event))
+			id = event->thread_def.info.process;
+		if (!id || *bee_vec_slot(&is_listed, id))
 			continue;
-		is_listed.at[event->process.id] = true;
-		bee_vec_push(&keys, bee_pair(event->process.info.pid, event->process.id));
+		is_listed.at[id] = true;
+		bee_vec_push(&keys, bee_pair(timeline->capture->processes.at[id].pid, id));
 	}
 	bee_vec_sort(&keys, compare_keys);
 	bee_vec_for_each(key, &keys)

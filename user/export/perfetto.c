@@ -48,20 +48,38 @@ static void write_system(struct bee_trace *trace)
 	bee_trace_end_packet(trace, packet);
 }
 
+/* Perfetto has no field for it. */
+static void add_node(struct bee_trace *trace, uint32_t cpu)
+{
+	uint64_t node = bee_map_get(&trace->nodes, cpu);
+	char name[sizeof("NUMA node of CPU 4294967295")];
+	size_t mark;
+
+	if (!node)
+		return;
+	snprintf(name, sizeof(name), "NUMA node of CPU %u", cpu);
+	mark = bee_trace_begin_annotation(trace, name);
+	bee_proto_uint(&trace->buf, ANNOTATION_UINT, node - 1);
+	bee_proto_end(&trace->buf, mark);
+}
+
 /* A trace reaches only as far as its events do, and the machine may have been quiet. */
 static void write_extent(struct bee_trace *trace)
 {
 	const struct bee_capture *capture = trace->capture;
+	uint64_t track = bee_trace_track(trace, 0, "Recording");
+	struct bee_track_event made =
+		bee_track_event_begin(trace, track, EVENT_TYPE_BEGIN, trace->timeline->start_ns);
 
-	bee_trace_track(trace, BEE_TRACK_RECORDING, "Recording");
-	bee_trace_slice(trace, BEE_TRACK_RECORDING, trace->timeline->start_ns,
-			trace->timeline->end_ns,
-			bee_capture_text(capture, capture->machine.hostname));
+	bee_proto_text(&trace->buf, EVENT_NAME, bee_capture_text(capture, capture->machine.hostname));
+	for (uint32_t cpu = 0; cpu < capture->machine.nr_cpus; cpu++)
+		add_node(trace, cpu);
+	bee_track_event_end(trace, &made);
+	bee_trace_end_slice(trace, track, trace->timeline->end_ns);
 }
 
-static void write_event(struct bee_trace *trace, const struct bee_event *event)
+static void write_shown_event(struct bee_trace *trace, const struct bee_event *event)
 {
-	trace->event_ns = event->time_ns + trace->to_boottime_ns;
 	switch (event->type) {
 	case BEE_EVENT_SWITCH:
 		bee_trace_switch(trace, event);
@@ -72,13 +90,9 @@ static void write_event(struct bee_trace *trace, const struct bee_event *event)
 	case BEE_EVENT_SAMPLE:
 		bee_trace_sample(trace, event);
 		break;
-	case BEE_EVENT_RUNNING:
-		if ((trace->capture->machine.recorded & BEE_RECORDED_SCHED) &&
-		    !trace->cpus[event->cpu].is_in_gap)
-			bee_trace_hold_cpu(trace, event->cpu, event->thread);
-		break;
-	case BEE_EVENT_THREAD:
-		bee_trace_update_thread(trace, event->thread_def.id);
+	case BEE_EVENT_WAITING:
+		if (event->waiting.stack)
+			bee_trace_tid(trace, event->waiting.waiter);
 		break;
 	case BEE_EVENT_FORK:
 		bee_trace_fork(trace, event);
@@ -93,8 +107,51 @@ static void write_event(struct bee_trace *trace, const struct bee_event *event)
 		bee_trace_loss(trace, event);
 		break;
 	default:
-		break;
+		bee_trace_source(trace, event);
 	}
+}
+
+/* A new name can also bring a running thread through the filters, or hide it. */
+static void update_thread(struct bee_trace *trace, uint32_t thread)
+{
+	const struct bee_interval *now = bee_states_now(&trace->states, thread);
+
+	bee_trace_update_thread(trace, thread);
+	if (trace->timeline->hides_threads && now->activity == BEE_RUNNING)
+		bee_trace_hold_cpu(trace, now->cpu, thread);
+}
+
+static void write_event(struct bee_trace *trace, const struct bee_event *event)
+{
+	bool begins_span;
+
+	trace->event_ns = event->time_ns + trace->to_boottime_ns;
+	begins_span = bee_states_add(&trace->states, event);
+	if (event->type == BEE_EVENT_THREAD) {
+		update_thread(trace, event->thread_def.id);
+	} else if (event->type == BEE_EVENT_RUNNING) {
+		if ((trace->capture->machine.recorded & BEE_RECORDED_SCHED) &&
+		    !trace->cpus[event->cpu].is_in_gap)
+			bee_trace_hold_cpu(trace, event->cpu, event->thread);
+	} else if (bee_timeline_shows_event(trace->timeline, event)) {
+		if (begins_span)
+			bee_trace_begin_span(trace, event);
+		else
+			write_shown_event(trace, event);
+	}
+}
+
+static void free_trace(struct bee_trace *trace)
+{
+	for (size_t field = 0; field < INTERNED_NR_FIELDS; field++)
+		bee_intern_free(&trace->texts[field]);
+	bee_vec_free(&trace->buf);
+	bee_vec_free(&trace->scratch);
+	bee_vec_free(&trace->waker_name);
+	bee_vec_free(&trace->interned);
+	bee_vec_free(&trace->wait_texts);
+	bee_map_free(&trace->nodes);
+	free(trace->cpus);
 }
 
 static void finish(struct bee_trace *trace)
@@ -102,6 +159,8 @@ static void finish(struct bee_trace *trace)
 	uint32_t nr_cpus = trace->capture->machine.nr_cpus;
 
 	trace->event_ns = trace->timeline->end_ns + trace->to_boottime_ns;
+	bee_states_finish(&trace->states, trace->timeline->end_ns);
+	write_extent(trace);
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_trace_release_cpu(trace, cpu);
 	bee_trace_finish_losses(trace);
@@ -110,8 +169,6 @@ static void finish(struct bee_trace *trace)
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_bundle_finish(trace, cpu);
 	bee_trace_flush(trace);
-	bee_vec_free(&trace->buf);
-	free(trace->cpus);
 }
 
 void bee_write_perfetto(struct bee_timeline *timeline, FILE *out)
@@ -123,14 +180,16 @@ void bee_write_perfetto(struct bee_timeline *timeline, FILE *out)
 		.out = out,
 		.to_boottime_ns = machine->start_boottime_ns - machine->start_ns,
 		.cpus = bee_alloc(machine->nr_cpus, sizeof(*trace.cpus)),
+		.states = { bee_trace_interval, &trace, timeline->start_ns,
+			    { bee_trace_end_span, &trace } },
 	};
 
 	write_clocks(&trace);
 	write_system(&trace);
 	bee_trace_begin_samples(&trace);
 	bee_trace_begin_losses(&trace);
-	write_extent(&trace);
 	bee_timeline_for_each(event, timeline)
 		write_event(&trace, event);
 	finish(&trace);
+	free_trace(&trace);
 }

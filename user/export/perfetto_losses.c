@@ -5,16 +5,16 @@
 
 static uint64_t track_of(struct bee_trace *trace, const struct bee_gap *gap)
 {
-	uint64_t track = BEE_TRACK_LOSSES + (uint64_t)gap->cpu * BEE_NR_LOSSES + gap->kind;
+	uint64_t track = bee_map_get(&trace->loss_tracks, bee_pair(gap->cpu, gap->kind));
 	const char *key = bee_loss_names[gap->kind].key;
 	char *name;
 
-	if (bee_map_get(&trace->loss_tracks, track))
+	if (track)
 		return track;
-	bee_map_put(&trace->loss_tracks, track, true);
-	name = gap->kind == BEE_LOSS_DAMAGE ? bee_format("Lost: %s", key) :
+	name = gap->kind >= BEE_LOSS_DAMAGE ? bee_format("Lost: %s", key) :
 					      bee_format("Lost: %s, CPU %u", key, gap->cpu);
-	bee_trace_track(trace, track, name);
+	track = bee_trace_track(trace, 0, name);
+	bee_map_put(&trace->loss_tracks, bee_pair(gap->cpu, gap->kind), track);
 	free(name);
 	return track;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Frames packets, and gathers each CPU's ftrace events into bundles. */
+#include "base/text.h"
 #include "export/perfetto_trace.h"
 
 #define SEQUENCE_ID 1
@@ -29,40 +30,38 @@ void bee_trace_flush(struct bee_trace *trace)
 	trace->buf.len = 0;
 }
 
-void bee_trace_track(struct bee_trace *trace, uint64_t track, const char *name)
+uint32_t bee_trace_intern(struct bee_trace *trace, uint32_t field, const void *bytes, size_t size)
 {
-	size_t packet = bee_trace_begin_packet(trace, 0);
-	size_t mark = bee_proto_begin(&trace->buf, PACKET_TRACK_DESCRIPTOR);
+	struct bee_intern *table = &trace->texts[field];
+	uint32_t last = bee_intern_last(table), id = bee_intern(table, bytes, size);
+	size_t mark;
 
-	bee_proto_uint(&trace->buf, TRACK_UUID, track);
-	bee_proto_text(&trace->buf, TRACK_NAME, name);
-	bee_proto_end(&trace->buf, mark);
-	bee_trace_end_packet(trace, packet);
+	if (id <= last)
+		return id;
+	mark = bee_proto_begin(&trace->interned, field);
+	bee_proto_uint(&trace->interned, ENTRY_ID, id);
+	bee_proto_bytes(&trace->interned, ENTRY_STRING, bytes, size);
+	bee_proto_end(&trace->interned, mark);
+	return id;
 }
 
-static void add_track_event(struct bee_trace *trace, uint64_t track, uint32_t type,
-			    uint64_t time_ns, const char *name)
+uint32_t bee_trace_intern_text(struct bee_trace *trace, uint32_t field, const char *text)
 {
-	size_t packet = bee_trace_begin_packet(trace, time_ns + trace->to_boottime_ns);
-	size_t mark = bee_proto_begin(&trace->buf, PACKET_TRACK_EVENT);
+	uint32_t id = bee_intern_find(&trace->texts[field], text, strlen(text));
 
-	bee_proto_uint(&trace->buf, EVENT_TYPE, type);
-	bee_proto_uint(&trace->buf, EVENT_TRACK, track);
-	if (name)
-		bee_proto_text(&trace->buf, EVENT_NAME, name);
-	bee_proto_end(&trace->buf, mark);
-	bee_trace_end_packet(trace, packet);
+	if (id)
+		return id;
+	text = bee_text_clean(&trace->scratch, text);
+	return bee_trace_intern(trace, field, text, strlen(text));
 }
 
-void bee_trace_slice(struct bee_trace *trace, uint64_t track, uint64_t start_ns, uint64_t end_ns,
-		     const char *name)
+void bee_trace_add_interned(struct bee_trace *trace)
 {
-	if (start_ns == end_ns) {
-		add_track_event(trace, track, EVENT_TYPE_INSTANT, start_ns, name);
-		return;
-	}
-	add_track_event(trace, track, EVENT_TYPE_BEGIN, start_ns, name);
-	add_track_event(trace, track, EVENT_TYPE_END, end_ns, NULL);
+	bee_proto_uint(&trace->buf, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
+	if (trace->interned.len)
+		bee_proto_bytes(&trace->buf, PACKET_INTERNED_DATA, trace->interned.at,
+				trace->interned.len);
+	trace->interned.len = 0;
 }
 
 struct bee_ftrace_event bee_ftrace_begin(struct bee_trace *trace, uint32_t cpu, uint64_t time_ns,
@@ -111,6 +110,7 @@ static void write_bundle(struct bee_trace *trace, uint32_t cpu)
 	if (bundle->name_indexes.len)
 		add_compact_records(&trace->buf, bundle->columns);
 	bee_proto_end(&trace->buf, mark);
+	bee_trace_add_interned(trace);
 	bee_trace_end_packet(trace, packet);
 
 	bee_map_free(&bundle->name_indexes);

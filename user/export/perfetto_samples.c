@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Stack samples. Each brings along the stacks, frames and names that it is the first to use. */
 #include "analysis/profile.h"
+#include "analysis/stack_text.h"
 #include "export/perfetto_trace.h"
 
 /* These are frames, and stacks of just that frame. The capture's stacks are numbered after them. */
@@ -12,29 +13,12 @@ static const char *const marker_names[] = {
 	[MARKER_NO_STACK] = "[no stack]",
 };
 
-static size_t begin_entry(struct bee_trace_stacks *stacks, uint32_t field, uint64_t id)
+static size_t begin_entry(struct bee_trace *trace, uint32_t field, uint64_t id)
 {
-	size_t mark = bee_proto_begin(&stacks->interned, field);
+	size_t mark = bee_proto_begin(&trace->interned, field);
 
-	bee_proto_uint(&stacks->interned, ENTRY_ID, id);
+	bee_proto_uint(&trace->interned, ENTRY_ID, id);
 	return mark;
-}
-
-static uint32_t intern(struct bee_trace_stacks *stacks, struct bee_intern *table, uint32_t field,
-		       const char *bytes, size_t size)
-{
-	uint32_t last = bee_intern_last(table), id = bee_intern(table, bytes, size);
-	size_t mark;
-
-	if (id <= last)
-		return id;
-	mark = begin_entry(stacks, field, id);
-	if (field == INTERNED_BUILD_ID)
-		bee_proto_bytes(&stacks->interned, ENTRY_STRING, bytes, size);
-	else
-		bee_proto_text(&stacks->interned, ENTRY_STRING, bee_intern_get(table, id));
-	bee_proto_end(&stacks->interned, mark);
-	return id;
 }
 
 /* File 0, which is none, gives the mapping of the markers. */
@@ -52,16 +36,16 @@ static uint64_t mapping_of(struct bee_trace *trace, uint32_t file)
 	stacks->has_file.at[file] = true;
 	/* The importer puts a slash before each part of a path. */
 	path = info->kind == BEE_FILE_KERNEL ? "kernel" : path + (*path == '/');
-	path_id = intern(stacks, &stacks->paths, INTERNED_MAPPING_PATH, path, strlen(path));
-	build_id = intern(stacks, &stacks->build_ids, INTERNED_BUILD_ID,
+	path_id = bee_trace_intern_text(trace, INTERNED_MAPPING_PATH, path);
+	build_id = bee_trace_intern(trace, INTERNED_BUILD_ID,
 			  bee_capture_text(capture, info->build_id),
 			  bee_intern_size(&capture->texts, info->build_id));
-	mark = begin_entry(stacks, INTERNED_MAPPING, (uint64_t)file + 1);
+	mark = begin_entry(trace, INTERNED_MAPPING, (uint64_t)file + 1);
 	if (build_id)
-		bee_proto_uint(&stacks->interned, MAPPING_BUILD_ID, build_id);
+		bee_proto_uint(&trace->interned, MAPPING_BUILD_ID, build_id);
 	if (path_id)
-		bee_proto_uint(&stacks->interned, MAPPING_PATH, path_id);
-	bee_proto_end(&stacks->interned, mark);
+		bee_proto_uint(&trace->interned, MAPPING_PATH, path_id);
+	bee_proto_end(&trace->interned, mark);
 	return (uint64_t)file + 1;
 }
 
@@ -70,13 +54,13 @@ static void add_frame(struct bee_trace *trace, const struct bee_frame *place, co
 	struct bee_trace_stacks *stacks = &trace->stacks;
 	uint64_t mapping = mapping_of(trace, place->file);
 	uint32_t name_id =
-		intern(stacks, &stacks->function_names, INTERNED_FUNCTION_NAME, name, strlen(name));
-	size_t mark = begin_entry(stacks, INTERNED_FRAME, ++stacks->last_frame);
+		bee_trace_intern_text(trace, INTERNED_FUNCTION_NAME, name);
+	size_t mark = begin_entry(trace, INTERNED_FRAME, ++stacks->last_frame);
 
-	bee_proto_uint(&stacks->interned, FRAME_FUNCTION_NAME, name_id);
-	bee_proto_uint(&stacks->interned, FRAME_MAPPING, mapping);
-	bee_proto_uint(&stacks->interned, FRAME_REL_PC, place->offset);
-	bee_proto_end(&stacks->interned, mark);
+	bee_proto_uint(&trace->interned, FRAME_FUNCTION_NAME, name_id);
+	bee_proto_uint(&trace->interned, FRAME_MAPPING, mapping);
+	bee_proto_uint(&trace->interned, FRAME_REL_PC, place->offset);
+	bee_proto_end(&trace->interned, mark);
 }
 
 /* Inlined calls are frames of their own: some importers turn ModuleSymbols upside down. */
@@ -95,14 +79,15 @@ static struct bee_name_span frames_of(struct bee_trace *trace, uint32_t frame)
 }
 
 /* Empties the path, which is innermost first. */
-static void add_callstack(struct bee_trace_stacks *stacks, uint64_t id)
+static void add_callstack(struct bee_trace *trace, uint64_t id)
 {
-	size_t mark = begin_entry(stacks, INTERNED_CALLSTACK, id);
+	struct bee_trace_stacks *stacks = &trace->stacks;
+	size_t mark = begin_entry(trace, INTERNED_CALLSTACK, id);
 
 	while (stacks->path.len)
-		bee_proto_uint(&stacks->interned, CALLSTACK_FRAME,
+		bee_proto_uint(&trace->interned, CALLSTACK_FRAME,
 			       stacks->path.at[--stacks->path.len]);
-	bee_proto_end(&stacks->interned, mark);
+	bee_proto_end(&trace->interned, mark);
 }
 
 static uint64_t callstack_of(struct bee_trace *trace, uint32_t thread, uint32_t stack)
@@ -125,17 +110,8 @@ static uint64_t callstack_of(struct bee_trace *trace, uint32_t thread, uint32_t 
 	}
 	if (is_cut)
 		bee_vec_push(&stacks->path, MARKER_TRUNCATED);
-	add_callstack(stacks, id);
+	add_callstack(trace, id);
 	return id;
-}
-
-static void add_interned(struct bee_trace *trace)
-{
-	struct bee_buf *interned = &trace->stacks.interned;
-
-	if (interned->len)
-		bee_proto_bytes(&trace->buf, PACKET_INTERNED_DATA, interned->at, interned->len);
-	interned->len = 0;
 }
 
 void bee_trace_begin_samples(struct bee_trace *trace)
@@ -153,21 +129,19 @@ void bee_trace_begin_samples(struct bee_trace *trace)
 	bee_proto_end(buf, perf);
 	bee_proto_end(buf, defaults);
 	bee_proto_uint(buf, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+	bee_trace_end_packet(trace, packet);
 	for (uint32_t marker = 1; marker <= LAST_MARKER; marker++) {
 		add_frame(trace, &trace->capture->frames.at[0], marker_names[marker]);
 		bee_vec_push(&trace->stacks.path, marker);
-		add_callstack(&trace->stacks, marker);
+		add_callstack(trace, marker);
 	}
-	add_interned(trace);
-	bee_trace_end_packet(trace, packet);
 }
 
 static bool is_in_user_code(const struct bee_capture *capture, uint32_t stack)
 {
-	uint32_t file = capture->frames.at[capture->stacks.at[stack].frame].file;
-	uint32_t kind = capture->files.at[file].kind;
+	uint32_t frame = capture->stacks.at[stack].frame;
 
-	return file && kind != BEE_FILE_KERNEL && kind != BEE_FILE_MODULE;
+	return frame && !bee_frame_is_kernel(capture, frame);
 }
 
 void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event)
@@ -178,8 +152,7 @@ void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event)
 	size_t packet = bee_trace_begin_packet(trace, bee_trace_tick(trace)), mark;
 	struct bee_buf *buf = &trace->buf;
 
-	bee_proto_uint(buf, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
-	add_interned(trace);
+	bee_trace_add_interned(trace);
 	mark = bee_proto_begin(buf, PACKET_PERF_SAMPLE);
 	bee_proto_uint(buf, SAMPLE_CPU, event->cpu);
 	bee_proto_uint(buf, SAMPLE_PID,
@@ -201,10 +174,6 @@ void bee_trace_finish_samples(struct bee_trace *trace)
 {
 	struct bee_trace_stacks *stacks = &trace->stacks;
 
-	bee_intern_free(&stacks->function_names);
-	bee_intern_free(&stacks->paths);
-	bee_intern_free(&stacks->build_ids);
-	bee_vec_free(&stacks->interned);
 	bee_vec_free(&stacks->has_stack);
 	bee_vec_free(&stacks->has_file);
 	bee_vec_free(&stacks->frames);

@@ -60,11 +60,20 @@ static void make_up_switch(struct bee_trace *trace, uint32_t cpu, uint32_t next,
 	state->is_open = true;
 }
 
+static uint32_t unless_hidden(struct bee_trace *trace, uint32_t thread)
+{
+	return bee_timeline_shows_thread(trace->timeline, thread) ? thread : 0;
+}
+
 void bee_trace_hold_cpu(struct bee_trace *trace, uint32_t cpu, uint32_t thread)
 {
 	struct bee_trace_cpu *state = &trace->cpus[cpu];
-	uint32_t tid = bee_trace_tid(trace, thread);
+	uint32_t tid;
 
+	if (!bee_timeline_shows_cpu(trace->timeline, cpu))
+		return;
+	thread = unless_hidden(trace, thread);
+	tid = bee_trace_tid(trace, thread);
 	if (!state->is_open || state->thread != thread || state->tid != tid)
 		make_up_switch(trace, cpu, thread, tid);
 }
@@ -101,10 +110,13 @@ static void add_time(struct bee_trace *trace, struct bee_buf *column, uint64_t *
 void bee_trace_switch(struct bee_trace *trace, const struct bee_event *event)
 {
 	struct bee_trace_bundle *bundle = &trace->cpus[event->cpu].bundle;
-	uint32_t next = event->sched_switch.next, state = event->sched_switch.state, next_tid;
+	uint32_t next = unless_hidden(trace, event->sched_switch.next), next_tid;
+	uint32_t state = event->sched_switch.state;
 	struct bee_buf *columns = bundle->columns;
 
 	bee_trace_hold_cpu(trace, event->cpu, event->thread);
+	if (!trace->cpus[event->cpu].thread)
+		state = BEE_THREAD_RUNNABLE;
 	next_tid = bee_trace_tid(trace, next);
 	add_time(trace, &columns[COMPACT_SWITCH_TIME], &bundle->last_switch_ns);
 	bee_buf_varint(&columns[COMPACT_SWITCH_PREV_STATE], reported_states[state]);
@@ -113,7 +125,7 @@ void bee_trace_switch(struct bee_trace *trace, const struct bee_event *event)
 	bee_buf_varint(&columns[COMPACT_SWITCH_NEXT_NAME], name_index(trace, bundle, next));
 	bee_bundle_count(trace, event->cpu);
 	seat(trace, event->cpu, next, next_tid);
-	if (event->thread && (state == BEE_THREAD_DEAD || state == BEE_THREAD_ZOMBIE))
+	if (state == BEE_THREAD_DEAD || state == BEE_THREAD_ZOMBIE)
 		bee_trace_bury(trace, event->thread);
 }
 

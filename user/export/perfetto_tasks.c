@@ -170,6 +170,8 @@ static void enter(struct bee_trace *trace, uint32_t thread, uint64_t since_ns)
 	shown->name = info->name;
 	shown->since_ns = since_ns;
 	shown->exited_ns = 0;
+	shown->own_track = shown->wait_track = shown->counter_track = 0;
+	shown->is_working = false;
 }
 
 uint32_t bee_trace_show_thread(struct bee_trace *trace, uint32_t thread)
@@ -280,7 +282,8 @@ static void enter_bystanders(struct bee_trace *trace)
 		uint32_t tid = info_of(trace, thread)->tid;
 		uint64_t since_ns;
 
-		if (!trace->threads.at[thread].is_defined || bee_map_get(&trace->used_numbers, tid))
+		if (!trace->threads.at[thread].is_defined || bee_map_get(&trace->used_numbers, tid) ||
+		    !bee_timeline_shows_thread(trace->timeline, thread))
 			continue;
 		since_ns = process_of(trace, thread)->since_ns;
 		if (since_ns || !bee_map_get(&trace->used_numbers, pid_of(trace, thread))) {

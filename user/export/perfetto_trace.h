@@ -27,6 +27,7 @@ struct bee_trace_cpu {
 	bool is_in_gap;
 	uint32_t thread, tid; /* who holds it in the trace */
 	uint64_t sampled; /* the sum of the samples' periods */
+	uint64_t ipi_track, counter_tracks[BEE_NR_COUNTERS + 1]; /* the last is for IPC */
 };
 
 struct bee_trace_thread {
@@ -35,12 +36,15 @@ struct bee_trace_thread {
 	uint32_t cpu; /* where it last ran */
 	uint64_t since_ns;
 	uint64_t exited_ns; /* with no switches: the last that was seen of it after its exit */
+	uint64_t own_track, wait_track, counter_track; /* 0 until they are needed */
 	bool is_defined;
+	bool is_working; /* the trace has the start of its work item */
 };
 
 struct bee_trace_process {
 	uint64_t since_ns; /* 0 while it is not in the trace */
 	uint64_t last_exit_ns;
+	uint64_t main_track; /* its main thread's, whichever that is */
 	uint32_t forker_pid;
 	bool was_forked;
 	bool is_headless; /* its main thread has left the trace */
@@ -48,19 +52,26 @@ struct bee_trace_process {
 };
 
 struct bee_trace_stacks {
-	struct bee_intern function_names, paths, build_ids;
-	struct bee_buf interned; /* entries that the next sample brings along */
 	BEE_VEC(bool) has_stack, has_file;
 	BEE_VEC(struct bee_name_span) frames; /* the trace's frames, one for each inline level */
 	uint32_t last_frame;
 	BEE_VEC(uint32_t) path;
 };
 
+/* Ids of interned texts, made when a wait first has this stack. */
+struct bee_trace_wait_texts {
+	uint32_t stack, blocked_name, preempted_name;
+	uint32_t interrupt_stack; /* plus 1 */
+};
+
 struct bee_trace {
 	struct bee_timeline *timeline;
 	const struct bee_capture *capture;
 	FILE *out;
-	struct bee_buf buf;
+	struct bee_buf buf, scratch, waker_name;
+	struct bee_buf interned; /* entries that the next packet to use any brings along */
+	struct bee_intern texts[INTERNED_NR_FIELDS];
+	uint64_t nr_tracks;
 	uint64_t to_boottime_ns; /* what to add to an event's time */
 	uint64_t event_ns, last_tick_ns; /* on the trace's clock */
 
@@ -69,8 +80,11 @@ struct bee_trace {
 	BEE_VEC(struct bee_trace_process) processes;
 	struct bee_map tid_owners, pid_owners, used_numbers;
 	struct bee_trace_stacks stacks;
+	struct bee_states states;
+	BEE_VEC(struct bee_trace_wait_texts) wait_texts; /* by stack */
 	struct bee_gaps gaps;
 	struct bee_map loss_tracks;
+	struct bee_map nodes; /* plus 1, by CPU */
 };
 
 /*
@@ -97,13 +111,12 @@ size_t bee_trace_begin_packet(struct bee_trace *trace, uint64_t time_ns);
 void bee_trace_end_packet(struct bee_trace *trace, size_t mark);
 void bee_trace_flush(struct bee_trace *trace);
 
-/* Tracks of our own. Those of losses are numbered from BEE_TRACK_LOSSES. */
-enum { BEE_TRACK_RECORDING = 1, BEE_TRACK_LOSSES };
-
-void bee_trace_track(struct bee_trace *trace, uint64_t track, const char *name);
-/* One that takes no time is an instant. Times are the timeline's. */
-void bee_trace_slice(struct bee_trace *trace, uint64_t track, uint64_t start_ns, uint64_t end_ns,
-		     const char *name);
+/* Gives the id of the bytes in one of the trace's tables, INTERNED_*. Text must be clean. */
+uint32_t bee_trace_intern(struct bee_trace *trace, uint32_t field, const void *bytes, size_t size);
+/* Cleans @text first. */
+uint32_t bee_trace_intern_text(struct bee_trace *trace, uint32_t field, const char *text);
+/* In a packet that uses interned ids, and after it has got them: says so, and adds the new ones. */
+void bee_trace_add_interned(struct bee_trace *trace);
 
 /* An ftrace event whose fields are being added to @buf. */
 struct bee_ftrace_event {
@@ -119,10 +132,52 @@ void bee_ftrace_end(struct bee_trace *trace, const struct bee_ftrace_event *even
 void bee_bundle_count(struct bee_trace *trace, uint32_t cpu);
 void bee_bundle_finish(struct bee_trace *trace, uint32_t cpu);
 
+/* perfetto_tracks.c */
+
+/* An id that no other track has. */
+static inline uint64_t bee_trace_new_track(struct bee_trace *trace)
+{
+	return ++trace->nr_tracks;
+}
+
+/* These describe a new track and give its id. @parent may be 0. */
+uint64_t bee_trace_track(struct bee_trace *trace, uint64_t parent, const char *name);
+uint64_t bee_trace_counter_track(struct bee_trace *trace, uint64_t parent, const char *name);
+/* The one track of the thread itself: the importer takes a second for a reuse of its tid. */
+uint64_t bee_trace_thread_track(struct bee_trace *trace, uint32_t thread);
+
+/* A track event whose fields are being added to @trace->buf. Times are the timeline's. */
+struct bee_track_event {
+	size_t packet_mark, event_mark;
+};
+
+struct bee_track_event bee_track_event_begin(struct bee_trace *trace, uint64_t track, uint32_t type,
+					     uint64_t time_ns);
+void bee_track_event_end(struct bee_trace *trace, const struct bee_track_event *event);
+/* Opens an annotation of that event. Add its value, and give the mark to bee_proto_end(). */
+size_t bee_trace_begin_annotation(struct bee_trace *trace, const char *name);
+void bee_trace_end_slice(struct bee_trace *trace, uint64_t track, uint64_t time_ns);
+/* One that takes no time is an instant. */
+void bee_trace_slice(struct bee_trace *trace, uint64_t track, uint64_t start_ns, uint64_t end_ns,
+		     const char *name);
+
+/* perfetto_sources.c */
+
+void bee_trace_begin_span(struct bee_trace *trace, const struct bee_event *event);
+/* The callback of the trace's spans. */
+void bee_trace_end_span(void *context, const struct bee_timed_span *span);
+/* Any of the events for IPIs sent, power, migrations, counters, nodes and the trigger. */
+void bee_trace_source(struct bee_trace *trace, const struct bee_event *event);
+
+/* perfetto_waits.c */
+
+/* The callback of the trace's states. */
+void bee_trace_interval(void *context, const struct bee_interval *interval);
+
 /* perfetto_sched.c */
 
 const char *bee_trace_thread_name(const struct bee_trace *trace, uint32_t thread);
-/* Makes @thread hold @cpu, with a made-up switch if it does not already. */
+/* Makes @thread hold @cpu, with a made-up switch if need be. A hidden thread shows as idle. */
 void bee_trace_hold_cpu(struct bee_trace *trace, uint32_t cpu, uint32_t thread);
 /* Ends the CPU's slice, since what it does from here on is unknown. */
 void bee_trace_release_cpu(struct bee_trace *trace, uint32_t cpu);
