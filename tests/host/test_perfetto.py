@@ -18,6 +18,7 @@ from harness.captures import (
 )
 from harness.timelines import Description, assert_same_counts
 from host.profiles import AWKWARD_NAMES, awkward_capture, run
+from host.timelines import sources_capture
 
 pytestmark = pytest.mark.usefixtures("tools")
 
@@ -300,3 +301,77 @@ def test_no_slice_spans_damage_to_the_file(load, tmp_path):
     assert 5 <= start <= 10
     assert end == 20
     assert trace.query(f"{SLICES} order by ts") == [(0, 0, start, 10, "I"), (0, 20, 26, 10, "I")]
+
+
+def test_the_sources_have_native_tracks(load):
+    trace = load(sources_capture(), problems=["ftrace_cpu_has_data_loss"])
+    slices = f"""select track.name, slice.name, {SPAN} from slice join track on track_id = track.id
+        where track.name glob '*Cpu*' order by ts"""
+    assert trace.query(slices) == [
+        ("SoftIrq Cpu 0", "NET_RX", 3, 6),
+        ("Irq Cpu 0", "IRQ (eth0)", 4, 5),
+        ("Cpu 0 IPIs sent", "IPI to CPU 1: reschedule", 7, 7),
+        ("Irq Cpu 1", "IRQ (IPI: reschedule)", 8, 9),
+        ("Irq Cpu 1", "IRQ (cut)", 14, 15),
+    ]
+    assert trace.query(
+        f"""select tid, slice.name, {SPAN} from slice join thread_track t on track_id = t.id
+        join thread using (utid) order by ts"""
+    ) == [(10, "running", 0, 10), (10, "flush_disk", 2, 13)]
+    assert trace.query(
+        f"""select name, {ms("ts")}, value from counter join counter_track t on track_id = t.id
+        order by name, ts"""
+    ) == [
+        ("Cpu 0 IPC", 0, 2.5),
+        ("Cpu 0 cycles", 0, 1000),
+        ("Cpu 0 instructions", 0, 2500),
+        ("cpufreq", 1, 2400000),
+        ("cpuidle", 1, 1),
+        ("cpuidle", 8, 2**32 - 1),
+    ]
+    arguments = dict(trace.query("select key, display_value from args"))
+    assert arguments["debug.IPC"] == "2.5"
+    assert arguments["debug.NUMA node of CPU 1"] == "1"
+    assert (arguments["orig_cpu"], arguments["dest_cpu"]) == ("0", "1")
+
+
+WAITS = f"""select thread.name, slice.name, {SPAN}, extract_arg(arg_set_id, 'debug.stack'),
+    extract_arg(arg_set_id, 'debug.waker'), extract_arg(arg_set_id, 'debug.waker_stack')
+    from slice join thread_track t on track_id = t.id join thread using (utid) order by ts"""
+
+
+def test_a_wait_has_its_stack_and_its_wakers(load):
+    capture = Capture()
+    a, b = capture.thread(10, "a"), capture.thread(20, "b")
+    capture.running(0, a)
+    capture.waiting(0, capture.thread(30, "old"), stack=capture.stack("pause"))
+    capture.switch(1 * MS, a, b, stack=capture.stack("main", "lock", "futex_[k]"))
+    capture.waking(3 * MS, b, a, stack=capture.stack("work", "unlock"))
+    capture.switch(4 * MS, b, a, State.PREEMPTED, stack=capture.stack("work"))
+    capture.switch(5 * MS, a, b, State.DEAD)
+    heir = capture.thread(10, "heir")
+    capture.fork(6 * MS, b, heir)
+    capture.switch(6 * MS, b, heir, State.DEAD)
+    capture.switch(7 * MS, heir, IDLE, stack=capture.stack("read"))
+    trace = load(capture)
+    assert trace.query(WAITS) == [
+        ("old", "pause", 0, 8, "pause", None, None),
+        ("a", "lock < main", 1, 3, "futex_[k]\nlock\nmain", "b", "unlock\nwork"),
+        ("b", "preempted in work", 4, 5, "work", None, None),
+        ("heir", "read", 7, 8, "read", None, None),
+    ]
+    assert [row[:2] for row in trace.query(THREADS)] == [
+        (10, "a"),
+        (10, "heir"),
+        (20, "b"),
+        (30, "old"),
+    ]
+
+
+def test_a_window_on_one_thread(load):
+    trace = load(ping_pong(10, 10 * MS), "--replay-start=25ms", "--replay-end=55ms", "--tid=10")
+    assert trace.query(f"select {ms('start_ts')}, {ms('end_ts')} from trace_bounds") == [(25, 55)]
+    assert trace.query(f"{SLICES} order by ts") == [(2, 25, 30, 10, "S"), (2, 40, 50, 10, "S")]
+    assert trace.query(
+        "select name from thread_state join thread on thread.utid = waker_utid where state = 'R'"
+    ) == [("pong",)]

@@ -13,8 +13,9 @@ static uint32_t parent_of(struct bee_timeline *timeline, uint32_t process)
 	uint32_t *parent = bee_vec_slot(&timeline->sieve.parents, process);
 
 	if (!*parent)
-		*parent = (uint32_t)bee_map_get(&timeline->sieve.process_by_pid,
-						timeline->capture->processes.at[process].parent_pid);
+		*parent =
+			(uint32_t)bee_map_get(&timeline->sieve.process_by_pid,
+					      timeline->capture->processes.at[process].parent_pid);
 	return *parent;
 }
 
@@ -37,7 +38,8 @@ static bool descends_from(struct bee_timeline *timeline, uint32_t process, uint3
 	return false;
 }
 
-static bool meets(struct bee_timeline *timeline, uint32_t thread, const struct bee_thread_rule *rule)
+static bool meets(struct bee_timeline *timeline, uint32_t thread,
+		  const struct bee_thread_rule *rule)
 {
 	const struct bee_thread_info *info = &timeline->capture->threads.at[thread];
 
@@ -50,7 +52,8 @@ static bool meets(struct bee_timeline *timeline, uint32_t thread, const struct b
 		return thread &&
 		       !fnmatch(rule->glob, bee_timeline_process_name(timeline, info->process), 0);
 	default:
-		return thread && !fnmatch(rule->glob, bee_timeline_thread_name(timeline, thread), 0);
+		return thread &&
+		       !fnmatch(rule->glob, bee_timeline_thread_name(timeline, thread), 0);
 	}
 }
 

@@ -11,7 +11,7 @@ struct bee_slice_history {
 	struct {
 		uint64_t start_ns;
 		uint32_t thread;
-	} *slices; /* a ring */
+	} * slices; /* a ring */
 	uint64_t count;
 };
 

@@ -64,8 +64,8 @@ static void list_tasks(struct bee_prelude *prelude, struct bee_event_list *out)
 						  .process = { capture->processes.at[info.process],
 							       info.process } });
 		*bee_vec_slot(&is_listed, info.process) = true;
-		bee_vec_push(out,
-			     (struct bee_event){ BEE_EVENT_THREAD, .thread_def = { info, thread } });
+		bee_vec_push(out, (struct bee_event){ BEE_EVENT_THREAD,
+						      .thread_def = { info, thread } });
 	}
 	bee_vec_free(&is_listed);
 }
@@ -89,9 +89,9 @@ static void list_waiter(const struct bee_interval *now, uint64_t time_ns,
 static void list_span(const struct bee_timed_span *span, struct bee_event_list *out)
 {
 	if (span->is_open)
-		bee_vec_push(out,
-			     (struct bee_event){ BEE_EVENT_SPAN_BEGIN, span->cpu, span->thread,
-						 .span = { span->kind, span->number, span->name } });
+		bee_vec_push(out, (struct bee_event){
+					  BEE_EVENT_SPAN_BEGIN, span->cpu, span->thread,
+					  .span = { span->kind, span->number, span->name } });
 }
 
 static void list_states(const struct bee_states *states, uint64_t time_ns,

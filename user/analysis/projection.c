@@ -15,8 +15,8 @@ void bee_projection_free(struct bee_projection *projection)
 	bee_vec_free(&projection->waking_stacks);
 }
 
-static uint32_t add_group(struct bee_projection *projection, const struct bee_profile_thread *thread,
-			  uint32_t cpu)
+static uint32_t add_group(struct bee_projection *projection,
+			  const struct bee_profile_thread *thread, uint32_t cpu)
 {
 	const struct bee_timeline_filter *filter = projection->timeline->filter;
 	const char *name = bee_profile_text(projection->profile, thread->process_name);
@@ -54,7 +54,8 @@ uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, 
 		return known->id;
 	if (thread) {
 		made.pid = bee_timeline_process_of(timeline, thread)->pid;
-		made.name = bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
+		made.name =
+			bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
 		made.process_name = bee_profile_add_text(
 			profile, bee_timeline_process_name(timeline, info->process));
 	}
@@ -179,7 +180,8 @@ static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
 	for (; stack != base && nodes[stack].caller; stack = nodes[stack].caller)
 		bee_vec_push(&projection->pending, nodes[stack].frame);
 	while (projection->pending.len)
-		made = bee_project_frame(projection, made, projection->pending.at[--projection->pending.len]);
+		made = bee_project_frame(projection, made,
+					 projection->pending.at[--projection->pending.len]);
 	return made;
 }
 

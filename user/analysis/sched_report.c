@@ -11,7 +11,7 @@
 /* clang-format off */
 #define THREAD_COLUMNS { "tid", "TID", BEE_UNIT_ID }, { "thread", "Thread", BEE_UNIT_TEXT }
 /* clang-format on */
-#define THREAD_CELLS(r, thread)                                       \
+#define THREAD_CELLS(r, thread)                                     \
 	BEE_NUMBER((r)->timeline->capture->threads.at[thread].tid), \
 		BEE_TEXT(bee_timeline_thread_name((r)->timeline, thread))
 
@@ -99,9 +99,9 @@ static void report_threads(struct reporting *r)
 /* Valid until the next use of the scratch. */
 static const char *with_tid(struct reporting *r, const char *name, uint32_t thread)
 {
-	char *text = thread ? bee_format("%s (%u)", name,
-					 r->timeline->capture->threads.at[thread].tid) :
-			      bee_strdup(name);
+	char *text =
+		thread ? bee_format("%s (%u)", name, r->timeline->capture->threads.at[thread].tid) :
+			 bee_strdup(name);
 
 	r->scratch.len = 0;
 	bee_buf_add_text(&r->scratch, text);
@@ -240,11 +240,11 @@ static void add_blocking(struct reporting *r, struct bee_table *table, const str
 
 	bee_stack_add_gist(&gist, r->timeline, row->key[1], GIST_FRAMES);
 	bee_stack_add_text(&whole, r->timeline, row->key[1], 0, " < ");
-	bee_table_add_row(table, (const struct bee_cell[]){
-					 THREAD_CELLS(r, row->key[0]), BEE_NUMBER(row->ns),
-					 BEE_NUMBER(row->count), BEE_NUMBER(row->longest_ns),
-					 BEE_TEXT(bee_buf_text(&gist)),
-					 BEE_TEXT(bee_buf_text(&whole)) });
+	bee_table_add_row(table,
+			  (const struct bee_cell[]){
+				  THREAD_CELLS(r, row->key[0]), BEE_NUMBER(row->ns),
+				  BEE_NUMBER(row->count), BEE_NUMBER(row->longest_ns),
+				  BEE_TEXT(bee_buf_text(&gist)), BEE_TEXT(bee_buf_text(&whole)) });
 	bee_vec_free(&gist);
 	bee_vec_free(&whole);
 }
@@ -260,9 +260,9 @@ static void report_blockings(struct reporting *r)
 		{ "stack", "Stack", BEE_UNIT_TEXT, BEE_COLUMN_DETAIL },
 	};
 
-	add_top_rows(r,
-		     add_table(r, "blocking", "Top blocking stacks", columns, BEE_ARRAY_LEN(columns)),
-		     &r->stats.blockings, add_blocking);
+	add_top_rows(
+		r, add_table(r, "blocking", "Top blocking stacks", columns, BEE_ARRAY_LEN(columns)),
+		&r->stats.blockings, add_blocking);
 }
 
 static void add_waker(struct reporting *r, struct bee_table *table, const struct bee_tally *row)
@@ -271,10 +271,11 @@ static void add_waker(struct reporting *r, struct bee_table *table, const struct
 	struct bee_buf name = { 0 };
 
 	bee_waker_add_name(&name, r->timeline, &waker);
-	bee_table_add_row(table, (const struct bee_cell[]){
-					 THREAD_CELLS(r, row->key[0]), BEE_NUMBER(row->ns),
-					 BEE_NUMBER(row->count),
-					 BEE_TEXT(with_tid(r, bee_buf_text(&name), waker.thread)) });
+	bee_table_add_row(table,
+			  (const struct bee_cell[]){
+				  THREAD_CELLS(r, row->key[0]), BEE_NUMBER(row->ns),
+				  BEE_NUMBER(row->count),
+				  BEE_TEXT(with_tid(r, bee_buf_text(&name), waker.thread)) });
 	bee_vec_free(&name);
 }
 
@@ -344,7 +345,8 @@ static void report_cpus(struct reporting *r)
 		{ "switches", "Switches", BEE_UNIT_COUNT },
 	};
 	struct bee_table *table = add_table(r, "cpus", "CPUs", columns, BEE_ARRAY_LEN(columns));
-	bool has_irqs = r->timeline->capture->machine.recorded & (BEE_RECORDED_IRQ | BEE_RECORDED_IPI);
+	bool has_irqs = r->timeline->capture->machine.recorded &
+			(BEE_RECORDED_IRQ | BEE_RECORDED_IPI);
 	uint64_t duration_ns = r->timeline->end_ns - r->timeline->start_ns;
 
 	table->brief_rows = 0;

@@ -47,8 +47,8 @@ static void add_stall(struct measuring *m, const struct bee_interval *interval,
 				   interval->end_ns - interval->start_ns,
 				   interval->activity == BEE_PREEMPTED };
 	/* One that was not seen whole would flatter the percentiles. */
-	bool is_latency =
-		!stall.was_preempted && interval->ending == BEE_ENDED && !interval->is_clipped;
+	bool is_latency = !stall.was_preempted && interval->ending == BEE_ENDED &&
+			  !interval->is_clipped;
 	bool is_worst = is_latency && stall.waited_ns > thread->worst.waited_ns;
 	bool is_long = stall.waited_ns > m->stats->longest[BEE_LONGEST_WAITS - 1].waited_ns;
 
@@ -150,8 +150,8 @@ static void add_trigger(struct measuring *m, const struct bee_event *event)
 	if (stall->thread)
 		return;
 	stall->thread = event->trigger.waiter;
-	stall->cpu =
-		bee_waits_for_cpu(now) ? now->cpu : *bee_vec_slot(&m->last_queues, stall->thread);
+	stall->cpu = bee_waits_for_cpu(now) ? now->cpu :
+					      *bee_vec_slot(&m->last_queues, stall->thread);
 	stall->waited_ns = BEE_MIN(event->trigger.waited_ns, event->time_ns);
 	stall->start_ns = event->time_ns - stall->waited_ns;
 	find_holder(m, stall);

@@ -11,7 +11,7 @@ static const char *const interrupt_entries[] = {
 	"el1_interrupt", "__irq_svc",	    "__irq_usr", NULL,
 };
 
-static const char *const scheduler_functions[] = { "__schedule", "schedule", "context_switch",
+static const char *const scheduler_functions[] = { "__schedule",   "schedule",	  "context_switch",
 						   "__traceiter_", "io_schedule", NULL };
 
 static bool begins_with_any(const char *name, const char *const *prefixes)

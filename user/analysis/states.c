@@ -188,7 +188,8 @@ static void on_waiting(struct bee_states *states, const struct bee_event *event)
 		return;
 	if (states->nr_gaps || began_ns < states->last_loss_ns) {
 		if (!status->was_seen)
-			begin(states, status, BEE_UNKNOWN, 0, 0, BEE_MAX(began_ns, states->start_ns));
+			begin(states, status, BEE_UNKNOWN, 0, 0,
+			      BEE_MAX(began_ns, states->start_ns));
 		return;
 	}
 	if (status->was_seen)

@@ -78,7 +78,8 @@ static void add_marked(struct weighing *w, const struct bee_interval *interval)
 {
 	uint32_t stack = bee_project_stack(w->projection, interval->stack);
 
-	add_span(w, interval, bee_project_marker(w->projection, stack, markers[interval->activity]));
+	add_span(w, interval,
+		 bee_project_marker(w->projection, stack, markers[interval->activity]));
 }
 
 static uint32_t blocked_stack(struct weighing *w, const struct bee_interval *interval)
@@ -185,7 +186,8 @@ static void weigh_sample(struct weighing *w, const struct bee_event *event)
 	stack = bee_project_stack(projection, event->sample.stack);
 	bee_profile_add_weight(projection->profile, w->view,
 			       bee_project_thread(projection, event->thread, event->cpu),
-			       stack ? stack : bee_project_marker(projection, 0, markers[BEE_RUNNING]),
+			       stack ? stack :
+				       bee_project_marker(projection, 0, markers[BEE_RUNNING]),
 			       event->time_ns - w->timeline->start_ns,
 			       (double)running->ns * period / running->sampled);
 }

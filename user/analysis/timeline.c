@@ -57,10 +57,11 @@ int bee_timeline_check(const struct bee_timeline *timeline, struct bee_error *er
 	bool has_cpu = !timeline->filter->cpus.len;
 
 	if (timeline->filter->start_ns && timeline->start_ns == timeline->end_ns)
-		return bee_fail(
-			err, ERANGE, "%s lasts only %s; give an earlier --replay-start",
-			capture->path,
-			bee_amount(BEE_UNIT_NS, (double)(timeline->end_ns - capture->start_ns)).text);
+		return bee_fail(err, ERANGE, "%s lasts only %s; give an earlier --replay-start",
+				capture->path,
+				bee_amount(BEE_UNIT_NS,
+					   (double)(timeline->end_ns - capture->start_ns))
+					.text);
 	for (uint32_t cpu = 0; cpu < capture->machine.nr_cpus; cpu++)
 		has_cpu |= bee_timeline_shows_cpu(timeline, cpu);
 	if (!has_cpu)
@@ -77,9 +78,10 @@ static bool is_damage(const struct bee_event *event)
 static const struct bee_event *open_damage(struct bee_timeline *timeline, uint64_t time_ns)
 {
 	timeline->is_in_damage = true;
-	timeline->damage = (struct bee_event){ .type = BEE_EVENT_LOST,
-					     .time_ns = BEE_MAX(time_ns, timeline->capture->start_ns),
-					     .lost.kind = BEE_LOSS_DAMAGE };
+	timeline->damage =
+		(struct bee_event){ .type = BEE_EVENT_LOST,
+				    .time_ns = BEE_MAX(time_ns, timeline->capture->start_ns),
+				    .lost.kind = BEE_LOSS_DAMAGE };
 	return &timeline->damage;
 }
 

@@ -68,8 +68,8 @@ static inline bool bee_timeline_shows_cpu(const struct bee_timeline *timeline, u
 /* Whether it is on a CPU that is shown, and is about that CPU or a thread that is shown. */
 bool bee_timeline_shows_event(struct bee_timeline *timeline, const struct bee_event *event);
 
-static inline const struct bee_process_info *
-bee_timeline_process_of(const struct bee_timeline *timeline, uint32_t thread)
+static inline const struct bee_process_info *bee_timeline_process_of(
+	const struct bee_timeline *timeline, uint32_t thread)
 {
 	return &timeline->capture->processes.at[timeline->capture->threads.at[thread].process];
 }

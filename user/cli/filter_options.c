@@ -95,11 +95,10 @@ static int add_rule(struct bee_options *options, struct bee_thread_rule rule, co
 	return 0;
 }
 
-#define DEFINE_RULE(setter, kind, excludes)                                                      \
-	static int setter(struct bee_options *options, const char *value, struct bee_error *err) \
-	{                                                                                        \
-		return add_rule(options, (struct bee_thread_rule){ kind, excludes }, value,      \
-				err);                                                            \
+#define DEFINE_RULE(setter, kind, excludes)                                                       \
+	static int setter(struct bee_options *options, const char *value, struct bee_error *err)  \
+	{                                                                                         \
+		return add_rule(options, (struct bee_thread_rule){ kind, excludes }, value, err); \
 	}
 
 DEFINE_RULE(hide_pid, BEE_RULE_PID, true)

@@ -77,7 +77,9 @@ static void print_counters(const struct bee_capture *capture, FILE *out)
 
 static void print_recording(struct bee_timeline *timeline, FILE *out)
 {
-	static const char *const sources[] = { "samples", "sched", "tasks", "offcpu", "waker", "irq", "ipi", "wq", "idle", "freq", "pmu", "scopes", NULL };
+	static const char *const sources[] = { "samples", "sched",  "tasks", "offcpu", "waker",
+					       "irq",	  "ipi",    "wq",    "idle",   "freq",
+					       "pmu",	  "scopes", NULL };
 	const struct bee_capture *capture = timeline->capture;
 	const struct bee_machine *machine = &capture->machine;
 	bool has_end = timeline->health->events[BEE_EVENT_END];
@@ -193,7 +195,8 @@ static void print_processes(struct bee_timeline *timeline, FILE *out)
 
 		if (event->type == BEE_EVENT_PROCESS && !timeline->hides_threads)
 			id = event->process.id;
-		else if (event->type == BEE_EVENT_THREAD && bee_timeline_shows_event(timeline, event))
+		else if (event->type == BEE_EVENT_THREAD &&
+			 bee_timeline_shows_event(timeline, event))
 			id = event->thread_def.info.process;
 		if (!id || *bee_vec_slot(&is_listed, id))
 			continue;

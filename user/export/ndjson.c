@@ -62,7 +62,8 @@ static void add_thread(struct log *log, const char *prefix, uint32_t thread)
 static void add_priority(struct log *log, const char *key, uint32_t thread)
 {
 	if (thread)
-		fprintf(log->out, ",\"%s\":%" PRId32, key, log->capture->threads.at[thread].priority);
+		fprintf(log->out, ",\"%s\":%" PRId32, key,
+			log->capture->threads.at[thread].priority);
 }
 
 static void write_header(struct log *log)

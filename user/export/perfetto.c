@@ -71,7 +71,8 @@ static void write_extent(struct bee_trace *trace)
 	struct bee_track_event made =
 		bee_track_event_begin(trace, track, EVENT_TYPE_BEGIN, trace->timeline->start_ns);
 
-	bee_proto_text(&trace->buf, EVENT_NAME, bee_capture_text(capture, capture->machine.hostname));
+	bee_proto_text(&trace->buf, EVENT_NAME,
+		       bee_capture_text(capture, capture->machine.hostname));
 	for (uint32_t cpu = 0; cpu < capture->machine.nr_cpus; cpu++)
 		add_node(trace, cpu);
 	bee_track_event_end(trace, &made);
@@ -180,7 +181,9 @@ void bee_write_perfetto(struct bee_timeline *timeline, FILE *out)
 		.out = out,
 		.to_boottime_ns = machine->start_boottime_ns - machine->start_ns,
 		.cpus = bee_alloc(machine->nr_cpus, sizeof(*trace.cpus)),
-		.states = { bee_trace_interval, &trace, timeline->start_ns,
+		.states = { bee_trace_interval,
+			    &trace,
+			    timeline->start_ns,
 			    { bee_trace_end_span, &trace } },
 	};
 

@@ -38,8 +38,8 @@ static uint64_t mapping_of(struct bee_trace *trace, uint32_t file)
 	path = info->kind == BEE_FILE_KERNEL ? "kernel" : path + (*path == '/');
 	path_id = bee_trace_intern_text(trace, INTERNED_MAPPING_PATH, path);
 	build_id = bee_trace_intern(trace, INTERNED_BUILD_ID,
-			  bee_capture_text(capture, info->build_id),
-			  bee_intern_size(&capture->texts, info->build_id));
+				    bee_capture_text(capture, info->build_id),
+				    bee_intern_size(&capture->texts, info->build_id));
 	mark = begin_entry(trace, INTERNED_MAPPING, (uint64_t)file + 1);
 	if (build_id)
 		bee_proto_uint(&trace->interned, MAPPING_BUILD_ID, build_id);
@@ -53,8 +53,7 @@ static void add_frame(struct bee_trace *trace, const struct bee_frame *place, co
 {
 	struct bee_trace_stacks *stacks = &trace->stacks;
 	uint64_t mapping = mapping_of(trace, place->file);
-	uint32_t name_id =
-		bee_trace_intern_text(trace, INTERNED_FUNCTION_NAME, name);
+	uint32_t name_id = bee_trace_intern_text(trace, INTERNED_FUNCTION_NAME, name);
 	size_t mark = begin_entry(trace, INTERNED_FRAME, ++stacks->last_frame);
 
 	bee_proto_uint(&trace->interned, FRAME_FUNCTION_NAME, name_id);

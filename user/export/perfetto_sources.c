@@ -33,7 +33,8 @@ static void end_work(struct bee_trace *trace, const struct bee_timed_span *span)
 	if (!shown->is_working || !shown->tid)
 		return;
 	shown->is_working = false;
-	made = bee_ftrace_begin(trace, span->cpu, bee_trace_tick(trace), shown->tid, FTRACE_WORK_END);
+	made = bee_ftrace_begin(trace, span->cpu, bee_trace_tick(trace), shown->tid,
+				FTRACE_WORK_END);
 	bee_ftrace_end(trace, &made);
 }
 
@@ -70,7 +71,8 @@ void bee_trace_end_span(void *context, const struct bee_timed_span *span)
 	if (span->kind == BEE_SPAN_WORK) {
 		end_work(trace, span);
 	} else if (bee_timeline_shows_cpu(trace->timeline, span->cpu)) {
-		made = begin_on_cpu(trace, span->cpu, is_soft ? FTRACE_SOFTIRQ_EXIT : FTRACE_IRQ_EXIT);
+		made = begin_on_cpu(trace, span->cpu,
+				    is_soft ? FTRACE_SOFTIRQ_EXIT : FTRACE_IRQ_EXIT);
 		bee_proto_uint(made.buf, IRQ_NUMBER, span->number);
 		if (!is_soft)
 			bee_proto_uint(made.buf, IRQ_EXIT_IS_HANDLED, true);
@@ -126,8 +128,9 @@ static void add_migration(struct bee_trace *trace, const struct bee_event *event
 
 static const char *counter_name(const struct bee_capture *capture, size_t index)
 {
-	return index < BEE_NR_COUNTERS ? bee_capture_text(capture, capture->machine.counters[index]) :
-					 "IPC";
+	return index < BEE_NR_COUNTERS ?
+		       bee_capture_text(capture, capture->machine.counters[index]) :
+		       "IPC";
 }
 
 static void plot_counter(struct bee_trace *trace, uint32_t cpu, size_t index, uint64_t time_ns,
@@ -179,7 +182,8 @@ static void add_counters(struct bee_trace *trace, const struct bee_event *event)
 	if (!cpu->is_known || cpu->thread != event->thread)
 		return;
 	for (size_t i = 0; i < BEE_NR_COUNTERS && trace->capture->machine.counters[i]; i++)
-		plot_counter(trace, event->cpu, i, cpu->since_ns, (double)event->counters.counts[i]);
+		plot_counter(trace, event->cpu, i, cpu->since_ns,
+			     (double)event->counters.counts[i]);
 	if (!isnan(ipc))
 		plot_counter(trace, event->cpu, BEE_NR_COUNTERS, cpu->since_ns, ipc);
 	if (event->thread)

@@ -282,7 +282,8 @@ static void enter_bystanders(struct bee_trace *trace)
 		uint32_t tid = info_of(trace, thread)->tid;
 		uint64_t since_ns;
 
-		if (!trace->threads.at[thread].is_defined || bee_map_get(&trace->used_numbers, tid) ||
+		if (!trace->threads.at[thread].is_defined ||
+		    bee_map_get(&trace->used_numbers, tid) ||
 		    !bee_timeline_shows_thread(trace->timeline, thread))
 			continue;
 		since_ns = process_of(trace, thread)->since_ns;

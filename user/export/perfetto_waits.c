@@ -41,8 +41,9 @@ static uint32_t waker_stack_text(struct bee_trace *trace, const struct bee_waker
 	if (waker->context == BEE_WAKE_TASK)
 		return whole_stack_text(trace, waker->stack);
 	if (!texts->interrupt_stack)
-		texts->interrupt_stack = 1 + stack_text(trace, waker->stack,
-							bee_waker_stack_base(trace->timeline, waker));
+		texts->interrupt_stack =
+			1 + stack_text(trace, waker->stack,
+				       bee_waker_stack_base(trace->timeline, waker));
 	return texts->interrupt_stack - 1;
 }
 
@@ -79,7 +80,8 @@ static void annotate_waker(struct bee_trace *trace, const struct bee_waker *wake
 	annotate(trace, "waker", ANNOTATION_TEXT_ID,
 		 bee_trace_intern_text(trace, INTERNED_ANNOTATION_TEXT,
 				       bee_buf_text(&trace->waker_name)));
-	annotate(trace, "waker_tid", ANNOTATION_UINT, trace->capture->threads.at[waker->thread].tid);
+	annotate(trace, "waker_tid", ANNOTATION_UINT,
+		 trace->capture->threads.at[waker->thread].tid);
 	if (waker->stack)
 		annotate(trace, "waker_stack", ANNOTATION_TEXT_ID, waker_stack_text(trace, waker));
 }
@@ -105,10 +107,12 @@ void bee_trace_interval(void *context, const struct bee_interval *interval)
 	if (!shown->wait_track)
 		shown->wait_track = bee_trace_track(
 			trace, bee_trace_thread_track(trace, interval->thread), "Off CPU");
-	made = bee_track_event_begin(trace, shown->wait_track, EVENT_TYPE_BEGIN, interval->start_ns);
+	made = bee_track_event_begin(trace, shown->wait_track, EVENT_TYPE_BEGIN,
+				     interval->start_ns);
 	bee_proto_uint(&trace->buf, EVENT_NAME_ID, slice_name(trace, interval));
 	if (interval->stack)
-		annotate(trace, "stack", ANNOTATION_TEXT_ID, whole_stack_text(trace, interval->stack));
+		annotate(trace, "stack", ANNOTATION_TEXT_ID,
+			 whole_stack_text(trace, interval->stack));
 	if (interval->waker.is_known)
 		annotate_waker(trace, &interval->waker);
 	bee_track_event_end(trace, &made);
