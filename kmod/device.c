@@ -6,6 +6,7 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "session.h"
@@ -85,6 +86,17 @@ static int put_struct(void __user *user, void *from, u32 known)
 	return copy_to_user(user, from, size) ? -EFAULT : 0;
 }
 
+static int add_memo(struct bee_session *session, const void __user *user)
+{
+	struct bee_memo *memo = kmalloc(sizeof(*memo), GFP_KERNEL);
+	int error = memo ? get_struct(memo, sizeof(*memo), user) : -ENOMEM;
+
+	if (!error)
+		error = bee_session_add_memo(session, memo);
+	kfree(memo);
+	return error;
+}
+
 static long bee_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct bee_session *session = file->private_data;
@@ -94,6 +106,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		struct bee_info info;
 		struct bee_config config;
 		struct bee_status status;
+		struct bee_thread_regs regs;
 	} data;
 
 	if (error)
@@ -113,6 +126,12 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	case BEE_IOCTL_STATUS:
 		bee_session_status(session, &data.status);
 		return put_struct(user, &data.status, sizeof(data.status));
+	case BEE_IOCTL_MEMO:
+		return add_memo(session, user);
+	case BEE_IOCTL_THREAD_REGS:
+		error = get_struct(&data.regs, sizeof(data.regs), user) ?:
+				bee_session_thread_regs(session, &data.regs);
+		return error ?: put_struct(user, &data.regs, sizeof(data.regs));
 	default:
 		return -ENOTTY;
 	}

@@ -39,6 +39,11 @@ bool bee_filter_descends(const struct bee_session *session, const struct task_st
 	return found;
 }
 
+struct task_struct *bee_filter_find_task(const struct bee_session *session, u32 tid)
+{
+	return pid_task(find_pid_ns(tid, session->pid_ns ?: &init_pid_ns), PIDTYPE_PID);
+}
+
 int bee_filter_start(struct bee_session *session)
 {
 	struct task_struct *task;
@@ -47,8 +52,7 @@ int bee_filter_start(struct bee_session *session)
 	if (!session->followed)
 		return 0;
 	rcu_read_lock();
-	task = pid_task(find_pid_ns(session->config.follow_pid, session->pid_ns ?: &init_pid_ns),
-			PIDTYPE_PID);
+	task = bee_filter_find_task(session, session->config.follow_pid);
 	if (task) {
 		error = 0;
 		set_bit(task->tgid, session->followed);

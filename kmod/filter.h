@@ -10,6 +10,9 @@ int bee_filter_allocate(struct bee_session *session);
 int bee_filter_start(struct bee_session *session);
 void bee_filter_free(struct bee_session *session);
 
+/* By its id in the session's namespace. Call it inside an RCU read section. */
+struct task_struct *bee_filter_find_task(const struct bee_session *session, u32 tid);
+
 /* The rest runs in any context. This one is for a new task, before it first runs. */
 void bee_filter_inherit(const struct bee_session *session, const struct task_struct *child);
 bool bee_filter_descends(const struct bee_session *session, const struct task_struct *task);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Switches and wakings. These are always the whole machine's: the filter limits only stacks. */
+#include <linux/perf_event.h>
 #include <trace/events/sched.h>
 
 #include "probes.h"
+#include "stack.h"
 #include "task.h"
 
 /* The same precedence as in the kernel's own report of a switch. */
@@ -25,13 +27,47 @@ static enum bee_state translate_state(unsigned int state, const struct task_stru
 	return state & ~TASK_WAKING ? BEE_STATE_UNINTERRUPTIBLE : BEE_STATE_RUNNABLE;
 }
 
-/* Runs under the runqueue lock with interrupts off, while @prev is still current. */
-static void on_switch(void *data, bool preempt, struct task_struct *prev,
-		      struct task_struct *next BEE_SWITCH_STATE_PARAMETER)
+/* On their own CPU with interrupts off, which is how perf itself reads them. */
+static void write_counters(const struct bee_session *session)
 {
-	enum bee_state state = preempt ? BEE_STATE_PREEMPTED :
-					 translate_state(bee_switch_state(prev), prev);
-	const struct bee_session *session = data;
+	const struct bee_cpu *cpu = this_cpu_ptr(session->cpus);
+	struct bee_counters_record *record;
+	struct bee_ring *ring;
+	unsigned long flags;
+	unsigned int i;
+
+	ring = bee_ring_enter(session->rings[BEE_RING_EVENTS], BEE_CLASS_SCHED, &flags);
+	if (!ring)
+		return;
+	record = bee_ring_reserve(ring, BEE_CLASS_SCHED, sizeof(*record));
+	if (record) {
+		rcu_read_lock();
+		for (i = 0; i < BEE_MAX_COUNTERS; i++) {
+			struct perf_event *counter = rcu_dereference(cpu->counters[i]);
+
+			if (counter && counter->state == PERF_EVENT_STATE_ACTIVE)
+				counter->pmu->read(counter);
+			record->counts[i] = counter ? local64_read(&counter->count) : 0;
+		}
+		rcu_read_unlock();
+		bee_ring_commit(ring, &record->header, BEE_RECORD_COUNTERS, 0, 0, sizeof(*record));
+	}
+	bee_ring_leave(ring, flags);
+}
+
+/* Not of the reader, whose every wakeup would otherwise make more work for it. */
+static bool wants_stack(const struct bee_session *session, enum bee_source source)
+{
+	return session->config.sources & source && current->pid &&
+	       current->tgid != session->reader_tgid && bee_filter_follows(session, current);
+}
+
+/* Inlined into the probe, so that a stack starts with the probe's caller. */
+static __always_inline void write_record(const struct bee_session *session,
+					 enum bee_record_type type, u8 detail, u16 number,
+					 struct task_struct *task, bool with_stack)
+{
+	u32 size_bytes = sizeof(struct bee_task_record);
 	struct bee_task_record *record;
 	struct bee_ring *ring;
 	unsigned long flags;
@@ -39,11 +75,39 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 	ring = bee_ring_enter(session->rings[BEE_RING_EVENTS], BEE_CLASS_SCHED, &flags);
 	if (!ring)
 		return;
-	record = bee_task_reserve(ring, BEE_CLASS_SCHED, next, sizeof(*record));
-	if (record)
-		bee_ring_commit(ring, &record->header, BEE_RECORD_SWITCH, state, 0,
-				sizeof(*record));
+	if (with_stack) {
+		const struct bee_stack_origin origin = {
+			.class = BEE_CLASS_SCHED,
+			.caller = _RET_IP_,
+			.probe_frame = __builtin_frame_address(0),
+			.is_urgent = true,
+		};
+
+		record = bee_stack_reserve(ring, &origin, &size_bytes);
+	} else {
+		record = bee_ring_reserve(ring, BEE_CLASS_SCHED, size_bytes);
+	}
+	if (likely(record)) {
+		record->tid = bee_task_tid(session, current);
+		bee_task_describe(session, task, &record->task);
+		bee_ring_commit(ring, &record->header, type, detail, number, size_bytes);
+	}
 	bee_ring_leave(ring, flags);
+}
+
+/* Runs under the runqueue lock with interrupts off, while @prev is still current. */
+static void on_switch(void *data, bool preempt, struct task_struct *prev,
+		      struct task_struct *next BEE_SWITCH_STATE_PARAMETER)
+{
+	enum bee_state state = preempt ? BEE_STATE_PREEMPTED :
+					 translate_state(bee_switch_state(prev), prev);
+	bool blocks = state > BEE_STATE_RUNNABLE && !prev->exit_state;
+	const struct bee_session *session = data;
+
+	if (unlikely(session->config.nr_counters))
+		write_counters(session);
+	write_record(session, BEE_RECORD_SWITCH, state, 0, next,
+		     blocks && wants_stack(session, BEE_SOURCE_OFFCPU_STACKS));
 }
 
 static enum bee_context current_context(void)
@@ -53,26 +117,43 @@ static enum bee_context current_context(void)
 	return in_serving_softirq() ? BEE_CONTEXT_SOFTIRQ : BEE_CONTEXT_TASK;
 }
 
-/* Runs in the waker's context, which may be an interrupt, under @task's pi_lock. */
+/*
+ * Runs in the waker's context, under @task's pi_lock. In an interrupt it takes no stack, which would
+ * be that of a bystander.
+ */
 static void on_waking(void *data, struct task_struct *task)
 {
+	enum bee_context context = current_context();
+
+	write_record(data, BEE_RECORD_WAKING, context, task_cpu(task), task,
+		     wants_stack(data, BEE_SOURCE_WAKER_STACKS) && context == BEE_CONTEXT_TASK);
+}
+
+/* Runs in any context but NMI, under @task's pi_lock or its runqueue's lock. */
+static void on_migrate(void *data, struct task_struct *task, int to_cpu)
+{
+	const u32 size_bytes = sizeof(struct bee_task_record) + sizeof(u64);
 	const struct bee_session *session = data;
 	struct bee_task_record *record;
 	struct bee_ring *ring;
 	unsigned long flags;
 
+	if (task_cpu(task) == to_cpu)
+		return;
 	ring = bee_ring_enter(session->rings[BEE_RING_EVENTS], BEE_CLASS_SCHED, &flags);
 	if (!ring)
 		return;
-	record = bee_task_reserve(ring, BEE_CLASS_SCHED, task, sizeof(*record));
-	if (record)
-		bee_ring_commit(ring, &record->header, BEE_RECORD_WAKING, current_context(),
-				task_cpu(task), sizeof(*record));
+	record = bee_task_reserve(ring, BEE_CLASS_SCHED, task, size_bytes);
+	if (record) {
+		*(u64 *)(record + 1) = task_cpu(task);
+		bee_ring_commit(ring, &record->header, BEE_RECORD_MIGRATE, 0, to_cpu, size_bytes);
+	}
 	bee_ring_leave(ring, flags);
 }
 
 const struct bee_probe bee_sched_probes[] = {
 	BEE_PROBE(sched_switch, BEE_SOURCE_SCHED, on_switch),
 	BEE_PROBE(sched_waking, BEE_SOURCE_SCHED, on_waking),
+	BEE_PROBE(sched_migrate_task, BEE_SOURCE_SCHED, on_migrate),
 	{},
 };

@@ -30,7 +30,7 @@ static void write_record(const struct bee_session *session, enum bee_record_type
 }
 
 /* Runs in the parent, before @child can. Unlike sched_process_fork, it sees io_uring's workers. */
-static void on_new_task(void *session, struct task_struct *child, unsigned long clone_flags)
+static void on_new_task(void *session, struct task_struct *child, bee_clone_flags_t flags)
 {
 	bee_filter_inherit(session, child);
 	write_record(session, BEE_RECORD_FORK, child, NULL);
@@ -42,7 +42,7 @@ static void on_rename(void *session, struct task_struct *task, const char *name)
 	write_record(session, BEE_RECORD_RENAME, task, name);
 }
 
-static void on_exit(void *session, struct task_struct *task)
+static void on_exit(void *session, struct task_struct *task BEE_EXIT_GROUP_PARAMETER)
 {
 	write_record(session, BEE_RECORD_EXIT, task, NULL);
 }

@@ -4,7 +4,8 @@
 #include <linux/string.h>
 #include <linux/tracepoint.h>
 
-static const struct bee_probe *const tables[] = { bee_task_probes, bee_sched_probes };
+static const struct bee_probe *const tables[] = { bee_task_probes, bee_sched_probes,
+						  bee_detail_probes, bee_arch_probes };
 
 #define for_each_probe(probe, table)                         \
 	for (table = 0; table < ARRAY_SIZE(tables); table++) \

@@ -21,7 +21,12 @@ struct bee_probe {
 	}
 
 /* Each ends with a zeroed probe. */
-extern const struct bee_probe bee_sched_probes[], bee_task_probes[];
+extern const struct bee_probe bee_sched_probes[], bee_task_probes[], bee_detail_probes[],
+	bee_arch_probes[];
+
+/* For probes in any context. Give a name, a function or neither. */
+void bee_write_detail(const struct bee_session *session, enum bee_record_type type, u8 detail,
+		      u16 number, u32 value, const char *name, const void *function);
 
 /* These run in process context. */
 #ifdef CONFIG_TRACEPOINTS

@@ -156,8 +156,10 @@ static void catch_up(struct bee_ring *ring)
 		write_running(ring);
 	if ((s32)(ring->head - ring->next_wake_head) >= 0) {
 		ring->next_wake_head = ring->head + ring->size_bytes / 8;
+		ring->is_waking = true;
 		if (bee_ring_wants_reader(ring))
 			irq_work_queue(&ring->wake);
+		ring->is_waking = false;
 	}
 }
 

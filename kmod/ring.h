@@ -20,6 +20,7 @@ struct bee_ring {
 	u32 head;
 	u32 easy_bytes; /* what can be written without a look at the tail, the end or the reader */
 	bool is_busy;
+	bool is_waking; /* the IPI that wakes the reader is not its own record's to lose */
 	u64 time_ns; /* of the record in hand, or else of the last one */
 	u64 produced;
 
@@ -81,7 +82,8 @@ static __always_inline struct bee_ring *bee_ring_enter(struct bee_ring __percpu 
 	local_irq_save(*flags);
 	ring = this_cpu_ptr(rings);
 	if (unlikely(READ_ONCE(ring->is_busy))) {
-		local_inc(&ring->interrupted[class]);
+		if (class != BEE_CLASS_DETAIL || !ring->is_waking)
+			local_inc(&ring->interrupted[class]);
 		local_irq_restore(*flags);
 		return NULL;
 	}

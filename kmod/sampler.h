@@ -1,17 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A perf counter on each CPU, whose overflows are the samples. Process context. */
+/* The overflow handler, which turns any perf counter into stack samples. */
 #ifndef BEE_SAMPLER_H
 #define BEE_SAMPLER_H
 
-#include "session.h"
+#include <linux/perf_event.h>
 
-bool bee_sampler_accepts(const struct bee_config *config);
+#include <beeprof/abi.h>
 
-/* Replaces a counter that went offline with its CPU. */
-int bee_sampler_start(struct bee_session *session, unsigned int cpu);
-/* On return, the handler is not running. */
-void bee_sampler_stop(struct bee_session *session, unsigned int cpu);
-/* False if @cpu has no counter, or has been offline since it got one. */
-bool bee_sampler_is_live(const struct bee_session *session, unsigned int cpu);
+static inline bool bee_comes_by_interrupt(const struct bee_perf_event *event)
+{
+	if (event->type == PERF_TYPE_SOFTWARE)
+		return event->config == PERF_COUNT_SW_CPU_CLOCK;
+	return event->type != PERF_TYPE_TRACEPOINT;
+}
+
+/* The counter's context is a struct bee_sampler. */
+void bee_on_overflow(struct perf_event *counter, struct perf_sample_data *data,
+		     struct pt_regs *regs);
 
 #endif

@@ -8,9 +8,11 @@
 #include <linux/vmalloc.h>
 
 #include "arch/arch.h"
+#include "counters.h"
 #include "filter.h"
+#include "kernel_memo.h"
 #include "probes.h"
-#include "sampler.h"
+#include "user_memo.h"
 
 #define for_each_ring(ring, session, cpu, kind)                                   \
 	for_each_possible_cpu(cpu)                                                \
@@ -30,7 +32,12 @@ static u64 max_session_bytes(void)
 
 static u32 available_sources(void)
 {
-	return BEE_SOURCE_SAMPLES | bee_probes_available();
+	u32 probed = bee_probes_available();
+
+	/* These have no probes of their own. */
+	if (probed & BEE_SOURCE_SCHED)
+		probed |= BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS | BEE_SOURCE_COUNTERS;
+	return BEE_SOURCE_SAMPLES | probed;
 }
 
 void bee_session_info(struct bee_info *info)
@@ -46,11 +53,15 @@ struct bee_session *bee_session_create(void)
 {
 	struct bee_session *session = kzalloc(sizeof(*session), GFP_KERNEL);
 	struct pid_namespace *pid_ns = task_active_pid_ns(current);
+	unsigned int i;
 
 	if (!session)
 		return NULL;
+	for (i = 0; i < BEE_MAX_SAMPLERS; i++)
+		session->samplers[i] = (struct bee_sampler){ session, i };
 	mutex_init(&session->lock);
 	init_waitqueue_head(&session->readers);
+	session->reader_tgid = current->tgid;
 	if (pid_ns->level)
 		session->pid_ns = get_pid_ns(pid_ns);
 	return session;
@@ -70,11 +81,16 @@ static bool config_is_valid(const struct bee_config *config)
 	/* The filter learns of new processes from the fork probe, where there is one. */
 	if (config->follow_pid && (available_sources() & ~config->sources & BEE_SOURCE_TASKS))
 		return false;
-	return config->stack_bytes <= BEE_MAX_STACK_BYTES && bee_sampler_accepts(config);
+	if (config->sources >= BEE_SOURCE_OFFCPU_STACKS && !(config->sources & BEE_SOURCE_SCHED))
+		return false;
+	if (config->memo_sets > BEE_MEMO_MAX_SETS || config->memo_sets & (config->memo_sets - 1))
+		return false;
+	return config->stack_bytes <= BEE_MAX_STACK_BYTES &&
+	       !(config->flags & ~BEE_CONFIG_VERIFY_MEMO) && bee_counters_accept(config);
 }
 
 /* Only CPUs that are seen online get memory: a virtual machine may have hundreds that never are. */
-static int allocate_rings(struct bee_session *session, unsigned int cpu)
+static int allocate_for_cpu(struct bee_session *session, unsigned int cpu)
 {
 	unsigned int kind;
 
@@ -89,7 +105,7 @@ static int allocate_rings(struct bee_session *session, unsigned int cpu)
 			return -ENOMEM;
 		session->ring_bytes += ring->size_bytes;
 	}
-	return 0;
+	return bee_kernel_memos_allocate(session, cpu);
 }
 
 static void free_memory(struct bee_session *session)
@@ -102,11 +118,14 @@ static void free_memory(struct bee_session *session)
 		free_percpu(session->rings[kind]);
 		session->rings[kind] = NULL;
 	}
+	if (session->cpus)
+		bee_kernel_memos_free(session);
+	bee_user_memos_free(session);
 	bee_filter_free(session);
 	vfree(session->controls);
-	kfree(session->counters);
+	free_percpu(session->cpus);
 	session->controls = NULL;
-	session->counters = NULL;
+	session->cpus = NULL;
 	session->ring_bytes = 0;
 }
 
@@ -118,8 +137,8 @@ static int allocate_memory(struct bee_session *session)
 
 	session->controls =
 		vmalloc_user(sizeof(*session->controls) * BEE_NR_RING_KINDS * nr_cpu_ids);
-	session->counters = kcalloc(nr_cpu_ids, sizeof(*session->counters), GFP_KERNEL);
-	if (!session->controls || !session->counters)
+	session->cpus = alloc_percpu(struct bee_cpu);
+	if (!session->controls || !session->cpus)
 		return -ENOMEM;
 	for (kind = 0; kind < BEE_NR_RING_KINDS; kind++) {
 		session->rings[kind] = alloc_percpu(struct bee_ring);
@@ -130,11 +149,11 @@ static int allocate_memory(struct bee_session *session)
 		bee_ring_init(ring, session, &session->controls[cpu * BEE_NR_RING_KINDS + kind],
 			      session->config.ring_bytes[kind]);
 	for_each_online_cpu(cpu) {
-		error = allocate_rings(session, cpu);
+		error = allocate_for_cpu(session, cpu);
 		if (error)
 			return error;
 	}
-	return bee_filter_allocate(session);
+	return bee_filter_allocate(session) ?: bee_user_memos_allocate(session);
 }
 
 int bee_session_set_up(struct bee_session *session, const struct bee_config *config)
@@ -175,11 +194,11 @@ static int take_up_cpus(struct bee_session *session)
 	int error;
 
 	for_each_online_cpu(cpu) {
-		if (bee_sampler_is_live(session, cpu))
+		if (bee_counters_are_live(session, cpu))
 			continue;
-		error = allocate_rings(session, cpu);
+		error = allocate_for_cpu(session, cpu);
 		if (!error)
-			error = bee_sampler_start(session, cpu);
+			error = bee_counters_start(session, cpu);
 		if (error == -ENODEV) /* It has just gone offline again, or is not yet fully up. */
 			continue;
 		if (error)
@@ -197,9 +216,9 @@ static void unhook(struct bee_session *session)
 	unsigned int cpu, kind;
 
 	/* Each of these waits for hooks that are still running. */
-	for_each_possible_cpu(cpu)
-		bee_sampler_stop(session, cpu);
+	bee_counters_stop(session);
 	bee_probes_stop(session);
+	bee_kernel_memos_stop(session);
 	/* So nothing can write a record, or queue a wakeup, again. */
 	for_each_ring(ring, session, cpu, kind)
 		bee_ring_finish(ring);
@@ -214,8 +233,12 @@ static int hook(struct bee_session *session)
 	if (!error)
 		error = bee_filter_start(session);
 	if (!error)
+		error = bee_kernel_memos_start(session);
+	if (!error)
 		error = bee_probes_start(session, session->config.sources);
-	return error ?: take_up_cpus(session);
+	if (!error)
+		error = take_up_cpus(session);
+	return error ?: bee_counters_bind_to_tasks(session);
 }
 
 int bee_session_start(struct bee_session *session)
@@ -262,6 +285,42 @@ void bee_session_status(struct bee_session *session, struct bee_status *status)
 	status->hotplugs = session->hotplugs;
 	mutex_unlock(&session->lock);
 	status->now_ns = ktime_get_mono_fast_ns();
+}
+
+int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo)
+{
+	int error;
+
+	mutex_lock(&session->lock);
+	error = bee_user_memo_add(session, memo);
+	mutex_unlock(&session->lock);
+	return error;
+}
+
+/* /proc gives only the pc and sp, from which many stacks cannot be unwound. */
+int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs)
+{
+	struct bee_user_regs user;
+	struct task_struct *task;
+	bool found = false;
+
+	rcu_read_lock();
+	task = bee_filter_find_task(session, regs->tid);
+	if (task) {
+		/* A task gives up its mm under this lock, and its kernel stack only later. */
+		task_lock(task);
+		found = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+			user_mode(task_pt_regs(task)) &&
+			bee_arch_user_regs(task_pt_regs(task), &user);
+		task_unlock(task);
+	}
+	rcu_read_unlock();
+	if (!found)
+		return -ESRCH;
+	regs->abi = user.abi;
+	regs->valid_regs = user.valid;
+	memcpy(regs->regs, user.values, user.count * sizeof(u64));
+	return 0;
 }
 
 void bee_session_destroy(struct bee_session *session)

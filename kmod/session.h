@@ -4,6 +4,7 @@
 #define BEE_SESSION_H
 
 #include <linux/mutex.h>
+#include <linux/notifier.h>
 #include <linux/wait.h>
 
 #include "compat/compat.h"
@@ -11,19 +12,41 @@
 
 enum bee_phase { BEE_PHASE_OPEN, BEE_PHASE_SET_UP, BEE_PHASE_RUNNING, BEE_PHASE_STOPPED };
 
+/* What a session keeps for each CPU, besides its rings. */
+struct bee_cpu {
+	struct perf_event
+		*sentinel; /* counts nothing, but tells whether the CPU has been offline */
+	struct perf_event *samplers[BEE_MAX_SAMPLERS];
+	struct perf_event __rcu *counters[BEE_MAX_COUNTERS];
+	struct bee_kernel_memos *kernel_memos; /* NULL until the CPU has been seen online */
+};
+
+/* The context of a sampler's overflow handler. */
+struct bee_sampler {
+	struct bee_session *session;
+	unsigned int index;
+};
+
 struct bee_session {
 	/* Fixed before the first hook is set, so hooks read these freely. */
 	struct bee_ring __percpu *rings[BEE_NR_RING_KINDS];
+	struct bee_cpu __percpu *cpus;
+	struct bee_sampler samplers[BEE_MAX_SAMPLERS];
+	struct bee_user_memo __rcu **user_memos; /* by set and way */
+	pid_t reader_tgid;
 	struct pid_namespace *pid_ns; /* NULL for the initial one, whose ids need no translating */
 	unsigned long *followed; /* a bit for each process id; NULL to follow all */
 	struct bee_config config;
 	struct bee_ring_control *controls;
 	wait_queue_head_t readers;
+	atomic_t modules_gone; /* kernel memos from before the last are void */
 
 	struct mutex lock; /* for the rest. Never held while touching user memory. */
 	enum bee_phase phase; /* leaves BEE_PHASE_OPEN by a release: see is_set_up() */
-	struct perf_event **counters; /* by CPU */
-	const struct bee_probe *probes[32]; /* those that are attached */
+	struct perf_event **task_samplers;
+	unsigned int nr_task_samplers;
+	struct notifier_block module_notifier;
+	const struct bee_probe *probes[48]; /* those that are attached */
 	unsigned int nr_probes;
 	u32 hooked_sources;
 	u32 hotplugs;
@@ -39,6 +62,9 @@ int bee_session_set_up(struct bee_session *session, const struct bee_config *con
 int bee_session_start(struct bee_session *session);
 int bee_session_stop(struct bee_session *session);
 void bee_session_status(struct bee_session *session, struct bee_status *status);
+
+int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo);
+int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs);
 
 int bee_session_map(struct bee_session *session, struct vm_area_struct *vma);
 bool bee_session_wants_reader(struct bee_session *session);

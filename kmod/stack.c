@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack.h"
 
+#include "kernel_memo.h"
 #include "task.h"
 #include "user_copy.h"
+#include "user_memo.h"
 
 /* Interrupts are off during a copy. These keep that short where it matters most. */
 #define URGENT_COPY_BYTES (32 * 1024)
@@ -41,58 +43,102 @@ static enum bee_copy_end find_user_state(const struct bee_session *session, stru
 	return bee_arch_user_regs(regs, user) ? BEE_COPY_TOP : BEE_COPY_UNSAFE;
 }
 
-static u64 *write_kernel_frames(struct bee_stack *stack, struct pt_regs *regs)
+static bool verifies_memos(const struct bee_session *session)
 {
-	u64 *frames = (u64 *)(stack + 1);
-	bool is_whole = true;
-
-	if (!user_mode(regs)) {
-		stack->nr_kernel_frames =
-			bee_arch_kernel_stack(regs, frames, BEE_MAX_KERNEL_FRAMES, &is_whole);
-		stack->flags = BEE_STACK_KERNEL_PC | (is_whole ? 0 : BEE_STACK_KERNEL_CUT);
-	}
-	return frames + stack->nr_kernel_frames;
+	return session->config.flags & BEE_CONFIG_VERIFY_MEMO;
 }
 
-void *bee_stack_reserve(struct bee_ring *ring, enum bee_record_class class, struct pt_regs *regs,
+static void walk_kernel_stack(const struct bee_stack_origin *origin, struct bee_stack *stack,
+			      u64 *frames)
+{
+	unsigned int count = 0;
+	bool is_whole = false;
+
+	if (origin->caller)
+		count = bee_arch_own_stack(origin->caller, frames, BEE_MAX_KERNEL_FRAMES,
+					   &is_whole);
+	if (!count && origin->regs)
+		count = bee_arch_kernel_stack(origin->regs, frames, BEE_MAX_KERNEL_FRAMES,
+					      &is_whole);
+	stack->nr_kernel_frames = count;
+	stack->flags = (origin->regs ? BEE_STACK_KERNEL_PC : 0) |
+		       (count && is_whole ? 0 : BEE_STACK_KERNEL_CUT);
+}
+
+static void write_kernel_half(const struct bee_session *session,
+			      const struct bee_stack_origin *origin, struct bee_stack *stack)
+{
+	u64 *frames = (u64 *)(stack + 1);
+
+	if (origin->regs && user_mode(origin->regs))
+		return;
+	if (origin->probe_frame) {
+		stack->kernel_memo = bee_kernel_memo_find(session, origin->probe_frame);
+		if (stack->kernel_memo && !verifies_memos(session))
+			return;
+	}
+	if (origin->probe_frame && !stack->kernel_memo) {
+		stack->kernel_memo = bee_kernel_memo_learn(session, origin->probe_frame, frames,
+							   &stack->nr_kernel_frames);
+		stack->flags = BEE_STACK_KERNEL_DEFINES;
+		if (stack->kernel_memo)
+			return;
+	}
+	walk_kernel_stack(origin, stack, frames);
+}
+
+/* Gives the end of what it wrote. With no @plan, that is only the registers. */
+static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *user,
+			     const struct bee_copy_plan *plan, struct bee_stack *stack, void *at)
+{
+	u32 copied_bytes;
+
+	stack->abi = user->abi;
+	stack->nr_regs = user->count;
+	stack->valid_regs = user->valid;
+	memcpy(at, user->values, user->count * sizeof(u64));
+	at += user->count * sizeof(u64);
+	if (!plan) {
+		stack->copy_end = BEE_COPY_SHED;
+		return at;
+	}
+	copied_bytes = bee_copy_stack(user, plan, stack, at);
+	ring->copied_bytes += copied_bytes;
+	return at + copied_bytes;
+}
+
+void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *origin,
 			u32 *size_bytes)
 {
 	const struct bee_session *session = ring->session;
 	struct bee_user_regs user;
+	struct bee_copy_plan plan;
 	u32 bare_bytes = *size_bytes + sizeof(struct bee_stack) +
 			 BEE_MAX_KERNEL_FRAMES * sizeof(u64) + sizeof(user.values);
-	enum bee_copy_end end = find_user_state(session, regs, &user);
-	bool has_user = end == BEE_COPY_TOP;
-	struct bee_copy_plan plan;
+	enum bee_copy_end end = find_user_state(session, origin->regs, &user);
+	void *roomy = NULL, *record, *at;
 	struct bee_stack *stack;
-	void *record = NULL, *at;
+	u32 memo = 0;
 
-	if (has_user && is_within_rate(ring)) {
-		bee_copy_plan(&user, session->config.stack_bytes, context_limit(in_nmi()), &plan);
-		record = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes);
+	if (end == BEE_COPY_TOP && origin->probe_frame)
+		memo = bee_user_memo_find(session, &user);
+	if (memo && !verifies_memos(session))
+		end = BEE_COPY_MEMO;
+	if (end == BEE_COPY_TOP && is_within_rate(ring)) {
+		bee_copy_plan(&user, session->config.stack_bytes, context_limit(origin->is_urgent),
+			      &plan);
+		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes);
 	}
-	if (has_user && !record)
-		end = BEE_COPY_SHED;
-	record = record ?: bee_ring_reserve(ring, class, bare_bytes);
+	record = roomy ?: bee_ring_reserve(ring, origin->class, bare_bytes);
 	if (!record)
 		return NULL;
 
 	stack = record + *size_bytes;
-	*stack = (struct bee_stack){ .copy_end = end };
-	at = write_kernel_frames(stack, regs);
-	if (has_user) {
-		stack->abi = user.abi;
-		stack->nr_regs = user.count;
-		stack->valid_regs = user.valid;
-		memcpy(at, user.values, user.count * sizeof(u64));
-		at += user.count * sizeof(u64);
-	}
-	if (has_user && end != BEE_COPY_SHED) {
-		u32 copied_bytes = bee_copy_stack(&user, &plan, stack, at);
-
-		ring->copied_bytes += copied_bytes;
-		at += copied_bytes;
-	}
+	*stack = (struct bee_stack){ .copy_end = end, .user_memo = memo };
+	write_kernel_half(session, origin, stack);
+	at = (u64 *)(stack + 1) + stack->nr_kernel_frames;
+	if (end == BEE_COPY_TOP)
+		at = write_user_half(ring, &user, roomy ? &plan : NULL, stack, at);
 	*size_bytes = at - record;
 	return record;
 }

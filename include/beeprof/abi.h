@@ -23,12 +23,24 @@
 #define BEE_MAX_RING_BYTES (1U << 26)
 #define BEE_MAX_KERNEL_FRAMES 128
 #define BEE_MAX_ARGUMENT_BYTES 4096
-#define BEE_MEMO_MAX_WORDS 128
+#define BEE_MAX_SAMPLERS 4
+#define BEE_MAX_COUNTERS 4
+#define BEE_MAX_RAW_BYTES 256
+#define BEE_MAX_BOUND_TASKS 4096
 
 enum bee_source {
 	BEE_SOURCE_SAMPLES = 1 << 0,
 	BEE_SOURCE_TASKS = 1 << 1, /* fork, exec, rename and exit */
-	BEE_SOURCE_SCHED = 1 << 2, /* switches and wakings */
+	BEE_SOURCE_SCHED = 1 << 2, /* switches, wakings and migrations */
+	BEE_SOURCE_OFFCPU_STACKS = 1 << 3, /* this and all below need BEE_SOURCE_SCHED */
+	BEE_SOURCE_WAKER_STACKS = 1 << 4,
+	BEE_SOURCE_IRQ = 1 << 5,
+	BEE_SOURCE_IPI = 1 << 6, /* received */
+	BEE_SOURCE_WORK = 1 << 7,
+	BEE_SOURCE_IDLE = 1 << 8,
+	BEE_SOURCE_FREQUENCY = 1 << 9,
+	BEE_SOURCE_COUNTERS = 1 << 10,
+	BEE_SOURCE_IPI_SEND = 1 << 11,
 };
 
 struct bee_info {
@@ -43,14 +55,87 @@ struct bee_info {
 /* Each CPU has one ring of each kind, so the overflow handler may interrupt a probe. */
 enum bee_ring_kind { BEE_RING_SAMPLES, BEE_RING_EVENTS, BEE_NR_RING_KINDS };
 
+enum bee_event_flags {
+	BEE_EVENT_BY_RATE = 1 << 0, /* the period is a rate in Hz */
+	BEE_EVENT_RAW_DATA = 1 << 1, /* a trace event's fields go with each sample */
+	/* Bound to the followed threads and not to CPUs, so that a uprobe traps no one else. */
+	BEE_EVENT_PER_TASK = 1 << 2,
+};
+
+/* Type and config are those of perf_event_attr. */
+struct bee_perf_event {
+	__u32 type;
+	__u32 flags;
+	__aligned_u64 config;
+	__aligned_u64 period; /* 0 for a counter that is only read */
+};
+
+enum bee_config_flags {
+	BEE_CONFIG_VERIFY_MEMO = 1 << 0, /* send the stack as well as the memo that it matched */
+};
+
 struct bee_config {
 	__u32 size;
 	__u32 sources;
 	__u32 ring_bytes[BEE_NR_RING_KINDS]; /* powers of two */
-	__u32 sample_hz;
+	__u32 flags;
 	__u32 stack_bytes; /* the most user stack that one record may hold */
 	__u32 copy_bytes_per_s; /* the most user stack that one ring may take */
 	__u32 follow_pid; /* stacks only of this process and its descendants; 0 for all */
+	__u32 memo_sets; /* 0 for no memos, or a power of two */
+	__u16 nr_samplers, nr_counters;
+	struct bee_perf_event samplers[BEE_MAX_SAMPLERS];
+	struct bee_perf_event counters[BEE_MAX_COUNTERS]; /* read at each switch */
+};
+
+/*
+ * Registers have their DWARF numbers. In addition: on x86-64 16 is the pc; on i386 8 is the pc; on
+ * arm64 31 is the sp and 32 the pc; on arm 16 is the cpsr.
+ */
+enum bee_user_abi { BEE_ABI_NONE, BEE_ABI_X86_64, BEE_ABI_I386, BEE_ABI_ARM64, BEE_ABI_ARM };
+#define BEE_MAX_REGS 33
+
+#define BEE_MEMO_WAYS 4
+#define BEE_MEMO_MAX_SETS 4096
+#define BEE_MEMO_MAX_REGS 8
+#define BEE_MEMO_MAX_WORDS 128
+#define BEE_KERNEL_MEMOS 256
+
+/* Where the module looks for the memos of a thread with this user pc and sp. */
+static inline __u32 bee_memo_set(__u64 pc, __u64 sp, __u32 nr_sets)
+{
+	return (((__u32)pc * 31 + (__u32)(sp >> 3) + (__u32)(sp >> 32)) * 0x9e3779b1U >> 16) &
+	       (nr_sets - 1);
+}
+
+struct bee_memo_value {
+	__aligned_u64 value;
+	__s32 place; /* a register's number, or a word's distance in bytes from the sp */
+	__u32 reserved;
+};
+
+/*
+ * Everything that decided one unwind. When a thread blocks or wakes another with all these values
+ * in place, the module sends @id instead of a copy. It replaces the memo in that way of its set.
+ */
+struct bee_memo {
+	__u32 size;
+	__u32 id; /* 0 only empties the way */
+	__aligned_u64 pc, sp;
+	__u8 abi, way;
+	__u16 nr_regs, nr_words;
+	__u16 reserved;
+	struct bee_memo_value values[BEE_MEMO_MAX_REGS + BEE_MEMO_MAX_WORDS]; /* registers first */
+};
+
+/* A thread's registers as it last entered the kernel. They hold only as long as it sleeps. */
+struct bee_thread_regs {
+	__u32 size;
+	__u32 tid; /* in */
+	__u32 abi;
+	__u32 reserved;
+	__aligned_u64 valid_regs;
+	__aligned_u64 regs[BEE_MAX_REGS];
 };
 
 struct bee_status {
@@ -67,6 +152,8 @@ struct bee_status {
 #define BEE_IOCTL_STOP _IO(BEE_IOCTL_TYPE, 0x83) /* after it, the rings hold all there will be */
 /* Call it often: it also gives rings and a counter to each CPU that has come online. */
 #define BEE_IOCTL_STATUS _IO(BEE_IOCTL_TYPE, 0x84) /* struct bee_status */
+#define BEE_IOCTL_MEMO _IO(BEE_IOCTL_TYPE, 0x85) /* struct bee_memo, up to its last value */
+#define BEE_IOCTL_THREAD_REGS _IO(BEE_IOCTL_TYPE, 0x86) /* struct bee_thread_regs */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
@@ -96,6 +183,13 @@ enum bee_record_type {
 	BEE_RECORD_EXEC,
 	BEE_RECORD_RENAME,
 	BEE_RECORD_EXIT,
+	BEE_RECORD_MIGRATE,
+	BEE_RECORD_COUNTERS,
+	BEE_RECORD_SPAN_BEGIN,
+	BEE_RECORD_SPAN_END,
+	BEE_RECORD_IPI_SEND,
+	BEE_RECORD_IDLE,
+	BEE_RECORD_FREQUENCY,
 };
 
 /* Records are whole multiples of 8 bytes, never wrap, and never go back in time in one ring. */
@@ -129,6 +223,7 @@ struct bee_task {
  * EXEC:    @task, which was thread @tid. Its arguments follow, and the number is their size.
  * RENAME:  @tid gives @task the name that it has here.
  * EXIT:    @task is leaving.
+ * MIGRATE: @tid moves @task to the CPU in the number. The CPU that it leaves follows, as a __u64.
  */
 struct bee_task_record {
 	struct bee_record header;
@@ -151,7 +246,34 @@ enum bee_state {
 
 enum bee_context { BEE_CONTEXT_TASK, BEE_CONTEXT_SOFTIRQ, BEE_CONTEXT_HARDIRQ };
 
-/* A stack follows, unless the CPU was idle. */
+/* Comes just before a switch. Each count is the total since its CPU was taken up. */
+struct bee_counters_record {
+	struct bee_record header;
+	__aligned_u64 counts[BEE_MAX_COUNTERS];
+};
+
+enum bee_span_kind { BEE_KIND_HARDIRQ, BEE_KIND_SOFTIRQ, BEE_KIND_IPI, BEE_KIND_WORK };
+#define BEE_DETAIL_NAME_BYTES 32
+
+/*
+ * Something that happens while @tid holds the CPU. What a type does not use may be left off.
+ * SPAN_BEGIN, SPAN_END: the detail is enum bee_span_kind, the value the IRQ's or softirq's number.
+ *                       A beginning has a name, or for a work item its function.
+ * IPI_SEND:             to the CPU in the number. It has a name or a function.
+ * IDLE, FREQUENCY:      of the CPU in the number. The value is the state (all ones: none), or kHz.
+ */
+struct bee_detail_record {
+	struct bee_record header;
+	__u32 tid;
+	__u32 value;
+	__aligned_u64 function; /* a kernel address, or 0 */
+	char name[BEE_DETAIL_NAME_BYTES]; /* up to a NUL, or all of it */
+};
+
+/*
+ * The detail is the sampler's index. Raw data follows, padded to a multiple of 8 bytes, with its
+ * size in the number. Then comes a stack, unless the CPU was idle.
+ */
 struct bee_sample_record {
 	struct bee_record header;
 	__u32 reserved;
@@ -172,13 +294,6 @@ struct bee_lost_record {
 	__aligned_u64 counts[BEE_NR_CLASSES];
 };
 
-/*
- * Registers have their DWARF numbers. In addition: on x86-64 16 is the pc; on i386 8 is the pc; on
- * arm64 31 is the sp and 32 the pc; on arm 16 is the cpsr.
- */
-enum bee_user_abi { BEE_ABI_NONE, BEE_ABI_X86_64, BEE_ABI_I386, BEE_ABI_ARM64, BEE_ABI_ARM };
-#define BEE_MAX_REGS 33
-
 enum bee_copy_end {
 	BEE_COPY_NO_USER, /* a kernel thread, or inside exec or exit */
 	BEE_COPY_TOP, /* it reached the top of the stack */
@@ -188,11 +303,13 @@ enum bee_copy_end {
 	BEE_COPY_SHED, /* at copy_bytes_per_s, or the ring is nearly full */
 	BEE_COPY_UNSAFE, /* the registers or the address space were changing */
 	BEE_COPY_OUTSIDER,
+	BEE_COPY_MEMO, /* none was needed */
 };
 
 enum bee_stack_flags {
 	BEE_STACK_KERNEL_CUT = 1 << 0, /* the kernel's frames do not reach their root */
 	BEE_STACK_KERNEL_PC = 1 << 1, /* the first kernel frame is a pc, not a return address */
+	BEE_STACK_KERNEL_DEFINES = 1 << 2, /* its kernel memo stands for these frames from now on */
 };
 
 /* Followed by the kernel frames (innermost first) and the registers, as __u64, and the pieces. */
@@ -204,6 +321,9 @@ struct bee_stack {
 	__u16 nr_kernel_frames;
 	__u16 nr_pieces;
 	__aligned_u64 valid_regs;
+	__u32 user_memo; /* the id of the memo that matched, or 0 */
+	__u16 kernel_memo; /* from 1 to BEE_KERNEL_MEMOS, and for this ring only; or 0 */
+	__u16 reserved;
 };
 
 /*

@@ -49,7 +49,7 @@ static int stat_target(const char *path, struct stat *st)
 	return strncmp(path, "/dev/fd/", 8) == 0 ? stat(path, st) : lstat(path, st);
 }
 
-static bool is_stream(const char *path)
+bool bee_is_stream(const char *path)
 {
 	struct stat st;
 
@@ -95,7 +95,7 @@ static int open_temp(const char *path, mode_t mode, char **temp_path)
 
 int bee_outfile_open(const char *path, mode_t mode, struct bee_error *err, struct bee_outfile *out)
 {
-	struct bee_outfile file = { .is_stream = is_stream(path) };
+	struct bee_outfile file = { .is_stream = bee_is_stream(path) };
 
 	*out = (struct bee_outfile){ 0 };
 	file.fd = file.is_stream ? open_stream(path) : open_temp(path, mode, &file.temp_path);
@@ -138,7 +138,7 @@ int bee_outfile_check(const char *path, struct bee_error *err)
 	struct bee_outfile file;
 
 	/* Opening a pipe and closing it again would end its reader. */
-	if (is_stream(path))
+	if (bee_is_stream(path))
 		return standard_stream(path) >= 0 || access(path, W_OK) == 0 ?
 			       0 :
 			       bee_fail_write(err, path, errno);

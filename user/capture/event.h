@@ -84,7 +84,7 @@ struct bee_machine {
 	uint64_t start_ns;
 	uint64_t start_boottime_ns, start_realtime_ns; /* the same moment on other clocks */
 	uint32_t recorded; /* enum bee_recorded */
-	uint32_t sample_event; /* text, spelt as in perf */
+	uint32_t sample_event; /* text, spelt as in perf; commas part several */
 	uint32_t sample_hz; /* 0 if every hit is a sample */
 	uint32_t stack_bytes;
 	uint32_t followed_pid; /* 0: the whole machine */
@@ -252,6 +252,7 @@ struct bee_event {
 			uint32_t stack; /* none while idle */
 			uint64_t
 				period; /* events since the last sample: nanoseconds for cpu-clock */
+			uint32_t sampler; /* which of the machine's sample events, from 0 */
 		} sample;
 		struct {
 			uint32_t next; /* thread */

@@ -88,7 +88,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_EVENT_RUNNING] = { BEE_ON_CPU },
 	[BEE_EVENT_SAMPLE] = { BEE_ON_CPU, FIELDS(
 		FIELD(STACK, sample.stack),
-		FIELD(U64, sample.period)) },
+		FIELD(U64, sample.period),
+		FIELD(U32, sample.sampler)) },
 	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(
 		FIELD(THREAD, sched_switch.next),
 		BELOW(BEE_NR_THREAD_STATES, sched_switch.state),

@@ -19,12 +19,26 @@
 #define SEGMENT_TEXT_BYTES BEE_MIB
 #define SEGMENT_IDS 90000
 
+struct fill {
+	uint64_t bytes, text_bytes, ids;
+};
+
+struct listed_frame {
+	struct bee_frame frame;
+	uint32_t function; /* text: the name that it was given while recording */
+};
+
 struct segment {
 	struct bee_intern texts;
 	struct bee_frame_ids frames;
 	struct bee_map files, processes, threads; /* ids by serial */
 	struct bee_map nodes; /* ids by caller and frame; a root's "frame" is its stop */
 	BEE_VEC(uint32_t) thread_by_cpu;
+	/* By id less one, for carrying stacks into the next segment. */
+	BEE_VEC(struct bee_file_info) file_list;
+	BEE_VEC(struct listed_frame) frame_list;
+	BEE_VEC(uint64_t) node_keys;
+	struct fill opening;
 	uint32_t cpu;
 	uint32_t nr_chunks;
 	uint64_t bytes;
@@ -32,12 +46,13 @@ struct segment {
 };
 
 struct bee_writer {
-	int fd;
+	int fd, next_fd, tables_fd;
+	uint64_t tables_room_bytes;
 	char *path;
 	int failure; /* an errno */
 	uint64_t bytes_written;
 	uint32_t nr_segments;
-	struct segment segment;
+	struct segment segment, previous;
 	struct bee_buf tables, events, chunk;
 	uint64_t chunk_from_ns, time_ns;
 };
@@ -46,7 +61,7 @@ struct bee_writer *bee_writer_create(int fd, const char *path)
 {
 	struct bee_writer *writer = bee_new(struct bee_writer);
 
-	writer->fd = fd;
+	writer->fd = writer->next_fd = fd;
 	writer->path = bee_strdup(path);
 	return writer;
 }
@@ -60,6 +75,9 @@ static void free_segment(struct segment *segment)
 	bee_map_free(&segment->threads);
 	bee_map_free(&segment->nodes);
 	free(segment->thread_by_cpu.at);
+	free(segment->file_list.at);
+	free(segment->frame_list.at);
+	free(segment->node_keys.at);
 	*segment = (struct segment){ 0 };
 }
 
@@ -68,6 +86,7 @@ void bee_writer_destroy(struct bee_writer *writer)
 	if (!writer)
 		return;
 	free_segment(&writer->segment);
+	free_segment(&writer->previous);
 	free(writer->tables.at);
 	free(writer->events.at);
 	free(writer->chunk.at);
@@ -95,6 +114,18 @@ static void store_tables(const struct bee_buf *tables, struct bee_chunk *chunk, 
 	chunk->tables_crc = bee_chunk_crc(stored, size);
 }
 
+static void copy_tables(struct bee_writer *writer, struct bee_chunk chunk, uint8_t *bytes)
+{
+	size_t size = BEE_CHUNK_HEADER_BYTES + chunk.tables_stored_bytes;
+
+	chunk.events_bytes = chunk.events_crc = 0;
+	bee_chunk_encode(&chunk, bytes);
+	if (size <= writer->tables_room_bytes && bee_write_all(writer->tables_fd, bytes, size) == 0)
+		writer->tables_room_bytes -= size;
+	else
+		writer->tables_room_bytes = 0;
+}
+
 static void write_chunk(struct bee_writer *writer)
 {
 	struct bee_buf *out = &writer->chunk;
@@ -113,9 +144,11 @@ static void write_chunk(struct bee_writer *writer)
 	out->len = BEE_CHUNK_HEADER_BYTES;
 	store_tables(&writer->tables, &chunk, out);
 	bee_buf_add(out, writer->events.at, writer->events.len);
+	if (writer->fd >= 0 && writer->tables_room_bytes)
+		copy_tables(writer, chunk, out->at);
 	bee_chunk_encode(&chunk, out->at);
 	/* After a failure nothing more is written, so the file ends at or inside this chunk. */
-	if (!writer->failure && bee_write_all(writer->fd, out->at, out->len) < 0)
+	if (writer->fd >= 0 && !writer->failure && bee_write_all(writer->fd, out->at, out->len) < 0)
 		writer->failure = errno;
 	writer->bytes_written += out->len;
 	writer->segment.bytes += out->len;
@@ -147,7 +180,10 @@ void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns)
 	writer->time_ns = BEE_MAX(writer->time_ns, time_ns);
 	if (writer->nr_segments++)
 		write_chunk(writer);
-	free_segment(&writer->segment);
+	free_segment(&writer->previous);
+	writer->previous = writer->segment;
+	writer->segment = (struct segment){ 0 };
+	writer->fd = writer->next_fd;
 	writer->chunk_from_ns = writer->time_ns;
 	bee_buf_varint(&writer->tables, BEE_NR_EVENT_TYPES);
 	for (size_t type = 0; type < BEE_NR_EVENT_TYPES; type++)
@@ -159,13 +195,36 @@ uint32_t bee_writer_segment(const struct bee_writer *writer)
 	return writer->nr_segments;
 }
 
+void bee_writer_redirect(struct bee_writer *writer, int fd)
+{
+	writer->next_fd = fd;
+}
+
+void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes)
+{
+	writer->tables_fd = fd;
+	writer->tables_room_bytes = limit_bytes;
+}
+
+static struct fill measure(const struct segment *segment)
+{
+	return (struct fill){ segment->bytes, segment->texts.stored_bytes,
+			      segment->nodes.len + segment->frames.last + segment->threads.len };
+}
+
+void bee_writer_end_opening(struct bee_writer *writer)
+{
+	free_segment(&writer->previous);
+	writer->segment.opening = measure(&writer->segment);
+}
+
 bool bee_writer_is_full(const struct bee_writer *writer)
 {
-	const struct segment *segment = &writer->segment;
+	struct fill now = measure(&writer->segment), opening = writer->segment.opening;
 
-	return segment->bytes >= SEGMENT_BYTES ||
-	       segment->texts.stored_bytes >= SEGMENT_TEXT_BYTES ||
-	       segment->nodes.len + segment->frames.last + segment->threads.len >= SEGMENT_IDS;
+	return now.bytes - opening.bytes >= SEGMENT_BYTES ||
+	       now.text_bytes - opening.text_bytes >= SEGMENT_TEXT_BYTES ||
+	       now.ids - opening.ids >= SEGMENT_IDS;
 }
 
 /* Writes the CPU and the thread unless they can be foreseen, and marks @tag if so. */
@@ -243,9 +302,12 @@ uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t off
 	bool added;
 	uint32_t id = bee_frame_id(&writer->segment.frames, file, offset, &added);
 
-	if (added)
+	if (added) {
+		bee_vec_push(&writer->segment.frame_list,
+			     (struct listed_frame){ { file, offset } });
 		bee_writer_event(writer,
 				 &(struct bee_event){ BEE_DEF_FRAME, .frame = { file, offset } });
+	}
 	if (is_new)
 		*is_new = added;
 	return id;
@@ -273,6 +335,7 @@ static uint32_t node_id(struct bee_writer *writer, uint64_t key, struct bee_stac
 	if (id)
 		return id;
 	id = add_id(&writer->segment.nodes, key);
+	bee_vec_push(&writer->segment.node_keys, key);
 	if (node.caller)
 		node.caller = id - node.caller;
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_STACK, .node = node });
@@ -291,8 +354,10 @@ uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t fr
 
 uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file)
 {
-	if (!bee_map_get(&writer->segment.files, file->serial))
+	if (!bee_map_get(&writer->segment.files, file->serial)) {
+		bee_vec_push(&writer->segment.file_list, *file);
 		bee_writer_event(writer, &(struct bee_event){ BEE_DEF_FILE, .file = *file });
+	}
 	return get_or_add_id(&writer->segment.files, file->serial);
 }
 
@@ -320,5 +385,51 @@ void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *mac
 
 void bee_writer_name(struct bee_writer *writer, const struct bee_name_info *name)
 {
+	if (!name->flags && name->frame && name->frame <= writer->segment.frame_list.len)
+		writer->segment.frame_list.at[name->frame - 1].function = name->function;
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_NAME, .name = *name });
+}
+
+static uint32_t carry_text(struct bee_writer *writer, uint32_t text)
+{
+	const struct bee_intern *texts = &writer->previous.texts;
+
+	return bee_writer_bytes(writer, bee_intern_get(texts, text), bee_intern_size(texts, text));
+}
+
+static uint32_t carry_frame(struct bee_writer *writer, uint32_t old_frame)
+{
+	const struct listed_frame *old = &writer->previous.frame_list.at[old_frame - 1];
+	struct bee_file_info file = writer->previous.file_list.at[old->frame.file - 1];
+	bool is_new;
+
+	file.path = carry_text(writer, file.path);
+	file.build_id = carry_text(writer, file.build_id);
+
+	uint32_t frame = bee_writer_frame(writer, bee_writer_file(writer, &file), old->frame.offset,
+					  &is_new);
+
+	if (is_new && old->function)
+		bee_writer_name(writer, &(struct bee_name_info){
+						frame, carry_text(writer, old->function) });
+	return frame;
+}
+
+uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)
+{
+	BEE_VEC(uint32_t) path = { 0 }; /* frames from the innermost, and last the root's stop */
+	uint32_t stack = 0;
+
+	while (old_stack) {
+		uint64_t key = writer->previous.node_keys.at[old_stack - 1];
+
+		bee_vec_push(&path, (uint32_t)key);
+		old_stack = (uint32_t)(key >> 32);
+	}
+	while (path.len--)
+		stack = stack ? bee_writer_call(writer, stack,
+						carry_frame(writer, path.at[path.len])) :
+				bee_writer_root(writer, path.at[path.len]);
+	free(path.at);
+	return stack;
 }

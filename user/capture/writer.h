@@ -8,7 +8,7 @@
 
 struct bee_writer;
 
-/* Appends to @fd, which stays the caller's. @path is for messages. */
+/* Appends to @fd, which stays the caller's, or with -1 to nothing. @path is for messages. */
 struct bee_writer *bee_writer_create(int fd, const char *path);
 /* Does not flush. */
 void bee_writer_destroy(struct bee_writer *writer);
@@ -18,6 +18,14 @@ void bee_writer_destroy(struct bee_writer *writer);
  * the machine first. One that only names frames needs none.
  */
 void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns);
+/* Gives a stack of the segment before its id in this one. */
+uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack);
+/* Forgets the segment before. What has been written so far does not count towards being full. */
+void bee_writer_end_opening(struct bee_writer *writer);
+/* Where the next segment and those after it go. */
+void bee_writer_redirect(struct bee_writer *writer, int fd);
+/* For a stream, which cannot be read back: @fd gets the chunks too, without their events. */
+void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes);
 /* Counts from 1, so that an object can remember in which segment it got its id. */
 uint32_t bee_writer_segment(const struct bee_writer *writer);
 /* Whether the tables or the segment have grown enough that a new segment is due. */

@@ -9,6 +9,18 @@ static int set_duration(struct bee_options *options, const char *value, struct b
 	return options->duration_ns ? 0 : bee_fail_usage(err, "give a time above zero");
 }
 
+static int set_pid(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	uint64_t pid;
+
+	if (options->record.pid)
+		return bee_fail_usage(err, "one process can be followed; name their common parent");
+	if (bee_parse_number(value, 1, INT32_MAX, err, &pid) < 0)
+		return -1;
+	options->record.pid = (uint32_t)pid;
+	return 0;
+}
+
 static int set_capture(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	if (options->capture_path)
@@ -34,7 +46,10 @@ static const struct bee_option table[] = {
 	{ "duration", 'd', "TIME",
 	  "how long to record or replay: 500ms, 2s, 5m (10s, or until the followed process ends)",
 	  set_duration },
-	{ "capture", 'D', "FILE", "where the capture is kept (" BEE_DEFAULT_CAPTURE ")",
+	{ "pid", 'p', "PID", "take or show stacks only of this process and its descendants",
+	  set_pid },
+	{ "capture", 'D', "FILE",
+	  "where the capture is kept (" BEE_DEFAULT_CAPTURE "); - streams it to standard output",
 	  set_capture },
 	{ "input", 'i', "FILE", "read this file instead of recording", add_input },
 	{ "replay", 'R', NULL, "read the -D file instead of recording", set_replay },

@@ -98,7 +98,7 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 	if (record->pid && record->command)
 		return bee_fail_usage(err, "-p and a command both say what to follow; give one");
 	/* -I alone asks about the last capture. With something to follow, it is about the new one. */
-	if (options->describe && !record->command && !parser->recording_option &&
+	if (options->describe && !record->command && !record->pid && !parser->recording_option &&
 	    !options->inputs.len)
 		options->replay = true;
 	if (options->capture_path && options->inputs.len && !options->replay)
@@ -122,6 +122,9 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 			"--%s applies only when recording; leave it out, or leave out -R and -i",
 			parser->recording_option->name);
 	options->filter.duration_ns = options->duration_ns;
+	if (record->pid)
+		bee_vec_push(&options->filter.rules,
+			     (struct bee_thread_rule){ BEE_RULE_PID, .number = record->pid });
 	return 0;
 }
 

@@ -6,11 +6,13 @@
 #include "analysis/names.h"
 #include "analysis/timeline.h"
 #include "cli/output_options.h"
+#include "cli/plan.h"
 #include "record/capture_file.h"
 #include "record/config.h"
 
 struct bee_options {
 	struct bee_record_config record;
+	struct bee_source_choice choice;
 	struct bee_output_options output;
 	struct bee_timeline_filter filter;
 	struct bee_naming_options naming;
@@ -18,6 +20,7 @@ struct bee_options {
 	BEE_VEC(const char *) inputs; /* -i, and for -R the capture's path; empty when recording */
 	const char *capture_path; /* -D or -o x.bee; NULL for the default */
 	uint64_t duration_ns; /* -d, which is copied to the recording or to the filter */
+	struct bee_intern words; /* the parts of lists */
 	bool replay; /* -R */
 	bool describe; /* -I */
 	bool help, version;

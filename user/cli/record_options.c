@@ -3,6 +3,12 @@
 
 #include "cli/options.h"
 #include "cli/values.h"
+#include "record/perf_events.h"
+#include "record/sources.h"
+
+#define MIN_WINDOW_NS (200 * BEE_NS_PER_MS)
+
+typedef int word_fn(struct bee_options *options, const char *word, struct bee_error *err);
 
 static int set_frequency(struct bee_options *options, const char *value, struct bee_error *err)
 {
@@ -11,18 +17,6 @@ static int set_frequency(struct bee_options *options, const char *value, struct 
 	if (bee_parse_number(value, 1, BEE_MAX_SAMPLE_HZ, err, &hz) < 0)
 		return -1;
 	options->record.sample_hz = (uint32_t)hz;
-	return 0;
-}
-
-static int set_pid(struct bee_options *options, const char *value, struct bee_error *err)
-{
-	uint64_t pid;
-
-	if (options->record.pid)
-		return bee_fail_usage(err, "one process can be followed; name their common parent");
-	if (bee_parse_number(value, 1, INT32_MAX, err, &pid) < 0)
-		return -1;
-	options->record.pid = (uint32_t)pid;
 	return 0;
 }
 
@@ -46,13 +40,151 @@ static int set_ring_size(struct bee_options *options, const char *value, struct 
 	return 0;
 }
 
+static int for_each_word(word_fn *take, struct bee_options *options, const char *list,
+			 struct bee_error *err)
+{
+	for (size_t size;; list += size + 1) {
+		size = strcspn(list, ",");
+		if (take(options,
+			 bee_intern_get(&options->words, bee_intern(&options->words, list, size)),
+			 err) < 0)
+			return -1;
+		if (!list[size])
+			return 0;
+	}
+}
+
+static uint32_t sources_by_word(const char *word)
+{
+	uint32_t sources = 0;
+
+	for (const struct bee_source_info *info = bee_sources; info->source; info++)
+		if (info->word && strcmp(word, info->word) == 0)
+			sources |= info->source;
+	return sources;
+}
+
+static int add_stack_kind(struct bee_options *options, const char *word, struct bee_error *err)
+{
+	uint32_t kinds = strcmp(word, "all") == 0     ? BEE_STACK_SOURCES :
+			 strcmp(word, "off-cpu") == 0 ? BEE_SOURCE_OFFCPU_STACKS :
+							sources_by_word(word) & BEE_STACK_SOURCES;
+
+	if (!kinds && strcmp(word, "none") != 0)
+		return bee_fail_usage(
+			err, "give timer, offcpu, waker, all or none, with commas between");
+	options->choice.has_stacks = true;
+	options->choice.stacks |= kinds;
+	return 0;
+}
+
+static int add_feature(struct bee_options *options, const char *word, struct bee_error *err)
+{
+	struct bee_source_choice *choice = &options->choice;
+	bool drops = strncmp(word, "no-", 3) == 0;
+	uint32_t sources = sources_by_word(drops ? word + 3 : word) & ~BEE_STACK_SOURCES;
+
+	if (!sources)
+		return bee_fail_usage(
+			err,
+			"give sched, irq, ipi, wq, idle or freq, perhaps after no-, with commas between");
+	*(drops ? &choice->dropped : &choice->added) |= sources;
+	*(drops ? &choice->added : &choice->dropped) &= ~sources;
+	return 0;
+}
+
+static int add_sampler(struct bee_options *options, const char *word, struct bee_error *err)
+{
+	struct bee_record_config *record = &options->record;
+	struct bee_named_event sampler = { word };
+
+	if (bee_perf_event_parse(word, err, &sampler.event) < 0)
+		return -1;
+	/* A profile has one unit. */
+	if (record->nr_samplers)
+		return bee_fail_usage(err, "one event can be sampled; count others with --pmu");
+	sampler.event.flags = BEE_EVENT_BY_RATE;
+	record->samplers[record->nr_samplers++] = sampler;
+	return 0;
+}
+
+static int add_counter(struct bee_options *options, const char *word, struct bee_error *err)
+{
+	struct bee_record_config *record = &options->record;
+
+	if (record->nr_counters == BEE_MAX_COUNTERS)
+		return bee_fail_usage(err, "at most %d events can be counted", BEE_MAX_COUNTERS);
+	record->counters[record->nr_counters].name = word;
+	return bee_perf_event_parse(word, err, &record->counters[record->nr_counters++].event);
+}
+
+#define DEFINE_LIST(setter, take)                                                                \
+	static int setter(struct bee_options *options, const char *value, struct bee_error *err) \
+	{                                                                                        \
+		return for_each_word(take, options, value, err);                                 \
+	}
+
+DEFINE_LIST(set_stacks, add_stack_kind)
+DEFINE_LIST(set_features, add_feature)
+DEFINE_LIST(set_events, add_sampler)
+DEFINE_LIST(set_counters, add_counter)
+BEE_DEFINE_FLAG(set_verify_memo, record.verifies_memos)
+
+static int parse_window_time(const char *value, struct bee_error *err, uint64_t *out_ns)
+{
+	if (bee_parse_time(value, err, out_ns) < 0)
+		return -1;
+	return *out_ns >= MIN_WINDOW_NS ? 0 : bee_fail_usage(err, "give at least 200ms");
+}
+
+static int set_flight_record(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	struct bee_window_config *windows = &options->record.windows;
+
+	windows->keep_ns = windows->keep_bytes = 0;
+	/* 5m is minutes, and 5M megabytes. */
+	if (strpbrk(value, "bBkKMgG"))
+		return bee_parse_size(value, 64 * BEE_KIB, 4096 * BEE_MIB, err,
+				      &windows->keep_bytes);
+	return parse_window_time(value, err, &windows->keep_ns);
+}
+
+static int set_trigger(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	if (bee_parse_time(value, err, &options->record.windows.trigger_ns) < 0)
+		return -1;
+	return options->record.windows.trigger_ns ? 0 :
+						    bee_fail_usage(err, "give a time above zero");
+}
+
+static int set_flush_interval(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	return parse_window_time(value, err, &options->record.windows.every_ns);
+}
+
 static const struct bee_option table[] = {
 	{ "frequency", 'F', "HZ", "samples a second on each CPU (99)", set_frequency },
-	{ "pid", 'p', "PID", "take stacks only of this process and its descendants", set_pid },
+	{ "event", 'e', "EVENT", "what to sample, spelt as in perf (cpu-clock)", set_events },
+	{ "stacks", 'S', "KINDS",
+	  "which stacks to take: timer, offcpu, waker, all or none (what the outputs need)",
+	  set_stacks },
+	{ "features", 'f', "FEATURES",
+	  "timeline sources to add, or with no- to drop: sched, irq, ipi, wq, idle, freq (sched,irq)",
+	  set_features },
+	{ "pmu", 0, "EVENT", "count this for each thread and slice (up to 4)", set_counters },
+	{ "flight-record", 0, "WINDOW",
+	  "run without end and keep only the last 30s or 64MB; SIGUSR1 and Ctrl-C write it",
+	  set_flight_record },
+	{ "trigger-latency", 0, "TIME",
+	  "write that window when a followed thread waits this long for a CPU", set_trigger },
+	{ "flush-interval", 0, "TIME", "run without end and write numbered outputs this often",
+	  set_flush_interval },
 	{ "stack-bytes", 0, "SIZE", "the most user stack to copy for one sample (64K, up to 1M)",
 	  set_stack_bytes },
 	{ "ring-size", 0, "SIZE", "the size of each of a CPU's two rings (to suit the machine)",
 	  set_ring_size },
+	{ "verify-memo", 0, NULL,
+	  "copy each stack that the module recognises too, and compare the two", set_verify_memo },
 	{ 0 },
 };
 

@@ -41,6 +41,7 @@ struct bee_files {
 	BEE_VEC(uint32_t) retired; /* serials of loaded files that nothing maps, oldest first */
 	uint32_t last_serial;
 	struct bee_unwinder *unwinder;
+	uint32_t last_space_version;
 };
 
 void bee_files_init(struct bee_files *files, size_t rule_budget_bytes);

@@ -48,6 +48,8 @@ void bee_space_map(struct bee_space *space, struct bee_files *files, uint64_t st
 	for (size_t i = first; i < last; i++)
 		bee_files_release(files, space->code.at[i].owner);
 
+	space->version = ++files->last_space_version;
+
 	size_t nr_after = space->code.len - last;
 
 	space->code.len = first + nr_parts + nr_after;
@@ -62,6 +64,7 @@ void bee_space_copy(struct bee_space *to, const struct bee_space *from, struct b
 	bee_space_clear(to, files);
 	bee_vec_for_each(code, &from->code)
 		bee_vec_push(&to->code, part_of(*code, code->start, code->end, files));
+	to->version = from->version;
 }
 
 void bee_space_clear(struct bee_space *space, struct bee_files *files)
@@ -69,6 +72,7 @@ void bee_space_clear(struct bee_space *space, struct bee_files *files)
 	bee_vec_for_each(code, &space->code)
 		bee_files_release(files, code->owner);
 	bee_vec_free(&space->code);
+	space->version = 0;
 }
 
 /* True if a frame's mapping has only now got its rules, so that the walk must be made again. */

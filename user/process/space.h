@@ -8,6 +8,7 @@
 /* Sorted and disjoint. Each one's owner is a struct bee_file, of which it holds a reference. */
 struct bee_space {
 	BEE_VEC(struct bee_code) code;
+	uint32_t version; /* spaces of the same version have the same mappings */
 };
 
 /* Replaces whatever it overlaps. Takes over the caller's reference to @file. */

@@ -22,11 +22,21 @@ struct bee_process {
 	size_t references;
 };
 
+/* How a thread stands while it holds no CPU. */
+struct bee_wait {
+	bool is_known; /* false while it runs */
+	uint8_t state; /* enum bee_thread_state */
+	uint32_t stack; /* of the current segment, or 0 */
+	uint64_t since_ns; /* 0 if since before the recording */
+};
+
 struct bee_thread {
 	uint32_t serial, tid;
 	struct bee_listing listing;
 	struct bee_process *process;
 	struct bee_task seen; /* the module's latest word on it */
+	struct bee_wait wait;
+	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
 	bool awaits_fork; /* the side-band has told of its birth, and the module is about to */
 	bool may_be_gone;
 	uint64_t gone_ns; /* when it was found to be */

@@ -3,10 +3,24 @@
 #ifndef BEE_RECORD_CONFIG_H
 #define BEE_RECORD_CONFIG_H
 
+#include <beeprof/abi.h>
+
 #include "base/util.h"
 
 #define BEE_DEFAULT_SAMPLE_HZ 99
 #define BEE_DEFAULT_STACK_BYTES (64 * 1024)
+
+struct bee_named_event {
+	const char *name; /* spelt as in perf */
+	struct bee_perf_event event; /* if by rate, the period is filled in from -F */
+};
+
+/* Zeroed, the whole recording goes to one capture. */
+struct bee_window_config {
+	uint64_t keep_ns, keep_bytes; /* --flight-record: one or the other */
+	uint64_t trigger_ns;
+	uint64_t every_ns; /* --flush-interval */
+};
 
 struct bee_record_config {
 	uint64_t duration_ns; /* 0: until the followed process ends, or Ctrl-C */
@@ -17,6 +31,10 @@ struct bee_record_config {
 	char **command; /* or NULL */
 	bool command_output_to_stderr;
 	uint32_t sources; /* enum bee_source */
+	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
+	uint16_t nr_samplers, nr_counters;
+	bool verifies_memos;
+	struct bee_window_config windows;
 };
 
 #endif

@@ -134,12 +134,24 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 	struct bee_config request = {
 		.size = sizeof(request),
 		.sources = config->sources,
-		.sample_hz = config->sample_hz,
+		.flags = config->verifies_memos ? BEE_CONFIG_VERIFY_MEMO : 0,
 		.stack_bytes = config->stack_bytes,
 		.copy_bytes_per_s = COPY_BYTES_PER_S,
 		.follow_pid = follow_pid,
+		.memo_sets = sizing->memo_sets,
+		.nr_samplers = config->nr_samplers,
+		.nr_counters = config->nr_counters,
 	};
 
+	for (size_t i = 0; i < config->nr_samplers; i++) {
+		request.samplers[i] = config->samplers[i].event;
+		if (request.samplers[i].flags & BEE_EVENT_BY_RATE)
+			request.samplers[i].period = config->sample_hz;
+		if (!follow_pid)
+			request.samplers[i].flags &= ~(uint32_t)BEE_EVENT_PER_TASK;
+	}
+	for (size_t i = 0; i < config->nr_counters; i++)
+		request.counters[i] = config->counters[i].event;
 	memcpy(request.ring_bytes, sizing->ring_bytes, sizeof(request.ring_bytes));
 	if (ioctl(device->fd, BEE_IOCTL_SETUP, &request) == 0)
 		return map_controls(device, sizing, err) < 0 ? -1 :
@@ -156,13 +168,35 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 	return fail_call(err, "set up a session");
 }
 
-int bee_device_start(struct bee_device *device, struct bee_error *err)
+int bee_device_start(struct bee_device *device, const struct bee_record_config *config,
+		     struct bee_error *err)
 {
 	if (ioctl(device->fd, BEE_IOCTL_START) == 0)
 		return bee_device_map_rings(device, err);
 	if (errno == ESRCH)
 		return bee_fail(err, errno, "the process to follow has ended; name one that runs");
+	if (errno == EBUSY && config->nr_samplers + config->nr_counters > 1)
+		return bee_fail(
+			err, errno,
+			"the PMU has too few free counters for these events; ask for fewer, or set kernel.nmi_watchdog=0");
+	if (errno == EMFILE)
+		return bee_fail(
+			err, errno,
+			"a probe can be bound to at most %d threads; leave out -p to probe the whole machine",
+			BEE_MAX_BOUND_TASKS);
 	return fail_call(err, "start");
+}
+
+bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo *memo)
+{
+	return ioctl(device->fd, BEE_IOCTL_MEMO, memo) == 0;
+}
+
+bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
+			    struct bee_thread_regs *out)
+{
+	*out = (struct bee_thread_regs){ sizeof(*out), tid };
+	return ioctl(device->fd, BEE_IOCTL_THREAD_REGS, out) == 0;
 }
 
 int bee_device_stop(struct bee_device *device, struct bee_error *err)

@@ -22,10 +22,15 @@ void bee_device_close(struct bee_device *device);
 /* Makes and maps the rings. Stacks are taken of @follow_pid, or of everything if it is 0. */
 int bee_device_set_up(struct bee_device *device, const struct bee_record_config *config,
 		      const struct bee_sizing *sizing, uint32_t follow_pid, struct bee_error *err);
-int bee_device_start(struct bee_device *device, struct bee_error *err);
+int bee_device_start(struct bee_device *device, const struct bee_record_config *config,
+		     struct bee_error *err);
 int bee_device_stop(struct bee_device *device, struct bee_error *err);
 int bee_device_status(const struct bee_device *device, struct bee_error *err,
 		      struct bee_status *out);
+/* These two give false if the module refuses, as it does for a thread that has gone. */
+bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo *memo);
+bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
+			    struct bee_thread_regs *out);
 /* Maps the rings of CPUs that have come online. */
 int bee_device_map_rings(struct bee_device *device, struct bee_error *err);
 

@@ -11,6 +11,7 @@
 /* Offsets from _text that no return address or sampled pc can have. */
 #define UNKNOWN_OFFSET 0
 #define GAP_OFFSET 1
+#define FIRST_PLACELESS_OFFSET ((uint64_t)1 << 31)
 
 void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files)
 {
@@ -29,6 +30,7 @@ void bee_kernel_frames_free(struct bee_kernel_frames *frames)
 {
 	forget_modules(frames, 0);
 	bee_vec_free(&frames->kernel_files);
+	bee_intern_free(&frames->placeless);
 	bee_kallsyms_destroy(frames->kallsyms);
 }
 
@@ -94,6 +96,14 @@ uint32_t bee_kernel_gap_frame(struct bee_kernel_frames *frames, struct bee_write
 			   &(struct bee_kernel_place){ NULL, GAP_OFFSET, "[truncated]" });
 }
 
+uint32_t bee_kernel_frame_by_name(struct bee_kernel_frames *frames, struct bee_writer *writer,
+				  const char *module, const char *function)
+{
+	uint64_t offset = FIRST_PLACELESS_OFFSET + bee_intern_text(&frames->placeless, function);
+
+	return named_frame(frames, writer, &(struct bee_kernel_place){ module, offset, function });
+}
+
 static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *writer,
 			uint64_t address)
 {
@@ -112,6 +122,28 @@ static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *wri
 	return entry;
 }
 
+/* Modules come and go, and another may have taken an address. True if any has. */
+static bool modules_have_changed(struct bee_kernel_frames *frames)
+{
+	if (frames->modules_are_checked)
+		return false;
+	frames->modules_are_checked = true;
+	if (!bee_kallsyms_refresh(frames->kallsyms))
+		return false;
+	forget_modules(frames, 1);
+	return true;
+}
+
+const char *bee_kernel_function(struct bee_kernel_frames *frames, uint64_t address)
+{
+	struct bee_kernel_place place;
+	bool is_known = bee_kallsyms_find(frames->kallsyms, address, &place);
+
+	if ((!is_known || place.module) && modules_have_changed(frames))
+		is_known = bee_kallsyms_find(frames->kallsyms, address, &place);
+	return is_known ? place.function : NULL;
+}
+
 uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,
 			  uint64_t address)
 {
@@ -122,13 +154,7 @@ uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *w
 
 	uint64_t entry = look_up(frames, writer, address);
 
-	/* Modules come and go, and another may have taken this address. */
-	if (entry & IN_MODULE && !frames->modules_are_checked) {
-		frames->modules_are_checked = true;
-		if (bee_kallsyms_refresh(frames->kallsyms)) {
-			forget_modules(frames, 1);
-			entry = look_up(frames, writer, address);
-		}
-	}
+	if (entry & IN_MODULE && modules_have_changed(frames))
+		entry = look_up(frames, writer, address);
 	return (uint32_t)entry;
 }

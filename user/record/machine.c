@@ -2,10 +2,29 @@
 #include "record/machine.h"
 
 #include <beeprof/abi.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "record/clock.h"
+#include "record/sources.h"
+
+uint32_t bee_numa_node(uint32_t cpu)
+{
+	char *pattern = bee_format("/sys/devices/system/cpu/cpu%u/node[0-9]*", cpu);
+	uint32_t node = 0;
+	glob_t found;
+
+	if (glob(pattern, 0, NULL, &found) == 0) {
+		node = (uint32_t)strtoul(found.gl_pathv[0] + strlen(pattern) - strlen("[0-9]*"),
+					 NULL, 10);
+		globfree(&found);
+	}
+	free(pattern);
+	return node;
+}
 
 struct bee_machine bee_machine_measure(const struct bee_record_config *config, uint32_t nr_cpus,
 				       uint32_t followed_pid, uint64_t now_ns)
@@ -16,17 +35,18 @@ struct bee_machine bee_machine_measure(const struct bee_record_config *config, u
 		.start_ns = now_ns,
 		.start_boottime_ns = bee_clock_ns(CLOCK_BOOTTIME),
 		.start_realtime_ns = bee_clock_ns(CLOCK_REALTIME),
-		.recorded = (config->sources & BEE_SOURCE_SAMPLES ? BEE_RECORDED_SAMPLES : 0) |
-			    (config->sources & BEE_SOURCE_SCHED ? BEE_RECORDED_SCHED : 0) |
-			    (config->sources & BEE_SOURCE_TASKS ? BEE_RECORDED_TASKS : 0),
-		.sample_hz = config->sample_hz,
+		.recorded = bee_sources_recorded(config->sources),
+		.sample_hz =
+			config->samplers[0].event.flags & BEE_EVENT_BY_RATE ? config->sample_hz : 0,
 		.stack_bytes = config->stack_bytes,
 		.followed_pid = followed_pid,
 	};
 }
 
-void bee_machine_write(struct bee_writer *writer, struct bee_machine machine)
+void bee_machine_write(struct bee_writer *writer, struct bee_machine machine,
+		       const struct bee_record_config *config)
 {
+	struct bee_buf events = { 0 };
 	struct utsname names;
 
 	uname(&names);
@@ -35,6 +55,24 @@ void bee_machine_write(struct bee_writer *writer, struct bee_machine machine)
 	machine.version = bee_writer_text(writer, names.version);
 	machine.arch = bee_writer_text(writer, names.machine);
 	machine.recorder = bee_writer_text(writer, "beeread " BEE_VERSION);
-	machine.sample_event = bee_writer_text(writer, "cpu-clock");
+	bee_sources_name_samplers(config, &events);
+	machine.sample_event = bee_writer_bytes(writer, events.at, events.len);
+	free(events.at);
+	for (size_t i = 0; i < config->nr_counters; i++)
+		machine.counters[i] = bee_writer_text(writer, config->counters[i].name);
 	bee_writer_machine(writer, &machine);
+}
+
+uint32_t bee_cpu_frequency_khz(uint32_t cpu)
+{
+	char *path = bee_format("/sys/devices/system/cpu/cpu%u/cpufreq/scaling_cur_freq", cpu);
+	struct bee_buf text = { 0 };
+
+	bee_read_file(AT_FDCWD, path, BEE_KIB, &text);
+
+	uint32_t khz = (uint32_t)strtoul(bee_buf_text(&text), NULL, 10);
+
+	free(text.at);
+	free(path);
+	return khz;
 }

@@ -19,18 +19,9 @@
 /* File times are coarse, and so is a process's time of birth. */
 #define CLOCK_SLACK_NS (2 * BEE_NS_PER_S)
 
-static int open_in_proc(uint32_t tid, const char *name, int flags)
-{
-	char *path = bee_format("/proc/%u/%s", tid, name);
-	int fd = open(path, flags | O_CLOEXEC);
-
-	free(path);
-	return fd;
-}
-
 static int open_foreign_root(uint32_t tid)
 {
-	int fd = open_in_proc(tid, "root", O_PATH | O_DIRECTORY);
+	int fd = bee_proc_open(tid, "root", O_PATH | O_DIRECTORY);
 	struct stat ours, theirs;
 
 	if (fd >= 0 && fstat(fd, &theirs) == 0 && stat("/", &ours) == 0 &&
@@ -69,7 +60,7 @@ static struct bee_file *open_jit(struct bee_files *files, const struct bee_mappi
 	file = bee_file_create(&key, path);
 	free(path);
 	if (bee_proc_stat(mapping->pid, &process)) {
-		file->directory_fd = open_in_proc(mapping->tid, "root/tmp", O_PATH | O_DIRECTORY);
+		file->directory_fd = bee_proc_open(mapping->tid, "root/tmp", O_PATH | O_DIRECTORY);
 		file->born_realtime_ns = bee_clock_ns(CLOCK_REALTIME) -
 					 (bee_clock_ns(CLOCK_BOOTTIME) - process.start_boottime_ns);
 	}
@@ -91,7 +82,7 @@ int bee_open_jit_map(struct bee_file *file)
 
 static void read_image(uint32_t tid, uint64_t address, size_t size, struct bee_buf *image)
 {
-	int fd = open_in_proc(tid, "mem", O_RDONLY);
+	int fd = bee_proc_open(tid, "mem", O_RDONLY);
 
 	if (fd < 0)
 		return;

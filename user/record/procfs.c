@@ -53,6 +53,11 @@ int bee_proc_check(struct bee_error *err)
 			       "/proc is missing, or is that of another pid namespace; run 'mount -t proc proc /proc'");
 }
 
+int bee_proc_open(uint32_t id, const char *name, int flags)
+{
+	return open(proc_path(id, name).text, flags | O_CLOEXEC);
+}
+
 bool bee_proc_read(uint32_t id, const char *name, struct bee_buf *out)
 {
 	return bee_read_file(AT_FDCWD, proc_path(id, name).text, MAX_FILE_BYTES, out) == 0;
@@ -128,7 +133,7 @@ static char *read_cgroup(uint32_t tid)
 
 static void read_arguments(uint32_t tid, struct bee_details *out)
 {
-	int fd = open(proc_path(tid, "cmdline").text, O_RDONLY | O_CLOEXEC);
+	int fd = bee_proc_open(tid, "cmdline", O_RDONLY);
 	char arguments[BEE_MAX_ARGUMENT_BYTES];
 
 	if (fd < 0)

@@ -23,7 +23,9 @@ struct bee_ids {
 /* Fails unless /proc shows our own pid namespace. */
 int bee_proc_check(struct bee_error *err);
 
-/* /proc/@id/@name, up to a limit that no real file reaches. False if it is gone. */
+/* A descriptor for /proc/@id/@name, or -1. */
+int bee_proc_open(uint32_t id, const char *name, int flags);
+/* Its content, up to a limit that no real file reaches. False if it is gone. */
 bool bee_proc_read(uint32_t id, const char *name, struct bee_buf *out);
 /* A number from a line of its status: of several, the last. 0 if there is none. */
 uint64_t bee_proc_status_number(uint32_t id, const char *key);

@@ -8,10 +8,18 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "record/sources.h"
 
 static double seconds(uint64_t ns)
 {
 	return (double)ns / (double)BEE_NS_PER_S;
+}
+
+static char *describe_end(const struct bee_record_config *config)
+{
+	if (config->duration_ns)
+		return bee_format("for %g s", seconds(config->duration_ns));
+	return bee_strdup(config->command || config->pid ? "until it ends" : "until Ctrl-C");
 }
 
 void bee_announce(const struct bee_record_config *config)
@@ -19,13 +27,17 @@ void bee_announce(const struct bee_record_config *config)
 	char *whom = config->command ? bee_format("%s and its descendants", config->command[0]) :
 		     config->pid     ? bee_format("process %u and its descendants", config->pid) :
 				       bee_strdup("the whole machine");
-	char *span = config->duration_ns ? bee_format("for %g s", seconds(config->duration_ns)) :
-					   bee_strdup("until it ends");
+	char *end = describe_end(config);
+	struct bee_buf what = { 0 };
 
-	bee_say("recording stack samples at %u Hz%s of %s %s; Ctrl-C ends early", config->sample_hz,
-		config->sources & BEE_SOURCE_SCHED ? " and scheduling" : "", whom, span);
+	bee_sources_describe(config, &what);
+	bee_say("recording %s %s: %s", whom, end, bee_buf_text(&what));
+	if (config->windows.keep_ns || config->windows.keep_bytes)
+		bee_say("keeping only the last window; 'kill -USR1 %d' writes it, and so does the end",
+			(int)getpid());
+	free(what.at);
 	free(whom);
-	free(span);
+	free(end);
 }
 
 void bee_progress_show(const struct bee_record_config *config, uint64_t elapsed_ns,

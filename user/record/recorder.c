@@ -2,18 +2,23 @@
 #include "record/recorder.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <linux/memfd.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/capture_file.h"
-#include "record/clock.h"
 #include "record/command.h"
-#include "record/opener.h"
+#include "record/machine.h"
+#include "record/naming.h"
+#include "record/perf_events.h"
 #include "record/procfs.h"
 #include "record/progress.h"
-#include "record/session.h"
+#include "record/sources.h"
+#include "record/windows.h"
 
 #define DRAIN_EVERY_MS 125
 /* The least time between two drains, however busy the rings. */
@@ -21,12 +26,18 @@
 #define PROGRESS_EVERY_NS (400 * BEE_NS_PER_MS)
 /* A reader that waits behind the load that it watches loses records. */
 #define NICENESS (-10)
+/* Of a stream's tables, kept in memory so that its frames can be named at the end. */
+#define STREAM_TABLE_BYTES (2 * BEE_MIB)
 
 struct recorder {
-	struct bee_record_config config;
+	const struct bee_record_request *request;
+	struct bee_record_config config; /* the request's, less what this machine lacks */
 	struct bee_session session;
 	struct bee_command command;
-	struct bee_writer *writer;
+	struct bee_windows windows; /* either these or the capture are used */
+	struct bee_outfile capture;
+	int tables_fd; /* if the capture is a stream */
+	uint64_t end_ns; /* or UINT64_MAX */
 	sigset_t old_signal_mask;
 	int signal_fd;
 	bool is_interrupted;
@@ -43,6 +54,8 @@ static int catch_signals(struct recorder *recorder, struct bee_error *err)
 	sigaddset(&caught, SIGINT);
 	sigaddset(&caught, SIGTERM);
 	sigaddset(&caught, SIGCHLD);
+	if (bee_has_windows(&recorder->config.windows))
+		sigaddset(&caught, SIGUSR1);
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&caught, SIGHUP);
 	sigprocmask(SIG_BLOCK, &caught, &recorder->old_signal_mask);
@@ -61,6 +74,7 @@ static void read_signals(struct recorder *recorder)
 	while (read(recorder->signal_fd, &info, sizeof(info)) == sizeof(info)) {
 		int number = (int)info.ssi_signo;
 
+		recorder->windows.is_requested |= number == SIGUSR1;
 		if (number != SIGINT && number != SIGTERM && number != SIGHUP)
 			continue;
 		recorder->is_interrupted = true;
@@ -81,11 +95,15 @@ static int settle_config(struct bee_record_config *config, const struct bee_info
 					config->pid);
 		config->pid = pid;
 	}
-	if (config->sources & ~info->sources & BEE_SOURCE_SCHED)
-		bee_warn(
-			"this kernel has no tracepoints, so there will be samples but no scheduling; build it with CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS");
-	config->sources &= info->sources;
-	return 0;
+	if (config->windows.trigger_ns && !(info->sources & BEE_SOURCE_SCHED))
+		return bee_fail(
+			err, ENOTSUP,
+			"--trigger-latency needs a kernel with tracepoints; write windows with SIGUSR1 instead");
+	bee_sources_limit(config,
+			  info->sources & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
+	if (!(config->sources & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
+		return bee_fail(err, ENOTSUP, "that leaves nothing to record; add -S timer");
+	return bee_perf_events_check(config, err);
 }
 
 /* After the fork, so that the command inherits none of this. */
@@ -101,8 +119,37 @@ static void claim_resources(void)
 		setpriority(PRIO_PROCESS, 0, NICENESS);
 }
 
-static int start(struct recorder *recorder, const char *capture_path, struct bee_error *err,
-		 struct bee_outfile *capture)
+static int start_session(struct recorder *recorder, struct bee_error *err)
+{
+	const struct bee_record_config *config = &recorder->config;
+	const char *path = recorder->request->capture_path;
+	uint32_t followed_pid = config->command ? (uint32_t)recorder->command.pid : config->pid;
+	struct bee_session *session = &recorder->session;
+
+	if (bee_has_windows(&config->windows)) {
+		path = path ? path : BEE_DEFAULT_CAPTURE;
+		if (bee_outfile_check(path, err) < 0 ||
+		    bee_session_prepare(session, config, followed_pid, path, err) < 0)
+			return -1;
+		return bee_windows_start(&recorder->windows, recorder->request, session, err);
+	}
+	if (bee_capture_file_open(path, err, &recorder->capture) < 0 ||
+	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)
+		return -1;
+	if (recorder->capture.is_stream)
+		recorder->tables_fd = (int)syscall(SYS_memfd_create, "tables", MFD_CLOEXEC);
+	if (recorder->tables_fd >= 0)
+		bee_writer_copy_tables(session->translator.writer, recorder->tables_fd,
+				       STREAM_TABLE_BYTES);
+	return bee_session_start(session, recorder->capture.fd, err);
+}
+
+static int publish(struct recorder *recorder, struct bee_error *err)
+{
+	return recorder->capture.path ? bee_capture_file_publish(&recorder->capture, err) : 0;
+}
+
+static int start(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_record_config *config = &recorder->config;
 	struct bee_session *session = &recorder->session;
@@ -116,20 +163,16 @@ static int start(struct recorder *recorder, const char *capture_path, struct bee
 	claim_resources();
 	if (bee_device_open(&session->device, err) < 0 || bee_proc_check(err) < 0 ||
 	    settle_config(config, &session->device.info, err) < 0 ||
-	    bee_capture_file_open(capture_path, err, capture) < 0 ||
-	    bee_session_prepare(session, config,
-				config->command ? (uint32_t)recorder->command.pid : config->pid,
-				err) < 0)
+	    start_session(recorder, err) < 0)
 		return -1;
-	recorder->writer = bee_writer_create(capture->fd, capture->path);
-	if (bee_session_start(session, recorder->writer, err) < 0)
-		return -1;
+	recorder->end_ns = config->duration_ns ? session->handled_ns + config->duration_ns :
+						 UINT64_MAX;
 	/* Whoever waits for the line below may rely on the file. Only a command can still fail. */
-	if (!config->command && bee_capture_file_publish(capture, err) < 0)
+	if (!config->command && publish(recorder, err) < 0)
 		return -1;
 	bee_announce(config);
-	if (config->command && (bee_command_release(&recorder->command, err) < 0 ||
-				bee_capture_file_publish(capture, err) < 0))
+	if (config->command &&
+	    (bee_command_release(&recorder->command, err) < 0 || publish(recorder, err) < 0))
 		return -1;
 	return 0;
 }
@@ -154,57 +197,74 @@ static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 		read_signals(recorder);
 }
 
+static int drain(struct recorder *recorder, struct bee_error *err)
+{
+	struct bee_session *session = &recorder->session;
+	uint64_t delivered = session->translator.delivered;
+
+	if (!session->spool && bee_session_drain(session, recorder->end_ns, err) < 0)
+		return -1;
+	if (session->spool &&
+	    (bee_session_drain(session, BEE_MIN(recorder->end_ns, recorder->windows.next_flush_ns),
+			       err) < 0 ||
+	     (session->handled_ns < recorder->end_ns &&
+	      bee_windows_tend(&recorder->windows, err) < 0)))
+		return -1;
+	/* The rings may be full of records that are not yet due. */
+	if (session->translator.delivered == delivered)
+		usleep(NAP_US);
+	return 0;
+}
+
 static int run(struct recorder *recorder, struct bee_error *err)
 {
 	const struct bee_translator *counts = &recorder->session.translator;
-	uint64_t limit_ns = recorder->config.duration_ns ? recorder->config.duration_ns :
-							   UINT64_MAX;
-	uint64_t start_ns = bee_clock_ns(CLOCK_MONOTONIC), elapsed_ns = 0, shown_ns = 0;
+	uint64_t now_ns = recorder->session.handled_ns, shown_ns = now_ns;
 
 	for (;;) {
-		uint64_t delivered = counts->delivered;
-
-		wait_for_work(recorder, limit_ns - elapsed_ns);
-		elapsed_ns = bee_clock_ns(CLOCK_MONOTONIC) - start_ns;
-		if (elapsed_ns >= limit_ns || recorder->is_interrupted ||
+		wait_for_work(recorder, recorder->end_ns - now_ns);
+		now_ns = bee_session_now_ns(&recorder->session);
+		if (now_ns >= recorder->end_ns || recorder->is_interrupted ||
 		    followed_has_ended(recorder))
 			return 0;
-		if (bee_session_drain(&recorder->session, err) < 0)
+		if (drain(recorder, err) < 0)
 			return -1;
-		/* The rings may be full of records that are not yet due. */
-		if (counts->delivered == delivered)
-			usleep(NAP_US);
-		if (elapsed_ns - shown_ns >= PROGRESS_EVERY_NS) {
-			shown_ns = elapsed_ns;
-			bee_progress_show(&recorder->config, elapsed_ns, counts->samples,
-					  counts->delivered - counts->samples, counts->lost);
+		if (now_ns - shown_ns >= PROGRESS_EVERY_NS) {
+			shown_ns = now_ns;
+			bee_progress_show(&recorder->config, now_ns - counts->machine.start_ns,
+					  counts->samples, counts->delivered - counts->samples,
+					  counts->lost);
 		}
 	}
 }
 
-static struct bee_held_file held_file(void *files, uint32_t serial)
+static void say_memo_counts(const char *half, const struct bee_memo_counts *counts)
 {
-	struct bee_file *file = bee_files_by_serial(files, serial);
-
-	if (!file)
-		return (struct bee_held_file){ NULL, -1, -1 };
-	return (struct bee_held_file){ file->elf,
-				       file->key.kind == BEE_FILE_JIT ? bee_open_jit_map(file) : -1,
-				       file->root_fd };
+	bee_say("memo of %s stacks: %" PRIu64 " hits in %" PRIu64 "; %" PRIu64 " checked, %" PRIu64
+		" differed",
+		half, counts->hits, counts->stacks, counts->checked, counts->differed);
 }
 
-static int append_names(struct recorder *recorder, const struct bee_outfile *file,
-			const struct bee_naming_options *naming, struct bee_error *err)
+static int complete_capture(struct recorder *recorder, struct bee_error *err)
 {
-	struct bee_capture *capture;
+	struct bee_session *session = &recorder->session;
+	int fd = recorder->capture.is_stream ? recorder->tables_fd : recorder->capture.fd;
 
-	if (file->is_stream)
+	if (recorder->config.verifies_memos) {
+		say_memo_counts("user", &session->translator.stacks.user_counts);
+		say_memo_counts("kernel", &session->translator.stacks.kernel_counts);
+	}
+	if (session->spool)
+		return bee_windows_finish(&recorder->windows, err);
+	if (recorder->capture.is_stream)
+		bee_say("sent %" PRIu64 " samples and %" PRIu64 " events; %" PRIu64 " were lost",
+			session->translator.samples,
+			session->translator.delivered - session->translator.samples,
+			session->translator.lost);
+	if (fd < 0)
 		return 0;
-	if (bee_capture_open(file->fd, file->path, err, &capture) < 0)
-		return -1;
-	bee_append_names(capture, naming, held_file, &recorder->session.files, recorder->writer);
-	bee_capture_close(capture);
-	return bee_writer_flush(recorder->writer, 0, err);
+	return bee_name_recording(fd, recorder->capture.path, recorder->request->naming,
+				  &session->files, session->translator.writer, err);
 }
 
 static void end_command(struct recorder *recorder)
@@ -217,28 +277,29 @@ static void end_command(struct recorder *recorder)
 		recorder->command.exit_status = 0;
 }
 
-int bee_record(const struct bee_record_config *config, const char *capture_path,
-	       const struct bee_naming_options *naming, struct bee_error *err,
-	       struct bee_recording *out)
+int bee_record(const struct bee_record_request *request, struct bee_error *err, int *command_status)
 {
-	struct recorder recorder = { *config, .session.device.fd = -1, .command_signal = SIGTERM };
-	int result;
+	struct recorder recorder = { request, request->config, .session.device.fd = -1,
+				     .tables_fd = -1, .command_signal = SIGTERM };
+	const struct bee_outfile *capture = &recorder.capture;
+	bool has_failed = start(&recorder, err) < 0 || run(&recorder, err) < 0 ||
+			  bee_session_finish(&recorder.session, recorder.end_ns, err) < 0;
 
-	*out = (struct bee_recording){ 0 };
-	result = start(&recorder, capture_path, err, &out->capture);
-	if (result == 0)
-		result = run(&recorder, err);
-	if (result == 0)
-		result = bee_session_finish(&recorder.session, err);
 	bee_progress_clear();
 	end_command(&recorder);
-	if (result == 0)
-		result = append_names(&recorder, &out->capture, naming, err);
-	out->command_status = recorder.command.exit_status;
+	*command_status = recorder.command.exit_status;
+	has_failed = has_failed || complete_capture(&recorder, err) < 0;
+	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
+	bee_windows_free(&recorder.windows);
 	bee_session_free(&recorder.session);
-	bee_writer_destroy(recorder.writer);
 	read_signals(&recorder);
 	close(recorder.signal_fd);
 	sigprocmask(SIG_SETMASK, &recorder.old_signal_mask, NULL);
-	return result;
+	if (!has_failed && capture->path && !capture->is_stream)
+		has_failed = request->replay(request->context, capture->fd, capture->path, 0, err) <
+			     0;
+	if (recorder.tables_fd >= 0)
+		close(recorder.tables_fd);
+	bee_outfile_close(&recorder.capture);
+	return has_failed ? -1 : 0;
 }

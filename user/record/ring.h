@@ -17,6 +17,12 @@ struct bee_ring {
 	bool is_corrupt;
 };
 
+/* These are what the module counts as produced. The rest are a ring's own. */
+static inline bool bee_is_from_hook(const struct bee_record *record)
+{
+	return record->type > BEE_RECORD_RUNNING;
+}
+
 /* The oldest record, or NULL. A size that makes no sense sets @is_corrupt. */
 static inline const struct bee_record *bee_ring_peek(struct bee_ring *ring)
 {

@@ -7,6 +7,7 @@
 #include "record/clock.h"
 #include "record/machine.h"
 #include "record/procfs.h"
+#include "record/sleeper.h"
 
 /* For a store on one CPU to be seen on another, and for the clock's small steps back. */
 #define MARGIN_NS BEE_NS_PER_MS
@@ -14,6 +15,7 @@
 #define FLUSH_EVERY_NS (750 * BEE_NS_PER_MS)
 /* Records between two looks at whether a segment is due. */
 #define SEGMENT_CHECK_INTERVAL 32
+#define SLEEPERS_BETWEEN_DRAINS 32
 
 /* 0, unless we are in a time namespace. */
 static uint64_t clock_offset_ns(uint64_t before_ns, uint64_t module_ns)
@@ -25,47 +27,30 @@ static uint64_t clock_offset_ns(uint64_t before_ns, uint64_t module_ns)
 	return module_ns - after_ns;
 }
 
-int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,
-			uint32_t followed_pid, struct bee_error *err)
+uint64_t bee_session_now_ns(const struct bee_session *session)
 {
-	struct bee_device *device = &session->device;
-	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	struct bee_sizing sizing = bee_size_recording(
-		config, BEE_MIN(memory_bytes, device->info.max_session_bytes * 32),
-		(uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
+	return bee_clock_ns(CLOCK_MONOTONIC) + session->clock_offset_ns;
+}
 
-	if (bee_device_set_up(device, config, &sizing, followed_pid, err) < 0)
-		return -1;
-	bee_files_init(&session->files, sizing.rule_bytes);
-	bee_translator_init(&session->translator, &session->files, &device->info);
+static int begin_segment(struct bee_session *session, uint64_t time_ns, struct bee_error *err)
+{
+	struct bee_writer *writer = session->translator.writer;
+	int fd;
 
-	uint64_t before_ns = bee_clock_ns(CLOCK_MONOTONIC);
-
-	if (bee_device_status(device, err, &session->status) < 0)
-		return -1;
-
-	struct bee_sideband_config sideband = {
-		&session->files, device->info.nr_cpus, sizing.sideband_bytes, followed_pid,
-		clock_offset_ns(before_ns, session->status.now_ns)
-	};
-
-	if (bee_sideband_start(&sideband, err, &session->sideband) < 0 ||
-	    bee_device_status(device, err, &session->status) < 0)
-		return -1;
-	session->translator.machine = bee_machine_measure(config, device->info.nr_cpus,
-							  followed_pid, session->status.now_ns);
+	if (session->spool) {
+		/* The spool may let go of the file that the writer still has bytes for. */
+		if (bee_writer_flush(writer, time_ns, err) < 0 ||
+		    (fd = bee_spool_add(session->spool, time_ns, err)) < 0)
+			return -1;
+		bee_writer_redirect(writer, fd);
+	}
+	bee_translator_begin_segment(&session->translator, time_ns);
 	return 0;
 }
 
-int bee_session_start(struct bee_session *session, struct bee_writer *writer, struct bee_error *err)
+int bee_session_cut(struct bee_session *session, struct bee_error *err)
 {
-	session->handled_ns = session->translator.machine.start_ns;
-	session->translator.writer = writer;
-	bee_translator_begin_segment(&session->translator, session->handled_ns);
-	/* So that the file is a capture from the moment that it has its name. */
-	if (bee_writer_flush(writer, session->handled_ns, err) < 0)
-		return -1;
-	return bee_device_start(&session->device, err);
+	return begin_segment(session, session->handled_ns, err);
 }
 
 static int fail_corrupt(struct bee_error *err, uint32_t cpu)
@@ -83,8 +68,9 @@ static int handle_records(struct bee_session *session, uint64_t until_ns, struct
 
 	while ((next = bee_merge_peek(&session->merge)) && next->time_ns < until_ns) {
 		if (translator->delivered % SEGMENT_CHECK_INTERVAL == 0 &&
-		    bee_writer_is_full(translator->writer))
-			bee_translator_begin_segment(translator, next->time_ns);
+		    bee_writer_is_full(translator->writer) &&
+		    begin_segment(session, next->time_ns, err) < 0)
+			return -1;
 		if (!bee_translate_record(translator, next->ring->cpu, next->record))
 			return fail_corrupt(err, next->ring->cpu);
 		bee_merge_consume(&session->merge);
@@ -132,19 +118,116 @@ static int look(struct bee_session *session, struct bee_error *err, bool *is_set
 	return 0;
 }
 
-int bee_session_drain(struct bee_session *session, struct bee_error *err)
+int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err)
 {
+	struct bee_translator *translator = &session->translator;
 	bool is_settled;
 
 	if (look(session, err, &is_settled) < 0 ||
-	    (is_settled && handle_until(session, session->status.now_ns - MARGIN_NS, err) < 0))
+	    (is_settled &&
+	     handle_until(session, BEE_MIN(session->status.now_ns - MARGIN_NS, limit_ns), err) < 0))
 		return -1;
 	if (session->status.now_ns - session->flushed_ns < FLUSH_EVERY_NS)
 		return 0;
 	session->flushed_ns = session->status.now_ns;
-	bee_tasks_sweep(&session->translator.tasks, session->handled_ns, session->status.now_ns,
+	bee_translator_check_waits(translator, session->handled_ns);
+	bee_tasks_sweep(&translator->tasks, session->handled_ns, session->status.now_ns,
 			bee_proc_is_gone);
-	return bee_writer_flush(session->translator.writer, session->handled_ns, err);
+	return bee_writer_flush(translator->writer, session->handled_ns, err);
+}
+
+static int catch_up(struct bee_session *session, struct bee_error *err)
+{
+	uint64_t now_ns = bee_session_now_ns(session);
+
+	while (session->handled_ns < now_ns) {
+		usleep(MARGIN_NS / BEE_NS_PER_US);
+		if (bee_session_drain(session, now_ns, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int find_waits(struct bee_session *session, struct bee_error *err)
+{
+	struct bee_translator *translator = &session->translator;
+	struct bee_ids tids = { 0 };
+	int result = 0;
+
+	bee_map_for_each(entry, &translator->tasks.threads)
+		bee_vec_push(&tids, (uint32_t)entry->key);
+	for (size_t i = 0; i < tids.len && result == 0; i++) {
+		struct bee_thread *thread = bee_map_get_ptr(&translator->tasks.threads, tids.at[i]);
+
+		if (thread)
+			bee_find_wait(translator, &session->device, thread);
+		if ((i + 1) % SLEEPERS_BETWEEN_DRAINS == 0)
+			result = bee_session_drain(session, UINT64_MAX, err);
+	}
+	free(tids.at);
+	return result;
+}
+
+static int set_up(struct bee_session *session, const struct bee_record_config *config,
+		  uint32_t followed_pid, struct bee_error *err)
+{
+	struct bee_device *device = &session->device;
+	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	struct bee_sizing sizing = bee_size_recording(
+		config, BEE_MIN(memory_bytes, device->info.max_session_bytes * 32),
+		(uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
+	uint64_t before_ns = bee_clock_ns(CLOCK_MONOTONIC);
+
+	if (bee_device_status(device, err, &session->status) < 0)
+		return -1;
+	session->clock_offset_ns = clock_offset_ns(before_ns, session->status.now_ns);
+	if (bee_device_set_up(device, config, &sizing, followed_pid, err) < 0)
+		return -1;
+	bee_files_init(&session->files, sizing.rule_bytes);
+	bee_translator_init(&session->translator, config, &session->files, &device->info);
+	session->translator.stacks.memos =
+		(struct bee_memos){ device, sizing.memo_sets, session->clock_offset_ns };
+	return bee_sideband_start(
+		&(struct bee_sideband_config){ &session->files, device->info.nr_cpus,
+					       sizing.sideband_bytes, followed_pid,
+					       session->clock_offset_ns },
+		err, &session->sideband);
+}
+
+/* The first segment goes nowhere. What is learnt in it opens the next, with every hook at work. */
+int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,
+			uint32_t followed_pid, const char *path, struct bee_error *err)
+{
+	struct bee_translator *translator = &session->translator;
+
+	if (set_up(session, config, followed_pid, err) < 0)
+		return -1;
+	translator->writer = bee_writer_create(-1, path);
+	translator->machine = bee_machine_measure(config, session->device.info.nr_cpus,
+						  followed_pid, bee_session_now_ns(session));
+	bee_translator_begin_segment(translator, 0);
+	if (bee_device_start(&session->device, config, err) < 0 || catch_up(session, err) < 0)
+		return -1;
+	return config->sources & BEE_SOURCE_SCHED ? find_waits(session, err) : 0;
+}
+
+int bee_session_start(struct bee_session *session, int fd, struct bee_error *err)
+{
+	struct bee_translator *translator = &session->translator;
+	struct bee_machine *machine = &translator->machine;
+
+	if (catch_up(session, err) < 0)
+		return -1;
+	machine->start_boottime_ns += session->handled_ns - machine->start_ns;
+	machine->start_realtime_ns += session->handled_ns - machine->start_ns;
+	machine->start_ns = session->handled_ns;
+	session->outside = translator->delivered + translator->lost;
+	translator->delivered = translator->lost = translator->samples = 0;
+	bee_writer_redirect(translator->writer, fd);
+	/* Flushed, so that the file is a capture from the moment that it has its name. */
+	return bee_session_cut(session, err) < 0 ?
+		       -1 :
+		       bee_writer_flush(translator->writer, session->handled_ns, err);
 }
 
 static void stop_listening(struct bee_session *session)
@@ -156,20 +239,54 @@ static void stop_listening(struct bee_session *session)
 	bee_device_close(&session->device);
 }
 
-int bee_session_finish(struct bee_session *session, struct bee_error *err)
+/* Of what came after the end, only the losses may still belong to the capture. */
+static void pass_over_the_rest(struct bee_session *session, uint64_t end_ns)
+{
+	/* By CPU and class: gaps that opened after the end. */
+	bool(*is_late)[BEE_NR_CLASSES] = bee_alloc(session->device.info.nr_cpus, sizeof(*is_late));
+	const struct bee_merge_entry *next;
+	struct bee_lost_record lost;
+
+	for (; (next = bee_merge_peek(&session->merge)); bee_merge_consume(&session->merge)) {
+		const struct bee_record *record = next->record;
+		uint32_t cpu = next->ring->cpu;
+
+		session->outside += bee_is_from_hook(record);
+		if (record->type == BEE_RECORD_GAP && record->detail < BEE_NR_CLASSES)
+			is_late[cpu][record->detail] = true;
+		if (record->type != BEE_RECORD_LOST || record->size_bytes < sizeof(lost))
+			continue;
+		lost = *(const struct bee_lost_record *)record;
+		lost.header.time_ns = end_ns;
+		for (size_t class = 0; class < BEE_NR_CLASSES; class ++) {
+			if (is_late[cpu][class]) {
+				session->outside += lost.counts[class];
+				lost.counts[class] = 0;
+			}
+		}
+		bee_translate_record(&session->translator, cpu, &lost.header);
+	}
+	free(is_late);
+}
+
+int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct bee_error *err)
 {
 	struct bee_translator *translator = &session->translator;
+	uint64_t end_ns = BEE_MIN(bee_session_now_ns(session), limit_ns);
 	bool is_settled;
 
 	if (bee_device_stop(&session->device, err) < 0 || look(session, err, &is_settled) < 0 ||
-	    handle_until(session, session->status.now_ns + MARGIN_NS, err) < 0)
+	    handle_until(session, end_ns, err) < 0)
 		return -1;
-	bee_writer_event(
-		translator->writer,
-		&(struct bee_event){ BEE_EVENT_END, .time_ns = session->status.now_ns,
-				     .end = { session->status.produced, translator->delivered } });
+	pass_over_the_rest(session, end_ns);
+	if (!session->spool)
+		bee_writer_event(
+			translator->writer,
+			&(struct bee_event){ BEE_EVENT_END, .time_ns = end_ns,
+					     .end = { session->status.produced - session->outside,
+						      translator->delivered } });
 	stop_listening(session);
-	return bee_writer_flush(translator->writer, session->status.now_ns, err);
+	return bee_writer_flush(translator->writer, end_ns, err);
 }
 
 void bee_session_free(struct bee_session *session)
@@ -177,6 +294,7 @@ void bee_session_free(struct bee_session *session)
 	stop_listening(session);
 	if (!session->files.unwinder)
 		return;
+	bee_writer_destroy(session->translator.writer);
 	bee_translator_free(&session->translator);
 	bee_files_free(&session->files);
 }

@@ -6,6 +6,7 @@
 #include "record/device.h"
 #include "record/merge.h"
 #include "record/sideband.h"
+#include "record/spool.h"
 #include "record/translator.h"
 
 struct bee_session {
@@ -15,23 +16,33 @@ struct bee_session {
 	struct bee_notes notes; /* taken from the side-band, but not yet due */
 	struct bee_merge merge;
 	struct bee_translator translator;
+	struct bee_spool *spool; /* if set, each segment goes to a file of its own there */
+	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	struct bee_status status; /* the latest */
 	uint64_t handled_ns; /* every record before this is in the writer */
 	uint64_t flushed_ns;
+	uint64_t outside; /* records that hooks produced before the start or after the end */
 };
 
 /*
- * Does all that is slow or may fail, but sets no hook yet. @session is zeroed but for its device,
- * which is open. After a failure, too, it must be freed.
+ * Sets the hooks and learns how things stand, but writes nothing yet. @session is zeroed but for its
+ * device, which is open. After a failure, too, it must be freed. @path is for messages.
  */
 int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,
-			uint32_t followed_pid, struct bee_error *err);
-int bee_session_start(struct bee_session *session, struct bee_writer *writer,
-		      struct bee_error *err);
-/* Handles the records that no earlier one can still overtake. */
-int bee_session_drain(struct bee_session *session, struct bee_error *err);
-/* Stops the module, handles the rest and closes the device. The files stay held, for naming. */
-int bee_session_finish(struct bee_session *session, struct bee_error *err);
+			uint32_t followed_pid, const char *path, struct bee_error *err);
+/* The capture starts now, in @fd or else in the spool. */
+int bee_session_start(struct bee_session *session, int fd, struct bee_error *err);
+/* Handles the records that no earlier one can still overtake, up to @limit_ns. */
+int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);
+/* Ends the segment where the records have been handled to. */
+int bee_session_cut(struct bee_session *session, struct bee_error *err);
+/*
+ * Stops the module, handles the rest up to @limit_ns and closes the device. The files stay held, for
+ * naming.
+ */
+int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);
+/* On the module's clock, like all times here. */
+uint64_t bee_session_now_ns(const struct bee_session *session);
 void bee_session_free(struct bee_session *session);
 
 #endif

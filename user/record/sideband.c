@@ -27,9 +27,8 @@ static void drain(struct bee_sideband *sideband)
 
 	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++)
 		is_complete &= bee_perf_ring_drain(&sideband->rings[cpu], &sideband->sink);
-	/* Of everyone: a followed process may have been orphaned, and its ancestry lost. */
 	if (!is_complete)
-		bee_snapshot_all(&sideband->sink, 0);
+		bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, true);
 }
 
 static void *watch(void *argument)
@@ -89,8 +88,7 @@ static void stop_watching(struct bee_sideband *sideband)
 }
 
 /* Listen first and read /proc second, so that nothing falls between the two. */
-static int start_watching(struct bee_sideband *sideband, uint32_t followed_pid,
-			  struct bee_error *err)
+static int start_watching(struct bee_sideband *sideband, bool is_after_loss, struct bee_error *err)
 {
 	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++) {
 		if (bee_perf_ring_open(&sideband->rings[cpu], cpu, sideband->config.ring_bytes,
@@ -98,7 +96,7 @@ static int start_watching(struct bee_sideband *sideband, uint32_t followed_pid,
 			return -1;
 		sideband->rings[cpu].complete_until_ns = bee_sink_now_ns(&sideband->sink);
 	}
-	bee_snapshot_all(&sideband->sink, followed_pid);
+	bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, is_after_loss);
 	return start_thread(sideband, err);
 }
 
@@ -115,7 +113,7 @@ int bee_sideband_start(const struct bee_sideband_config *config, struct bee_erro
 	for (uint32_t cpu = 0; cpu < config->nr_cpus; cpu++)
 		sideband->rings[cpu].fd = -1;
 	pthread_mutex_init(&sideband->lock, NULL);
-	if (start_watching(sideband, config->followed_pid, err) < 0) {
+	if (start_watching(sideband, false, err) < 0) {
 		bee_sideband_stop(sideband);
 		return -1;
 	}
@@ -150,5 +148,5 @@ int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct
 	stop_watching(sideband);
 	bee_sink_add(&sideband->sink,
 		     (struct bee_note){ BEE_NOTE_LOSS, since_ns, .loss.count = 1 });
-	return start_watching(sideband, 0, err);
+	return start_watching(sideband, true, err);
 }

@@ -6,6 +6,8 @@
 /* A quarter of a second of samples, at twice the size of a typical stack. */
 #define SAMPLE_RING_BYTES_PER_HZ (4 * BEE_KIB)
 
+#define MEMO_STACKS (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS)
+
 static uint32_t ring_size(uint64_t wanted_bytes)
 {
 	uint32_t bytes = BEE_MIN_RING_BYTES;
@@ -22,6 +24,9 @@ struct bee_sizing bee_size_recording(const struct bee_record_config *config, uin
 	uint64_t samples = BEE_MIN(config->sample_hz * SAMPLE_RING_BYTES_PER_HZ, 8 * BEE_MIB);
 	uint64_t events = config->sources & BEE_SOURCE_SCHED ? 4 * BEE_MIB : 512 * BEE_KIB;
 
+	for (size_t i = 0; i < config->nr_samplers; i++)
+		if (!(config->samplers[i].event.flags & BEE_EVENT_BY_RATE))
+			samples = 8 * BEE_MIB;
 	samples = ring_size(BEE_MAX(samples, BEE_MIB));
 	while (samples + events > share && BEE_MAX(samples, events) > 128 * BEE_KIB)
 		*(events >= samples ? &events : &samples) /= 2;
@@ -34,5 +39,8 @@ struct bee_sizing bee_size_recording(const struct bee_record_config *config, uin
 				[BEE_RING_EVENTS] = ring_size(events) },
 		.sideband_bytes = share >= 4 * BEE_MIB ? 512 * BEE_KIB : 128 * BEE_KIB,
 		.rule_bytes = (size_t)BEE_MIN(memory_bytes / RULE_SHARE_OF_MEMORY, 20 * BEE_MIB),
+		.memo_sets = !(config->sources & MEMO_STACKS) ? 0 :
+			     memory_bytes >= 512 * BEE_MIB    ? 2048 :
+								128,
 	};
 }

@@ -11,6 +11,7 @@ struct bee_sizing {
 	uint32_t ring_bytes[BEE_NR_RING_KINDS];
 	uint32_t sideband_bytes; /* for each CPU, like the rings */
 	size_t rule_bytes;
+	uint32_t memo_sets;
 };
 
 struct bee_sizing bee_size_recording(const struct bee_record_config *config, uint64_t memory_bytes,

@@ -128,7 +128,8 @@ static uint32_t snapshot_threads(struct bee_note_sink *sink, uint32_t pid, uint6
 	return live_tid;
 }
 
-static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t followed_pid)
+static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t followed_pid,
+			     bool maps_all)
 {
 	struct bee_details details = { .flags = pid == (uint32_t)getpid() ? BEE_PROCESS_RECORDER :
 									    0 };
@@ -137,19 +138,21 @@ static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t 
 
 	if (sink->last_order == order)
 		return;
+	if (!followed_pid || (live_tid && descends(pid, followed_pid)))
+		details.flags |= BEE_PROCESS_FOLLOWED;
 	if (live_tid)
 		bee_proc_details(live_tid, &details);
 	add_details(sink, pid, time_ns, details);
-	if (live_tid && (!followed_pid || descends(pid, followed_pid)))
+	if (live_tid && (maps_all || details.flags & BEE_PROCESS_FOLLOWED))
 		snapshot_mappings(sink, pid, live_tid);
 }
 
-void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid)
+void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid, bool maps_all)
 {
 	struct bee_ids pids = { 0 };
 
 	bee_proc_list(0, &pids);
 	bee_vec_for_each(pid, &pids)
-		snapshot_process(sink, *pid, followed_pid);
+		snapshot_process(sink, *pid, followed_pid, maps_all);
 	free(pids.at);
 }

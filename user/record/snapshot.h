@@ -21,7 +21,10 @@ void bee_sink_add(struct bee_note_sink *sink, struct bee_note note);
 void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping, uint64_t time_ns);
 
 void bee_snapshot_details(struct bee_note_sink *sink, uint32_t pid);
-/* All processes. With @followed_pid, only it and its descendants have their mappings read. */
-void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid);
+/*
+ * All processes, and the mappings of those that descend from @followed_pid. After a loss, ask for
+ * @maps_all: a followed process may have been orphaned, and its ancestry gone.
+ */
+void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid, bool maps_all);
 
 #endif

@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/stack_record.h"
 
+const struct bee_abi_layout bee_abi_layouts[] = {
+	[BEE_ABI_X86_64] = { 16, 7, 8 },
+	[BEE_ABI_I386] = { 8, 4, 4 },
+	[BEE_ABI_ARM64] = { 32, 31, 8 },
+	[BEE_ABI_ARM] = { 15, 13, 4 },
+};
+
 /* What to blame if the unwinder finds something missing. */
 static enum bee_stop blame(enum bee_copy_end end)
 {
@@ -12,6 +19,7 @@ static enum bee_stop blame(enum bee_copy_end end)
 	case BEE_COPY_CONTEXT:
 		return BEE_STOP_CONTEXT_LIMIT;
 	case BEE_COPY_SHED:
+	case BEE_COPY_MEMO:
 		return BEE_STOP_SHED;
 	case BEE_COPY_OUTSIDER:
 		return BEE_STOP_OUTSIDER;
@@ -25,7 +33,8 @@ bool bee_stack_record_parse(struct bee_cursor cur, struct bee_stack_record *out)
 	const struct bee_stack *header = out->header = bee_take_bytes(&cur, sizeof(*header));
 
 	if (!header || header->nr_regs > BEE_MAX_REGS || header->abi > BEE_ABI_ARM ||
-	    header->nr_kernel_frames > BEE_MAX_KERNEL_FRAMES)
+	    header->nr_kernel_frames > BEE_MAX_KERNEL_FRAMES ||
+	    header->kernel_memo > BEE_KERNEL_MEMOS)
 		return false;
 	out->kernel_frames = bee_take_bytes(&cur, header->nr_kernel_frames * sizeof(uint64_t));
 

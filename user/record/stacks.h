@@ -5,20 +5,50 @@
 
 #include "process/tasks.h"
 #include "record/kernel_frames.h"
+#include "record/memos.h"
 #include "record/stack_record.h"
+
+/* Of the stacks from scheduler probes. Hits are checked only if the module sends both. */
+struct bee_memo_counts {
+	uint64_t stacks, hits, checked, differed;
+};
+
+struct bee_kernel_memo {
+	uint32_t serial; /* 0 while it is undefined */
+	uint32_t nr_frames;
+	uint64_t *frames;
+};
 
 struct bee_stacks {
 	struct bee_files *files;
 	struct bee_kernel_frames kernel;
 	struct bee_stack_record record;
 	struct bee_unwound *unwound;
+
+	struct bee_memos memos;
+	BEE_VEC(struct bee_kernel_memo) kernel_memos; /* by CPU and number */
+	uint32_t last_kernel_serial;
+	/* Ids of @segment: by space version and user memo, and by user stack and kernel serial. */
+	struct bee_map user_stacks, whole_stacks;
+	uint32_t segment;
+	struct bee_memo_counts user_counts, kernel_counts;
+};
+
+/* Whose stack it is, and when and where it was taken. */
+struct bee_stack_source {
+	struct bee_process *process;
+	uint64_t time_ns;
+	uint32_t cpu;
+	bool may_repeat; /* it is from a scheduler probe, and so worth a memo */
 };
 
 void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, uint64_t address_mask);
 void bee_stacks_free(struct bee_stacks *stacks);
 
-/* The id of the stack in @cur, which is that of a thread of @process; 0 if it makes no sense. */
+/* The id of the stack in @cur; 0 if it makes no sense. */
 uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
-			  struct bee_process *process, struct bee_cursor cur);
+			  const struct bee_stack_source *source, struct bee_cursor cur);
+/* The id of the user stack that was last unwound into @unwound. */
+uint32_t bee_stacks_write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer);
 
 #endif

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/translator.h"
 
-#include "record/listing.h"
 #include "record/machine.h"
-
-#define SAME(a, b) ((int)(a) == (int)(b))
-_Static_assert(SAME(BEE_STATE_IDLE + 1, BEE_NR_THREAD_STATES) &&
-		       SAME(BEE_CONTEXT_HARDIRQ + 1, BEE_NR_WAKE_CONTEXTS),
-	       "states and contexts go into the capture as the module numbers them");
+#include "record/translate.h"
 
 static const enum bee_loss loss_by_class[BEE_NR_CLASSES] = {
 	[BEE_CLASS_SAMPLES] = BEE_LOSS_SAMPLES,
@@ -16,11 +11,12 @@ static const enum bee_loss loss_by_class[BEE_NR_CLASSES] = {
 	[BEE_CLASS_DETAIL] = BEE_LOSS_DETAIL,
 };
 
-void bee_translator_init(struct bee_translator *translator, struct bee_files *files,
-			 const struct bee_info *info)
+void bee_translator_init(struct bee_translator *translator, const struct bee_record_config *config,
+			 struct bee_files *files, const struct bee_info *info)
 {
-	*translator =
-		(struct bee_translator){ .tasks.files = files, .machine.nr_cpus = info->nr_cpus };
+	*translator = (struct bee_translator){ config, .tasks.files = files,
+					       .machine.nr_cpus = info->nr_cpus,
+					       .trigger_from_ns = UINT64_MAX };
 	translator->cpus = bee_alloc(info->nr_cpus, sizeof(*translator->cpus));
 	bee_stacks_init(&translator->stacks, files, info->address_mask);
 }
@@ -34,25 +30,6 @@ void bee_translator_free(struct bee_translator *translator)
 	bee_stacks_free(&translator->stacks);
 }
 
-static inline uint32_t thread_id(struct bee_translator *translator, struct bee_thread *thread,
-				 uint64_t time_ns)
-{
-	if (!thread)
-		return 0;
-	return thread->listing.segment == translator->segment ?
-		       thread->listing.id :
-		       bee_list_thread(translator->writer, thread, time_ns);
-}
-
-static void write_running(struct bee_translator *translator, uint32_t cpu, uint64_t time_ns)
-{
-	uint32_t thread = thread_id(translator, translator->cpus[cpu].current, time_ns);
-
-	if (translator->cpus[cpu].is_known)
-		bee_writer_event(translator->writer,
-				 &(struct bee_event){ BEE_EVENT_RUNNING, cpu, thread, time_ns });
-}
-
 static void write_loss(struct bee_translator *translator, uint32_t cpu, uint64_t time_ns,
 		       enum bee_loss kind, uint64_t count, uint64_t duration_ns)
 {
@@ -61,13 +38,40 @@ static void write_loss(struct bee_translator *translator, uint32_t cpu, uint64_t
 					      .lost = { kind, count, duration_ns } });
 }
 
+/* Every live thread, so that a segment shows even those that never run in it. */
+static void write_thread(struct bee_translator *translator, struct bee_thread *thread,
+			 uint64_t time_ns)
+{
+	struct bee_wait *wait = &thread->wait;
+
+	wait->stack = wait->is_known ? bee_writer_carry_stack(translator->writer, wait->stack) : 0;
+	if (thread->gone_ns || (wait->is_known && wait->state == BEE_THREAD_DEAD))
+		return;
+
+	struct bee_event event = { BEE_EVENT_WAITING, .time_ns = time_ns,
+				   .waiting = { bee_thread_id(translator, thread, time_ns),
+						wait->state, wait->stack } };
+
+	if (wait->since_ns > translator->machine.start_ns && wait->since_ns < time_ns)
+		event.waiting.waited_ns = time_ns - wait->since_ns;
+	if (wait->is_known)
+		bee_writer_event(translator->writer, &event);
+}
+
 void bee_translator_begin_segment(struct bee_translator *translator, uint64_t time_ns)
 {
 	bee_writer_begin_segment(translator->writer, time_ns);
 	translator->segment = bee_writer_segment(translator->writer);
-	bee_machine_write(translator->writer, translator->machine);
-	for (uint32_t cpu = 0; cpu < translator->machine.nr_cpus; cpu++)
-		write_running(translator, cpu, time_ns);
+	bee_machine_write(translator->writer, translator->machine, translator->config);
+	for (uint32_t cpu = 0; cpu < translator->machine.nr_cpus; cpu++) {
+		bee_write_cpu(translator, cpu, time_ns);
+		for (size_t class = 0; class < BEE_NR_CLASSES; class ++)
+			if (translator->cpus[cpu].gap_start_ns[class])
+				write_loss(translator, cpu, time_ns, loss_by_class[class], 0, 0);
+	}
+	bee_map_for_each(entry, &translator->tasks.threads)
+		write_thread(translator, bee_map_pointer(entry->value), time_ns);
+	bee_writer_end_opening(translator->writer);
 }
 
 void bee_translate_note(struct bee_translator *translator, const struct bee_note *note)
@@ -81,66 +85,25 @@ void bee_translate_note(struct bee_translator *translator, const struct bee_note
 			   note->loss.count, 0);
 }
 
-static inline void set_current(struct bee_translator *translator, struct bee_cpu *cpu,
-			       struct bee_thread *thread)
-{
-	struct bee_thread *previous = cpu->current;
-
-	if (thread)
-		thread->references++;
-	cpu->current = thread;
-	cpu->is_known = translator->machine.recorded & BEE_RECORDED_SCHED;
-	if (previous && previous->references > 1)
-		previous->references--;
-	else
-		bee_tasks_release(&translator->tasks, previous);
-}
-
-/* The switches are trusted over @tid, which changes in exec and is given up in exit. */
-static struct bee_thread *find_actor(struct bee_translator *translator, const struct bee_cpu *cpu,
-				     uint32_t tid)
-{
-	struct bee_thread *thread = cpu->current;
-
-	if (cpu->is_known && thread && tid) {
-		if (tid != thread->tid && tid == thread->process->pid)
-			bee_tasks_promote(&translator->tasks, thread);
-		return thread;
-	}
-	if (!tid)
-		return NULL;
-	thread = bee_map_get_ptr(&translator->tasks.threads, tid);
-	return thread ? thread : bee_tasks_thread(&translator->tasks, tid, tid);
-}
-
-/* The event of @record, with the thread that caused it. */
-static inline struct bee_event begin_event(struct bee_translator *translator, uint32_t cpu,
-					   const struct bee_task_record *record,
-					   enum bee_event_type type)
-{
-	struct bee_thread *actor = find_actor(translator, &translator->cpus[cpu], record->tid);
-	uint64_t time_ns = record->header.time_ns;
-
-	return (struct bee_event){ type, cpu, thread_id(translator, actor, time_ns), time_ns };
-}
-
-static struct bee_cursor bytes_after(const struct bee_record *record, size_t fixed_bytes)
-{
-	return bee_cursor((const uint8_t *)record + fixed_bytes, record->size_bytes - fixed_bytes);
-}
-
 static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
-			     const struct bee_sample_record *record)
+			     const struct bee_record *header)
 {
+	const struct bee_sample_record *record = (const void *)header;
 	struct bee_thread *thread = bee_tasks_see(&translator->tasks, &record->task);
-	uint64_t time_ns = record->header.time_ns;
-	struct bee_event event = { BEE_EVENT_SAMPLE, cpu, thread_id(translator, thread, time_ns),
-				   time_ns, .sample.period = record->period };
+	struct bee_cursor rest = bee_bytes_after(header, sizeof(*record));
+	struct bee_event event = { BEE_EVENT_SAMPLE, cpu,
+				   bee_thread_id(translator, thread, header->time_ns),
+				   header->time_ns,
+				   .sample = { 0, record->period, header->detail } };
 
+	if (header->detail >= translator->config->nr_samplers ||
+	    !bee_take_bytes(&rest, (header->number + 7U) & ~7U))
+		return false;
 	if (thread) {
+		struct bee_stack_source source = { thread->process, header->time_ns, cpu };
+
 		event.sample.stack =
-			bee_stacks_write(&translator->stacks, translator->writer, thread->process,
-					 bytes_after(&record->header, sizeof(*record)));
+			bee_stacks_write(&translator->stacks, translator->writer, &source, rest);
 		if (!event.sample.stack)
 			return false;
 	}
@@ -149,159 +112,76 @@ static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
 	return true;
 }
 
-static bool translate_switch(struct bee_translator *translator, uint32_t cpu,
-			     const struct bee_task_record *record)
-{
-	struct bee_event event = begin_event(translator, cpu, record, BEE_EVENT_SWITCH);
-	struct bee_thread *next = bee_tasks_see(&translator->tasks, &record->task);
-
-	if (record->header.detail >= BEE_NR_THREAD_STATES)
-		return false;
-	event.sched_switch.next = thread_id(translator, next, event.time_ns);
-	event.sched_switch.state = record->header.detail;
-	set_current(translator, &translator->cpus[cpu], next);
-	bee_writer_event(translator->writer, &event);
-	return true;
-}
-
-static bool translate_waking(struct bee_translator *translator, uint32_t cpu,
-			     const struct bee_task_record *record)
-{
-	struct bee_event event = begin_event(translator, cpu, record, BEE_EVENT_WAKING);
-	struct bee_thread *target = bee_tasks_see(&translator->tasks, &record->task);
-
-	if (record->header.detail >= BEE_NR_WAKE_CONTEXTS ||
-	    record->header.number >= translator->machine.nr_cpus)
-		return false;
-	event.waking.target = thread_id(translator, target, event.time_ns);
-	event.waking.target_cpu = record->header.number;
-	event.waking.context = record->header.detail;
-	bee_writer_event(translator->writer, &event);
-	return true;
-}
-
-static void translate_fork(struct bee_translator *translator, uint32_t cpu,
-			   const struct bee_task_record *record)
-{
-	struct bee_event event = begin_event(translator, cpu, record, BEE_EVENT_FORK);
-	struct bee_thread *child = bee_map_get_ptr(&translator->tasks.threads, record->task.tid);
-
-	if (!child || !child->awaits_fork)
-		bee_tasks_birth(&translator->tasks, record->task.pid, record->task.tid);
-	child = bee_tasks_update(&translator->tasks, &record->task);
-	child->awaits_fork = false;
-	event.fork.child = thread_id(translator, child, event.time_ns);
-	bee_writer_event(translator->writer, &event);
-}
-
-static bool translate_lifecycle(struct bee_translator *translator, uint32_t cpu,
-				const struct bee_task_record *record)
-{
-	const struct bee_record *header = &record->header;
-	struct bee_cursor rest = bytes_after(header, sizeof(*record));
-
-	if (!record->task.tid)
-		return true;
-	if (header->type == BEE_RECORD_FORK) {
-		translate_fork(translator, cpu, record);
-		return true;
-	}
-	find_actor(translator, &translator->cpus[cpu],
-		   header->type == BEE_RECORD_EXEC ? record->task.tid : record->tid);
-
-	struct bee_thread *thread = bee_tasks_update(&translator->tasks, &record->task);
-
-	if (header->type == BEE_RECORD_EXEC) {
-		const char *arguments = bee_take_bytes(&rest, header->number);
-
-		if (!arguments)
-			return false;
-		bee_details_set_arguments(&thread->process->details, arguments, header->number);
-		thread->process->listing.segment = 0;
-	}
-	thread->may_be_gone |= header->type == BEE_RECORD_EXIT;
-
-	struct bee_event event = {
-		header->type == BEE_RECORD_EXEC ? BEE_EVENT_EXEC : BEE_EVENT_EXIT, cpu,
-		bee_list_thread(translator->writer, thread, header->time_ns), header->time_ns
-	};
-
-	if (header->type != BEE_RECORD_RENAME)
-		bee_writer_event(translator->writer, &event);
-	return true;
-}
-
 static bool translate_gap(struct bee_translator *translator, uint32_t cpu,
-			  const struct bee_record *record)
+			  const struct bee_record *header)
 {
-	if (record->detail >= BEE_NR_CLASSES)
+	struct bee_cpu *state = &translator->cpus[cpu];
+
+	if (header->detail >= BEE_NR_CLASSES)
 		return false;
-	translator->cpus[cpu].gap_start_ns[record->detail] = record->time_ns;
-	if (record->detail == BEE_CLASS_SCHED)
-		translator->cpus[cpu].is_known = false;
-	write_loss(translator, cpu, record->time_ns, loss_by_class[record->detail], 0, 0);
+	state->gap_start_ns[header->detail] = header->time_ns;
+	if (header->detail == BEE_CLASS_SCHED) {
+		state->is_known = state->has_counts = false;
+		bee_forget_waits(translator);
+	}
+	write_loss(translator, cpu, header->time_ns, loss_by_class[header->detail], 0, 0);
 	return true;
 }
 
-static void translate_lost(struct bee_translator *translator, uint32_t cpu,
-			   const struct bee_lost_record *record)
+static bool translate_lost(struct bee_translator *translator, uint32_t cpu,
+			   const struct bee_record *header)
 {
-	uint64_t time_ns = record->header.time_ns;
+	const struct bee_lost_record *record = (const void *)header;
 
 	for (size_t class = 0; class < BEE_NR_CLASSES; class ++) {
 		uint64_t *start_ns = &translator->cpus[cpu].gap_start_ns[class];
 
 		if (!record->counts[class])
 			continue;
-		write_loss(translator, cpu, time_ns, loss_by_class[class], record->counts[class],
-			   *start_ns ? time_ns - *start_ns : 0);
+		write_loss(translator, cpu, header->time_ns, loss_by_class[class],
+			   record->counts[class],
+			   *start_ns ? BEE_MAX(header->time_ns, *start_ns + 1) - *start_ns : 0);
 		translator->lost += record->counts[class];
 		*start_ns = 0;
 	}
+	if (record->counts[BEE_CLASS_SCHED])
+		bee_forget_waits(translator);
+	return true;
 }
 
-static void translate_running(struct bee_translator *translator, uint32_t cpu,
-			      const struct bee_task_record *record)
-{
-	set_current(translator, &translator->cpus[cpu],
-		    bee_tasks_see(&translator->tasks, &record->task));
-	write_running(translator, cpu, record->header.time_ns);
-}
+#define TASK_BYTES sizeof(struct bee_task_record)
+#define DETAIL_BYTES offsetof(struct bee_detail_record, function)
+
+static const struct {
+	bee_translate_fn *translate;
+	size_t min_bytes;
+} parts[] = {
+	[BEE_RECORD_GAP] = { translate_gap, sizeof(struct bee_record) },
+	[BEE_RECORD_LOST] = { translate_lost, sizeof(struct bee_lost_record) },
+	[BEE_RECORD_RUNNING] = { bee_translate_running, TASK_BYTES },
+	[BEE_RECORD_SAMPLE] = { translate_sample, sizeof(struct bee_sample_record) },
+	[BEE_RECORD_SWITCH] = { bee_translate_switch, TASK_BYTES },
+	[BEE_RECORD_WAKING] = { bee_translate_waking, TASK_BYTES },
+	[BEE_RECORD_FORK] = { bee_translate_fork, TASK_BYTES },
+	[BEE_RECORD_EXEC] = { bee_translate_exec, TASK_BYTES },
+	[BEE_RECORD_RENAME] = { bee_translate_rename, TASK_BYTES },
+	[BEE_RECORD_EXIT] = { bee_translate_exit, TASK_BYTES },
+	[BEE_RECORD_MIGRATE] = { bee_translate_migrate, TASK_BYTES + sizeof(uint64_t) },
+	[BEE_RECORD_COUNTERS] = { bee_translate_counters, sizeof(struct bee_counters_record) },
+	[BEE_RECORD_SPAN_BEGIN] = { bee_translate_span, DETAIL_BYTES },
+	[BEE_RECORD_SPAN_END] = { bee_translate_span, DETAIL_BYTES },
+	[BEE_RECORD_IPI_SEND] = { bee_translate_ipi, DETAIL_BYTES },
+	[BEE_RECORD_IDLE] = { bee_translate_power, DETAIL_BYTES },
+	[BEE_RECORD_FREQUENCY] = { bee_translate_power, DETAIL_BYTES },
+};
 
 bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
 			  const struct bee_record *record)
 {
-	bool holds_task = record->size_bytes >= sizeof(struct bee_task_record);
-	const void *body = record;
-
-	switch (record->type) {
-	case BEE_RECORD_GAP:
-		return translate_gap(translator, cpu, record);
-	case BEE_RECORD_LOST:
-		if (record->size_bytes < sizeof(struct bee_lost_record))
-			return false;
-		translate_lost(translator, cpu, body);
+	translator->delivered += bee_is_from_hook(record);
+	/* The others are a newer module's. */
+	if (record->type == BEE_RECORD_PAD || record->type >= BEE_ARRAY_LEN(parts))
 		return true;
-	case BEE_RECORD_RUNNING:
-		if (holds_task)
-			translate_running(translator, cpu, body);
-		return holds_task;
-	}
-	translator->delivered++;
-	switch (record->type) {
-	case BEE_RECORD_SWITCH:
-		return holds_task && translate_switch(translator, cpu, body);
-	case BEE_RECORD_WAKING:
-		return holds_task && translate_waking(translator, cpu, body);
-	case BEE_RECORD_SAMPLE:
-		return record->size_bytes >= sizeof(struct bee_sample_record) &&
-		       translate_sample(translator, cpu, body);
-	case BEE_RECORD_FORK:
-	case BEE_RECORD_EXEC:
-	case BEE_RECORD_RENAME:
-	case BEE_RECORD_EXIT:
-		return holds_task && translate_lifecycle(translator, cpu, body);
-	default: /* from a newer module */
-		return true;
-	}
+	return record->size_bytes >= parts[record->type].min_bytes &&
+	       parts[record->type].translate(translator, cpu, record);
 }

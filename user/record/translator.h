@@ -4,15 +4,22 @@
 #define BEE_RECORD_TRANSLATOR_H
 
 #include "process/note.h"
+#include "record/config.h"
 #include "record/stacks.h"
 
 struct bee_cpu {
+	bool is_online; /* or has been */
 	bool is_known; /* every switch since @current was set has been seen */
+	bool has_counts; /* @counts are those of the last switch */
+	uint32_t numa_node;
+	uint32_t frequency_khz; /* 0 if unknown */
 	struct bee_thread *current; /* a reference, or NULL for idle */
+	uint64_t counts[BEE_MAX_COUNTERS];
 	uint64_t gap_start_ns[BEE_NR_CLASSES]; /* 0 outside a gap */
 };
 
 struct bee_translator {
+	const struct bee_record_config *config;
 	struct bee_writer *writer;
 	uint32_t segment;
 	struct bee_machine machine;
@@ -21,15 +28,20 @@ struct bee_translator {
 	struct bee_cpu *cpus;
 
 	uint64_t delivered, lost, samples; /* records */
+	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
+	bool is_triggered; /* for the owner to clear */
 };
 
 /* Reads the kernel's symbols, which takes a while. */
-void bee_translator_init(struct bee_translator *translator, struct bee_files *files,
-			 const struct bee_info *info);
+void bee_translator_init(struct bee_translator *translator, const struct bee_record_config *config,
+			 struct bee_files *files, const struct bee_info *info);
 void bee_translator_free(struct bee_translator *translator);
 
 /* Starts a segment that is complete in itself. Set @writer and @machine first. */
 void bee_translator_begin_segment(struct bee_translator *translator, uint64_t time_ns);
+/* Trips the trigger if a followed thread is still waiting for a CPU, and has done so too long. */
+void bee_translator_check_waits(struct bee_translator *translator, uint64_t time_ns);
+
 void bee_translate_note(struct bee_translator *translator, const struct bee_note *note);
 /* False if the record makes no sense. */
 bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,

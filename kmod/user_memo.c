@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "user_memo.h"
+
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+#include <linux/vmalloc.h>
+
+/* Words must lie near the stack pointer: further off there may be a device's memory. */
+#define REACH_BELOW_BYTES 128
+#define REACH_BYTES (REACH_BELOW_BYTES + BEE_MAX_STACK_BYTES + sizeof(u64))
+
+/* Never changed once it is in the table. */
+struct bee_user_memo {
+	struct rcu_head rcu;
+	u64 pc, sp;
+	u32 id;
+	u8 abi;
+	u16 nr_regs, nr_words;
+	u32 reach_bytes; /* from below the stack pointer to the end of the last word */
+	struct bee_memo_value values[];
+};
+
+static unsigned int nr_slots(const struct bee_session *session)
+{
+	return session->config.memo_sets * BEE_MEMO_WAYS;
+}
+
+static struct bee_user_memo __rcu **find_set(const struct bee_session *session, u64 pc, u64 sp)
+{
+	return session->user_memos +
+	       bee_memo_set(pc, sp, session->config.memo_sets) * BEE_MEMO_WAYS;
+}
+
+int bee_user_memos_allocate(struct bee_session *session)
+{
+	if (!nr_slots(session))
+		return 0;
+	session->user_memos = vzalloc(nr_slots(session) * sizeof(*session->user_memos));
+	return session->user_memos ? 0 : -ENOMEM;
+}
+
+void bee_user_memos_free(struct bee_session *session)
+{
+	unsigned int slot;
+
+	for (slot = 0; session->user_memos && slot < nr_slots(session); slot++)
+		kfree(rcu_dereference_protected(session->user_memos[slot], true));
+	vfree(session->user_memos);
+	session->user_memos = NULL;
+}
+
+static unsigned int word_bytes(u8 abi)
+{
+	return abi == BEE_ABI_X86_64 || abi == BEE_ABI_ARM64 ? sizeof(u64) : sizeof(u32);
+}
+
+/* 0 if the memo is not valid. */
+static u32 measure_reach(const struct bee_memo *memo)
+{
+	const struct bee_memo_value *value = memo->values;
+	u32 bytes = word_bytes(memo->abi), reach = REACH_BELOW_BYTES;
+
+	if (memo->way >= BEE_MEMO_WAYS || memo->nr_regs > BEE_MEMO_MAX_REGS ||
+	    memo->nr_words > BEE_MEMO_MAX_WORDS || memo->reserved)
+		return 0;
+	for (; value < memo->values + memo->nr_regs; value++)
+		if ((u32)value->place >= BEE_MAX_REGS)
+			return 0;
+	for (; value < memo->values + memo->nr_regs + memo->nr_words; value++) {
+		u32 offset = (u32)value->place + REACH_BELOW_BYTES;
+
+		if (offset > REACH_BYTES - bytes || !IS_ALIGNED(memo->sp + value->place, bytes))
+			return 0;
+		reach = max(reach, offset + bytes);
+	}
+	return reach;
+}
+
+int bee_user_memo_add(struct bee_session *session, const struct bee_memo *memo)
+{
+	size_t bytes = (memo->nr_regs + memo->nr_words) * sizeof(*memo->values);
+	struct bee_user_memo *added = NULL, *replaced, __rcu * *slot;
+	u32 reach_bytes = measure_reach(memo);
+
+	if (!session->user_memos || !reach_bytes)
+		return -EINVAL;
+	if (memo->id) {
+		added = kmalloc(sizeof(*added) + bytes, GFP_KERNEL);
+		if (!added)
+			return -ENOMEM;
+		added->pc = memo->pc;
+		added->sp = memo->sp;
+		added->id = memo->id;
+		added->abi = memo->abi;
+		added->nr_regs = memo->nr_regs;
+		added->nr_words = memo->nr_words;
+		added->reach_bytes = reach_bytes;
+		memcpy(added->values, memo->values, bytes);
+	}
+	slot = find_set(session, memo->pc, memo->sp) + memo->way;
+	replaced = rcu_dereference_protected(*slot, lockdep_is_held(&session->lock));
+	/* It is whole before a probe can see it. Pairs with the dereference in bee_user_memo_find(). */
+	rcu_assign_pointer(*slot, added);
+	if (replaced)
+		kfree_rcu(replaced, rcu);
+	return 0;
+}
+
+static bool regs_match(const struct bee_user_memo *memo, const struct bee_user_regs *user)
+{
+	const struct bee_memo_value *reg;
+
+	for (reg = memo->values; reg < memo->values + memo->nr_regs; reg++)
+		if (!(user->valid & BIT_ULL(reg->place)) || user->values[reg->place] != reg->value)
+			return false;
+	return true;
+}
+
+/* One window for all the words: opening one costs more than reading a word does. */
+static bool words_match(const struct bee_user_memo *memo, const struct bee_user_regs *user)
+{
+	const struct bee_memo_value *word = memo->values + memo->nr_regs;
+	const struct bee_memo_value *end = word + memo->nr_words;
+	const char __user *sp = (const char __user *)user->sp;
+	unsigned long wide;
+	u32 narrow;
+
+	/* Not only access_ok(): the interrupted code may have widened it with set_fs(). */
+	if (user->sp < REACH_BELOW_BYTES || user->sp >= TASK_SIZE ||
+	    memo->reach_bytes - REACH_BELOW_BYTES > TASK_SIZE - user->sp ||
+	    !user_access_begin(sp - REACH_BELOW_BYTES, memo->reach_bytes))
+		return false;
+	if (user->word_bytes == sizeof(wide)) {
+		for (; word < end; word++) {
+			unsafe_get_user(wide, (const unsigned long __user *)(sp + word->place),
+					done);
+			if (wide != word->value)
+				break;
+		}
+	} else {
+		for (; word < end; word++) {
+			unsafe_get_user(narrow, (const u32 __user *)(sp + word->place), done);
+			if (narrow != word->value)
+				break;
+		}
+	}
+done:
+	user_access_end();
+	return word == end;
+}
+
+u32 bee_user_memo_find(const struct bee_session *session, const struct bee_user_regs *user)
+{
+	u64 pc = instruction_pointer(task_pt_regs(current));
+	struct bee_user_memo __rcu **set;
+	unsigned int way;
+	u32 id = 0;
+
+	if (!session->user_memos)
+		return 0;
+	set = find_set(session, pc, user->sp);
+	rcu_read_lock();
+	pagefault_disable();
+	for (way = 0; way < BEE_MEMO_WAYS && !id; way++) {
+		const struct bee_user_memo *memo = rcu_dereference(set[way]);
+
+		if (memo && memo->sp == user->sp && memo->pc == pc && memo->abi == user->abi &&
+		    regs_match(memo, user) && words_match(memo, user))
+			id = memo->id;
+	}
+	pagefault_enable();
+	rcu_read_unlock();
+	return id;
+}

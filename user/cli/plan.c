@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/plan.h"
+
+#include "analysis/views.h"
+#include "cli/replay.h"
+#include "record/perf_events.h"
+#include "record/sources.h"
+#include "record/windows.h"
+
+#define DEFAULT_DURATION_NS (10 * BEE_NS_PER_S)
+#define TIMELINE_SOURCES \
+	(BEE_SOURCE_SAMPLES | BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_SCHED | BEE_SOURCE_IRQ)
+
+static uint32_t choose_sources(const struct bee_options *options,
+			       const struct bee_output_needs *needs, uint32_t for_view)
+{
+	const struct bee_source_choice *choice = &options->choice;
+	uint32_t sources = for_view | BEE_SOURCE_TASKS;
+
+	if (needs->timeline || options->record.windows.trigger_ns)
+		sources |= TIMELINE_SOURCES;
+	/* Dropping the scheduler drops all that hangs on it, unless that was asked for. */
+	if (choice->dropped & BEE_SOURCE_SCHED)
+		sources &= BEE_SOURCES_WITHOUT_SCHED;
+	if (choice->has_stacks)
+		sources = (sources & ~BEE_STACK_SOURCES) | choice->stacks;
+	else if (options->record.nr_samplers)
+		sources |= BEE_SOURCE_SAMPLES;
+	if (options->record.nr_counters)
+		sources |= BEE_SOURCE_COUNTERS;
+	sources = (sources | choice->added) & ~choice->dropped;
+	return sources & ~BEE_SOURCES_WITHOUT_SCHED ? sources | BEE_SOURCE_SCHED : sources;
+}
+
+static bool writes_profile(const struct bee_options *options)
+{
+	bee_vec_for_each(output, &options->output.files)
+		if (!output->format->write_timeline && !output->format->shows_report)
+			return true;
+	return options->filter.has_view;
+}
+
+static int check_sources(const struct bee_options *options, uint32_t sources, uint32_t for_view,
+			 struct bee_error *err)
+{
+	if (sources & options->choice.dropped & BEE_SOURCE_SCHED ||
+	    (options->record.windows.trigger_ns && !(sources & BEE_SOURCE_SCHED)))
+		return bee_fail_usage(
+			err,
+			"the other options need the scheduler's events; leave out -f no-sched");
+	if (options->record.nr_samplers && !(sources & BEE_SOURCE_SAMPLES))
+		return bee_fail_usage(
+			err, "-e says what to sample, but -S takes no samples; add timer to it");
+	if (!(sources & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
+		return bee_fail_usage(err,
+				      "that leaves nothing to record; add -S timer or -f sched");
+	for (const struct bee_source_info *info = bee_sources; info->source; info++)
+		if (writes_profile(options) && for_view & ~sources & info->source)
+			return bee_fail_usage(
+				err, "the %s view needs %s; add %s %s, or choose another --view",
+				bee_view_name(options->filter.view), info->title,
+				info->source & BEE_STACK_SOURCES ? "-S" : "-f", info->word);
+	return 0;
+}
+
+static int check_windows(const struct bee_window_config *windows, struct bee_error *err)
+{
+	bool keeps_window = windows->keep_ns || windows->keep_bytes;
+
+	if (keeps_window && windows->every_ns)
+		return bee_fail_usage(
+			err,
+			"--flight-record keeps the last part, and --flush-interval all parts; give one");
+	if (windows->trigger_ns && !keeps_window)
+		return bee_fail_usage(
+			err,
+			"--trigger-latency writes the flight recorder's window; add --flight-record=30s");
+	return 0;
+}
+
+int bee_plan_recording(const struct bee_options *options, const struct bee_output_needs *needs,
+		       struct bee_error *err, struct bee_record_config *out)
+{
+	uint32_t for_view = bee_sources_for(bee_view_needs(options->filter.view));
+
+	*out = options->record;
+	out->sources = choose_sources(options, needs, for_view);
+	if (check_windows(&out->windows, err) < 0 ||
+	    check_sources(options, out->sources, for_view, err) < 0)
+		return -1;
+	if (out->sources & BEE_SOURCE_SAMPLES && !out->nr_samplers) {
+		struct bee_named_event *sampler = &out->samplers[out->nr_samplers++];
+
+		sampler->name = "cpu-clock";
+		bee_perf_event_parse(sampler->name, err, &sampler->event);
+		sampler->event.flags = BEE_EVENT_BY_RATE;
+	}
+	if (!out->sample_hz)
+		out->sample_hz = BEE_DEFAULT_SAMPLE_HZ;
+	if (!out->stack_bytes)
+		out->stack_bytes = BEE_DEFAULT_STACK_BYTES;
+	if (!out->duration_ns && !out->command && !out->pid && !bee_has_windows(&out->windows))
+		out->duration_ns = DEFAULT_DURATION_NS;
+	out->command_output_to_stderr = needs->standard_output;
+	return 0;
+}

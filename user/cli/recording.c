@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/recording.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cli/replay.h"
+#include "record/recorder.h"
+#include "record/windows.h"
+
+static size_t stem_size(const struct bee_output *output)
+{
+	size_t size = strlen(output->path), longest = 0;
+
+	for (const char *const *extension = output->format->extensions; *extension; extension++)
+		if (bee_has_extension(output->path, *extension))
+			longest = BEE_MAX(longest, strlen(*extension));
+	return size - longest;
+}
+
+static int replay(const void *context, int fd, const char *path, unsigned int number,
+		  struct bee_error *err)
+{
+	const struct bee_options *plain = context;
+	struct bee_options options = *plain;
+
+	options.output.files = (__typeof__(options.output.files)){ 0 };
+	bee_vec_for_each(output, &plain->output.files) {
+		struct bee_output numbered = *output;
+
+		numbered.path = bee_numbered_path(output->path, stem_size(output),
+						  bee_is_stream(output->path) ? 0 : number);
+		bee_vec_push(&options.output.files, numbered);
+	}
+
+	int result = bee_replay_recording(&options, fd, path, err);
+
+	bee_vec_for_each(output, &options.output.files)
+		free((char *)output->path);
+	bee_vec_free(&options.output.files);
+	return result;
+}
+
+/* Outputs are made by reading the capture back, which a stream does not allow. */
+static int check_stream(const struct bee_options *options, struct bee_error *err,
+			struct bee_output_needs *needs)
+{
+	const char *path = options->capture_path;
+
+	*needs = (struct bee_output_needs){ .timeline = true,
+					    .standard_output = strcmp(path, "-") == 0 };
+	if (options->output.files.len || options->output.format || options->describe ||
+	    bee_has_windows(&options->record.windows))
+		return bee_fail_usage(
+			err,
+			"-D %s is a stream, from which nothing else can be made here; keep the capture in a file, or read it afterwards with -i",
+			path);
+	if (needs->standard_output && isatty(STDOUT_FILENO))
+		return bee_fail_usage(
+			err,
+			"a capture is binary, and standard output is a terminal; redirect it, or name a file");
+	return 0;
+}
+
+static void say_own_cost(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	bee_say("used %.2f s of CPU and %.1f MB of memory",
+		(double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+			(double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6,
+		(double)usage.ru_maxrss * 1024 / 1e6);
+}
+
+int bee_run_recording(struct bee_options *options, struct bee_error *err, int *command_status)
+{
+	struct bee_record_request request = { .capture_path = options->capture_path,
+					      .naming = &options->naming,
+					      .replay = replay,
+					      .context = options };
+	bool is_stream = options->capture_path && bee_is_stream(options->capture_path);
+	struct bee_output_needs needs;
+
+	if ((is_stream ? check_stream(options, err, &needs) :
+			 bee_outputs_check(options, err, &needs)) < 0 ||
+	    bee_plan_recording(options, &needs, err, &request.config) < 0 ||
+	    bee_record(&request, err, command_status) < 0)
+		return -1;
+	say_own_cost();
+	return 0;
+}

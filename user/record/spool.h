@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeps the latest segments of a recording, each in a file with no name, beside the capture. */
+#ifndef BEE_RECORD_SPOOL_H
+#define BEE_RECORD_SPOOL_H
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "record/config.h"
+
+struct bee_spooled {
+	int fd;
+	uint64_t start_ns;
+};
+
+/* Set the first two, and zero the rest. */
+struct bee_spool {
+	const struct bee_window_config *config;
+	const char *capture_path;
+	BEE_VEC(struct bee_spooled) segments; /* oldest first; the last is being written */
+};
+
+void bee_spool_free(struct bee_spool *spool);
+
+/* Gives the file for a new segment, or -1. Drops the segments that the window no longer needs. */
+int bee_spool_add(struct bee_spool *spool, uint64_t time_ns, struct bee_error *err);
+/* Whether the last segment is so large a part of the window that another should begin. */
+bool bee_spool_wants_cut(const struct bee_spool *spool, uint64_t time_ns);
+/* Writes all but the last segment to @fd. Gives 0, or -1 with errno set. */
+int bee_spool_copy(const struct bee_spool *spool, int fd);
+/* Drops all but the last. */
+void bee_spool_drop(struct bee_spool *spool);
+
+#endif

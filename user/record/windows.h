@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes parts of a recording that goes on: for the flight recorder, and at each flush interval. */
+#ifndef BEE_RECORD_WINDOWS_H
+#define BEE_RECORD_WINDOWS_H
+
+#include <sys/types.h>
+
+#include "record/request.h"
+#include "record/session.h"
+
+#define BEE_MAX_WINDOW_WRITERS 4
+
+struct bee_windows {
+	const struct bee_record_request *request;
+	struct bee_session *session;
+	struct bee_spool spool;
+	unsigned int last_number, nr_triggered;
+	uint64_t next_flush_ns; /* or UINT64_MAX */
+	bool is_requested; /* set this to have the window written */
+	pid_t writers[BEE_MAX_WINDOW_WRITERS];
+	bool has_failed; /* one of them has, and has said why */
+};
+
+static inline bool bee_has_windows(const struct bee_window_config *config)
+{
+	return config->keep_ns || config->keep_bytes || config->every_ns;
+}
+
+/* Starts @session with a spool in place of a capture. Harmless to free if zeroed. */
+int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
+		      struct bee_session *session, struct bee_error *err);
+void bee_windows_free(struct bee_windows *windows);
+
+/* Call this after each drain. A child process writes the window, so that no record is lost to it. */
+int bee_windows_tend(struct bee_windows *windows, struct bee_error *err);
+/* Writes the last one, once the session is finished. */
+int bee_windows_finish(struct bee_windows *windows, struct bee_error *err);
+
+/* "out.pb.gz" becomes "out.3.pb.gz", given where its extension starts. Number 0 changes nothing. */
+char *bee_numbered_path(const char *path, size_t stem_size, unsigned int number);
+
+#endif
