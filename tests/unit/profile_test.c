@@ -111,7 +111,7 @@ static void recursion_counts_once(void **state)
 	bee_profile_add_weight(profile, 0, 0, stack_of(profile, "mabab"), 0, 3);
 	bee_profile_add_weight(profile, 0, 0, stack_of(profile, "maba"), 0, 4);
 	bee_profile_add_weight(profile, 0, 0, stack_of(profile, "mb"), 0, 10);
-	bee_calltree_build(profile, 0, 0, &tree);
+	bee_calltree_build(profile, 0, &tree);
 	assert_string_equal(tree.frames.at[1].name, "a");
 	assert_true(tree.frames.at[1].self == 4 && tree.frames.at[1].total == 7);
 	assert_true(tree.frames.at[2].self == 13 && tree.frames.at[2].total == 17);
@@ -128,7 +128,7 @@ static void a_very_deep_stack_needs_no_deep_recursion(void **state)
 	for (int i = 0; i < 300000; i++)
 		stack = bee_profile_add_call(profile, stack, location);
 	bee_profile_add_weight(profile, 0, 0, stack, 0, 1);
-	bee_calltree_build(profile, 0, 0, &tree);
+	bee_calltree_build(profile, 0, &tree);
 	assert_int_equal(tree.calls.at[tree.calls.len - 1].depth, 300000);
 	bee_calltree_free(&tree);
 }
@@ -158,16 +158,18 @@ static void amounts_read_well(void **state)
 		assert_string_equal(bee_amount(cases[i].unit, cases[i].number).text, cases[i].text);
 }
 
-#define profile_test(test) cmocka_unit_test_setup_teardown(test, make_profile, free_profile)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		profile_test(threads_of_one_name_merge_and_lines_are_sorted),
-		profile_test(views_stay_apart_and_times_fold_to_microseconds),
-		profile_test(a_span_is_shared_among_its_buckets),
-		profile_test(recursion_counts_once),
-		profile_test(a_very_deep_stack_needs_no_deep_recursion),
+		cmocka_unit_test_setup_teardown(threads_of_one_name_merge_and_lines_are_sorted,
+						make_profile, free_profile),
+		cmocka_unit_test_setup_teardown(views_stay_apart_and_times_fold_to_microseconds,
+						make_profile, free_profile),
+		cmocka_unit_test_setup_teardown(a_span_is_shared_among_its_buckets, make_profile,
+						free_profile),
+		cmocka_unit_test_setup_teardown(recursion_counts_once, make_profile, free_profile),
+		cmocka_unit_test_setup_teardown(a_very_deep_stack_needs_no_deep_recursion,
+						make_profile, free_profile),
 		cmocka_unit_test(amounts_read_well),
 	};
 

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/calltree.h"
 
+#include <ctype.h>
+
 /* A call as it is found: a caller always comes before its callees. */
 struct draft {
 	uint32_t caller, frame;
+	uint32_t first_line, last_line;
 	bool is_inlined;
-	double self;
 };
 
 /* The call that a stack last led to, which holds for samples that start from the same call. */
@@ -15,6 +17,7 @@ struct reached {
 
 struct builder {
 	const struct bee_profile *profile;
+	const struct bee_profile_view *base; /* or NULL */
 	unsigned int flags;
 	struct bee_calltree *tree;
 	BEE_VEC(struct draft) drafts;
@@ -25,15 +28,35 @@ struct builder {
 	BEE_VEC(uint32_t) path;
 };
 
+/* Compilers number their copies of a function, as in "f.isra.0", anew in each build. */
+static size_t length_without_clone_suffix(const char *name)
+{
+	static const char *const suffixes[] = { ".constprop.", ".isra.", ".llvm.", ".lto_priv.",
+						".part." };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(suffixes); i++) {
+		const char *found = strstr(name, suffixes[i]);
+
+		if (found && found > name && isdigit((unsigned char)found[strlen(suffixes[i])]))
+			length = BEE_MIN(length, (size_t)(found - name));
+	}
+	return length;
+}
+
 static uint32_t frame_of(struct builder *b, const struct bee_profile_function *function)
 {
 	const struct bee_profile *profile = b->profile;
+	const char *name = bee_profile_text(profile, function->name);
+	uint32_t name_id = bee_intern(&b->tree->names, name,
+				      b->base ? length_without_clone_suffix(name) : strlen(name));
 	uint32_t path = bee_profile_mapping(profile, function->mapping)->path;
-	uint32_t key[] = { function->name, function->kind,
+	uint32_t key[] = { name_id, function->kind == BEE_FRAME_KERNEL,
+			   function->kind == BEE_FRAME_THREAD && !profile->has_folded,
 			   b->flags & BEE_CALLTREE_BY_FILE ? path : 0 };
 	uint32_t id = bee_intern(&b->frame_ids, key, sizeof(key));
 	struct bee_call_frame frame = {
-		.name = bee_profile_text(profile, function->name),
+		.name = bee_intern_get(&b->tree->names, name_id),
 		.file = bee_profile_text(profile, path),
 		.source = bee_profile_text(profile, function->source),
 		.kind = function->kind,
@@ -48,25 +71,37 @@ static uint32_t frame_of(struct builder *b, const struct bee_profile_function *f
 	return id;
 }
 
-static uint32_t call_of(struct builder *b, uint32_t caller, uint32_t frame, bool is_inlined)
+/* As in the profile, a call that directly follows its caller stays out of the map. */
+static uint32_t call_of(struct builder *b, uint32_t caller, uint32_t frame,
+			const struct bee_profile_location *at)
 {
-	uint64_t call = bee_map_get(&b->call_ids, bee_pair(caller, frame));
+	uint32_t call = caller + 1, count = (uint32_t)b->drafts.len;
+	struct draft *draft;
 
+	if (call < count &&
+	    (b->drafts.at[call].caller != caller || b->drafts.at[call].frame != frame))
+		call = (uint32_t)bee_map_get(&b->call_ids, bee_pair(caller, frame));
 	if (!call) {
-		call = b->drafts.len;
-		bee_vec_push(&b->drafts, (struct draft){ caller, frame, is_inlined, 0 });
+		call = count;
 		bee_map_put(&b->call_ids, bee_pair(caller, frame), call);
-	} else if (!is_inlined) {
-		b->drafts.at[call].is_inlined = false;
 	}
-	return (uint32_t)call;
+	if (call == count)
+		bee_vec_push(&b->drafts, (struct draft){ caller, frame, .is_inlined = true });
+	draft = &b->drafts.at[call];
+	draft->is_inlined &= !!at->is_inlined;
+	if (at->line && (!draft->first_line || at->line < draft->first_line))
+		draft->first_line = at->line;
+	draft->last_line = BEE_MAX(draft->last_line, at->line);
+	return call;
 }
 
 static uint32_t call_of_label(struct builder *b, uint32_t caller, uint32_t text)
 {
 	struct bee_profile_function label = { .name = text, .kind = BEE_FRAME_THREAD };
 
-	return text ? call_of(b, caller, frame_of(b, &label), false) : caller;
+	if (!text)
+		return caller;
+	return call_of(b, caller, frame_of(b, &label), bee_profile_location(b->profile, 0));
 }
 
 static uint32_t call_of_location(struct builder *b, uint32_t caller, uint32_t id)
@@ -76,7 +111,7 @@ static uint32_t call_of_location(struct builder *b, uint32_t caller, uint32_t id
 
 	if (!*frame)
 		*frame = frame_of(b, bee_profile_function(b->profile, location->function));
-	return call_of(b, caller, *frame, location->is_inlined);
+	return call_of(b, caller, *frame, location);
 }
 
 static uint32_t call_of_sample(struct builder *b, const struct bee_profile_sample *sample)
@@ -179,65 +214,116 @@ static void lay_out(struct builder *b)
 						  .end = place + slots[i].below + 1,
 						  .depth = i ? calls[caller].depth + 1 : 0,
 						  .is_inlined = drafts[i].is_inlined,
-						  .self = drafts[i].self,
-						  .total = drafts[i].self };
+						  .first_line = drafts[i].first_line,
+						  .last_line = drafts[i].last_line };
 	}
+	for (size_t i = 0; i < b->profile->samples.len; i++)
+		b->tree->sample_calls[i] = slots[b->tree->sample_calls[i]].place;
 	b->tree->calls.at = calls;
 	b->tree->calls.len = b->tree->calls.cap = count;
 	free(slots);
 	free(order);
 }
 
-static void add_up(struct bee_calltree *tree)
+static void weigh_calls(const struct builder *b)
+{
+	const struct bee_profile *profile = b->profile;
+	struct bee_call *calls = b->tree->calls.at;
+	struct bee_call_base *bases = b->base ? bee_alloc(b->tree->calls.len, sizeof(*bases)) :
+						NULL;
+
+	for (size_t i = 0; i < profile->samples.len; i++) {
+		const struct bee_profile_sample *sample = &profile->samples.at[i];
+
+		if (sample->view == profile->shown_view)
+			calls[b->tree->sample_calls[i]].self += sample->weight;
+		else if (bases && &profile->views.at[sample->view] == b->base)
+			bases[b->tree->sample_calls[i]].self += sample->weight;
+	}
+	for (size_t i = b->tree->calls.len; i--;) {
+		calls[i].total += calls[i].self;
+		if (i)
+			calls[calls[i].caller].total += calls[i].total;
+		if (!bases)
+			continue;
+		bases[i].total += bases[i].self;
+		bases[i].width += fmax(bases[i].self, calls[i].self);
+		if (i) {
+			bases[calls[i].caller].total += bases[i].total;
+			bases[calls[i].caller].width += bases[i].width;
+		}
+	}
+	b->tree->bases = bases;
+}
+
+static void weigh_frames(struct bee_calltree *tree)
 {
 	uint32_t *counted_until = bee_alloc(tree->frames.len, sizeof(*counted_until));
-	struct bee_call *calls = tree->calls.at;
 
-	for (size_t i = tree->calls.len - 1; i; i--)
-		calls[calls[i].caller].total += calls[i].total;
 	for (size_t i = 0; i < tree->calls.len; i++) {
-		struct bee_call_frame *frame = &tree->frames.at[calls[i].frame];
+		const struct bee_call *call = &tree->calls.at[i];
+		struct bee_call_base base = tree->bases ? tree->bases[i] :
+							  (struct bee_call_base){ 0 };
+		struct bee_call_frame *frame = &tree->frames.at[call->frame];
 
-		frame->self += calls[i].self;
-		if (i >= counted_until[calls[i].frame]) {
-			frame->total += calls[i].total;
-			counted_until[calls[i].frame] = calls[i].end;
+		frame->self += call->self;
+		frame->base_self += base.self;
+		if (i >= counted_until[call->frame]) {
+			frame->total += call->total;
+			frame->base_total += base.total;
+			counted_until[call->frame] = call->end;
 		}
 	}
 	free(counted_until);
 }
 
-void bee_calltree_build(const struct bee_profile *profile, uint32_t view, unsigned int flags,
+static void draft_calls(struct builder *b)
+{
+	const struct bee_profile *profile = b->profile;
+
+	bee_vec_push(&b->drafts, (struct draft){ 0 });
+	b->frame_of_function =
+		bee_alloc(bee_intern_last(&profile->functions) + 1, sizeof(uint32_t));
+	b->reached = bee_alloc(profile->nodes.len, sizeof(*b->reached));
+	for (size_t i = 0; i < profile->samples.len; i++) {
+		uint32_t view = profile->samples.at[i].view;
+
+		if (view == profile->shown_view || &profile->views.at[view] == b->base ||
+		    b->flags & BEE_CALLTREE_ALL_VIEWS)
+			b->tree->sample_calls[i] = call_of_sample(b, &profile->samples.at[i]);
+	}
+	free(b->reached);
+	free(b->frame_of_function);
+	bee_vec_free(&b->path);
+	bee_map_free(&b->call_ids);
+	bee_intern_free(&b->frame_ids);
+}
+
+void bee_calltree_build(const struct bee_profile *profile, unsigned int flags,
 			struct bee_calltree *out)
 {
-	struct builder b = { .profile = profile, .flags = flags, .tree = out };
+	struct builder b = { profile, bee_profile_base(profile, profile->shown_view), flags, out };
 
+	if (b.base || profile->has_folded)
+		b.flags &= ~BEE_CALLTREE_BY_FILE;
+	if (profile->has_folded)
+		b.flags |= BEE_CALLTREE_THREADS;
 	*out = (struct bee_calltree){ 0 };
+	out->sample_calls = bee_alloc(profile->samples.len, sizeof(*out->sample_calls));
 	bee_vec_push(&out->frames, (struct bee_call_frame){ "all", "", "", BEE_FRAME_THREAD });
-	bee_vec_push(&b.drafts, (struct draft){ 0 });
-	b.frame_of_function = bee_alloc(bee_intern_last(&profile->functions) + 1, sizeof(uint32_t));
-	b.reached = bee_alloc(profile->nodes.len, sizeof(*b.reached));
-	bee_vec_for_each(sample, &profile->samples) {
-		if (sample->view == view) {
-			uint32_t call = call_of_sample(&b, sample);
-
-			b.drafts.at[call].self += sample->weight;
-		}
-	}
-	free(b.reached);
-	free(b.frame_of_function);
-	bee_vec_free(&b.path);
-	bee_map_free(&b.call_ids);
-	bee_intern_free(&b.frame_ids);
-
+	draft_calls(&b);
 	sort_frames(&b);
 	lay_out(&b);
 	bee_vec_free(&b.drafts);
-	add_up(out);
+	weigh_calls(&b);
+	weigh_frames(out);
 }
 
 void bee_calltree_free(struct bee_calltree *tree)
 {
 	bee_vec_free(&tree->frames);
 	bee_vec_free(&tree->calls);
+	free(tree->bases);
+	free(tree->sample_calls);
+	bee_intern_free(&tree->names);
 }

@@ -50,19 +50,63 @@ static const char *keep(struct bee_profile *profile, const char *text)
 	return bee_profile_text(profile, bee_profile_add_text(profile, text));
 }
 
+static struct bee_profile_view *find_view(const struct bee_profile *profile,
+					  const struct bee_profile_view *like, bool is_base)
+{
+	bee_vec_for_each(view, &profile->views)
+		if (view->is_base == is_base && view->unit == like->unit &&
+		    !strcmp(view->name, like->name) && !strcmp(view->counted, like->counted))
+			return view;
+	return NULL;
+}
+
 uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view)
 {
-	struct bee_profile_view copy = *view;
+	struct bee_profile_view copy = { .name = keep(profile, view->name),
+					 .title = keep(profile, view->title),
+					 .unit = view->unit,
+					 .counted = keep(profile, view->counted),
+					 .period_ns = view->period_ns,
+					 .is_base = profile->nr_base_inputs > 0 };
+	struct bee_profile_view *known = find_view(profile, &copy, copy.is_base);
+	uint32_t input = profile->nr_inputs + profile->nr_base_inputs;
 
-	for (uint32_t i = 0; i < profile->views.len; i++)
-		if (!strcmp(profile->views.at[i].name, view->name))
-			return i;
-	copy.name = keep(profile, view->name);
-	copy.title = keep(profile, view->title);
-	copy.counted = keep(profile, view->counted);
-	copy.total = 0;
-	bee_vec_push(&profile->views, copy);
-	return (uint32_t)profile->views.len - 1;
+	if (!known) {
+		bee_vec_push(&profile->views, copy);
+		known = &profile->views.at[profile->views.len - 1];
+	}
+	if (known->period_ns != copy.period_ns) {
+		if (known->period_ns && copy.period_ns)
+			bee_report_note(&profile->report,
+					"the inputs were sampled at different rates, so the faster "
+					"ones weigh more; record them with the same -F");
+		known->period_ns = 0;
+	}
+	known->nr_inputs += known->last_input != input;
+	known->last_input = input;
+	return (uint32_t)(known - profile->views.at);
+}
+
+const struct bee_profile_view *bee_profile_base(const struct bee_profile *profile, uint32_t view)
+{
+	return find_view(profile, &profile->views.at[view], true);
+}
+
+bool bee_profile_view_is_whole(const struct bee_profile *profile, uint32_t view)
+{
+	const struct bee_profile_view *base = bee_profile_base(profile, view);
+
+	return !profile->views.at[view].is_base &&
+	       profile->views.at[view].nr_inputs == profile->nr_inputs &&
+	       (base ? base->nr_inputs : 0) == profile->nr_base_inputs;
+}
+
+void bee_profile_scale_view(struct bee_profile *profile, uint32_t view, double factor)
+{
+	bee_vec_for_each(sample, &profile->samples)
+		if (sample->view == view)
+			sample->weight *= factor;
+	profile->views.at[view].total *= factor;
 }
 
 uint32_t bee_profile_add_thread(struct bee_profile *profile,
@@ -103,17 +147,24 @@ uint32_t bee_profile_add_named(struct bee_profile *profile, const char *name,
 	return bee_profile_add_location(profile, &location);
 }
 
+/* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
 uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint32_t location)
 {
-	uint64_t key = bee_pair(caller, location);
-	uint64_t stack = bee_map_get(&profile->node_ids, key);
+	uint32_t next = caller + 1, stack = (uint32_t)profile->nodes.len;
 
-	if (!stack) {
-		stack = profile->nodes.len;
-		bee_vec_push(&profile->nodes, (struct bee_profile_node){ caller, location });
-		bee_map_put(&profile->node_ids, key, stack);
+	if (next < stack) {
+		const struct bee_profile_node *node = &profile->nodes.at[next];
+		uint64_t known =
+			node->caller == caller && node->location == location ?
+				next :
+				bee_map_get(&profile->node_ids, bee_pair(caller, location));
+
+		if (known)
+			return (uint32_t)known;
+		bee_map_put(&profile->node_ids, bee_pair(caller, location), stack);
 	}
-	return (uint32_t)stack;
+	bee_vec_push(&profile->nodes, (struct bee_profile_node){ caller, location });
+	return stack;
 }
 
 /* Numbers the keys of @map from 1, in the order in which they turn up. */

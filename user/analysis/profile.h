@@ -29,7 +29,12 @@ struct bee_profile_view {
 	enum bee_unit unit; /* BEE_UNIT_COUNT, BEE_UNIT_NS or BEE_UNIT_BYTES */
 	const char *counted; /* for BEE_UNIT_COUNT, what: "samples", "cycles", "objects" */
 	uint64_t period_ns; /* the time that one sample stands for, or 0 */
-	double total; /* kept by the profile */
+
+	/* Kept by the profile. */
+	double total;
+	bool is_base; /* the "before" of the view of the same name */
+	bool is_extra; /* not asked for: only for formats that can switch between views */
+	uint32_t nr_inputs, last_input; /* how many inputs had it, and the latest of them */
 };
 
 /* In the next four, every field not described otherwise is the id of a text. */
@@ -84,6 +89,11 @@ struct bee_profile {
 	uint32_t nr_buckets; /* equal parts of the duration; 1, unless set before any weight */
 	struct bee_report report;
 
+	/* Whoever reads the inputs keeps these up to date. */
+	uint32_t nr_inputs,
+		nr_base_inputs; /* counting the one being read; those of the base last */
+	bool has_folded; /* some stacks do not tell a thread from a function, and have no files */
+
 	struct bee_intern texts, threads, mappings, functions, locations;
 	BEE_VEC(struct bee_profile_node) nodes; /* by stack id */
 	BEE_VEC(struct bee_profile_sample) samples; /* in the order of their first weight */
@@ -94,8 +104,14 @@ struct bee_profile {
 struct bee_profile *bee_profile_create(void);
 void bee_profile_destroy(struct bee_profile *profile);
 
-/* Gives the index of the view of that name, adding it if need be. Its strings are copied. */
+/* Gives the index of the view of that name and unit, adding it if need be. Strings are copied. */
 uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view);
+
+/* Whether every input had the view, so that it weighs them all. Never true of a base. */
+bool bee_profile_view_is_whole(const struct bee_profile *profile, uint32_t view);
+/* What @view is compared with, or NULL. */
+const struct bee_profile_view *bee_profile_base(const struct bee_profile *profile, uint32_t view);
+void bee_profile_scale_view(struct bee_profile *profile, uint32_t view, double factor);
 
 /* These give the same id for the same content. Callers keep ids that they need often. */
 uint32_t bee_profile_add_text(struct bee_profile *profile, const char *text);

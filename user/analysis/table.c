@@ -9,16 +9,49 @@ static const char *keep(struct bee_intern *texts, const char *text)
 	return bee_intern_get(texts, bee_intern_text(texts, text));
 }
 
+const char *bee_unit_name(enum bee_unit unit)
+{
+	static const char *const names[] = {
+		[BEE_UNIT_TEXT] = "text",   [BEE_UNIT_ID] = "id",
+		[BEE_UNIT_COUNT] = "count", [BEE_UNIT_NS] = "nanoseconds",
+		[BEE_UNIT_BYTES] = "bytes", [BEE_UNIT_SHARE] = "share",
+		[BEE_UNIT_RATIO] = "ratio",
+	};
+
+	return names[unit];
+}
+
+static void destroy_table(struct bee_table *table)
+{
+	free(table->columns);
+	bee_vec_free(&table->cells);
+	bee_intern_free(&table->texts);
+	free(table);
+}
+
+bool bee_report_keep_table(struct bee_report *report, const char *key)
+{
+	struct bee_table *kept = NULL;
+
+	bee_vec_for_each(table, &report->tables)
+		if (!strcmp((*table)->key, key))
+			kept = *table;
+	if (!kept)
+		return false;
+	bee_vec_for_each(table, &report->tables)
+		if (*table != kept)
+			destroy_table(*table);
+	kept->brief_rows = 0;
+	report->tables.at[0] = kept;
+	report->tables.len = 1;
+	report->is_one_table = true;
+	return true;
+}
+
 void bee_report_free(struct bee_report *report)
 {
-	for (size_t i = 0; i < report->tables.len; i++) {
-		struct bee_table *table = report->tables.at[i];
-
-		free(table->columns);
-		bee_vec_free(&table->cells);
-		bee_intern_free(&table->texts);
-		free(table);
-	}
+	bee_vec_for_each(table, &report->tables)
+		destroy_table(*table);
 	bee_vec_free(&report->tables);
 	bee_vec_free(&report->facts);
 	bee_vec_free(&report->notes);

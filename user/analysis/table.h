@@ -18,6 +18,9 @@ enum bee_unit {
 	BEE_UNIT_RATIO, /* such as instructions per cycle */
 };
 
+/* "text", "count", "nanoseconds" and so on. */
+const char *bee_unit_name(enum bee_unit unit);
+
 struct bee_cell {
 	const char *text; /* for BEE_UNIT_TEXT; any bytes */
 	double number; /* for the other units; NAN if there is none */
@@ -65,6 +68,7 @@ struct bee_report {
 	BEE_VEC(struct bee_fact) facts;
 	BEE_VEC(const char *) notes; /* what the reader must know to trust it: losses, cut stacks */
 	BEE_VEC(struct bee_table *) tables;
+	bool is_one_table; /* formats that can, print that table and nothing else */
 	struct bee_intern texts;
 };
 
@@ -76,6 +80,9 @@ void bee_report_text(struct bee_report *report, const char *key, const char *tit
 void bee_report_number(struct bee_report *report, const char *key, const char *title,
 		       enum bee_unit unit, double number);
 void bee_report_note(struct bee_report *report, const char *format, ...) BEE_PRINTF(2, 3);
+
+/* Drops every table but the one with @key, and shows all its rows. False if there is none. */
+bool bee_report_keep_table(struct bee_report *report, const char *key);
 
 /* The array of columns is copied. The table belongs to the report. */
 struct bee_table *bee_report_table(struct bee_report *report, const char *key, const char *title,

@@ -5,7 +5,9 @@
 
 #include "analysis/profile.h"
 
-/* Puts the functions of the shown view first in the profile's report, the costliest on top. */
+/* Goes first in the report: the shown view's functions by cost, or by change if there is a base. */
 void bee_report_functions(struct bee_profile *profile);
+/* The files in which the shown view has functions with no name. */
+void bee_report_unnamed_files(struct bee_profile *profile);
 
 #endif

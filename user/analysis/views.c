@@ -124,15 +124,3 @@ void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *pro
 	add_title(timeline, profile);
 	add_facts(timeline, &profile->report);
 }
-
-int bee_view_fill(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
-		  struct bee_error *err)
-{
-	profile->duration_ns += timeline->end_ns - timeline->start_ns;
-	if (bee_timeline_check(timeline, err) < 0 ||
-	    bee_view_add(timeline, view ? view : timeline->filter->view, profile, err) < 0)
-		return -1;
-	bee_profile_describe(timeline, profile);
-	bee_report_scheduling(timeline, &profile->report);
-	return 0;
-}

@@ -28,8 +28,5 @@ int bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_p
 		 struct bee_error *err);
 /* After the views: adds the timeline's notes, and for the first one its title, start and facts. */
 void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *profile);
-/* All that a profile of one view needs. */
-int bee_view_fill(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
-		  struct bee_error *err);
 
 #endif

@@ -34,6 +34,11 @@ static int set_trace(struct bee_options *options, const char *value, struct bee_
 	return add_file(options, value, "perfetto", err);
 }
 
+static int set_event_log(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	return add_file(options, value, "ndjson", err);
+}
+
 static int set_format(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	struct bee_buf names = { 0 };
@@ -51,12 +56,45 @@ static int set_format(struct bee_options *options, const char *value, struct bee
 	return -1;
 }
 
+static int add_base(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	(void)err;
+	bee_vec_push(&options->output.bases, (struct bee_base){ value, -1 });
+	return 0;
+}
+
+static int set_metric(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	(void)err;
+	options->output.metric = value;
+	return 0;
+}
+
+static int set_table(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	(void)err;
+	options->output.table = value;
+	return 0;
+}
+
+BEE_DEFINE_FLAG(set_normalize, output.normalize)
+
 static const struct bee_option output_options[] = {
 	{ "output", 'o', "FILE",
-	  "write FILE (repeatable): .pb (Perfetto), .svg, .folded, .txt, .bee", set_output },
+	  "write FILE (repeatable): .pb (Perfetto), .html, .svg, .folded, .pprof, .json (d3), .dot, "
+	  ".txt, .csv, .stats.json, .xml, .bee",
+	  set_output },
 	{ "format", 0, "NAME", "the format of -o -, or of a file whose extension does not tell",
 	  set_format },
 	{ "trace", 'T', "FILE", "write a Perfetto trace, whatever the extension", set_trace },
+	{ "base", 0, "FILE", "show what changed since this profile (repeatable)", add_base },
+	{ "normalize", 0, NULL, "scale the base to the same total, for runs of different length",
+	  set_normalize },
+	{ "metric", 0, "NAME", "what to weigh in a heap or pprof profile, such as alloc_space",
+	  set_metric },
+	{ "table", 0, "NAME", "report only this table, in full, such as functions", set_table },
+	{ "event-log", 'J', "FILE", "write the events as NDJSON, whatever the extension",
+	  set_event_log },
 	{ 0 },
 };
 

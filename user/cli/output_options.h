@@ -11,10 +11,18 @@ struct bee_output {
 	const struct bee_format *format; /* for -o, NULL until bee_outputs_check() */
 };
 
+struct bee_base {
+	const char *path;
+	int fd; /* opened before a recording, which may take its name; else -1 */
+};
+
 struct bee_output_options {
 	BEE_VEC(struct bee_output) files;
 	const struct bee_format *format; /* --format */
 	const char *capture; /* -o x.bee */
+	BEE_VEC(struct bee_base) bases;
+	bool normalize;
+	const char *metric, *table; /* or NULL */
 };
 
 #endif

@@ -3,11 +3,13 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <stdio_ext.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/outfile.h"
+#include "cli/inputs.h"
 #include "cli/replay.h"
 
 #define WRITE_BUFFER_BYTES (256 * BEE_KIB)
@@ -105,6 +107,10 @@ static int check_clashes(const struct bee_options *options, const struct bee_out
 		if (is_same_file(path, *input))
 			return bee_fail_usage(
 				err, "%s is also an input; give the output another name", path);
+	bee_vec_for_each(base, &options->output.bases)
+		if (is_same_file(path, base->path))
+			return bee_fail_usage(
+				err, "%s is also the base; give the output another name", path);
 	if (options->capture_path && is_same_file(path, options->capture_path))
 		return bee_fail_usage(err, "%s is also the capture; give the output another name",
 				      path);
@@ -126,6 +132,38 @@ static int check_output(const struct bee_options *options, const struct bee_outp
 		return -1;
 	needs->timeline |= output->format->write_timeline || output->format->shows_report;
 	return bee_outfile_check(output->path, err);
+}
+
+struct bee_output_wants bee_outputs_want(const struct bee_options *options)
+{
+	struct bee_output_wants wants = { 0 };
+
+	bee_vec_for_each(output, &options->output.files) {
+		wants.timeline |= !!output->format->write_timeline;
+		wants.profile |= !!output->format->write_profile;
+		wants.report |= output->format->shows_report;
+		wants.all_views |= output->format->shows_all_views;
+	}
+	return wants;
+}
+
+static int check_profile_options(struct bee_options *options, struct bee_error *err)
+{
+	struct bee_output_wants wants = bee_outputs_want(options);
+	struct bee_output_options *outputs = &options->output;
+
+	if (outputs->normalize && !outputs->bases.len)
+		return bee_fail_usage(err, "--normalize scales a base; add --base FILE");
+	if ((outputs->bases.len || outputs->metric) && !wants.profile)
+		return bee_fail_usage(err, "--%s applies to no output; add one such as -o out.html",
+				      outputs->metric ? "metric" : "base");
+	if (outputs->table && !wants.report)
+		return bee_fail_usage(err,
+				      "--table applies to no output; add one such as -o out.csv");
+	bee_vec_for_each(base, &outputs->bases)
+		if (!options->inputs.len && (base->fd = bee_input_open(base->path, err)) < 0)
+			return -1;
+	return 0;
 }
 
 int bee_outputs_check(struct bee_options *options, struct bee_error *err,
@@ -151,7 +189,7 @@ int bee_outputs_check(struct bee_options *options, struct bee_error *err,
 	bee_vec_for_each(output, &outputs->files)
 		if (check_output(options, output, err, needs) < 0)
 			return -1;
-	return 0;
+	return check_profile_options(options, err);
 }
 
 /* stdio keeps only the fact that a write failed. This keeps the reason. */
@@ -180,6 +218,7 @@ static int write_format(int fd, const struct bee_format *format, const struct be
 	if (!out)
 		return ENOMEM;
 	buffer = bee_alloc(WRITE_BUFFER_BYTES, 1);
+	__fsetlocking(out, FSETLOCKING_BYCALLER);
 	setvbuf(out, buffer, _IOFBF, WRITE_BUFFER_BYTES);
 	if (format->write_profile)
 		format->write_profile(profile, out);

@@ -3,7 +3,14 @@
 #ifndef BEE_CLI_OUTPUTS_H
 #define BEE_CLI_OUTPUTS_H
 
-#include "cli/output_options.h"
+#include "cli/options.h"
+
+/* What at least one of the outputs is made from. */
+struct bee_output_wants {
+	bool timeline, profile, report, all_views;
+};
+
+struct bee_output_wants bee_outputs_want(const struct bee_options *options);
 
 /* The format takes either @profile or @timeline. If it fails, an earlier file stays as it was. */
 int bee_output_write(const struct bee_output *output, const struct bee_profile *profile,

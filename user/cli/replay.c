@@ -2,11 +2,11 @@
 #include "cli/replay.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
+#include "analysis/combine.h"
 #include "analysis/top.h"
-#include "analysis/views.h"
+#include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
 #include "export/describe.h"
@@ -14,7 +14,7 @@
 struct replay {
 	const struct bee_options *options;
 	struct bee_profile *profile; /* NULL if no output needs it, or it could not be made */
-	struct bee_timeline *timeline; /* the latest input's */
+	struct bee_input input; /* the latest, other than a base */
 	BEE_VEC(const char *) written;
 	struct bee_error *err;
 	bool has_failed;
@@ -24,9 +24,8 @@ static struct replay start_replay(const struct bee_options *options, struct bee_
 {
 	struct replay replay = { .options = options, .err = err };
 
-	bee_vec_for_each(output, &options->output.files)
-		if (output->format->write_profile && !replay.profile)
-			replay.profile = bee_profile_create();
+	if (bee_outputs_want(options).profile)
+		replay.profile = bee_profile_create();
 	return replay;
 }
 
@@ -51,72 +50,99 @@ static void write_output(struct replay *replay, const struct bee_output *output)
 {
 	struct bee_error failure;
 
-	if (bee_output_write(output, replay->profile, replay->timeline, &failure) < 0)
+	if (bee_output_write(output, replay->profile, replay->input.timeline, &failure) < 0)
 		note_failure(replay, &failure);
 	else
 		bee_vec_push(&replay->written, output->path);
 }
 
-static void close_timeline(struct replay *replay)
-{
-	struct bee_capture *capture;
-
-	if (!replay->timeline)
-		return;
-	capture = replay->timeline->capture;
-	bee_summarize_timeline(replay->timeline);
-	bee_timeline_destroy(replay->timeline);
-	bee_capture_close(capture);
-	replay->timeline = NULL;
-}
-
-static void read_capture(struct replay *replay, int fd, const char *path)
+static void read_input(struct replay *replay, int fd, const char *path, struct bee_input *input)
 {
 	static const struct bee_format description = { .write_timeline = bee_write_description };
 	const struct bee_options *options = replay->options;
-	struct bee_capture *capture;
+	struct bee_profile *profile = replay->profile;
+	bool is_base = input != &replay->input;
+	struct bee_set_aside aside = { 0 };
 	struct bee_error failure;
+	int result;
 
-	if (bee_capture_open(fd, path, &failure, &capture) < 0) {
-		give_up_profile(replay, &failure);
-		return;
-	}
-	replay->timeline = bee_timeline_create(capture, &options->filter, &options->naming);
-	if (options->describe)
+	if (profile)
+		aside = bee_combine_begin(profile, is_base, options->inputs.len > 1);
+	result = bee_input_read(options, fd, path, profile, &failure, input);
+	if (result == 0 && options->describe && !is_base)
 		write_output(replay, &(struct bee_output){ "-", &description });
-	if (replay->profile &&
-	    bee_view_fill(replay->timeline, BEE_VIEW_CPU, replay->profile, &failure) < 0)
+	if (result == 0 && profile)
+		result = bee_input_weigh(options, input, profile, &failure);
+	if (profile)
+		bee_combine_end(profile, &aside);
+	if (result < 0)
 		give_up_profile(replay, &failure);
 }
 
-static int finish_replay(struct replay *replay)
+static void read_base(struct replay *replay, const struct bee_base *base)
 {
-	bool shows_report = false;
+	struct bee_error failure;
+	int fd = base->fd >= 0 ? base->fd : bee_input_open(base->path, &failure);
+	struct bee_input input;
 
-	bee_vec_for_each(output, &replay->options->output.files)
-		shows_report |= output->format->shows_report;
-	if (replay->profile && shows_report)
+	if (fd < 0) {
+		give_up_profile(replay, &failure);
+		return;
+	}
+	read_input(replay, fd, base->path, &input);
+	bee_input_close(&input);
+	if (base->fd < 0)
+		close(fd);
+}
+
+static void keep_one_table(struct replay *replay, const char *key)
+{
+	struct bee_buf keys = { 0 };
+	struct bee_error failure;
+
+	if (bee_report_keep_table(&replay->profile->report, key))
+		return;
+	bee_vec_for_each(table, &replay->profile->report.tables) {
+		bee_buf_add_text(&keys, " ");
+		bee_buf_add_text(&keys, (*table)->key);
+	}
+	bee_error_set(&failure, ENODATA, false, "the report has no table '%s'; use one of:%s", key,
+		      bee_buf_text(&keys));
+	bee_vec_free(&keys);
+	give_up_profile(replay, &failure);
+}
+
+static void finish_profile(struct replay *replay)
+{
+	const struct bee_output_options *output = &replay->options->output;
+
+	for (size_t i = 0; i < output->bases.len && replay->profile; i++)
+		read_base(replay, &output->bases.at[i]);
+	if (!replay->profile)
+		return;
+	bee_combine_finish(replay->profile, output->normalize);
+	if (bee_outputs_want(replay->options).report) {
 		bee_report_functions(replay->profile);
+		bee_report_unnamed_files(replay->profile);
+	}
+	if (output->table)
+		keep_one_table(replay, output->table);
+}
+
+/* @capture is the path of one that was just recorded, or NULL. */
+static int finish_replay(struct replay *replay, const char *capture)
+{
+	finish_profile(replay);
 	bee_vec_for_each(output, &replay->options->output.files)
-		if (output->format->write_profile ? !!replay->profile : !!replay->timeline)
+		if (output->format->write_profile ? !!replay->profile : !!replay->input.timeline)
 			write_output(replay, output);
-	close_timeline(replay);
+	bee_input_close(&replay->input);
+	if (capture)
+		bee_vec_push(&replay->written, capture);
 	bee_summarize_files(replay->written.at, replay->written.len);
 	bee_vec_free(&replay->written);
 	bee_profile_destroy(replay->profile);
 	return replay->has_failed ? -1 : 0;
-}
-
-static int open_input(const char *path, struct bee_error *err)
-{
-	int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC), code = errno;
-
-	if (fd >= 0)
-		return fd;
-	return bee_fail(err, code, "cannot read %s: %s; %s", path, strerror(code),
-			code == EACCES ?
-				"a capture is private to its owner, so ask them or use sudo" :
-				"check the path, or record a capture first");
 }
 
 int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
@@ -127,16 +153,16 @@ int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
 
 	/* One input is open at a time, so that any number of them can be merged. */
 	for (size_t i = 0; i < options->inputs.len && !replay.has_failed; i++) {
-		close_timeline(&replay);
+		bee_input_close(&replay.input);
 		if (fd >= 0)
 			close(fd);
-		fd = open_input(options->inputs.at[i], &failure);
+		fd = bee_input_open(options->inputs.at[i], &failure);
 		if (fd < 0)
 			give_up_profile(&replay, &failure);
 		else
-			read_capture(&replay, fd, options->inputs.at[i]);
+			read_input(&replay, fd, options->inputs.at[i], &replay.input);
 	}
-	result = finish_replay(&replay);
+	result = finish_replay(&replay, NULL);
 	if (fd >= 0)
 		close(fd);
 	return result;
@@ -147,6 +173,6 @@ int bee_replay_recording(const struct bee_options *options, int fd, const char *
 {
 	struct replay replay = start_replay(options, err);
 
-	read_capture(&replay, fd, path);
-	return finish_replay(&replay);
+	read_input(&replay, fd, path, &replay.input);
+	return finish_replay(&replay, path);
 }

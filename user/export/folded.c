@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Folded stacks: "thread;outermost;...;innermost weight", sorted by frame. */
+/*
+ * Folded stacks: "thread;outermost;...;innermost weight", sorted by frame. A comparison has two
+ * weights on each line, the base's first, which is the form that flamegraph.pl draws differences from.
+ */
 #include "analysis/calltree.h"
 #include "base/text.h"
 #include "export/format.h"
@@ -32,32 +35,38 @@ static void print_weight(FILE *out, enum bee_unit unit, double weight)
 	char text[512];
 	int length;
 
-	if (unit == BEE_UNIT_NS)
+	if (unit == BEE_UNIT_NS && weight > 0)
 		weight = fmax(round(weight / BEE_NS_PER_US), 1);
 	length = snprintf(text, sizeof(text), "%.9f", weight);
 	while (text[length - 1] == '0')
 		length--;
-	fprintf(out, " %.*s\n", length - (text[length - 1] == '.'), text);
+	fprintf(out, " %.*s", length - (text[length - 1] == '.'), text);
 }
 
 void bee_write_folded(const struct bee_profile *profile, FILE *out)
 {
+	enum bee_unit unit = bee_profile_shown(profile)->unit;
 	BEE_VEC(size_t) length_at_depth = { 0 };
 	struct bee_buf line = { 0 };
 	struct bee_calltree tree;
 
 	bee_vec_reserve(&line, BEE_KIB);
-	bee_calltree_build(profile, profile->shown_view, BEE_CALLTREE_THREADS, &tree);
+	bee_calltree_build(profile, BEE_CALLTREE_THREADS, &tree);
 	bee_vec_for_each(call, &tree.calls) {
+		double base_self = tree.bases ? tree.bases[call - tree.calls.at].self : 0;
+
 		if (call->depth) {
 			line.len = *bee_vec_slot(&length_at_depth, call->depth - 1);
 			add_frame(&line, &tree.frames.at[call->frame]);
 			*bee_vec_slot(&length_at_depth, call->depth) = line.len;
 		}
-		if (call->self != 0) {
-			fputs(call->depth ? bee_buf_text(&line) : BEE_NO_STACK, out);
-			print_weight(out, bee_profile_shown(profile)->unit, call->self);
-		}
+		if (call->self == 0 && base_self == 0)
+			continue;
+		fputs(call->depth ? bee_buf_text(&line) : BEE_NO_STACK, out);
+		if (tree.bases)
+			print_weight(out, unit, base_self);
+		print_weight(out, unit, call->self);
+		fputc('\n', out);
 	}
 	bee_calltree_free(&tree);
 	bee_vec_free(&line);

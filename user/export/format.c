@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "export/ndjson.h"
 #include "export/perfetto.h"
 
 const struct bee_format bee_formats[] = {
@@ -12,8 +13,20 @@ const struct bee_format bee_formats[] = {
 	  .write_timeline = bee_write_perfetto,
 	  .is_binary = true },
 	{ "svg", { ".svg" }, bee_write_svg },
+	{ "html",
+	  { ".html", ".htm" },
+	  bee_write_html,
+	  .shows_report = true,
+	  .shows_all_views = true },
 	{ "folded", { ".folded" }, bee_write_folded },
+	{ "pprof", { ".pprof", ".pb.gz" }, bee_write_pprof, .is_binary = true },
+	{ "d3", { ".json" }, bee_write_d3 },
+	{ "dot", { ".dot", ".gv" }, bee_write_dot },
 	{ "text", { ".txt" }, bee_write_text, .shows_report = true },
+	{ "csv", { ".csv" }, bee_write_csv, .shows_report = true },
+	{ "stats", { ".stats.json" }, bee_write_stats, .shows_report = true },
+	{ "xml", { ".xml" }, bee_write_xml, .shows_report = true },
+	{ "ndjson", { ".ndjson", ".jsonl" }, .write_timeline = bee_write_ndjson },
 	{ 0 },
 };
 

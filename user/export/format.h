@@ -22,6 +22,7 @@ struct bee_format {
 	void (*write_timeline)(struct bee_timeline *timeline, FILE *out);
 	bool is_binary; /* not for a terminal */
 	bool shows_report; /* the profile's tables are needed */
+	bool shows_all_views; /* and its activity over time */
 };
 
 /* Ends with a zeroed one. */
@@ -32,8 +33,15 @@ const struct bee_format *bee_format_by_name(const char *name);
 const struct bee_format *bee_format_by_path(const char *path);
 bool bee_has_extension(const char *path, const char *extension);
 
+void bee_write_csv(const struct bee_profile *profile, FILE *out);
+void bee_write_d3(const struct bee_profile *profile, FILE *out);
+void bee_write_dot(const struct bee_profile *profile, FILE *out);
 void bee_write_folded(const struct bee_profile *profile, FILE *out);
+void bee_write_html(const struct bee_profile *profile, FILE *out);
+void bee_write_pprof(const struct bee_profile *profile, FILE *out);
+void bee_write_stats(const struct bee_profile *profile, FILE *out);
 void bee_write_svg(const struct bee_profile *profile, FILE *out);
 void bee_write_text(const struct bee_profile *profile, FILE *out);
+void bee_write_xml(const struct bee_profile *profile, FILE *out);
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "export/style.h"
 
-#include <stdio.h>
 #include <zlib.h>
 
 #define WHITE 0xffffff
@@ -9,8 +8,9 @@
 
 char *bee_heading(const struct bee_profile *profile)
 {
-	return bee_format("%s profile%s%s", bee_profile_shown(profile)->title,
-			  profile->title ? " of " : "", bee_profile_text(profile, profile->title));
+	return bee_format("%s profile%s%s%s", bee_profile_shown(profile)->title,
+			  profile->title ? " of " : "", bee_profile_text(profile, profile->title),
+			  profile->nr_base_inputs ? ", against its base" : "");
 }
 
 struct bee_amount bee_weight(const struct bee_profile_view *view, double weight)
@@ -26,6 +26,43 @@ struct bee_amount bee_weight(const struct bee_profile_view *view, double weight)
 	return amount;
 }
 
+char *bee_weight_and_base(const struct bee_profile_view *view, double weight, const double *base)
+{
+	struct bee_amount now = bee_weight(view, weight);
+
+	if (!base)
+		return bee_strdup(now.text);
+	if (*base == 0)
+		return bee_format("%s, new", now.text);
+	if (weight == 0)
+		return bee_format("gone, was %s", bee_weight(view, *base).text);
+	return bee_format("%s, was %s (%+.1f%%)", now.text, bee_amount(view->unit, *base).text,
+			  100 * (weight - *base) / *base);
+}
+
+char *bee_totals(const struct bee_profile *profile)
+{
+	const struct bee_profile_view *view = bee_profile_shown(profile);
+	const struct bee_profile_view *base = bee_profile_base(profile, profile->shown_view);
+
+	return bee_weight_and_base(view, view->total, base ? &base->total : NULL);
+}
+
+void bee_print_number(FILE *out, double number)
+{
+	/* printf is slow, and reports hold millions of small whole numbers. */
+	if (number >= 0 && number < 1e18 && number == (double)(uint64_t)number) {
+		char digits[20], *at = digits + sizeof(digits);
+
+		for (uint64_t left = (uint64_t)number; left || at == digits + sizeof(digits);
+		     left /= 10)
+			*--at = (char)('0' + left % 10);
+		fwrite(at, 1, (size_t)(digits + sizeof(digits) - at), out);
+	} else {
+		fprintf(out, "%.15g", number);
+	}
+}
+
 /* Goes @part 255ths of the way from one colour to the other. */
 static uint32_t mix(uint32_t from, uint32_t to, uint32_t part)
 {
@@ -37,6 +74,14 @@ static uint32_t mix(uint32_t from, uint32_t to, uint32_t part)
 		colour |= sum / 255 << shift;
 	}
 	return colour;
+}
+
+uint32_t bee_change_colour(double before, double after)
+{
+	double change = after == before ? 0 : fabs(after - before) / fmax(after, before);
+
+	return mix(0xe2e2e2, after > before ? 0xf4705f : 0x5f9ff2,
+		   (uint32_t)lround(255 * fmin(1.5 * change, 1)));
 }
 
 uint32_t bee_frame_colour(const char *name, enum bee_frame_kind kind, bool is_inlined)

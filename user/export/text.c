@@ -108,7 +108,9 @@ static void print_facts(FILE *out, const struct bee_report *report)
 	bee_vec_for_each(fact, &report->facts)
 		width = BEE_MAX(width, strlen(fact->title));
 	bee_vec_for_each(fact, &report->facts) {
-		fprintf(out, "  %-*s  ", (int)width, fact->title);
+		fputs("  ", out);
+		bee_text_print(out, fact->title);
+		fprintf(out, "%*s  ", (int)(width - strlen(fact->title)), "");
 		if (fact->unit == BEE_UNIT_TEXT)
 			bee_text_print(out, fact->value.text);
 		else
@@ -124,16 +126,16 @@ static void print_facts(FILE *out, const struct bee_report *report)
 
 void bee_write_text(const struct bee_profile *profile, FILE *out)
 {
-	const struct bee_profile_view *view = bee_profile_shown(profile);
-	char *heading = bee_heading(profile);
+	char *heading = bee_heading(profile), *totals = bee_totals(profile);
 	struct bee_buf scratch = { 0 };
 
 	fprintf(out, "%s: ", bee_text_fit(&scratch, heading, HEADING_COLUMNS));
-	fprintf(out, "%s\n", bee_text_clean(&scratch, bee_weight(view, view->total).text));
+	fprintf(out, "%s\n", bee_text_clean(&scratch, totals));
 	print_facts(out, &profile->report);
 	bee_vec_for_each(table, &profile->report.tables)
 		if (bee_table_rows(*table))
 			print_table(out, *table);
 	bee_vec_free(&scratch);
+	free(totals);
 	free(heading);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Redraws the flamegraph of svg.c to fit the window, to zoom and to search.
+/* global changeColour, describeWeight, matcher, percent */
 "use strict";
 (() => {
   const SVG = "http://www.w3.org/2000/svg";
@@ -16,12 +17,15 @@
   let height = 0;
 
   function readCalls() {
+    const stride = data.hasBase ? 7 : 4;
     const all = [];
     const path = [];
-    for (let i = 0; i < data.calls.length; i += 4) {
-      const [frame, depth, total, self] = data.calls.slice(i, i + 4);
+    for (let i = 0; i < data.calls.length; i += stride) {
+      const numbers = data.calls.slice(i, i + stride);
+      const [frame, depth, total, self, base, baseSelf, size = total] = numbers;
       const caller = path[depth - 1];
-      path[depth] = { frame: frames[frame], depth, total, self, caller, callees: [] };
+      path[depth] = { frame: frames[frame], depth, total, self, base, baseSelf, size, caller };
+      path[depth].callees = [];
       caller?.callees.push(path[depth]);
       all.push(path[depth]);
     }
@@ -35,25 +39,11 @@
     return parent.appendChild(element);
   }
 
-  function amount(weight) {
-    if (data.unit === "count") {
-      const counted = weight === 1 ? data.counted.replace(/s$/, "") : data.counted;
-      return `${weight.toLocaleString("en-US")} ${counted}`;
-    }
-    const [step, ...units] =
-      data.unit === "ns" ? [1000, "ns", "us", "ms", "s"] : [1024, "B", "KiB", "MiB", "GiB", "TiB"];
-    let unit = 0;
-    for (; unit < units.length - 1 && weight >= step - 0.5; unit++) weight /= step;
-    return `${unit && weight < 100 ? weight.toPrecision(3) : Math.round(weight)} ${units[unit]}`;
-  }
-
-  const share = (weight, whole = calls[0].total) => `${((100 * weight) / whole).toFixed(2)}%`;
-  const cost = (weight) => `${amount(weight)}, ${share(weight)}`;
-
   function describe(call) {
     const { name, kind, file } = call.frame;
-    const lines = [`${name} (${cost(call.total)})`, `self: ${cost(call.self)}`, kind, file];
-    return lines.filter(Boolean);
+    const cost = (weight, base) => describeWeight(data, weight, base, calls[0].total);
+    const total = `${name} (${cost(call.total, call.base)})`;
+    return [total, `self: ${cost(call.self, call.baseSelf)}`, kind, file].filter(Boolean);
   }
 
   function fit(name, columns) {
@@ -76,7 +66,8 @@
     box.classList.toggle("match", call.frame.isMatch === true);
     callOfBox.set(box, call);
     add(box, "title", {}, describe(call).join("\n"));
-    add(box, "rect", { x, y, width: span, height: data.row - 1, fill: call.frame.colour });
+    const fill = data.hasBase ? changeColour(call.base, call.total) : call.frame.colour;
+    add(box, "rect", { x, y, width: span, height: data.row - 1, fill });
     if (columns >= 3) {
       add(box, "text", { x: x + data.inset, y: y + 12 }, fit(call.frame.name, columns));
     }
@@ -85,17 +76,17 @@
   // Gives how many rows it drew.
   function drawBoxes(span) {
     const boxes = document.createDocumentFragment();
-    const scale = span / focus.total;
+    const scale = span / focus.size;
     const pending = [[focus, data.margin]];
     let rows = 0;
     for (let call = focus.caller; call; call = call.caller) drawBox(boxes, call, data.margin, span);
     for (const [call, left] of pending) {
-      drawBox(boxes, call, left, call.total * scale);
+      drawBox(boxes, call, left, call.size * scale);
       rows = call.depth + 1;
       let x = left;
       for (const callee of call.callees) {
-        if (callee.total * scale >= data.narrowest) pending.push([callee, x]);
-        x += callee.total * scale;
+        if (callee.size * scale >= data.narrowest) pending.push([callee, x]);
+        x += callee.size * scale;
       }
     }
     byId("boxes").replaceChildren(boxes);
@@ -136,25 +127,13 @@
   }
 
   function showMatched() {
-    const part = `${data.isPruned ? "at least " : ""}${share(matchedWeight(), focus.total)}`;
+    const part = `${data.isPruned ? "at least " : ""}${percent(matchedWeight(), focus.total)}`;
     const whole = focus === calls[0] ? "" : " of the zoom";
     matched.textContent = search.value ? `Matched: ${part}${whole}` : "";
   }
 
-  // Text such as "f(int)" is found as typed, and also as a pattern unless it is a frame's very name.
-  function matcher(query) {
-    const flags = query === query.toLowerCase() ? "i" : "";
-    const literal = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const isName = frames.some((frame) => frame.name === query);
-    try {
-      return new RegExp(isName ? literal : `${new RegExp(query).source}|${literal}`, flags);
-    } catch {
-      return new RegExp(literal, flags);
-    }
-  }
-
   function find() {
-    const pattern = search.value ? matcher(search.value) : null;
+    const pattern = search.value ? matcher(search.value, frames) : null;
     for (const frame of frames.slice(1)) frame.isMatch = pattern?.test(frame.name) ?? false;
     for (const box of byId("boxes").children) {
       box.classList.toggle("match", callOfBox.get(box).frame.isMatch === true);

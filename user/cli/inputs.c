@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/inputs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "analysis/metrics.h"
+#include "analysis/sched_report.h"
+#include "analysis/views.h"
+#include "base/io.h"
+#include "cli/outputs.h"
+#include "cli/summary.h"
+#include "import/import.h"
+
+/* For the strip of activity. Shorter buckets would hold too few samples to mean anything. */
+#define MAX_BUCKETS 200
+#define LEAST_BUCKET_NS (20 * BEE_NS_PER_MS)
+
+int bee_input_open(const char *path, struct bee_error *err)
+{
+	int fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) :
+					  fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	int code = errno;
+
+	if (fd >= 0)
+		return fd;
+	return bee_fail(err, code, "cannot read %s: %s; %s", path, strerror(code),
+			code == EACCES ?
+				"a capture is private to its owner, so ask them or use sudo" :
+				"check the path, or record a capture first");
+}
+
+static bool is_first(const struct bee_profile *profile)
+{
+	return profile->nr_inputs + profile->nr_base_inputs == 1;
+}
+
+static int fail_no_metric(const struct bee_profile *profile, const char *path, const char *wanted,
+			  struct bee_error *err)
+{
+	struct bee_buf names = { 0 };
+
+	bee_vec_for_each(view, &profile->views) {
+		bee_buf_add_text(&names, " ");
+		bee_buf_add_text(&names, bee_metric_of_view(view));
+	}
+	bee_error_set(err, ENODATA, false, "%s has no '%s'; use --metric with one of:%s", path,
+		      wanted, bee_buf_text(&names));
+	bee_vec_free(&names);
+	return -1;
+}
+
+static int choose_view(struct bee_profile *profile, const char *path, const char *name,
+		       bool is_metric, struct bee_error *err)
+{
+	for (int by_metric = is_metric; by_metric >= 0; by_metric--) {
+		for (uint32_t i = 0; i < profile->views.len; i++) {
+			const struct bee_profile_view *view = &profile->views.at[i];
+
+			if (!strcmp(name, by_metric ? bee_metric_of_view(view) : view->name)) {
+				profile->shown_view = i;
+				return 0;
+			}
+		}
+	}
+	return fail_no_metric(profile, path, name, err);
+}
+
+/* The first input settles what is shown, and all the others must weigh the same thing. */
+static int settle_view(const struct bee_options *options, struct bee_profile *profile,
+		       const char *path, struct bee_error *err)
+{
+	const struct bee_profile_view *shown = bee_profile_shown(profile);
+	const struct bee_profile_view *added =
+		profile->nr_base_inputs ? bee_profile_base(profile, profile->shown_view) : shown;
+
+	if (is_first(profile) && options->output.metric)
+		return choose_view(profile, path, options->output.metric, true, err);
+	if (added && added->last_input == profile->nr_inputs + profile->nr_base_inputs)
+		return 0;
+	return bee_fail(err, EINVAL,
+			"%s does not weigh what the first input does (%s); choose inputs of one "
+			"kind, or a --view or --metric that all of them have",
+			path, bee_metric_of_view(shown));
+}
+
+static bool has_filter(const struct bee_options *options)
+{
+	static const struct bee_timeline_filter none;
+	struct bee_timeline_filter filter;
+
+	memcpy(&filter, &options->filter, sizeof(filter));
+	filter.view = none.view;
+	filter.has_view = none.has_view;
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): options start out all zero. */
+	return memcmp(&filter, &none, sizeof(filter)) != 0;
+}
+
+static int import_profile(const struct bee_options *options, struct bee_import *import)
+{
+	struct bee_profile *profile = import->profile;
+	bool is_base = profile && profile->nr_base_inputs;
+
+	if (!profile || (!is_base && (options->describe || bee_outputs_want(options).timeline)))
+		return bee_import_fail(import,
+				       "is not a capture, so it has no timeline to write or "
+				       "describe; choose an output such as .html or .txt");
+	if (has_filter(options) && !is_base)
+		return bee_import_fail(import, "is not a capture, so it cannot be narrowed or "
+					       "grouped; leave out -d and the filters");
+	if (bee_import(import) < 0)
+		return -1;
+	if (is_first(profile)) {
+		profile->shown_view = import->default_view;
+		if (import->view && !options->output.metric)
+			return choose_view(profile, import->path, import->view, false, import->err);
+	}
+	return settle_view(options, profile, import->path, import->err);
+}
+
+static int open_timeline(const struct bee_options *options, int fd, struct bee_error *err,
+			 struct bee_input *input)
+{
+	struct bee_capture *capture;
+
+	if (bee_capture_open(fd, input->path, err, &capture) < 0)
+		return -1;
+	input->timeline = bee_timeline_create(capture, &options->filter, &options->naming);
+	if (bee_timeline_check(input->timeline, err) == 0)
+		return 0;
+	bee_timeline_destroy(input->timeline);
+	bee_capture_close(capture);
+	input->timeline = NULL;
+	return -1;
+}
+
+static int open_copy(const struct bee_options *options, const struct bee_buf *bytes,
+		     struct bee_error *err, struct bee_input *input)
+{
+	input->copy_fd = memfd_create("capture", MFD_CLOEXEC);
+	if (input->copy_fd < 0 || bee_write_all(input->copy_fd, bytes->at, bytes->len) < 0)
+		return bee_fail(err, errno, "cannot hold %s in memory: %s; save it as a plain file",
+				input->path, strerror(errno));
+	return open_timeline(options, input->copy_fd, err, input);
+}
+
+int bee_input_read(const struct bee_options *options, int fd, const char *path,
+		   struct bee_profile *profile, struct bee_error *err, struct bee_input *out)
+{
+	struct bee_import import = {
+		.path = strcmp(path, "-") != 0 ? path : "standard input",
+		.view = options->filter.has_view ? bee_view_name(options->filter.view) : NULL,
+		.naming = &options->naming,
+		.profile = profile,
+		.err = err,
+	};
+	char start[8];
+	int result;
+
+	*out = (struct bee_input){ import.path };
+	if (bee_read_at(fd, start, sizeof(start), 0) == 0 && bee_is_capture(start, sizeof(start)))
+		return open_timeline(options, fd, err, out);
+	result = bee_import_read(&import, fd);
+	if (result == 0)
+		result = bee_is_capture(import.bytes.at, import.bytes.len) ?
+				 open_copy(options, &import.bytes, err, out) :
+				 import_profile(options, &import);
+	bee_vec_free(&import.bytes);
+	return result;
+}
+
+static int add_other_views(struct bee_timeline *timeline, struct bee_profile *profile,
+			   struct bee_error *err)
+{
+	size_t first = profile->views.len;
+
+	for (enum bee_view view = 0; view < BEE_NR_VIEWS; view++)
+		if (view != timeline->filter->view &&
+		    !(bee_view_needs(view) & ~timeline->capture->machine.recorded) &&
+		    bee_view_add(timeline, view, profile, err) < 0)
+			return -1;
+	for (size_t i = first; i < profile->views.len; i++)
+		profile->views.at[i].is_extra = true;
+	return 0;
+}
+
+int bee_input_weigh(const struct bee_options *options, const struct bee_input *input,
+		    struct bee_profile *profile, struct bee_error *err)
+{
+	struct bee_output_wants wants = bee_outputs_want(options);
+	struct bee_timeline *timeline = input->timeline;
+	bool is_alone = options->inputs.len <= 1 && !options->output.bases.len;
+
+	if (!timeline)
+		return 0;
+	profile->duration_ns += timeline->end_ns - timeline->start_ns;
+	if (wants.all_views && is_alone)
+		profile->nr_buckets =
+			(uint32_t)BEE_MIN(profile->duration_ns / LEAST_BUCKET_NS, MAX_BUCKETS) ?: 1;
+	if (bee_view_add(timeline, options->filter.view, profile, err) < 0 ||
+	    settle_view(options, profile, input->path, err) < 0 ||
+	    (wants.all_views && add_other_views(timeline, profile, err) < 0))
+		return -1;
+	bee_profile_describe(timeline, profile);
+	if (wants.report && is_alone)
+		bee_report_scheduling(timeline, &profile->report);
+	return 0;
+}
+
+void bee_input_close(struct bee_input *input)
+{
+	if (input->timeline) {
+		struct bee_capture *capture = input->timeline->capture;
+
+		bee_summarize_timeline(input->timeline);
+		bee_timeline_destroy(input->timeline);
+		bee_capture_close(capture);
+	}
+	if (input->copy_fd > 0)
+		close(input->copy_fd);
+	*input = (struct bee_input){ 0 };
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads inputs of any kind, one at a time, into the one profile that the outputs show. */
+#ifndef BEE_CLI_INPUTS_H
+#define BEE_CLI_INPUTS_H
+
+#include "analysis/profile.h"
+#include "cli/options.h"
+
+/* A zeroed one is closed. */
+struct bee_input {
+	const char *path;
+	struct bee_timeline *timeline; /* if it is a capture */
+	int copy_fd; /* of a capture that came gzipped or through a pipe, or 0 */
+};
+
+/* Gives a descriptor, or -1. "-" is standard input. */
+int bee_input_open(const char *path, struct bee_error *err);
+
+/*
+ * Opens a capture as a timeline, or adds any other file to @profile, which may be NULL. @fd stays
+ * the caller's, and must outlive @out.
+ */
+int bee_input_read(const struct bee_options *options, int fd, const char *path,
+		   struct bee_profile *profile, struct bee_error *err, struct bee_input *out);
+/* Adds a capture to @profile. Does nothing for other inputs. */
+int bee_input_weigh(const struct bee_options *options, const struct bee_input *input,
+		    struct bee_profile *profile, struct bee_error *err);
+/* Prints a capture's summary. */
+void bee_input_close(struct bee_input *input);
+
+#endif

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Narrowing the profile: by time in the strip of activity, and by process or thread.
+/* global amount, byId, clearCanvas, element, themeColour */
+/* exported Strip, ThreadPicker */
+"use strict";
+
+const AXIS_HEIGHT = 15;
+const TICK_SPACING = 90;
+const PROCESSES_SHOWN = 200;
+
+class Strip {
+  // onRange gets the first bucket and the one after the last, or null.
+  constructor(profile, onRange) {
+    Object.assign(this, { profile, onRange, count: profile.data.buckets, anchor: null });
+    this.canvas = byId("activity");
+    byId("strip").hidden = this.count < 2;
+    byId("all-time").addEventListener("click", () => onRange(null));
+    this.canvas.addEventListener("pointerdown", (event) => {
+      this.anchor = { bucket: this.bucketAt(event), x: event.clientX };
+      this.canvas.setPointerCapture(event.pointerId);
+    });
+    this.canvas.addEventListener("pointermove", (event) => {
+      if (this.anchor) this.paint(this.draggedTo(event));
+    });
+    this.canvas.addEventListener("pointerup", (event) => {
+      if (this.anchor) onRange(this.draggedTo(event));
+      this.anchor = null;
+    });
+  }
+
+  bucketAt({ clientX }) {
+    const { left, width } = this.canvas.getBoundingClientRect();
+    const bucket = Math.floor(((clientX - left) / width) * this.count);
+    return Math.min(Math.max(bucket, 0), this.count - 1);
+  }
+
+  // A mere click selects everything.
+  draggedTo(event) {
+    const ends = [this.anchor.bucket, this.bucketAt(event)];
+    if (Math.abs(event.clientX - this.anchor.x) < 3) return null;
+    return [Math.min(...ends), Math.max(...ends) + 1];
+  }
+
+  onKey({ key, shiftKey }) {
+    const step = Math.ceil(this.count / 50) * { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (!step) return false;
+    const [first, end] = this.profile.range ?? [0, 0];
+    const move = Math.min(Math.max(step, -first), this.count - end);
+    if (!end) this.onRange([0, Math.ceil(this.count / 10)]);
+    else if (shiftKey) this.onRange([first, Math.min(Math.max(end + step, first + 1), this.count)]);
+    else this.onRange([first + move, end + move]);
+    return true;
+  }
+
+  timeOf(bucket) {
+    return amount("nanoseconds", (bucket * this.profile.data.duration) / this.count);
+  }
+
+  show() {
+    if (this.count < 2) return;
+    this.activity = this.profile.activity();
+    this.paint(this.profile.range);
+  }
+
+  paint(range) {
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const context = clearCanvas(this.canvas, width, height);
+    const [step, floor] = [width / this.count, height - AXIS_HEIGHT];
+    const scale = (floor - 4) / (Math.max(...this.activity.all) || 1);
+    const [first, end] = range ?? [0, this.count];
+    context.fillStyle = themeColour("tint");
+    if (range) context.fillRect(first * step, 0, (end - first) * step, height);
+    for (const [weights, colour] of [
+      [this.activity.all, range ? "accent" : "bars"],
+      [this.activity.matched, "match"],
+    ]) {
+      context.fillStyle = themeColour(colour);
+      weights.forEach((weight, i) => {
+        context.globalAlpha = i >= first && i < end ? 1 : 0.25;
+        context.fillRect(i * step, floor, step - (step > 4 ? 1 : 0), -weight * scale);
+      });
+    }
+    context.globalAlpha = 1;
+    this.paintAxis(context, width, floor);
+    byId("all-time").hidden = !range;
+    byId("all-time").textContent = `${this.timeOf(first)} to ${this.timeOf(end)} ×`;
+  }
+
+  paintAxis(context, width, floor) {
+    const { duration } = this.profile.data;
+    const least = (duration * TICK_SPACING) / width;
+    const power = 10 ** Math.floor(Math.log10(least));
+    const tick = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
+    context.fillStyle = themeColour("faint");
+    context.font = "10px system-ui, sans-serif";
+    for (let time = 0; time < duration - least / 2; time += tick) {
+      const x = Math.round((time / duration) * width);
+      const text = time ? amount("nanoseconds", time) : "Drag to select";
+      if (time) context.fillRect(x, floor, 1, AXIS_HEIGHT);
+      context.fillText(text, x + 4, floor + 11);
+    }
+  }
+}
+
+class ThreadPicker {
+  // onPick gets a list of thread ids, or null for all.
+  constructor(profile, onPick) {
+    Object.assign(this, { profile, onPick, picker: byId("picker") });
+    this.threads = profile.data.threads.map((thread, id) => ({ ...thread, id }));
+    this.picker.hidden = this.threads.length < 2;
+    this.picker.addEventListener("toggle", () => this.show());
+    byId("thread-filter").addEventListener("input", () => this.show());
+    byId("all-threads").addEventListener("click", () => onPick(null));
+    byId("only-listed").addEventListener("click", () => onPick(this.listed.map(({ id }) => id)));
+    document.addEventListener("pointerdown", ({ target }) => {
+      if (!this.picker.contains(target)) this.picker.open = false;
+    });
+  }
+
+  show() {
+    const count = this.profile.threads?.size;
+    const plural = count === 1 ? "" : "s";
+    byId("picked").textContent = count === undefined ? "All threads" : `${count} thread${plural}`;
+    if (!this.picker.open) return;
+    const list = byId("threads");
+    const controls = () => [...list.querySelectorAll("input, button")];
+    const focused = controls().indexOf(document.activeElement);
+    const processes = this.processes();
+    list.replaceChildren(...processes.slice(0, PROCESSES_SHOWN).flatMap((one) => this.rowsOf(one)));
+    const more = processes.length - PROCESSES_SHOWN;
+    if (more > 0) list.append(element("p", { className: "faint" }, `${more} more: type to find them`));
+    controls()[focused]?.focus();
+  }
+
+  // Lists of threads, the heaviest first.
+  processes() {
+    const query = byId("thread-filter").value.toLowerCase();
+    const text = ({ name, process, pid, tid }) => `${name} ${process} ${pid} ${tid}`.toLowerCase();
+    const byPid = new Map();
+    this.weights = this.profile.threadWeights();
+    this.whole = this.weightOf(this.threads);
+    this.listed = this.threads.filter((one) => this.weights[one.id] && text(one).includes(query));
+    this.listed.sort((a, b) => this.weights[b.id] - this.weights[a.id]);
+    for (const thread of this.listed) {
+      const key = thread.pid || thread.name;
+      if (!byPid.has(key)) byPid.set(key, []);
+      byPid.get(key).push(thread);
+    }
+    return [...byPid.values()].sort((a, b) => this.weightOf(b) - this.weightOf(a));
+  }
+
+  weightOf(threads) {
+    return threads.reduce((sum, { id }) => sum + this.weights[id], 0);
+  }
+
+  rowsOf(threads) {
+    const [{ process, name, pid }] = threads;
+    const head = this.row("process", process || name || "Idle, or no thread", pid, threads);
+    const title = (thread) => [thread.name, thread.group].filter(Boolean).join(", ");
+    if (threads.length === 1) return [head];
+    return [head, ...threads.map((thread) => this.row("thread", title(thread), thread.tid, [thread]))];
+  }
+
+  row(kind, title, number, threads) {
+    const ids = threads.map(({ id }) => id);
+    const count = ids.filter((id) => this.profile.hasThread(id)).length;
+    const box = element("input", { type: "checkbox", checked: count === ids.length });
+    box.indeterminate = count > 0 && !box.checked;
+    box.addEventListener("change", () => {
+      const picked = new Set(this.profile.threads ?? this.threads.keys());
+      for (const id of ids) picked[box.checked ? "add" : "delete"](id);
+      this.onPick(picked.size === this.threads.length ? null : [...picked]);
+    });
+    const faint = element("span", { className: "faint" }, number ? ` ${number}` : "");
+    return element(
+      "div",
+      { className: `row ${kind}` },
+      element("label", { className: "clip" }, box, ` ${title}`, faint),
+      element("button", { className: "plain", onclick: () => this.onPick(ids) }, "only"),
+      element("span", { className: "share" }, amount("share", this.weightOf(threads) / this.whole)),
+    );
+  }
+}

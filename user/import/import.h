@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads other programs' profiles, which are recognised by their content. */
+#ifndef BEE_IMPORT_IMPORT_H
+#define BEE_IMPORT_IMPORT_H
+
+#include "analysis/names.h"
+#include "analysis/profile.h"
+#include "base/buf.h"
+
+#define BEE_IMPORT_MAX_BYTES (1024 * BEE_MIB) /* after decompression */
+#define BEE_IMPORT_MAX_DEPTH 10000
+#define BEE_IMPORT_MAX_NODES 50000000 /* distinct calls, in all inputs together */
+#define BEE_IMPORT_MAX_FRAMES 500000000 /* in one file, counting repeats */
+#define BEE_IMPORT_MAX_WEIGHT 1e19
+
+struct bee_import {
+	const char *path; /* for messages */
+	struct bee_buf bytes; /* followed by a NUL; importers may write in them */
+	int64_t mtime_s; /* 0 for a pipe */
+	const char *view; /* --view, which tells what folded weights mean; or NULL */
+	const struct bee_naming_options *naming;
+	struct bee_profile *profile;
+	struct bee_error *err;
+
+	uint32_t default_view; /* a result: the one to show, unless another is asked for */
+
+	size_t line; /* the number of the latest line, in a text format */
+	size_t next_line_at;
+	uint64_t nr_frames;
+};
+
+/* Fills in the bytes and the time from @fd, which may be a pipe. It undoes gzip. */
+int bee_import_read(struct bee_import *import, int fd);
+/* Adds the bytes' stacks to the profile. */
+int bee_import(struct bee_import *import);
+
+/* For the importers. */
+
+bool bee_is_pprof(const struct bee_buf *bytes);
+int bee_import_pprof(struct bee_import *import);
+bool bee_is_jemalloc(const char *text);
+int bee_import_jemalloc(struct bee_import *import);
+int bee_import_folded(struct bee_import *import);
+
+/* The next line, with no byte-order mark before it and no blanks after; NULL at the end. */
+char *bee_import_line(struct bee_import *import, size_t *length);
+/* Fails with "PATH:LINE: ...", or with "PATH: ..." before any line. */
+int bee_import_fail(const struct bee_import *import, const char *format, ...) BEE_PRINTF(2, 3);
+/* Counts a stack of @depth frames against the limits. */
+int bee_import_count_stack(struct bee_import *import, size_t depth);
+/* The kind of a frame of which only the name is known. */
+enum bee_frame_kind bee_kind_of_name(const char *name);
+
+#endif
