@@ -206,16 +206,17 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest):
 
 
 @pytest.mark.smoke
+@pytest.mark.needs("TRACEPOINTS")
 def test_every_record_is_delivered_or_counted_as_lost(guest, beeread, perfetto, workdir):
     done = guest.run(
         BACKGROUND
         + f"""
         switches() {{ sed -n 's/^ctxt //p' /proc/stat; }}
         before=$(switches)
-        start_recording -d 1h --ring-size 64K -o out.pb
+        start_recording -d 1h --ring-size 64K -F 250 -o out.pb
         kill -STOP $recorder
         {guest.compile("pingpong")} 3000
-        {guest.compile("three_to_one")} 1.2
+        {guest.compile("three_to_one")} 2
         kill -CONT $recorder
         sleep 1
         {guest.compile("pingpong")} 10

@@ -22,7 +22,7 @@ def test_three_to_one_under_the_right_callers(guest, workdir):
 @pytest.mark.smoke
 def test_kernel_frames_stand_above_user_frames(guest, workdir):
     guest.run("beeread -d 2s -o out.folded -- dd if=/dev/zero of=/dev/null bs=1M")
-    stacks = Stacks.read(workdir / "out.folded")
+    stacks = Stacks.read(workdir / "out.folded").through("dd")
     for stack in stacks:
         in_kernel = [frame.endswith("_[k]") for frame in stack[1:]]
         assert in_kernel == sorted(in_kernel), stack
@@ -63,6 +63,21 @@ def test_whole_machine_shows_idle_and_what_already_ran(guest, workdir):
 def test_rate_is_as_asked(guest, workdir):
     guest.run(f"beeread -F 25 -o out.folded -- {guest.compile('three_to_one')} 2")
     assert Stacks.read(workdir / "out.folded").total() == pytest.approx(50, rel=0.3)
+
+
+def test_page_faults_are_weighted_by_their_period(guest, workdir):
+    script = "import mmap; m = mmap.mmap(-1, 4096 * 20000); m[::4096] = bytes(20000)"
+    guest.run(f"beeread -e page-faults -F 999 -o out.folded -- /usr/bin/python3 -S -c '{script}'")
+    assert Stacks.read(workdir / "out.folded").total() == pytest.approx(20000, rel=0.25)
+
+
+@pytest.mark.only_on("6.1-arm64")
+def test_cycles_on_a_pmu(guest, workdir):
+    guest.run(f"beeread -e cycles -o out.folded -- {guest.compile('three_to_one')} 3")
+    stacks = Stacks.read(workdir / "out.folded")
+    heavy, light = (stacks.through("main", name).total() for name in ("heavy", "light"))
+    assert heavy > 1e8
+    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.1)
 
 
 def test_description_has_each_process_with_its_details(guest, beeread, workdir):

@@ -47,7 +47,7 @@ struct segment {
 
 struct bee_writer {
 	int fd, next_fd, tables_fd;
-	uint64_t tables_room_bytes;
+	uint64_t tables_room_bytes, segment_limit_bytes;
 	char *path;
 	int failure; /* an errno */
 	uint64_t bytes_written;
@@ -62,6 +62,7 @@ struct bee_writer *bee_writer_create(int fd, const char *path)
 	struct bee_writer *writer = bee_new(struct bee_writer);
 
 	writer->fd = writer->next_fd = fd;
+	writer->segment_limit_bytes = SEGMENT_BYTES;
 	writer->path = bee_strdup(path);
 	return writer;
 }
@@ -151,7 +152,7 @@ static void write_chunk(struct bee_writer *writer)
 	if (writer->fd >= 0 && !writer->failure && bee_write_all(writer->fd, out->at, out->len) < 0)
 		writer->failure = errno;
 	writer->bytes_written += out->len;
-	writer->segment.bytes += out->len;
+	writer->segment.bytes += writer->tables.len + writer->events.len;
 	writer->segment.nr_chunks++;
 	writer->tables.len = writer->events.len = 0;
 	writer->chunk_from_ns = writer->time_ns;
@@ -206,23 +207,31 @@ void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_by
 	writer->tables_room_bytes = limit_bytes;
 }
 
-static struct fill measure(const struct segment *segment)
+void bee_writer_limit_segments(struct bee_writer *writer, uint64_t bytes)
 {
-	return (struct fill){ segment->bytes, segment->texts.stored_bytes,
+	writer->segment_limit_bytes = BEE_MIN(bytes, SEGMENT_BYTES);
+}
+
+static struct fill measure(const struct bee_writer *writer)
+{
+	const struct segment *segment = &writer->segment;
+
+	return (struct fill){ segment->bytes + writer->tables.len + writer->events.len,
+			      segment->texts.stored_bytes,
 			      segment->nodes.len + segment->frames.last + segment->threads.len };
 }
 
 void bee_writer_end_opening(struct bee_writer *writer)
 {
 	free_segment(&writer->previous);
-	writer->segment.opening = measure(&writer->segment);
+	writer->segment.opening = measure(writer);
 }
 
 bool bee_writer_is_full(const struct bee_writer *writer)
 {
-	struct fill now = measure(&writer->segment), opening = writer->segment.opening;
+	struct fill now = measure(writer), opening = writer->segment.opening;
 
-	return now.bytes - opening.bytes >= SEGMENT_BYTES ||
+	return now.bytes - opening.bytes >= writer->segment_limit_bytes ||
 	       now.text_bytes - opening.text_bytes >= SEGMENT_TEXT_BYTES ||
 	       now.ids - opening.ids >= SEGMENT_IDS;
 }

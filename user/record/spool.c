@@ -8,8 +8,6 @@
 #include "base/io.h"
 #include "base/outfile.h"
 
-/* Whole segments are dropped, so a window is longer than asked for by up to one of these parts. */
-#define PARTS_OF_WINDOW 8
 /* For a window that is given as a time, on a very busy machine. */
 #define MAX_WINDOW_BYTES (1024 * BEE_MIB)
 #define COPY_BYTES ((size_t)256 * 1024)
@@ -79,10 +77,8 @@ bool bee_spool_wants_cut(const struct bee_spool *spool, uint64_t time_ns)
 {
 	const struct bee_spooled *last = &spool->segments.at[spool->segments.len - 1];
 
-	if (spool->config->keep_ns)
-		return time_ns - last->start_ns >= spool->config->keep_ns / PARTS_OF_WINDOW;
-	return spool->config->keep_bytes &&
-	       size_of(last) >= spool->config->keep_bytes / PARTS_OF_WINDOW;
+	return spool->config->keep_ns &&
+	       time_ns - last->start_ns >= spool->config->keep_ns / BEE_PARTS_OF_WINDOW;
 }
 
 int bee_spool_copy(const struct bee_spool *spool, int fd)

@@ -7,6 +7,9 @@
 #include "base/vec.h"
 #include "record/config.h"
 
+/* Whole segments are dropped, so a window is off by up to one of these parts. */
+#define BEE_PARTS_OF_WINDOW 8
+
 struct bee_spooled {
 	int fd;
 	uint64_t start_ns;
@@ -23,7 +26,7 @@ void bee_spool_free(struct bee_spool *spool);
 
 /* Gives the file for a new segment, or -1. Drops the segments that the window no longer needs. */
 int bee_spool_add(struct bee_spool *spool, uint64_t time_ns, struct bee_error *err);
-/* Whether the last segment is so large a part of the window that another should begin. */
+/* Whether the last segment has lasted so large a part of the window that another should begin. */
 bool bee_spool_wants_cut(const struct bee_spool *spool, uint64_t time_ns);
 /* Writes all but the last segment to @fd. Gives 0, or -1 with errno set. */
 int bee_spool_copy(const struct bee_spool *spool, int fd);

@@ -29,6 +29,9 @@ int bee_windows_start(struct bee_windows *windows, const struct bee_record_reque
 
 	*windows = (struct bee_windows){ request, session, { config, path } };
 	session->spool = &windows->spool;
+	if (config->keep_bytes)
+		bee_writer_limit_segments(session->translator.writer,
+					  config->keep_bytes / BEE_PARTS_OF_WINDOW);
 	if (bee_session_start(session, -1, err) < 0)
 		return -1;
 	windows->next_flush_ns = config->every_ns ? session->handled_ns + config->every_ns :

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The memo must give the very stack that a copy and a walk would have."""
+
+import collections
+import re
+
+import pytest
+
+pytestmark = pytest.mark.needs("TRACEPOINTS")
+
+Counts = collections.namedtuple("Counts", "hits stacks checked differed")
+THREADS = """
+import queue, threading, time
+jobs = queue.Queue(2)
+def work():
+    while jobs.get():
+        time.sleep(0.0005)
+workers = [threading.Thread(target=work) for _ in range(3)]
+for worker in workers: worker.start()
+for job in [1] * 400 + [0] * 3: jobs.put(job)
+"""
+
+
+def verify(guest, command):
+    done = guest.run(f"beeread --verify-memo -S offcpu,waker --off-cpu -o out.folded -- {command}")
+    pattern = r"memo of (\w+) stacks: (\d+) hits in (\d+); (\d+) checked, (\d+) differed"
+    counts = {half: Counts(*map(int, rest)) for half, *rest in re.findall(pattern, done.stderr)}
+    assert counts["user"].differed == counts["kernel"].differed == 0
+    if "CONFIG_UNWINDER_ORC" in guest.config:
+        assert counts["kernel"].checked > counts["kernel"].stacks / 2
+    return counts["user"]
+
+
+@pytest.mark.smoke
+def test_real_programs_show_no_difference(guest, workdir):
+    (workdir / "threads.py").write_text(THREADS)
+    user = verify(
+        guest, "sh -c '/usr/bin/python3 -S threads.py; seq 100000 | xz -0 | dd bs=64 | wc -c'"
+    )
+    # Debian's programs for 32-bit Arm have no unwind tables, and only whole stacks get a memo.
+    assert user.checked > 200 or guest.arch == "armhf"
+
+
+@pytest.mark.smoke
+def test_stacks_that_share_a_pc_and_sp_stay_apart(guest):
+    program = guest.compile("same_place", "-funwind-tables")
+    assert verify(guest, f"{program} 300").checked > 300
