@@ -26,11 +26,11 @@ def build_for(guest, name, flags):
 
 @pytest.mark.smoke
 def test_awkward_frames_are_whole_and_keep_their_names_once_deleted(guest, beeread, workdir):
-    builds = BUILDS[guest.arch.name]
+    builds = BUILDS[guest.arch]
     for name, flags in builds.items():
         shutil.copy(build_for(guest, name, flags), workdir / name)
-    strip = f"{guest.arch.cross_compile}strip"
-    if guest.arch is arch.ARMHF:  # or .debug_frame would stand in for the exception index
+    strip = f"{arch.ARMHF.cross_compile}strip"
+    if guest.arch == "armhf":  # or .debug_frame would stand in for the exception index
         subprocess.run([strip, "--strip-debug", *builds], cwd=workdir, check=True)
     names = " ".join(builds)
     guest.run(

@@ -32,7 +32,8 @@ static const char *compare(const struct bee_rule_draft *truth, const struct bee_
 		return NULL;
 	/* Just after it is saved or restored, the return address is in two places. */
 	return truth->rule.cfa.offset == guess->rule.cfa.offset &&
-			       (!true_return || !guessed || true_return->offset == guessed->offset) ?
+			       (!true_return || !guessed ||
+				true_return->offset == guessed->offset) ?
 		       "same" :
 		       "other";
 }

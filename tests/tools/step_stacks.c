@@ -22,7 +22,7 @@
 #include "base/intern.h"
 #include "base/io.h"
 #include "base/map.h"
-#include "symbols/symbolizer.h"
+#include "symbols/functions.h"
 #include "unwind/unwind.h"
 
 #define RED_ZONE_BYTES 128
@@ -31,7 +31,8 @@
 struct file {
 	const char *name;
 	struct bee_rules *rules;
-	struct bee_symbolizer *symbolizer;
+	struct bee_elf *elf;
+	struct bee_functions *functions;
 	struct bee_map names; /* by offset */
 };
 
@@ -75,7 +76,9 @@ static struct file *get_file(struct stepper *stepper, pid_t tid, const struct be
 	file = bee_new(struct file);
 	file->name = basename(bee_intern_get(&stepper->paths, id));
 	file->rules = bee_rules_create(stepper->unwinder, elf);
-	file->symbolizer = bee_symbolizer_create(elf, &(struct bee_debug_search){ .root_fd = -1 });
+	file->elf = elf;
+	file->functions = bee_functions_create(
+		elf, bee_debug_file_open(elf, &(struct bee_debug_search){ .root_fd = -1 }));
 	bee_map_put_ptr(&stepper->files, id, file);
 	return file;
 }
@@ -117,12 +120,15 @@ static const char *name_frame(const struct bee_user_frame *frame)
 	if (!file)
 		return "[jit]";
 	if (!bee_map_get(&file->names, offset)) {
-		struct bee_place place = bee_symbolize(file->symbolizer, offset);
+		uint64_t address = 0, start;
+
+		bee_elf_code_address(file->elf, offset, &address);
+
+		const char *symbol = bee_functions_find(file->functions, address, &start);
 
 		bee_map_put_ptr(&file->names, offset,
-				place.symbol ?
-					bee_strdup(place.symbol) :
-					bee_format("%s+0x%" PRIx64, file->name, place.start));
+				symbol ? bee_strdup(symbol) :
+					 bee_format("%s+0x%" PRIx64, file->name, start));
 	}
 	return bee_map_get_ptr(&file->names, offset);
 }
@@ -134,7 +140,8 @@ static void check_trail(struct stepper *stepper, struct bee_user_state state)
 	struct bee_memory words[BEE_MEMO_MAX_WORDS];
 
 	for (size_t i = 0; i < trail->nr_words; i++)
-		words[i] = (struct bee_memory){ trail->words[i].address, state.abi == BEE_ABI_I386 ? 4 : 8,
+		words[i] = (struct bee_memory){ trail->words[i].address,
+						state.abi == BEE_ABI_I386 ? 4 : 8,
 						(const uint8_t *)&trail->words[i].value };
 	state.pieces = words;
 	state.nr_pieces = trail->nr_words;
@@ -174,7 +181,9 @@ static void take_stack(struct stepper *stepper, pid_t tid)
 		read_maps(stepper, tid);
 
 	struct bee_memory piece = { r.rsp - RED_ZONE_BYTES, 0, stepper->copy };
-	const uint64_t i386_regs[] = { r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.rip };
+	const uint64_t i386_regs[] = {
+		r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.rip
+	};
 	struct bee_user_state state = {
 		.abi = BEE_ABI_X86_64,
 		.regs = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,

@@ -12,7 +12,7 @@
 #include "base/io.h"
 #include "elf/fde.h"
 #include "symbols/demangle.h"
-#include "symbols/symbolizer.h"
+#include "symbols/functions.h"
 
 __asm__(".text\n"
 	".globl __hive_sized, hive_sized_alias; .weak hive_sized\n"
@@ -27,8 +27,6 @@ __asm__(".text\n"
 extern const char sized[], file_start[] __asm__("__ehdr_start");
 
 #define SIZED ((uint64_t)((uintptr_t)sized - (uintptr_t)file_start))
-
-static const struct bee_debug_search no_search = { .root_fd = -1 };
 
 /* A copy of this program, which @fd can change. */
 static struct bee_elf *open_copy(int *fd)
@@ -58,16 +56,17 @@ static void sizes_and_aliases_are_respected(void **state)
 		       { NULL, 8 } };
 	int fd;
 	struct bee_elf *elf = open_copy(&fd);
-	struct bee_symbolizer *symbolizer = bee_symbolizer_create(elf, &no_search);
+	struct bee_functions *functions = bee_functions_create(elf, NULL);
+	uint64_t start;
 
 	(void)state;
 	for (size_t i = 0; i < BEE_ARRAY_LEN(places); i++) {
-		struct bee_place place = bee_symbolize(symbolizer, SIZED + i);
+		const char *symbol = bee_functions_find(functions, SIZED + i, &start);
 
-		assert_string_equal(place.symbol ?: "none", places[i].symbol ?: "none");
-		assert_int_equal(place.start, SIZED + places[i].start);
+		assert_string_equal(symbol ?: "none", places[i].symbol ?: "none");
+		assert_int_equal(start, SIZED + places[i].start);
 	}
-	bee_symbolizer_destroy(symbolizer);
+	bee_functions_destroy(functions);
 	bee_elf_close(elf);
 	close(fd);
 }
@@ -76,16 +75,17 @@ static void check_silent_after(void (*change)(int fd))
 {
 	int fd;
 	struct bee_elf *elf = open_copy(&fd);
-	struct bee_symbolizer *symbolizer = bee_symbolizer_create(elf, &no_search);
+	struct bee_functions *functions = bee_functions_create(elf, NULL);
+	uint64_t start;
 	struct bee_fde_table *table = bee_fde_table_create(elf);
 	struct bee_fde fde;
 
 	assert_int_equal(bee_fde_find(table, SIZED + 4, &fde), BEE_FDE_FOUND);
 	change(fd);
-	assert_null(bee_symbolize(symbolizer, SIZED).symbol);
+	assert_null(bee_functions_find(functions, SIZED, &start));
 	assert_int_equal(bee_fde_find(table, SIZED + 8, &fde), BEE_FDE_DAMAGED);
 	bee_fde_table_destroy(table);
-	bee_symbolizer_destroy(symbolizer);
+	bee_functions_destroy(functions);
 	bee_elf_close(elf);
 	close(fd);
 }
@@ -112,6 +112,7 @@ static void names_are_shortened(void **state)
 	static const char *const names[][2] = {
 		{ "_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back" },
 		{ "_Z3maxIiET_S0_S0_", "max" },
+		{ "_Znwm@plt", "operator new@plt" },
 		{ "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", "std::operator<<" },
 		{ "_ZN3BoxIiEltERKS0_", "Box::operator<" },
 		{ "_ZN3BoxIiEptEv", "Box::operator->" },
@@ -145,12 +146,32 @@ static void only_mangled_names_are_demangled(void **state)
 	assert_null(bee_demangle_short("_ZN3Box"));
 }
 
+static void a_name_that_doubles_again_and_again_stays_mangled(void **state)
+{
+	struct bee_buf symbol = { 0 };
+
+	(void)state;
+	bee_buf_add_text(&symbol, "_Z1f1a1pIS_S_E");
+	for (const char *id = "123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *id; id++)
+		bee_buf_add(&symbol,
+			    (char[]){ 'S', '0', '_', 'I', 'S', *id, '_', 'S', *id, '_', 'E' }, 11);
+	assert_null(bee_demangle(bee_buf_text(&symbol)));
+	symbol.len = 14 + 3 * 11;
+
+	char *name = bee_demangle(bee_buf_text(&symbol));
+
+	assert_non_null(name);
+	free(name);
+	bee_vec_free(&symbol);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sizes_and_aliases_are_respected),
 		cmocka_unit_test(a_file_changed_in_place_tells_nothing),
 		cmocka_unit_test(names_are_shortened),
+		cmocka_unit_test(a_name_that_doubles_again_and_again_stays_mangled),
 		cmocka_unit_test(only_mangled_names_are_demangled),
 	};
 

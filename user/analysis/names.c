@@ -15,6 +15,7 @@ struct frame_functions {
 
 struct bee_namer {
 	struct bee_name_lookup lookup;
+	BEE_VEC(bool) was_looked_up; /* by file */
 	struct bee_intern texts;
 	BEE_VEC(struct spellings) spellings; /* by the symbol's text, so each is demangled once */
 	struct frame_functions *frames;
@@ -26,12 +27,22 @@ static const char *keep_text(struct bee_namer *namer, const char *text)
 	return bee_intern_get(&namer->texts, bee_intern_text(&namer->texts, text));
 }
 
-static const char *keep_demangled(struct bee_namer *namer, char *demangled, const char *symbol)
+/* Frees @made, which may be NULL. */
+static const char *keep_or(struct bee_namer *namer, char *made, const char *otherwise)
 {
-	const char *kept = demangled && *demangled ? keep_text(namer, demangled) : symbol;
+	const char *kept = made && *made ? keep_text(namer, made) : otherwise;
 
-	free(demangled);
+	free(made);
 	return kept;
+}
+
+static const char *with_line(struct bee_namer *namer, const char *name,
+			     const struct bee_found_name *found)
+{
+	if (!namer->lookup.finder.options->shows_lines || !found->line)
+		return name;
+	return keep_or(namer, bee_format("%s (%s:%u)", name, basename(found->source), found->line),
+		       name);
 }
 
 static void add_function(void *context, const struct bee_found_name *found)
@@ -43,12 +54,12 @@ static void add_function(void *context, const struct bee_found_name *found)
 	struct spellings *spellings = bee_vec_slot(&namer->spellings, id);
 
 	if (!spellings->name) {
-		spellings->name = keep_demangled(namer, bee_demangle_short(symbol), symbol);
-		spellings->full_name = keep_demangled(namer, bee_demangle(symbol), symbol);
+		spellings->name = keep_or(namer, bee_demangle_short(symbol), symbol);
+		spellings->full_name = keep_or(namer, bee_demangle(symbol), symbol);
 	}
 	functions->at = bee_realloc(functions->at, functions->len + 1, sizeof(*functions->at));
 	functions->at[functions->len++] = (struct bee_function){
-		.name = spellings->name,
+		.name = with_line(namer, spellings->name, found),
 		.full_name = spellings->full_name,
 		.symbol = symbol,
 		.source = keep_text(namer, found->source),
@@ -63,7 +74,8 @@ struct bee_namer *bee_namer_create(struct bee_capture *capture,
 {
 	struct bee_namer *namer = bee_new(struct bee_namer);
 
-	namer->lookup = (struct bee_name_lookup){ capture, options, add_function, namer };
+	namer->lookup = (struct bee_name_lookup){ .found = add_function, .context = namer };
+	bee_finder_init(&namer->lookup.finder, capture, options);
 	namer->nr_frames = capture->frames.len;
 	namer->frames = bee_alloc(capture->frames.len, sizeof(*namer->frames));
 	bee_name_lookup_start(&namer->lookup);
@@ -79,14 +91,15 @@ void bee_namer_destroy(struct bee_namer *namer)
 		free(namer->frames[frame].at);
 	free(namer->frames);
 	bee_vec_free(&namer->spellings);
-	bee_vec_free(&namer->lookup.unnamed);
+	bee_vec_free(&namer->was_looked_up);
+	bee_name_lookup_free(&namer->lookup);
 	bee_intern_free(&namer->texts);
 	free(namer);
 }
 
 static void add_stored_functions(struct bee_namer *namer, uint32_t frame)
 {
-	const struct bee_capture *capture = namer->lookup.capture;
+	const struct bee_capture *capture = namer->lookup.finder.capture;
 	struct bee_name_span span = capture->frame_names.at[frame];
 
 	for (uint32_t i = 0; i < span.count; i++) {
@@ -101,13 +114,16 @@ static void add_stored_functions(struct bee_namer *namer, uint32_t frame)
 
 size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_function **out)
 {
+	const struct bee_finder *finder = &namer->lookup.finder;
 	const struct frame_functions *functions = &namer->frames[frame];
+	uint32_t file = finder->capture->frames.at[frame].file;
+	bool *was_looked_up = bee_vec_slot(&namer->was_looked_up, file);
 
+	if (!*was_looked_up)
+		bee_name_lookup_file(&namer->lookup, file, NULL);
+	*was_looked_up = true;
 	if (!functions->len)
 		add_stored_functions(namer, frame);
-	if (!functions->len)
-		bee_name_lookup_file(&namer->lookup, namer->lookup.capture->frames.at[frame].file,
-				     NULL);
 	*out = functions->at;
-	return functions->len;
+	return finder->options->no_inlines ? 1 : functions->len;
 }

@@ -10,6 +10,9 @@
 /* Where to look for symbols. Zeroed, it gives the defaults. */
 struct bee_naming_options {
 	BEE_VEC(const char *) debug_dirs;
+	const char *symfs, *vmlinux; /* or NULL */
+	bool no_inlines; /* leave DWARF unread, and show no inlined function */
+	bool shows_lines; /* in names */
 };
 
 /* One function of a frame. The strings last as long as the namer, and may hold any bytes. */
@@ -27,6 +30,7 @@ struct bee_namer;
 
 struct bee_namer *bee_namer_create(struct bee_capture *capture,
 				   const struct bee_naming_options *options);
+/* The capture must still be open. */
 void bee_namer_destroy(struct bee_namer *namer);
 
 /* Gives how many functions @frame stands for, at least one, outermost first. */

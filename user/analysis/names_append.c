@@ -45,21 +45,21 @@ void bee_append_names(const struct bee_capture *capture, const struct bee_naming
 		      bee_held_file_fn *held_file, void *context, struct bee_writer *writer)
 {
 	struct appender appender = { capture, writer };
-	struct bee_name_lookup lookup = { capture, options, write_name, &appender };
-	size_t first;
+	struct bee_name_lookup lookup = { .found = write_name, .context = &appender };
 
+	bee_finder_init(&lookup.finder, capture, options);
 	bee_name_lookup_start(&lookup);
-	if (lookup.unnamed.len)
+	if (lookup.frames.len)
 		bee_writer_begin_segment(writer, capture->end_ns);
 	for (uint32_t file = 0; file < capture->files.len; file++) {
 		struct bee_held_file held = { NULL, -1, -1 };
 
-		if (!bee_name_lookup_span(&lookup, file, &first))
+		if (!bee_name_lookup_wants(&lookup, file))
 			continue;
 		if (file)
 			held = held_file(context, capture->files.at[file].serial);
 		appender.file = 0;
 		bee_name_lookup_file(&lookup, file, &held);
 	}
-	bee_vec_free(&lookup.unnamed);
+	bee_name_lookup_free(&lookup);
 }

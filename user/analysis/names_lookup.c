@@ -1,12 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/names_lookup.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 
-#include "base/io.h"
+#include "symbols/jit_map.h"
 #include "symbols/symbolizer.h"
+
+/* Other kernel offsets stand for frames that are unknown, missing, or known only by name. */
+#define FIRST_KERNEL_OFFSET 2
+#define LAST_KERNEL_OFFSET INT32_MAX
+
+/* One file's frames. */
+struct batch {
+	const struct bee_name_lookup *lookup;
+	const struct bee_capture *capture;
+	const struct bee_file_info *file;
+	const uint32_t *frames;
+	uint64_t *offsets;
+	size_t count;
+};
 
 static int compare_frames(const void *left, const void *right, void *frames)
 {
@@ -16,26 +28,57 @@ static int compare_frames(const void *left, const void *right, void *frames)
 	return BEE_COMPARE(a->file, b->file) ?: BEE_COMPARE(a->offset, b->offset);
 }
 
+bool bee_has_more_files(const struct bee_finder *finder)
+{
+	return finder->options->symfs || finder->search.nr_dirs || finder->search.may_download;
+}
+
+/* NULL if the capture has none. */
+static const struct bee_name_info *stored_name(const struct bee_capture *capture, uint32_t frame)
+{
+	struct bee_name_span span = capture->frame_names.at[frame];
+
+	return span.count ? &capture->names.at[span.first] : NULL;
+}
+
+static bool needs_lookup(const struct bee_finder *finder, uint32_t id)
+{
+	const struct bee_capture *capture = finder->capture;
+	const struct bee_name_info *name = stored_name(capture, id);
+	uint32_t kind = capture->files.at[capture->frames.at[id].file].kind;
+
+	if (!name || name->source)
+		return !name;
+	return kind == BEE_FILE_KERNEL ? !!finder->options->vmlinux :
+					 kind == BEE_FILE_ELF && bee_has_more_files(finder);
+}
+
 void bee_name_lookup_start(struct bee_name_lookup *lookup)
 {
-	const struct bee_capture *capture = lookup->capture;
+	const struct bee_capture *capture = lookup->finder.capture;
 
 	for (uint32_t frame = 1; frame < capture->frames.len; frame++)
-		if (!capture->frame_names.at[frame].count)
-			bee_vec_push(&lookup->unnamed, frame);
-	if (lookup->unnamed.len)
-		qsort_r(lookup->unnamed.at, lookup->unnamed.len, sizeof(uint32_t), compare_frames,
+		if (needs_lookup(&lookup->finder, frame))
+			bee_vec_push(&lookup->frames, frame);
+	if (lookup->frames.len)
+		qsort_r(lookup->frames.at, lookup->frames.len, sizeof(uint32_t), compare_frames,
 			capture->frames.at);
+}
+
+void bee_name_lookup_free(struct bee_name_lookup *lookup)
+{
+	bee_finder_free(&lookup->finder);
+	bee_vec_free(&lookup->frames);
 }
 
 static size_t count_frames_before(const struct bee_name_lookup *lookup, uint32_t file)
 {
 	size_t low = 0;
 
-	for (size_t high = lookup->unnamed.len; low < high;) {
+	for (size_t high = lookup->frames.len; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (lookup->capture->frames.at[lookup->unnamed.at[middle]].file < file)
+		if (lookup->finder.capture->frames.at[lookup->frames.at[middle]].file < file)
 			low = middle + 1;
 		else
 			high = middle;
@@ -43,101 +86,113 @@ static size_t count_frames_before(const struct bee_name_lookup *lookup, uint32_t
 	return low;
 }
 
-size_t bee_name_lookup_span(const struct bee_name_lookup *lookup, uint32_t file, size_t *first)
+bool bee_name_lookup_wants(const struct bee_name_lookup *lookup, uint32_t file)
 {
-	*first = count_frames_before(lookup, file);
-	return count_frames_before(lookup, file + 1) - *first;
+	return count_frames_before(lookup, file + 1) > count_frames_before(lookup, file);
 }
 
-static bool is_recorded_file(const struct bee_capture *capture, const struct bee_file_info *info,
-			     const struct bee_elf *elf)
+static char *format_unknown(const struct batch *batch, uint64_t start)
 {
-	const struct bee_elf_facts *facts = bee_elf_facts(elf);
-	const uint8_t *id;
-	size_t size = bee_elf_build_id(elf, &id);
-
-	if (!info->build_id)
-		return facts->size == info->size && facts->mtime_ns == info->mtime_ns;
-	return size == bee_intern_size(&capture->texts, info->build_id) &&
-	       memcmp(id, bee_capture_text(capture, info->build_id), size) == 0;
-}
-
-static int open_recorded_file(const struct bee_capture *capture, const struct bee_file_info *info,
-			      struct bee_error *err, struct bee_elf **out)
-{
-	const char *path = bee_capture_text(capture, info->path);
-	int fd = bee_open_regular(AT_FDCWD, path);
-	struct bee_elf *elf;
-
-	if (fd < 0)
-		return bee_fail(err, errno, "cannot open %s: %s", path, strerror(errno));
-	if (bee_elf_open(fd, path, err, &elf) != 0)
-		return -1;
-	if (!is_recorded_file(capture, info, elf)) {
-		bee_elf_close(elf);
-		return bee_fail(err, ESTALE, "%s is not the build that was recorded", path);
-	}
-	*out = elf;
-	return 0;
-}
-
-static char *format_unknown(const struct bee_capture *capture, const struct bee_file_info *info,
-			    uint64_t start)
-{
-	const char *path = bee_capture_text(capture, info->path), *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
+	const char *name = basename(bee_capture_text(batch->capture, batch->file->path));
 
 	/* These have no function bounds to go by, and a box for each address would say nothing. */
-	if (info->kind == BEE_FILE_JIT)
+	if (batch->file->kind == BEE_FILE_JIT)
 		return bee_strdup("[jit]");
-	if (info->kind == BEE_FILE_KERNEL && !start)
+	if (batch->file->kind == BEE_FILE_KERNEL && !start)
 		return bee_strdup("[kernel]");
 	return *name ? bee_format("%s+0x%" PRIx64, name, start) : bee_strdup("[unknown]");
 }
 
-static void name_frame(const struct bee_name_lookup *lookup, struct bee_symbolizer *symbolizer,
-		       uint32_t id)
+static bool is_improvement(const struct batch *batch, size_t index, const struct bee_place *place)
 {
-	const struct bee_capture *capture = lookup->capture;
-	const struct bee_frame *frame = &capture->frames.at[id];
-	struct bee_place place = { NULL, frame->offset };
-	char *unknown = NULL;
+	const struct bee_name_info *stored = stored_name(batch->capture, batch->frames[index]);
 
-	if (symbolizer)
-		place = bee_symbolize(symbolizer, frame->offset);
-	if (!place.symbol)
-		unknown = format_unknown(capture, &capture->files.at[frame->file], place.start);
-	lookup->found(lookup->context, &(struct bee_found_name){
-					       .frame = id,
-					       .symbol = unknown ?: place.symbol,
-					       .source = "",
-					       .flags = unknown ? BEE_NAME_UNKNOWN : 0,
-				       });
-	free(unknown);
+	if (!stored)
+		return true;
+	if (batch->file->kind == BEE_FILE_KERNEL && (batch->offsets[index] < FIRST_KERNEL_OFFSET ||
+						     batch->offsets[index] > LAST_KERNEL_OFFSET))
+		return false;
+	return place->nr_functions &&
+	       (stored->flags & BEE_NAME_UNKNOWN || *place->functions->source);
 }
 
-void bee_name_lookup_file(const struct bee_name_lookup *lookup, uint32_t file,
+static void take_place(void *context, size_t index, const struct bee_place *place)
+{
+	const struct batch *batch = context;
+	const struct bee_name_lookup *lookup = batch->lookup;
+	uint32_t frame = batch->frames[index];
+	bool is_hidden = batch->file->kind == BEE_FILE_KERNEL && !batch->offsets[index];
+
+	if (!is_improvement(batch, index, place))
+		return;
+	if (!place->nr_functions || is_hidden) {
+		char *name = format_unknown(batch, is_hidden ? 0 : place->start);
+
+		lookup->found(lookup->context,
+			      &(struct bee_found_name){ frame, name, "", 0, BEE_NAME_UNKNOWN });
+		free(name);
+		return;
+	}
+	for (size_t i = 0; i < place->nr_functions; i++) {
+		const struct bee_source_function *function = &place->functions[i];
+
+		lookup->found(lookup->context,
+			      &(struct bee_found_name){ frame, function->symbol, function->source,
+							function->line, i ? BEE_NAME_INLINED : 0 });
+	}
+}
+
+static enum bee_want want_of(const struct batch *batch, const struct bee_held_file *held)
+{
+	for (size_t i = 0; !held && i < batch->count; i++)
+		if (!stored_name(batch->capture, batch->frames[i]))
+			return BEE_WANT_NAMES;
+	return BEE_WANT_QUIETLY;
+}
+
+static void name_batch(struct bee_finder *finder, uint32_t file, const struct bee_held_file *held,
+		       struct batch *batch)
+{
+	const struct bee_place_query query = { batch->offsets, batch->count, take_place, batch };
+	struct bee_symbol_options options = { finder->search, finder->options->no_inlines,
+					      batch->file->kind == BEE_FILE_KERNEL };
+	struct bee_elf *elf = held && !finder->options->symfs ? held->elf : NULL;
+	struct bee_elf *opened = elf ? NULL : bee_finder_open(finder, file, want_of(batch, held));
+
+	if (held && !opened)
+		elf = held->elf;
+	if (held && held->root_fd >= 0 && !finder->options->symfs)
+		options.search.root_fd = held->root_fd;
+	if (elf || opened)
+		bee_symbolize_all(elf ?: opened, &options, &query);
+	else if (held && held->jit_map_fd >= 0)
+		bee_jit_map_name_all(held->jit_map_fd,
+				     bee_capture_text(batch->capture, batch->file->path), &query);
+	else
+		for (size_t i = 0; i < batch->count; i++)
+			take_place(batch, i, &(struct bee_place){ batch->offsets[i] });
+	bee_elf_close(opened);
+}
+
+void bee_name_lookup_file(struct bee_name_lookup *lookup, uint32_t file,
 			  const struct bee_held_file *held)
 {
-	const struct bee_file_info *info = &lookup->capture->files.at[file];
-	const struct bee_debug_search search = { lookup->options->debug_dirs.at,
-						 lookup->options->debug_dirs.len,
-						 held ? held->root_fd : -1 };
-	struct bee_elf *elf = held ? held->elf : NULL, *opened = NULL;
-	size_t first, count = bee_name_lookup_span(lookup, file, &first);
-	struct bee_error err;
+	const struct bee_capture *capture = lookup->finder.capture;
+	size_t first = count_frames_before(lookup, file);
+	size_t count = count_frames_before(lookup, file + 1) - first;
 
-	if (!elf && info->kind == BEE_FILE_ELF && info->path) {
-		if (open_recorded_file(lookup->capture, info, &err, &opened) != 0 && !held)
-			bee_warn("%s; the capture holds no names for it, so its frames have none",
-				 err.text);
-		elf = opened;
-	}
+	if (!count)
+		return;
 
-	struct bee_symbolizer *symbolizer = elf ? bee_symbolizer_create(elf, &search) : NULL;
+	struct batch batch = { lookup,
+			       capture,
+			       &capture->files.at[file],
+			       lookup->frames.at + first,
+			       bee_alloc(count, sizeof(uint64_t)),
+			       count };
 
-	for (size_t i = first; i < first + count; i++)
-		name_frame(lookup, symbolizer, lookup->unnamed.at[i]);
-	bee_symbolizer_destroy(symbolizer);
-	bee_elf_close(opened);
+	for (size_t i = 0; i < count; i++)
+		batch.offsets[i] = capture->frames.at[batch.frames[i]].offset;
+	name_batch(&lookup->finder, file, held, &batch);
+	free(batch.offsets);
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names the frames that a capture stores no name for, a file at a time. */
+/* Finds names for a capture's frames, a file at a time. */
 #ifndef BEE_ANALYSIS_NAMES_LOOKUP_H
 #define BEE_ANALYSIS_NAMES_LOOKUP_H
 
-#include "analysis/names.h"
+#include "analysis/names_finder.h"
 
 /* As struct bee_name_info, with strings that last only for the call. */
 struct bee_found_name {
@@ -13,23 +13,25 @@ struct bee_found_name {
 };
 
 struct bee_name_lookup {
-	const struct bee_capture *capture;
-	const struct bee_naming_options *options;
+	struct bee_finder finder;
 	/* Gets each frame's names in a row, outermost first. */
 	void (*found)(void *context, const struct bee_found_name *name);
 	void *context;
-	BEE_VEC(uint32_t) unnamed; /* frames, by file and then by offset */
+	BEE_VEC(uint32_t) frames; /* those to look up, by file and then by offset */
 };
 
-/* Fills in @unnamed, which the caller frees. */
+/* Whether the user has offered files that the recorder may not have had. */
+bool bee_has_more_files(const struct bee_finder *finder);
+
+/* Set the other fields first. */
 void bee_name_lookup_start(struct bee_name_lookup *lookup);
-/* Where the frames of @file start in @unnamed, and how many there are. */
-size_t bee_name_lookup_span(const struct bee_name_lookup *lookup, uint32_t file, size_t *first);
+void bee_name_lookup_free(struct bee_name_lookup *lookup);
+bool bee_name_lookup_wants(const struct bee_name_lookup *lookup, uint32_t file);
 /*
- * Gives every unnamed frame of @file a name, if only "file+0x...". With no file held, it is sought
- * at its path. @held is NULL at replay, when a file that is gone earns a warning.
+ * Gives every unnamed frame of @file a name, if only "file+0x...", and a named one a better name if
+ * there is one. @held is NULL at replay.
  */
-void bee_name_lookup_file(const struct bee_name_lookup *lookup, uint32_t file,
+void bee_name_lookup_file(struct bee_name_lookup *lookup, uint32_t file,
 			  const struct bee_held_file *held);
 
 #endif

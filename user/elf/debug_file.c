@@ -8,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
+#include "elf/debuginfod.h"
 #include "elf/sections.h"
 
 #define SYSTEM_DIR "/usr/lib/debug"
@@ -15,25 +16,23 @@
 struct wanted {
 	const uint8_t *id;
 	size_t id_size;
+	char *hex_id;
 	char *id_path; /* ".build-id/ab/cdef.debug", or NULL */
 	char *dir; /* of the stripped file */
 	char *link; /* from .gnu_debuglink, or NULL */
 	uint32_t link_crc;
 };
 
-static char *format_id_path(const uint8_t *id, size_t size)
+static void set_id(struct wanted *wanted, const uint8_t *id, size_t size)
 {
-	struct bee_buf path = { 0 };
-	char digits[3];
-
-	bee_buf_add_text(&path, ".build-id/");
-	for (size_t i = 0; i < size; i++) {
-		snprintf(digits, sizeof(digits), "%02x", id[i]);
-		bee_buf_add_text(&path, digits);
-		bee_buf_add_text(&path, i ? "" : "/");
-	}
-	bee_buf_add_text(&path, ".debug");
-	return bee_buf_text(&path);
+	if (!size)
+		return;
+	wanted->id = id;
+	wanted->id_size = size;
+	wanted->hex_id = bee_alloc(2 * size + 1, 1);
+	for (size_t i = 0; i < size; i++)
+		snprintf(wanted->hex_id + 2 * i, 3, "%02x", id[i]);
+	wanted->id_path = bee_format(".build-id/%.2s/%s.debug", wanted->hex_id, wanted->hex_id + 2);
 }
 
 static void read_link(struct bee_elf *elf, struct wanted *wanted)
@@ -72,11 +71,13 @@ static bool has_crc(struct bee_elf *elf, uint32_t wanted)
 
 static bool is_match(const struct wanted *wanted, struct bee_elf *candidate)
 {
-	struct bee_extent symbols;
+	struct bee_extent section;
 	const uint8_t *id;
 
 	/* A link may lead back to the stripped file itself. */
-	if (!bee_elf_section(candidate, ".symtab", &symbols))
+	if (!bee_elf_has_debug_section(candidate, "str") &&
+	    (!bee_elf_section(candidate, ".symtab", &section) ||
+	     bee_elf_section(candidate, ".gnu_debuglink", &section)))
 		return false;
 	if (!wanted->id_size)
 		return has_crc(candidate, wanted->link_crc);
@@ -117,24 +118,73 @@ static struct bee_elf *try_root(const struct wanted *wanted, int root_fd)
 		       try_path(wanted, root_fd, wanted->dir, "/.debug", wanted->link);
 }
 
-struct bee_elf *bee_debug_file_open(struct bee_elf *elf, const struct bee_debug_search *search)
+static struct bee_elf *try_servers(const struct wanted *wanted)
 {
-	const char *path = bee_elf_facts(elf)->path, *slash = strrchr(path, '/');
-	struct wanted wanted = { .dir = bee_memdup(path, slash ? (size_t)(slash - path) : 0) };
+	char *path = wanted->hex_id ? bee_debuginfod_fetch(wanted->hex_id) : NULL;
+	struct bee_elf *found = path ? try_path(wanted, AT_FDCWD, "", "", path + 1) : NULL;
+
+	free(path);
+	return found;
+}
+
+/* Frees what @wanted holds. */
+static struct bee_elf *seek(struct wanted *wanted, const struct bee_debug_search *search)
+{
 	struct bee_elf *found = NULL;
 
-	wanted.id_size = bee_elf_build_id(elf, &wanted.id);
-	if (wanted.id_size)
-		wanted.id_path = format_id_path(wanted.id, wanted.id_size);
-	read_link(elf, &wanted);
 	for (size_t i = 0; !found && i < search->nr_dirs; i++)
-		found = try_debug_dir(&wanted, AT_FDCWD, search->dirs[i]);
+		found = try_debug_dir(wanted, AT_FDCWD, search->dirs[i]);
 	if (!found && search->root_fd >= 0)
-		found = try_root(&wanted, search->root_fd);
+		found = try_root(wanted, search->root_fd);
 	if (!found)
-		found = try_root(&wanted, AT_FDCWD);
-	free(wanted.id_path);
-	free(wanted.dir);
-	free(wanted.link);
+		found = try_root(wanted, AT_FDCWD);
+	if (!found && search->may_download)
+		found = try_servers(wanted);
+	free(wanted->hex_id);
+	free(wanted->id_path);
+	free(wanted->dir);
+	free(wanted->link);
 	return found;
+}
+
+static char *directory_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? bee_memdup(path, (size_t)(slash - path)) : bee_strdup(".");
+}
+
+struct bee_elf *bee_debug_file_open(struct bee_elf *elf, const struct bee_debug_search *search)
+{
+	struct wanted wanted = { .dir = directory_of(bee_elf_facts(elf)->path) };
+	const uint8_t *id;
+	size_t id_size = bee_elf_build_id(elf, &id);
+
+	set_id(&wanted, id, id_size);
+	read_link(elf, &wanted);
+	return seek(&wanted, search);
+}
+
+struct bee_elf *bee_shared_debug_file_open(struct bee_elf *elf,
+					   const struct bee_debug_search *search)
+{
+	struct bee_extent section;
+	uint8_t bytes[PATH_MAX];
+
+	if (!bee_elf_section(elf, ".gnu_debugaltlink", &section) || section.size > sizeof(bytes) ||
+	    !bee_elf_read(elf, section.offset, bytes, section.size))
+		return NULL;
+
+	struct bee_cursor cur = bee_cursor(bytes, section.size);
+	const char *link = bee_take_text(&cur);
+
+	if (!bee_cursor_left(&cur))
+		return NULL;
+
+	struct wanted wanted = { .link = bee_strdup(link) };
+
+	/* The link is a whole path, or leads on from where the debug file really is. */
+	wanted.dir = *link == '/' ? bee_strdup("") : bee_elf_real_directory(elf);
+	set_id(&wanted, cur.at, bee_cursor_left(&cur));
+	return seek(&wanted, search);
 }

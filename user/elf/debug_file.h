@@ -9,9 +9,14 @@ struct bee_debug_search {
 	const char *const *dirs; /* searched before /usr/lib/debug */
 	size_t nr_dirs;
 	int root_fd; /* the root of the process that mapped the file, if it is not ours; or -1 */
+	bool may_download; /* from debuginfod servers */
 };
 
 /* NULL if there is none that is proven to belong to @elf. */
 struct bee_elf *bee_debug_file_open(struct bee_elf *elf, const struct bee_debug_search *search);
+
+/* The file that dwz made of what @elf shares with others; or NULL. */
+struct bee_elf *bee_shared_debug_file_open(struct bee_elf *elf,
+					   const struct bee_debug_search *search);
 
 #endif

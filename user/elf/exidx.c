@@ -44,7 +44,8 @@ static bool read_entry(struct bee_elf *elf, uint64_t address, uint32_t word,
 		add_bytes(out, word, 2);
 	}
 	for (; more_words; more_words--) {
-		if (out->size + 4 > sizeof(out->instructions) || !read_word(elf, address += 4, &word))
+		if (out->size + 4 > sizeof(out->instructions) ||
+		    !read_word(elf, address += 4, &word))
 			return false;
 		add_bytes(out, word, 4);
 	}

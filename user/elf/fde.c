@@ -259,7 +259,7 @@ static bool build_rows(struct bee_fde_table *table)
 			if (!read_fde(table, position, &fde))
 				return fail(table);
 			/* A function that the linker dropped is left at address 0. */
-			if (fde.start   && fde.end > fde.start)
+			if (fde.start && fde.end > fde.start)
 				bee_vec_push(&table->built_rows,
 					     { (int32_t)(fde.start - table->base),
 					       (int32_t)position });

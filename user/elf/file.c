@@ -38,7 +38,7 @@ static uint64_t to_ns(struct timespec time)
 bool bee_elf_complain(struct bee_elf *elf, const char *problem)
 {
 	if (!elf->has_complained)
-		bee_warn("%s %s; its frames may lack names or callers", elf->path, problem);
+		bee_warn("%s %s; its frames may lack names, lines or callers", elf->path, problem);
 	elf->has_complained = true;
 	return false;
 }
@@ -211,6 +211,16 @@ void bee_elf_close(struct bee_elf *elf)
 const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf)
 {
 	return &elf->facts;
+}
+
+char *bee_elf_real_directory(const struct bee_elf *elf)
+{
+	char *link = bee_format("/proc/self/fd/%d", elf->fd);
+	char *path = realpath(link, NULL) ?: bee_strdup("/"), *slash = strrchr(path, '/');
+
+	*slash = 0;
+	free(link);
+	return path;
 }
 
 size_t bee_elf_build_id(const struct bee_elf *elf, const uint8_t **id)

@@ -37,6 +37,8 @@ static inline uint64_t bee_without_thumb_bit(uint16_t machine, uint64_t address)
 }
 
 const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf);
+/* Where the open file really lies, as a string to free. */
+char *bee_elf_real_directory(const struct bee_elf *elf);
 /* Gives the ID's size: 0 if the file has none. */
 size_t bee_elf_build_id(const struct bee_elf *elf, const uint8_t **id);
 

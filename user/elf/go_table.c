@@ -15,7 +15,8 @@ static struct bee_cursor view(const struct bee_go_table *table, uint64_t positio
 			      size_t size)
 {
 	size = position < table->end ? BEE_MIN(size, table->end - position) : 0;
-	return bee_cursor(bytes, size && bee_elf_read(table->elf, position, bytes, size) ? size : 0);
+	return bee_cursor(bytes,
+			  size && bee_elf_read(table->elf, position, bytes, size) ? size : 0);
 }
 
 bool bee_go_table_open(struct bee_elf *elf, struct bee_go_table *out)

@@ -67,7 +67,8 @@ static bool inflate_within(Elf_Scn *scn, const GElf_Shdr *header, size_t limit)
 	if (header->sh_flags & SHF_COMPRESSED)
 		return gelf_getchdr(scn, &compression) && compression.ch_size <= limit &&
 		       elf_compress(scn, 0, 0) > 0;
-	return (size_t)dwelf_scn_gnu_compressed_size(scn) <= limit && elf_compress_gnu(scn, 0, 0) > 0;
+	return (size_t)dwelf_scn_gnu_compressed_size(scn) <= limit &&
+	       elf_compress_gnu(scn, 0, 0) > 0;
 }
 
 bool bee_elf_inflate_section(struct bee_elf *elf, const char *kind, size_t limit,

@@ -2,17 +2,59 @@
 #include "symbols/demangle.h"
 
 #include <ctype.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
+#include <setjmp.h>
+
+#include "base/buf.h"
 
 /* Or libiberty declares a basename() that clashes with the C library's. */
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+/* Each substitution in a symbol can double its length. */
+#define MAX_NAME_BYTES (64 * BEE_KIB)
+
+struct output {
+	struct bee_buf text;
+	jmp_buf too_long;
+};
+
+static void add_piece(const char *piece, size_t size, void *context)
+{
+	struct output *output = context;
+
+	if (output->text.len + size > MAX_NAME_BYTES)
+		longjmp(output->too_long, 1);
+	bee_buf_add(&output->text, piece, size);
+}
+
+/* Rust's older mangling is valid C++ too, so it goes first. */
+static bool run_demanglers(const char *symbol, int options, struct output *output)
+{
+	if (setjmp(output->too_long))
+		return false;
+	if (rust_demangle_callback(symbol, options, add_piece, output))
+		return true;
+	output->text.len = 0;
+	return cplus_demangle_v3_callback(symbol, options, add_piece, output);
+}
+
 static char *demangle(const char *symbol, int options)
 {
-	return symbol[0] == '_' ? cplus_demangle(symbol, options | DMGL_ANSI | DMGL_AUTO) : NULL;
+	if (symbol[0] != '_')
+		return NULL;
+
+	const char *suffix = symbol + strcspn(symbol, "@"); /* as in "@plt" */
+	char *bare = bee_memdup(symbol, (size_t)(suffix - symbol));
+	struct output output = { 0 };
+	bool is_mangled = run_demanglers(bare, options | DMGL_ANSI, &output);
+
+	free(bare);
+	if (!is_mangled) {
+		bee_vec_free(&output.text);
+		return NULL;
+	}
+	bee_buf_add_text(&output.text, suffix);
+	return bee_buf_text(&output.text);
 }
 
 char *bee_demangle(const char *symbol)

@@ -124,8 +124,8 @@ static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *
 	bool is_start = strcmp(line->name, "_text") == 0 || strcmp(line->name, "_stext") == 0;
 
 	/* Every kernel lists _stext. Before it come per-CPU symbols, and on Arm the boot code. */
-	if (line->address > kernel->base &&
-	    (strcmp(line->name, "_stext") == 0 || (!kernel->base && (is_start || is_function(line))))) {
+	if (line->address > kernel->base && (strcmp(line->name, "_stext") == 0 ||
+					     (!kernel->base && (is_start || is_function(line))))) {
 		kernel->symbols.len = 0;
 		kernel->base = line->address;
 		kernel->size = UINT32_MAX;

@@ -1,79 +1,80 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/symbolizer.h"
 
-#include "base/alloc.h"
-#include "elf/fde.h"
+#include "elf/sections.h"
+#include "symbols/dwarf_worker.h"
+#include "symbols/functions.h"
 #include "symbols/symtab.h"
 
-struct bee_symbolizer {
-	struct bee_elf *elf, *debug_file;
-	struct bee_symtab *symtab;
-	bool has_only_exports;
-	struct bee_fde_table *fdes; /* made when first needed */
-	uint64_t fde_start, fde_end; /* of the last one found */
-};
+/* No code lies there. */
+#define NO_ADDRESS 0
 
-struct bee_symbolizer *bee_symbolizer_create(struct bee_elf *elf,
-					     const struct bee_debug_search *search)
+static uint64_t *find_addresses(struct bee_elf *elf, bool is_kernel,
+				const struct bee_place_query *query)
 {
-	struct bee_symbolizer *symbolizer = bee_new(struct bee_symbolizer);
+	uint64_t *addresses = bee_alloc(query->count, sizeof(*addresses));
+	uint64_t base = is_kernel ? bee_symbol_address(elf, "_stext") : NO_ADDRESS;
 
-	symbolizer->elf = elf;
-	symbolizer->symtab = bee_symtab_create(elf, SHT_SYMTAB);
-	if (!symbolizer->symtab)
-		symbolizer->debug_file = bee_debug_file_open(elf, search);
-	if (symbolizer->debug_file)
-		symbolizer->symtab = bee_symtab_create(symbolizer->debug_file, SHT_SYMTAB);
-	symbolizer->has_only_exports = !symbolizer->symtab;
-	if (symbolizer->has_only_exports)
-		symbolizer->symtab = bee_symtab_create(elf, SHT_DYNSYM);
-	return symbolizer;
+	if (is_kernel && base == NO_ADDRESS)
+		bee_elf_complain(elf, "is stripped, or is not a kernel");
+	for (size_t i = 0; i < query->count; i++)
+		if (!is_kernel)
+			bee_elf_code_address(elf, query->offsets[i], &addresses[i]);
+		else if (base != NO_ADDRESS)
+			addresses[i] = base + query->offsets[i];
+	return addresses;
 }
 
-void bee_symbolizer_destroy(struct bee_symbolizer *symbolizer)
+/* The symbol table names the outermost function, so that it is the same with DWARF or without. */
+static size_t merge(const char *symbol, struct bee_source_function *chain, size_t count)
 {
-	if (!symbolizer)
-		return;
-	bee_fde_table_destroy(symbolizer->fdes);
-	bee_symtab_destroy(symbolizer->symtab);
-	bee_elf_close(symbolizer->debug_file);
-	free(symbolizer);
+	size_t kept = 0;
+
+	if (symbol)
+		chain->symbol = symbol;
+	if (!*chain->symbol)
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		if (*chain[i].symbol)
+			chain[kept++] = chain[i];
+	return kept;
 }
 
-static bool find_fde(struct bee_symbolizer *symbolizer, uint64_t address)
+static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker *worker,
+		       const uint64_t *addresses, const struct bee_place_query *query)
 {
-	struct bee_fde fde;
+	for (size_t i = 0; i < query->count; i++) {
+		struct bee_source_function plain = { "", "" }, *chain = &plain;
+		size_t count = worker ? bee_dwarf_worker_next(worker, &chain) : 0;
+		struct bee_place place = { query->offsets[i], 0, count ? chain : &plain };
 
-	if (address >= symbolizer->fde_start && address < symbolizer->fde_end)
-		return true;
-	if (!symbolizer->fdes)
-		symbolizer->fdes = bee_fde_table_create(symbolizer->elf);
-	if (bee_fde_find(symbolizer->fdes, address, &fde) != BEE_FDE_FOUND)
-		return false;
-	symbolizer->fde_start = fde.start;
-	symbolizer->fde_end = fde.end;
-	return true;
+		if (addresses[i] != NO_ADDRESS)
+			place.nr_functions =
+				merge(bee_functions_find(functions, addresses[i], &place.start),
+				      count ? chain : &plain, count ?: 1);
+		query->answer(query->context, i, &place);
+	}
 }
 
-struct bee_place bee_symbolize(struct bee_symbolizer *symbolizer, uint64_t file_offset)
+void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *options,
+		       const struct bee_place_query *query)
 {
-	struct bee_symbol symbol = { 0 };
-	uint64_t address;
+	bool has_dwarf = bee_elf_has_debug_section(elf, "info");
+	struct bee_elf *debug_file = has_dwarf ? NULL : bee_debug_file_open(elf, &options->search);
+	uint64_t *addresses = find_addresses(elf, options->is_kernel, query);
+	struct bee_dwarf_worker *worker = NULL;
 
-	if (!bee_elf_code_address(symbolizer->elf, file_offset, &address))
-		return (struct bee_place){ NULL, file_offset };
+	if (debug_file)
+		has_dwarf = bee_elf_has_debug_section(debug_file, "info");
+	if (has_dwarf && !options->skips_dwarf)
+		worker = bee_dwarf_worker_start(debug_file ?: elf, &options->search, addresses,
+						query->count);
 
-	bool has_symbol = symbolizer->symtab &&
-			  bee_symtab_find(symbolizer->symtab, address, &symbol);
+	struct bee_functions *functions = bee_functions_create(elf, debug_file);
 
-	if (has_symbol && symbol.is_sized)
-		return (struct bee_place){ symbol.name, symbol.start };
-
-	/* A symbol with no size must not lend its name to a stripped function that follows it. */
-	bool has_fde = find_fde(symbolizer, address);
-
-	if (has_symbol &&
-	    (has_fde ? symbolizer->fde_start <= symbol.start : !symbolizer->has_only_exports))
-		return (struct bee_place){ symbol.name, symbol.start };
-	return (struct bee_place){ NULL, has_fde ? symbolizer->fde_start : address };
+	answer_all(functions, worker, addresses, query);
+	bee_functions_destroy(functions);
+	bee_dwarf_worker_end(worker);
+	bee_elf_close(debug_file);
+	free(addresses);
 }

@@ -1,23 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names places in one ELF file, from the best source that it has. */
+/* Names places in one ELF file, from the best sources that it has. */
 #ifndef BEE_SYMBOLS_SYMBOLIZER_H
 #define BEE_SYMBOLS_SYMBOLIZER_H
 
 #include "elf/debug_file.h"
+#include "symbols/place.h"
 
-struct bee_symbolizer;
-
-struct bee_place {
-	const char *symbol; /* NULL if none covers it; valid until the next search */
-	uint64_t start; /* the function's address, or the place's own if even that is unknown */
+struct bee_symbol_options {
+	struct bee_debug_search search;
+	bool skips_dwarf;
+	bool is_kernel; /* offsets are from _stext, and not into the file */
 };
 
-/* @elf must outlive it. */
-struct bee_symbolizer *bee_symbolizer_create(struct bee_elf *elf,
-					     const struct bee_debug_search *search);
-void bee_symbolizer_destroy(struct bee_symbolizer *symbolizer);
-
-/* Quickest when offsets come in order. */
-struct bee_place bee_symbolize(struct bee_symbolizer *symbolizer, uint64_t file_offset);
+void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *options,
+		       const struct bee_place_query *query);
 
 #endif

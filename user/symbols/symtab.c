@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/symtab.h"
 
-#include "base/buf.h"
 #include "base/cursor.h"
+#include "elf/sections.h"
 
 #define MAX_NAME_BYTES (64 * BEE_KIB)
 #define MAX_FUNCTION_BYTES ((1U << 30) - 1)
@@ -243,4 +243,19 @@ bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_sym
 	*out = (struct bee_symbol){ bee_buf_text(&symtab->name), function->start,
 				    function->is_sized };
 	return symtab->name.len;
+}
+
+uint64_t bee_symbol_address(struct bee_elf *elf, const char *name)
+{
+	Elf *handle = bee_elf_begin(elf);
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(bee_elf_find_section(handle, ".symtab", &header), NULL);
+	uint64_t address = 0;
+	GElf_Sym symbol;
+
+	for (int i = data ? (int)header.sh_info : 0; !address && gelf_getsym(data, i, &symbol); i++)
+		if (strcmp(elf_strptr(handle, header.sh_link, symbol.st_name) ?: "", name) == 0)
+			address = symbol.st_value;
+	elf_end(handle);
+	return bee_elf_is_unchanged(elf) ? address : 0;
 }

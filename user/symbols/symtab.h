@@ -19,4 +19,7 @@ void bee_symtab_destroy(struct bee_symtab *symtab);
 
 bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_symbol *out);
 
+/* The value of a global symbol in .symtab, or 0. It reads the whole table. */
+uint64_t bee_symbol_address(struct bee_elf *elf, const char *name);
+
 #endif

@@ -131,13 +131,16 @@ static enum bee_outcome run_arm_arithmetic(struct bee_follower *follower, uint32
 
 static enum bee_outcome run_arm(struct bee_follower *follower, uint32_t word, uint64_t pc_value)
 {
-	struct transfer in = { bit(word, 20), bit(word, 24), bit(word, 21) || !bit(word, 24),
-			       bee_bits(word, 16, 4), bee_bits(word, 12, 4), PC };
+	struct transfer in = {
+		bit(word, 20),	       bit(word, 24),	      bit(word, 21) || !bit(word, 24),
+		bee_bits(word, 16, 4), bee_bits(word, 12, 4), PC
+	};
 
 	if (word >> 28 == 15)
 		return bee_bits(word, 25, 3) == 5 ? BEE_CALLS : BEE_GOES_ON;
 	if ((word & 0x0fffffd0) == 0x012fff10)
-		return bit(word, 5) ? BEE_CALLS : branch_and_exchange(follower, word & 15, pc_value);
+		return bit(word, 5) ? BEE_CALLS :
+				      branch_and_exchange(follower, word & 15, pc_value);
 	if ((word & 0x0e5000d0) == 0x004000d0) { /* ldrd, strd */
 		in.is_load = !bit(word, 5);
 		in.second = in.reg | 1;
@@ -159,9 +162,9 @@ static enum bee_outcome run_arm(struct bee_follower *follower, uint32_t word, ui
 	case 4:
 		return run_multiple(follower, word);
 	case 5:
-		return bit(word, 24) ?
-			       BEE_CALLS :
-			       jump(follower, pc_value + (uint64_t)bee_signed_bits(word, 0, 24) * 4);
+		return bit(word, 24) ? BEE_CALLS :
+				       jump(follower,
+					    pc_value + (uint64_t)bee_signed_bits(word, 0, 24) * 4);
 	default:
 		return run_coprocessor(follower, word);
 	}
@@ -177,7 +180,8 @@ static enum bee_outcome run_thumb_misc(struct bee_follower *follower, uint32_t h
 	if (half >> 9 == 0xbc >> 1)
 		return run_multiple(follower, POP | (half & 0xff) | (uint32_t)bit(half, 8) << PC);
 	if ((half & 0xf500) == 0xb100) /* cbz */
-		bee_follow_fork(follower, pc_value + (bit(half, 9) << 6 | bee_bits(half, 3, 5) << 1));
+		bee_follow_fork(follower,
+				pc_value + (bit(half, 9) << 6 | bee_bits(half, 3, 5) << 1));
 	else if (half >> 8 == 0xbf && half & 15)
 		follower->path.it_state = (uint8_t)half;
 	return BEE_GOES_ON;
@@ -238,7 +242,8 @@ static enum bee_outcome run_thumb_branch(struct bee_follower *follower, uint32_t
 		return jump(follower, pc_value + (uint64_t)bee_signed_bits(halves, 0, 24) * 2);
 	}
 	if (bee_bits(word, 22, 4) < ALWAYS) {
-		uint32_t halves = sign << 19 | j2 << 18 | j1 << 17 | bee_bits(word, 16, 6) << 11 | low;
+		uint32_t halves = sign << 19 | j2 << 18 | j1 << 17 | bee_bits(word, 16, 6) << 11 |
+				  low;
 
 		bee_follow_fork(follower, pc_value + (uint64_t)bee_signed_bits(halves, 0, 20) * 2);
 	}
@@ -247,7 +252,8 @@ static enum bee_outcome run_thumb_branch(struct bee_follower *follower, uint32_t
 
 static enum bee_outcome run_thumb_arithmetic(struct bee_follower *follower, uint32_t word)
 {
-	uint32_t constant = (uint32_t)bit(word, 26) << 11 | bee_bits(word, 12, 3) << 8 | (word & 0xff);
+	uint32_t constant = (uint32_t)bit(word, 26) << 11 | bee_bits(word, 12, 3) << 8 |
+			    (word & 0xff);
 	unsigned int to = bee_bits(word, 8, 4), from = bee_bits(word, 16, 4);
 	uint32_t shifted = word & 0xfbe00000, plain = word & 0xfbf00000;
 
@@ -255,7 +261,8 @@ static enum bee_outcome run_thumb_arithmetic(struct bee_follower *follower, uint
 		return BEE_GOES_ON;
 	if (plain == 0xf2000000 || plain == 0xf2a00000) /* addw, subw */
 		return add(follower, to, from, with_sign(constant, !bit(word, 23)));
-	if ((shifted != 0xf1000000 && shifted != 0xf1a00000) || (constant > 0xff && constant < 0x400))
+	if ((shifted != 0xf1000000 && shifted != 0xf1a00000) ||
+	    (constant > 0xff && constant < 0x400))
 		return overwrite(follower, to);
 	if (constant > 0xff)
 		constant = rotate_right(0x80 | (constant & 0x7f), constant >> 7);
@@ -275,7 +282,7 @@ static enum bee_outcome run_table_branch(struct bee_follower *follower, uint32_t
 static enum bee_outcome run_thumb_long(struct bee_follower *follower, uint32_t word,
 				       uint64_t pc_value)
 {
-	struct transfer in = { bit(word, 20), true, false, bee_bits(word, 16, 4),
+	struct transfer in = { bit(word, 20),	      true, false, bee_bits(word, 16, 4),
 			       bee_bits(word, 12, 4), PC };
 
 	if (word >> 27 == 0x1e)

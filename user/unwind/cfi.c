@@ -204,8 +204,10 @@ static bool is_modest(struct bee_cursor cur)
 {
 	/* Operands by opcode: a register, a number, a block, or so many bytes. */
 	static const char *const operands[] = {
-		"", "x", "1", "2", "4", "rn", "r", "r", "r", "rr", "", "", "rn", "r", "n", "b",
-		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "", "n", "rn",
+		"",   "x",  "1",  "2", "4",  "rn", "r",	 "r",
+		"r",  "rr", "",	  "",  "rn", "r",  "n",	 "b",
+		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "",
+		"n",  "rn",
 	};
 
 	for (int depth = 0; bee_cursor_left(&cur);) {
@@ -218,7 +220,8 @@ static bool is_modest(struct bee_cursor cur)
 		if (!form || *form == 'x' || depth > MAX_REMEMBERED_STATES)
 			return false;
 		for (; *form; form++) {
-			uint64_t value = *form > '9' ? bee_take_varint(&cur) : (uint64_t)(*form - '0');
+			uint64_t value = *form > '9' ? bee_take_varint(&cur) :
+						       (uint64_t)(*form - '0');
 
 			if (*form == 'r' && value > MAX_DWARF_REG)
 				return false;
@@ -237,7 +240,7 @@ bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64
 
 	if (fde->return_reg >= arch->nr_regs || fde->code_alignment > 0x7f ||
 	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40 ||
-!is_modest(fde->initial_instructions) || !is_modest(fde->instructions))
+	    !is_modest(fde->initial_instructions) || !is_modest(fde->instructions))
 		return false;
 	out->rule.return_reg = (uint8_t)fde->return_reg;
 	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;

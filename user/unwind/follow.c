@@ -89,7 +89,8 @@ void bee_follow_load(struct bee_follower *follower, unsigned int reg, unsigned i
 	else if (address.kind != BEE_VALUE_REG || was_free)
 		bee_follow_forget(follower, reg);
 	else
-		path->regs[reg] = (struct bee_value){ BEE_VALUE_LOADED, address.reg, address.offset };
+		path->regs[reg] =
+			(struct bee_value){ BEE_VALUE_LOADED, address.reg, address.offset };
 }
 
 void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned int base,
@@ -241,7 +242,8 @@ bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader 
 
 	if (!follow(arch, code, site, NO_GOAL, &path))
 		return false;
-	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, path.regs[arch->sp].reg, path.regs[arch->sp].offset);
+	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, path.regs[arch->sp].reg,
+			path.regs[arch->sp].offset);
 	restore(out, arch->return_reg, path.regs[arch->pc]);
 	for (uint8_t reg = 0; reg < 32; reg++)
 		if (arch->callee_saved >> reg & 1)

@@ -54,7 +54,8 @@ static const struct landmark *find(const struct landmark *list, size_t count, ui
 {
 	for (const struct landmark *mark = list; mark < list + count; mark++) {
 		for (unsigned int back = mark->first;
-		     mark->machine == machine && back <= (site.is_caller ? 0 : mark->last); back++) {
+		     mark->machine == machine && back <= (site.is_caller ? 0 : mark->last);
+		     back++) {
 			struct bee_cursor cur = bee_code_view(code, site.offset - back);
 			const void *bytes = bee_take_bytes(&cur, mark->size);
 
@@ -70,7 +71,9 @@ static const struct landmark *find(const struct landmark *list, size_t count, ui
 /* Where the kernel's struct sigcontext has a register, in words after the first one. */
 static unsigned int context_slot(const struct bee_arch *arch, unsigned int reg)
 {
-	static const uint8_t x86_64[] = { 13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16 };
+	static const uint8_t x86_64[] = {
+		13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16
+	};
 	static const uint8_t i386_slots[] = { 7, 6, 5, 4, 3, 2, 1, 0, 10 };
 
 	if (arch->machine == EM_X86_64)
@@ -82,18 +85,21 @@ static unsigned int context_slot(const struct bee_arch *arch, unsigned int reg)
 static int32_t pushed_by_plt(uint16_t machine, struct bee_code_reader *code, uint64_t offset)
 {
 	uint64_t stub = offset & ~(uint64_t)15, into = offset - stub;
-	uint32_t first = bee_code_number(code, stub, 2), second = bee_code_number(code, stub + 6, 2);
+	uint32_t first = bee_code_number(code, stub, 2),
+		 second = bee_code_number(code, stub + 6, 2);
 
 	if (machine == EM_AARCH64 && offset % 4 == 0) /* stp x16, x30, [sp, #-16]!; adrp x16 */
 		for (uint64_t back = 4; back <= 16; back += 4)
 			if (bee_code_number(code, offset - back, 4) == 0xa9bf7bf0 &&
-			    (bee_code_number(code, offset - back + 4, 4) & 0x9f00001f) == 0x90000010)
+			    (bee_code_number(code, offset - back + 4, 4) & 0x9f00001f) ==
+				    0x90000010)
 				return 16;
 	if (machine != EM_X86_64)
 		return -1;
 	if (first == 0x35ff && second == 0x25ff) /* push slot; jmp *slot */
 		return into ? 16 : 8;
-	if (first == 0x25ff && (second & 0xff) == 0x68 && bee_code_number(code, stub + 11, 1) == 0xe9)
+	if (first == 0x25ff && (second & 0xff) == 0x68 &&
+	    bee_code_number(code, stub + 11, 1) == 0xe9)
 		return into == 11 ? 8 : 0; /* jmp *slot; push index; jmp */
 	return -1;
 }

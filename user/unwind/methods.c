@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/methods.h"
 
+#include <dwarf.h>
+
 #include "elf/go_table.h"
 #include "elf/sections.h"
 #include "unwind/cfi.h"
@@ -61,6 +63,26 @@ static bool make_root(struct query *query)
 	return true;
 }
 
+static bool is_blank(struct bee_cursor instructions)
+{
+	while (bee_cursor_left(&instructions))
+		if (bee_take_le(&instructions, 1) != DW_CFA_nop)
+			return false;
+	return true;
+}
+
+/* Assembly often declares a function, and then pushes registers without saying so. */
+static void check_against_code(struct query *query)
+{
+	const struct bee_step *told = &query->out->rule.cfa;
+	struct bee_rule_draft seen = { 0 };
+
+	if (told->kind == BEE_STEP_IS_REG && told->offset == query->arch->word_bytes &&
+	    bee_rule_from_epilogue(query->arch, &query->code, query->site, &seen) &&
+	    seen.rule.cfa.base == told->base && seen.rule.cfa.offset != told->offset)
+		*query->out = seen;
+}
+
 static bool use_table(struct query *query, struct bee_fde_table *table)
 {
 	struct bee_elf *elf = query->methods->elf;
@@ -75,6 +97,8 @@ static bool use_table(struct query *query, struct bee_fde_table *table)
 	if (!bee_cfi_rule(query->arch, &fde, query->address, query->out)) {
 		query->out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 		bee_elf_complain(elf, "has damaged unwind tables");
+	} else if (!query->site.is_caller && is_blank(fde.instructions)) {
+		check_against_code(query);
 	}
 	return true;
 }
@@ -140,7 +164,8 @@ static bool by_debug_frame(struct query *query)
 	if (!methods->debug_frame) {
 		if (!bee_elf_has_debug_section(methods->elf, "frame"))
 			methods->debug_file = bee_debug_file_open(methods->elf, methods->search);
-		methods->debug_frame = bee_fde_table_create_debug(methods->debug_file ?: methods->elf);
+		methods->debug_frame =
+			bee_fde_table_create_debug(methods->debug_file ?: methods->elf);
 	}
 	return use_table(query, methods->debug_frame);
 }
@@ -183,7 +208,8 @@ static bool (*const methods_by_trust[])(struct query *query) = {
 	by_exidx_at_call, by_epilogue, by_exidx,    by_prologue,    by_frame_pointer,
 };
 
-void bee_methods_draft(struct bee_methods *methods, struct bee_site site, struct bee_rule_draft *out)
+void bee_methods_draft(struct bee_methods *methods, struct bee_site site,
+		       struct bee_rule_draft *out)
 {
 	const struct bee_arch *arch = methods->arch;
 	struct query query = { methods, arch, site, .code.elf = methods->elf, .out = out };

@@ -119,7 +119,7 @@ static void note_table_use(struct bee_rules *rules)
 	rules->table_bytes = bee_methods_bytes(rules->methods);
 	unwinder->table_bytes += rules->table_bytes;
 	while (unwinder->loaded.len == MAX_LOADED ||
-(unwinder->table_bytes > unwinder->budget_bytes / 2 && unwinder->loaded.len))
+	       (unwinder->table_bytes > unwinder->budget_bytes / 2 && unwinder->loaded.len))
 		drop_table(unwinder->loaded.at[0]);
 	bee_vec_push(&unwinder->loaded, rules);
 }
@@ -157,7 +157,8 @@ bool bee_rules_are_pythons(struct bee_rules *rules)
 	struct bee_extent section;
 
 	if (rules->runtime == NOT_ASKED)
-		rules->runtime = bee_elf_section(rules->elf, ".PyRuntime", &section) ? IS_PYTHON : IS_OTHER;
+		rules->runtime = bee_elf_section(rules->elf, ".PyRuntime", &section) ? IS_PYTHON :
+										       IS_OTHER;
 	return rules->runtime == IS_PYTHON;
 }
 
@@ -165,7 +166,8 @@ const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_
 				      const struct bee_arch *arch, struct bee_site site)
 {
 	static const struct bee_rule damaged = { BEE_RULE_DAMAGED };
-	struct slot wanted = { site.offset << 2 | site.is_thumb << 1 | site.is_caller, rules->serial };
+	struct slot wanted = { site.offset << 2 | site.is_thumb << 1 | site.is_caller,
+			       rules->serial };
 	uint64_t hash = bee_hash_u64(wanted.place + ((uint64_t)wanted.file << 40));
 	struct slot *slots = unwinder->sets[hash & (unwinder->nr_sets - 1)].slots;
 	size_t way = 0;

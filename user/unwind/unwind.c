@@ -112,7 +112,8 @@ static bool follow_rule(struct bee_walk *walk, const struct bee_rule *rule, stru
 		if (!result)
 			return bee_walk_stop(walk, BEE_STOP_ROOT);
 	}
-	if (!apply_steps(walk, rule, at->origin) || !bee_walk_reg(walk, rule->return_reg, &at->pc) ||
+	if (!apply_steps(walk, rule, at->origin) ||
+	    !bee_walk_reg(walk, rule->return_reg, &at->pc) ||
 	    !bee_walk_reg(walk, walk->arch->sp, &at->sp))
 		return false;
 	at->is_caller = !(rule->flags & BEE_RULE_SIGNAL);
@@ -159,9 +160,12 @@ static bool leave_generated_code(struct bee_walk *walk, const struct bee_unwound
 	static const struct {
 		struct bee_rule rule;
 		struct bee_step step;
-	} stub = { { BEE_RULE_STEPS, BEE_RULE_INFERRED, 16, 1, 0, { 0, BEE_STEP_IS_REG, 7, 0, 16 } },
-		   { 16, BEE_STEP_AT_CFA, .offset = -8 } };
-	struct bee_rules *callee = at->is_caller ? out->frames[out->nr_frames - 2].code->rules : NULL;
+	} stub = {
+		{ BEE_RULE_STEPS, BEE_RULE_INFERRED, 16, 1, 0, { 0, BEE_STEP_IS_REG, 7, 0, 16 } },
+		{ 16, BEE_STEP_AT_CFA, .offset = -8 }
+	};
+	struct bee_rules *callee = at->is_caller ? out->frames[out->nr_frames - 2].code->rules :
+						   NULL;
 	uint64_t fp;
 
 	if (callee && walk->arch->machine == EM_X86_64 && bee_rules_are_pythons(callee) &&
@@ -189,7 +193,8 @@ static bool step_out(struct bee_unwinder *unwinder, struct bee_walk *walk, struc
 		out->nr_frames--;
 		return bee_walk_stop(walk, BEE_STOP_NO_RULE);
 	}
-	out->lacked_tables |= rule->flags & BEE_RULE_INFERRED || rule->kind == BEE_RULE_FRAME_POINTER;
+	out->lacked_tables |= rule->flags & BEE_RULE_INFERRED ||
+			      rule->kind == BEE_RULE_FRAME_POINTER;
 	/* A handler returns to the very start of the trampoline, which made no call. */
 	if (rule->flags & BEE_RULE_SIGNAL && at->pc < code->end)
 		frame->address = at->pc;

@@ -145,7 +145,8 @@ static void run_move(struct bee_follower *follower, const struct instruction *in
 	} else if (in->opcode == 0x8d && in->base != NO_REG) {
 		bee_follow_add(follower, reg, to_dwarf(follower, in->base), in->displacement);
 	} else if (in->base == SP) {
-		(is_to_reg ? bee_follow_load : bee_follow_store)(follower, reg, sp, in->displacement);
+		(is_to_reg ? bee_follow_load : bee_follow_store)(follower, reg, sp,
+								 in->displacement);
 	} else if (in->base == BP && is_to_reg) {
 		bee_follow_load(follower, reg, follower->arch->fp, in->displacement);
 	} else if (is_to_reg) {
@@ -271,21 +272,22 @@ static bool opens_frame(uint32_t word)
 	       (word & 0xfffdff) == 0xec8148;
 }
 
-/*
- * Nothing marks a start but the end of what comes before it. A block in mid-function passes that
- * test too. At a call the stack's alignment tells the two apart; elsewhere more is asked.
- */
+/* Nothing marks a start but that, perhaps after a move, and the end of what comes before it. */
 static bool may_start(struct bee_code_reader *code, struct bee_site site)
 {
 	uint32_t last = byte_before(code, site, 1), second = byte_before(code, site, 2);
 	uint32_t fifth = byte_before(code, site, 5);
-	bool is_after_padding = site.offset % 16 == 0 && (last == 0 || last == 0x90 || last == 0xcc);
+	bool is_after_padding = site.offset % 16 == 0 &&
+				(last == 0 || last == 0x90 || last == 0xcc);
 
-	if (!site.is_caller && !opens_frame(bee_code_number(code, site.offset, 4)))
+	uint32_t first = bee_code_number(code, site.offset, 4);
+
+	if ((first & 0xc0fdf8) == 0xc08948)
+		first = bee_code_number(code, site.offset + 3, 4);
+	if (!opens_frame(first))
 		return false;
 	return last == 0xc3 || is_after_padding || second == 0xeb ||
-				  (second == 0xff && last >> 3 == 0xe0 >> 3) || fifth == 0xe8 ||
-				  fifth == 0xe9;
+	       (second == 0xff && last >> 3 == 0xe0 >> 3) || fifth == 0xe8 || fifth == 0xe9;
 }
 
-const struct bee_isa bee_x86_isa = { step, follows_call, may_start, 512 };
+const struct bee_isa bee_x86_isa = { step, follows_call, may_start, 8192 };

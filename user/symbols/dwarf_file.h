@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Opens a file's DWARF with libdw, along with the other files that it refers to. */
+#ifndef BEE_SYMBOLS_DWARF_FILE_H
+#define BEE_SYMBOLS_DWARF_FILE_H
+
+#include <elfutils/libdw.h>
+
+#include "elf/debug_file.h"
+
+struct bee_dwarf_file {
+	struct bee_elf *elf, *shared_elf; /* the second holds what dwz moved out of several files */
+	Elf *sections, *shared_sections;
+	Dwarf *handle, *shared;
+};
+
+/* Warns if it fails. Close @out in either case. */
+bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *search,
+			 struct bee_dwarf_file *out);
+void bee_dwarf_file_close(struct bee_dwarf_file *file);
+
+/* The unit in a .dwo file that @unit stands for, if there is one; or else @unit. */
+Dwarf_Die bee_dwarf_unit_contents(struct bee_dwarf_file *file, Dwarf_Die *unit);
+
+#endif

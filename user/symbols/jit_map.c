@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/jit_map.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/intern.h"
+
+#define MAX_MAP_BYTES (1024 * BEE_MIB)
+#define BLOCK_BYTES (64 * BEE_KIB)
+#define MAX_FUNCTION_BYTES (64 * BEE_MIB)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A map does not say when code was replaced, so an address with two names gets neither. */
+#define IN_DOUBT UINT32_MAX
+
+struct reader {
+	const struct bee_place_query *query;
+	struct bee_intern names;
+	uint32_t *name_by_index;
+	size_t nr_bad_lines;
+};
+
+static void name_range(struct reader *reader, uint64_t start, uint64_t size, const char *name)
+{
+	const struct bee_place_query *query = reader->query;
+	uint32_t id = 0;
+	size_t i = 0;
+
+	for (size_t high = query->count; i < high;) {
+		size_t middle = i + (high - i) / 2;
+
+		if (query->offsets[middle] < start)
+			i = middle + 1;
+		else
+			high = middle;
+	}
+	for (; i < query->count && query->offsets[i] - start < size; i++) {
+		uint32_t *known = &reader->name_by_index[i];
+
+		id = id ?: bee_intern_text(&reader->names, name);
+		*known = !*known || *known == id ? id : IN_DOUBT;
+	}
+}
+
+static bool take_number(char **at, uint64_t *out)
+{
+	if (!isxdigit((unsigned char)**at))
+		return false;
+	*out = strtoull(*at, at, 16);
+
+	size_t blanks = strspn(*at, " \t");
+
+	*at += blanks;
+	return blanks;
+}
+
+/* "START SIZE name", in hexadecimal. */
+static void read_line(struct reader *reader, char *line, char *end)
+{
+	uint64_t start, size;
+
+	while (end > line && isspace((unsigned char)end[-1]))
+		end--;
+	*end = 0;
+	if (strncmp(line, BYTE_ORDER_MARK, 3) == 0)
+		line += 3;
+	line += strspn(line, " \t");
+	if (line == end)
+		return;
+	if (take_number(&line, &start) && take_number(&line, &size) && size <= MAX_FUNCTION_BYTES)
+		name_range(reader, start, size, line);
+	else
+		reader->nr_bad_lines++;
+}
+
+static void read_lines(struct reader *reader, int fd, uint64_t file_bytes)
+{
+	char *block = bee_alloc(BLOCK_BYTES + 1, 1);
+	bool is_in_long_line = false;
+	ssize_t got;
+
+	for (uint64_t at = 0;
+	     at < file_bytes && (got = pread(fd, block, BLOCK_BYTES, (off_t)at)) > 0;) {
+		char *line = block, *end = block + got;
+
+		for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+		     line = newline + 1, is_in_long_line = false)
+			if (!is_in_long_line)
+				read_line(reader, line, newline);
+		/* The last line, or the first part of one that is too long to matter. */
+		if (line == block) {
+			if (!is_in_long_line)
+				read_line(reader, line, end);
+			is_in_long_line = true;
+			line = end;
+		}
+		at += (uint64_t)(line - block);
+	}
+	free(block);
+}
+
+void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query *query)
+{
+	struct reader reader = { query,
+				 .name_by_index = bee_alloc(query->count, sizeof(uint32_t)) };
+	struct stat st;
+
+	if (fstat(fd, &st) != 0 || (uint64_t)st.st_size > MAX_MAP_BYTES)
+		bee_warn("%s is over 1 GiB or cannot be read, so its code has no names", path);
+	else
+		read_lines(&reader, fd, (uint64_t)st.st_size);
+	if (reader.nr_bad_lines)
+		bee_warn(
+			"%s has lines that are not 'START SIZE name' (%zu); their code has no names",
+			path, reader.nr_bad_lines);
+	for (size_t i = 0; i < query->count; i++) {
+		uint32_t id = reader.name_by_index[i] == IN_DOUBT ? 0 : reader.name_by_index[i];
+		const struct bee_source_function function = { bee_intern_get(&reader.names, id),
+							      "" };
+
+		query->answer(query->context, i,
+			      &(struct bee_place){ query->offsets[i], id != 0, &function });
+	}
+	bee_intern_free(&reader.names);
+	free(reader.name_by_index);
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Names generated code from the perf-PID.map that its runtime wrote. */
+#ifndef BEE_SYMBOLS_JIT_MAP_H
+#define BEE_SYMBOLS_JIT_MAP_H
+
+#include "symbols/place.h"
+
+/* The query's offsets are addresses. @fd stays the caller's, and @path is for messages. */
+void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query *query);
+
+#endif

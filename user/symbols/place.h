@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Asking for names. Places are asked for all at once, so that each source is read only once. */
+#ifndef BEE_SYMBOLS_PLACE_H
+#define BEE_SYMBOLS_PLACE_H
+
+#include "base/util.h"
+
+struct bee_source_function {
+	const char *symbol; /* mangled */
+	const char *source; /* "" if unknown */
+	uint32_t line; /* of the place, or of the call that was inlined there */
+};
+
+struct bee_place {
+	uint64_t start; /* if it has no name: its function's address, or failing that its own */
+	size_t nr_functions; /* 0 if it has no name */
+	const struct bee_source_function *functions; /* each is inlined into the one before */
+};
+
+struct bee_place_query {
+	const uint64_t *offsets; /* in rising order */
+	size_t count;
+	/* Called once for each offset, in order. @place lasts only for the call. */
+	void (*answer)(void *context, size_t index, const struct bee_place *place);
+	void *context;
+};
+
+#endif
