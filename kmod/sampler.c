@@ -8,7 +8,7 @@ static u32 raw_size(const struct bee_perf_event *event, const struct perf_sample
 {
 	if (!(event->flags & BEE_EVENT_RAW_DATA))
 		return 0;
-	return min_t(u32, data->raw->frag.size, BEE_MAX_RAW_BYTES);
+	return min_t(u32, bee_raw_fragment(data->raw)->size, BEE_MAX_RAW_BYTES);
 }
 
 /*
@@ -50,7 +50,7 @@ void bee_on_overflow(struct perf_event *counter, struct perf_sample_data *data,
 		record->period = data->period;
 		bee_task_describe(session, current, &record->task);
 		if (raw_bytes)
-			memcpy(record + 1, data->raw->frag.data, raw_bytes);
+			memcpy(record + 1, bee_raw_fragment(data->raw)->data, raw_bytes);
 		bee_ring_commit(ring, &record->header, BEE_RECORD_SAMPLE, sampler->index, raw_bytes,
 				size_bytes);
 	}

@@ -5,6 +5,8 @@
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
+#include "compat/user_access.h"
+
 /* Words must lie near the stack pointer: further off there may be a device's memory. */
 #define REACH_BELOW_BYTES 128
 #define REACH_BYTES (REACH_BELOW_BYTES + BEE_MAX_STACK_BYTES + sizeof(u64))

@@ -41,6 +41,7 @@ enum bee_source {
 	BEE_SOURCE_FREQUENCY = 1 << 9,
 	BEE_SOURCE_COUNTERS = 1 << 10,
 	BEE_SOURCE_IPI_SEND = 1 << 11,
+	BEE_SOURCE_KERNEL_STACKS = 1 << 12, /* not to be asked for: without it, they are cut */
 };
 
 struct bee_info {

@@ -9,6 +9,15 @@
 
 #include "compat/compat.h"
 
+/* Without these, x86 takes every word that looks like code for a frame, and Arm has no walk. */
+#if defined(CONFIG_X86)
+#define BEE_ARCH_CAN_WALK (IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_UNWINDER_ORC))
+#elif defined(CONFIG_ARM64)
+#define BEE_ARCH_CAN_WALK IS_ENABLED(CONFIG_STACKTRACE)
+#else
+#define BEE_ARCH_CAN_WALK (IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_ARM_UNWIND))
+#endif
+
 struct bee_user_regs {
 	enum bee_user_abi abi;
 	unsigned int count;

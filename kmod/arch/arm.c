@@ -43,8 +43,11 @@ unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned i
 	struct stackframe frame;
 
 	arm_get_current_stackframe(regs, &frame);
-	walk_stackframe(&frame, add_frame, &walk);
-	*is_whole = walk.count < max;
+	if (BEE_ARCH_CAN_WALK)
+		walk_stackframe(&frame, add_frame, &walk);
+	else
+		bee_walk_add(&walk, frame.pc);
+	*is_whole = BEE_ARCH_CAN_WALK && walk.count < max;
 	return walk.count;
 }
 

@@ -124,10 +124,7 @@ static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
 /* From @regs, or from here if that is NULL. True if it reached the root. */
 static bool walk_stack(struct pt_regs *regs, struct bee_walk *walk)
 {
-	/* With neither, the kernel takes every word that looks like code for a frame. */
-	if (!IS_ENABLED(CONFIG_FRAME_POINTER) && !IS_ENABLED(CONFIG_UNWINDER_ORC))
-		return false;
-	return unwind(regs, walk) && walk->count && walk->count < walk->max;
+	return BEE_ARCH_CAN_WALK && unwind(regs, walk) && walk->count && walk->count < walk->max;
 }
 
 unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,

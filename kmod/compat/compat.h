@@ -29,6 +29,13 @@
 #define EPOLLRDNORM POLLRDNORM
 #endif
 
+/* The part of a perf_raw_record that has a size and data. */
+#ifdef BEE_HAVE_RAW_FRAGMENTS
+#define bee_raw_fragment(raw) (&(raw)->frag)
+#else
+#define bee_raw_fragment(raw) (raw)
+#endif
+
 #ifndef BEE_HAVE_RAW_COPY
 #define raw_copy_from_user __copy_from_user_inatomic
 #endif
@@ -67,6 +74,8 @@ typedef unsigned long bee_clone_flags_t;
 #else
 #define BEE_EXIT_GROUP_PARAMETER
 #endif
+
+struct pool_workqueue; /* The tracepoints of older kernels use it undeclared. */
 
 #ifdef BEE_HAVE_WORK_END_FUNCTION
 #define BEE_WORK_END_PARAMETER , work_func_t function

@@ -36,6 +36,12 @@ void (*const check)(void (*)(void *, struct task_struct *,
 			     bool)) = check_trace_callback_type_sched_process_exit;
 #endif
 
+#ifdef TRY_IPI_SEND /* 6.4 */
+#include <linux/cpumask.h>
+#include <trace/events/ipi.h>
+void *const check = check_trace_callback_type_ipi_send_cpu;
+#endif
+
 #ifdef TRY_WORK_END_FUNCTION /* 5.6 */
 #include <trace/events/workqueue.h>
 void (*const check)(void (*)(void *, struct work_struct *,
@@ -45,6 +51,15 @@ void (*const check)(void (*)(void *, struct work_struct *,
 #ifdef TRY_STACK_TRACE_SAVE /* 5.2 */
 #include <linux/stacktrace.h>
 void *const check = stack_trace_save;
+#endif
+
+#ifdef TRY_CHECKED_USER_ACCESS /* 5.0 */
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+bool check(const void __user *from)
+{
+	return user_access_begin(from, 1);
+}
 #endif
 
 #ifdef TRY_POLL_T /* 4.16 */
@@ -61,4 +76,9 @@ unsigned long check(void *to, const void __user *from)
 
 #ifdef TRY_SPLIT_SCHED_HEADERS /* 4.11 */
 #include <linux/sched/task_stack.h>
+#endif
+
+#ifdef TRY_RAW_FRAGMENTS /* 4.8 */
+#include <linux/perf_event.h>
+const size_t check = offsetof(struct perf_raw_record, frag);
 #endif

@@ -13,19 +13,28 @@ from .kernel import Kernel
 PRODUCTS = (".*", "*.o", "*.ko", "*.mod", "*.mod.c", "Module.symvers", "modules.order", "found.h")
 
 
+def module_sources() -> list[Path]:
+    """Relative to the checkout."""
+    files = filter(Path.is_file, (*CHECKOUT.glob("kmod/**/*"), *CHECKOUT.glob("include/**/*")))
+    paths = (file.relative_to(CHECKOUT) for file in files)
+    return [
+        path
+        for path in paths
+        if not any(Path(part).match(product) for part in path.parts for product in PRODUCTS)
+    ]
+
+
 def _mirror_sources(folder: Path) -> None:
     """Links the module's sources into a folder, since kbuild writes beside what it reads."""
     for link in folder.rglob("*"):
         if link.is_symlink() and not link.exists():
             link.unlink()
-    for source in (*CHECKOUT.glob("kmod/**/*"), *CHECKOUT.glob("include/**/*")):
-        relative = source.relative_to(CHECKOUT)
-        link = folder / relative
-        is_product = any(Path(part).match(p) for part in relative.parts for p in PRODUCTS)
-        if source.is_file() and not is_product and link.resolve() != source.resolve():
+    for source in module_sources():
+        link = folder / source
+        if link.resolve() != (CHECKOUT / source).resolve():
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)
-            link.symlink_to(source)
+            link.symlink_to(CHECKOUT / source)
 
 
 def kbuild(kernel: Kernel, folder: Path, *variables: str) -> None:

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "cli/check.h"
 #include "cli/recording.h"
 #include "cli/replay.h"
 
@@ -19,6 +20,8 @@ static int run(struct bee_options *options, struct bee_error *err, int *command_
 		puts("beeread " BEE_VERSION);
 		return 0;
 	}
+	if (options->check)
+		return bee_check(err);
 	if (!options->inputs.len)
 		return bee_run_recording(options, err, command_status);
 	return bee_outputs_check(options, err, &needs) < 0 ? -1 : bee_replay_inputs(options, err);

@@ -23,7 +23,7 @@ struct bee_options {
 	struct bee_intern words; /* the parts of lists */
 	bool replay; /* -R */
 	bool describe; /* -I */
-	bool help, version;
+	bool check, help, version;
 };
 
 struct bee_option {

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/check.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "record/device.h"
+#include "record/machine.h"
+#include "record/procfs.h"
+#include "record/sources.h"
+
+#define TRACEPOINTS "needs tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)"
+
+/* With no @remedy, the answer is yes. */
+static bool report(const char *ability, const char *remedy)
+{
+	printf("%-4s %s%s%s\n", remedy ? "no" : "yes", ability, remedy ? ": " : "", remedy ?: "");
+	return !remedy;
+}
+
+static bool exists(const char *path)
+{
+	return access(path, F_OK) == 0;
+}
+
+/* Gives 0 or an errno value. */
+static int try_perf_event(uint32_t type, uint64_t config)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr), .type = type, .config = config, .disabled = 1
+	};
+	long fd = syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0);
+
+	if (fd < 0)
+		return errno;
+	close((int)fd);
+	return 0;
+}
+
+static const char *perf_remedy(void)
+{
+	int code = try_perf_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	if (code == EACCES || code == EPERM)
+		return "run as root, or 'sysctl kernel.perf_event_paranoid=0'; a container must also allow perf_event_open";
+	return code ? "needs CONFIG_PERF_EVENTS" : NULL;
+}
+
+static const char *pmu_remedy(void)
+{
+	if (!try_perf_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES))
+		return NULL;
+	return perf_remedy() ?:
+			       "the kernel found no PMU; give a virtual machine one, or on Arm, set CONFIG_HW_PERF_EVENTS and put it in the device tree";
+}
+
+static const char *timer_remedy(void)
+{
+	struct timespec resolution;
+
+	clock_getres(CLOCK_MONOTONIC, &resolution);
+	return resolution.tv_nsec == 1 ? NULL : "needs CONFIG_HIGH_RES_TIMERS";
+}
+
+static const char *kallsyms_remedy(void)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	char line[1024];
+	bool has_address = false;
+
+	if (!file)
+		return "needs CONFIG_KALLSYMS";
+	/* Hidden addresses read as 0, but so do a few real ones. */
+	while (!has_address && fgets(line, sizeof(line), file))
+		has_address = strtoull(line, NULL, 16) != 0;
+	fclose(file);
+	return has_address ? NULL : "run as root, with 'sysctl kernel.kptr_restrict=1' or less";
+}
+
+static const char *tracefs_remedy(const char *file, const char *if_absent)
+{
+	static const char *const mounts[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
+	char path[64];
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(mounts); i++) {
+		snprintf(path, sizeof(path), "%s/events", mounts[i]);
+		if (!exists(path))
+			continue;
+		snprintf(path, sizeof(path), "%s/%s", mounts[i], file);
+		return exists(path) ? NULL : if_absent;
+	}
+	return exists(mounts[0]) ?
+		       "run as root, after 'mount -t tracefs tracefs /sys/kernel/tracing'" :
+		       TRACEPOINTS;
+}
+
+static void report_sources(uint32_t available)
+{
+	const char *unwinder = "needs CONFIG_UNWINDER_ORC or CONFIG_FRAME_POINTER on x86-64, "
+			       "CONFIG_STACKTRACE on arm64, CONFIG_ARM_UNWIND on 32-bit Arm";
+
+	report("kernel stacks", available & BEE_SOURCE_KERNEL_STACKS ? NULL : unwinder);
+	if (!bee_cpu_frequency_khz(0))
+		available &= ~BEE_SOURCE_FREQUENCY;
+	for (const struct bee_source_info *info = bee_sources; info->source; info++) {
+		char remedy[256];
+
+		if (!info->word || info->source == BEE_SOURCE_SAMPLES)
+			continue;
+		snprintf(remedy, sizeof(remedy), "needs %s", info->requirement);
+		if (!(available & BEE_SOURCE_SCHED))
+			report(info->title, TRACEPOINTS);
+		else
+			report(info->title, available & info->source ? NULL : remedy);
+	}
+}
+
+int bee_check(struct bee_error *err)
+{
+	struct bee_device device;
+	struct utsname system;
+	bool has_module, can_record;
+
+	uname(&system);
+	printf("Linux %s on %s\n", system.release, system.machine);
+	has_module = report("stack samples", bee_device_open(&device, err) < 0 ? err->text : NULL);
+	can_record = report("processes' mappings",
+			    bee_proc_check(err) < 0 ? err->text : perf_remedy()) &&
+		     has_module;
+	report("sampling between ticks", timer_remedy());
+	report("kernel names", kallsyms_remedy());
+	if (has_module)
+		report_sources(device.info.sources);
+	else
+		puts("?    kernel stacks, scheduling and interrupts: only the module can tell");
+	bee_device_close(&device);
+	report("hardware events", pmu_remedy());
+	report("tracepoints as events", tracefs_remedy("events", NULL));
+	report("kprobes",
+	       tracefs_remedy("kprobe_events", "needs CONFIG_KPROBES and CONFIG_KPROBE_EVENTS"));
+	report("uprobes and USDT", tracefs_remedy("uprobe_events", "needs CONFIG_UPROBE_EVENTS"));
+	fflush(stdout);
+	return can_record ? 0 :
+			    bee_fail(err, ENOTSUP,
+				     "nothing can be recorded yet; see the first 'no' above");
+}
