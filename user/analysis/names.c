@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/names.h"
 
+#include "analysis/deferred.h"
 #include "analysis/names_lookup.h"
 #include "symbols/demangle.h"
 
@@ -15,6 +16,7 @@ struct frame_functions {
 
 struct bee_namer {
 	struct bee_name_lookup lookup;
+	struct bee_deferred *deferred;
 	BEE_VEC(bool) was_looked_up; /* by file */
 	struct bee_intern texts;
 	BEE_VEC(struct spellings) spellings; /* by the symbol's text, so each is demangled once */
@@ -76,6 +78,8 @@ struct bee_namer *bee_namer_create(struct bee_capture *capture,
 
 	namer->lookup = (struct bee_name_lookup){ .found = add_function, .context = namer };
 	bee_finder_init(&namer->lookup.finder, capture, options);
+	if (options->symfs || options->debug_dirs.len)
+		namer->deferred = bee_deferred_create(capture, &namer->lookup.finder);
 	namer->nr_frames = capture->frames.len;
 	namer->frames = bee_alloc(capture->frames.len, sizeof(*namer->frames));
 	bee_name_lookup_start(&namer->lookup);
@@ -92,6 +96,7 @@ void bee_namer_destroy(struct bee_namer *namer)
 	free(namer->frames);
 	bee_vec_free(&namer->spellings);
 	bee_vec_free(&namer->was_looked_up);
+	bee_deferred_destroy(namer->deferred);
 	bee_name_lookup_free(&namer->lookup);
 	bee_intern_free(&namer->texts);
 	free(namer);

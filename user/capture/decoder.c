@@ -115,7 +115,7 @@ static void add_file(struct bee_capture *capture, const struct bee_file_info *fi
 	bee_vec_push(&capture->decoder->ids[BEE_FIELD_FILE], id);
 }
 
-static void add_frame(struct bee_capture *capture, const struct bee_frame *frame)
+static uint32_t find_or_add_frame(struct bee_capture *capture, const struct bee_frame *frame)
 {
 	bool is_new;
 	uint32_t id = bee_frame_id(&capture->decoder->frames, frame->file, frame->offset, &is_new);
@@ -124,7 +124,7 @@ static void add_frame(struct bee_capture *capture, const struct bee_frame *frame
 		bee_vec_push(&capture->frames, *frame);
 		bee_vec_push(&capture->frame_names, (struct bee_name_span){ 0 });
 	}
-	bee_vec_push(&capture->decoder->ids[BEE_FIELD_FRAME], id);
+	return id;
 }
 
 static bool add_name(struct bee_capture *capture, const struct bee_name_info *name)
@@ -162,7 +162,8 @@ static bool absorb(struct bee_capture *capture, const struct bee_event *def)
 		return true;
 	case BEE_DEF_FRAME:
 		if (def->frame.file)
-			add_frame(capture, &def->frame);
+			bee_vec_push(&capture->decoder->ids[BEE_FIELD_FRAME],
+				     find_or_add_frame(capture, &def->frame));
 		return def->frame.file != 0;
 	case BEE_DEF_NAME:
 		return def->name.frame &&
@@ -195,6 +196,37 @@ bool bee_decode_tables(struct bee_capture *capture)
 	return !cur.failed;
 }
 
+/* 0 if it would be too deep. */
+static uint32_t find_or_add_stack(struct bee_capture *capture, struct bee_stack_node node)
+{
+	struct bee_decoder *decoder = capture->decoder;
+	uint64_t key = bee_pair(node.caller, node.caller ? node.frame : node.stop);
+	uint32_t id = (uint32_t)bee_map_get(&decoder->stacks, key);
+
+	if (id || decoder->stack_depths.at[node.caller] >= MAX_STACK_DEPTH)
+		return id;
+	if (node.caller)
+		node.stop = capture->stacks.at[node.caller].stop;
+	id = (uint32_t)capture->stacks.len;
+	bee_map_put(&decoder->stacks, key, id);
+	bee_vec_push(&capture->stacks, node);
+	bee_vec_push(&decoder->stack_depths, decoder->stack_depths.at[node.caller] + 1);
+	return id;
+}
+
+uint32_t bee_capture_add_root(struct bee_capture *capture, enum bee_stop stop)
+{
+	return find_or_add_stack(capture, (struct bee_stack_node){ .stop = stop });
+}
+
+uint32_t bee_capture_add_call(struct bee_capture *capture, uint32_t caller, uint32_t file,
+			      uint64_t offset)
+{
+	uint32_t frame = find_or_add_frame(capture, &(struct bee_frame){ file, offset });
+
+	return find_or_add_stack(capture, (struct bee_stack_node){ caller, frame });
+}
+
 static bool add_stack(struct bee_capture *capture, struct bee_stack_node node)
 {
 	struct bee_decoder *decoder = capture->decoder;
@@ -202,23 +234,24 @@ static bool add_stack(struct bee_capture *capture, struct bee_stack_node node)
 
 	if (node.caller >= segment_id || !node.caller != !node.frame)
 		return false;
-	if (node.caller) {
+	if (node.caller)
 		node.caller = decoder->ids[BEE_FIELD_STACK].at[segment_id - node.caller];
-		node.stop = capture->stacks.at[node.caller].stop;
-	}
 
-	uint64_t key = bee_pair(node.caller, node.caller ? node.frame : node.stop);
-	uint32_t id = (uint32_t)bee_map_get(&decoder->stacks, key);
+	uint32_t id = find_or_add_stack(capture, node);
 
-	if (!id) {
-		if (decoder->stack_depths.at[node.caller] >= MAX_STACK_DEPTH)
-			return false;
-		id = (uint32_t)capture->stacks.len;
-		bee_map_put(&decoder->stacks, key, id);
-		bee_vec_push(&capture->stacks, node);
-		bee_vec_push(&decoder->stack_depths, decoder->stack_depths.at[node.caller] + 1);
-	}
 	bee_vec_push(&decoder->ids[BEE_FIELD_STACK], id);
+	return id;
+}
+
+static bool add_copy(struct bee_capture *capture, uint32_t stack, size_t size)
+{
+	const void *bytes = bee_take_bytes(&capture->decoder->events, size);
+
+	if (!bytes || !stack)
+		return false;
+	if (capture->unwind_copy)
+		stack = capture->unwind_copy(capture->unwind_context, stack, bytes, size);
+	bee_vec_push(&capture->decoder->ids[BEE_FIELD_STACK], stack);
 	return true;
 }
 
@@ -292,6 +325,8 @@ static bool apply(struct bee_capture *capture, struct bee_event *event)
 		return true;
 	case BEE_DEF_STACK:
 		return add_stack(capture, event->node);
+	case BEE_DEF_COPY:
+		return add_copy(capture, event->copy.stack, event->copy.size);
 	case BEE_EVENT_PROCESS:
 		event->process.id = define(decoder, BEE_FIELD_PROCESS, &decoder->processes,
 					   event->process.info.serial);
@@ -314,7 +349,7 @@ enum bee_decoded bee_decode_event(struct bee_capture *capture)
 	while (bee_cursor_left(&decoder->events)) {
 		if (!take_record(capture) || !apply(capture, &decoder->event))
 			return BEE_DECODED_DAMAGE;
-		if (decoder->event.type != BEE_DEF_STACK)
+		if (decoder->event.type != BEE_DEF_STACK && decoder->event.type != BEE_DEF_COPY)
 			return BEE_DECODED_EVENT;
 	}
 	return BEE_DECODED_ALL;

@@ -53,6 +53,8 @@ enum bee_event_type {
 	BEE_EVENT_REQUEST,
 	BEE_EVENT_ALLOC, /* a sample of the heap; it frees any other that has its id */
 	BEE_EVENT_FREE,
+	/* A stack node that stands for @copy.stack, followed by bytes from which to unwind it again. */
+	BEE_DEF_COPY,
 	BEE_NR_EVENT_TYPES
 };
 
@@ -239,6 +241,9 @@ struct bee_event {
 		struct bee_frame frame;
 		struct bee_name_info name;
 		struct bee_stack_node node;
+		struct {
+			uint32_t stack, size;
+		} copy;
 		/* From a reader, @id is the entry of its table that has just been updated. */
 		struct {
 			struct bee_process_info info;

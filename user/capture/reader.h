@@ -31,6 +31,10 @@ struct bee_capture {
 	BEE_VEC(struct bee_process_info) processes;
 	BEE_VEC(struct bee_thread_info) threads;
 
+	/* If set, gives the stack to use for a kept copy, in place of the one that was recorded. */
+	uint32_t (*unwind_copy)(void *context, uint32_t recorded, const void *bytes, size_t size);
+	void *unwind_context;
+
 	struct bee_decoder *decoder;
 };
 
@@ -48,6 +52,11 @@ void bee_capture_close(struct bee_capture *capture);
 const struct bee_event *bee_capture_next(struct bee_capture *capture);
 /* Starts the events again. Ids keep their meaning. */
 void bee_capture_rewind(struct bee_capture *capture);
+
+/* For @unwind_copy. Both give a stack, and the second may add a frame. */
+uint32_t bee_capture_add_root(struct bee_capture *capture, enum bee_stop stop);
+uint32_t bee_capture_add_call(struct bee_capture *capture, uint32_t caller, uint32_t file,
+			      uint64_t offset);
 
 static inline const char *bee_capture_text(const struct bee_capture *capture, uint32_t text)
 {

@@ -62,6 +62,9 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U32, node.caller), /* stored as the distance back from this node */
 		FIELD(FRAME, node.frame),
 		BELOW(BEE_NR_STOPS, node.stop)) },
+	[BEE_DEF_COPY] = { BEE_AMONG_EVENTS, FIELDS(
+		FIELD(STACK, copy.stack),
+		FIELD(U32, copy.size)) }, /* and then that many bytes */
 	[BEE_EVENT_PROCESS] = { BEE_TIMED, FIELDS(
 		FIELD(U32, process.info.serial),
 		FIELD(U32, process.info.pid),

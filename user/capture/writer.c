@@ -361,6 +361,17 @@ uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t fr
 	return node_id(writer, bee_pair(caller, frame), (struct bee_stack_node){ caller, frame });
 }
 
+uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size)
+{
+	/* By hand, since a chunk must not end between the fields and the bytes. */
+	bee_buf_varint(&writer->events, BEE_DEF_COPY);
+	bee_buf_varint(&writer->events, stack);
+	bee_buf_varint(&writer->events, size);
+	bee_buf_add(&writer->events, bytes, size);
+	write_chunk_if_full(writer);
+	return add_id(&writer->segment.nodes, bee_pair(UINT32_MAX, writer->segment.nodes.len));
+}
+
 uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file)
 {
 	if (!bee_map_get(&writer->segment.files, file->serial)) {

@@ -39,6 +39,8 @@ uint32_t bee_writer_text(struct bee_writer *writer, const char *text);
 uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t offset, bool *is_new);
 uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop);
 uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame);
+/* A new stack that is @stack, unless replay can unwind @bytes to a better one. */
+uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size);
 /* These give the same id for the same serial. A later call updates a process or thread. */
 uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file);
 uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,

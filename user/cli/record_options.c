@@ -20,6 +20,13 @@ static int set_frequency(struct bee_options *options, const char *value, struct 
 	return 0;
 }
 
+static int set_defer_unwind(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	(void)value, (void)err;
+	options->record.defers_unwinding = true;
+	return 0;
+}
+
 static int set_stack_bytes(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	uint64_t bytes;
@@ -181,6 +188,8 @@ static const struct bee_option table[] = {
 	  set_flush_interval },
 	{ "stack-bytes", 0, "SIZE", "the most user stack to copy for one sample (64K, up to 1M)",
 	  set_stack_bytes },
+	{ "defer-unwind", 0, NULL, "keep stack copies where unwind tables are missing, for --symfs",
+	  set_defer_unwind },
 	{ "ring-size", 0, "SIZE", "the size of each of a CPU's two rings (to suit the machine)",
 	  set_ring_size },
 	{ "verify-memo", 0, NULL,

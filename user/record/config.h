@@ -34,6 +34,7 @@ struct bee_record_config {
 	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
 	uint16_t nr_samplers, nr_counters;
 	bool verifies_memos;
+	bool defers_unwinding;
 	struct bee_window_config windows;
 };
 

@@ -18,6 +18,7 @@ void bee_stacks_free(struct bee_stacks *stacks)
 	bee_kernel_frames_free(&stacks->kernel);
 	bee_vec_free(&stacks->record.pieces);
 	free(stacks->unwound);
+	bee_deferrer_free(&stacks->deferrer);
 	bee_memos_free(&stacks->memos);
 	bee_vec_for_each(memo, &stacks->kernel_memos)
 		free(memo->frames);
@@ -87,6 +88,15 @@ static uint32_t unwind_copy(struct bee_stacks *stacks, struct bee_writer *writer
 	if (user->abi != BEE_ABI_NONE)
 		bee_space_unwind(&source->process->space, stacks->files, user,
 				 source->may_repeat ? &trail : NULL, stacks->unwound);
+	if (stacks->defers_unwinding && user->nr_pieces &&
+	    bee_is_worth_deferring(stacks->unwound) &&
+	    !(stacks->record.header->flags & BEE_STACK_KERNEL_CUT)) {
+		if (stacks->unwound->stop == BEE_STOP_NO_RULE)
+			stacks->unwound->stop = BEE_STOP_DEFERRED;
+		return bee_defer(&stacks->deferrer, writer,
+				 bee_stacks_write_unwound(stacks, writer), user,
+				 &source->process->space, stacks->files, file_id);
+	}
 	if (source->may_repeat && stacks->unwound->stop == BEE_STOP_ROOT)
 		bee_memos_learn(&stacks->memos, user, &trail, source->time_ns);
 	return write_user_half(stacks, writer, stacks->record.header);

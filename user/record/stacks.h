@@ -4,6 +4,7 @@
 #define BEE_RECORD_STACKS_H
 
 #include "process/tasks.h"
+#include "record/deferred.h"
 #include "record/kernel_frames.h"
 #include "record/memos.h"
 #include "record/stack_record.h"
@@ -24,6 +25,8 @@ struct bee_stacks {
 	struct bee_kernel_frames kernel;
 	struct bee_stack_record record;
 	struct bee_unwound *unwound;
+	bool defers_unwinding;
+	struct bee_deferrer deferrer;
 
 	struct bee_memos memos;
 	BEE_VEC(struct bee_kernel_memo) kernel_memos; /* by CPU and number */

@@ -19,6 +19,7 @@ void bee_translator_init(struct bee_translator *translator, const struct bee_rec
 					       .trigger_from_ns = UINT64_MAX };
 	translator->cpus = bee_alloc(info->nr_cpus, sizeof(*translator->cpus));
 	bee_stacks_init(&translator->stacks, files, info->address_mask);
+	translator->stacks.defers_unwinding = config->defers_unwinding;
 }
 
 void bee_translator_free(struct bee_translator *translator)
