@@ -95,7 +95,7 @@ struct bee_machine {
 
 enum bee_file_kind {
 	BEE_FILE_ELF, /* offsets are file offsets */
-	BEE_FILE_KERNEL, /* offsets are from _text; 0 when the kernel hides its addresses */
+	BEE_FILE_KERNEL, /* offsets are from _stext; 0 when the kernel hides its addresses */
 	BEE_FILE_MODULE, /* offsets are from the module's base; the path is its name */
 	BEE_FILE_VDSO,
 	BEE_FILE_JIT, /* one process's anonymous code; offsets are addresses */

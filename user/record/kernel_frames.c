@@ -8,7 +8,7 @@
 #include "base/io.h"
 
 #define IN_MODULE ((uint64_t)1 << 32)
-/* Offsets from _text that no return address or sampled pc can have. */
+/* Offsets from _stext that no return address or sampled pc can have. */
 #define UNKNOWN_OFFSET 0
 #define GAP_OFFSET 1
 #define FIRST_PLACELESS_OFFSET ((uint64_t)1 << 31)
