@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Captures with known profiles, for the tests of the profile formats."""
 
+import json
 import subprocess
 
 from harness.captures import IDLE, MS, Capture, Stop
@@ -48,3 +49,35 @@ def awkward_capture(path):
     for offset, name in enumerate(AWKWARD_NAMES):
         add_samples(capture, 1, thread, capture.stack(capture.frame(file, offset, name)))
     return capture.save(path)
+
+
+def stats(beeread, *arguments, **options):
+    return json.loads(run(beeread, *arguments, "--format", "stats", **options).stdout)
+
+
+def functions(report):
+    return {row["function"]: row for row in report["tables"]["functions"]["rows"]}
+
+
+def folded(beeread, *arguments, **options):
+    return run(beeread, *arguments, "--format", "folded", **options).stdout
+
+
+def write(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def refusal(beeread, *arguments, status=1):
+    """The one line that a failing run prints."""
+    done = run(beeread, *arguments, status=status, timeout=60)
+    [line] = done.stderr.splitlines()
+    assert done.stdout == ""
+    return line
+
+
+def before_and_after(folder):
+    """The arguments for a comparison, in which `old` has gone and `cache` is new."""
+    before = "main;parse 40\nmain;old;read_[k] 20\nmain;same.isra.0 40\n"
+    after = "main;parse 100\nmain;cache 10\nmain;same.isra.3 40\n"
+    return "--base", write(folder / "before", before), "-i", write(folder / "after", after)

@@ -7,7 +7,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from harness.captures import Capture
-from host.profiles import AWKWARD_NAMES, add_samples, awkward_capture, run, server_capture
+from host.profiles import AWKWARD_NAMES, add_samples, awkward_capture, before_and_after, run, server_capture
 
 pytestmark = pytest.mark.usefixtures("tools")
 
@@ -148,6 +148,21 @@ def test_awkward_names_stay_text(beeread, browser, tmp_path):
     browser.open(svg)
     assert set(boxes(browser)) > set(AWKWARD_NAMES.values())
     assert len(browser.find_all("script")) == 1 and browser.find_all("#search")
+    assert browser.errors() == []
+
+
+def test_a_comparison_draws_growth_and_what_has_gone(beeread, browser, tmp_path):
+    svg = tmp_path / "x.svg"
+    run(beeread, *before_and_after(tmp_path), "-o", svg)
+    drawn = static_boxes(svg)
+    grew, gone = drawn["parse (100 samples, was 40 (+150.0%))"], drawn["old (gone, was 20 samples)"]
+    assert float(grew["width"]) == pytest.approx(5 * float(gone["width"]), rel=0.001)
+    assert (drawn["cache (10 samples, new)"]["fill"], gone["fill"]) == ("#f4705f", "#5f9ff2")
+    browser.open(svg)
+    assert boxes(browser)["old"]["rect"].get_attribute("fill") == "rgb(95,159,242)"
+    point_at(browser, boxes(browser)["old"]["rect"]).click().perform()
+    point_at(browser, boxes(browser)["read"]["rect"]).perform()
+    assert "read (gone, was 20 samples)" in text_of(browser, "#details")
     assert browser.errors() == []
 
 
