@@ -125,9 +125,10 @@ def test_two_windows_add_up_to_the_whole(weigh, view, cut):
                 is_running = view == "wall" and not re.search("blocked|runnable|preempted", stack)
                 key = stack.split(";")[0] if is_running else stack
                 found[key] = found.get(key, 0) + weight
-        return pytest.approx(found, abs=0.01)
+        return found
 
-    assert totals([f"--replay-end={cut}"], [f"--replay-start={cut}"]).expected == totals([])
+    parts = totals([f"--replay-end={cut}"], [f"--replay-start={cut}"])
+    assert parts == pytest.approx(totals([]), abs=0.01)
 
 
 def test_a_thread_that_sleeps_throughout_is_clipped_to_the_capture(weigh):
@@ -156,12 +157,9 @@ def test_an_interrupt_is_the_waker_and_not_the_thread_that_it_landed_on(weigh, r
     capture, app, other = begin("app", "other")
     capture.switch(0, app, other, stack=capture.stack("read"))
     capture.begin(20 * MS, other, Span.HARDIRQ, "eth0", number=9)
-    frames = "spin", "sys_write_[k]", "asm_common_interrupt_[k]", "eth_irq_[k]"
-    capture.waking(20 * MS, other, app, context=Context.HARDIRQ, stack=capture.stack(*frames))
+    capture.waking(20 * MS, other, app, context=Context.HARDIRQ, stack=capture.stack("spin"))
     capture.end(21 * MS, other, Span.HARDIRQ)
-    assert weigh(capture, "waker") == {
-        "app;read;[woken by irq eth0];asm_common_interrupt_[k];eth_irq_[k]": 20
-    }
+    assert weigh(capture, "waker") == {"app;read;[woken by irq eth0]": 20}
     assert table(replay(capture).stdout, "Top wakers") == [["10", "app", "20.0 ms", "1", "irq eth0"]]
 
 
@@ -215,6 +213,13 @@ def test_other_events_than_the_clock_weigh_their_period(weigh):
     assert weigh(capture, "wall") == {"app;[running]": 100}
 
 
+def test_several_events_are_told_apart(weigh):
+    capture, app = begin("app", event="kprobe:a,kprobe:b", hz=0)
+    for sampler in 0, 1, 1:
+        capture.sample(1 * MS, app, capture.stack("f"), period=1, sampler=sampler)
+    assert weigh(capture, "cpu") == {"app;f;kprobe:a": 1, "app;f;kprobe:b": 2}
+
+
 def crowd():
     capture = Capture(recorded=EVERYTHING)
     server = capture.process(100, "server", parent=1)
@@ -236,6 +241,7 @@ def crowd():
     [
         ("--tid 101 --tid 9", "worker-1 kworker"),
         ("--no-tid 101 --skip-idle --no-kthread", "server helper tool"),
+        ("-p 200", "helper tool"),
         ("-P 100", "kworker [idle]"),
         ("-n serv*", "server worker-1"),
         ("-N server --no-thread-name t??l", "helper kworker [idle]"),
@@ -298,6 +304,17 @@ def test_the_report_on_threads(replay):
     )
     assert table(report, "Top blocking stacks")[0][-1] == "lock < main"
     assert table(report, "Top wakers")[0] == ["10", "app", "30.0 ms", "1", "hog (20)"]
+
+
+def test_blocking_stacks_that_read_alike_are_one_row(replay):
+    capture, app = begin("app")
+    for i, path in enumerate(["ext4_[k]", "xfs_[k]", "ext4_[k]"]):
+        stack = capture.stack("main", "read", path, "wait_on_page_[k]", "schedule_[k]")
+        capture.switch(10 * i * MS, app, IDLE, stack=stack)
+        capture.switch((11 * i + 1) * MS, IDLE, app)
+    assert table(replay(capture).stdout, "Top blocking stacks") == [
+        ["10", "app", "6.00 ms", "3", "3.00 ms", "wait_on_page", "read < main"]
+    ]
 
 
 def test_latency_percentiles(replay):

@@ -262,6 +262,7 @@ static void fill_event(const struct maker *m, struct bee_event *event)
 	case BEE_EVENT_SAMPLE:
 		event->sample.stack = reference(m, STACKS, "stack");
 		event->sample.period = number(m, "period");
+		event->sample.sampler = number(m, "sampler");
 		break;
 	case BEE_EVENT_SWITCH:
 		event->sched_switch.next = reference(m, THREADS, "next");

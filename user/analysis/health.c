@@ -60,10 +60,26 @@ static void count_stops(struct bee_health *health, const struct bee_capture *cap
 	bee_map_free(&blames);
 }
 
-static bool shows(struct bee_timeline *timeline, const struct bee_event *event, uint32_t thread)
+/* The stack that @event brings to a thread that is shown, or 0. */
+static uint32_t shown_stack(struct bee_timeline *timeline, const struct bee_event *event)
 {
-	return bee_timeline_shows_cpu(timeline, event->cpu) &&
-	       bee_timeline_shows_thread(timeline, thread);
+	uint32_t thread = event->thread, stack = 0;
+
+	if (event->type == BEE_EVENT_SAMPLE) {
+		stack = event->sample.stack;
+	} else if (event->type == BEE_EVENT_SWITCH) {
+		stack = event->sched_switch.stack;
+	} else if (event->type == BEE_EVENT_WAKING) {
+		thread = event->waking.target;
+		stack = event->waking.stack;
+	} else if (event->type == BEE_EVENT_WAITING && event->time_ns <= timeline->start_ns) {
+		/* Later segments only repeat these. */
+		thread = event->waiting.waiter;
+		stack = event->waiting.stack;
+	}
+	if (!stack || !bee_timeline_shows_cpu(timeline, event->cpu))
+		return 0;
+	return bee_timeline_shows_thread(timeline, thread) ? stack : 0;
 }
 
 static void measure(struct bee_timeline *timeline, struct bee_health *health)
@@ -72,18 +88,12 @@ static void measure(struct bee_timeline *timeline, struct bee_health *health)
 	BEE_VEC(uint64_t) uses = { 0 }; /* by stack */
 
 	bee_timeline_for_each(event, timeline) {
+		uint32_t stack = shown_stack(timeline, event);
+
 		health->events[event->type] += bee_timeline_shows_event(timeline, event);
+		++*bee_vec_slot(&uses, stack);
 		if (event->type == BEE_EVENT_SAMPLE) {
-			++*bee_vec_slot(&uses, event->sample.stack);
 			health->idle_samples += !event->thread && !event->sample.stack;
-		} else if (event->type == BEE_EVENT_SWITCH) {
-			if (event->sched_switch.stack && shows(timeline, event, event->thread))
-				++*bee_vec_slot(&uses, event->sched_switch.stack);
-		} else if (event->type == BEE_EVENT_WAKING) {
-			/* Of an interrupt's stack, no user frame is ever shown. */
-			if (event->waking.stack && event->waking.context == BEE_WAKE_TASK &&
-			    shows(timeline, event, event->waking.target))
-				++*bee_vec_slot(&uses, event->waking.stack);
 		} else if (event->type == BEE_EVENT_LOST) {
 			bee_gaps_add(&gaps, event);
 		} else if (event->type == BEE_EVENT_END) {

@@ -25,7 +25,7 @@ struct bee_health {
 		uint64_t count;
 		uint64_t unfinished_gaps; /* what they hide is not in the count */
 	} losses[BEE_NR_LOSSES];
-	uint64_t produced, delivered; /* if there is a BEE_EVENT_END */
+	uint64_t produced, delivered; /* 0 if not known */
 };
 
 /* Reads the whole timeline, the first time that it is asked. The result belongs to the timeline. */

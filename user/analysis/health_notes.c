@@ -113,8 +113,8 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 	}
 	if (text.len)
 		bee_report_note(report,
-				"lost %s: beeread fell behind; lower -F, follow one process "
-				"with -p, or give beeread more CPU time",
+				"lost %s: beeread fell behind; raise --ring-size, lower -F, "
+				"or follow one process with -p",
 				bee_buf_text(&text));
 	bee_vec_free(&text);
 }

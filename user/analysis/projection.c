@@ -165,7 +165,7 @@ static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
 			  const struct bee_waker *waker)
 {
 	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
-	uint32_t base = bee_waker_stack_base(projection->timeline, waker), stack = waker->stack;
+	uint32_t stack = waker->stack;
 	struct bee_buf label = { 0 };
 
 	bee_buf_add_text(&label, "[woken by ");
@@ -175,9 +175,9 @@ static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
 				    bee_profile_add_named(projection->profile, bee_buf_text(&label),
 							  BEE_FRAME_MARKER));
 	bee_vec_free(&label);
-	if (!base && bee_stop_is_cut(nodes[stack].stop))
+	if (bee_stop_is_cut(nodes[stack].stop))
 		made = bee_project_marker(projection, made, BEE_TRUNCATED);
-	for (; stack != base && nodes[stack].caller; stack = nodes[stack].caller)
+	for (; nodes[stack].caller; stack = nodes[stack].caller)
 		bee_vec_push(&projection->pending, nodes[stack].frame);
 	while (projection->pending.len)
 		made = bee_project_frame(projection, made,

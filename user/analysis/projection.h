@@ -33,7 +33,7 @@ uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, 
 uint32_t bee_project_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame);
 /* A cut stack starts with BEE_TRUNCATED. A whole one with no frames gives 0. */
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack);
-/* Puts a marker such as BEE_IDLE on @caller, a stack of the profile. @name is a constant. */
+/* Puts a marker such as BEE_IDLE on @caller, a stack of the profile. @name must not change. */
 uint32_t bee_project_marker(struct bee_projection *projection, uint32_t caller, const char *name);
 /* Puts "[woken by NAME]" on @caller, and on that the waker's stack. */
 uint32_t bee_project_waker(struct bee_projection *projection, uint32_t caller,

@@ -239,14 +239,42 @@ static void add_blocking(struct reporting *r, struct bee_table *table, const str
 	struct bee_buf gist = { 0 }, whole = { 0 };
 
 	bee_stack_add_gist(&gist, r->timeline, row->key[1], GIST_FRAMES);
-	bee_stack_add_text(&whole, r->timeline, row->key[1], 0, " < ");
+	bee_stack_add_text(&whole, r->timeline, row->key[1], " < ");
 	bee_table_add_row(table,
 			  (const struct bee_cell[]){
 				  THREAD_CELLS(r, row->key[0]), BEE_NUMBER(row->ns),
 				  BEE_NUMBER(row->count), BEE_NUMBER(row->longest_ns),
+				  BEE_TEXT(bee_stack_wait_channel(r->timeline, row->key[1])),
 				  BEE_TEXT(bee_buf_text(&gist)), BEE_TEXT(bee_buf_text(&whole)) });
 	bee_vec_free(&gist);
 	bee_vec_free(&whole);
+}
+
+/* Rows that would read alike become one, which keeps the heaviest of their stacks. */
+static void merge_lookalikes(struct reporting *r, struct bee_tallies *tallies)
+{
+	struct bee_intern looks = { 0 };
+	size_t nr_kept = 0;
+
+	bee_vec_sort(&tallies->rows, compare_tallies);
+	bee_vec_for_each(row, &tallies->rows) {
+		struct bee_tally *kept;
+
+		r->scratch.len = 0;
+		bee_buf_add(&r->scratch, &row->key[0], sizeof(row->key[0]));
+		bee_buf_add_text(&r->scratch, bee_stack_wait_channel(r->timeline, row->key[1]));
+		bee_stack_add_gist(&r->scratch, r->timeline, row->key[1], GIST_FRAMES);
+		kept = &tallies->rows.at[bee_intern(&looks, r->scratch.at, r->scratch.len) - 1];
+		if (kept == &tallies->rows.at[nr_kept]) {
+			tallies->rows.at[nr_kept++] = *row;
+			continue;
+		}
+		kept->ns += row->ns;
+		kept->count += row->count;
+		kept->longest_ns = BEE_MAX(kept->longest_ns, row->longest_ns);
+	}
+	tallies->rows.len = nr_kept;
+	bee_intern_free(&looks);
 }
 
 static void report_blockings(struct reporting *r)
@@ -256,10 +284,12 @@ static void report_blockings(struct reporting *r)
 		{ "blocked", "Blocked", BEE_UNIT_NS },
 		{ "times", "Times", BEE_UNIT_COUNT },
 		{ "longest", "Longest", BEE_UNIT_NS },
+		{ "channel", "In", BEE_UNIT_TEXT },
 		{ "where", "Where", BEE_UNIT_TEXT },
-		{ "stack", "Stack", BEE_UNIT_TEXT, BEE_COLUMN_DETAIL },
+		{ "stack", "Heaviest stack", BEE_UNIT_TEXT, BEE_COLUMN_DETAIL },
 	};
 
+	merge_lookalikes(r, &r->stats.blockings);
 	add_top_rows(
 		r, add_table(r, "blocking", "Top blocking stacks", columns, BEE_ARRAY_LEN(columns)),
 		&r->stats.blockings, add_blocking);

@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Puts stacks and wakers into words. Each function appends to @text. */
+/* Puts stacks and wakers into words. Functions that take @text append to it. */
 #ifndef BEE_ANALYSIS_STACK_TEXT_H
 #define BEE_ANALYSIS_STACK_TEXT_H
 
 #include "analysis/timeline.h"
 
-/*
- * Innermost first, down to the node @base, or for 0 to the root. The names are cleaned, and the
- * kernel's end in "_[k]".
- */
+/* Innermost first. The names are cleaned, and the kernel's end in "_[k]". */
 void bee_stack_add_text(struct bee_buf *text, struct bee_timeline *timeline, uint32_t stack,
-			uint32_t base, const char *separator);
+			const char *separator);
 /*
  * The few frames that say the most about a wait, as in "read < load < main": the innermost user
  * ones, or else the kernel's below the scheduler.
@@ -21,8 +18,9 @@ void bee_stack_add_gist(struct bee_buf *text, struct bee_timeline *timeline, uin
 /* A thread's name, or such as "irq eth0", "softirq TIMER" or "an interrupt". */
 void bee_waker_add_name(struct bee_buf *text, const struct bee_timeline *timeline,
 			const struct bee_waker *waker);
-/* For an interrupt, the part of its stack that belongs to whatever it landed on; otherwise 0. */
-uint32_t bee_waker_stack_base(struct bee_timeline *timeline, const struct bee_waker *waker);
+
+/* The kernel function that called the scheduler, or "". */
+const char *bee_stack_wait_channel(struct bee_timeline *timeline, uint32_t stack);
 
 static inline bool bee_frame_is_kernel(const struct bee_capture *capture, uint32_t frame)
 {

@@ -135,12 +135,13 @@ static void on_switch(struct bee_states *states, const struct bee_event *event)
 
 static struct bee_waker waker_of(const struct bee_states *states, const struct bee_event *event)
 {
-	struct bee_waker waker = { true, event->waking.context, .stack = event->waking.stack };
+	struct bee_waker waker = { true, event->waking.context };
 	const struct bee_timed_span *span = bee_spans_interrupt(&states->spans, event->cpu);
 
 	if (waker.context == BEE_WAKE_TASK)
-		waker.thread = event->thread;
-	else if (span && (span->kind == BEE_SPAN_SOFTIRQ) == (waker.context == BEE_WAKE_SOFTIRQ))
+		return (struct bee_waker){ true, BEE_WAKE_TASK, event->thread,
+					   .stack = event->waking.stack };
+	if (span && (span->kind == BEE_SPAN_SOFTIRQ) == (waker.context == BEE_WAKE_SOFTIRQ))
 		waker.interrupt = span->name;
 	return waker;
 }

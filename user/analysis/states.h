@@ -20,7 +20,7 @@ struct bee_waker {
 	uint8_t context; /* enum bee_wake_context */
 	uint32_t thread; /* 0 for an interrupt: the thread that it landed on had no part in it */
 	uint32_t interrupt; /* text: its name, if interrupts were recorded */
-	uint32_t stack;
+	uint32_t stack; /* a thread's, if known */
 };
 
 enum bee_ending {

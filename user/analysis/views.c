@@ -23,8 +23,11 @@ static void fill_cpu(struct bee_projection *projection)
 			bee_capture_text(timeline->capture, machine->sample_event);
 	else if (machine->sample_hz)
 		about.period_ns = BEE_NS_PER_S / machine->sample_hz;
+	if (!is_clock && !machine->sample_hz)
+		about.counted = "hits";
 	view = bee_profile_add_view(projection->profile, &about);
 	bee_timeline_for_each(event, timeline) {
+		const char *sampler;
 		uint32_t stack;
 
 		if (event->type != BEE_EVENT_SAMPLE)
@@ -32,6 +35,9 @@ static void fill_cpu(struct bee_projection *projection)
 		stack = bee_project_stack(projection, event->sample.stack);
 		if (!event->thread && !stack)
 			stack = bee_project_marker(projection, 0, BEE_IDLE);
+		sampler = bee_sampler_name(timeline, event->sample.sampler);
+		if (sampler)
+			stack = bee_project_marker(projection, stack, sampler);
 		bee_profile_add_weight(projection->profile, view,
 				       bee_project_thread(projection, event->thread, event->cpu),
 				       stack, event->time_ns - timeline->start_ns,

@@ -16,14 +16,16 @@ static void say_counts(const struct bee_timeline *timeline, const struct bee_hea
 {
 	uint64_t samples = health->events[BEE_EVENT_SAMPLE];
 	uint64_t switches = health->events[BEE_EVENT_SWITCH];
+	uint32_t recorded = timeline->capture->machine.recorded;
 	struct bee_buf line = { 0 };
 
-	add_amount(&line, "", BEE_UNIT_COUNT, (double)samples,
-		   samples == 1 ? " sample" : " samples");
+	if ((recorded & BEE_RECORDED_SAMPLES) || !(recorded & BEE_RECORDED_SCHED))
+		add_amount(&line, "", BEE_UNIT_COUNT, (double)samples,
+			   samples == 1 ? " sample" : " samples");
 	if (health->idle_samples)
 		add_amount(&line, " (", BEE_UNIT_COUNT, (double)health->idle_samples, " idle)");
-	if (timeline->capture->machine.recorded & BEE_RECORDED_SCHED)
-		add_amount(&line, " and ", BEE_UNIT_COUNT, (double)switches,
+	if (recorded & BEE_RECORDED_SCHED)
+		add_amount(&line, line.len ? " and " : "", BEE_UNIT_COUNT, (double)switches,
 			   switches == 1 ? " switch" : " switches");
 	add_amount(&line, " in ", BEE_UNIT_NS, (double)(timeline->end_ns - timeline->start_ns), "");
 	if (health->user_stacks) {

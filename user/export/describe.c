@@ -134,7 +134,7 @@ static void print_losses(const struct bee_health *health, FILE *out)
 	}
 	if (unfinished_gaps)
 		print_number(out, "uncounted gaps", unfinished_gaps);
-	if (health->events[BEE_EVENT_END]) {
+	if (health->produced) {
 		print_number(out, "records produced", health->produced);
 		print_number(out, "records delivered", health->delivered);
 	}

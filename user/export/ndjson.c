@@ -157,7 +157,11 @@ static void add_thread_def(struct log *log, const struct bee_event *event)
 
 static void add_sample(struct log *log, const struct bee_event *event)
 {
+	const char *name = bee_sampler_name(log->timeline, event->sample.sampler);
+
 	add_number(log, "period", event->sample.period);
+	if (name)
+		add_string(log, "event", name);
 }
 
 static void add_switch(struct log *log, const struct bee_event *event)
@@ -192,6 +196,8 @@ static void add_loss(struct log *log, const struct bee_event *event)
 
 static void add_end(struct log *log, const struct bee_event *event)
 {
+	if (!event->end.produced)
+		return;
 	add_number(log, "produced", event->end.produced);
 	add_number(log, "delivered", event->end.delivered);
 }

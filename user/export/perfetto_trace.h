@@ -61,7 +61,6 @@ struct bee_trace_stacks {
 /* Ids of interned texts, made when a wait first has this stack. */
 struct bee_trace_wait_texts {
 	uint32_t stack, blocked_name, preempted_name;
-	uint32_t interrupt_stack; /* plus 1 */
 };
 
 struct bee_trace {

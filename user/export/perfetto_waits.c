@@ -17,34 +17,15 @@ static uint32_t intern_and_free(struct bee_trace *trace, uint32_t field, struct 
 	return id;
 }
 
-static uint32_t stack_text(struct bee_trace *trace, uint32_t stack, uint32_t base)
-{
-	struct bee_buf text = { 0 };
-
-	bee_stack_add_text(&text, trace->timeline, stack, base, "\n");
-	return intern_and_free(trace, INTERNED_ANNOTATION_TEXT, &text);
-}
-
-static uint32_t whole_stack_text(struct bee_trace *trace, uint32_t stack)
+static uint32_t stack_text(struct bee_trace *trace, uint32_t stack)
 {
 	struct bee_trace_wait_texts *texts = bee_vec_slot(&trace->wait_texts, stack);
+	struct bee_buf text = { 0 };
 
-	if (!texts->stack)
-		texts->stack = stack_text(trace, stack, 0);
-	return texts->stack;
-}
-
-static uint32_t waker_stack_text(struct bee_trace *trace, const struct bee_waker *waker)
-{
-	struct bee_trace_wait_texts *texts = bee_vec_slot(&trace->wait_texts, waker->stack);
-
-	if (waker->context == BEE_WAKE_TASK)
-		return whole_stack_text(trace, waker->stack);
-	if (!texts->interrupt_stack)
-		texts->interrupt_stack =
-			1 + stack_text(trace, waker->stack,
-				       bee_waker_stack_base(trace->timeline, waker));
-	return texts->interrupt_stack - 1;
+	if (texts->stack || !stack)
+		return texts->stack;
+	bee_stack_add_text(&text, trace->timeline, stack, "\n");
+	return texts->stack = intern_and_free(trace, INTERNED_ANNOTATION_TEXT, &text);
 }
 
 static uint32_t slice_name(struct bee_trace *trace, const struct bee_interval *interval)
@@ -82,8 +63,7 @@ static void annotate_waker(struct bee_trace *trace, const struct bee_waker *wake
 				       bee_buf_text(&trace->waker_name)));
 	annotate(trace, "waker_tid", ANNOTATION_UINT,
 		 trace->capture->threads.at[waker->thread].tid);
-	if (waker->stack)
-		annotate(trace, "waker_stack", ANNOTATION_TEXT_ID, waker_stack_text(trace, waker));
+	annotate(trace, "waker_stack", ANNOTATION_TEXT_ID, stack_text(trace, waker->stack));
 }
 
 static bool has_stack_to_show(const struct bee_interval *interval)
@@ -110,9 +90,7 @@ void bee_trace_interval(void *context, const struct bee_interval *interval)
 	made = bee_track_event_begin(trace, shown->wait_track, EVENT_TYPE_BEGIN,
 				     interval->start_ns);
 	bee_proto_uint(&trace->buf, EVENT_NAME_ID, slice_name(trace, interval));
-	if (interval->stack)
-		annotate(trace, "stack", ANNOTATION_TEXT_ID,
-			 whole_stack_text(trace, interval->stack));
+	annotate(trace, "stack", ANNOTATION_TEXT_ID, stack_text(trace, interval->stack));
 	if (interval->waker.is_known)
 		annotate_waker(trace, &interval->waker);
 	bee_track_event_end(trace, &made);
