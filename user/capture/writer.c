@@ -14,6 +14,8 @@
 #define CHUNK_BYTES (256 * BEE_KIB)
 #define MAX_TEXT_BYTES BEE_MIB
 #define MIN_DEFLATED_BYTES 512
+/* In the key of a kept copy, which is carried over as the stack that it stands for. */
+#define NO_FRAME UINT32_MAX
 /* These bound the writer's memory, and what one damaged byte can cost. */
 #define SEGMENT_BYTES (4 * BEE_MIB)
 #define SEGMENT_TEXT_BYTES BEE_MIB
@@ -369,6 +371,7 @@ uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *
 	bee_buf_varint(&writer->events, size);
 	bee_buf_add(&writer->events, bytes, size);
 	write_chunk_if_full(writer);
+	bee_vec_push(&writer->segment.node_keys, bee_pair(stack, NO_FRAME));
 	return add_id(&writer->segment.nodes, bee_pair(UINT32_MAX, writer->segment.nodes.len));
 }
 
@@ -443,7 +446,8 @@ uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)
 	while (old_stack) {
 		uint64_t key = writer->previous.node_keys.at[old_stack - 1];
 
-		bee_vec_push(&path, (uint32_t)key);
+		if ((uint32_t)key != NO_FRAME)
+			bee_vec_push(&path, (uint32_t)key);
 		old_stack = (uint32_t)(key >> 32);
 	}
 	while (path.len--)

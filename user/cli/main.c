@@ -39,6 +39,15 @@ static void survive(int number)
 		signal(number, SIG_IGN);
 }
 
+/* From the words themselves, since a mistake among them may have ended the parsing. */
+static bool has_command(int argc, char **argv)
+{
+	for (int i = 1; i + 1 < argc; i++)
+		if (strcmp(argv[i], "--") == 0)
+			return true;
+	return false;
+}
+
 int main(int argc, char **argv)
 {
 	static struct bee_options options;
@@ -50,7 +59,7 @@ int main(int argc, char **argv)
 	if (bee_options_parse(argc, argv, &err, &options) == 0 && run(&options, &err, &status) == 0)
 		return status;
 	bee_say("%s", err.text);
-	if (!options.record.command)
+	if (!has_command(argc, argv))
 		return err.is_usage ? EXIT_USAGE : EXIT_FAILURE;
 	return status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND ? status :
 								       EXIT_OURS_WITH_COMMAND;
