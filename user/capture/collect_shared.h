@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* Small things that both a program and its reader do with the memory that they share. */
+#ifndef BEE_CAPTURE_COLLECT_SHARED_H
+#define BEE_CAPTURE_COLLECT_SHARED_H
+
+#include <beeprof/scope_abi.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+
+#include "base/util.h"
+
+#define BEE_DEFAULT_SCOPE_LEVEL 1
+#define BEE_DEFAULT_HEAP_INTERVAL (256 * 1024)
+#define BEE_MAX_HEAP_INTERVAL (256 * 1024 * 1024)
+
+#define BEE_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define BEE_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define BEE_ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define BEE_RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+
+static inline uint64_t bee_read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * BEE_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+/* @number counts from 1. */
+static inline struct bee_shared_block *bee_shared_block(struct bee_shared *shared, uint32_t number)
+{
+	return (struct bee_shared_block *)((char *)shared + BEE_SHARED_BLOCKS_OFFSET) + number - 1;
+}
+
+static inline bool bee_lock_byte(int fd, off_t byte)
+{
+	return fcntl(fd, F_OFD_SETLK, &(struct flock){ F_WRLCK, SEEK_SET, byte, 1 }) == 0;
+}
+
+/* By another open file description. */
+static inline bool bee_byte_is_locked(int fd, off_t byte)
+{
+	struct flock lock = { F_WRLCK, SEEK_SET, byte, 1 };
+
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* In the abstract namespace, where nothing is left behind. */
+struct bee_address {
+	struct sockaddr_un name;
+	socklen_t size;
+};
+
+static inline struct bee_address bee_address(const char *name)
+{
+	struct bee_address address = { .name.sun_family = AF_UNIX };
+	size_t length = BEE_MIN(strlen(name), sizeof(address.name.sun_path) - 1);
+
+	memcpy(address.name.sun_path + 1, name, length);
+	address.size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+	return address;
+}
+
+#endif

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: MIT
+/* The library's life: loading, meeting a reader, forking and ending. */
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "capture/collect.h"
+#include "capture/collect_door.h"
+#include "scope/library.h"
+
+/* For a writer that is just starting or just finishing. */
+#define JOIN_TRIES 1000
+#define JOIN_EVERY_US 1000
+#define WRITER_PATIENCE_MS 60000
+
+static struct {
+	pthread_mutex_t lock; /* over the rest, and held across a fork */
+	struct bee_address reader;
+	struct bee_address usual_reader; /* when not writing a file */
+	char path[PATH_MAX]; /* of that file, or empty */
+	pid_t starter; /* the process that started its writer */
+	uint32_t level, heap_interval_bytes;
+	int child_socket;
+} control = { PTHREAD_MUTEX_INITIALIZER };
+
+static BEE_THREAD_LOCAL bool is_starting_writer;
+
+/* A number that may end in K, M or G. */
+static uint64_t setting(const char *name, uint64_t max, uint64_t fallback)
+{
+	const char *text = secure_getenv(name), *units = "kKmMgG", *unit;
+	uint64_t number;
+	char *end;
+	int shift;
+
+	if (!text || !*text)
+		return fallback;
+	number = strtoull(text, &end, 10);
+	unit = *end ? strchr(units, *end) : NULL;
+	shift = unit ? 10 * (int)((unit - units) / 2 + 1) : 0;
+	if (number && number <= max >> shift && !end[unit != NULL])
+		return number << shift;
+	bee_say("beeprof: ignoring %s=%s; give a number from 1 to %llu", name, text,
+		(unsigned long long)max);
+	return fallback;
+}
+
+/* Anyone can take an abstract name, so only root and our own user are trusted behind it. */
+static int call_reader(void)
+{
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct ucred peer;
+
+	if (fd >= 0 &&
+	    connect(fd, (struct sockaddr *)&control.reader.name, control.reader.size) == 0 &&
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
+	    (peer.uid == 0 || peer.uid == geteuid()))
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return -1;
+}
+
+/* Turns the program on, without waiting for the reader to come. Closes @socket. */
+static bool say_hello(int socket, int memfd, uint32_t level, uint32_t heap_interval_bytes)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} attached = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)),
+				   .cmsg_level = SOL_SOCKET,
+				   .cmsg_type = SCM_RIGHTS } };
+	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ BEE_KNOCK_HELLO }, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &attached,
+				  .msg_controllen = sizeof(attached) };
+	bool is_sent;
+
+	if (socket < 0)
+		return false;
+	memcpy(CMSG_DATA(&attached.header), &memfd, sizeof(memfd));
+	BEE_STORE(bee_shared->heap_interval_bytes, heap_interval_bytes);
+	BEE_STORE(bee_shared->lost, 0);
+	__atomic_fetch_add(&bee_shared->epoch, 1, __ATOMIC_RELAXED);
+	BEE_RELEASE(bee_shared->level, level);
+	BEE_RELEASE(bee_shared->awaits_reader, true);
+	is_sent = sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
+	if (!is_sent) {
+		BEE_STORE(bee_shared->level, 0);
+		BEE_STORE(bee_shared->awaits_reader, false);
+	}
+	close(socket);
+	return is_sent;
+}
+
+/*
+ * The writer is a process of its own, so that it outlives a crash and its failures stay its own.
+ * It is a grandchild, so that the program's wait() never meets it.
+ */
+static int start_writer(int listener, int file)
+{
+	const struct bee_machine machine = {
+		.nr_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_CONF),
+		.page_size = (uint32_t)getpagesize(),
+		.start_ns = bee_read_clock(CLOCK_MONOTONIC),
+		.start_boottime_ns = bee_read_clock(CLOCK_BOOTTIME),
+		.start_realtime_ns = bee_read_clock(CLOCK_REALTIME),
+		.recorded = BEE_RECORDED_SCOPES,
+		.followed_pid = (uint32_t)getpid(),
+	};
+	sigset_t all, old;
+	int status = 0;
+	pid_t child;
+
+	if (ftruncate(file, 0) < 0)
+		return errno;
+	bee_lock_byte(file, BEE_STANDALONE_LOCK);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	is_starting_writer = true;
+	child = fork();
+	if (!child) {
+		child = fork();
+		if (!child)
+			bee_write_standalone(listener, file, &machine);
+		_exit(child < 0);
+	}
+	is_starting_writer = false;
+	if (child > 0)
+		waitpid(child, &status, 0);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	control.starter = getpid();
+	return child < 0 || status ? EAGAIN : 0;
+}
+
+/* All who name one file share one writer, which the first of them starts. Gives 0 or an errno. */
+static int join_writer(int file, int memfd)
+{
+	char name[64];
+	struct stat st;
+
+	if (fstat(file, &st) < 0 || !S_ISREG(st.st_mode))
+		return EINVAL;
+	snprintf(name, sizeof(name), "beeprof-file-%llx-%llx", (unsigned long long)st.st_dev,
+		 (unsigned long long)st.st_ino);
+	control.reader = bee_address(name);
+	for (int tries = 0; tries < JOIN_TRIES; tries++) {
+		int listener = bee_door_listen(name), socket, code;
+
+		if (listener < 0 && errno != EADDRINUSE)
+			return errno;
+		/* Before the writer starts, since it ends when it has no caller and no program. */
+		socket = call_reader();
+		code = listener < 0 ? 0 : start_writer(listener, file);
+		if (listener >= 0)
+			close(listener);
+		if (code && socket >= 0)
+			close(socket);
+		if (code || say_hello(socket, memfd, control.level, control.heap_interval_bytes))
+			return code;
+		usleep(JOIN_EVERY_US);
+	}
+	return EBUSY;
+}
+
+static int start_capture(const char *pattern, int memfd)
+{
+	const char *mark = strstr(pattern, "%p");
+	int length, file, code = ENAMETOOLONG;
+
+	if (mark)
+		length = snprintf(control.path, PATH_MAX, "%.*s%d%s", (int)(mark - pattern),
+				  pattern, (int)getpid(), mark + 2);
+	else
+		length = snprintf(control.path, PATH_MAX, "%s", pattern);
+	if (length < PATH_MAX) {
+		file = open(control.path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+			    0600);
+		code = file < 0 ? errno : join_writer(file, memfd);
+		if (file >= 0)
+			close(file);
+	}
+	if (code) {
+		control.path[0] = 0;
+		control.reader = control.usual_reader;
+	}
+	return code;
+}
+
+/* Gives the writer's answer: 0 or an errno. */
+static int ask_writer(char knock)
+{
+	struct pollfd call = { call_reader(), POLLIN };
+	int32_t code = EPIPE;
+	int ready = 0;
+
+	if (call.fd < 0)
+		return EPIPE;
+	if (send(call.fd, &knock, 1, MSG_NOSIGNAL) == 1) {
+		while ((ready = poll(&call, 1, WRITER_PATIENCE_MS)) < 0 && errno == EINTR)
+			;
+		code = ready ? EPIPE : ETIMEDOUT;
+	}
+	if (ready > 0)
+		recv(call.fd, &code, sizeof(code), 0);
+	close(call.fd);
+	return code;
+}
+
+static void before_fork(void)
+{
+	int code = errno;
+
+	if (!is_starting_writer) {
+		pthread_mutex_lock(&control.lock);
+		/* Now, so that a reader knows of the child even if the parent ends at once. */
+		control.child_socket = BEE_IS_ON(1) ? call_reader() : -1;
+	}
+	bee_heap_pause();
+	errno = code;
+}
+
+static void after_fork_in_parent(void)
+{
+	int code = errno;
+
+	bee_heap_resume(false);
+	if (!is_starting_writer) {
+		if (control.child_socket >= 0)
+			close(control.child_socket);
+		pthread_mutex_unlock(&control.lock);
+	}
+	errno = code;
+}
+
+static void after_fork_in_child(void)
+{
+	int code = errno;
+
+	bee_heap_resume(true);
+	bee_thread_forget_stream();
+	if (is_starting_writer) {
+		bee_memory_drop();
+		return;
+	}
+	if (bee_shared) {
+		uint32_t level = BEE_LOAD(bee_shared->level);
+		uint32_t interval_bytes = BEE_LOAD(bee_shared->heap_interval_bytes);
+
+		if (bee_memory_renew() && control.child_socket >= 0) {
+			say_hello(control.child_socket, bee_memory_fd(), level, interval_bytes);
+			control.child_socket = -1;
+		}
+	}
+	if (control.child_socket >= 0)
+		close(control.child_socket);
+	pthread_mutex_unlock(&control.lock);
+	errno = code;
+}
+
+static void complain(const char *path, int code)
+{
+	bee_say("beeprof: cannot write %s: %s; set BEEPROF_OUT to a file that can be written", path,
+		code == EINVAL ? "not a regular file" : strerror(code));
+}
+
+/* Before the program's own constructors, and in the next function after its destructors. */
+static __attribute__((constructor(101))) void load(void)
+{
+	const char *path = secure_getenv("BEEPROF_OUT"), *socket = secure_getenv("BEEPROF_SOCKET");
+	int saved = errno, code;
+
+	control.reader = control.usual_reader = bee_address(socket ? socket : BEE_SHARED_NAME);
+	control.level =
+		(uint32_t)setting("BEEPROF_LEVEL", BEE_SHARED_MAX_LEVEL, BEE_DEFAULT_SCOPE_LEVEL);
+	control.heap_interval_bytes =
+		(uint32_t)setting("BEEPROF_HEAP_INTERVAL", BEE_MAX_HEAP_INTERVAL, 0);
+	bee_streams_init();
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	code = bee_memory_create(setting("BEEPROF_BUFFER", 4096 * BEE_MIB, 0));
+	if (!code && path && *path)
+		code = start_capture(path, bee_memory_fd());
+	else if (!code)
+		say_hello(call_reader(), bee_memory_fd(), control.level,
+			  control.heap_interval_bytes);
+	if (code && path && *path)
+		complain(path, code);
+	errno = saved;
+}
+
+static __attribute__((destructor(101))) void unload(void)
+{
+	int code;
+
+	bee_streams_finish();
+	if (!bee_shared)
+		return;
+	BEE_RELEASE(bee_shared->has_ended, true);
+	BEE_RELEASE(bee_shared->level, 0);
+	bee_memory_close_fd();
+	if (pthread_mutex_trylock(&control.lock))
+		return;
+	if (control.path[0] && control.starter == getpid() && (code = ask_writer(BEE_KNOCK_EXIT)))
+		complain(control.path, code);
+	pthread_mutex_unlock(&control.lock);
+}
+
+int bee_capture_start(const char *path)
+{
+	int code;
+
+	pthread_mutex_lock(&control.lock);
+	if (!path)
+		code = EINVAL;
+	else if (!bee_shared)
+		code = ENOMEM;
+	else if (BEE_IS_ON(1))
+		code = EBUSY;
+	else
+		code = bee_memory_fd() < 0 ? EBADF : start_capture(path, bee_memory_fd());
+	pthread_mutex_unlock(&control.lock);
+	return -code;
+}
+
+int bee_capture_stop(void)
+{
+	int code;
+
+	pthread_mutex_lock(&control.lock);
+	code = control.path[0] ? ask_writer(BEE_KNOCK_STOP) : EINVAL;
+	control.path[0] = 0;
+	control.reader = control.usual_reader;
+	pthread_mutex_unlock(&control.lock);
+	return -code;
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Samples allocations. A thread's allocated bytes are cut into windows of one interval, with one
+ * point at random in each, and an allocation weighs an interval for each point that it covers. That
+ * is unbiased, and steadier than independent points. One as large as an interval is always taken,
+ * at its own size.
+ */
+#include "scope/heap.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/map.h"
+
+#define BUCKET_SLOTS 16
+#define NR_NUMBERS 4
+/* While off, how much a thread allocates between two looks at whether it still is. */
+#define IDLE_BYTES 4096
+#define FORK_PATIENCE_US 20000
+#define FORK_LOOK_EVERY_US 50
+
+BEE_THREAD_LOCAL struct bee_heap_sampler bee_heap_sampler;
+uint8_t bee_heap_counts[1 << BEE_HEAP_BUCKET_BITS];
+
+/* The live samples' keys. A sample's id is its place here, so no address reaches a capture. */
+static uintptr_t keys[(1 << BEE_HEAP_BUCKET_BITS) * BUCKET_SLOTS];
+static uint32_t nr_walkers, nr_forks;
+
+/* Gives the distance from one point to the next. */
+static size_t draw_gap(struct bee_heap_sampler *sampler)
+{
+	uint64_t random = bee_hash_u64(bee_hash_u64(sampler->random += 0x9e3779b97f4a7c15));
+	size_t offset = (size_t)((random >> 32) * sampler->interval_bytes >> 32) + 1;
+	size_t gap = sampler->rest_bytes + offset;
+
+	sampler->rest_bytes = sampler->interval_bytes - offset;
+	return gap;
+}
+
+static uint64_t weigh(struct bee_heap_sampler *sampler, size_t bytes, uint32_t interval_bytes)
+{
+	size_t to_point = sampler->quiet_bytes + sampler->later_bytes;
+	uint64_t weight = 0;
+
+	if (sampler->interval_bytes != interval_bytes) {
+		sampler->interval_bytes = interval_bytes;
+		sampler->random = bee_read_clock(CLOCK_MONOTONIC) ^ (uintptr_t)sampler;
+		sampler->rest_bytes = 0;
+		to_point = draw_gap(sampler);
+	}
+	if (bytes >= interval_bytes) {
+		weight = bytes;
+	} else {
+		for (; to_point <= bytes; to_point += draw_gap(sampler))
+			weight += interval_bytes;
+		to_point -= bytes;
+	}
+	sampler->quiet_bytes = BEE_MIN(to_point, interval_bytes);
+	sampler->later_bytes = to_point - sampler->quiet_bytes;
+	return weight;
+}
+
+static bool remember(uintptr_t key, uint64_t *id)
+{
+	uint32_t bucket = bee_heap_bucket(key);
+
+	for (*id = bucket * BUCKET_SLOTS; *id < (bucket + 1) * BUCKET_SLOTS; ++*id) {
+		/* Pairs with the release in bee_heap_forget(). */
+		if (__atomic_compare_exchange_n(&keys[*id], &(uintptr_t){ 0 }, key, false,
+						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+			__atomic_fetch_add(&bee_heap_counts[bucket], 1, __ATOMIC_RELAXED);
+			return true;
+		}
+	}
+	return false;
+}
+
+static __attribute__((noinline)) void sample(uintptr_t key, size_t bytes, uint64_t weight,
+					     const void *return_address)
+{
+	uint64_t numbers[NR_NUMBERS + BEE_MAX_HEAP_FRAMES];
+	size_t nr_frames = 0;
+	bool is_whole = false;
+	int code = errno;
+
+	/* A pool may have been reset without a word about what was in it. */
+	bee_heap_note_free(key);
+	if (!remember(key, &numbers[0])) {
+		bee_count_loss();
+		return;
+	}
+	__atomic_fetch_add(&nr_walkers, 1, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&nr_forks, __ATOMIC_SEQ_CST))
+		nr_frames = bee_walk_stack(return_address, numbers + NR_NUMBERS, &is_whole);
+	__atomic_fetch_sub(&nr_walkers, 1, __ATOMIC_SEQ_CST);
+	numbers[1] = bytes;
+	numbers[2] = weight;
+	numbers[3] = is_whole;
+	bee_thread_write(
+		&(struct bee_record_parts){ BEE_SHARED_ALLOC, numbers, NR_NUMBERS + nr_frames });
+	errno = code;
+}
+
+void bee_heap_consider(uintptr_t key, size_t bytes, const void *return_address)
+{
+	struct bee_heap_sampler *sampler = &bee_heap_sampler;
+	uint32_t interval_bytes;
+	uint64_t weight;
+
+	if (sampler->is_busy)
+		return;
+	if (!BEE_IS_ON(1)) {
+		*sampler = (struct bee_heap_sampler){ IDLE_BYTES };
+		return;
+	}
+	interval_bytes = BEE_LOAD(bee_shared->heap_interval_bytes);
+	if (!interval_bytes || interval_bytes > BEE_MAX_HEAP_INTERVAL)
+		interval_bytes = BEE_DEFAULT_HEAP_INTERVAL;
+	sampler->is_busy = true;
+	weight = weigh(sampler, bytes, interval_bytes);
+	if (weight)
+		sample(key, bytes, weight, return_address);
+	sampler->is_busy = false;
+}
+
+void bee_heap_forget(uintptr_t key)
+{
+	uint32_t bucket = bee_heap_bucket(key);
+
+	for (uint64_t id = bucket * BUCKET_SLOTS; id < (bucket + 1) * BUCKET_SLOTS; id++) {
+		if (BEE_LOAD(keys[id]) != key)
+			continue;
+		/* First, so that the id's next sample comes later in time. */
+		bee_thread_write(&(struct bee_record_parts){ BEE_SHARED_FREE, &id, 1 });
+		__atomic_fetch_sub(&bee_heap_counts[bucket], 1, __ATOMIC_RELAXED);
+		BEE_RELEASE(keys[id], 0);
+		return;
+	}
+}
+
+/* Inverted, since a pool's first object may have the address of a block from malloc(). */
+void bee_heap_alloc(const void *address, size_t bytes)
+{
+	if (address)
+		bee_heap_note_alloc(~(uintptr_t)address, bytes);
+}
+
+void bee_heap_free(const void *address)
+{
+	bee_heap_note_free(~(uintptr_t)address);
+}
+
+void bee_heap_pause(void)
+{
+	__atomic_fetch_add(&nr_forks, 1, __ATOMIC_SEQ_CST);
+	for (int waited_us = 0;
+	     waited_us < FORK_PATIENCE_US && __atomic_load_n(&nr_walkers, __ATOMIC_SEQ_CST);
+	     waited_us += FORK_LOOK_EVERY_US)
+		usleep(FORK_LOOK_EVERY_US);
+}
+
+void bee_heap_resume(bool is_child)
+{
+	if (!is_child) {
+		__atomic_fetch_sub(&nr_forks, 1, __ATOMIC_SEQ_CST);
+		return;
+	}
+	/* If a walker did not finish in time, its lock is held for good: the child never walks. */
+	nr_forks = nr_walkers != 0;
+	nr_walkers = 0;
+	bee_heap_sampler = (struct bee_heap_sampler){ 0 };
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of libbeescope share. Only the stand-alone writer may allocate, wait or exit. */
+#ifndef BEE_SCOPE_LIBRARY_H
+#define BEE_SCOPE_LIBRARY_H
+
+#include <beeprof/scope.h>
+
+#include "capture/collect_shared.h"
+#include "capture/event.h"
+
+/* This model needs no call and no allocation, but only glibc keeps room for it after a dlopen(). */
+#ifdef __GLIBC__
+#define BEE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define BEE_THREAD_LOCAL _Thread_local
+#endif
+
+/* memory.c */
+
+/* NULL if it could not be made. Its address never changes, not even in a forked child. */
+extern struct bee_shared *bee_shared;
+
+/* Gives 0 or an errno. With 0 bytes, the size suits the machine. */
+int bee_memory_create(uint64_t buffer_bytes);
+/* These two are for a forked child, which must not write to its parent's memory. */
+bool bee_memory_renew(void);
+void bee_memory_drop(void);
+/* The memfd, or -1 if the program has closed it. */
+int bee_memory_fd(void);
+void bee_memory_close_fd(void);
+/* These give 0 or NULL when there is none left. */
+uint32_t bee_memory_take_block(void);
+struct bee_shared_stream *bee_memory_take_stream(void);
+void *bee_memory_take_name(size_t size);
+/* Turns the program off if its reader has shown no sign of life for a long time. */
+void bee_memory_check_reader(uint64_t now_ns);
+
+static inline uint32_t bee_name_index(const void *name)
+{
+	return (uint32_t)((const uint64_t *)name - bee_shared->names);
+}
+
+static inline void bee_count_loss(void)
+{
+	__atomic_fetch_add(&bee_shared->lost, 1, __ATOMIC_RELAXED);
+}
+
+/* stream.c */
+
+void bee_streams_init(void);
+/* For when the library is about to go. */
+void bee_streams_finish(void);
+/* In a forked child, where the thread's stream is the parent's. */
+void bee_thread_forget_stream(void);
+
+struct bee_record_parts {
+	enum bee_shared_kind kind;
+	const uint64_t *numbers;
+	size_t nr_numbers;
+	const char *name, *text; /* or NULL */
+};
+
+/* Writes any record but a scope's, or counts it as lost. */
+void bee_thread_write(const struct bee_record_parts *record);
+
+/* heap.c */
+
+/* Around a fork(), so that no thread holds the loader's lock for us while it is copied. */
+void bee_heap_pause(void);
+void bee_heap_resume(bool is_child);
+
+/* heap_stack.c */
+
+#define BEE_MAX_HEAP_FRAMES 500
+
+/* The frames from the one that @return_address lies in outwards. Gives how many there are. */
+size_t bee_walk_stack(const void *return_address, uint64_t frames[BEE_MAX_HEAP_FRAMES],
+		      bool *is_whole);
+
+/* standalone.c */
+
+/* The whole life of the writing process. */
+void bee_write_standalone(int listener, int file, const struct bee_machine *machine)
+	__attribute__((noreturn));
+
+#endif

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: MIT
+/* The process that writes a capture when there is no beeread. It ends after its last program. */
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "capture/collect.h"
+#include "capture/collect_door.h"
+#include "scope/library.h"
+
+#define DRAIN_EVERY_MS 20
+#define FLUSH_EVERY_NS (750 * BEE_NS_PER_MS)
+/* For a mark that has its time, but is not yet in its stream. */
+#define MARGIN_NS BEE_NS_PER_MS
+/* A program that has vanished may have called exec, and be about to come back. */
+#define LINGER_NS (100 * BEE_NS_PER_MS)
+#define MAX_COMMAND_LINE_BYTES (64 * BEE_KIB)
+
+struct process {
+	struct bee_process_info info;
+	struct bee_buf command_line;
+	char *executable;
+};
+
+struct thread {
+	struct bee_thread_info info;
+	uint32_t pid;
+	char name[17];
+};
+
+struct standalone {
+	struct bee_door door;
+	struct bee_collector collector;
+	struct bee_machine machine;
+	struct bee_map processes; /* by pid */
+	uint32_t last_serial;
+	uint64_t flushed_ns;
+	BEE_VEC(int) askers; /* sockets that wait for an answer */
+	bool must_stop;
+	int32_t failure;
+};
+
+static void *hold_thread(void *context, uint32_t pid, uint32_t tid, const char *name)
+{
+	struct standalone *standalone = context;
+	struct thread *thread = bee_new(struct thread);
+
+	thread->info = (struct bee_thread_info){ ++standalone->last_serial, tid, .priority = 120 };
+	thread->pid = pid;
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	return thread;
+}
+
+static void release_thread(void *context, void *thread)
+{
+	(void)context;
+	free(thread);
+}
+
+static uint32_t list_thread(void *context, void *held, uint64_t time_ns)
+{
+	struct standalone *standalone = context;
+	struct bee_writer *writer = standalone->collector.writer;
+	struct thread *thread = held;
+	struct process *process = bee_map_get_ptr(&standalone->processes, thread->pid);
+
+	process->info.command_line =
+		bee_writer_bytes(writer, process->command_line.at, process->command_line.len);
+	process->info.executable = bee_writer_text(writer, process->executable);
+	thread->info.process = bee_writer_process(writer, time_ns, &process->info);
+	thread->info.name = bee_writer_text(writer, thread->name);
+	return bee_writer_thread(writer, time_ns, &thread->info);
+}
+
+static uint32_t new_file_serial(void *context)
+{
+	return ++((struct standalone *)context)->last_serial;
+}
+
+static void begin_segment(struct standalone *standalone, uint64_t time_ns)
+{
+	struct bee_writer *writer = standalone->collector.writer;
+	struct bee_machine *machine = &standalone->machine;
+	struct utsname names;
+
+	uname(&names);
+	bee_writer_begin_segment(writer, time_ns);
+	machine->hostname = bee_writer_text(writer, names.nodename);
+	machine->release = bee_writer_text(writer, names.release);
+	machine->version = bee_writer_text(writer, names.version);
+	machine->arch = bee_writer_text(writer, names.machine);
+	machine->recorder = bee_writer_text(writer, "libbeescope " BEE_VERSION);
+	bee_writer_machine(writer, machine);
+}
+
+/* A pid that comes again is the same process, after an exec or with another copy of the library. */
+static void learn_process(struct standalone *standalone, uint32_t pid, uint32_t uid)
+{
+	struct process *process = bee_map_get_ptr(&standalone->processes, pid);
+	struct bee_buf *arguments;
+	char path[32];
+
+	if (!process) {
+		process = bee_new(struct process);
+		process->info = (struct bee_process_info){ ++standalone->last_serial, pid,
+							   .uid = uid,
+							   .flags = BEE_PROCESS_HAS_UID |
+								    BEE_PROCESS_FOLLOWED };
+		bee_map_put_ptr(&standalone->processes, pid, process);
+	}
+	snprintf(path, sizeof(path), "/proc/%u/exe", pid);
+	free(process->executable);
+	process->executable = realpath(path, NULL);
+	snprintf(path, sizeof(path), "/proc/%u/cmdline", pid);
+	arguments = &process->command_line;
+	if (bee_read_file(AT_FDCWD, path, MAX_COMMAND_LINE_BYTES, arguments) < 0)
+		arguments->len = 0;
+	arguments->len -= arguments->len && !arguments->at[arguments->len - 1];
+}
+
+static void answer_door(struct standalone *standalone)
+{
+	struct bee_visit visit;
+
+	while (bee_door_next(&standalone->door, &visit)) {
+		bool is_ours = visit.uid == getuid() || visit.uid == geteuid();
+
+		/* A server that root starts may fork workers of another user. */
+		if (visit.knock == BEE_KNOCK_HELLO && visit.fd >= 0 && visit.pid) {
+			if (!is_ours && geteuid() != 0)
+				bee_collector_decline(visit.fd);
+			else if (!bee_collector_attach(&standalone->collector, visit.fd, visit.pid,
+						       0))
+				learn_process(standalone, visit.pid, visit.uid);
+		}
+		if (visit.fd >= 0)
+			close(visit.fd);
+		is_ours |= visit.pid == standalone->machine.followed_pid;
+		standalone->must_stop |= is_ours && visit.knock == BEE_KNOCK_STOP;
+		if (is_ours && (visit.knock == BEE_KNOCK_STOP || visit.knock == BEE_KNOCK_EXIT))
+			bee_vec_push(&standalone->askers, visit.socket);
+		else
+			close(visit.socket);
+	}
+}
+
+static void flush(struct standalone *standalone, uint64_t until_ns)
+{
+	struct bee_error err;
+
+	standalone->flushed_ns = until_ns;
+	if (bee_writer_flush(standalone->collector.writer, until_ns, &err) < 0)
+		standalone->failure = err.code;
+}
+
+static void answer_askers(struct standalone *standalone)
+{
+	bee_vec_for_each(socket, &standalone->askers) {
+		send(*socket, &standalone->failure, sizeof(standalone->failure), MSG_DONTWAIT);
+		close(*socket);
+	}
+	standalone->askers.len = 0;
+}
+
+/* Gives the time up to which all is written. */
+static uint64_t drain(struct standalone *standalone)
+{
+	struct bee_collector *collector = &standalone->collector;
+	uint64_t now_ns = bee_read_clock(CLOCK_MONOTONIC), until_ns = now_ns - MARGIN_NS;
+
+	answer_door(standalone);
+	if (standalone->askers.len)
+		until_ns = now_ns = bee_read_clock(CLOCK_MONOTONIC);
+	bee_collector_look(collector, now_ns);
+	while (bee_collector_next_ns(collector) < until_ns) {
+		if (bee_writer_is_full(collector->writer))
+			begin_segment(standalone, bee_collector_next_ns(collector));
+		bee_collector_write_some(collector, until_ns);
+	}
+	bee_collector_write_losses(collector, 0);
+	/* Again, to let go of the programs whose last marks those were. */
+	bee_collector_look(collector, now_ns);
+	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS)
+		flush(standalone, until_ns);
+	return until_ns;
+}
+
+static bool is_idle(const struct standalone *standalone)
+{
+	return !standalone->collector.programs.len && !standalone->door.nr_callers &&
+	       bee_read_clock(CLOCK_MONOTONIC) - standalone->collector.vanished_ns >= LINGER_NS;
+}
+
+/* Gives the time at which the last program was seen. */
+static uint64_t serve(struct standalone *standalone)
+{
+	uint64_t end_ns = 0;
+
+	for (;;) {
+		uint32_t nr_attached = standalone->collector.nr_attached;
+		bool had_programs = standalone->collector.programs.len;
+		uint64_t until_ns = drain(standalone);
+
+		if (had_programs || nr_attached != standalone->collector.nr_attached)
+			end_ns = until_ns;
+		if (standalone->must_stop)
+			return end_ns;
+		if (is_idle(standalone)) {
+			/* Whoever comes later is refused, and starts a writer of their own. */
+			shutdown(standalone->door.listener, SHUT_RD);
+			answer_door(standalone);
+			if (is_idle(standalone))
+				return end_ns;
+			continue;
+		}
+		answer_askers(standalone);
+		/* A listener that is shut always counts as ready. */
+		if (poll(&(struct pollfd){ standalone->door.listener, POLLIN }, 1,
+			 standalone->door.nr_callers ? 1 : DRAIN_EVERY_MS))
+			usleep(200);
+	}
+}
+
+/* Held here, the program's pipes and sockets would never close. */
+static void leave_program(int listener, int file)
+{
+	DIR *fds = opendir("/proc/self/fd");
+	const struct dirent *entry;
+
+	if (!fds)
+		_exit(EXIT_FAILURE);
+	while ((entry = readdir(fds))) {
+		int fd = *entry->d_name == '.' ? file : (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd != listener && fd != file && fd != dirfd(fds))
+			close(fd);
+	}
+	closedir(fds);
+	/* So that no warning lands in whatever would get standard error's number. */
+	for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
+		fd = open("/dev/null", O_RDWR);
+	setsid();
+	prctl(PR_SET_NAME, "beeprof-writer");
+}
+
+/* Runs before any of the program's exit handlers, should we run out of memory. */
+static void skip_exit_handlers(void)
+{
+	_exit(EXIT_FAILURE);
+}
+
+void bee_write_standalone(int listener, int file, const struct bee_machine *machine)
+{
+	static const struct bee_collector_host host = { NULL, hold_thread, release_thread,
+							list_thread, new_file_serial };
+	struct standalone standalone = { .door.listener = listener, .machine = *machine };
+	struct bee_writer *writer;
+	uint64_t end_ns;
+
+	atexit(skip_exit_handlers);
+	leave_program(listener, file);
+	writer = bee_writer_create(file, "");
+	standalone.collector = (struct bee_collector){ &host, &standalone, writer };
+	begin_segment(&standalone, machine->start_ns);
+	flush(&standalone, machine->start_ns);
+	end_ns = serve(&standalone);
+	bee_collector_finish(&standalone.collector, end_ns);
+	bee_writer_event(writer, &(struct bee_event){ BEE_EVENT_END, .time_ns = end_ns });
+	flush(&standalone, end_ns);
+	if (close(file) < 0 && !standalone.failure)
+		standalone.failure = errno;
+	bee_door_close(&standalone.door);
+	answer_askers(&standalone);
+	_exit(EXIT_SUCCESS);
+}
