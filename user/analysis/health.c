@@ -76,6 +76,8 @@ static uint32_t shown_stack(struct bee_timeline *timeline, const struct bee_even
 		/* Later segments only repeat these. */
 		thread = event->waiting.waiter;
 		stack = event->waiting.stack;
+	} else if (event->type == BEE_EVENT_ALLOC) {
+		return bee_timeline_shows_event(timeline, event) ? event->mark.stack : 0;
 	}
 	if (!stack || !bee_timeline_shows_cpu(timeline, event->cpu))
 		return 0;

@@ -101,7 +101,7 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 		uint64_t count = health->losses[kind].count;
 		bool is_more = health->losses[kind].unfinished_gaps;
 
-		if (kind == BEE_LOSS_DAMAGE || (!count && !is_more))
+		if (kind == BEE_LOSS_DAMAGE || kind == BEE_LOSS_MARKS || (!count && !is_more))
 			continue;
 		bee_buf_add_text(&text, text.len ? "; " : "");
 		if (count && (is_more || kind == BEE_LOSS_MAPPINGS))
@@ -117,6 +117,24 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 				"or follow one process with -p",
 				bee_buf_text(&text));
 	bee_vec_free(&text);
+}
+
+static void note_dropped_marks(const struct bee_health *health, struct bee_report *report)
+{
+	uint64_t count = health->losses[BEE_LOSS_MARKS].count;
+
+	if (count)
+		bee_report_note(
+			report,
+			"lost %s %s: a program's buffer was full; raise BEEPROF_BUFFER in its "
+			"environment, or record a lower level",
+			bee_amount(BEE_UNIT_COUNT, (double)count).text,
+			bee_loss_names[BEE_LOSS_MARKS].what);
+	if (health->losses[BEE_LOSS_MARKS].unfinished_gaps)
+		bee_report_note(report,
+				"lost an unknown number of %s: a program's memory could not be "
+				"read, or its reader was stopped; record again",
+				bee_loss_names[BEE_LOSS_MARKS].what);
 }
 
 static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
@@ -147,6 +165,7 @@ static void note_file(const struct bee_timeline *timeline, struct bee_report *re
 void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report)
 {
 	note_dropped_records(bee_health_of(timeline), report);
+	note_dropped_marks(timeline->health, report);
 	note_file(timeline, report);
 	note_commonest_cuts(timeline, report);
 }

@@ -19,6 +19,7 @@ static void keep_latest(struct bee_prelude *prelude, const struct bee_event *eve
 void bee_prelude_add(struct bee_prelude *prelude, const struct bee_event *event)
 {
 	bee_states_add(&prelude->states, event);
+	bee_scope_prelude_add(&prelude->marks, prelude->capture, event);
 	switch (event->type) {
 	case BEE_EVENT_THREAD:
 		*bee_vec_slot(&prelude->is_alive, event->thread_def.id) = true;
@@ -119,6 +120,7 @@ void bee_prelude_finish(struct bee_prelude *prelude, uint64_t time_ns, struct be
 			bee_vec_push(out, *setting);
 	}
 	list_states(&prelude->states, time_ns, out);
+	bee_scope_prelude_finish(&prelude->marks, out);
 	bee_vec_for_each(event, out)
 		event->time_ns = time_ns;
 	bee_states_finish(&prelude->states, time_ns);

@@ -3,6 +3,7 @@
 #ifndef BEE_ANALYSIS_PRELUDE_H
 #define BEE_ANALYSIS_PRELUDE_H
 
+#include "analysis/scope_prelude.h"
 #include "analysis/states.h"
 #include "base/map.h"
 #include "capture/reader.h"
@@ -19,6 +20,7 @@ struct bee_prelude {
 	BEE_VEC(bool) is_alive; /* by thread */
 	struct bee_event_list settings; /* the latest word on each CPU's node, power and losses */
 	struct bee_map setting_numbers;
+	struct bee_scope_prelude marks;
 };
 
 void bee_prelude_add(struct bee_prelude *prelude, const struct bee_event *event);

@@ -6,6 +6,7 @@
 #include "analysis/health.h"
 #include "analysis/projection.h"
 #include "analysis/sched_report.h"
+#include "analysis/scope_views.h"
 #include "analysis/time_views.h"
 
 #define OFF_CPU_NEEDS (BEE_RECORDED_SCHED | BEE_RECORDED_OFFCPU_STACKS)
@@ -50,6 +51,7 @@ static const struct {
 	void (*fill)(struct bee_projection *projection);
 	uint32_t needs; /* enum bee_recorded */
 	const char *remedy;
+	uint32_t event; /* if not 0, there must be one of this type */
 } views[BEE_NR_VIEWS] = {
 	[BEE_VIEW_CPU] = { "cpu", fill_cpu, BEE_RECORDED_SAMPLES,
 			   "record with -S timer, or choose another --view" },
@@ -59,6 +61,12 @@ static const struct {
 			    "record with -S timer,offcpu" },
 	[BEE_VIEW_WAKER] = { "waker", bee_fill_waker, OFF_CPU_NEEDS | BEE_RECORDED_WAKER_STACKS,
 			     "record with -S offcpu,waker" },
+	[BEE_VIEW_SCOPES] = { "scopes", bee_fill_scopes, BEE_RECORDED_SCOPES,
+			      "record a program that links libbeescope, with --view scopes",
+			      BEE_EVENT_SCOPE_BEGIN },
+	[BEE_VIEW_HEAP] = { "heap", bee_fill_heap, BEE_RECORDED_SCOPES,
+			    "record with --view heap -- COMMAND, and a lower --heap-interval if it allocates little",
+			    BEE_EVENT_ALLOC },
 };
 
 const char *bee_view_name(enum bee_view view)
@@ -69,6 +77,23 @@ const char *bee_view_name(enum bee_view view)
 uint32_t bee_view_needs(enum bee_view view)
 {
 	return views[view].needs;
+}
+
+bool bee_view_is_held(struct bee_timeline *timeline, enum bee_view view)
+{
+	return !(~timeline->capture->machine.recorded & views[view].needs) &&
+	       (!views[view].event || bee_health_of(timeline)->events[views[view].event]);
+}
+
+enum bee_view bee_view_chosen(struct bee_timeline *timeline)
+{
+	if (timeline->filter->has_view ||
+	    timeline->capture->machine.recorded != BEE_RECORDED_SCOPES)
+		return timeline->filter->view;
+	return !bee_view_is_held(timeline, BEE_VIEW_SCOPES) &&
+			       bee_view_is_held(timeline, BEE_VIEW_HEAP) ?
+		       BEE_VIEW_HEAP :
+		       BEE_VIEW_SCOPES;
 }
 
 /* The followed command, or else the host. The timeline must be at its end. */
@@ -110,7 +135,9 @@ int bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_p
 {
 	struct bee_projection projection = { timeline, profile };
 
-	if (~timeline->capture->machine.recorded & views[view].needs)
+	/* Unasked for, an empty view does no harm, and the report may have other things to show. */
+	if (timeline->filter->has_view ? !bee_view_is_held(timeline, view) :
+					 ~timeline->capture->machine.recorded & views[view].needs)
 		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
 				timeline->capture->path, views[view].name, views[view].remedy);
 	views[view].fill(&projection);

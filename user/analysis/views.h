@@ -12,6 +12,8 @@ enum bee_view {
 	BEE_VIEW_OFF_CPU,
 	BEE_VIEW_WALL,
 	BEE_VIEW_WAKER,
+	BEE_VIEW_SCOPES,
+	BEE_VIEW_HEAP,
 	BEE_NR_VIEWS,
 };
 
@@ -19,6 +21,9 @@ enum bee_view {
 const char *bee_view_name(enum bee_view view);
 /* What a capture must hold for it, as enum bee_recorded. */
 uint32_t bee_view_needs(enum bee_view view);
+bool bee_view_is_held(struct bee_timeline *timeline, enum bee_view view);
+/* The user's choice. Without one, a capture that has only marks shows those. */
+enum bee_view bee_view_chosen(struct bee_timeline *timeline);
 
 /*
  * Adds a view and its weights to @profile, whose duration must be set, and which may hold other

@@ -144,8 +144,8 @@ BEE_DEFINE_FLAG(set_group_by_cpu, filter.group_by_cpu)
 BEE_DEFINE_FLAG(set_group_by_process, filter.group_by_process)
 
 static const struct bee_option table[] = {
-	{ "view", 0, "VIEW", "what a profile weighs: cpu (default), off-cpu, wall or waker",
-	  set_view },
+	{ "view", 0, "VIEW",
+	  "what a profile weighs: cpu (default), off-cpu, wall, waker, scopes, heap", set_view },
 	{ "off-cpu", 0, NULL, "short for --view off-cpu", set_off_cpu },
 	{ "min-block-time", 0, "TIME", "leave out shorter waits", set_min_block },
 	{ "max-block-time", 0, "TIME", "leave out longer waits", set_max_block },

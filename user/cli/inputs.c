@@ -8,6 +8,7 @@
 
 #include "analysis/metrics.h"
 #include "analysis/sched_report.h"
+#include "analysis/scope_views.h"
 #include "analysis/views.h"
 #include "base/io.h"
 #include "cli/outputs.h"
@@ -177,8 +178,7 @@ static int add_other_views(struct bee_timeline *timeline, struct bee_profile *pr
 	size_t first = profile->views.len;
 
 	for (enum bee_view view = 0; view < BEE_NR_VIEWS; view++)
-		if (view != timeline->filter->view &&
-		    !(bee_view_needs(view) & ~timeline->capture->machine.recorded) &&
+		if (view != bee_view_chosen(timeline) && bee_view_is_held(timeline, view) &&
 		    bee_view_add(timeline, view, profile, err) < 0)
 			return -1;
 	for (size_t i = first; i < profile->views.len; i++)
@@ -199,13 +199,15 @@ int bee_input_weigh(const struct bee_options *options, const struct bee_input *i
 	if (wants.all_views && is_alone)
 		profile->nr_buckets =
 			(uint32_t)BEE_MIN(profile->duration_ns / LEAST_BUCKET_NS, MAX_BUCKETS) ?: 1;
-	if (bee_view_add(timeline, options->filter.view, profile, err) < 0 ||
+	if (bee_view_add(timeline, bee_view_chosen(timeline), profile, err) < 0 ||
 	    settle_view(options, profile, input->path, err) < 0 ||
 	    (wants.all_views && add_other_views(timeline, profile, err) < 0))
 		return -1;
 	bee_profile_describe(timeline, profile);
-	if (wants.report && is_alone)
+	if (wants.report && is_alone) {
+		bee_report_marks(timeline, &profile->report);
 		bee_report_scheduling(timeline, &profile->report);
+	}
 	return 0;
 }
 

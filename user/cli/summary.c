@@ -12,6 +12,12 @@ static void add_amount(struct bee_buf *line, const char *before, enum bee_unit u
 	bee_buf_add_text(line, after);
 }
 
+static void add_count(struct bee_buf *line, uint64_t count, const char *noun)
+{
+	add_amount(line, line->len ? ", " : "", BEE_UNIT_COUNT, (double)count, noun);
+	bee_buf_add_text(line, count == 1 ? "" : "s");
+}
+
 static void say_counts(const struct bee_timeline *timeline, const struct bee_health *health)
 {
 	uint64_t samples = health->events[BEE_EVENT_SAMPLE];
@@ -19,9 +25,12 @@ static void say_counts(const struct bee_timeline *timeline, const struct bee_hea
 	uint32_t recorded = timeline->capture->machine.recorded;
 	struct bee_buf line = { 0 };
 
-	if ((recorded & BEE_RECORDED_SAMPLES) || !(recorded & BEE_RECORDED_SCHED))
-		add_amount(&line, "", BEE_UNIT_COUNT, (double)samples,
-			   samples == 1 ? " sample" : " samples");
+	if (health->events[BEE_EVENT_SCOPE_BEGIN] || recorded == BEE_RECORDED_SCOPES)
+		add_count(&line, health->events[BEE_EVENT_SCOPE_BEGIN], " scope");
+	if (health->events[BEE_EVENT_ALLOC])
+		add_count(&line, health->events[BEE_EVENT_ALLOC], " heap sample");
+	if ((recorded & BEE_RECORDED_SAMPLES) || (!line.len && !(recorded & BEE_RECORDED_SCHED)))
+		add_count(&line, samples, " sample");
 	if (health->idle_samples)
 		add_amount(&line, " (", BEE_UNIT_COUNT, (double)health->idle_samples, " idle)");
 	if (recorded & BEE_RECORDED_SCHED)

@@ -116,6 +116,8 @@ static void print_counts(const struct bee_health *health, FILE *out)
 	print_number(out, "exits", health->events[BEE_EVENT_EXIT]);
 	print_number(out, "migrations", health->events[BEE_EVENT_MIGRATE]);
 	print_number(out, "interrupts and work items", health->events[BEE_EVENT_SPAN_BEGIN]);
+	print_number(out, "scopes", health->events[BEE_EVENT_SCOPE_BEGIN]);
+	print_number(out, "heap samples", health->events[BEE_EVENT_ALLOC]);
 
 	fputs("stacks\n", out);
 	for (size_t stop = 0; stop < BEE_NR_STOPS; stop++)

@@ -6,6 +6,7 @@
 
 #include "export/ndjson.h"
 #include "export/perfetto.h"
+#include "export/xplane.h"
 
 const struct bee_format bee_formats[] = {
 	{ "perfetto",
@@ -27,6 +28,7 @@ const struct bee_format bee_formats[] = {
 	{ "stats", { ".stats.json" }, bee_write_stats, .shows_report = true },
 	{ "xml", { ".xml" }, bee_write_xml, .shows_report = true },
 	{ "ndjson", { ".ndjson", ".jsonl" }, .write_timeline = bee_write_ndjson },
+	{ "xplane", { ".xplane.pb" }, .write_timeline = bee_write_xplane, .is_binary = true },
 	{ 0 },
 };
 

@@ -127,6 +127,10 @@ static void write_event(struct bee_trace *trace, const struct bee_event *event)
 	bool begins_span;
 
 	trace->event_ns = event->time_ns + trace->to_boottime_ns;
+	if (trace->marks)
+		bee_trace_marks(trace->marks, event);
+	if (bee_is_mark(event->type))
+		return;
 	begins_span = bee_states_add(&trace->states, event);
 	if (event->type == BEE_EVENT_THREAD) {
 		update_thread(trace, event->thread_def.id);
@@ -161,6 +165,7 @@ static void finish(struct bee_trace *trace)
 
 	trace->event_ns = trace->timeline->end_ns + trace->to_boottime_ns;
 	bee_states_finish(&trace->states, trace->timeline->end_ns);
+	bee_trace_finish_marks(trace->marks);
 	write_extent(trace);
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_trace_release_cpu(trace, cpu);
@@ -191,6 +196,7 @@ void bee_write_perfetto(struct bee_timeline *timeline, FILE *out)
 	write_system(&trace);
 	bee_trace_begin_samples(&trace);
 	bee_trace_begin_losses(&trace);
+	bee_trace_begin_marks(&trace);
 	bee_timeline_for_each(event, timeline)
 		write_event(&trace, event);
 	finish(&trace);

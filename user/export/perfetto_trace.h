@@ -83,6 +83,7 @@ struct bee_trace {
 	BEE_VEC(struct bee_trace_wait_texts) wait_texts; /* by stack */
 	struct bee_gaps gaps;
 	struct bee_map loss_tracks;
+	struct bee_trace_marks *marks; /* NULL if there are none */
 	struct bee_map nodes; /* plus 1, by CPU */
 };
 
@@ -208,6 +209,13 @@ void bee_trace_finish_tasks(struct bee_trace *trace);
 void bee_trace_begin_samples(struct bee_trace *trace);
 void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event);
 void bee_trace_finish_samples(struct bee_trace *trace);
+
+/* perfetto_scopes.c */
+
+void bee_trace_begin_marks(struct bee_trace *trace);
+/* Takes every event, shown or not. */
+void bee_trace_marks(struct bee_trace_marks *marks, const struct bee_event *event);
+void bee_trace_finish_marks(struct bee_trace_marks *marks);
 
 /* perfetto_losses.c */
 
