@@ -78,6 +78,12 @@ def test_a_window_opens_with_what_was_going_on(log):
     assert (span["name"], span["time_ns"]) == ("flush_disk", 7 * MS)
 
 
+def test_only_a_spans_beginning_has_a_name(log):
+    events = log(sources_capture())
+    assert all("name" in event for event in of_type(events, "span_begin"))
+    assert not any("name" in event for event in of_type(events, "span_end"))
+
+
 def test_awkward_names_stay_text(log, tmp_path):
     stacks = of_type(log(awkward_capture(tmp_path / "in.bee")), "stack")
     assert [stack["frames"][0]["function"] for stack in stacks] == list(AWKWARD_NAMES.values())

@@ -220,7 +220,8 @@ static void add_span(struct log *log, const struct bee_event *event)
 {
 	add_string(log, "kind", bee_span_keys[event->span.kind]);
 	add_number(log, "number", event->span.number);
-	add_text(log, "name", event->span.name);
+	if (event->type == BEE_EVENT_SPAN_BEGIN)
+		add_text(log, "name", event->span.name);
 }
 
 static void add_ipi(struct log *log, const struct bee_event *event)
