@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "capture/collect.h"
 #include "capture/decoder.h"
 
 bool bee_is_capture(const void *bytes, size_t size)
@@ -75,6 +76,7 @@ int bee_capture_open(int fd, const char *path, struct bee_error *err, struct bee
 	uint8_t magic[BEE_CHUNK_MAGIC_BYTES];
 	struct stat st;
 
+	bee_wait_for_standalone_writer(fd);
 	if (fstat(fd, &st) < 0 || bee_read_at(fd, magic, sizeof(magic), 0) < 0 ||
 	    !bee_is_capture(magic, sizeof(magic)))
 		return bee_fail(err, EBADMSG,

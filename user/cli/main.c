@@ -5,6 +5,7 @@
 #include "cli/check.h"
 #include "cli/recording.h"
 #include "cli/replay.h"
+#include "record/probes.h"
 
 enum exit_status { EXIT_USAGE = 2, EXIT_OURS_WITH_COMMAND = 125, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
 
@@ -22,6 +23,8 @@ static int run(struct bee_options *options, struct bee_error *err, int *command_
 	}
 	if (options->check)
 		return bee_check(err);
+	if (options->probed_file)
+		return bee_probes_list(options->probed_file, stdout, err);
 	if (!options->inputs.len)
 		return bee_run_recording(options, err, command_status);
 	return bee_outputs_check(options, err, &needs) < 0 ? -1 : bee_replay_inputs(options, err);

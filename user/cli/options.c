@@ -11,8 +11,8 @@
 #define HELP_WIDTH 100
 
 static const struct bee_option_group *const groups[] = {
-	&bee_general_options, &bee_record_options, &bee_output_options,
-	&bee_filter_options,  &bee_naming_options,
+	&bee_general_options, &bee_record_options, &bee_scope_options,
+	&bee_output_options,  &bee_filter_options, &bee_naming_options,
 };
 
 struct known_option {

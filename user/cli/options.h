@@ -21,6 +21,7 @@ struct bee_options {
 	const char *capture_path; /* -D or -o x.bee; NULL for the default */
 	uint64_t duration_ns; /* -d, which is copied to the recording or to the filter */
 	struct bee_intern words; /* the parts of lists */
+	const char *probed_file; /* --list-probes */
 	bool replay; /* -R */
 	bool describe; /* -I */
 	bool check, help, version;
@@ -52,7 +53,7 @@ struct bee_option_group {
 };
 
 extern const struct bee_option_group bee_general_options, bee_record_options, bee_output_options,
-	bee_filter_options, bee_naming_options;
+	bee_filter_options, bee_naming_options, bee_scope_options;
 
 /* The options last as long as the program, and point into @argv. */
 int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_options *out);

@@ -19,6 +19,9 @@ static uint32_t choose_sources(const struct bee_options *options,
 
 	if (needs->timeline || options->record.windows.trigger_ns)
 		sources |= TIMELINE_SOURCES;
+	/* The module needs something to do, also when the programs supply all that is shown. */
+	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)
+		sources |= BEE_SOURCE_SAMPLES;
 	/* Dropping the scheduler drops all that hangs on it, unless that was asked for. */
 	if (choice->dropped & BEE_SOURCE_SCHED)
 		sources &= BEE_SOURCES_WITHOUT_SCHED;
@@ -78,6 +81,21 @@ static int check_windows(const struct bee_window_config *windows, struct bee_err
 	return 0;
 }
 
+static int plan_scopes(const struct bee_options *options, const struct bee_output_needs *needs,
+		       struct bee_error *err, struct bee_scope_config *scopes)
+{
+	bool are_asked_for = bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES ||
+			     scopes->level || scopes->heap_interval_bytes || scopes->request_probes;
+
+	if (are_asked_for && scopes->is_refused)
+		return bee_fail_usage(err,
+				      "the other options need scopes; leave out --scope-level 0");
+	scopes->is_on = are_asked_for || (needs->timeline && !scopes->is_refused);
+	scopes->preloads_heap = options->record.command && (options->filter.view == BEE_VIEW_HEAP ||
+							    scopes->heap_interval_bytes);
+	return 0;
+}
+
 int bee_plan_recording(const struct bee_options *options, const struct bee_output_needs *needs,
 		       struct bee_error *err, struct bee_record_config *out)
 {
@@ -86,6 +104,7 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 	*out = options->record;
 	out->sources = choose_sources(options, needs, for_view);
 	if (check_windows(&out->windows, err) < 0 ||
+	    plan_scopes(options, needs, err, &out->scopes) < 0 ||
 	    check_sources(options, out->sources, for_view, err) < 0)
 		return -1;
 	if (out->sources & BEE_SOURCE_SAMPLES && !out->nr_samplers) {

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "cli/values.h"
 #include "record/perf_events.h"
+#include "record/probes.h"
 #include "record/sources.h"
 
 #define MIN_WINDOW_NS (200 * BEE_NS_PER_MS)
@@ -105,12 +106,16 @@ static int add_sampler(struct bee_options *options, const char *word, struct bee
 	struct bee_record_config *record = &options->record;
 	struct bee_named_event sampler = { word };
 
-	if (bee_perf_event_parse(word, err, &sampler.event) < 0)
+	if ((bee_is_probe(word) ? bee_probe_parse : bee_perf_event_parse)(word, err,
+									  &sampler.event) < 0)
 		return -1;
 	/* A profile has one unit. */
-	if (record->nr_samplers)
+	if (record->nr_samplers && !(bee_is_probe(word) && bee_is_probe(record->samplers[0].name)))
 		return bee_fail_usage(err, "one event can be sampled; count others with --pmu");
-	sampler.event.flags = BEE_EVENT_BY_RATE;
+	if (record->nr_samplers == BEE_MAX_SAMPLERS)
+		return bee_fail_usage(err, "at most %d probes can be set", BEE_MAX_SAMPLERS);
+	if (!bee_is_probe(word))
+		sampler.event.flags = BEE_EVENT_BY_RATE;
 	record->samplers[record->nr_samplers++] = sampler;
 	return 0;
 }
@@ -171,7 +176,9 @@ static int set_flush_interval(struct bee_options *options, const char *value, st
 
 static const struct bee_option table[] = {
 	{ "frequency", 'F', "HZ", "samples a second on each CPU (99)", set_frequency },
-	{ "event", 'e', "EVENT", "what to sample, spelt as in perf (cpu-clock)", set_events },
+	{ "event", 'e', "EVENT",
+	  "what to sample, spelt as in perf (cpu-clock); or take a stack at each hit of tracepoint:SYSTEM:NAME, kprobe:FUNCTION, uprobe:FILE:FUNCTION or usdt:FILE:PROVIDER:NAME",
+	  set_events },
 	{ "stacks", 'S', "KINDS",
 	  "which stacks to take: timer, offcpu, waker, all or none (what the outputs need)",
 	  set_stacks },

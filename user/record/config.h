@@ -13,6 +13,18 @@
 struct bee_named_event {
 	const char *name; /* spelt as in perf */
 	struct bee_perf_event event; /* if by rate, the period is filled in from -F */
+	struct {
+		bool is_marked; /* its hits begin or end requests, and are no samples */
+		uint32_t phase; /* enum bee_phase */
+		uint32_t id_offset, id_bytes; /* in the raw data */
+	} request;
+};
+
+struct bee_scope_config {
+	bool is_on, is_refused, preloads_heap;
+	uint32_t level, heap_interval_bytes; /* 0: the program's own setting, or the default */
+	const char *request_probes; /* --requests, or NULL */
+	char request_kind[128];
 };
 
 /* Zeroed, the whole recording goes to one capture. */
@@ -36,6 +48,7 @@ struct bee_record_config {
 	bool verifies_memos;
 	bool defers_unwinding;
 	struct bee_window_config windows;
+	struct bee_scope_config scopes;
 };
 
 #endif

@@ -15,6 +15,7 @@
 #include "record/machine.h"
 #include "record/naming.h"
 #include "record/perf_events.h"
+#include "record/probes.h"
 #include "record/procfs.h"
 #include "record/progress.h"
 #include "record/sources.h"
@@ -34,6 +35,7 @@ struct recorder {
 	struct bee_record_config config; /* the request's, less what this machine lacks */
 	struct bee_session session;
 	struct bee_command command;
+	struct bee_probes probes;
 	struct bee_windows windows; /* either these or the capture are used */
 	struct bee_outfile capture;
 	int tables_fd; /* if the capture is a stream */
@@ -155,7 +157,7 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	struct bee_session *session = &recorder->session;
 
 	/* First of all, so that the child never holds the device or the capture's lock. */
-	if (catch_signals(recorder, err) < 0 ||
+	if (catch_signals(recorder, err) < 0 || bee_scope_source_prepare_command(config, err) < 0 ||
 	    (config->command &&
 	     bee_command_fork(&recorder->command, config->command, config->command_output_to_stderr,
 			      &recorder->old_signal_mask, err) < 0))
@@ -163,8 +165,9 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	claim_resources();
 	if (bee_device_open(&session->device, err) < 0 || bee_proc_check(err) < 0 ||
 	    settle_config(config, &session->device.info, err) < 0 ||
-	    start_session(recorder, err) < 0)
+	    bee_probes_open(&recorder->probes, config, err) < 0 || start_session(recorder, err) < 0)
 		return -1;
+	bee_probes_in_use(&recorder->probes);
 	recorder->end_ns = config->duration_ns ? session->handled_ns + config->duration_ns :
 						 UINT64_MAX;
 	/* Whoever waits for the line below may rely on the file. Only a command can still fail. */
@@ -292,6 +295,7 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
 	bee_windows_free(&recorder.windows);
 	bee_session_free(&recorder.session);
+	bee_probes_close(&recorder.probes);
 	read_signals(&recorder);
 	close(recorder.signal_fd);
 	sigprocmask(SIG_SETMASK, &recorder.old_signal_mask, NULL);

@@ -61,12 +61,28 @@ static int fail_corrupt(struct bee_error *err, uint32_t cpu)
 		cpu);
 }
 
+static inline int handle_marks(struct bee_session *session, uint64_t until_ns,
+			       struct bee_error *err)
+{
+	struct bee_collector *collector = &session->scopes.collector;
+
+	while (bee_collector_next_ns(collector) < until_ns) {
+		if (bee_writer_is_full(collector->writer) &&
+		    begin_segment(session, bee_collector_next_ns(collector), err) < 0)
+			return -1;
+		bee_collector_write_some(collector, until_ns);
+	}
+	return 0;
+}
+
 static int handle_records(struct bee_session *session, uint64_t until_ns, struct bee_error *err)
 {
 	struct bee_translator *translator = &session->translator;
 	const struct bee_merge_entry *next;
 
 	while ((next = bee_merge_peek(&session->merge)) && next->time_ns < until_ns) {
+		if (handle_marks(session, next->time_ns, err) < 0)
+			return -1;
 		if (translator->delivered % SEGMENT_CHECK_INTERVAL == 0 &&
 		    bee_writer_is_full(translator->writer) &&
 		    begin_segment(session, next->time_ns, err) < 0)
@@ -75,7 +91,7 @@ static int handle_records(struct bee_session *session, uint64_t until_ns, struct
 			return fail_corrupt(err, next->ring->cpu);
 		bee_merge_consume(&session->merge);
 	}
-	return 0;
+	return handle_marks(session, until_ns, err);
 }
 
 static int handle_until(struct bee_session *session, uint64_t until_ns, struct bee_error *err)
@@ -113,6 +129,7 @@ static int look(struct bee_session *session, struct bee_error *err, bool *is_set
 	     bee_sideband_reopen(session->sideband, earlier.now_ns, err) < 0))
 		return -1;
 	bee_sideband_take(session->sideband, &session->notes);
+	bee_scope_source_look(&session->scopes, session->status.now_ns);
 	*is_settled =
 		bee_merge_begin(&session->merge, session->device.rings, session->device.nr_rings);
 	return 0;
@@ -224,6 +241,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 	session->outside = translator->delivered + translator->lost;
 	translator->delivered = translator->lost = translator->samples = 0;
 	bee_writer_redirect(translator->writer, fd);
+	bee_scope_source_start(&session->scopes, translator, session->clock_offset_ns);
 	/* Flushed, so that the file is a capture from the moment that it has its name. */
 	return bee_session_cut(session, err) < 0 ?
 		       -1 :
@@ -232,6 +250,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 
 static void stop_listening(struct bee_session *session)
 {
+	bee_scope_source_finish(&session->scopes, 0);
 	bee_sideband_stop(session->sideband);
 	session->sideband = NULL;
 	bee_notes_free(&session->notes, &session->files);
@@ -278,6 +297,7 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 	if (bee_device_stop(&session->device, err) < 0 || look(session, err, &is_settled) < 0 ||
 	    handle_until(session, end_ns, err) < 0)
 		return -1;
+	bee_scope_source_finish(&session->scopes, end_ns);
 	pass_over_the_rest(session, end_ns);
 	if (!session->spool)
 		bee_writer_event(

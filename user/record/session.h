@@ -5,6 +5,7 @@
 
 #include "record/device.h"
 #include "record/merge.h"
+#include "record/scopes.h"
 #include "record/sideband.h"
 #include "record/spool.h"
 #include "record/translator.h"
@@ -16,6 +17,7 @@ struct bee_session {
 	struct bee_notes notes; /* taken from the side-band, but not yet due */
 	struct bee_merge merge;
 	struct bee_translator translator;
+	struct bee_scope_source scopes;
 	struct bee_spool *spool; /* if set, each segment goes to a file of its own there */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	struct bee_status status; /* the latest */

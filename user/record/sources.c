@@ -64,7 +64,7 @@ void bee_sources_limit(struct bee_record_config *config, uint32_t available)
 
 void bee_sources_name_samplers(const struct bee_record_config *config, struct bee_buf *out)
 {
-	for (size_t i = 0; i < config->nr_samplers; i++) {
+	for (size_t i = 0; i < config->nr_samplers && !config->samplers[i].request.is_marked; i++) {
 		bee_buf_add_text(out, i ? "," : "");
 		bee_buf_add_text(out, config->samplers[i].name);
 	}
@@ -87,4 +87,7 @@ void bee_sources_describe(const struct bee_record_config *config, struct bee_buf
 		bee_buf_add_text(out, out->len ? ", " : "");
 		bee_buf_add_text(out, info->title);
 	}
+	if (config->scopes.is_on)
+		bee_buf_add_text(out,
+				 config->scopes.preloads_heap ? ", scopes, the heap" : ", scopes");
 }

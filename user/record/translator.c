@@ -86,6 +86,22 @@ void bee_translate_note(struct bee_translator *translator, const struct bee_note
 			   note->loss.count, 0);
 }
 
+static bool translate_request(struct bee_translator *translator, const struct bee_event *hit,
+			      struct bee_cursor raw)
+{
+	const struct bee_record_config *config = translator->config;
+	const struct bee_named_event *sampler = &config->samplers[hit->sample.sampler];
+	struct bee_event event = { BEE_EVENT_REQUEST, .time_ns = hit->time_ns,
+				   .mark = { hit->thread, .kind = sampler->request.phase } };
+
+	bee_take_bytes(&raw, sampler->request.id_offset);
+	event.mark.id = bee_take_le(&raw, sampler->request.id_bytes);
+	if (event.mark.kind == BEE_PHASE_BEGIN)
+		event.mark.name = bee_writer_text(translator->writer, config->scopes.request_kind);
+	bee_writer_event(translator->writer, &event);
+	return !raw.failed;
+}
+
 static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
 			     const struct bee_record *header)
 {
@@ -100,6 +116,9 @@ static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
 	if (header->detail >= translator->config->nr_samplers ||
 	    !bee_take_bytes(&rest, (header->number + 7U) & ~7U))
 		return false;
+	if (translator->config->samplers[header->detail].request.is_marked)
+		return translate_request(translator, &event,
+					 bee_cursor(record + 1, header->number));
 	if (thread) {
 		struct bee_stack_source source = { thread->process, header->time_ns, cpu };
 

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A new program knocks at our socket, and so is recorded from its first mark. Those that cannot,
+ * being older or in another network namespace, are found by their mappings.
+ */
+#include "record/scopes.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "capture/collect_shared.h"
+#include "record/listing.h"
+#include "record/procfs.h"
+
+#define SEARCH_EVERY_NS (500 * BEE_NS_PER_MS)
+/* After each change to its code: the library starts a moment after it is mapped. */
+#define SEARCHES 2
+#define MAPPED_NAME " /memfd:" BEE_SHARED_NAME " (deleted)\n"
+
+static void set_number(const char *name, uint32_t number)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%u", number);
+	if (number)
+		setenv(name, text, true);
+}
+
+/* Beside beeread in a build, and under lib/ once installed. */
+static char *find_heap_library(void)
+{
+	static const char *const places[] = { ".", "../lib/beeprof" };
+	char *self = realpath("/proc/self/exe", NULL), *found = NULL;
+	const char *folder = self ? dirname(self) : NULL;
+
+	for (size_t i = 0; folder && !found && i < BEE_ARRAY_LEN(places); i++) {
+		char *path = bee_format("%s/%s/libbeeheap.so", folder, places[i]);
+
+		found = realpath(path, NULL);
+		free(path);
+	}
+	free(self);
+	return found;
+}
+
+static int preload_heap_library(struct bee_error *err)
+{
+	const char *others = getenv("LD_PRELOAD");
+	char *path, *list;
+
+	if (others && strstr(others, "libbeeheap.so"))
+		return 0;
+	path = find_heap_library();
+	if (!path || strpbrk(path, " :")) {
+		free(path);
+		return bee_fail(
+			err, ENOENT,
+			"cannot preload libbeeheap.so: it must be beside beeread or in ../lib/beeprof, on a path with no space or colon; run 'make scope', or name it in LD_PRELOAD");
+	}
+	list = bee_format("%s%s%s", path, others ? ":" : "", others ? others : "");
+	setenv("LD_PRELOAD", list, true);
+	free(list);
+	free(path);
+	return 0;
+}
+
+int bee_scope_source_prepare_command(const struct bee_record_config *config, struct bee_error *err)
+{
+	const struct bee_scope_config *scopes = &config->scopes;
+	char *name;
+
+	if (!config->command || !scopes->is_on)
+		return 0;
+	/* A socket of our own, so that no other program is disturbed. */
+	name = bee_format(BEE_SHARED_NAME "-%d-%llx", (int)getpid(),
+			  (unsigned long long)bee_read_clock(CLOCK_MONOTONIC));
+	setenv("BEEPROF_SOCKET", name, true);
+	free(name);
+	set_number("BEEPROF_LEVEL", scopes->level);
+	set_number("BEEPROF_HEAP_INTERVAL", scopes->heap_interval_bytes);
+	return scopes->preloads_heap ? preload_heap_library(err) : 0;
+}
+
+static bool wants(void *context, uint32_t pid)
+{
+	const struct bee_translator *translator = ((struct bee_scope_source *)context)->translator;
+	const struct bee_process *process = bee_map_get_ptr(&translator->tasks.processes, pid);
+
+	return !translator->machine.followed_pid ||
+	       (process && process->details.flags & BEE_PROCESS_FOLLOWED);
+}
+
+static struct bee_thread *thread_of(struct bee_scope_source *source, uint32_t pid, uint32_t tid)
+{
+	struct bee_thread *thread = bee_map_get_ptr(&source->translator->tasks.threads, tid);
+
+	return thread && thread->process->pid == pid ? thread : NULL;
+}
+
+static struct bee_thread *thread_in_namespace(struct bee_scope_source *source, uint32_t pid,
+					      uint32_t inner_tid)
+{
+	struct bee_thread *thread = NULL;
+	struct bee_ids tids = { 0 };
+
+	bee_proc_list(pid, &tids);
+	for (size_t i = tids.len; i-- && !thread;)
+		if (bee_proc_status_number(tids.at[i], "NSpid") == inner_tid)
+			thread = thread_of(source, pid, tids.at[i]);
+	free(tids.at);
+	return thread;
+}
+
+static void *hold_thread(void *context, uint32_t pid, uint32_t tid, const char *name)
+{
+	struct bee_scope_source *source = context;
+	struct bee_thread *thread = thread_of(source, pid, tid);
+	uint32_t namespace = thread ? thread->process->details.namespaces[BEE_NS_PID] : 0;
+
+	(void)name;
+	if (!thread || (namespace && namespace != source->pid_namespace))
+		thread = thread_in_namespace(source, pid, tid);
+	if (thread)
+		thread->references++;
+	return thread;
+}
+
+static void release_thread(void *context, void *thread)
+{
+	bee_tasks_release(&((struct bee_scope_source *)context)->translator->tasks, thread);
+}
+
+static uint32_t list_thread(void *context, void *thread, uint64_t time_ns)
+{
+	return bee_list_thread(((struct bee_scope_source *)context)->translator->writer, thread,
+			       time_ns);
+}
+
+static uint32_t new_file_serial(void *context)
+{
+	return bee_files_new_serial(((struct bee_scope_source *)context)->translator->tasks.files);
+}
+
+/* From the program's CLOCK_MONOTONIC to the module's. One that is gone is taken to have had ours. */
+static uint64_t clock_shift_ns(const struct bee_scope_source *source, uint32_t pid)
+{
+	uint64_t shift_ns = source->clock_offset_ns;
+	struct bee_buf text = { 0 };
+	char *at;
+
+	if (bee_proc_read(pid, "timens_offsets", &text) &&
+	    (at = strchr(bee_buf_text(&text), ' '))) {
+		shift_ns = -(uint64_t)strtoll(at, &at, 10) * BEE_NS_PER_S;
+		shift_ns -= (uint64_t)strtoll(at, NULL, 10);
+	}
+	free(text.at);
+	return shift_ns;
+}
+
+/* Closes @fd. */
+static void attach(struct bee_scope_source *source, int fd, uint32_t pid)
+{
+	int code = bee_collector_attach(&source->collector, fd, pid, clock_shift_ns(source, pid));
+
+	close(fd);
+	if (!code || code == EINVAL || source->has_warned ||
+	    (code == EBUSY && bee_collector_has(&source->collector, pid)))
+		return;
+	source->has_warned = true;
+	bee_warn("the scopes of process %u are left out: %s", pid,
+		 code == EBUSY	? "something else records them; end that first" :
+		 code == EPROTO ? "its libbeescope is of another version; update beeread" :
+				  strerror(code));
+}
+
+static void search_process(struct bee_scope_source *source, uint32_t pid, struct bee_buf *maps)
+{
+	const char *text = bee_proc_read(pid, "maps", maps) ? bee_buf_text(maps) : "";
+
+	for (const char *name = text; (name = strstr(name, MAPPED_NAME)); name++) {
+		const char *line = memrchr(text, '\n', (size_t)(name - text));
+		char *rest, *path;
+		unsigned long long start = strtoull(line ? line : text, &rest, 16);
+		unsigned long long end = strtoull(rest + 1, &rest, 16);
+		int fd;
+
+		/* A reader maps it in one piece. */
+		if (end - start != BEE_SHARED_BLOCKS_OFFSET ||
+		    strncmp(rest, " rw-s 00000000 ", 15) != 0)
+			continue;
+		path = bee_format("/proc/%u/map_files/%llx-%llx", pid, start, end);
+		fd = bee_open_regular(AT_FDCWD, path);
+		if (fd >= 0)
+			attach(source, fd, pid);
+		free(path);
+	}
+}
+
+static void search(struct bee_scope_source *source)
+{
+	struct bee_map searched = { 0 };
+	struct bee_buf maps = { 0 };
+
+	bee_map_for_each(entry, &source->translator->tasks.processes) {
+		const struct bee_process *process = bee_map_pointer(entry->value);
+		uint32_t nr_mappings = (uint32_t)process->space.code.len;
+		uint64_t last = bee_map_get(&source->searched, process->serial);
+		uint32_t count = last >> 32 == nr_mappings ? (uint32_t)last : 0;
+
+		if (!nr_mappings || !wants(source, process->pid))
+			continue;
+		if (count < SEARCHES) {
+			search_process(source, process->pid, &maps);
+			count++;
+		}
+		bee_map_put(&searched, process->serial, bee_pair(nr_mappings, count));
+	}
+	bee_map_free(&source->searched);
+	source->searched = searched;
+	free(maps.at);
+}
+
+void bee_scope_source_start(struct bee_scope_source *source, struct bee_translator *translator,
+			    uint64_t clock_offset_ns)
+{
+	static const struct bee_collector_host host = { wants, hold_thread, release_thread,
+							list_thread, new_file_serial };
+	const struct bee_record_config *config = translator->config;
+	const char *socket = config->command ? getenv("BEEPROF_SOCKET") : NULL;
+	struct stat st;
+
+	if (!config->scopes.is_on)
+		return;
+	source->translator = translator;
+	source->clock_offset_ns = clock_offset_ns;
+	source->searched_ns = translator->machine.start_ns;
+	source->pid_namespace = stat("/proc/self/ns/pid", &st) == 0 ? (uint32_t)st.st_ino : 0;
+	source->collector = (struct bee_collector){ &host, source, translator->writer,
+						    config->scopes.level,
+						    config->scopes.heap_interval_bytes };
+	/* If another beeread has the socket, the search still finds new programs. */
+	source->door.listener = bee_door_listen(socket ? socket : BEE_SHARED_NAME);
+	search(source);
+}
+
+void bee_scope_source_look(struct bee_scope_source *source, uint64_t now_ns)
+{
+	struct bee_visit visit;
+
+	if (!source->translator)
+		return;
+	/* Bounded, since anyone may knock. */
+	for (int left = SOMAXCONN; left && bee_door_next(&source->door, &visit); left--) {
+		if (visit.fd >= 0 && visit.knock == BEE_KNOCK_HELLO && visit.pid)
+			attach(source, visit.fd, visit.pid);
+		else if (visit.fd >= 0)
+			close(visit.fd);
+		close(visit.socket);
+	}
+	if (now_ns - source->searched_ns >= SEARCH_EVERY_NS) {
+		source->searched_ns = now_ns;
+		search(source);
+	}
+	bee_collector_look(&source->collector, now_ns);
+	bee_collector_write_losses(&source->collector, 0);
+}
+
+void bee_scope_source_finish(struct bee_scope_source *source, uint64_t end_ns)
+{
+	if (!source->translator)
+		return;
+	if (!end_ns)
+		source->collector.writer = NULL;
+	bee_door_close(&source->door);
+	bee_collector_finish(&source->collector, end_ns);
+	bee_map_free(&source->searched);
+	source->translator = NULL;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the followed programs that have libbeescope, and hands them to a collector. */
+#ifndef BEE_RECORD_SCOPES_H
+#define BEE_RECORD_SCOPES_H
+
+#include "capture/collect.h"
+#include "capture/collect_door.h"
+#include "record/translator.h"
+
+/* A zeroed one does nothing. */
+struct bee_scope_source {
+	struct bee_translator *translator; /* NULL until it is started */
+	struct bee_collector collector;
+	struct bee_door door;
+	struct bee_map searched; /* by process serial: how it stood then, and how often */
+	uint64_t clock_offset_ns, searched_ns;
+	uint32_t pid_namespace;
+	bool has_warned;
+};
+
+/* Puts into our environment what the command is to inherit. */
+int bee_scope_source_prepare_command(const struct bee_record_config *config, struct bee_error *err);
+
+/* Turns on the programs that run already, if the translator's config asks for scopes. */
+void bee_scope_source_start(struct bee_scope_source *source, struct bee_translator *translator,
+			    uint64_t clock_offset_ns);
+/* Takes in new programs, and finds the marks made before @now_ns. */
+void bee_scope_source_look(struct bee_scope_source *source, uint64_t now_ns);
+/* Turns all programs off. With an @end_ns of 0, nothing more is written. */
+void bee_scope_source_finish(struct bee_scope_source *source, uint64_t end_ns);
+
+#endif
