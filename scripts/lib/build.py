@@ -68,6 +68,7 @@ def make(arch: Arch, *targets: str) -> None:
 
 
 def reader(arch: Arch) -> Path:
+    """Returns beeread, with the libraries for applications built beside it."""
     program = folder_for(arch) / "beeread"
-    make(arch, str(program.relative_to(CHECKOUT)))
+    make(arch, str(program.relative_to(CHECKOUT)), "scope")
     return program

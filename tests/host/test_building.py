@@ -46,7 +46,9 @@ def test_the_tarball_holds_the_tracked_files_under_one_folder(tmp_path):
     top = tarball.name.removesuffix(".tar.gz")
     with tarfile.open(tarball) as archive:
         names = archive.getnames()
-    assert names == [f"{top}/{name}" for name in run("git", "ls-files", "-z", cwd=CHECKOUT).split("\0")[:-1]]
+    assert names == [
+        f"{top}/{name}" for name in run("git", "ls-files", "-z", cwd=CHECKOUT).split("\0")[:-1]
+    ]
 
 
 def test_the_sources_installed_for_dkms_are_all_of_the_modules(tmp_path):

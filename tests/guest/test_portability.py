@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Kernels and machines that are not Debian's, and what `beeread --check` says of each."""
+
+import re
+
+import pytest
+
+from harness.recordings import Stacks
+from lib import build
+from lib.arch import ARMHF, X86_64
+from lib.host import CHECKOUT, run
+
+MB = 10**6
+
+
+def static_reader(arch):
+    folder = f"build/static-{arch.name}"
+    build.make(arch, f"BUILD={folder}", "STATIC=1", f"{folder}/beeread")
+    return CHECKOUT / folder / "beeread"
+
+
+@pytest.mark.smoke
+def test_the_module_imports_only_what_upstream_exports(guest):
+    lines = (CHECKOUT / "tests/fixtures/upstream-exports.txt").read_text().splitlines()
+    allowed = re.compile("|".join(line for line in lines if line and not line.startswith("#")))
+    imports = re.findall(r" UND (\S+)", run("readelf", "--symbols", "--wide", guest.module))
+    assert "misc_register" in imports
+    assert [name for name in imports if not allowed.fullmatch(name)] == []
+
+
+@pytest.mark.smoke
+def test_a_static_reader_records_on_a_busybox_root(guest, workdir):
+    reader = static_reader(guest.kernel.arch)
+    if guest.kernel.arch.foreign:
+        assert reader.stat().st_size < 2 * MB
+    guest.run(
+        f"""
+        root=$(mktemp -d -p /run)
+        mkdir $root/{{dev,proc,sys}}
+        cp /run/busybox {reader} {guest.compile("three_to_one", "-static", "-funwind-tables")} $root
+        unshare --mount chroot $root /busybox sh -ec '
+            /busybox mount -t proc proc /proc
+            /busybox mount -t sysfs sysfs /sys
+            /busybox mount -t devtmpfs devtmpfs /dev
+            /beeread -o out.folded -- /three_to_one 1'
+        cp $root/out.folded .
+        """
+    )
+    assert Stacks.read(workdir / "out.folded").through("main", "first", "heavy")
+
+
+@pytest.mark.only_on("6.1-armhf", "appliance")
+@pytest.mark.vm(cpus=1, memory_mb=128)
+def test_a_small_board_records_in_16_mb(guest, workdir):
+    done = guest.run(
+        f"""
+        {static_reader(guest.kernel.arch)} -D - -- sh -c '
+            python3 -c "sum(range(10**6))"; head -c 300k /usr/bin/python3 | xz -0 >/dev/null
+            grep VmHWM /proc/$PPID/status; grep -F "[beeprof]" /proc/vmallocinfo' >out.bee
+        """
+    )
+    reader_bytes = 1024 * int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1])
+    # The rings are in both figures, since the reader maps them.
+    module_bytes = sum(map(int, re.findall(r"^0x\S+\s+(\d+)", done.stderr, re.MULTILINE)))
+    print(f"{reader_bytes=} {module_bytes=}")
+    assert module_bytes and reader_bytes + module_bytes < 16 * MB
+    run(build.reader(X86_64), "-i", workdir / "out.bee", "-o", workdir / "out.folded")
+    assert Stacks.read(workdir / "out.folded").through("_PyEval_EvalFrameDefault")
+
+
+@pytest.mark.only_on("6.1-arm64", "6.12-arm64")
+def test_a_32_bit_reader_records_on_a_64_bit_kernel(guest, workdir):
+    guest.run(f"{build.reader(ARMHF)} -o out.folded -- {guest.compile('three_to_one')} 1")
+    stacks = Stacks.read(workdir / "out.folded")
+    assert stacks.through("_start", "main", "first", "heavy")
+    assert stacks.where(lambda stack: any(re.match(r"el0.*_\[k\]", frame) for frame in stack))
+
+
+def check(guest, before=""):
+    done = guest.run(f"{before} beeread --check", check=False)
+    rows = re.findall(r"^(yes|no) +([^:\n]+)(?:: (.*))?", done.stdout, re.MULTILINE)
+    assert all((answer == "no") == bool(remedy) for answer, _, remedy in rows)
+    return done.returncode, {ability: remedy for _, ability, remedy in rows}
+
+
+@pytest.mark.smoke
+def test_check_agrees_with_the_kernels_configuration(guest):
+    status, remedies = check(guest)
+    assert status == 0
+    for ability in ("stack samples", "kernel stacks", "kernel names", "processes' mappings"):
+        assert remedies[ability] == ""
+    config = guest.config
+    has_tracepoints = "CONFIG_TRACEPOINTS" in config
+    for ability, option, named in (
+        ("scheduling", "CONFIG_TRACEPOINTS", "CONFIG_FTRACE"),
+        ("interrupts", "CONFIG_TRACEPOINTS", "CONFIG_FTRACE"),
+        ("IPIs received", "CONFIG_SMP", "CONFIG_SMP"),
+        ("kprobes", "CONFIG_KPROBES", "CONFIG_KPROBES"),
+        ("uprobes and USDT", "CONFIG_UPROBES", "CONFIG_UPROBE_EVENTS"),
+    ):
+        if option in config:
+            assert remedies[ability] == ""
+        else:
+            assert (named if has_tracepoints else "CONFIG_FTRACE") in remedies[ability]
+
+
+def test_check_names_what_an_administrator_can_change(guest):
+    status, remedies = check(
+        guest,
+        """
+        trap "echo $(cat /proc/sys/kernel/kptr_restrict) >/proc/sys/kernel/kptr_restrict" EXIT
+        echo 2 >/proc/sys/kernel/kptr_restrict
+        rmmod beeprof;
+        """.rstrip(),
+    )
+    assert status == 1
+    assert "modprobe beeprof" in remedies["stack samples"]
+    assert "kptr_restrict" in remedies["kernel names"]
