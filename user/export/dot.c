@@ -9,7 +9,7 @@
 #define MAX_NODES 60
 #define MAX_EDGES 120
 #define LEAST_NODE_SHARE 0.005
-#define LEAST_EDGE_SHARE 0.001
+#define LEAST_EDGE_SHARE 0.005
 #define NAME_COLUMNS 60
 
 struct edge {

@@ -85,7 +85,6 @@ static void print_threads(FILE *out, const struct bee_profile *profile)
 		bee_json_text(out, id ? ",\n{" : "{", "name",
 			      bee_profile_text(profile, thread->name));
 		bee_json_text(out, ",", "process", bee_profile_text(profile, thread->process_name));
-		bee_json_text(out, ",", "group", bee_profile_text(profile, thread->group));
 		fprintf(out, ",\"pid\":%u,\"tid\":%u}", thread->pid, thread->tid);
 	}
 	fputc(']', out);

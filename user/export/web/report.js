@@ -102,7 +102,7 @@
     const add = (title, ...content) => pane.append(element("h2", {}, title), ...content);
     const facts = Object.values(data.facts).map((fact) => [fact.title, amount(fact.unit, fact.value)]);
     const notes = data.notes.map((note) => element("p", { className: "note" }, note));
-    add("Health", ...(notes.length ? notes : ["No losses or cut stacks are known."]));
+    add("Health", ...(notes.length ? notes : ["The input reports no losses."]));
     if (facts.length) add("Facts", definitions(facts));
     for (const { title, columns, rows } of Object.values(data.tables)) {
       if (!rows.length) continue;

@@ -111,14 +111,17 @@ class ThreadPicker {
     this.picker.addEventListener("toggle", () => this.show());
     byId("thread-filter").addEventListener("input", () => this.show());
     byId("all-threads").addEventListener("click", () => onPick(null));
-    byId("only-listed").addEventListener("click", () => onPick(this.listed.map(({ id }) => id)));
+    byId("only-listed").addEventListener("click", () => {
+      if (this.listed.length) onPick(this.listed.map(({ id }) => id));
+    });
     document.addEventListener("pointerdown", ({ target }) => {
       if (!this.picker.contains(target)) this.picker.open = false;
     });
   }
 
   show() {
-    const count = this.profile.threads?.size;
+    const picked = this.threads.filter(({ id }) => this.profile.hasThread(id));
+    const count = this.profile.threads ? this.groupBy("tid", picked).length : undefined;
     const plural = count === 1 ? "" : "s";
     byId("picked").textContent = count === undefined ? "All threads" : `${count} thread${plural}`;
     if (!this.picker.open) return;
@@ -132,33 +135,38 @@ class ThreadPicker {
     controls()[focused]?.focus();
   }
 
-  // Lists of threads, the heaviest first.
+  // Lists of entries, the heaviest first.
   processes() {
     const query = byId("thread-filter").value.toLowerCase();
     const text = ({ name, process, pid, tid }) => `${name} ${process} ${pid} ${tid}`.toLowerCase();
-    const byPid = new Map();
     this.weights = this.profile.threadWeights();
     this.whole = this.weightOf(this.threads);
     this.listed = this.threads.filter((one) => this.weights[one.id] && text(one).includes(query));
     this.listed.sort((a, b) => this.weights[b.id] - this.weights[a.id]);
-    for (const thread of this.listed) {
-      const key = thread.pid || thread.name;
-      if (!byPid.has(key)) byPid.set(key, []);
-      byPid.get(key).push(thread);
+    return this.groupBy("pid", this.listed).sort((a, b) => this.weightOf(b) - this.weightOf(a));
+  }
+
+  // A thread has one entry for each name that it had.
+  groupBy(field, entries) {
+    const groups = new Map();
+    for (const entry of entries) {
+      const key = entry[field] || entry.name;
+      if (!groups.has(key)) groups.set(key, []);
+      groups.get(key).push(entry);
     }
-    return [...byPid.values()].sort((a, b) => this.weightOf(b) - this.weightOf(a));
+    return [...groups.values()];
   }
 
   weightOf(threads) {
     return threads.reduce((sum, { id }) => sum + this.weights[id], 0);
   }
 
-  rowsOf(threads) {
-    const [{ process, name, pid }] = threads;
-    const head = this.row("process", process || name || "Idle, or no thread", pid, threads);
-    const title = (thread) => [thread.name, thread.group].filter(Boolean).join(", ");
+  rowsOf(entries) {
+    const [{ process, name, pid }] = entries;
+    const head = this.row("process", process || name || "Idle, or no thread", pid, entries);
+    const threads = this.groupBy("tid", entries);
     if (threads.length === 1) return [head];
-    return [head, ...threads.map((thread) => this.row("thread", title(thread), thread.tid, [thread]))];
+    return [head, ...threads.map((one) => this.row("thread", one[0].name, one[0].tid, one))];
   }
 
   row(kind, title, number, threads) {

@@ -113,8 +113,7 @@ class Flame {
     if (rest.width >= NARROWEST / 2) row.push(rest);
   }
 
-  colourOf({ box, isMatch }) {
-    if (box ? box.frame.isMatch : isMatch) return this.colours.match;
+  colourOf(box) {
     if (!box) return this.colours.line;
     if (this.profile.hasBase) return changeColour(box.base, box.total);
     return box.isInlined ? box.frame.inlinedColour : box.frame.colour;
@@ -123,7 +122,7 @@ class Flame {
   paint() {
     const { scrollTop, clientHeight } = this.scroller;
     const context = clearCanvas(this.canvas, this.width, clientHeight);
-    const names = ["match", "line", "ink", "shade", "mono"];
+    const names = ["match", "line", "ink", "shade", "dim", "mono"];
     this.colours = Object.fromEntries(names.map((name) => [name, themeColour(name)]));
     this.canvas.style.height = `${clientHeight}px`;
     context.font = `12px ${this.colours.mono}`;
@@ -139,9 +138,10 @@ class Flame {
   paintSpot(context, spot, y) {
     const { box, x } = spot;
     const width = spot.width > 3 ? spot.width - 1 : spot.width;
-    const isDim = box?.depth < this.focus.depth || (this.profile.matches && !box?.frame.isMatch);
-    context.globalAlpha = isDim ? 0.6 : this.colours.shade;
-    context.fillStyle = this.colourOf(spot);
+    const isMatch = box ? box.frame.isMatch : spot.isMatch;
+    const isDim = box?.depth < this.focus.depth || (this.profile.matches && !isMatch);
+    context.globalAlpha = isDim ? this.colours.dim : this.colours.shade;
+    context.fillStyle = isMatch ? this.colours.match : this.colourOf(box);
     context.fillRect(x, y, width, ROW - 1);
     context.globalAlpha = 1;
     if (!box) return;

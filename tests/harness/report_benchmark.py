@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The measurements of scripts/benchmarks/reports."""
+
+import contextlib
+import os
+import random
+import re
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness.browser import Browser
+
+BEEREAD = "build/beeread"
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+FUNCTIONS = 5000
+
+# Reading a pixel makes the canvas finish its drawing.
+DRAWN = """document.getElementById("flame").getContext("2d").getImageData(0, 0, 1, 1);"""
+ZOOM = f"""(() => {{
+    const canvas = document.getElementById("flame");
+    const {{ left, top, width }} = canvas.getBoundingClientRect();
+    const start = performance.now();
+    const at = {{ clientX: left + arguments[0] * width, clientY: top + arguments[1] * 19 + 5 }};
+    canvas.dispatchEvent(new MouseEvent("click", at));
+    {DRAWN}
+    return performance.now() - start;
+}})()"""
+
+
+def write_stacks(path, count):
+    """Distinct stacks in no order: each leaves an earlier one near its top, and goes on its way."""
+    chance = random.Random(1)
+    names = [f"module{n % 97}::function_{n}" for n in range(FUNCTIONS)]
+    stacks, seen, total = [tuple(names[:12])], set(), 0
+    with path.open("w") as out:
+        while len(seen) < count:
+            stack = chance.choice(stacks)[: -chance.randint(1, 4)][:36]
+            stack += tuple(chance.choices(names, k=chance.randint(1, 5)))
+            if stack not in seen:
+                seen.add(stack)
+                stacks.append(stack)
+                weight = chance.randint(1, 9)
+                total += weight
+                out.write(f"{';'.join(stack)} {weight}\n")
+    return total
+
+
+def cpu_seconds(command, output):
+    with output.open("w") as out:
+        child = subprocess.Popen(command, stdout=out)
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime
+
+
+def svg_row(folder):
+    stacks, svg = folder / "million.folded", folder / "out.svg"
+    total = write_stacks(stacks, 10**6)
+    seconds = []
+    for command in [BEEREAD, "--format", "svg", "-i"], ["perl", FLAMEGRAPH]:
+        seconds.append(cpu_seconds([*command, stacks], svg))
+        drawn = re.search(r"all \(([\d,]+) samples", svg.read_text())[1]
+        assert drawn == f"{total:,}", (command, drawn)
+    ours, theirs = seconds
+    print(
+        f"| A million folded lines to SVG | {ours:.2f} s | flamegraph.pl {theirs:.1f} s "
+        f"| {theirs / ours:.1f} times faster | 10 times |"
+    )
+
+
+def html_rows(folder):
+    stacks, html = folder / "large.folded", folder / "out.html"
+    total = write_stacks(stacks, 10**5)
+    cpu_seconds([BEEREAD, "--format", "html", "-i", stacks], html)
+    opens, zooms = [], []
+    with contextlib.closing(Browser()) as browser:
+        for _ in range(5):
+            browser.reset()
+            browser.open(html)
+            opens.append(browser.evaluate(f"(() => {{ {DRAWN} return performance.now(); }})()"))
+            assert browser.find("#summary").text == f"{total:,} samples"
+            for row in 8, 4, 3:
+                trail = browser.find("#breadcrumb").text
+                zooms.append(browser.evaluate(ZOOM, 0.01, row))
+                assert browser.find("#breadcrumb").text != trail
+        assert browser.errors() == []
+    work = "HTML report of 100,000 stacks"
+    print(f"| {work}: opening | {statistics.median(opens):.0f} ms | | | under 1 s |")
+    print(f"| {work}: zooming | {statistics.median(zooms):.0f} ms | | | under 50 ms |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        html_rows(Path(scratch))
+        svg_row(Path(scratch))
