@@ -8,6 +8,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from harness.browser import Browser
@@ -17,16 +18,10 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 FUNCTIONS = 5000
 
 # Reading a pixel makes the canvas finish its drawing.
-DRAWN = """document.getElementById("flame").getContext("2d").getImageData(0, 0, 1, 1);"""
-ZOOM = f"""(() => {{
-    const canvas = document.getElementById("flame");
-    const {{ left, top, width }} = canvas.getBoundingClientRect();
-    const start = performance.now();
-    const at = {{ clientX: left + arguments[0] * width, clientY: top + arguments[1] * 19 + 5 }};
-    canvas.dispatchEvent(new MouseEvent("click", at));
-    {DRAWN}
-    return performance.now() - start;
-}})()"""
+DRAW = """document.getElementById("flame").getContext("2d").getImageData(0, 0, 1, 1).width"""
+ZOOM = """((canvas, { left, top } = canvas.getBoundingClientRect()) => canvas.dispatchEvent(
+    new MouseEvent("click", { clientX: left + 10, clientY: top + arguments[0] * 19 + 5 })
+))(document.getElementById("flame"))"""
 
 
 def write_stacks(path, count):
@@ -70,6 +65,19 @@ def svg_row(folder):
     )
 
 
+def page_ms(browser, action):
+    """The CPU time that the page's thread spends on an action, and on drawing its result."""
+    command = browser.driver.execute_cdp_cmd
+    command("Performance.enable", {"timeDomain": "threadTicks"})
+    action()
+    browser.evaluate(DRAW)
+    metrics = {
+        one["name"]: one["value"] for one in command("Performance.getMetrics", {})["metrics"]
+    }
+    command("Performance.disable", {})
+    return 1000 * metrics["TaskDuration"]
+
+
 def html_rows(folder):
     stacks, html = folder / "large.folded", folder / "out.html"
     total = write_stacks(stacks, 10**5)
@@ -78,12 +86,11 @@ def html_rows(folder):
     with contextlib.closing(Browser()) as browser:
         for _ in range(5):
             browser.reset()
-            browser.open(html)
-            opens.append(browser.evaluate(f"(() => {{ {DRAWN} return performance.now(); }})()"))
+            opens.append(page_ms(browser, partial(browser.open, html)))
             assert browser.find("#summary").text == f"{total:,} samples"
             for row in 8, 4, 3:
                 trail = browser.find("#breadcrumb").text
-                zooms.append(browser.evaluate(ZOOM, 0.01, row))
+                zooms.append(page_ms(browser, partial(browser.evaluate, ZOOM, row)))
                 assert browser.find("#breadcrumb").text != trail
         assert browser.errors() == []
     work = "HTML report of 100,000 stacks"

@@ -51,7 +51,8 @@ class Page:
 
     def colour(self, across, row):
         pixel = """((canvas) => [...canvas.getContext("2d").getImageData(
-            arguments[0] * canvas.width, arguments[1], 1, 1).data])(document.getElementById("flame"))"""
+            arguments[0] * canvas.width, arguments[1], 1, 1).data]
+        )(document.getElementById("flame"))"""
         return self.browser.evaluate(pixel, across, row * ROW + 2)[:3]
 
 
@@ -59,7 +60,9 @@ class Page:
 def page(beeread, browser, tmp_path):
     yield Page(beeread, browser, tmp_path / "report.html")
     assert browser.errors() == []
-    assert {url.split("#")[0] for url in browser.requests()} == {(tmp_path / "report.html").as_uri()}
+    assert {url.split("#")[0] for url in browser.requests()} == {
+        (tmp_path / "report.html").as_uri()
+    }
 
 
 @pytest.fixture
@@ -84,7 +87,11 @@ def test_zoom_breadcrumb_and_back(server):
 
 def test_the_inverted_graph_goes_from_leaves_to_callers(server):
     server.click("#tabs button", "Inverted")
-    assert [server.tooltip(0.75, row).split()[0] for row in (1, 2, 3)] == ["vfs_read", "read", "serve"]
+    assert [server.tooltip(0.75, row).split()[0] for row in (1, 2, 3)] == [
+        "vfs_read",
+        "read",
+        "serve",
+    ]
     assert server.tooltip(0.2, 1).startswith("parse Total 40 samples")
 
 

@@ -7,7 +7,14 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from harness.captures import Capture
-from host.profiles import AWKWARD_NAMES, add_samples, awkward_capture, before_and_after, run, server_capture
+from host.profiles import (
+    AWKWARD_NAMES,
+    add_samples,
+    awkward_capture,
+    before_and_after,
+    run,
+    server_capture,
+)
 
 pytestmark = pytest.mark.usefixtures("tools")
 

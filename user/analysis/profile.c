@@ -34,6 +34,7 @@ void bee_profile_destroy(struct bee_profile *profile)
 	bee_intern_free(&profile->locations);
 	bee_vec_free(&profile->nodes);
 	bee_vec_free(&profile->samples);
+	bee_vec_free(&profile->first_samples);
 	bee_map_free(&profile->node_ids);
 	bee_map_free(&profile->lane_ids);
 	bee_map_free(&profile->sample_ids);
@@ -179,15 +180,34 @@ static uint32_t number_of(struct bee_map *map, uint64_t key)
 	return (uint32_t)number;
 }
 
+/* Gives 1 more than the index. A stack's first sample, often its only one, stays out of the map. */
+static uint32_t find_sample(struct bee_profile *profile, const struct bee_profile_sample *sample)
+{
+	uint32_t *first = bee_vec_slot(&profile->first_samples, sample->stack);
+	uint32_t column = sample->view * profile->nr_buckets + sample->bucket;
+	uint32_t next = (uint32_t)profile->samples.len + 1, lane, known;
+	const struct bee_profile_sample *other;
+
+	if (!*first)
+		return *first = next;
+	other = &profile->samples.at[*first - 1];
+	if (other->thread == sample->thread && other->view == sample->view &&
+	    other->bucket == sample->bucket)
+		return *first;
+	lane = number_of(&profile->lane_ids, bee_pair(sample->thread, column));
+	known = (uint32_t)bee_map_get(&profile->sample_ids, bee_pair(lane, sample->stack));
+	if (!known)
+		bee_map_put(&profile->sample_ids, bee_pair(lane, sample->stack), next);
+	return known ? known : next;
+}
+
 static void add_sample(struct bee_profile *profile, struct bee_profile_sample sample)
 {
-	uint32_t column = sample.view * profile->nr_buckets + sample.bucket;
-	uint32_t lane, index;
+	size_t index;
 
 	if (sample.weight == 0)
 		return;
-	lane = number_of(&profile->lane_ids, bee_pair(sample.thread, column));
-	index = number_of(&profile->sample_ids, bee_pair(lane, sample.stack)) - 1;
+	index = find_sample(profile, &sample) - 1;
 	if (index == profile->samples.len)
 		bee_vec_push(&profile->samples, sample);
 	else

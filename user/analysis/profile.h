@@ -98,6 +98,7 @@ struct bee_profile {
 	BEE_VEC(struct bee_profile_node) nodes; /* by stack id */
 	BEE_VEC(struct bee_profile_sample) samples; /* in the order of their first weight */
 
+	BEE_VEC(uint32_t) first_samples; /* by stack */
 	struct bee_map node_ids, lane_ids, sample_ids;
 };
 

@@ -103,6 +103,7 @@ void bee_table_add_row(struct bee_table *table, const struct bee_cell *cells)
 
 		bee_vec_push(&table->cells, cell);
 	}
+	table->nr_rows++;
 }
 
 /* Not printf's grouping: that follows the locale, and outputs must not. */

@@ -51,7 +51,7 @@ struct bee_column {
 struct bee_table {
 	const char *key, *title;
 	struct bee_column *columns;
-	size_t nr_columns;
+	size_t nr_columns, nr_rows;
 	BEE_VEC(struct bee_cell) cells; /* row after row, the most important first */
 	size_t brief_rows; /* how many rows the text report shows; 0 for all */
 	struct bee_intern texts;
@@ -92,7 +92,7 @@ void bee_table_add_row(struct bee_table *table, const struct bee_cell *cells);
 
 static inline size_t bee_table_rows(const struct bee_table *table)
 {
-	return table->cells.len / table->nr_columns;
+	return table->nr_rows;
 }
 
 static inline const struct bee_cell *bee_table_row(const struct bee_table *table, size_t row)

@@ -46,19 +46,20 @@ static void print_weight(FILE *out, enum bee_unit unit, double weight)
 void bee_write_folded(const struct bee_profile *profile, FILE *out)
 {
 	enum bee_unit unit = bee_profile_shown(profile)->unit;
-	BEE_VEC(size_t) length_at_depth = { 0 };
 	struct bee_buf line = { 0 };
 	struct bee_calltree tree;
+	size_t *lengths; /* of the line, by call */
 
 	bee_vec_reserve(&line, BEE_KIB);
 	bee_calltree_build(profile, BEE_CALLTREE_THREADS, &tree);
+	lengths = bee_alloc(tree.calls.len, sizeof(*lengths));
 	bee_vec_for_each(call, &tree.calls) {
 		double base_self = tree.bases ? tree.bases[call - tree.calls.at].self : 0;
 
 		if (call->depth) {
-			line.len = *bee_vec_slot(&length_at_depth, call->depth - 1);
+			line.len = lengths[call->caller];
 			add_frame(&line, &tree.frames.at[call->frame]);
-			*bee_vec_slot(&length_at_depth, call->depth) = line.len;
+			lengths[call - tree.calls.at] = line.len;
 		}
 		if (call->self == 0 && base_self == 0)
 			continue;
@@ -70,5 +71,5 @@ void bee_write_folded(const struct bee_profile *profile, FILE *out)
 	}
 	bee_calltree_free(&tree);
 	bee_vec_free(&line);
-	bee_vec_free(&length_at_depth);
+	free(lengths);
 }

@@ -54,16 +54,24 @@ static size_t next_call(const struct bee_calltree *tree, size_t i, double least)
 #define for_each_call(i, tree, least) \
 	for (size_t i = 0; (i) < (tree)->calls.len; (i) = next_call(tree, i, least))
 
+static size_t count_calls(const struct bee_calltree *tree, double least)
+{
+	size_t count = 0;
+
+	for_each_call(i, tree, least)
+		if (++count > MAX_DATA_CALLS)
+			break;
+	return count;
+}
+
 static double least_that_fits(const struct bee_calltree *tree)
 {
-	double least = 0;
+	double least = bee_call_width(tree, 0);
 
-	for (size_t count = tree->calls.len; count > MAX_DATA_CALLS;) {
-		least = least > 0 ? least * 2 : bee_call_width(tree, 0) / 1e7;
-		count = 0;
-		for_each_call(i, tree, least)
-			count++;
-	}
+	if (tree->calls.len <= MAX_DATA_CALLS)
+		return 0;
+	while (least > 0 && count_calls(tree, least / 2) <= MAX_DATA_CALLS)
+		least /= 2;
 	return least;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Folded stacks: "outermost;...;innermost weight" on each line. */
+#include <ctype.h>
+
 #include "analysis/metrics.h"
 #include "import/import.h"
 
@@ -17,6 +19,7 @@ struct reader {
 	struct bee_intern spellings;
 	BEE_VEC(uint32_t) locations; /* by spelling */
 	const char *previous;
+	size_t previous_length;
 	BEE_VEC(struct step) steps;
 	size_t nr_stacks, nr_ending_in_number;
 };
@@ -64,13 +67,22 @@ static uint32_t add_frame(struct reader *r, uint32_t caller, const char *start, 
 	return bee_profile_add_call(r->import->profile, caller, *location);
 }
 
+static size_t common_length(const char *a, const char *b, size_t limit)
+{
+	size_t same = 0;
+
+	while (same + sizeof(uint64_t) <= limit && !memcmp(a + same, b + same, sizeof(uint64_t)))
+		same += sizeof(uint64_t);
+	while (same < limit && a[same] == b[same])
+		same++;
+	return same;
+}
+
 static int add_stack(struct reader *r, const char *line, size_t length, double weight)
 {
-	size_t same = 0, at;
+	size_t same = common_length(line, r->previous, BEE_MIN(length, r->previous_length)), at;
 	uint32_t stack;
 
-	while (same < length && line[same] == r->previous[same])
-		same++;
 	while (r->steps.len && r->steps.at[r->steps.len - 1].end >= same)
 		r->steps.len--;
 	at = r->steps.len ? r->steps.at[r->steps.len - 1].end + 1 : 0;
@@ -83,6 +95,7 @@ static int add_stack(struct reader *r, const char *line, size_t length, double w
 		bee_vec_push(&r->steps, (struct step){ at - 1, stack });
 	}
 	r->previous = line;
+	r->previous_length = length;
 	bee_profile_add_weight(r->import->profile, r->import->default_view, 0, stack, 0,
 			       weight * r->scale);
 	return bee_import_count_stack(r->import, r->steps.len);
@@ -116,9 +129,18 @@ static size_t start_of_last_word(const char *line, size_t length)
 	return length;
 }
 
+static bool ends_in_number(const char *line, size_t length)
+{
+	size_t at = length;
+
+	while (at && (isdigit((unsigned char)line[at - 1]) || line[at - 1] == '.'))
+		at--;
+	return at && at < length && is_blank(line[at - 1]);
+}
+
 static int read_line(struct reader *r, char *line, size_t length)
 {
-	size_t weight_at = start_of_last_word(line, length), word_at;
+	size_t weight_at = start_of_last_word(line, length);
 	double weight;
 
 	if (strlen(line) != length)
@@ -130,9 +152,7 @@ static int read_line(struct reader *r, char *line, size_t length)
 						  "stacks read 'main;work 12'");
 	length = weight_at - 1;
 	line[length] = 0;
-	word_at = start_of_last_word(line, length);
-	r->nr_ending_in_number += word_at && word_at < length &&
-				  word_at + strspn(line + word_at, DIGITS ".") == length;
+	r->nr_ending_in_number += ends_in_number(line, length);
 	r->nr_stacks++;
 	return add_stack(r, line, length, weight);
 }

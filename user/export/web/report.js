@@ -26,7 +26,8 @@
       else state.set(key, Array.isArray(value) ? value.join(".") : value);
     }
     try {
-      if (String(state) !== before) history[isStep ? "pushState" : "replaceState"](null, "", `#${state}`);
+      if (String(state) !== before)
+        history[isStep ? "pushState" : "replaceState"](null, "", `#${state}`);
     } catch {
       // A sandboxed frame has no history, and the page works without it.
     }
@@ -44,7 +45,8 @@
   });
 
   function applyState() {
-    const selection = ["view", "threads", "time"].map((key) => state.get(key)).join("&") + state.has("threads");
+    const selection =
+      ["view", "threads", "time"].map((key) => state.get(key)).join("&") + state.has("threads");
     if (selection !== applied.selection) {
       const [first, end] = numbers("time");
       profile.select(
@@ -60,7 +62,9 @@
 
   function showSummary() {
     const { view, whole, before, range, threads, hasBase } = profile;
-    const parts = [hasBase ? describeWeight(view, whole, before.total[0]) : weightText(view, whole)];
+    const parts = [
+      hasBase ? describeWeight(view, whole, before.total[0]) : weightText(view, whole),
+    ];
     if (range) parts.push(`from ${strip.timeOf(range[0])} to ${strip.timeOf(range[1])}`);
     else if (data.duration && !hasBase) parts.push(`in ${amount("nanoseconds", data.duration)}`);
     if (threads) parts.push("in the chosen threads");
@@ -100,7 +104,10 @@
     const pane = byId("details-pane");
     if (pane.children.length) return;
     const add = (title, ...content) => pane.append(element("h2", {}, title), ...content);
-    const facts = Object.values(data.facts).map((fact) => [fact.title, amount(fact.unit, fact.value)]);
+    const facts = Object.values(data.facts).map((fact) => [
+      fact.title,
+      amount(fact.unit, fact.value),
+    ]);
     const notes = data.notes.map((note) => element("p", { className: "note" }, note));
     add("Health", ...(notes.length ? notes : ["The input reports no losses."]));
     if (facts.length) add("Facts", definitions(facts));
@@ -120,7 +127,8 @@
     showMatched();
     strip.show();
     picker.show();
-    if (isFlame()) flame.show(profile.root(tab() === "inverted", state.has("merge")), numbers(tab()));
+    if (isFlame())
+      flame.show(profile.root(tab() === "inverted", state.has("merge")), numbers(tab()));
     else flame.hover(null);
     if (tab() === "functions") functions.show(numbers("function")[0], text("sort"));
     if (tab() === "details") showDetails();
@@ -149,7 +157,12 @@
   // Gives whether the key was used.
   function onKey(event) {
     const { key, target } = event;
-    const actions = { "/": findByName, "?": () => byId("keys").showModal(), t: switchTheme, v: nextView };
+    const actions = {
+      "/": findByName,
+      "?": () => byId("keys").showModal(),
+      t: switchTheme,
+      v: nextView,
+    };
     if (event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return false;
     if (key === "Escape") escape();
     else if (key === "Enter" && target === byId("search")) target.blur();
@@ -162,7 +175,9 @@
   }
 
   for (const { name, title } of data.views.length > 1 ? data.views : []) {
-    byId("views").append(element("button", { value: name, onclick: () => update({ view: name }) }, title));
+    byId("views").append(
+      element("button", { value: name, onclick: () => update({ view: name }) }, title),
+    );
   }
   for (const button of byId("tabs").children) {
     button.addEventListener("click", () => update({ tab: button.dataset.tab }));

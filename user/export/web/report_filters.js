@@ -131,7 +131,8 @@ class ThreadPicker {
     const processes = this.processes();
     list.replaceChildren(...processes.slice(0, PROCESSES_SHOWN).flatMap((one) => this.rowsOf(one)));
     const more = processes.length - PROCESSES_SHOWN;
-    if (more > 0) list.append(element("p", { className: "faint" }, `${more} more: type to find them`));
+    if (more > 0)
+      list.append(element("p", { className: "faint" }, `${more} more: type to find them`));
     controls()[focused]?.focus();
   }
 

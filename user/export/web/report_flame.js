@@ -32,7 +32,8 @@ class Flame {
     const samples = kinds.map((kind) => frames.find((frame) => frame.id && frame.kind === kind));
     let entries = samples.filter(Boolean).map((frame) => [frame.kind, frame.colour]);
     const inlined = data.sites.findIndex((value, i) => i % 4 === 1 && value);
-    if (inlined > 0) entries.push(["inlined (paler)", frames[data.sites[inlined - 1]].inlinedColour]);
+    if (inlined > 0)
+      entries.push(["inlined (paler)", frames[data.sites[inlined - 1]].inlinedColour]);
     if (hasBase) {
       entries = [
         ["grew or new", changeColour(0, 1)],
@@ -86,7 +87,7 @@ class Flame {
     const scale = width / this.focus.size;
     const top = this.focus.size ? this.focus.path.slice(-CALLERS_SHOWN - 1) : [];
     this.rows = top.map((box) => [{ box, x: 0, width }]);
-    for (let row = this.rows.at(-1); row?.length; ) {
+    for (let row = this.rows.at(-1); row?.length;) {
       const next = [];
       for (const spot of row) if (spot.box) this.placeChildren(spot, scale, next);
       if (next.length) this.rows.push(next);
@@ -191,7 +192,8 @@ class Flame {
   hover(event) {
     const spot = event && this.spotAt(event);
     const box = spot?.box ?? null;
-    const rest = () => `${spot.count} too narrow to draw: ${weightText(this.profile.view, spot.total)}`;
+    const rest = () =>
+      `${spot.count} too narrow to draw: ${weightText(this.profile.view, spot.total)}`;
     this.showTooltip(spot && (box ? this.describe(box) : [rest()]), event?.clientX, event?.clientY);
     this.canvas.style.cursor = box ? "pointer" : "";
     if (box === this.hovered) return;
@@ -215,7 +217,10 @@ class Flame {
     this.hovered = null;
     const row = rowOf(this.cursor);
     const { scrollTop, clientHeight } = this.scroller;
-    this.scroller.scrollTop = Math.min(Math.max(scrollTop, (row + 1) * ROW - clientHeight), row * ROW);
+    this.scroller.scrollTop = Math.min(
+      Math.max(scrollTop, (row + 1) * ROW - clientHeight),
+      row * ROW,
+    );
     const { left, top } = this.canvas.getBoundingClientRect();
     const { x } = spots(row).find((spot) => spot.box === this.cursor);
     const y = top + row * ROW - this.scroller.scrollTop;

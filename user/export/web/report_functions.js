@@ -94,7 +94,11 @@ class Functions {
     const key = `${id} ${cost.frame.id}`;
     const isAll = this.expanded === key || calls.length <= CALLS_SHOWN + 1;
     const shown = calls.slice(0, isAll ? undefined : CALLS_SHOWN);
-    const list = element("div", { id }, element("h2", {}, calls.length ? title : `${title} nothing`));
+    const list = element(
+      "div",
+      { id },
+      element("h2", {}, calls.length ? title : `${title} nothing`),
+    );
     for (const call of shown) list.append(this.callButton(call, cost));
     if (!isAll) {
       const onclick = () => {
@@ -117,7 +121,11 @@ class Functions {
       weight.append(`${amount(unit, total)} · ${amount("share", total / cost.total)}`);
     }
     const name = element("span", { className: "name clip" }, frame.name);
-    const properties = { className: "call", title: frame.name, onclick: () => this.onChoose(frame) };
+    const properties = {
+      className: "call",
+      title: frame.name,
+      onclick: () => this.onChoose(frame),
+    };
     return element("button", properties, swatch(frame.colour), name, weight);
   }
 
@@ -132,7 +140,10 @@ class Functions {
     let joint = 12;
     calls.forEach(({ total, base }, i) => {
       const thickness = 1 + (20 * Math.max(total, base)) / Math.max(cost.total, cost.base);
-      const [start, end] = [i * CALL_PITCH + 12, Math.min(joint + thickness / 2, CHOSEN_HEIGHT - 8)];
+      const [start, end] = [
+        i * CALL_PITCH + 12,
+        Math.min(joint + thickness / 2, CHOSEN_HEIGHT - 8),
+      ];
       const path = svg.appendChild(create("path"));
       path.setAttribute("d", `M${from} ${start}C${middle} ${start} ${middle} ${end} ${to} ${end}`);
       path.setAttribute("stroke-width", thickness);

@@ -19,7 +19,10 @@ function swatch(colour) {
 
 function definitions(pairs) {
   const shown = pairs.filter(([, value]) => value);
-  const items = shown.flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]);
+  const items = shown.flatMap(([term, value]) => [
+    element("dt", {}, term),
+    element("dd", {}, value),
+  ]);
   return element("dl", {}, ...items);
 }
 
