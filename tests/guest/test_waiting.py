@@ -1,0 +1,203 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Why threads were not running, against what the kernel and the programs themselves know."""
+
+import collections
+import json
+import re
+import subprocess
+
+import pytest
+
+from harness.recordings import BACKGROUND, Stacks
+
+pytestmark = pytest.mark.needs("TRACEPOINTS")
+# Time is then counted in instructions, so a busy host cannot stretch a sleep.
+steady_clock = pytest.mark.vm(cpus=1, icount=True)
+
+FTRACE_STATES = {
+    "R+": "preempted",
+    "R": "runnable",
+    "S": "sleeping",
+    "D": "uninterruptible",
+    "T": "stopped",
+    "t": "traced",
+    "X": "dead",
+    "Z": "zombie",
+    "P": "parked",
+    "I": "idle",
+}
+FTRACE_LINE = re.compile(r"-(\d+) +\[(\d+)\] \S+ +([\d.]+): sched_(switch|waking): (.*)")
+
+
+@pytest.fixture
+def replay(beeread, workdir):
+    """On the host, where it is quick."""
+
+    def replay(output, *options):
+        subprocess.run([beeread, "-R", "-o", output, *options], cwd=workdir, check=True)
+        path = workdir / output
+        if path.suffix == ".ndjson":
+            return [json.loads(line) for line in path.read_text().splitlines()]
+        return Stacks.read(path) if path.suffix == ".folded" else path
+
+    return replay
+
+
+def ftrace_events(text):
+    by_cpu = collections.defaultdict(list)
+    for tid, cpu, seconds, kind, rest in FTRACE_LINE.findall(text):
+        fields = dict(re.findall(r"(\w+)=(\S+)", rest))
+        if kind == "switch":
+            state = FTRACE_STATES[fields["prev_state"]]
+            what = (kind, int(fields["prev_pid"]), state, int(fields["next_pid"]))
+        else:
+            what = (kind, int(tid), int(fields["target_cpu"]), int(fields["pid"]))
+        by_cpu[int(cpu)].append((float(seconds) * 1e9, what))
+    return by_cpu
+
+
+def our_events(log):
+    by_cpu = collections.defaultdict(list)
+    for event in log:
+        if event["type"] == "switch":
+            what = ("switch", event["tid"], event["state"], event["next_tid"])
+        elif event["type"] == "waking":
+            what = ("waking", event["tid"], event["target_cpu"], event["target_tid"])
+        else:
+            continue
+        by_cpu[event["cpu"]].append((log[0]["origin_monotonic_ns"] + event["time_ns"], what))
+    return by_cpu
+
+
+@pytest.mark.needs("EVENT_TRACING", "4.19")
+def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
+    guest.run(
+        f"""{BACKGROUND}
+        mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
+        t=/sys/kernel/tracing/instances/ours
+        mkdir $t; trap "rmdir $t" EXIT
+        echo 0 > $t/tracing_on; echo mono > $t/trace_clock
+        echo sched_switch sched_waking > $t/set_event
+        start_recording -d 1h -S none -o beeprof.bee
+        echo 1 > $t/tracing_on
+        {guest.compile("waits")} mutex & waits=$!
+        {guest.compile("pingpong")} 200
+        sleep 100 & kill -STOP $!; sleep 0.2; kill -KILL $!
+        wait $waits
+        echo 0 > $t/tracing_on
+        end_recording
+        cat $t/trace > ftrace.txt"""
+    )
+    theirs = ftrace_events((workdir / "ftrace.txt").read_text())
+    ours = our_events(replay("out.ndjson"))
+    for cpu, expected in theirs.items():
+        # ftrace's times are rounded, and its probe runs a moment before or after ours.
+        later = sum(time < expected[0][0] for time, _ in ours[cpu])
+        found = [what for _, what in ours[cpu]]
+        candidates = [found[start : start + len(expected)] for start in range(later - 3, later + 3)]
+        assert [what for _, what in expected] in candidates
+    everything = [what for events in theirs.values() for _, what in events]
+    assert len(everything) > 400
+    states = {state for kind, _, state, _ in everything if kind == "switch"}
+    assert states >= {"runnable", "sleeping", "stopped", "zombie", "dead"}
+
+
+@pytest.mark.smoke
+def test_the_waker_of_a_mutex_is_the_function_that_released_it(guest, replay):
+    program = guest.compile("waits", "-fomit-frame-pointer")
+    guest.run(f"beeread --view waker -o live.folded -- {program} mutex")
+    waits = replay("out.folded", "--view=waker").through("waiter", "take_ledger")
+    # The rest are page faults.
+    locking = waits.where(lambda stack: any("futex" in frame for frame in stack))
+    released = locking.through("wait_for_ledger", "[woken by owner]", "main", "release_ledger")
+    assert released.total() > 0.9 * locking.total() > 0
+    assert not waits.through("[truncated]")
+
+
+def test_a_loss_is_unknown_time(guest, replay):
+    guest.run(
+        f"""{BACKGROUND}
+        sleep 1000 &
+        until grep -q '(sleep) S' /proc/$!/stat; do sleep 0.1; done
+        start_recording -d 1h --ring-size 64K --off-cpu -o live.folded
+        kill -STOP $recorder
+        {guest.compile("pingpong")} 800
+        kill -CONT $recorder
+        end_recording"""
+    )
+    log = replay("out.ndjson")
+    gap_ns = next(e["time_ns"] for e in log if e["type"] == "lost" and e["kind"] == "sched")
+    before = replay("before.folded", "--off-cpu", f"--replay-end={gap_ns}ns", "-n", "sleep")
+    assert before.where(lambda stack: "nanosleep" in "".join(stack))
+    after = replay("after.folded", "--off-cpu", f"--replay-start={gap_ns + 1}ns", "-n", "sleep")
+    assert list(after) == [("sleep", "[unknown]")]
+
+
+@pytest.mark.needs("SMP", "x86_64")
+def test_the_sources_reach_perfetto_and_the_report(guest, perfetto, replay):
+    guest.run(
+        f"""beeread -f ipi,wq,idle,freq --pmu page-faults -o beeprof.bee -- \\
+        sh -c 'taskset -c 0 true; taskset -c 1 true; {guest.compile("pingpong")} 200; sleep 1'"""
+    )
+    trace = perfetto.open(replay("out.pb"))
+    assert trace.problems() == {}
+
+    def count(sql):
+        return trace.value(f"select count(*) from {sql}")
+
+    slices = "slice join track on track.id = track_id where"
+    assert count(f"{slices} track.name glob 'Irq Cpu *' and slice.name glob '*timer*'") > 0
+    assert count(f"{slices} track.name glob 'SoftIrq Cpu *' and slice.name = 'TIMER'") > 0
+    assert count(f"{slices} slice.name glob 'IRQ (IPI: *'") > 0
+    assert count(f"{slices} track.name = 'Off CPU' and slice.name glob '*nanosleep*'") > 0
+    assert count("slice where category = 'workqueue' and name not glob '0x*'") > 0
+    assert count("slice where dur < 0") == 0
+    assert count("counter join counter_track t on t.id = track_id where name = 'cpuidle'") > 0
+    assert count("ftrace_event where name = 'sched_migrate_task'") > 0
+    assert trace.value("select sum(int_value) from args where key = 'debug.page-faults'") > 100
+    report = replay("out.txt", "-n", "sleep").read_text()
+    assert re.search(r"Top wakers(\n.+)*\n +\d+ +sleep .* irq \S*timer", report)
+
+
+@steady_clock
+def test_two_naps_weigh_what_they_took(guest, replay):
+    guest.run(f"beeread --off-cpu -o live.folded -- {guest.compile('waits')} nap")
+    stacks = replay("out.folded", "--off-cpu")
+    for function, microseconds in ("nap_briefly", 100_000), ("nap_long", 300_000):
+        naps = stacks.through("_start", "main", function)
+        assert naps.total() == pytest.approx(microseconds, rel=0.05)
+        assert all(stack[-1].endswith("_[k]") or stack[-1] == "[runnable]" for stack in naps)
+
+
+@steady_clock
+@pytest.mark.needs("SCHED_INFO")
+def test_running_and_runnable_times_are_the_kernels(guest, replay):
+    done = guest.run(
+        f"""echo 1 > /proc/sys/kernel/sched_schedstats || true
+        beeread --view wall -o live.folded -- {guest.compile("waits")} compete"""
+    )
+    stacks = replay("out.folded", "--view=wall")
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert len(lines) == 3
+    for name, running_ns, runnable_ns, _ in lines:
+        own = stacks.through(name)
+        runnable = own.through("[runnable]") + own.through("[preempted]")
+        running = own - runnable - own.through("[blocked]")
+        assert not own.through("[unknown]")
+        assert running.total() == pytest.approx(int(running_ns) / 1000, rel=0.02)
+        assert runnable.total() == pytest.approx(int(runnable_ns) / 1000, rel=0.02)
+
+
+@steady_clock
+@pytest.mark.slow
+@pytest.mark.only_on("6.1-arm64")
+def test_a_pmu_gives_each_threads_instructions_and_ipc(guest, replay):
+    program = guest.compile("waits")
+    guest.run(f"beeread --pmu cycles --pmu instructions -o beeprof.bee -- {program} compete")
+    table = replay("out.txt").read_text().split("\nCounters\n")[1].split("\n\n")[0]
+    rows = {name: rest for _, name, *rest in map(str.split, table.splitlines())}
+    # Here an instruction takes a nanosecond and a cycle.
+    for name, milliseconds in ("eager", 96), ("steady", 72), ("lazy", 60):
+        _, instructions, ipc = rows[name]
+        assert int(instructions.replace(",", "")) == pytest.approx(milliseconds * 1e6, rel=0.05)
+        assert float(ipc) == pytest.approx(1, abs=0.02)
