@@ -311,6 +311,9 @@ static bool take_record(struct bee_capture *capture)
 		take_place(capture, tag);
 	else
 		event->cpu = event->thread = 0;
+	/* Marks share one struct, and each type fills only some of it. */
+	if (bee_is_mark(event->type))
+		event->mark = (struct bee_mark){ 0 };
 	take_fields(capture, cur, event);
 	return !cur->failed && placement != BEE_IN_TABLES;
 }
