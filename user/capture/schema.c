@@ -2,14 +2,8 @@
 #include "capture/schema.h"
 
 /* A segment says how many fields each type has, so fields and types can be appended freely. */
-#define FIELD(kind, member)                                             \
-	{                                                               \
-		BEE_FIELD_##kind, offsetof(struct bee_event, member), 0 \
-	}
-#define BELOW(limit, member)                                             \
-	{                                                                \
-		BEE_FIELD_U32, offsetof(struct bee_event, member), limit \
-	}
+#define FIELD BEE_FIELD
+#define BELOW BEE_FIELD_BELOW
 #define FIELDS(...)                                                                            \
 	BEE_ARRAY_LEN(((const struct bee_field[]){ __VA_ARGS__ })), (const struct bee_field[]) \
 	{                                                                                      \
@@ -93,15 +87,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(STACK, sample.stack),
 		FIELD(U64, sample.period),
 		FIELD(U32, sample.sampler)) },
-	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(
-		FIELD(THREAD, sched_switch.next),
-		BELOW(BEE_NR_THREAD_STATES, sched_switch.state),
-		FIELD(STACK, sched_switch.stack)) },
-	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(
-		FIELD(THREAD, waking.target),
-		FIELD(CPU, waking.target_cpu),
-		BELOW(BEE_NR_WAKE_CONTEXTS, waking.context),
-		FIELD(STACK, waking.stack)) },
+	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(BEE_SWITCH_FIELDS) },
+	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(BEE_WAKING_FIELDS) },
 	[BEE_EVENT_FORK] = { BEE_ON_CPU, FIELDS(
 		FIELD(THREAD, fork.child)) },
 	[BEE_EVENT_EXEC] = { BEE_ON_CPU },

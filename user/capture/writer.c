@@ -160,7 +160,7 @@ static void write_chunk(struct bee_writer *writer)
 	writer->chunk_from_ns = writer->time_ns;
 }
 
-static void write_chunk_if_full(struct bee_writer *writer)
+static inline void write_chunk_if_full(struct bee_writer *writer)
 {
 	if (writer->tables.len + writer->events.len >= CHUNK_BYTES)
 		write_chunk(writer);
@@ -239,8 +239,8 @@ bool bee_writer_is_full(const struct bee_writer *writer)
 }
 
 /* Writes the CPU and the thread unless they can be foreseen, and marks @tag if so. */
-static uint8_t *put_place(struct segment *segment, const struct bee_event *event, uint8_t *tag,
-			  uint8_t *at)
+static inline uint8_t *put_place(struct segment *segment, const struct bee_event *event,
+				 uint8_t *tag, uint8_t *at)
 {
 	uint32_t *thread = bee_vec_slot(&segment->thread_by_cpu, event->cpu);
 
@@ -257,9 +257,10 @@ static uint8_t *put_place(struct segment *segment, const struct bee_event *event
 	return at;
 }
 
-void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
+static inline __attribute__((always_inline)) void put_event(struct bee_writer *writer,
+							    const struct bee_event *event,
+							    const struct bee_schema *schema)
 {
-	const struct bee_schema *schema = &bee_schemas[event->type];
 	const struct bee_field *field = schema->fields;
 	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables :
 								   &writer->events;
@@ -277,6 +278,7 @@ void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
 	}
 	if (schema->placement == BEE_ON_CPU)
 		at = put_place(&writer->segment, event, tag, at);
+#pragma GCC unroll 4
 	for (unsigned int left = schema->nr_fields; left; left--, field++) {
 		const void *value = (const char *)event + field->offset;
 
@@ -285,6 +287,21 @@ void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
 	}
 	out->len = (size_t)(at - out->at);
 	write_chunk_if_full(writer);
+}
+
+void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
+{
+	static const struct bee_field of_switch[] = { BEE_SWITCH_FIELDS },
+				      of_waking[] = { BEE_WAKING_FIELDS };
+
+	if (event->type == BEE_EVENT_SWITCH)
+		put_event(writer, event,
+			  &(struct bee_schema){ BEE_ON_CPU, BEE_ARRAY_LEN(of_switch), of_switch });
+	else if (event->type == BEE_EVENT_WAKING)
+		put_event(writer, event,
+			  &(struct bee_schema){ BEE_ON_CPU, BEE_ARRAY_LEN(of_waking), of_waking });
+	else
+		put_event(writer, event, &bee_schemas[event->type]);
 }
 
 uint32_t bee_writer_bytes(struct bee_writer *writer, const void *bytes, size_t size)

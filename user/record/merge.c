@@ -18,7 +18,7 @@ static bool look(struct bee_ring *ring)
 	return false;
 }
 
-static void sift_down(struct bee_merge *merge, size_t index, struct bee_merge_entry entry)
+static inline void sift_down(struct bee_merge *merge, size_t index, struct bee_merge_entry entry)
 {
 	struct bee_merge_entry *heap = merge->heap.at;
 
