@@ -157,7 +157,8 @@ static void catch_up(struct bee_ring *ring)
 	if ((s32)(ring->head - ring->next_wake_head) >= 0) {
 		ring->next_wake_head = ring->head + ring->size_bytes / 8;
 		ring->is_waking = true;
-		if (bee_ring_wants_reader(ring))
+		/* A CPU on its way offline would never run it, and bee_ring_finish() waits for it. */
+		if (bee_ring_wants_reader(ring) && cpu_online(smp_processor_id()))
 			irq_work_queue(&ring->wake);
 		ring->is_waking = false;
 	}
