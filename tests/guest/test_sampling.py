@@ -93,3 +93,25 @@ def test_description_has_each_process_with_its_details(guest, beeread, workdir):
     ours, theirs = (dict(n.split("=") for n in p["namespaces"].split()) for p in (first, sleeper))
     assert {kind for kind in ours if ours[kind] != theirs[kind]} == {"uts"}
     assert by_command["/bin/true brief"]["executable"].endswith("bin/true")
+
+
+def test_a_program_that_is_gone_before_the_reader_looks_is_still_named(guest, workdir):
+    guest.run(
+        BACKGROUND
+        + f"""
+        cp {guest.compile("three_to_one", "-funwind-tables")} /run/kept
+        cp /run/kept /run/rewritten
+        start_recording -d 1h -o out.folded
+        kill -STOP $recorder
+        /run/kept 0.4
+        /run/rewritten 0.4
+        sleep 0.1
+        cat {guest.compile("same_place")} > /run/rewritten
+        kill -CONT $recorder
+        end_recording
+        """
+    )
+    stacks = Stacks.read(workdir / "out.folded")
+    assert stacks.through("_start", "main", "first", "heavy").threads() == {"kept"}
+    assert stacks.through("rewritten", "[truncated]").total() > 20
+    assert not stacks.through("rewritten", "main")

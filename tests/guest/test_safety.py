@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The module under abuse. Any complaint in the kernel's log fails a test by itself."""
+
+import re
+
+import pytest
+
+from harness.recordings import BACKGROUND, Stacks, describe
+
+EVERYTHING = "-S all -f ipi,wq,idle --pmu cs"
+
+
+@pytest.mark.smoke
+def test_random_calls_get_a_result_or_an_errno(guest):
+    done = guest.run(f"{guest.compile('random_calls', '-D_FILE_OFFSET_BITS=64')} 1 6")
+    assert all(int(successes) > 0 for successes in done.stdout.split())
+
+
+@pytest.mark.needs("USER_NS")
+def test_neither_a_user_namespace_nor_a_passed_descriptor_gives_access(guest):
+    ask = "import fcntl; fcntl.ioctl(3, 0xBE80, bytes([32]) + bytes(31))"
+    done = guest.run(
+        f"""
+        exec 3<> /dev/beeprof
+        /usr/bin/python3 -S -c '{ask}'
+        if setpriv --bounding-set -sys_admin /usr/bin/python3 -S -c '{ask}'; then exit 1; fi
+        if unshare -Ur beeread -o out.svg; then exit 1; fi
+        """
+    )
+    assert "PermissionError" in done.stderr and "no permission to open" in done.stderr
+
+
+@pytest.mark.needs("x86_64", "TRACEPOINTS")
+def test_wild_stack_pointers_give_cut_stacks(guest, workdir):
+    wild = guest.compile("wild_stack")
+    addresses = "0 13 0x7fffffffeff9 0x8000000000000000 0xffffffff81000000 0xffffffffffffffff"
+    guest.run(
+        f"""
+        for address in {addresses}; do
+            {wild} $address &
+            until grep -q nanosleep /proc/$!/stack; do sleep 0.05; done
+        done
+        beeread -d 1s -p $$ --view wall -o out.folded
+        """
+    )
+    stacks = Stacks.read(workdir / "out.folded").through("wild_stack", "hrtimer_nanosleep_[k]")
+    assert stacks and all(stack[1:3] == ("[truncated]", "main") for stack in stacks)
+
+
+@pytest.mark.needs("HOTPLUG_CPU", "x86_64")
+def test_a_cpu_that_comes_online_is_sampled_and_its_mappings_seen(guest, workdir):
+    guest.run(
+        BACKGROUND
+        + f"""
+        online=/sys/devices/system/cpu/cpu1/online
+        trap 'echo 1 > $online' EXIT
+        for name in first again; do cp {guest.compile("three_to_one")} /run/$name; done
+        echo 0 > $online
+        start_recording -d 1h {EVERYTHING} -o out.folded
+        for name in first again; do
+            echo 1 > $online
+            sleep 1.5
+            taskset -c 1 /run/$name 0.6
+            echo 0 > $online
+        done
+        end_recording
+        """
+    )
+    stacks = Stacks.read(workdir / "out.folded")
+    assert stacks.through("_start", "main", "heavy").threads() == {"first", "again"}
+
+
+@pytest.mark.needs("TRACEPOINTS")
+def test_a_storm_of_forks_hotplugs_and_killed_readers(guest, beeread, workdir):
+    done = guest.run(
+        BACKGROUND
+        + f"""
+        online=/sys/devices/system/cpu/cpu1/online
+        start_recording -d 1h {EVERYTHING} --verify-memo -D steady.bee
+        steady=$recorder steady_log=$recorder_log
+        end=$((SECONDS + 15))
+        (while ((SECONDS < end)); do /bin/true; done) & others=$!
+        (while ((SECONDS < end)) && [ -e $online ]; do
+            echo 0 > $online; sleep 0.3; echo 1 > $online; sleep 1
+        done) & others+=" $!"
+        while ((SECONDS < end)); do
+            start_recording -d 1h {EVERYTHING} --ring-size 64K -D /run/brief.bee
+            sleep 0.$((RANDOM % 5)); kill -STOP $recorder; sleep 0.$((RANDOM % 9))
+            kill -9 $recorder; wait $recorder || true
+        done
+        for pid in $others; do wait $pid; done
+        recorder=$steady recorder_log=$steady_log end_recording
+        for _ in {{1..10}}; do rmmod beeprof; insmod "$BEEPROF_KO"; done
+        """,
+        timeout=600,
+    )
+    assert re.findall(r"(\d+) differed", done.stderr) == ["0", "0"]
+    losses = describe(beeread, workdir / "steady.bee")["losses"]
+    lost = sum(losses[kind] for kind in ("samples", "sched", "tasks", "detail"))
+    assert losses["records delivered"] + lost == losses["records produced"] > 0
+
+
+def test_a_full_disk_leaves_a_capture_that_opens(guest):
+    done = guest.run(
+        """
+        mkdir /run/small-$$; mount -t tmpfs -o size=16k none /run/small-$$
+        beeread -d 1h -F 499 -D /run/small-$$/x.bee -- sh -c 'while :; do ls -l /usr; done' \\
+            > /dev/null || echo status $?
+        beeread -i /run/small-$$/x.bee -I
+        """
+    )
+    assert "No space left on device; free some space" in done.stderr
+    assert "status 125" in done.stdout and "ending: cut short" in done.stdout
+
+
+def test_a_planted_link_is_replaced_and_not_followed(guest, workdir):
+    (workdir / "precious").write_text("precious")
+    for name in ("out.svg", "beeprof.bee"):
+        (workdir / name).symlink_to("precious")
+    guest.run("beeread -o out.svg -- true")
+    assert (workdir / "precious").read_text() == "precious"
+    assert not (workdir / "out.svg").is_symlink()

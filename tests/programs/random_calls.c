@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * usage: random_calls SEED SESSIONS
+ *
+ * Several threads make seeded random calls on one descriptor after another: mostly right ones with a
+ * few bytes changed, so that they get past the first check. Prints how many of each kind succeeded.
+ */
+#include <beeprof/abi.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define THREADS 3
+#define CALLS 60
+
+enum call { INFO, SETUP, START, STATUS, MEMO, THREAD_REGS, STOP, MAP, NR_CALLS };
+
+static int device;
+static unsigned int sources, successes[NR_CALLS];
+
+union argument {
+	struct bee_config config;
+	struct bee_memo memo;
+	struct bee_thread_regs regs;
+	uint8_t bytes[4096];
+};
+
+static size_t fill_config(struct bee_config *config, unsigned int *seed)
+{
+	*config = (struct bee_config){
+		.sources = sources & ~(BEE_SOURCE_COUNTERS | BEE_SOURCE_KERNEL_STACKS),
+		.ring_bytes = { BEE_MIN_RING_BYTES, BEE_MIN_RING_BYTES },
+		.flags = rand_r(seed) % 2,
+		.stack_bytes = rand_r(seed) % 70000,
+		.copy_bytes_per_s = rand_r(seed),
+		.follow_pid = rand_r(seed) % 2 ? getpid() : 0,
+		.memo_sets = 1,
+		.nr_samplers = 1,
+		.samplers = { { PERF_TYPE_SOFTWARE, BEE_EVENT_BY_RATE, rand_r(seed) % 5, 50 } },
+	};
+	return sizeof(*config);
+}
+
+/* Near this thread's own stack, and with a wild place now and then. */
+static size_t fill_memo(struct bee_memo *memo, unsigned int *seed)
+{
+	*memo = (struct bee_memo){ .id = rand_r(seed),
+				   .sp = (uintptr_t)&seed & ~7,
+				   .abi = 1 + rand_r(seed) % 4,
+				   .way = rand_r(seed) % BEE_MEMO_WAYS,
+				   .nr_words = rand_r(seed) % BEE_MEMO_MAX_WORDS };
+	for (int i = 0; i < memo->nr_words; i++)
+		memo->values[i].place = rand_r(seed) % 500 ? 8 * i : rand_r(seed) - RAND_MAX / 2;
+	return sizeof(*memo);
+}
+
+static int call_ioctl(enum call call, unsigned int *seed)
+{
+	static const unsigned long requests[] = { BEE_IOCTL_INFO,  BEE_IOCTL_SETUP,
+						  BEE_IOCTL_START, BEE_IOCTL_STATUS,
+						  BEE_IOCTL_MEMO,  BEE_IOCTL_THREAD_REGS,
+						  BEE_IOCTL_STOP };
+	union argument argument = {
+		.regs.tid = call == THREAD_REGS ? 1 + rand_r(seed) % 2 * rand_r(seed) % getpid() : 0
+	};
+	uint32_t size = call == SETUP ? fill_config(&argument.config, seed) :
+			call == MEMO  ? fill_memo(&argument.memo, seed) :
+					sizeof(argument.regs);
+
+	memcpy(&argument, &size, sizeof(size));
+	while (rand_r(seed) % 2)
+		argument.bytes[rand_r(seed) % (size < 256 ? size : 256)] = rand_r(seed);
+	return ioctl(device, requests[call],
+		     rand_r(seed) % 20 ? &argument : (void *)(intptr_t)-rand_r(seed));
+}
+
+static int call_mmap(unsigned int *seed)
+{
+	int number = rand_r(seed) % 7 - 1,
+	    protection = PROT_READ | (rand_r(seed) % 2 ? PROT_WRITE : 0);
+	size_t size = rand_r(seed) % 4 ? 4096 : rand_r(seed) % (4 * BEE_MIN_RING_BYTES) + 1;
+	uint32_t *words = mmap(NULL, size, protection, MAP_SHARED, device,
+			       number < 0 ? 0 : BEE_RING_OFFSET(number));
+
+	if (words == MAP_FAILED)
+		return -1;
+	if (number >= 0 && (protection & PROT_WRITE || mprotect(words, size, PROT_WRITE) == 0)) {
+		fputs("a ring's data can be written\n", stderr);
+		exit(1);
+	}
+	/* Heads, tails and flags. */
+	for (int i = 0; protection & PROT_WRITE && i < 256; i++)
+		words[i] = rand_r(seed) % 2 ? rand_r(seed) * 2U : rand_r(seed) % BEE_MIN_RING_BYTES;
+	return munmap(words, size);
+}
+
+static void *make_calls(void *first_seed)
+{
+	unsigned int seed = (uintptr_t)first_seed;
+
+	for (int i = 0; i < CALLS; i++) {
+		enum call call = rand_r(&seed) % NR_CALLS;
+
+		if (call == STOP && i < CALLS * 3 / 4)
+			poll(&(struct pollfd){ device, POLLIN }, 1, 1);
+		else if ((call == MAP ? call_mmap(&seed) : call_ioctl(call, &seed)) == 0)
+			__atomic_add_fetch(&successes[call], 1, __ATOMIC_RELAXED);
+	}
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	unsigned int seed = argc == 3 ? atoi(argv[1]) : 0;
+
+	for (int left = argc == 3 ? atoi(argv[2]) : 0; left > 0; left--) {
+		struct bee_info info = { sizeof(info) };
+		pthread_t threads[THREADS];
+
+		device = open("/dev/" BEE_DEVICE_NAME, O_RDWR);
+		if (device < 0 || ioctl(device, BEE_IOCTL_INFO, &info) < 0)
+			return 1;
+		sources = info.sources;
+		for (int i = 0; i < THREADS; i++)
+			pthread_create(&threads[i], NULL, make_calls,
+				       (void *)(uintptr_t)rand_r(&seed));
+		for (int i = 0; i < THREADS; i++)
+			pthread_join(threads[i], NULL);
+		close(device);
+	}
+	for (int i = 0; i < NR_CALLS; i++)
+		printf("%u\n", successes[i]);
+	return 0;
+}
