@@ -314,21 +314,27 @@ def test_the_sources_have_native_tracks(load):
         ("Irq Cpu 1", "IRQ (IPI: reschedule)", 8, 9),
         ("Irq Cpu 1", "IRQ (cut)", 14, 15),
     ]
-    assert trace.query(
-        f"""select tid, slice.name, {SPAN} from slice join thread_track t on track_id = t.id
+    assert (
+        trace.query(
+            f"""select tid, slice.name, {SPAN} from slice join thread_track t on track_id = t.id
         join thread using (utid) order by ts"""
-    ) == [(10, "running", 0, 10), (10, "flush_disk", 2, 13)]
-    assert trace.query(
-        f"""select name, {ms("ts")}, value from counter join counter_track t on track_id = t.id
+        )
+        == [(10, "running", 0, 10), (10, "flush_disk", 2, 13)]
+    )
+    assert (
+        trace.query(
+            f"""select name, {ms("ts")}, value from counter join counter_track t on track_id = t.id
         order by name, ts"""
-    ) == [
-        ("Cpu 0 IPC", 0, 2.5),
-        ("Cpu 0 cycles", 0, 1000),
-        ("Cpu 0 instructions", 0, 2500),
-        ("cpufreq", 1, 2400000),
-        ("cpuidle", 1, 1),
-        ("cpuidle", 8, 2**32 - 1),
-    ]
+        )
+        == [
+            ("Cpu 0 IPC", 0, 2.5),
+            ("Cpu 0 cycles", 0, 1000),
+            ("Cpu 0 instructions", 0, 2500),
+            ("cpufreq", 1, 2400000),
+            ("cpuidle", 1, 1),
+            ("cpuidle", 8, 2**32 - 1),
+        ]
+    )
     arguments = dict(trace.query("select key, display_value from args"))
     assert arguments["debug.IPC"] == "2.5"
     assert arguments["debug.NUMA node of CPU 1"] == "1"

@@ -160,7 +160,9 @@ def test_an_interrupt_is_the_waker_and_not_the_thread_that_it_landed_on(weigh, r
     capture.waking(20 * MS, other, app, context=Context.HARDIRQ, stack=capture.stack("spin"))
     capture.end(21 * MS, other, Span.HARDIRQ)
     assert weigh(capture, "waker") == {"app;read;[woken by irq eth0]": 20}
-    assert table(replay(capture).stdout, "Top wakers") == [["10", "app", "20.0 ms", "1", "irq eth0"]]
+    assert table(replay(capture).stdout, "Top wakers") == [
+        ["10", "app", "20.0 ms", "1", "irq eth0"]
+    ]
 
 
 def lossy():

@@ -16,7 +16,7 @@ static const struct {
 				     "deeper than may be copied with interrupts off",
 				     "build with -fno-omit-frame-pointer" },
 	[BEE_STOP_SHED] = { "shed", "not copied, to spare the machine",
-			    "lower -F, or follow one process with -p" },
+			    "raise --ring-size, lower -F, or follow one process with -p" },
 	[BEE_STOP_UNREADABLE] = { "unreadable", "part of the stack was not there to copy",
 				  "if there are many, check for swapping" },
 	[BEE_STOP_NO_MAPPING] = { "no-mapping", "an address lies in no known code",
