@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import programs
+from harness import programs, symbols
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
 from harness.recordings import Stacks
 from lib import arch
@@ -62,3 +62,111 @@ def test_hidden_kernel_addresses_cost_one_warning_and_no_user_name(guest, workdi
     assert done.stderr.count("kptr_restrict") == 1
     assert {name for name in names if name.endswith("_[k]")} == {"[kernel]_[k]"}
     assert "leaf" in names
+
+
+GENERATED = 'made <at> "run" & time'
+
+
+@pytest.mark.needs("PID_NS")
+def test_deep_huge_alternate_and_generated_frames(guest, workdir):
+    program = guest.compile("hard_stacks", "-fno-stack-clash-protection")
+    guest.run(
+        f"""
+        cp {program} /var/tmp/hard
+        beeread --no-inlines --stack-bytes 512K -o out.folded -- sh -ec '
+            /var/tmp/hard; mv /var/tmp/hard /var/tmp/contained
+            unshare -mpf sh -ec "mount -t tmpfs x /tmp; /var/tmp/contained generated; sleep 1"'
+        """
+    )
+    stacks = Stacks.read(workdir / "out.folded").through("leaf")
+    assert stacks.through("_start", "main", "huge_frame", "leaf").total() >= 5
+    assert stacks.through("_start", "main", "on_alternate_stack", "handler", "leaf").total() >= 5
+    assert {stack.count("deep") for stack in stacks.through("_start", "deep")} == {1001}
+    assert stacks.through("[truncated]").total() <= stacks.total() / 20
+    if guest.arch != "armhf":  # where code has no common way to keep frame records
+        generated = stacks.through("_start", "through_generated_code", GENERATED, "leaf")
+        assert generated.threads() == {"hard", "contained"}
+
+
+@pytest.mark.needs("x86_64")
+def test_stripped_go_and_pythons_stubs(guest, workdir):
+    subprocess.run(["strip", symbols.build_go(workdir)], check=True)
+    python = guest.compile("hard_stacks", "-DAS_PYTHON")
+    guest.run(f"beeread --no-inlines -o out.folded -- sh -ec './goroutine; {python} generated'")
+    stacks = Stacks.read(workdir / "out.folded")
+    whole = stacks.through("runtime.goexit", "main.worker", "main.leaf")
+    assert whole.total() >= max(5, stacks.through("main.leaf").total() * 0.95)
+    assert stacks.through("_start", "through_generated_code", GENERATED, "leaf").total() >= 5
+
+
+@pytest.mark.only_on("6.1", "6.1-armhf")
+def test_deferred_stacks_are_unwound_and_named_from_the_unstripped_build(guest, beeread, workdir):
+    built = guest.compile("opaque", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+    is_arm = guest.arch == "armhf"
+    prefix = arch.ARMHF.cross_compile if is_arm else ""
+    subprocess.run([f"{prefix}strip", "-o", workdir / "opaque", built], check=True)
+    symfs = workdir / "symfs"
+    symfs.mkdir()
+    shutil.copy(built, symfs)
+    guest.run(
+        """
+        cp opaque /var/tmp
+        cp $(grep -o '/.*/libc.so.6' /proc/self/maps | head -1) symfs
+        beeread --no-inlines --defer-unwind -D - -- /var/tmp/opaque > x.bee
+        """
+    )
+
+    def replay(*options):
+        command = [beeread, "-i", "x.bee", "-o", "out.folded", *options]
+        subprocess.run(command, cwd=workdir, check=True)
+        return Stacks.read(workdir / "out.folded")
+
+    as_recorded, deferred = replay(), replay("--symfs", symfs)
+    assert as_recorded.through("[truncated]").total() >= 20
+    assert deferred.total() == as_recorded.total()
+    whole = deferred.through("_start", "main", "opaque", "leaf")
+    assert whole.total() >= max(20, deferred.through("leaf").total() * 0.9)
+
+
+@pytest.mark.only_on("6.1")
+def test_modules_that_come_and_go_keep_their_names(guest, workdir):
+    guest.run(
+        """
+        modprobe -a xxhash_generic brd; rmmod xxhash_generic brd
+        beeread --no-inlines -o out.folded -- sh -ec '
+            modprobe brd rd_nr=1
+            for i in 1 2 3 4 5 6; do dd if=/dev/zero of=/dev/ram0 bs=1M count=16 oflag=direct; done
+            rmmod brd
+            modprobe -a xxhash_generic loop; sleep 0.5; rmmod xxhash_generic loop'
+        """
+    )
+    writing = Stacks.read(workdir / "out.folded").through("submit_bio_noacct_nocheck_[k]")
+    writing = writing.where(lambda stack: stack[0] == "dd" and "blkdev_write_iter_[k]" in stack)
+    assert writing.through("brd_submit_bio_[k]").total() >= max(3, writing.total() * 0.8)
+    assert writing.through("[kernel]_[k]") == {}
+    assert not [name for stack in writing for name in stack if name.startswith(("xx", "lo_"))]
+
+
+FIVE_WORKLOADS = {
+    "python3": "python3 -c 'import json, re\nfor i in range(400): "
+    're.split("a+", json.dumps([[{"a": i}] for i in range(999)]))\'',
+    "g++": "echo '#include <regex>\nbool f(char *s) { return std::regex_match(s, std::regex(s)); }'"
+    " | timeout 60 g++ -std=c++17 -O2 -xc++ -c -o /var/tmp/f.o - || true",
+    "xz": "head -c 3000000 /usr/bin/python3.11 | xz -6 -T1 > /dev/null",
+    "node": "node --perf-basic-prof -e 'function fib(n) { return n < 2 ? n : fib(n-1) + fib(n-2) }"
+    "; for (const t = Date.now(); Date.now() - t < 15000;) JSON.stringify([fib(22)])'",
+    "shell": "for i in $(seq 60); do ls -l /usr > /dev/null; done",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.needs("x86_64")
+@pytest.mark.parametrize("name", FIVE_WORKLOADS)
+def test_stock_programs_reach_their_roots(guest, workdir, name):
+    (workdir / "workload").write_text(FIVE_WORKLOADS[name])
+    done = guest.run("beeread -o out.folded -- bash workload", timeout=900)
+    print(done.stderr)
+    stacks = Stacks.read(workdir / "out.folded").with_user_frames()
+    assert stacks.total() > 400
+    assert stacks.through("[truncated]").total() <= stacks.total() * 0.005
+    assert name != "node" or stacks.where(lambda stack: any("fib" in frame for frame in stack))

@@ -12,20 +12,18 @@
 #define BLOCK_BYTES (64 * BEE_KIB)
 #define MAX_FUNCTION_BYTES (64 * BEE_MIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* A map does not say when code was replaced, so an address with two names gets neither. */
-#define IN_DOUBT UINT32_MAX
 
 struct reader {
 	const struct bee_place_query *query;
 	struct bee_intern names;
-	uint32_t *name_by_index;
+	const char **name_by_index; /* interned, so that equal names are one pointer */
 	size_t nr_bad_lines;
 };
 
 static void name_range(struct reader *reader, uint64_t start, uint64_t size, const char *name)
 {
 	const struct bee_place_query *query = reader->query;
-	uint32_t id = 0;
+	const char *kept = NULL;
 	size_t i = 0;
 
 	for (size_t high = query->count; i < high;) {
@@ -37,10 +35,11 @@ static void name_range(struct reader *reader, uint64_t start, uint64_t size, con
 			high = middle;
 	}
 	for (; i < query->count && query->offsets[i] - start < size; i++) {
-		uint32_t *known = &reader->name_by_index[i];
+		const char **known = &reader->name_by_index[i];
 
-		id = id ?: bee_intern_text(&reader->names, name);
-		*known = !*known || *known == id ? id : IN_DOUBT;
+		kept = kept ?: bee_intern_get(&reader->names, bee_intern_text(&reader->names, name));
+		/* A map does not say when code was replaced, so of two names neither is used. */
+		*known = !*known || *known == kept ? kept : "";
 	}
 }
 
@@ -104,7 +103,7 @@ static void read_lines(struct reader *reader, int fd, uint64_t file_bytes)
 void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query *query)
 {
 	struct reader reader = { query,
-				 .name_by_index = bee_alloc(query->count, sizeof(uint32_t)) };
+				 .name_by_index = bee_alloc(query->count, sizeof(char *)) };
 	struct stat st;
 
 	if (fstat(fd, &st) != 0 || (uint64_t)st.st_size > MAX_MAP_BYTES)
@@ -116,12 +115,10 @@ void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query
 			"%s has lines that are not 'START SIZE name' (%zu); their code has no names",
 			path, reader.nr_bad_lines);
 	for (size_t i = 0; i < query->count; i++) {
-		uint32_t id = reader.name_by_index[i] == IN_DOUBT ? 0 : reader.name_by_index[i];
-		const struct bee_source_function function = { bee_intern_get(&reader.names, id),
-							      "" };
+		const struct bee_source_function function = { reader.name_by_index[i] ?: "", "" };
 
 		query->answer(query->context, i,
-			      &(struct bee_place){ query->offsets[i], id != 0, &function });
+			      &(struct bee_place){ query->offsets[i], *function.symbol != 0, &function });
 	}
 	bee_intern_free(&reader.names);
 	free(reader.name_by_index);

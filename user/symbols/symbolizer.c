@@ -25,12 +25,15 @@ static uint64_t *find_addresses(struct bee_elf *elf, bool is_kernel,
 	return addresses;
 }
 
-/* The symbol table names the outermost function, so that it is the same with DWARF or without. */
+/*
+ * The symbol table names the outermost function, since DWARF may have an internal alias. But of a
+ * part or a clone, such as parse.cold or parse.isra.0, DWARF tells whose it is.
+ */
 static size_t merge(const char *symbol, struct bee_source_function *chain, size_t count)
 {
 	size_t kept = 0;
 
-	if (symbol)
+	if (symbol && !(*chain->symbol && strchr(symbol, '.') && strncmp(symbol, "_Z", 2) != 0))
 		chain->symbol = symbol;
 	if (!*chain->symbol)
 		return 0;

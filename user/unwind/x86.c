@@ -184,6 +184,21 @@ static enum bee_outcome run_indirect(struct bee_follower *follower, const struct
 	return in->is_absolute ? BEE_RETURNS : BEE_DEAD_END;
 }
 
+/* i386 code finds its own address by a call to the next instruction, or to a stub that fetches it. */
+static enum bee_outcome run_call(struct bee_follower *follower, int32_t distance)
+{
+	if (!distance) {
+		push(follower, 0);
+		return BEE_GOES_ON;
+	}
+	if (follower->arch->word_bytes == 8)
+		return BEE_CALLS;
+
+	uint32_t callee = bee_code_number(follower->code, follower->path.pc + (uint64_t)distance, 4);
+
+	return (callee & 0xffffc7ff) == 0xc324048b ? BEE_GOES_ON : BEE_CALLS;
+}
+
 static enum bee_outcome step(struct bee_follower *follower)
 {
 	const struct bee_arch *arch = follower->arch;
@@ -235,10 +250,7 @@ static enum bee_outcome step(struct bee_follower *follower)
 		pop(follower, arch->fp);
 		break;
 	case 0xe8:
-		if (in.constant)
-			return BEE_CALLS;
-		push(follower, 0); /* it only wants its own address */
-		break;
+		return run_call(follower, in.constant);
 	case 0xe9:
 	case 0xeb:
 		path->pc += (uint64_t)in.constant;

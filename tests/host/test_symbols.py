@@ -1,0 +1,227 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Names, inlined functions and lines, for each way of building and splitting a program."""
+
+import functools
+import http.server
+import lzma
+import os
+import random
+import re
+import shutil
+import subprocess
+import threading
+
+import pytest
+
+from harness import symbols
+from harness.captures import MS, Capture, FileKind, NameFlag
+from harness.symbols import names_of, output_of
+from lib.host import CHECKOUT
+
+SOURCE = CHECKOUT / "tests/programs/inlined.c"
+LINES = {
+    found[1]: number
+    for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
+    if (found := re.search(r"/\* in (\w+) \*/", line))
+}
+CHAIN = [(name, "inlined.c", LINES[name]) for name in ("outer", "middle", "inner")]
+
+
+def build(folder, *flags, compiler="gcc", name="hive"):
+    folder.mkdir(parents=True, exist_ok=True)
+    output_of(compiler, "-O2", "-g", SOURCE, "-o", name, *flags, cwd=folder)
+    return folder / name
+
+
+def address_of(program, symbol):
+    return int(re.search(rf"(\w+) [tT] {re.escape(symbol)}\n", output_of("nm", program))[1], 16)
+
+
+def build_id_of(program):
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", program))[1]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static"])
+def test_each_linker_with_two_code_segments(tools, tmp_path, linker, kind):
+    program = build(tmp_path, f"-fuse-ld={linker}", kind, "-Wl,--section-start=.far=0x3000000")
+    place, far = address_of(program, "place"), address_of(program, "far_away")
+    assert far == 0x3000000
+    names = names_of(tools, program, [place, far])
+    assert names[place] == CHAIN
+    assert names[far][0][0] == "far_away"
+
+
+DWARF = {
+    "version-4": ["-gdwarf-4"],
+    "compressed": ["-gz=zlib"],
+    "compressed-by-name": ["-gz=zlib-gnu"],
+    "split": ["-gsplit-dwarf"],
+    "split-version-4": ["-gsplit-dwarf", "-gdwarf-4"],
+    "lto": ["-flto"],
+    "i386": ["-m32"],
+}
+
+
+@pytest.mark.parametrize("form", DWARF)
+def test_each_form_of_dwarf(tools, tmp_path, form):
+    program = build(tmp_path, *DWARF[form])
+    place = address_of(program, "place")
+    assert names_of(tools, program, [place]) == {place: CHAIN}
+
+
+def test_a_pipe_in_place_of_split_dwarf_is_not_opened(tools, tmp_path):
+    program = build(tmp_path, "-gsplit-dwarf")
+    [dwo] = tmp_path.glob("*.dwo")
+    dwo.unlink()
+    os.mkfifo(dwo)
+    place = address_of(program, "place")
+    output = output_of(tools / "symbolize", program, input=f"{place:x}", timeout=60)
+    assert [name for name, _, _ in symbols.parse_ours(output)[place]] == ["outer"]
+
+
+def test_dwz(tools, tmp_path):
+    program = build(tmp_path)
+    shutil.copy(program, tmp_path / "twin")
+    output_of("dwz", "-m", "shared.debug", "hive", "twin", cwd=tmp_path)
+    place = address_of(program, "place")
+    assert names_of(tools, program, [place]) == {place: CHAIN}
+    (tmp_path / "shared.debug").unlink()
+    assert names_of(tools, program, [place]) == {place: [("outer", "", 0)]}
+
+
+def test_mini_debug_info(tools, tmp_path):
+    program, mini = build(tmp_path, "-rdynamic"), tmp_path / "mini"
+    wanted = {address_of(program, name): [(name, "", 0)] for name in ("outer", "main")}
+    output_of("objcopy", "--only-keep-debug", program, mini)
+    output_of("objcopy", "--strip-all", "--keep-symbol=outer", mini)
+    mini.write_bytes(lzma.compress(mini.read_bytes()))
+    output_of("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={mini}", program)
+    assert names_of(tools, program, wanted) == wanted
+
+
+PLTS = {
+    "lazy": ("", []),
+    "now": ("", ["-Wl,-z,now"]),
+    "ibt": ("", ["-fcf-protection", "-Wl,-z,ibtplt"]),
+    "lld": ("", ["-fuse-ld=lld"]),
+    "i386": ("", ["-m32"]),
+    "arm64": ("aarch64-linux-gnu-", []),
+    "armhf": ("arm-linux-gnueabihf-", []),
+}
+
+
+@pytest.mark.parametrize("kind", PLTS)
+def test_plt_stubs_are_named_as_objdump_names_them(tools, tmp_path, kind):
+    prefix, flags = PLTS[kind]
+    program = build(tmp_path, *flags, compiler=f"{prefix}gcc")
+    stubs = re.findall(r"^(\w+) <(\w+@plt)>:", output_of(f"{prefix}objdump", "-d", program), re.M)
+    wanted = {int(at, 16) + into: [(name, "", 0)] for at, name in stubs for into in (0, 4)}
+    assert [("strlen@plt", "", 0)] in wanted.values()
+    assert names_of(tools, program, wanted) == wanted
+
+
+def test_stripped_go_is_named_from_its_own_table(tools, tmp_path):
+    program = symbols.build_go(tmp_path)
+    listing = re.findall(r"(\w+) [tT] ((?:main|runtime)\.[a-zA-Z]+)\n", output_of("nm", program))
+    wanted = {int(at, 16): name for at, name in listing if not name.endswith("text")}
+    output_of("strip", program)
+    names = names_of(tools, program, wanted)
+    assert {"main.leaf", "runtime.mallocgc"} <= set(wanted.values())
+    assert {at: chain[0][0] for at, chain in names.items()} == wanted
+
+
+@pytest.mark.parametrize("name", symbols.LARGE_BINARIES)
+def test_llvm_symbolizer_agrees(tools, name):
+    binary = symbols.LARGE_BINARIES[name]
+    addresses = symbols.random_addresses(binary, 10_000)
+    resolved, differing = symbols.compare_with_llvm(tools, binary, addresses)
+    assert resolved > 9000
+    assert len(differing) <= resolved / 1000, list(differing.items())[:5]
+
+
+def test_damaged_files_cost_at_most_one_warning(tools, tmp_path):
+    program = build(tmp_path)
+    addresses = symbols.as_input(symbols.section_of(program, ".text")[::8])
+    original, chance = program.read_bytes(), random.Random(1)
+    for _ in range(150):
+        damaged = bytearray(original)
+        for _ in range(12):  # the tables and the DWARF are at the end
+            damaged[-chance.randrange(1, 7000)] = chance.choice([0, 0xFF, chance.randrange(256)])
+        program.write_bytes(damaged)
+        command = [tools / "symbolize", program]
+        done = subprocess.run(command, input=addresses.encode(), capture_output=True, timeout=60)
+        assert done.returncode == 0
+        assert done.stderr.count(b"warning") <= 1
+
+
+class Desk:
+    """A capture from a device that had only a stripped program, and the build of that program."""
+
+    def __init__(self, beeread, folder):
+        self.beeread, self.folder = beeread, folder
+        self.program = build(folder / "symfs/bin", compiler="aarch64-linux-gnu-gcc")
+
+    def capture(self, path="/usr/bin/hive", kind=FileKind.ELF, base=0, stored="hive+0x700"):
+        capture = Capture(arch="aarch64")
+        file = capture.file(path, kind, build_id=bytes.fromhex(build_id_of(self.program)))
+        flags = NameFlag.UNKNOWN if "+" in stored else 0
+        frame = capture.frame(file, address_of(self.program, "place") - base, stored, flags=flags)
+        capture.sample(MS, capture.thread(100, "t"), capture.stack(frame))
+        capture.save(self.folder / "x.bee")
+
+    def replay(self, *options, **environment):
+        command = [self.beeread, "-i", "x.bee", "-o", "-", "--format", "folded", *options]
+        environment = {"PATH": os.environ["PATH"], **environment}
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, check=True, capture_output=True, text=True
+        )
+        return done.stdout.strip(), re.findall(r"warning: (.*)", done.stderr)
+
+
+@pytest.fixture
+def desk(beeread, tmp_path):
+    return Desk(beeread, tmp_path)
+
+
+def test_symfs_names_win_over_stored_offsets(desk):
+    desk.capture()
+    assert desk.replay() == ("t;hive+0x700 1", [])
+    assert desk.replay("--symfs", "symfs") == ("t;outer;middle;inner 1", [])
+    assert desk.replay("--symfs", "symfs/bin", "--no-inlines") == ("t;outer 1", [])
+    with_lines = ";".join(f"{name} ({file}:{line})" for name, file, line in CHAIN)
+    assert desk.replay("--symfs", "symfs", "--lines") == (f"t;{with_lines} 1", [])
+
+
+def test_another_build_in_symfs_costs_a_warning_and_no_stored_name(desk):
+    desk.capture(stored="exported")
+    build(desk.program.parent, "-O1", compiler="aarch64-linux-gnu-gcc")
+    assert desk.replay("--symfs", "symfs") == (
+        "t;exported 1",
+        ["symfs/bin/hive is not the build that was recorded; it is not used"],
+    )
+
+
+def test_vmlinux_adds_inlined_functions_if_it_is_the_same_build(desk):
+    desk.program = build(desk.folder, "-Wl,--defsym=_stext=_start")
+    desk.capture("[kernel]", FileKind.KERNEL, address_of(desk.program, "_stext"), "outer")
+    assert desk.replay("--vmlinux", "hive") == ("t;outer_[k];middle_[k];inner_[k] 1", [])
+    stack, [warning] = desk.replay("--vmlinux", "symfs/bin/hive")
+    assert stack == "t;outer_[k] 1"
+    assert "is not the build that was recorded" in warning
+
+
+def test_debuginfod_is_asked_only_if_its_variable_is_set(desk):
+    served = desk.folder / "server/buildid" / build_id_of(desk.program)
+    served.mkdir(parents=True)
+    shutil.copy(desk.program, served / "debuginfo")
+    desk.capture(str(desk.program))
+    output_of("aarch64-linux-gnu-strip", desk.program)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served.parents[1])
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        cache = {"DEBUGINFOD_CACHE_PATH": str(desk.folder / "cache")}
+        asked = desk.replay(DEBUGINFOD_URLS=f"http://127.0.0.1:{server.server_port}", **cache)
+        server.shutdown()
+    assert asked == ("t;outer;middle;inner 1", [])
+    assert desk.replay(**cache) == ("t;hive+0x700 1", [])
