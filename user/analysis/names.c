@@ -78,7 +78,8 @@ struct bee_namer *bee_namer_create(struct bee_capture *capture,
 
 	namer->lookup = (struct bee_name_lookup){ .found = add_function, .context = namer };
 	bee_finder_init(&namer->lookup.finder, capture, options);
-	if (options->symfs || options->debug_dirs.len)
+	/* An imported profile has frames to name, but no events. */
+	if (capture->decoder && (options->symfs || options->debug_dirs.len))
 		namer->deferred = bee_deferred_create(capture, &namer->lookup.finder);
 	namer->nr_frames = capture->frames.len;
 	namer->frames = bee_alloc(capture->frames.len, sizeof(*namer->frames));

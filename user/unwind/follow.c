@@ -119,6 +119,15 @@ enum bee_outcome bee_follow_jump_through(struct bee_follower *follower, unsigned
 	return is_tail_call || reg == arch->return_reg ? BEE_RETURNS : BEE_MAY_RETURN;
 }
 
+/* Whether the stack pointer is as it must be at a call, going by the path's first. */
+static bool is_aligned(const struct bee_follower *follower)
+{
+	struct bee_value sp = follower->path.regs[follower->arch->sp], first = follower->path.call_sp;
+
+	return first.kind != BEE_VALUE_REG || sp.kind != BEE_VALUE_REG || first.reg != sp.reg ||
+	       (sp.offset - first.offset) % follower->arch->call_alignment == 0;
+}
+
 static void note_call(struct bee_follower *follower)
 {
 	struct bee_path *path = &follower->path;
@@ -139,8 +148,7 @@ static bool is_credible_return(const struct bee_follower *follower)
 	if (sp.kind != BEE_VALUE_REG || (sp.reg == arch->sp && sp.offset < 0) ||
 	    (sp.reg != arch->sp && !((uint64_t)arch->callee_saved >> sp.reg & 1)))
 		return false;
-	if (path->call_sp.kind == BEE_VALUE_REG && path->call_sp.reg == sp.reg &&
-	    (sp.offset - path->call_sp.offset) % arch->call_alignment)
+	if (!is_aligned(follower))
 		return false;
 	if (pc.kind == BEE_VALUE_LOADED)
 		return pc.reg == sp.reg && pc.offset < sp.offset;
@@ -185,6 +193,8 @@ static bool explore(struct search *search, uint64_t goal)
 
 		if (outcome == BEE_GOES_ON)
 			continue;
+		if (outcome == BEE_CALLS && !is_aligned(follower))
+			outcome = BEE_DEAD_END;
 		if (outcome == BEE_CALLS) {
 			note_call(follower);
 			if (follower->path.pc == goal)
@@ -264,6 +274,9 @@ static bool rule_from_stores(const struct bee_arch *arch, const struct bee_path 
 
 	if (anchor.kind != BEE_VALUE_REG || anchor.reg != arch->sp || anchor.offset > 0 ||
 	    (is_caller && base == arch->sp && (pushed - anchor.offset) % arch->call_alignment))
+		return false;
+	/* On i386 a callee may pop an argument, which only the alignment at a later call gives away. */
+	if (arch->machine == EM_386 && path->has_called && !is_caller)
 		return false;
 	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, base, pushed - anchor.offset);
 	if (pushed)
