@@ -92,7 +92,12 @@ def test_deep_huge_alternate_and_generated_frames(guest, workdir):
 def test_stripped_go_and_pythons_stubs(guest, workdir):
     subprocess.run(["strip", symbols.build_go(workdir)], check=True)
     python = guest.compile("hard_stacks", "-DAS_PYTHON")
-    guest.run(f"beeread --no-inlines -o out.folded -- sh -ec './goroutine; {python} generated'")
+    guest.run(
+        f"""
+        cp goroutine {python} /var/tmp
+        beeread --no-inlines -o out.folded -- sh -ec '/var/tmp/goroutine; /var/tmp/hard_stacks generated'
+        """
+    )
     stacks = Stacks.read(workdir / "out.folded")
     whole = stacks.through("runtime.goexit", "main.worker", "main.leaf")
     assert whole.total() >= max(5, stacks.through("main.leaf").total() * 0.95)

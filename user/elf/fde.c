@@ -9,8 +9,8 @@
 #define MAX_ENTRY_BYTES (256 * BEE_KIB)
 #define MAX_INFLATED_BYTES (16 * BEE_MIB)
 #define MAX_ROWS (4U << 20)
-#define ROWS_PER_BLOCK 512
-#define WINDOW_BYTES 2048
+#define ROWS_PER_BLOCK 128
+#define WINDOW_BYTES 256
 #define UNREAD INT32_MIN
 
 /* As in .eh_frame_hdr. Both are addresses less the table's base, once the section has one. */

@@ -17,11 +17,25 @@ struct segment {
 	uint32_t type, flags;
 };
 
+/* Searches read a few words here and there, which is dear on a network file system. */
+#define BLOCK_BYTES 2048
+#define NR_BLOCKS (BEE_ELF_CACHE_BYTES / BLOCK_BYTES)
+
+struct cache {
+	uint32_t clock;
+	struct block {
+		uint64_t offset;
+		uint32_t last_used; /* 0 if it is empty */
+		uint8_t bytes[BLOCK_BYTES];
+	} blocks[NR_BLOCKS];
+};
+
 struct bee_elf {
 	struct bee_elf_facts facts;
 	char *path;
 	int fd; /* -1 for an image */
 	char *image;
+	struct cache *cache; /* or NULL */
 	uint64_t ctime_ns;
 	bool has_changed, has_complained;
 	BEE_VEC(struct segment) segments;
@@ -66,6 +80,34 @@ bool bee_elf_is_unchanged(struct bee_elf *elf)
 	return bee_elf_complain(elf, "was changed while in use");
 }
 
+static bool read_checked(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size)
+{
+	bool is_read = bee_read_at(elf->fd, bytes, size, offset) == 0;
+
+	/* A write sets the mtime before it changes any byte, so this check comes second. */
+	return bee_elf_is_unchanged(elf) && (is_read || bee_elf_complain(elf, "cannot be read"));
+}
+
+static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
+{
+	struct cache *cache = elf->cache = elf->cache ?: bee_new(struct cache);
+	struct block *oldest = cache->blocks;
+
+	for (struct block *block = cache->blocks; block < cache->blocks + NR_BLOCKS; block++) {
+		if (block->last_used && block->offset == offset) {
+			block->last_used = ++cache->clock;
+			return block;
+		}
+		oldest = block->last_used < oldest->last_used ? block : oldest;
+	}
+	oldest->last_used = 0;
+	if (!read_checked(elf, offset, oldest->bytes, BEE_MIN(BLOCK_BYTES, elf->facts.size - offset)))
+		return NULL;
+	oldest->offset = offset;
+	oldest->last_used = ++cache->clock;
+	return oldest;
+}
+
 bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size)
 {
 	if (offset > elf->facts.size || size > elf->facts.size - offset)
@@ -74,11 +116,24 @@ bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size
 		memcpy(bytes, elf->image + offset, size);
 		return true;
 	}
+	if (elf->has_changed || size > BLOCK_BYTES)
+		return !elf->has_changed && read_checked(elf, offset, bytes, size);
+	for (size_t done = 0, count; done < size; done += count) {
+		size_t skipped = (offset + done) % BLOCK_BYTES;
+		const struct block *block = get_block(elf, offset + done - skipped);
 
-	bool is_read = !elf->has_changed && bee_read_at(elf->fd, bytes, size, offset) == 0;
+		if (!block)
+			return false;
+		count = BEE_MIN(size - done, BLOCK_BYTES - skipped);
+		memcpy((uint8_t *)bytes + done, block->bytes + skipped, count);
+	}
+	return true;
+}
 
-	/* A write sets the mtime before it changes any byte, so this check comes second. */
-	return bee_elf_is_unchanged(elf) && (is_read || bee_elf_complain(elf, "cannot be read"));
+void bee_elf_rest(struct bee_elf *elf)
+{
+	free(elf->cache);
+	elf->cache = NULL;
 }
 
 Elf *bee_elf_begin(struct bee_elf *elf)
@@ -203,6 +258,7 @@ void bee_elf_close(struct bee_elf *elf)
 	if (elf->fd >= 0)
 		close(elf->fd);
 	bee_vec_free(&elf->segments);
+	free(elf->cache);
 	free(elf->image);
 	free(elf->path);
 	free(elf);

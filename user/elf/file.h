@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 
+#define BEE_ELF_CACHE_BYTES 16384
+
 struct bee_elf;
 
 /*
@@ -56,8 +58,10 @@ bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent
 /* Whether the kernel starts processes at its entry point. Libraries may have one that is idle. */
 bool bee_elf_is_program(struct bee_elf *elf);
 
-/* Fails, with a warning, past the file's end or if the file has changed since it was opened. */
+/* Gives the bytes that the file had when it was opened, or fails with a warning. */
 bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size);
+/* Frees what reading keeps at hand. */
+void bee_elf_rest(struct bee_elf *elf);
 
 /*
  * A libelf handle, or NULL. It keeps all that it reads, so elf_end() it soon. Trust what it gave

@@ -105,7 +105,7 @@ bool bee_go_name(const struct bee_go_table *table, const struct bee_go_function 
 bool bee_go_frame_bytes(const struct bee_go_table *table, const struct bee_go_function *function,
 			uint64_t address, int32_t *out)
 {
-	uint8_t bytes[4096];
+	uint8_t bytes[2048];
 	struct bee_cursor cur =
 		view(table, table->pc_values + function->sp_values, bytes, sizeof(bytes));
 	uint32_t value = UINT32_MAX;

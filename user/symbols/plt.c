@@ -49,6 +49,8 @@ struct bee_plt *bee_plt_create(struct bee_elf *elf)
 	if (!plt->got.sh_size)
 		plt->got = header_of(handle, ".got");
 	elf_end(handle);
+	/* If it has changed, no read succeeds after this. */
+	bee_elf_is_unchanged(elf);
 	return plt;
 }
 
@@ -63,9 +65,10 @@ static uint64_t number_in(struct bee_plt *plt, const GElf_Shdr *section, uint64_
 {
 	uint64_t value = 0;
 
-	if (position < section->sh_size && size <= section->sh_size - position)
-		bee_elf_read(plt->elf, section->sh_offset + position, &value, size);
-	return bee_elf_is_unchanged(plt->elf) ? value : 0;
+	if (position >= section->sh_size || size > section->sh_size - position ||
+!bee_elf_read(plt->elf, section->sh_offset + position, &value, size))
+		return 0;
+	return value;
 }
 
 /* These give the slot that the stub around @position jumps through, or 0. */

@@ -79,5 +79,6 @@ void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *opt
 	bee_functions_destroy(functions);
 	bee_dwarf_worker_end(worker);
 	bee_elf_close(debug_file);
+	bee_elf_rest(elf);
 	free(addresses);
 }

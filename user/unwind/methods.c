@@ -48,12 +48,13 @@ void bee_methods_destroy(struct bee_methods *methods)
 	bee_fde_table_destroy(methods->eh_frame);
 	bee_fde_table_destroy(methods->debug_frame);
 	bee_elf_close(methods->debug_file);
+	bee_elf_rest(methods->elf);
 	free(methods);
 }
 
 size_t bee_methods_bytes(const struct bee_methods *methods)
 {
-	return sizeof(*methods) + bee_fde_table_bytes(methods->eh_frame) +
+	return sizeof(*methods) + BEE_ELF_CACHE_BYTES + bee_fde_table_bytes(methods->eh_frame) +
 	       (methods->debug_frame ? bee_fde_table_bytes(methods->debug_frame) : 0);
 }
 
