@@ -8,7 +8,7 @@ import pytest
 
 from harness import programs, symbols
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
-from harness.recordings import Stacks
+from harness.recordings import BACKGROUND, Stacks
 from lib import arch
 
 BUILDS = {
@@ -133,23 +133,45 @@ def test_deferred_stacks_are_unwound_and_named_from_the_unstripped_build(guest, 
     assert whole.total() >= max(20, deferred.through("leaf").total() * 0.9)
 
 
+WRITE = "for i in 1 2 3 4; do dd if=/dev/zero of={} bs=1M count=16 oflag=direct status=none; done"
+
+
+def drivers_in(path):
+    """The functions that the block layer hands dd's writes to."""
+    stacks = Stacks.read(path).through("dd", "__submit_bio_[k]")
+    return {name for stack in stacks for name in stack[stack.index("__submit_bio_[k]") + 1 :][:1]}
+
+
 @pytest.mark.only_on("6.1")
-def test_modules_that_come_and_go_keep_their_names(guest, workdir):
+def test_modules_that_come_or_go_keep_their_names(guest, workdir):
     guest.run(
-        """
-        modprobe -a xxhash_generic brd; rmmod xxhash_generic brd
+        f"""
+        trap 'rmmod zram zsmalloc' EXIT
+        modprobe brd rd_nr=1
         beeread --no-inlines -o out.folded -- sh -ec '
-            modprobe brd rd_nr=1
-            for i in 1 2 3 4 5 6; do dd if=/dev/zero of=/dev/ram0 bs=1M count=16 oflag=direct; done
-            rmmod brd
-            modprobe -a xxhash_generic loop; sleep 0.5; rmmod xxhash_generic loop'
+            modprobe zram; echo 16M > /sys/block/zram0/disksize
+            {WRITE.format("/dev/zram0")}; {WRITE.format("/dev/ram0")}; rmmod brd'
         """
     )
-    writing = Stacks.read(workdir / "out.folded").through("submit_bio_noacct_nocheck_[k]")
-    writing = writing.where(lambda stack: stack[0] == "dd" and "blkdev_write_iter_[k]" in stack)
-    assert writing.through("brd_submit_bio_[k]").total() >= max(3, writing.total() * 0.8)
-    assert writing.through("[kernel]_[k]") == {}
-    assert not [name for stack in writing for name in stack if name.startswith(("xx", "lo_"))]
+    assert drivers_in(workdir / "out.folded") >= {"brd_submit_bio_[k]", "zram_submit_bio_[k]"}
+
+
+@pytest.mark.only_on("6.1")
+def test_a_module_that_was_never_seen_does_not_get_its_successors_names(guest, workdir):
+    guest.run(
+        f"""{BACKGROUND}
+        trap 'rmmod loop' EXIT
+        start_recording --no-inlines --ring-size 4M -d 5m -o out.folded
+        kill -STOP $recorder
+        modprobe brd rd_nr=1; {WRITE.format("/dev/ram0")}; rmmod brd
+        modprobe loop
+        kill -CONT $recorder
+        end_recording
+        """
+    )
+    drivers = drivers_in(workdir / "out.folded")
+    assert "[kernel]_[k]" in drivers
+    assert not [name for name in drivers if "loop" in name or name.startswith("lo_")]
 
 
 FIVE_WORKLOADS = {

@@ -103,8 +103,15 @@ static void another_module_at_the_same_address_is_noticed(void **state)
 	put(dir, "modules", "wax 16384 0 - Live 0xffffffffc0001000\n");
 	put(dir, "kallsyms", KERNEL "ffffffffc0001010 t melt\t[wax]\n");
 	assert_true(bee_kallsyms_refresh(kallsyms));
+	/* Samples of the old module that were still in the rings got the new one's names. */
+	check(kallsyms, 0xffffffffc0001104, "nothing");
+	assert_false(bee_kallsyms_refresh(kallsyms));
+	assert_true(bee_kallsyms_refresh(kallsyms));
 	check(kallsyms, 0xffffffffc0001104, "wax+104 melt");
 	check(kallsyms, 0xffffffffc0001004, "wax+4 ?");
+	put(dir, "modules", "");
+	assert_true(bee_kallsyms_refresh(kallsyms));
+	check(kallsyms, 0xffffffffc0001104, "wax+104 melt");
 	check(kallsyms, 0xffffffff81000110, "kernel+110 schedule");
 	bee_kallsyms_destroy(kallsyms);
 	remove_dir(dir);

@@ -5,12 +5,16 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/io.h"
+#include "symbols/unloads.h"
 
 #define MAX_MODULE_LIST_BYTES (4 * BEE_MIB)
 #define MIN_PAGE_BYTES 4096
+/* Addresses are asked about some time after they ran, but not this many refreshes after. */
+#define GRACE_REFRESHES 2
 
 /* Symbols in one region lie within 4 GiB of its base, which halves the table. */
 struct symbol {
@@ -23,7 +27,11 @@ struct region {
 	char name[64];
 	uint64_t base, size;
 	bool is_live;
+	bool is_gone; /* from the list; it is kept until @age reaches the grace */
+	bool is_in_doubt; /* until then too: a module that we never saw may have had its place */
+	unsigned int age; /* refreshes since it came or went */
 	BEE_VEC(struct symbol) symbols;
+	struct bee_buf names;
 };
 
 struct module_list {
@@ -35,8 +43,7 @@ struct bee_kallsyms {
 	char *symbols_path, *modules_path;
 	struct region kernel;
 	struct module_list modules;
-	struct bee_buf names;
-	bool is_usable;
+	int unloads_fd;
 };
 
 struct line {
@@ -45,11 +52,10 @@ struct line {
 	const char *name, *module;
 };
 
-static void free_modules(struct module_list *modules)
+static void free_region(struct region *region)
 {
-	bee_vec_for_each(module, modules)
-		bee_vec_free(&module->symbols);
-	bee_vec_free(modules);
+	bee_vec_free(&region->symbols);
+	bee_vec_free(&region->names);
 }
 
 /* A line is "name size users dependents state address". A kernel without modules has no list. */
@@ -105,15 +111,15 @@ static bool is_function(const struct line *line)
 	       strncmp(line->name, "__cfi_", 6) != 0;
 }
 
-static void add_symbol(struct bee_kallsyms *kallsyms, struct region *region,
+static void add_symbol(struct region *region,
 		       const struct line *line)
 {
 	uint64_t offset = line->address - region->base;
 
 	if (!is_function(line) || offset >= BEE_MIN(region->size, UINT32_MAX))
 		return;
-	bee_vec_push(&region->symbols, { (uint32_t)offset, (uint32_t)kallsyms->names.len });
-	bee_buf_add(&kallsyms->names, line->name, strlen(line->name) + 1);
+	bee_vec_push(&region->symbols, { (uint32_t)offset, (uint32_t)region->names.len });
+	bee_buf_add(&region->names, line->name, strlen(line->name) + 1);
 }
 
 /* The kernel's own symbols come in order of address. What follows _etext is freed or is data. */
@@ -136,7 +142,7 @@ static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *
 		kernel->size = line->address - kernel->base;
 	/* Of aliases, the kernel lists the best first. */
 	if (!is_start && line->address != *last_address && is_function(line)) {
-		add_symbol(kallsyms, kernel, line);
+		add_symbol( kernel, line);
 		*last_address = line->address;
 	}
 }
@@ -144,7 +150,7 @@ static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *
 static struct region *find_module(struct module_list *modules, const char *name)
 {
 	bee_vec_for_each(module, modules)
-		if (strcmp(module->name, name) == 0)
+		if (!module->is_gone && strcmp(module->name, name) == 0)
 			return module;
 	return NULL;
 }
@@ -157,9 +163,11 @@ static int compare_symbols(const void *left, const void *right)
 	return BEE_COMPARE(a->offset, b->offset) ?: BEE_COMPARE(b->name, a->name);
 }
 
+/* Fills in the kernel, the first time, and the modules that are new. */
 static int read_symbols(struct bee_kallsyms *kallsyms)
 {
 	FILE *file = fopen(kallsyms->symbols_path, "re");
+	bool has_kernel = kallsyms->kernel.base;
 	uint64_t last_address = 0;
 	struct line line;
 	struct region *module = NULL;
@@ -167,21 +175,19 @@ static int read_symbols(struct bee_kallsyms *kallsyms)
 
 	if (!file)
 		return -1;
-	kallsyms->names.len = 0;
-	kallsyms->kernel.symbols.len = 0;
-	kallsyms->kernel.base = 0;
 	while (fgets(text, sizeof(text), file)) {
 		if (!parse_line(text, &line))
 			continue;
 		if (!line.module) {
-			add_kernel_symbol(kallsyms, &line, &last_address);
+			if (!has_kernel)
+				add_kernel_symbol(kallsyms, &line, &last_address);
 			continue;
 		}
 		/* BPF programs and trampolines pose as modules that are not listed. */
 		if (!module || strcmp(module->name, line.module) != 0)
 			module = find_module(&kallsyms->modules, line.module);
-		if (module && module->base)
-			add_symbol(kallsyms, module, &line);
+		if (module && module->base && !module->age)
+			add_symbol( module, &line);
 	}
 	fclose(file);
 	bee_vec_for_each(region, &kallsyms->modules)
@@ -195,6 +201,7 @@ struct bee_kallsyms *bee_kallsyms_create(const char *proc_path)
 
 	kallsyms->symbols_path = bee_format("%s/kallsyms", proc_path);
 	kallsyms->modules_path = bee_format("%s/modules", proc_path);
+	kallsyms->unloads_fd = bee_unloads_open();
 	kallsyms->modules = read_modules(kallsyms->modules_path);
 	if (read_symbols(kallsyms) != 0)
 		bee_warn("kernel frames will have no names: cannot read %s (%s); it needs "
@@ -204,7 +211,8 @@ struct bee_kallsyms *bee_kallsyms_create(const char *proc_path)
 		bee_warn("kernel frames will have no names: %s hides its addresses; run 'sysctl "
 			 "kernel.kptr_restrict=1', and record with CAP_SYSLOG",
 			 kallsyms->symbols_path);
-	kallsyms->is_usable = kallsyms->kernel.base;
+	bee_vec_for_each(module, &kallsyms->modules)
+		module->age = GRACE_REFRESHES;
 	return kallsyms;
 }
 
@@ -212,41 +220,97 @@ void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
-	free_modules(&kallsyms->modules);
-	bee_vec_free(&kallsyms->kernel.symbols);
-	bee_vec_free(&kallsyms->names);
+	bee_vec_for_each(module, &kallsyms->modules)
+		free_region(module);
+	bee_vec_free(&kallsyms->modules);
+	free_region(&kallsyms->kernel);
+	if (kallsyms->unloads_fd >= 0)
+		close(kallsyms->unloads_fd);
 	free(kallsyms->symbols_path);
 	free(kallsyms->modules_path);
 	free(kallsyms);
 }
 
-static bool are_same_modules(const struct module_list *a, const struct module_list *b)
+/* True if that ends some module's grace. */
+static bool age_modules(struct module_list *modules)
 {
-	if (a->len != b->len)
-		return false;
-	for (size_t i = 0; i < a->len; i++)
-		if (a->at[i].base != b->at[i].base || a->at[i].size != b->at[i].size ||
-		    a->at[i].is_live != b->at[i].is_live ||
-		    strcmp(a->at[i].name, b->at[i].name) != 0)
-			return false;
-	return true;
+	bool has_ended = false;
+	size_t kept = 0;
+
+	bee_vec_for_each(module, modules) {
+		if (module->age < GRACE_REFRESHES && ++module->age == GRACE_REFRESHES) {
+			has_ended |= module->is_gone || module->is_in_doubt;
+			module->is_in_doubt = false;
+		}
+		if (module->is_gone && module->age == GRACE_REFRESHES)
+			free_region(module);
+		else
+			modules->at[kept++] = *module;
+	}
+	modules->len = kept;
+	return has_ended;
+}
+
+/* Gives how many have gone. */
+static size_t mark_gone(struct module_list *modules, struct module_list *listed)
+{
+	size_t count = 0;
+
+	bee_vec_for_each(module, modules) {
+		const struct region *now = find_module(listed, module->name);
+
+		if (module->is_gone || (now && now->base == module->base))
+			continue;
+		module->is_gone = true;
+		module->age = 0;
+		count++;
+	}
+	return count;
+}
+
+/* True if any needs its symbols read. One that was still loading may have lacked them. */
+static bool add_new(struct module_list *modules, struct module_list *listed, bool may_be_reloaded)
+{
+	bool has_new = false;
+
+	bee_vec_for_each(now, listed) {
+		struct region *module = find_module(modules, now->name);
+
+		if (module && !may_be_reloaded && (module->is_live || !now->is_live))
+			continue;
+		has_new = true;
+		if (module) {
+			free_region(module);
+			*module = *now;
+		} else {
+			now->is_in_doubt = may_be_reloaded;
+			bee_vec_push(modules, *now);
+		}
+	}
+	return has_new;
 }
 
 bool bee_kallsyms_refresh(struct bee_kallsyms *kallsyms)
 {
-	if (!kallsyms->is_usable)
+	if (!kallsyms->kernel.base)
 		return false;
 
-	struct module_list modules = read_modules(kallsyms->modules_path);
+	/* In this order: a module's event is sent before its memory can be reused. */
+	struct module_list listed = read_modules(kallsyms->modules_path);
+	size_t nr_unloads = bee_unloads_take(kallsyms->unloads_fd);
+	bool has_aged = age_modules(&kallsyms->modules);
+	size_t nr_gone = mark_gone(&kallsyms->modules, &listed);
+	bool has_missed_one = nr_unloads > nr_gone;
 
-	if (are_same_modules(&modules, &kallsyms->modules)) {
-		free_modules(&modules);
-		return false;
-	}
-	free_modules(&kallsyms->modules);
-	kallsyms->modules = modules;
-	read_symbols(kallsyms);
-	return true;
+	bee_vec_for_each(module, &kallsyms->modules)
+		module->is_in_doubt |= has_missed_one && module->is_gone;
+
+	bool has_new = add_new(&kallsyms->modules, &listed, has_missed_one);
+
+	if (has_new)
+		read_symbols(kallsyms);
+	bee_vec_free(&listed);
+	return has_aged || nr_gone || has_new;
 }
 
 /*
@@ -285,17 +349,26 @@ static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *re
 	*out = (struct bee_kernel_place){ is_kernel ? NULL : region->name, offset, NULL };
 	if (above)
 		out->function =
-			(const char *)kallsyms->names.at + region->symbols.at[above - 1].name;
+			(const char *)region->names.at + region->symbols.at[above - 1].name;
 	return true;
 }
 
 bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
 		       struct bee_kernel_place *out)
 {
+	const struct region *owner = NULL;
+
 	if (find_in(kallsyms, &kallsyms->kernel, address, out))
 		return true;
-	for (size_t i = 0; i < kallsyms->modules.len; i++)
-		if (find_in(kallsyms, &kallsyms->modules.at[i], address, out))
-			return true;
-	return false;
+	bee_vec_for_each(module, &kallsyms->modules)
+		if (find_in(kallsyms, module, address, out))
+			owner = module;
+	if (!owner || owner->is_in_doubt)
+		return false;
+	/* If two have lately had the address, there is no telling which of them ran. */
+	bee_vec_for_each(module, &kallsyms->modules)
+		if (module != owner && (module->is_gone || owner->is_gone) &&
+		    address - module->base < module->size)
+			return false;
+	return true;
 }

@@ -18,9 +18,12 @@ struct bee_kernel_place {
 struct bee_kallsyms *bee_kallsyms_create(const char *proc_path);
 void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms);
 
-/* Catches up with modules that came or went. Cheap, and gives false, if none did. */
+/*
+ * Catches up with modules that came or went. Cheap, and gives false, if no answer has changed.
+ * Answers hold for code that ran since the last refresh but one.
+ */
 bool bee_kallsyms_refresh(struct bee_kallsyms *kallsyms);
-/* False for an address outside all known code. */
+/* False for an address outside all known code, or that has lately changed hands. */
 bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
 		       struct bee_kernel_place *out);
 
