@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from harness import programs, symbols
+from harness import programs
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
 from harness.recordings import BACKGROUND, Stacks
-from lib import arch
+from lib import arch, symbols
 
 BUILDS = {
     "x86_64": {"default": [], "i386": ["-m32"]},
@@ -95,7 +95,8 @@ def test_stripped_go_and_pythons_stubs(guest, workdir):
     guest.run(
         f"""
         cp goroutine {python} /var/tmp
-        beeread --no-inlines -o out.folded -- sh -ec '/var/tmp/goroutine; /var/tmp/hard_stacks generated'
+        beeread --no-inlines -o out.folded -- sh -ec '
+            cd /var/tmp; ./goroutine; ./hard_stacks generated'
         """
     )
     stacks = Stacks.read(workdir / "out.folded")

@@ -13,10 +13,10 @@ import threading
 
 import pytest
 
-from harness import symbols
 from harness.captures import MS, Capture, FileKind, NameFlag
-from harness.symbols import names_of, output_of
+from lib import symbols
 from lib.host import CHECKOUT
+from lib.symbols import names_of, output_of
 
 SOURCE = CHECKOUT / "tests/programs/inlined.c"
 LINES = {

@@ -7,8 +7,8 @@ import pytest
 
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
 from harness.captures import Stop
-from harness.symbols import WORKLOADS, compare_with_libdwfl
 from lib.host import CHECKOUT
+from lib.symbols import WORKLOADS, compare_with_libdwfl
 
 BUILDS = {
     "pie": (),

@@ -56,7 +56,9 @@ static FRAME void on_alternate_stack(void)
 /* Each calls its argument: the first keeps a frame record, and the second is Python's stub. */
 #if defined(__x86_64__)
 static const unsigned char with_record[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
-static const unsigned char without[] = { 0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3 };
+static const unsigned char without[] = {
+	0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3
+};
 #ifdef AS_PYTHON
 char runtime __attribute__((section(".PyRuntime")));
 #define CODE without

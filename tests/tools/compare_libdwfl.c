@@ -68,14 +68,16 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
 			      const char *path, const char *link, GElf_Word crc, char **found)
 {
-	(void)module, (void)data, (void)name, (void)base, (void)path, (void)link, (void)crc, (void)found;
+	(void)module, (void)data, (void)name, (void)base, (void)path, (void)link, (void)crc,
+		(void)found;
 	return -1;
 }
 
 static void report_mappings(struct comparison *comparison)
 {
 	static const Dwfl_Callbacks files = { dwfl_linux_proc_find_elf, find_no_debug_file };
-	static const Dwfl_Thread_Callbacks threads = { next_thread, NULL, read_copy, set_registers };
+	static const Dwfl_Thread_Callbacks threads = { next_thread, NULL, read_copy,
+						       set_registers };
 
 	comparison->dwfl = comparison->dwfl ?: dwfl_begin(&files);
 	dwfl_report_begin(comparison->dwfl);
@@ -121,7 +123,8 @@ static bool agree(const struct comparison *comparison)
 	const struct bee_unwound *ours = &comparison->ours;
 
 	for (size_t i = 0; i < ours->nr_frames; i++)
-		if (i == comparison->theirs.len || ours->frames[i].address != comparison->theirs.at[i])
+		if (i == comparison->theirs.len ||
+		    ours->frames[i].address != comparison->theirs.at[i])
 			return false;
 	return ours->stop == BEE_STOP_ROOT && ours->nr_frames == comparison->theirs.len;
 }

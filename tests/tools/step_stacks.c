@@ -34,8 +34,7 @@ static void check_trail(struct stepper *stepper, struct bee_user_state state)
 	state.pieces = words;
 	state.nr_pieces = trail->nr_words;
 	state.valid_regs = trail->regs;
-	unwind(&stepper->tracee, &state, NULL,
-		   &stepper->again);
+	unwind(&stepper->tracee, &state, NULL, &stepper->again);
 	if (again->stop != whole->stop || again->nr_frames != whole->nr_frames ||
 	    memcmp(again->frames, whole->frames, whole->nr_frames * sizeof(*whole->frames)) != 0)
 		errx(1, "the trail does not decide the stack in %s", name_frame(whole->frames));

@@ -136,7 +136,9 @@ static bool copy_stack(struct tracee *tracee, pid_t tid)
 	if (tid != tracee->code_tid || (long long)r.orig_rax >= 0)
 		read_maps(tracee, tid);
 
-	const uint64_t i386_regs[] = { r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.rip };
+	const uint64_t i386_regs[] = {
+		r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.rip
+	};
 
 	tracee->state = (struct bee_user_state){
 		.abi = r.cs == I386_CODE_SEGMENT ? BEE_ABI_I386 : BEE_ABI_X86_64,
@@ -151,7 +153,8 @@ static bool copy_stack(struct tracee *tracee, pid_t tid)
 	if (tracee->state.abi == BEE_ABI_I386)
 		memcpy(tracee->state.regs, i386_regs, sizeof(i386_regs));
 	tracee->piece = (struct bee_memory){ r.rsp - RED_ZONE_BYTES, 0, tracee->copy };
-	tracee->piece.size = read_memory(tid, tracee->piece.address, tracee->copy, sizeof(tracee->copy));
+	tracee->piece.size =
+		read_memory(tid, tracee->piece.address, tracee->copy, sizeof(tracee->copy));
 	return tracee->piece.size;
 }
 

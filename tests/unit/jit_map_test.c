@@ -24,7 +24,8 @@ static void check(const char *map, const char *expected)
 
 	assert_int_equal(bee_write_all(fd, map, strlen(map)), 0);
 	bee_jit_map_name_all(fd, "map",
-			     &(struct bee_place_query){ addresses, BEE_ARRAY_LEN(addresses), add_name, &names });
+			     &(struct bee_place_query){ addresses, BEE_ARRAY_LEN(addresses),
+							add_name, &names });
 	assert_string_equal(bee_buf_text(&names), expected);
 	bee_vec_free(&names);
 	close(fd);
@@ -33,9 +34,12 @@ static void check(const char *map, const char *expected)
 static void each_runtimes_spelling_is_read(void **state)
 {
 	(void)state;
-	check("2000 8 JS:*f /a b.js:1:2\n1000 10 py::g:x.py\n", "py::g:x.py|py::g:x.py|?|JS:*f /a b.js:1:2");
+	check("2000 8 JS:*f /a b.js:1:2\n1000 10 py::g:x.py\n",
+	      "py::g:x.py|py::g:x.py|?|JS:*f /a b.js:1:2");
 	check("0x0000000000001010 0x0000000000000001 void A.b(int)\n", "?|?|void A.b(int)|?");
-	check("\xef\xbb\xbf" "1000 1 a \r\n\r\n 2000\t1\tb", "a|?|?|b");
+	check("\xef\xbb\xbf"
+	      "1000 1 a \r\n\r\n 2000\t1\tb",
+	      "a|?|?|b");
 }
 
 static void reused_addresses_get_no_name(void **state)
@@ -46,9 +50,10 @@ static void reused_addresses_get_no_name(void **state)
 
 static void a_bad_line_costs_only_itself(void **state)
 {
-	char *map = bee_format("junk\n1000 ffffffffffffffff all\n-1 2 x\n1010 4\n9 1 %0*d 1000 1 x\n"
-			       "2000 1 good\n",
-			       200000, 0);
+	char *map =
+		bee_format("junk\n1000 ffffffffffffffff all\n-1 2 x\n1010 4\n9 1 %0*d 1000 1 x\n"
+			   "2000 1 good\n",
+			   200000, 0);
 
 	(void)state;
 	check(map, "?|?|?|good");

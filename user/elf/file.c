@@ -101,7 +101,8 @@ static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
 		oldest = block->last_used < oldest->last_used ? block : oldest;
 	}
 	oldest->last_used = 0;
-	if (!read_checked(elf, offset, oldest->bytes, BEE_MIN(BLOCK_BYTES, elf->facts.size - offset)))
+	if (!read_checked(elf, offset, oldest->bytes,
+			  BEE_MIN(BLOCK_BYTES, elf->facts.size - offset)))
 		return NULL;
 	oldest->offset = offset;
 	oldest->last_used = ++cache->clock;

@@ -37,7 +37,9 @@ static void name_range(struct reader *reader, uint64_t start, uint64_t size, con
 	for (; i < query->count && query->offsets[i] - start < size; i++) {
 		const char **known = &reader->name_by_index[i];
 
-		kept = kept ?: bee_intern_get(&reader->names, bee_intern_text(&reader->names, name));
+		kept = kept  ?:
+			       bee_intern_get(&reader->names,
+					      bee_intern_text(&reader->names, name));
 		/* A map does not say when code was replaced, so of two names neither is used. */
 		*known = !*known || *known == kept ? kept : "";
 	}
@@ -102,8 +104,7 @@ static void read_lines(struct reader *reader, int fd, uint64_t file_bytes)
 
 void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query *query)
 {
-	struct reader reader = { query,
-				 .name_by_index = bee_alloc(query->count, sizeof(char *)) };
+	struct reader reader = { query, .name_by_index = bee_alloc(query->count, sizeof(char *)) };
 	struct stat st;
 
 	if (fstat(fd, &st) != 0 || (uint64_t)st.st_size > MAX_MAP_BYTES)
@@ -118,7 +119,8 @@ void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query
 		const struct bee_source_function function = { reader.name_by_index[i] ?: "", "" };
 
 		query->answer(query->context, i,
-			      &(struct bee_place){ query->offsets[i], *function.symbol != 0, &function });
+			      &(struct bee_place){ query->offsets[i], *function.symbol != 0,
+						   &function });
 	}
 	bee_intern_free(&reader.names);
 	free(reader.name_by_index);

@@ -111,8 +111,7 @@ static bool is_function(const struct line *line)
 	       strncmp(line->name, "__cfi_", 6) != 0;
 }
 
-static void add_symbol(struct region *region,
-		       const struct line *line)
+static void add_symbol(struct region *region, const struct line *line)
 {
 	uint64_t offset = line->address - region->base;
 
@@ -142,7 +141,7 @@ static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *
 		kernel->size = line->address - kernel->base;
 	/* Of aliases, the kernel lists the best first. */
 	if (!is_start && line->address != *last_address && is_function(line)) {
-		add_symbol( kernel, line);
+		add_symbol(kernel, line);
 		*last_address = line->address;
 	}
 }
@@ -187,7 +186,7 @@ static int read_symbols(struct bee_kallsyms *kallsyms)
 		if (!module || strcmp(module->name, line.module) != 0)
 			module = find_module(&kallsyms->modules, line.module);
 		if (module && module->base && !module->age)
-			add_symbol( module, &line);
+			add_symbol(module, &line);
 	}
 	fclose(file);
 	bee_vec_for_each(region, &kallsyms->modules)
@@ -348,8 +347,7 @@ static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *re
 	}
 	*out = (struct bee_kernel_place){ is_kernel ? NULL : region->name, offset, NULL };
 	if (above)
-		out->function =
-			(const char *)region->names.at + region->symbols.at[above - 1].name;
+		out->function = (const char *)region->names.at + region->symbols.at[above - 1].name;
 	return true;
 }
 

@@ -66,7 +66,7 @@ static uint64_t number_in(struct bee_plt *plt, const GElf_Shdr *section, uint64_
 	uint64_t value = 0;
 
 	if (position >= section->sh_size || size > section->sh_size - position ||
-!bee_elf_read(plt->elf, section->sh_offset + position, &value, size))
+	    !bee_elf_read(plt->elf, section->sh_offset + position, &value, size))
 		return 0;
 	return value;
 }

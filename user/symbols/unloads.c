@@ -13,7 +13,8 @@
 int bee_unloads_open(void)
 {
 	const struct sockaddr_nl address = { AF_NETLINK, .nl_groups = FROM_KERNEL };
-	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT);
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+			NETLINK_KOBJECT_UEVENT);
 
 	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
 		return fd;

@@ -122,7 +122,8 @@ enum bee_outcome bee_follow_jump_through(struct bee_follower *follower, unsigned
 /* Whether the stack pointer is as it must be at a call, going by the path's first. */
 static bool is_aligned(const struct bee_follower *follower)
 {
-	struct bee_value sp = follower->path.regs[follower->arch->sp], first = follower->path.call_sp;
+	struct bee_value sp = follower->path.regs[follower->arch->sp],
+			 first = follower->path.call_sp;
 
 	return first.kind != BEE_VALUE_REG || sp.kind != BEE_VALUE_REG || first.reg != sp.reg ||
 	       (sp.offset - first.offset) % follower->arch->call_alignment == 0;

@@ -194,7 +194,8 @@ static enum bee_outcome run_call(struct bee_follower *follower, int32_t distance
 	if (follower->arch->word_bytes == 8)
 		return BEE_CALLS;
 
-	uint32_t callee = bee_code_number(follower->code, follower->path.pc + (uint64_t)distance, 4);
+	uint32_t callee =
+		bee_code_number(follower->code, follower->path.pc + (uint64_t)distance, 4);
 
 	return (callee & 0xffffc7ff) == 0xc324048b ? BEE_GOES_ON : BEE_CALLS;
 }
