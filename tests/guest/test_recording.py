@@ -176,6 +176,21 @@ def test_the_capture_before_is_kept_and_a_busy_one_is_left_alone(guest, beeread,
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+def test_two_runs_that_start_together_keep_both_captures(guest, beeread, workdir):
+    guest.run(
+        """
+        export TMPDIR=$PWD
+        both='touch $$.up; until [ $(ls *.up | wc -l) = 2 ]; do sleep 0.1; done; sleep 1'
+        beeread -F 11 -o 1.svg -- sh -c "$both" &
+        beeread -F 22 -o 2.svg -- sh -c "$both"
+        wait $!
+        """
+    )
+    captures = list(workdir.glob("beeprof*"))
+    assert not (workdir / "beeprof.bee.old").exists()
+    assert {describe(beeread, path)["recording"]["rate"] for path in captures} == {"11 Hz", "22 Hz"}
+
+
 def test_a_terminal_shows_progress(guest):
     script = "import pty, sys; pty.spawn(sys.argv[1:])"
     done = guest.run(f"/usr/bin/python3 -c '{script}' beeread -d 2s -o out.svg < /dev/null")

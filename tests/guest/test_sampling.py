@@ -60,6 +60,14 @@ def test_whole_machine_shows_idle_and_what_already_ran(guest, workdir):
     assert stacks[("[idle]",)] > 0 or "CONFIG_SMP" not in guest.config
 
 
+@pytest.mark.needs("x86_64")
+def test_a_childs_generated_code_is_not_named_from_its_parents_map(guest, workdir):
+    guest.run(f"beeread -o out.folded -- {guest.compile('forked_jit')}")
+    stacks = Stacks.read(workdir / "out.folded")
+    assert stacks.through("code_of_parent").threads() == {"parent"}
+    assert stacks.through("code_of_child").threads() == {"child"}
+
+
 def test_rate_is_as_asked(guest, workdir):
     guest.run(f"beeread -F 25 -o out.folded -- {guest.compile('three_to_one')} 2")
     assert Stacks.read(workdir / "out.folded").total() == pytest.approx(50, rel=0.3)

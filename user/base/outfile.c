@@ -36,9 +36,14 @@ static void give_to_sudo_user(int fd)
 		bee_warn("an output stays root's: %s", strerror(errno));
 }
 
+bool bee_is_standard_output(const char *path)
+{
+	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/fd/1");
+}
+
 static int standard_stream(const char *path)
 {
-	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+	if (bee_is_standard_output(path))
 		return STDOUT_FILENO;
 	return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
 }

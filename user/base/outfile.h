@@ -21,6 +21,7 @@ int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err);
 /* Removes the file if it was not published. Harmless on a zeroed one. */
 void bee_outfile_close(struct bee_outfile *file);
 
+bool bee_is_standard_output(const char *path);
 bool bee_is_stream(const char *path);
 /* Finds out whether @path could be written, and leaves nothing behind. */
 int bee_outfile_check(const char *path, struct bee_error *err);

@@ -48,7 +48,7 @@ static int check_stream(const struct bee_options *options, struct bee_error *err
 	const char *path = options->capture_path;
 
 	*needs = (struct bee_output_needs){ .timeline = true,
-					    .standard_output = strcmp(path, "-") == 0 };
+					    .standard_output = bee_is_standard_output(path) };
 	if (options->output.files.len || options->output.format || options->describe ||
 	    bee_has_windows(&options->record.windows))
 		return bee_fail_usage(

@@ -121,6 +121,11 @@ static void retire(struct bee_files *files, const struct bee_file *file)
 
 	struct bee_file *oldest = bee_files_by_serial(files, files->retired.at[0]);
 
+	if (!oldest->references && !files->has_let_go) {
+		bee_say("note: more than %d programs have come and gone; the oldest will be named only if they are still at their paths",
+			MAX_RETIRED);
+		files->has_let_go = true;
+	}
 	if (!oldest->references)
 		remove_file(files, oldest);
 	memmove(files->retired.at, files->retired.at + 1, --files->retired.len * sizeof(uint32_t));

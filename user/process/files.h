@@ -39,6 +39,7 @@ struct bee_files {
 	pthread_mutex_t lock;
 	struct bee_map by_key, by_serial;
 	BEE_VEC(uint32_t) retired; /* serials of loaded files that nothing maps, oldest first */
+	bool has_let_go;
 	uint32_t last_serial;
 	struct bee_unwinder *unwinder;
 	uint32_t last_space_version;

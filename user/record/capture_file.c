@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,9 +11,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-
-/* A capture shows what every process was doing. */
-#define CAPTURE_MODE 0600
 
 static bool is_being_recorded(const char *path)
 {
@@ -35,7 +33,7 @@ static int open_locked(const char *path, struct bee_error *err, struct bee_outfi
 		return bee_fail(err, EBUSY,
 				"another beeread is recording to %s; choose another file with -D",
 				path);
-	if (bee_outfile_open(path, CAPTURE_MODE, err, out) < 0)
+	if (bee_outfile_open(path, BEE_CAPTURE_MODE, err, out) < 0)
 		return -1;
 	if (!out->is_stream)
 		flock(out->fd, LOCK_EX | LOCK_NB);
@@ -64,13 +62,47 @@ int bee_capture_file_open(const char *path, struct bee_error *err, struct bee_ou
 	return result;
 }
 
+static int take_name(struct bee_outfile *file, struct bee_error *err)
+{
+	if (is_being_recorded(file->path)) {
+		char *spare = bee_format("%s.%d", file->path, (int)getpid());
+
+		bee_say("%s is in use by another recording, so the capture goes to %s", file->path,
+			spare);
+		free(file->path);
+		file->path = spare;
+	}
+
+	char *old_path = bee_format("%s.old", file->path);
+	int result = rename(file->path, old_path) < 0 && errno != ENOENT ?
+			     bee_fail_write(err, old_path, errno) :
+			     bee_outfile_publish(file, err);
+
+	free(old_path);
+	return result;
+}
+
 int bee_capture_file_publish(struct bee_outfile *file, struct bee_error *err)
 {
-	char *old_path = bee_format("%s.old", file->path);
-	int result = 0;
+	if (file->is_stream)
+		return 0;
+	/* Whatever can fail must do so before the earlier captures are moved. */
+	if (fdatasync(file->fd) < 0)
+		return bee_fail_write(err, file->path, errno);
 
-	if (!file->is_stream && rename(file->path, old_path) < 0 && errno != ENOENT)
-		result = bee_fail_write(err, old_path, errno);
-	free(old_path);
-	return result < 0 ? -1 : bee_outfile_publish(file, err);
+	char *copy = bee_strdup(file->path);
+	int directory = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	/* Against a run that started with this one. Anyone can hold this lock, so do not insist. */
+	for (int tries = 0;
+	     tries < 100 && flock(directory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+	     tries++)
+		usleep(5000);
+
+	int result = take_name(file, err);
+
+	if (directory >= 0)
+		close(directory);
+	free(copy);
+	return result;
 }

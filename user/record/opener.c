@@ -67,6 +67,15 @@ static struct bee_file *open_jit(struct bee_files *files, const struct bee_mappi
 	return bee_files_add(files, file);
 }
 
+void bee_disown_jit(struct bee_files *files, struct bee_space *space, uint32_t child_pid)
+{
+	for (size_t i = 0; i < space->code.len; i++)
+		if (space->code.at[i].is_anonymous)
+			bee_space_map(
+				space, files, space->code.at[i].start, space->code.at[i].end, 0,
+				open_jit(files, &(struct bee_mapping){ child_pid, child_pid }));
+}
+
 int bee_open_jit_map(struct bee_file *file)
 {
 	const char *name = strrchr(file->path, '/') + 1;

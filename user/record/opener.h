@@ -3,7 +3,7 @@
 #ifndef BEE_RECORD_OPENER_H
 #define BEE_RECORD_OPENER_H
 
-#include "process/files.h"
+#include "process/space.h"
 
 struct bee_mapping {
 	uint32_t pid, tid;
@@ -15,6 +15,8 @@ struct bee_mapping {
 
 /* Gives a reference. A file that is out of reach still gets an entry, with no descriptor. */
 struct bee_file *bee_open_mapping(struct bee_files *files, const struct bee_mapping *mapping);
+/* A child's generated code soon differs from its parent's, so only its own map may name it. */
+void bee_disown_jit(struct bee_files *files, struct bee_space *space, uint32_t child_pid);
 /* @pid is a new process or runs a new program, so its anonymous code is not what it was. */
 void bee_forget_jit(struct bee_files *files, uint32_t pid);
 /* The process's perf map as it is now, which stays the file's; or -1. */

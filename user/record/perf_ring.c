@@ -189,6 +189,7 @@ bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
 	/* Finish reading before the kernel may reuse the bytes. Pairs with its load of the tail. */
 	__atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
 	/* perf tells of a loss only with its next record, which may be long in coming. */
+	head = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED);
 	if (head - first > ring->data_bytes - MAX_RECORD_BYTES) {
 		add_loss(ring, sink);
 		ring->loss_was_foreseen = true;

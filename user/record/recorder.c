@@ -128,16 +128,17 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	uint32_t followed_pid = config->command ? (uint32_t)recorder->command.pid : config->pid;
 	struct bee_session *session = &recorder->session;
 
-	if (bee_has_windows(&config->windows)) {
-		path = path ? path : BEE_DEFAULT_CAPTURE;
-		if (bee_outfile_check(path, err) < 0 ||
-		    bee_session_prepare(session, config, followed_pid, path, err) < 0)
-			return -1;
-		return bee_windows_start(&recorder->windows, recorder->request, session, err);
-	}
 	if (bee_capture_file_open(path, err, &recorder->capture) < 0 ||
 	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)
 		return -1;
+	if (bee_has_windows(&config->windows)) {
+		int result = bee_windows_start(&recorder->windows, recorder->request,
+					       recorder->capture.path, session, err);
+
+		/* It has served to choose the path. Each window opens a file of its own. */
+		bee_outfile_close(&recorder->capture);
+		return result;
+	}
 	if (recorder->capture.is_stream)
 		recorder->tables_fd = (int)syscall(SYS_memfd_create, "tables", MFD_CLOEXEC);
 	if (recorder->tables_fd >= 0)
@@ -285,13 +286,17 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 	struct recorder recorder = { request, request->config, .session.device.fd = -1,
 				     .tables_fd = -1, .command_signal = SIGTERM };
 	const struct bee_outfile *capture = &recorder.capture;
-	bool has_failed = start(&recorder, err) < 0 || run(&recorder, err) < 0 ||
+	bool has_started = start(&recorder, err) == 0;
+	bool has_failed = !has_started || run(&recorder, err) < 0 ||
 			  bee_session_finish(&recorder.session, recorder.end_ns, err) < 0;
 
 	bee_progress_clear();
 	end_command(&recorder);
 	*command_status = recorder.command.exit_status;
-	has_failed = has_failed || complete_capture(&recorder, err) < 0;
+	if (!has_failed)
+		has_failed = complete_capture(&recorder, err) < 0;
+	else if (has_started && bee_session_abandon(&recorder.session))
+		complete_capture(&recorder, &(struct bee_error){ 0 });
 	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
 	bee_windows_free(&recorder.windows);
 	bee_session_free(&recorder.session);

@@ -16,6 +16,7 @@
 /* Records between two looks at whether a segment is due. */
 #define SEGMENT_CHECK_INTERVAL 32
 #define SLEEPERS_BETWEEN_DRAINS 32
+#define MAX_SLEEPER_PASSES 3
 
 /* 0, unless we are in a time namespace. */
 static uint64_t clock_offset_ns(uint64_t before_ns, uint64_t module_ns)
@@ -225,7 +226,21 @@ int bee_session_prepare(struct bee_session *session, const struct bee_record_con
 	bee_translator_begin_segment(translator, 0);
 	if (bee_device_start(&session->device, config, err) < 0 || catch_up(session, err) < 0)
 		return -1;
-	return config->sources & BEE_SOURCE_SCHED ? find_waits(session, err) : 0;
+	/* Reading their files takes time, in which a ring may overflow and void what was found. */
+	for (int pass = 0; config->sources & BEE_SOURCE_SCHED; pass++) {
+		uint32_t nr_losses = translator->nr_sched_losses;
+
+		if (find_waits(session, err) < 0 || catch_up(session, err) < 0)
+			return -1;
+		if (nr_losses == translator->nr_sched_losses)
+			break;
+		if (pass == MAX_SLEEPER_PASSES) {
+			bee_warn(
+				"the machine is too busy to find the threads that are already asleep; raise --ring-size");
+			break;
+		}
+	}
+	return 0;
 }
 
 int bee_session_start(struct bee_session *session, int fd, struct bee_error *err)
@@ -307,6 +322,14 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 						      translator->delivered } });
 	stop_listening(session);
 	return bee_writer_flush(translator->writer, end_ns, err);
+}
+
+bool bee_session_abandon(struct bee_session *session)
+{
+	struct bee_error ignored;
+
+	stop_listening(session);
+	return bee_writer_flush(session->translator.writer, session->handled_ns, &ignored) == 0;
 }
 
 void bee_session_free(struct bee_session *session)

@@ -43,6 +43,8 @@ int bee_session_cut(struct bee_session *session, struct bee_error *err);
  * naming.
  */
 int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);
+/* In place of that, after a failure: keeps what has been handled. False if that cannot be written. */
+bool bee_session_abandon(struct bee_session *session);
 /* On the module's clock, like all times here. */
 uint64_t bee_session_now_ns(const struct bee_session *session);
 void bee_session_free(struct bee_session *session);

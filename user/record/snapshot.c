@@ -8,6 +8,7 @@
 #include "record/procfs.h"
 
 #define MAX_GENERATIONS 256
+#define MAX_PASSES 4
 
 uint64_t bee_sink_now_ns(const struct bee_note_sink *sink)
 {
@@ -147,12 +148,22 @@ static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t 
 		snapshot_mappings(sink, pid, live_tid);
 }
 
+/* A child born before its parent was read inherits nothing, and is not in the list. So list again. */
 void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid, bool maps_all)
 {
 	struct bee_ids pids = { 0 };
+	struct bee_map done = { 0 };
+	size_t nr_done = SIZE_MAX;
 
-	bee_proc_list(0, &pids);
-	bee_vec_for_each(pid, &pids)
-		snapshot_process(sink, *pid, followed_pid, maps_all);
+	for (int pass = 0; pass < MAX_PASSES && nr_done != done.len; pass++) {
+		nr_done = done.len;
+		bee_proc_list(0, &pids);
+		bee_vec_for_each(pid, &pids) {
+			if (!bee_map_get(&done, *pid))
+				snapshot_process(sink, *pid, followed_pid, maps_all);
+			bee_map_put(&done, *pid, 1);
+		}
+	}
+	bee_map_free(&done);
 	free(pids.at);
 }

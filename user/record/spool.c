@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "base/outfile.h"
+#include "record/capture_file.h"
 
 /* For a window that is given as a time, on a very busy machine. */
 #define MAX_WINDOW_BYTES (1024 * BEE_MIB)
@@ -31,6 +31,7 @@ void bee_spool_free(struct bee_spool *spool)
 {
 	drop_oldest(spool, spool->segments.len);
 	bee_vec_free(&spool->segments);
+	free(spool->capture_path);
 }
 
 void bee_spool_drop(struct bee_spool *spool)
@@ -59,7 +60,7 @@ int bee_spool_add(struct bee_spool *spool, uint64_t time_ns, struct bee_error *e
 
 	if (spool->segments.len && !spool->config->every_ns)
 		trim(spool, time_ns);
-	if (bee_outfile_open(spool->capture_path, 0600, err, &file) < 0)
+	if (bee_outfile_open(spool->capture_path, BEE_CAPTURE_MODE, err, &file) < 0)
 		return -1;
 
 	/* Closing it unpublished removes its name, so nothing is left however we end. */

@@ -18,7 +18,7 @@ struct bee_spooled {
 /* Set the first two, and zero the rest. */
 struct bee_spool {
 	const struct bee_window_config *config;
-	const char *capture_path;
+	char *capture_path; /* the spool's own */
 	BEE_VEC(struct bee_spooled) segments; /* oldest first; the last is being written */
 };
 

@@ -81,8 +81,25 @@ bool bee_translate_running(struct bee_translator *translator, uint32_t cpu,
 
 void bee_forget_waits(struct bee_translator *translator)
 {
-	bee_map_for_each(entry, &translator->tasks.threads)
-		((struct bee_thread *)bee_map_pointer(entry->value))->wait.is_known = false;
+	translator->nr_sched_losses++;
+	bee_map_for_each(entry, &translator->tasks.threads) {
+		struct bee_thread *thread = bee_map_pointer(entry->value);
+
+		thread->wait.is_known = thread->has_been_scheduled = false;
+	}
+	for (const struct bee_cpu *cpu = translator->cpus;
+	     cpu < translator->cpus + translator->machine.nr_cpus; cpu++)
+		if (cpu->is_known && cpu->current)
+			cpu->current->has_been_scheduled = true;
+}
+
+/* While it does, any thread may be running there unseen. */
+static bool any_cpu_loses_switches(const struct bee_translator *translator)
+{
+	for (uint32_t cpu = 0; cpu < translator->machine.nr_cpus; cpu++)
+		if (translator->cpus[cpu].gap_start_ns[BEE_CLASS_SCHED])
+			return true;
+	return false;
 }
 
 static void check_wait(struct bee_translator *translator, struct bee_thread *thread,
@@ -94,7 +111,8 @@ static void check_wait(struct bee_translator *translator, struct bee_thread *thr
 	if (!thread->wait.is_known || thread->wait.state > BEE_THREAD_RUNNABLE ||
 	    thread->wait.since_ns > time_ns ||
 	    waited_ns <= translator->config->windows.trigger_ns ||
-	    !(flags & BEE_PROCESS_FOLLOWED) || flags & BEE_PROCESS_RECORDER)
+	    !(flags & BEE_PROCESS_FOLLOWED) || flags & BEE_PROCESS_RECORDER ||
+	    any_cpu_loses_switches(translator))
 		return;
 	bee_writer_event(
 		translator->writer,

@@ -54,9 +54,14 @@ bool bee_translate_exec(struct bee_translator *translator, uint32_t cpu,
 	struct bee_thread *thread = find_subject(translator, cpu, (const void *)header);
 	struct bee_cursor rest = bee_bytes_after(header, sizeof(struct bee_task_record));
 	const char *arguments = bee_take_bytes(&rest, header->number);
+	struct bee_thread *former = bee_map_get_ptr(&translator->tasks.threads,
+						    ((const struct bee_task_record *)header)->tid);
 
 	if (!thread || !arguments)
 		return false;
+	/* The id that a second thread had before its exec ends with no exit. */
+	if (former && former != thread)
+		former->may_be_gone = true;
 	bee_details_set_arguments(&thread->process->details, arguments, header->number);
 	thread->process->listing.segment = 0;
 	write_event(translator, BEE_EVENT_EXEC, cpu, thread, header->time_ns);

@@ -2,6 +2,7 @@
 #include "record/translator.h"
 
 #include "record/machine.h"
+#include "record/opener.h"
 #include "record/translate.h"
 
 static const enum bee_loss loss_by_class[BEE_NR_CLASSES] = {
@@ -79,6 +80,8 @@ void bee_translate_note(struct bee_translator *translator, const struct bee_note
 {
 	struct bee_thread *changed = bee_note_apply(note, &translator->tasks);
 
+	if (note->type == BEE_NOTE_FORK && note->pid == note->tid)
+		bee_disown_jit(translator->tasks.files, &changed->process->space, note->pid);
 	if (changed)
 		bee_list_thread(translator->writer, changed, note->time_ns);
 	if (note->type == BEE_NOTE_LOSS)

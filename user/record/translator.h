@@ -28,6 +28,7 @@ struct bee_translator {
 	struct bee_cpu *cpus;
 
 	uint64_t delivered, lost, samples; /* records */
+	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
 	bool is_triggered; /* for the owner to clear */
 };

@@ -22,12 +22,11 @@ char *bee_numbered_path(const char *path, size_t stem_size, unsigned int number)
 }
 
 int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
-		      struct bee_session *session, struct bee_error *err)
+		      const char *capture_path, struct bee_session *session, struct bee_error *err)
 {
 	const struct bee_window_config *config = &request->config.windows;
-	const char *path = request->capture_path ? request->capture_path : BEE_DEFAULT_CAPTURE;
 
-	*windows = (struct bee_windows){ request, session, { config, path } };
+	*windows = (struct bee_windows){ request, session, { config, bee_strdup(capture_path) } };
 	session->spool = &windows->spool;
 	if (config->keep_bytes)
 		bee_writer_limit_segments(session->translator.writer,
@@ -88,17 +87,17 @@ static int write_window(struct bee_windows *windows, unsigned int number, struct
 	char *path = bee_numbered_path(
 		plain, dot && !strchr(dot, '/') ? (size_t)(dot - plain) : strlen(plain), number);
 	struct bee_outfile file = { 0 };
-	bool has_failed =
-		bee_capture_file_open(number ? path : request->capture_path, err, &file) < 0 ||
-		fill_capture(windows, &file, err) < 0 || bee_capture_file_publish(&file, err) < 0 ||
-		request->replay(request->context, file.fd, file.path, number, err) < 0;
+	bool has_failed = bee_outfile_open(path, BEE_CAPTURE_MODE, err, &file) < 0 ||
+			  fill_capture(windows, &file, err) < 0 ||
+			  bee_capture_file_publish(&file, err) < 0 ||
+			  request->replay(request->context, file.fd, file.path, number, err) < 0;
 
 	bee_outfile_close(&file);
 	free(path);
 	return has_failed ? -1 : 0;
 }
 
-static int write_in_child(struct bee_windows *windows, struct bee_error *err)
+static void write_in_child(struct bee_windows *windows, struct bee_error *err)
 {
 	struct bee_session *session = windows->session;
 	pid_t *writer = &windows->writers[++windows->last_number % BEE_MAX_WINDOW_WRITERS];
@@ -109,13 +108,14 @@ static int write_in_child(struct bee_windows *windows, struct bee_error *err)
 	*writer = fork();
 	pthread_mutex_unlock(&session->files.lock);
 	if (*writer < 0) {
+		bee_warn("cannot start a process to write window %u: %s; free some memory",
+			 windows->last_number, strerror(errno));
+		windows->has_failed = true;
 		*writer = 0;
-		return bee_fail(err, errno,
-				"cannot start a process to write the window: %s; free some memory",
-				strerror(errno));
+		return;
 	}
 	if (*writer)
-		return 0;
+		return;
 	bee_device_close(&session->device);
 	setpriority(PRIO_PROCESS, 0, WRITER_NICENESS);
 	if (write_window(windows, windows->last_number, err) == 0)
@@ -155,8 +155,9 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 		bee_say("a thread waited for a CPU longer than --trigger-latency; writing the window");
 		rearm(windows);
 	}
-	if (bee_session_cut(session, err) < 0 || write_in_child(windows, err) < 0)
+	if (bee_session_cut(session, err) < 0)
 		return -1;
+	write_in_child(windows, err);
 	windows->is_requested = false;
 	if (is_flush_due)
 		windows->next_flush_ns += windows->spool.config->every_ns;

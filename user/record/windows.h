@@ -28,7 +28,7 @@ static inline bool bee_has_windows(const struct bee_window_config *config)
 
 /* Starts @session with a spool in place of a capture. Harmless to free if zeroed. */
 int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
-		      struct bee_session *session, struct bee_error *err);
+		      const char *capture_path, struct bee_session *session, struct bee_error *err);
 void bee_windows_free(struct bee_windows *windows);
 
 /* Call this after each drain. A child process writes the window, so that no record is lost to it. */
