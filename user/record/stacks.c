@@ -27,7 +27,7 @@ void bee_stacks_free(struct bee_stacks *stacks)
 	bee_map_free(&stacks->whole_stacks);
 }
 
-static uint32_t file_id(struct bee_writer *writer, struct bee_file *file)
+uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
 {
 	if (file->segment == bee_writer_segment(writer))
 		return file->id;
@@ -59,7 +59,7 @@ uint32_t bee_stacks_write_unwound(const struct bee_stacks *stacks, struct bee_wr
 		const struct bee_code *code = unwound->frames[i].code;
 		uint64_t offset = unwound->frames[i].address - code->start + code->file_offset;
 		uint32_t frame =
-			bee_writer_frame(writer, file_id(writer, code->owner), offset, NULL);
+			bee_writer_frame(writer, bee_list_file(writer, code->owner), offset, NULL);
 
 		stack = bee_writer_call(writer, stack, frame);
 	}
@@ -95,7 +95,7 @@ static uint32_t unwind_copy(struct bee_stacks *stacks, struct bee_writer *writer
 			stacks->unwound->stop = BEE_STOP_DEFERRED;
 		return bee_defer(&stacks->deferrer, writer,
 				 bee_stacks_write_unwound(stacks, writer), user,
-				 &source->process->space, stacks->files, file_id);
+				 &source->process->space, stacks->files, bee_list_file);
 	}
 	if (source->may_repeat && stacks->unwound->stop == BEE_STOP_ROOT)
 		bee_memos_learn(&stacks->memos, user, &trail, source->time_ns);

@@ -53,5 +53,7 @@ uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
 			  const struct bee_stack_source *source, struct bee_cursor cur);
 /* The id of the user stack that was last unwound into @unwound. */
 uint32_t bee_stacks_write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer);
+/* Defines a loaded file, if this segment lacks it, and gives its id. */
+uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file);
 
 #endif
