@@ -76,6 +76,7 @@ def test_csv_json_and_xml_hold_the_same_tables(beeread, capture):
         in_xml = xml.iterfind(f"table[@key='{key}']/row")
         assert [{cell.tag: cell.text or "" for cell in row} for row in in_xml] == spelt
     assert report["facts"]["host"]["value"] == xml.findtext("fact[@key='host']") == "hive"
+    assert report["facts"]["started"]["value"] == "2023-11-14 22:13:20 UTC"
     assert [row["fact_text"] for row in rows if row["fact"] == "note"] == report["notes"] != []
 
 

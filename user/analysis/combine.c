@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/combine.h"
 
+#include <time.h>
+
 #include "analysis/metrics.h"
 
 struct bee_set_aside bee_combine_begin(struct bee_profile *profile, bool is_base,
@@ -55,6 +57,16 @@ static void scale_base(struct bee_profile *profile, uint32_t index, bool normali
 					    "as it was sampled at another rate");
 }
 
+static void add_start(struct bee_profile *profile)
+{
+	time_t seconds = (time_t)(profile->start_realtime_ns / BEE_NS_PER_S);
+	char text[32];
+	struct tm utc;
+
+	if (seconds && gmtime_r(&seconds, &utc) && strftime(text, sizeof(text), "%F %T UTC", &utc))
+		bee_report_text(&profile->report, "started", "Started", text);
+}
+
 void bee_combine_finish(struct bee_profile *profile, bool normalize)
 {
 	struct bee_report *report = &profile->report;
@@ -68,6 +80,8 @@ void bee_combine_finish(struct bee_profile *profile, bool normalize)
 	if (!report->facts.len && profile->duration_ns)
 		bee_report_number(report, "duration", "Duration", BEE_UNIT_NS,
 				  (double)profile->duration_ns);
+	if (profile->nr_inputs == 1)
+		add_start(profile);
 	for (uint32_t i = 0; i < profile->views.len; i++) {
 		const struct bee_profile_view *view = &profile->views.at[i];
 

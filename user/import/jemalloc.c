@@ -135,7 +135,7 @@ static void unsample(uint64_t interval, double *objects, double *bytes)
 		double probability = -expm1(-*bytes / *objects / (double)interval);
 
 		*objects /= probability;
-		*bytes /= probability;
+		*bytes = round(*bytes / probability);
 	}
 }
 

@@ -11,7 +11,9 @@ const SCALES = {
 
 function amount(unit, number) {
   if (number === null) return "-";
-  if (unit === "count") return COUNT_FORMAT.format(number);
+  if (unit === "count") return {
+    return COUNT_FORMAT.format(Math.abs(number) < 100 ? number : Math.round(number));
+  }
   if (unit === "share") return `${(100 * number).toFixed(1)}%`;
   if (unit === "ratio") return number.toFixed(2);
   if (!SCALES[unit]) return String(number);
