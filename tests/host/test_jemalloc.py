@@ -3,6 +3,7 @@
 
 import math
 import re
+import shutil
 import subprocess
 from types import SimpleNamespace
 
@@ -124,9 +125,12 @@ def test_a_dump_cut_between_stacks_is_refused(beeread, dumps, tmp_path):
     assert "cut short" in refusal(beeread, "-i", write(tmp_path / "x", cut))
 
 
-def test_a_missing_program_costs_only_its_names(beeread, dumps, tmp_path):
+def test_a_missing_program_costs_only_its_names_until_symfs_has_it(beeread, dumps, tmp_path):
     moved = dumps.second.read_text().replace(str(dumps.program), "/absent/app")
     report = stats(beeread, "-i", write(tmp_path / "x", moved))
     assert report["total"] == stats(beeread, "-i", dumps.second)["total"]
     assert report["tables"]["unnamed"]["rows"][0]["path"] == "/absent/app"
     assert "odd_objects" not in functions(report)
+    (tmp_path / "absent").mkdir()
+    shutil.copy(dumps.program, tmp_path / "absent/app")
+    assert "odd_objects" in functions(stats(beeread, "-i", tmp_path / "x", "--symfs", tmp_path))

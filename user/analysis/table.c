@@ -117,7 +117,8 @@ static struct bee_amount grouped(double number)
 		snprintf(amount.text, sizeof(amount.text), "%.3g", number);
 		return amount;
 	}
-	snprintf(digits, sizeof(digits), "%.*f", number == floor(number) || fabs(number) >= 100 ? 0 : 2, fabs(number));
+	snprintf(digits, sizeof(digits), "%.*f",
+		 number == floor(number) || fabs(number) >= 100 ? 0 : 2, fabs(number));
 	whole = strcspn(digits, ".");
 	if (number < 0)
 		*out++ = '-';

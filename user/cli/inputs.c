@@ -160,7 +160,8 @@ int bee_input_read(const struct bee_options *options, int fd, const char *path,
 	char start[8];
 	int result;
 
-	*out = (struct bee_input){ import.path };
+	*out = (struct bee_input){ import.path, .is_one_of_several = options->inputs.len > 1 ||
+								     options->output.bases.len };
 	if (bee_read_at(fd, start, sizeof(start), 0) == 0 && bee_is_capture(start, sizeof(start)))
 		return open_timeline(options, fd, err, out);
 	result = bee_import_read(&import, fd);
@@ -191,7 +192,7 @@ int bee_input_weigh(const struct bee_options *options, const struct bee_input *i
 {
 	struct bee_output_wants wants = bee_outputs_want(options);
 	struct bee_timeline *timeline = input->timeline;
-	bool is_alone = options->inputs.len <= 1 && !options->output.bases.len;
+	bool is_alone = !input->is_one_of_several;
 
 	if (!timeline)
 		return 0;
@@ -216,6 +217,8 @@ void bee_input_close(struct bee_input *input)
 	if (input->timeline) {
 		struct bee_capture *capture = input->timeline->capture;
 
+		if (input->is_one_of_several)
+			bee_say("%s:", input->path);
 		bee_summarize_timeline(input->timeline);
 		bee_timeline_destroy(input->timeline);
 		bee_capture_close(capture);

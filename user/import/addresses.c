@@ -55,10 +55,19 @@ uint32_t bee_addresses_add_build(struct bee_addresses *addresses, const char *pa
 	return file.serial;
 }
 
+static int open_mapped(const struct bee_naming_options *naming, const char *path)
+{
+	char *copy = naming->symfs ? bee_format("%s/%s", naming->symfs, path) : NULL;
+	int fd = copy ? bee_open_regular(AT_FDCWD, copy) : -1;
+
+	free(copy);
+	return fd >= 0 ? fd : bee_open_regular(AT_FDCWD, path);
+}
+
 uint32_t bee_addresses_add_path(struct bee_addresses *addresses, const char *path)
 {
 	const struct bee_import *import = addresses->import;
-	int fd = bee_open_regular(AT_FDCWD, path);
+	int fd = open_mapped(import->naming, path);
 	const struct bee_elf_facts *facts;
 	struct bee_error ignored; /* naming fails in the same way, and says so */
 	const uint8_t *build_id;

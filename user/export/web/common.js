@@ -11,7 +11,7 @@ const SCALES = {
 
 function amount(unit, number) {
   if (number === null) return "-";
-  if (unit === "count") return {
+  if (unit === "count") {
     return COUNT_FORMAT.format(Math.abs(number) < 100 ? number : Math.round(number));
   }
   if (unit === "share") return `${(100 * number).toFixed(1)}%`;
