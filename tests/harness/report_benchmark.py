@@ -8,7 +8,6 @@ import re
 import statistics
 import subprocess
 import tempfile
-from functools import partial
 from pathlib import Path
 
 from harness.browser import Browser
@@ -65,17 +64,11 @@ def svg_row(folder):
     )
 
 
-def page_ms(browser, action):
-    """The CPU time that the page's thread spends on an action, and on drawing its result."""
-    command = browser.driver.execute_cdp_cmd
-    command("Performance.enable", {"timeDomain": "threadTicks"})
-    action()
+def page_ms(browser):
+    """The CPU time that the page's thread has spent since the page began to load."""
     browser.evaluate(DRAW)
-    metrics = {
-        one["name"]: one["value"] for one in command("Performance.getMetrics", {})["metrics"]
-    }
-    command("Performance.disable", {})
-    return 1000 * metrics["TaskDuration"]
+    metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return 1000 * next(one["value"] for one in metrics if one["name"] == "TaskDuration")
 
 
 def html_rows(folder):
@@ -84,13 +77,17 @@ def html_rows(folder):
     cpu_seconds([BEEREAD, "--format", "html", "-i", stacks], html)
     opens, zooms = [], []
     with contextlib.closing(Browser()) as browser:
+        browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         for _ in range(5):
             browser.reset()
-            opens.append(page_ms(browser, partial(browser.open, html)))
+            browser.open(html)
+            opens.append(page_ms(browser))
             assert browser.find("#summary").text == f"{total:,} samples"
             for row in 8, 4, 3:
                 trail = browser.find("#breadcrumb").text
-                zooms.append(page_ms(browser, partial(browser.evaluate, ZOOM, row)))
+                before = page_ms(browser)
+                browser.evaluate(ZOOM, row)
+                zooms.append(page_ms(browser) - before)
                 assert browser.find("#breadcrumb").text != trail
         assert browser.errors() == []
     work = "HTML report of 100,000 stacks"
