@@ -48,6 +48,12 @@ bool bee_counters_accept(const struct bee_config *config)
 	return true;
 }
 
+/* A sampler on each CPU does the same job, at a cost to other processes. */
+static bool is_per_task(const struct bee_perf_event *event)
+{
+	return BEE_CAN_BIND_TO_TASKS && event->flags & BEE_EVENT_PER_TASK;
+}
+
 /* For @cpu, or else for @task. With no @sampler, it only counts. */
 static struct perf_event *create(const struct bee_perf_event *event, int cpu,
 				 struct task_struct *task, struct bee_sampler *sampler)
@@ -115,7 +121,7 @@ static int start_cpu(struct bee_session *session, unsigned int number, struct be
 		rcu_assign_pointer(cpu->counters[i], counter);
 	}
 	for (i = 0; i < config->nr_samplers; i++) {
-		if (config->samplers[i].flags & BEE_EVENT_PER_TASK)
+		if (is_per_task(&config->samplers[i]))
 			continue;
 		counter = create(&config->samplers[i], number, NULL, &session->samplers[i]);
 		if (IS_ERR(counter))
@@ -169,7 +175,7 @@ static int bind_to_task(struct bee_session *session, struct task_struct *task)
 	for (i = 0; i < session->config.nr_samplers; i++) {
 		struct perf_event *counter;
 
-		if (!(session->config.samplers[i].flags & BEE_EVENT_PER_TASK))
+		if (!is_per_task(&session->config.samplers[i]))
 			continue;
 		counter = create(&session->config.samplers[i], -1, task, &session->samplers[i]);
 		if (!IS_ERR(counter))
@@ -187,7 +193,7 @@ int bee_counters_bind_to_tasks(struct bee_session *session)
 	int error;
 
 	for (i = 0; i < session->config.nr_samplers; i++)
-		wanted += !!(session->config.samplers[i].flags & BEE_EVENT_PER_TASK);
+		wanted += is_per_task(&session->config.samplers[i]);
 	if (!wanted)
 		return 0;
 	session->task_samplers = vmalloc(sizeof(void *) * BEE_MAX_BOUND_TASKS * wanted);

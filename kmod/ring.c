@@ -128,7 +128,9 @@ static bool report_losses(struct bee_ring *ring)
 
 void bee_ring_finish(struct bee_ring *ring)
 {
-	irq_work_sync(&ring->wake);
+	/* On PREEMPT_RT each of these takes an RCU grace period. */
+	if (ring->has_woken)
+		irq_work_sync(&ring->wake);
 	ring->time_ns = max(ring->time_ns, ktime_get_mono_fast_ns());
 	report_losses(ring);
 }
@@ -156,11 +158,12 @@ static void catch_up(struct bee_ring *ring)
 		write_running(ring);
 	if ((s32)(ring->head - ring->next_wake_head) >= 0) {
 		ring->next_wake_head = ring->head + ring->size_bytes / 8;
-		ring->is_waking = true;
-		/* A CPU on its way offline would never run it, and bee_ring_finish() waits for it. */
-		if (bee_ring_wants_reader(ring) && cpu_online(smp_processor_id()))
+		/* A CPU on its way offline may never run it, and bee_ring_finish() waits for it. */
+		if (bee_ring_wants_reader(ring) && cpu_active(smp_processor_id())) {
+			ring->is_waking = ring->has_woken = true;
 			irq_work_queue(&ring->wake);
-		ring->is_waking = false;
+			ring->is_waking = false;
+		}
 	}
 }
 

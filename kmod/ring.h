@@ -24,6 +24,7 @@ struct bee_ring {
 	u64 time_ns; /* of the record in hand, or else of the last one */
 	u64 produced;
 
+	bool has_woken;
 	u32 next_wake_head;
 	struct irq_work wake;
 	struct bee_session *session;

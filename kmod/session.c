@@ -86,6 +86,7 @@ static bool config_is_valid(const struct bee_config *config)
 	if (config->memo_sets > BEE_MEMO_MAX_SETS || config->memo_sets & (config->memo_sets - 1))
 		return false;
 	return config->stack_bytes <= BEE_MAX_STACK_BYTES &&
+	       config->copy_bytes_per_s <= BEE_MAX_COPY_BYTES_PER_S &&
 	       !(config->flags & ~BEE_CONFIG_VERIFY_MEMO) && bee_counters_accept(config);
 }
 

@@ -103,7 +103,8 @@ static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *
 		return at;
 	}
 	copied_bytes = bee_copy_stack(user, plan, stack, at);
-	ring->copied_bytes += copied_bytes;
+	/* A page that is not there costs a fault, and so counts as much as one that is. */
+	ring->copied_bytes += plan->windows[0].is_all_stack ? plan->room_bytes : copied_bytes;
 	return at + copied_bytes;
 }
 

@@ -81,7 +81,7 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 		if (!BEE_NMI_COPY_CHECKS_MM && in_nmi())
 			return false;
 	}
-	if (!user_mode(user))
+	if (!user_mode(user) || bee_faults_send_signal())
 		return false;
 	if (user_64bit_mode(user))
 		fill_64bit(user, out);

@@ -83,6 +83,13 @@ struct pool_workqueue; /* The tracepoints of older kernels use it undeclared. */
 #define BEE_WORK_END_PARAMETER
 #endif
 
+/* Before, a released counter's inherited copies lived on, and would call a handler that is gone. */
+#ifdef BEE_HAVE_PERF_RELEASES_CHILDREN
+#define BEE_CAN_BIND_TO_TASKS true
+#else
+#define BEE_CAN_BIND_TO_TASKS false
+#endif
+
 static inline bool bee_kernel_is_confidential(void)
 {
 #ifdef BEE_HAVE_LOCKDOWN

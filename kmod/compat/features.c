@@ -82,3 +82,8 @@ unsigned long check(void *to, const void __user *from)
 #include <linux/perf_event.h>
 const size_t check = offsetof(struct perf_raw_record, frag);
 #endif
+
+#ifdef TRY_PERF_RELEASES_CHILDREN /* 4.5, in the change that brought this state */
+#include <linux/perf_event.h>
+const int check = PERF_EVENT_STATE_DEAD;
+#endif

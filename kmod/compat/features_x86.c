@@ -22,3 +22,19 @@ const size_t check = offsetof(struct thread_struct, fsbase);
 int address(void *data, unsigned long address, int reliable);
 const struct stacktrace_ops check = { .address = address };
 #endif
+
+#ifdef TRY_X86_THREAD_SIGNALS_FAULTS /* from 4.8, until 6.9 and its backports */
+#include <asm/processor.h>
+int check(struct thread_struct *thread)
+{
+	return thread->sig_on_uaccess_err;
+}
+#endif
+
+#ifdef TRY_X86_INFO_SIGNALS_FAULTS /* before 4.8 */
+#include <linux/sched.h>
+int check(struct thread_info *info)
+{
+	return info->sig_on_uaccess_error;
+}
+#endif

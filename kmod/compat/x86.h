@@ -21,6 +21,15 @@
 #define bee_fs_base(task) ((task)->thread.fs)
 #endif
 
+/* While a vsyscall is emulated, any fault on user memory, ours too, becomes a SIGSEGV. */
+#if defined(BEE_HAVE_X86_THREAD_SIGNALS_FAULTS)
+#define bee_faults_send_signal() (current->thread.sig_on_uaccess_err)
+#elif defined(BEE_HAVE_X86_INFO_SIGNALS_FAULTS)
+#define bee_faults_send_signal() (current_thread_info()->sig_on_uaccess_error)
+#else
+#define bee_faults_send_signal() false
+#endif
+
 /* No header shows the rest, so they go by version. Each errs on the safe side of a backport. */
 #define BEE_VERSION_IS_IN(from, below) \
 	(LINUX_VERSION_CODE >= (from) && LINUX_VERSION_CODE < (below))

@@ -41,7 +41,7 @@ static size_t fill_config(struct bee_config *config, unsigned int *seed)
 		.ring_bytes = { BEE_MIN_RING_BYTES, BEE_MIN_RING_BYTES },
 		.flags = rand_r(seed) % 2,
 		.stack_bytes = rand_r(seed) % 70000,
-		.copy_bytes_per_s = rand_r(seed),
+		.copy_bytes_per_s = rand_r(seed) % BEE_MAX_COPY_BYTES_PER_S,
 		.follow_pid = rand_r(seed) % 2 ? getpid() : 0,
 		.memo_sets = 1,
 		.nr_samplers = 1,

@@ -22,6 +22,9 @@ static uint32_t choose_sources(const struct bee_options *options,
 	/* The module needs something to do, also when the programs supply all that is shown. */
 	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)
 		sources |= BEE_SOURCE_SAMPLES;
+	/* So that a wakeup by an interrupt is credited to it by name. */
+	if (for_view & BEE_SOURCE_WAKER_STACKS)
+		sources |= BEE_SOURCE_IRQ;
 	/* Dropping the scheduler drops all that hangs on it, unless that was asked for. */
 	if (choice->dropped & BEE_SOURCE_SCHED)
 		sources &= BEE_SOURCES_WITHOUT_SCHED;

@@ -12,7 +12,6 @@
 #include "base/alloc.h"
 
 #define DEVICE_PATH "/dev/" BEE_DEVICE_NAME
-#define COPY_BYTES_PER_S (128 * BEE_MIB)
 #define REBUILD "build both from the same source, and load the module again"
 
 static int fail_open(struct bee_error *err, int code)
@@ -136,7 +135,7 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 		.sources = config->sources,
 		.flags = config->verifies_memos ? BEE_CONFIG_VERIFY_MEMO : 0,
 		.stack_bytes = config->stack_bytes,
-		.copy_bytes_per_s = COPY_BYTES_PER_S,
+		.copy_bytes_per_s = BEE_MAX_COPY_BYTES_PER_S,
 		.follow_pid = follow_pid,
 		.memo_sets = sizing->memo_sets,
 		.nr_samplers = config->nr_samplers,
