@@ -2,6 +2,7 @@
 #include "cli/check.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 
 #include "record/device.h"
 #include "record/machine.h"
+#include "record/probe_tracefs.h"
 #include "record/procfs.h"
 #include "record/sources.h"
 
@@ -22,11 +24,6 @@ static bool report(const char *ability, const char *remedy)
 {
 	printf("%-4s %s%s%s\n", remedy ? "no" : "yes", ability, remedy ? ": " : "", remedy ?: "");
 	return !remedy;
-}
-
-static bool exists(const char *path)
-{
-	return access(path, F_OK) == 0;
 }
 
 /* Gives 0 or an errno value. */
@@ -85,19 +82,14 @@ static const char *kallsyms_remedy(void)
 
 static const char *tracefs_remedy(const char *file, const char *if_absent)
 {
-	static const char *const mounts[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
-	char path[64];
+	int root = bee_tracefs_open(true);
+	bool is_there;
 
-	for (size_t i = 0; i < BEE_ARRAY_LEN(mounts); i++) {
-		snprintf(path, sizeof(path), "%s/events", mounts[i]);
-		if (!exists(path))
-			continue;
-		snprintf(path, sizeof(path), "%s/%s", mounts[i], file);
-		return exists(path) ? NULL : if_absent;
-	}
-	return exists(mounts[0]) ?
-		       "run as root, after 'mount -t tracefs tracefs /sys/kernel/tracing'" :
-		       TRACEPOINTS;
+	if (root < 0)
+		return errno == EPERM || errno == EACCES ? "run as root" : TRACEPOINTS;
+	is_there = faccessat(root, file, F_OK, 0) == 0;
+	close(root);
+	return is_there ? NULL : if_absent;
 }
 
 static void report_sources(uint32_t available)
@@ -141,7 +133,7 @@ int bee_check(struct bee_error *err)
 		puts("?    kernel stacks, scheduling and interrupts: only the module can tell");
 	bee_device_close(&device);
 	report("hardware events", pmu_remedy());
-	report("tracepoints as events", tracefs_remedy("events", NULL));
+	report("tracepoints as events", tracefs_remedy("events", TRACEPOINTS));
 	report("kprobes",
 	       tracefs_remedy("kprobe_events", "needs CONFIG_KPROBES and CONFIG_KPROBE_EVENTS"));
 	report("uprobes and USDT", tracefs_remedy("uprobe_events", "needs CONFIG_UPROBE_EVENTS"));
