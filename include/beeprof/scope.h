@@ -75,8 +75,16 @@ int bee_capture_start(const char *path);
 /* Returns once the file is complete. Gives 0 or a negated errno. */
 int bee_capture_stop(void);
 #else
-#define bee_capture_start(path) (__extension__({ BEE_UNUSED_(path), 0; }))
-#define bee_capture_stop() (__extension__({ 0; }))
+static inline int bee_capture_start(const char *path)
+{
+	(void)path;
+	return 0;
+}
+
+static inline int bee_capture_stop(void)
+{
+	return 0;
+}
 #endif
 
 /* What the macros call, and what other languages bind to. Each does nothing unless recorded. */

@@ -64,10 +64,10 @@ enum { LIVE, ALLOCATED, PEAK, LIVE_OBJECTS, ALLOCATED_OBJECTS, NR_HEAP_VIEWS };
 
 static const struct bee_profile_view heap_views[NR_HEAP_VIEWS] = {
 	[LIVE] = { "heap", "Live heap", BEE_UNIT_BYTES },
-	[ALLOCATED] = { "alloc_space", "Allocated", BEE_UNIT_BYTES },
+	[ALLOCATED] = { "alloc_space", "Allocated bytes", BEE_UNIT_BYTES },
 	[PEAK] = { "peak_space", "Peak heap", BEE_UNIT_BYTES },
 	[LIVE_OBJECTS] = { "inuse_objects", "Live objects", BEE_UNIT_COUNT, "objects" },
-	[ALLOCATED_OBJECTS] = { "alloc_objects", "Allocations", BEE_UNIT_COUNT, "objects" },
+	[ALLOCATED_OBJECTS] = { "alloc_objects", "Allocated objects", BEE_UNIT_COUNT, "objects" },
 };
 
 static void weigh_sample(struct bee_projection *projection, size_t which,

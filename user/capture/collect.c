@@ -123,6 +123,9 @@ static void check_pulse(struct bee_collector *collector, struct bee_program *pro
 
 static void look_at(struct bee_collector *collector, struct bee_program *program, uint64_t now_ns)
 {
+	/* If so, an earlier look has found all its streams, and all its marks are in the past. */
+	bool was_gone = program->is_gone;
+	uint64_t limit_ns = now_ns + (was_gone ? BEE_NS_PER_MS : MAX_LEAD_NS);
 	size_t nr_due = collector->due.len;
 	uint32_t nr_slots;
 
@@ -131,14 +134,15 @@ static void look_at(struct bee_collector *collector, struct bee_program *program
 		take_losses(collector, program);
 	/* Twice, since a block that we free can come round again before we catch up. */
 	program->blocks_left = 2 * program->nr_blocks + BEE_SHARED_STREAMS;
-	nr_slots = BEE_LOAD(program->shared->nr_streams);
+	nr_slots = was_gone ? 0 : BEE_LOAD(program->shared->nr_streams);
 	nr_slots = BEE_MAX(BEE_MIN(nr_slots, BEE_SHARED_STREAMS), (uint32_t)program->streams.len);
 	for (uint32_t slot = 0; slot < nr_slots; slot++) {
-		struct bee_stream *stream = bee_program_stream(program, slot);
+		struct bee_stream *stream = was_gone ? program->streams.at[slot] :
+						       bee_program_stream(program, slot);
 
 		if (!stream || !has_more(collector, stream))
 			continue;
-		program->is_corrupt |= stream->time_ns > now_ns + MAX_LEAD_NS;
+		program->is_corrupt |= stream->time_ns > limit_ns;
 		bee_vec_push(&collector->due, (struct bee_due_stream){ stream->time_ns, stream });
 	}
 	if (program->is_corrupt || program->is_unwanted)
@@ -215,7 +219,7 @@ void bee_collector_finish(struct bee_collector *collector, uint64_t time_ns)
 	collector->has_uncounted_loss = false;
 	bee_vec_free(&collector->programs);
 	bee_vec_free(&collector->due);
-	bee_vec_free(&collector->files);
+	bee_vec_free(&collector->file_serials);
 	bee_map_free(&collector->threads);
 	bee_intern_free(&collector->file_keys);
 }

@@ -16,16 +16,14 @@ struct bee_collector_host {
 	void (*release_thread)(void *context, void *thread);
 	/* Its id in the writer's segment. */
 	uint32_t (*list_thread)(void *context, void *thread, uint64_t time_ns);
+	/* The id there of a file that the process has mapped, or 0 if it knows none. May be NULL. */
+	uint32_t (*list_file)(void *context, uint32_t pid, const char *path);
 	uint32_t (*new_file_serial)(void *context);
 };
 
 struct bee_due_stream {
 	uint64_t time_ns;
 	struct bee_stream *stream;
-};
-
-struct bee_mark_file {
-	uint32_t serial, segment, id;
 };
 
 /* Set the first five fields, and zero the rest. */
@@ -39,7 +37,7 @@ struct bee_collector {
 	BEE_VEC(struct bee_due_stream) due; /* a heap */
 	struct bee_map threads; /* struct bee_marking_thread, by pid and tid */
 	struct bee_intern file_keys;
-	BEE_VEC(struct bee_mark_file) files; /* by key */
+	BEE_VEC(uint32_t) file_serials; /* by key */
 	uint32_t nr_attached;
 	uint64_t lost; /* not yet written */
 	uint64_t vanished_ns; /* when a program last went without a word: by exec or a crash */

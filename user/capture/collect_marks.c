@@ -61,47 +61,55 @@ static uint32_t take_name(struct bee_writer *writer, struct bee_program *program
 	return id;
 }
 
-/* A file's key is its entry, so that programs which map the same file share it. 0 if it is bad. */
-static uint32_t file_key(struct bee_collector *collector, struct bee_program *program,
-			 uint64_t index)
+/* Known by its whole entry, so that programs which map the same file share it. */
+static uint32_t list_claimed_file(struct bee_collector *collector,
+				  const struct bee_shared_file *entry, size_t size)
 {
-	uint32_t key = (uint32_t)bee_map_get(&program->file_keys, index);
+	struct bee_writer *writer = collector->writer;
+	struct bee_file_info info = { .kind = BEE_FILE_ELF,
+				      .size = entry->size,
+				      .mtime_ns = entry->mtime_ns };
+	uint32_t *serial;
+
+	if (bee_intern_last(&collector->file_keys) >= MAX_FILES)
+		return 0;
+	serial = bee_vec_slot(&collector->file_serials,
+			      bee_intern(&collector->file_keys, entry, size));
+	if (!*serial)
+		*serial = collector->host->new_file_serial(collector->context);
+	info.serial = *serial;
+	info.path = bee_writer_text(writer, (const char *)(entry + 1));
+	info.build_id = bee_writer_bytes(writer, entry->build_id, entry->build_id_bytes);
+	return bee_writer_file(writer, &info);
+}
+
+/* 0 if the entry is bad. */
+static uint32_t file_id(struct bee_collector *collector, struct bee_program *program,
+			uint64_t index)
+{
+	uint32_t segment = bee_writer_segment(collector->writer), id = 0;
+	uint64_t known = bee_map_get(&program->files, index);
 	struct {
 		struct bee_shared_file file;
 		char path[PATH_MAX];
 	} copy;
 	struct bee_cursor entry;
 
-	if (key || bee_intern_last(&collector->file_keys) >= MAX_FILES)
-		return key;
+	if (known >> 32 == segment)
+		return (uint32_t)known;
+	copy.file = (struct bee_shared_file){ 0 };
 	entry = copy_entry(program, index, &copy, sizeof(copy));
 	bee_take_bytes(&entry, sizeof(copy.file));
 	bee_take_text(&entry);
 	if (entry.failed || copy.file.build_id_bytes > sizeof(copy.file.build_id))
 		return 0;
-	key = bee_intern(&collector->file_keys, &copy, (size_t)(entry.at - (uint8_t *)&copy));
-	bee_map_put(&program->file_keys, index, key);
-	return key;
-}
-
-static uint32_t file_id(struct bee_collector *collector, uint32_t key)
-{
-	const struct bee_shared_file *entry = (void *)bee_intern_get(&collector->file_keys, key);
-	struct bee_mark_file *file = bee_vec_slot(&collector->files, key);
-	struct bee_writer *writer = collector->writer;
-
-	if (file->segment == bee_writer_segment(writer))
-		return file->id;
-	if (!file->serial)
-		file->serial = collector->host->new_file_serial(collector->context);
-
-	struct bee_file_info info = { file->serial, BEE_FILE_ELF, .size = entry->size,
-				      .mtime_ns = entry->mtime_ns };
-
-	info.path = bee_writer_text(writer, (const char *)(entry + 1));
-	info.build_id = bee_writer_bytes(writer, entry->build_id, entry->build_id_bytes);
-	file->segment = bee_writer_segment(writer);
-	return file->id = bee_writer_file(writer, &info);
+	if (collector->host->list_file)
+		id = collector->host->list_file(collector->context, program->pid, copy.path);
+	if (!id)
+		id = list_claimed_file(collector, &copy.file,
+				       (size_t)(entry.at - (uint8_t *)&copy));
+	bee_map_put(&program->files, index, bee_pair(segment, id));
+	return id;
 }
 
 static uint32_t take_stack(struct bee_collector *collector, struct bee_program *program,
@@ -113,11 +121,11 @@ static uint32_t take_stack(struct bee_collector *collector, struct bee_program *
 	uint32_t stack = bee_writer_root(writer, stop);
 
 	for (size_t i = bee_cursor_left(cur) / sizeof(*frames); i--;) {
-		uint32_t key = file_key(collector, program, frames[i] >> BEE_SHARED_FILE_SHIFT);
+		uint32_t file = file_id(collector, program, frames[i] >> BEE_SHARED_FILE_SHIFT);
 
-		if (key)
+		if (file)
 			stack = bee_writer_call(writer, stack,
-						bee_writer_frame(writer, file_id(collector, key),
+						bee_writer_frame(writer, file,
 								 frames[i] & OFFSET_MASK, NULL));
 		else
 			stack = bee_writer_root(writer, BEE_STOP_NO_FILE);

@@ -124,7 +124,7 @@ void bee_program_close(struct bee_program *program)
 	close(program->fd);
 	bee_vec_free(&program->streams);
 	bee_map_free(&program->names);
-	bee_map_free(&program->file_keys);
+	bee_map_free(&program->files);
 	free(program);
 }
 

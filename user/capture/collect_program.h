@@ -20,8 +20,7 @@ struct bee_program {
 	bool is_wanted, is_unwanted; /* neither, before its first mark */
 	BEE_VEC(struct bee_stream *) streams; /* by slot */
 	size_t nr_streams;
-	struct bee_map names; /* by index: a segment, and the text's id there */
-	struct bee_map file_keys; /* by index */
+	struct bee_map names, files; /* by index: a segment, and the id there */
 };
 
 /* A process with several copies of the library has several streams for one thread. */

@@ -138,14 +138,15 @@ static void add_tag(struct bee_trace_marks *marks, const struct bee_mark *tag)
 	bee_proto_end(buf, mark);
 }
 
+/* As a slice of no length: the importer would link the next flow to a true instant. */
 static void add_instant(struct bee_trace *trace, const struct bee_event *event)
 {
-	struct bee_track_event made = begin_named(trace,
-						  bee_trace_thread_track(trace, event->mark.thread),
-						  EVENT_TYPE_INSTANT, event->time_ns,
+	uint64_t track = bee_trace_thread_track(trace, event->mark.thread);
+	struct bee_track_event made = begin_named(trace, track, EVENT_TYPE_BEGIN, event->time_ns,
 						  bee_mark_name(trace->capture, event->mark.name));
 
 	bee_track_event_end(trace, &made);
+	bee_trace_end_slice(trace, track, event->time_ns);
 }
 
 static void add_value(struct bee_trace *trace, uint64_t track, uint64_t time_ns, double value)

@@ -140,6 +140,27 @@ static uint32_t list_thread(void *context, void *thread, uint64_t time_ns)
 			       time_ns);
 }
 
+/* A file that we hold can be named even if it is in a container, or has been deleted since. */
+static uint32_t list_file(void *context, uint32_t pid, const char *path)
+{
+	struct bee_translator *translator = ((struct bee_scope_source *)context)->translator;
+	struct bee_process *process = bee_map_get_ptr(&translator->tasks.processes, pid);
+	struct bee_file *found = NULL;
+
+	for (size_t i = 0; process && i < process->space.code.len; i++) {
+		struct bee_file *file = process->space.code.at[i].owner;
+
+		if (file->key.kind != BEE_FILE_ELF || strcmp(file->path, path) != 0)
+			continue;
+		if (found && found != file)
+			return 0;
+		found = file;
+	}
+	if (found && !found->is_loaded)
+		bee_files_load(translator->tasks.files, found);
+	return found && found->elf ? bee_list_file(translator->writer, found) : 0;
+}
+
 static uint32_t new_file_serial(void *context)
 {
 	return bee_files_new_serial(((struct bee_scope_source *)context)->translator->tasks.files);
@@ -227,8 +248,8 @@ static void search(struct bee_scope_source *source)
 void bee_scope_source_start(struct bee_scope_source *source, struct bee_translator *translator,
 			    uint64_t clock_offset_ns)
 {
-	static const struct bee_collector_host host = { wants, hold_thread, release_thread,
-							list_thread, new_file_serial };
+	static const struct bee_collector_host host = { wants,	     hold_thread, release_thread,
+							list_thread, list_file,	  new_file_serial };
 	const struct bee_record_config *config = translator->config;
 	const char *socket = config->command ? getenv("BEEPROF_SOCKET") : NULL;
 	struct stat st;

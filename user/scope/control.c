@@ -21,15 +21,19 @@
 #define WRITER_PATIENCE_MS 60000
 
 static struct {
-	pthread_mutex_t lock; /* over the rest, and held across a fork */
-	struct bee_address reader;
-	struct bee_address usual_reader; /* when not writing a file */
-	char path[PATH_MAX]; /* of that file, or empty */
-	pid_t starter; /* the process that started its writer */
+	struct bee_address beeread, writer;
+	bool has_writer; /* set with a release, once @writer is */
 	uint32_t level, heap_interval_bytes;
-	int child_socket;
-} control = { PTHREAD_MUTEX_INITIALIZER };
+	pthread_mutex_t lock; /* for starting and stopping */
+	char path[PATH_MAX]; /* of the writer's file */
+	pid_t starter; /* the process that started the writer */
+} control = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
+/* What this thread's fork hands to its child. */
+static BEE_THREAD_LOCAL struct {
+	int socket;
+	uint32_t level, heap_interval_bytes;
+} heir;
 static BEE_THREAD_LOCAL bool is_starting_writer;
 
 /* A number that may end in K, M or G. */
@@ -56,10 +60,11 @@ static uint64_t setting(const char *name, uint64_t max, uint64_t fallback)
 static int call_reader(void)
 {
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct bee_address *reader = BEE_ACQUIRE(control.has_writer) ? &control.writer :
+								       &control.beeread;
 	struct ucred peer;
 
-	if (fd >= 0 &&
-	    connect(fd, (struct sockaddr *)&control.reader.name, control.reader.size) == 0 &&
+	if (fd >= 0 && connect(fd, (struct sockaddr *)&reader->name, reader->size) == 0 &&
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
 	    (peer.uid == 0 || peer.uid == geteuid()))
 		return fd;
@@ -102,7 +107,7 @@ static bool say_hello(int socket, int memfd, uint32_t level, uint32_t heap_inter
 
 /*
  * The writer is a process of its own, so that it outlives a crash and its failures stay its own.
- * It is a grandchild, so that the program's wait() never meets it.
+ * It forks once more, so that the program's wait() never meets it.
  */
 static int start_writer(int listener, int file)
 {
@@ -126,18 +131,14 @@ static int start_writer(int listener, int file)
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	is_starting_writer = true;
 	child = fork();
-	if (!child) {
-		child = fork();
-		if (!child)
-			bee_write_standalone(listener, file, &machine);
-		_exit(child < 0);
-	}
+	if (!child)
+		bee_write_standalone(listener, file, &machine);
 	is_starting_writer = false;
 	if (child > 0)
 		waitpid(child, &status, 0);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	control.starter = getpid();
-	return child < 0 || status ? EAGAIN : 0;
+	return child < 0 || !WIFEXITED(status) ? EAGAIN : WEXITSTATUS(status);
 }
 
 /* All who name one file share one writer, which the first of them starts. Gives 0 or an errno. */
@@ -150,7 +151,8 @@ static int join_writer(int file, int memfd)
 		return EINVAL;
 	snprintf(name, sizeof(name), "beeprof-file-%llx-%llx", (unsigned long long)st.st_dev,
 		 (unsigned long long)st.st_ino);
-	control.reader = bee_address(name);
+	control.writer = bee_address(name);
+	BEE_RELEASE(control.has_writer, true);
 	for (int tries = 0; tries < JOIN_TRIES; tries++) {
 		int listener = bee_door_listen(name), socket, code;
 
@@ -175,6 +177,7 @@ static int start_capture(const char *pattern, int memfd)
 	const char *mark = strstr(pattern, "%p");
 	int length, file, code = ENAMETOOLONG;
 
+	BEE_STORE(control.has_writer, false);
 	if (mark)
 		length = snprintf(control.path, PATH_MAX, "%.*s%d%s", (int)(mark - pattern),
 				  pattern, (int)getpid(), mark + 2);
@@ -187,10 +190,8 @@ static int start_capture(const char *pattern, int memfd)
 		if (file >= 0)
 			close(file);
 	}
-	if (code) {
-		control.path[0] = 0;
-		control.reader = control.usual_reader;
-	}
+	if (code)
+		BEE_STORE(control.has_writer, false);
 	return code;
 }
 
@@ -219,9 +220,11 @@ static void before_fork(void)
 	int code = errno;
 
 	if (!is_starting_writer) {
-		pthread_mutex_lock(&control.lock);
 		/* Now, so that a reader knows of the child even if the parent ends at once. */
-		control.child_socket = BEE_IS_ON(1) ? call_reader() : -1;
+		heir.level = bee_shared ? BEE_LOAD(bee_shared->level) : 0;
+		heir.socket = heir.level ? call_reader() : -1;
+		if (bee_shared)
+			heir.heap_interval_bytes = BEE_LOAD(bee_shared->heap_interval_bytes);
 	}
 	bee_heap_pause();
 	errno = code;
@@ -232,11 +235,8 @@ static void after_fork_in_parent(void)
 	int code = errno;
 
 	bee_heap_resume(false);
-	if (!is_starting_writer) {
-		if (control.child_socket >= 0)
-			close(control.child_socket);
-		pthread_mutex_unlock(&control.lock);
-	}
+	if (!is_starting_writer && heir.socket >= 0)
+		close(heir.socket);
 	errno = code;
 }
 
@@ -250,18 +250,11 @@ static void after_fork_in_child(void)
 		bee_memory_drop();
 		return;
 	}
-	if (bee_shared) {
-		uint32_t level = BEE_LOAD(bee_shared->level);
-		uint32_t interval_bytes = BEE_LOAD(bee_shared->heap_interval_bytes);
-
-		if (bee_memory_renew() && control.child_socket >= 0) {
-			say_hello(control.child_socket, bee_memory_fd(), level, interval_bytes);
-			control.child_socket = -1;
-		}
-	}
-	if (control.child_socket >= 0)
-		close(control.child_socket);
-	pthread_mutex_unlock(&control.lock);
+	if (bee_shared && bee_memory_renew())
+		say_hello(heir.socket, bee_memory_fd(), heir.level, heir.heap_interval_bytes);
+	else if (heir.socket >= 0)
+		close(heir.socket);
+	pthread_mutex_init(&control.lock, NULL);
 	errno = code;
 }
 
@@ -277,7 +270,7 @@ static __attribute__((constructor(101))) void load(void)
 	const char *path = secure_getenv("BEEPROF_OUT"), *socket = secure_getenv("BEEPROF_SOCKET");
 	int saved = errno, code;
 
-	control.reader = control.usual_reader = bee_address(socket ? socket : BEE_SHARED_NAME);
+	control.beeread = bee_address(socket ? socket : BEE_SHARED_NAME);
 	control.level =
 		(uint32_t)setting("BEEPROF_LEVEL", BEE_SHARED_MAX_LEVEL, BEE_DEFAULT_SCOPE_LEVEL);
 	control.heap_interval_bytes =
@@ -307,7 +300,8 @@ static __attribute__((destructor(101))) void unload(void)
 	bee_memory_close_fd();
 	if (pthread_mutex_trylock(&control.lock))
 		return;
-	if (control.path[0] && control.starter == getpid() && (code = ask_writer(BEE_KNOCK_EXIT)))
+	if (control.has_writer && control.starter == getpid() &&
+	    (code = ask_writer(BEE_KNOCK_EXIT)))
 		complain(control.path, code);
 	pthread_mutex_unlock(&control.lock);
 }
@@ -334,9 +328,8 @@ int bee_capture_stop(void)
 	int code;
 
 	pthread_mutex_lock(&control.lock);
-	code = control.path[0] ? ask_writer(BEE_KNOCK_STOP) : EINVAL;
-	control.path[0] = 0;
-	control.reader = control.usual_reader;
+	code = control.has_writer ? ask_writer(BEE_KNOCK_STOP) : EINVAL;
+	BEE_STORE(control.has_writer, false);
 	pthread_mutex_unlock(&control.lock);
 	return -code;
 }

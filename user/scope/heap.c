@@ -12,6 +12,7 @@
 
 #include "base/map.h"
 
+#define BUCKET_BITS 15
 #define BUCKET_SLOTS 16
 #define NR_NUMBERS 4
 /* While off, how much a thread allocates between two looks at whether it still is. */
@@ -20,10 +21,11 @@
 #define FORK_LOOK_EVERY_US 50
 
 BEE_THREAD_LOCAL struct bee_heap_sampler bee_heap_sampler;
-uint8_t bee_heap_counts[1 << BEE_HEAP_BUCKET_BITS];
+uint32_t bee_heap_pages[BEE_HEAP_PAGES];
 
 /* The live samples' keys. A sample's id is its place here, so no address reaches a capture. */
-static uintptr_t keys[(1 << BEE_HEAP_BUCKET_BITS) * BUCKET_SLOTS];
+static uintptr_t keys[(1 << BUCKET_BITS) * BUCKET_SLOTS];
+static uint8_t bucket_counts[1 << BUCKET_BITS];
 static uint32_t nr_walkers, nr_forks;
 
 /* Gives the distance from one point to the next. */
@@ -60,15 +62,21 @@ static uint64_t weigh(struct bee_heap_sampler *sampler, size_t bytes, uint32_t i
 	return weight;
 }
 
+static uint32_t bucket_of(uintptr_t key)
+{
+	return (uint32_t)(key * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS));
+}
+
 static bool remember(uintptr_t key, uint64_t *id)
 {
-	uint32_t bucket = bee_heap_bucket(key);
+	uint32_t bucket = bucket_of(key);
 
 	for (*id = bucket * BUCKET_SLOTS; *id < (bucket + 1) * BUCKET_SLOTS; ++*id) {
 		/* Pairs with the release in bee_heap_forget(). */
 		if (__atomic_compare_exchange_n(&keys[*id], &(uintptr_t){ 0 }, key, false,
 						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-			__atomic_fetch_add(&bee_heap_counts[bucket], 1, __ATOMIC_RELAXED);
+			__atomic_fetch_add(&bucket_counts[bucket], 1, __ATOMIC_RELAXED);
+			__atomic_fetch_add(bee_heap_page(key), 1, __ATOMIC_RELAXED);
 			return true;
 		}
 	}
@@ -84,7 +92,7 @@ static __attribute__((noinline)) void sample(uintptr_t key, size_t bytes, uint64
 	int code = errno;
 
 	/* A pool may have been reset without a word about what was in it. */
-	bee_heap_note_free(key);
+	bee_heap_forget(key);
 	if (!remember(key, &numbers[0])) {
 		bee_count_loss();
 		return;
@@ -107,7 +115,7 @@ void bee_heap_consider(uintptr_t key, size_t bytes, const void *return_address)
 	uint32_t interval_bytes;
 	uint64_t weight;
 
-	if (sampler->is_busy)
+	if (sampler->is_busy || !key)
 		return;
 	if (!BEE_IS_ON(1)) {
 		*sampler = (struct bee_heap_sampler){ IDLE_BYTES };
@@ -125,14 +133,17 @@ void bee_heap_consider(uintptr_t key, size_t bytes, const void *return_address)
 
 void bee_heap_forget(uintptr_t key)
 {
-	uint32_t bucket = bee_heap_bucket(key);
+	uint32_t bucket = bucket_of(key);
 
+	if (!key || !BEE_LOAD(bucket_counts[bucket]))
+		return;
 	for (uint64_t id = bucket * BUCKET_SLOTS; id < (bucket + 1) * BUCKET_SLOTS; id++) {
 		if (BEE_LOAD(keys[id]) != key)
 			continue;
 		/* First, so that the id's next sample comes later in time. */
 		bee_thread_write(&(struct bee_record_parts){ BEE_SHARED_FREE, &id, 1 });
-		__atomic_fetch_sub(&bee_heap_counts[bucket], 1, __ATOMIC_RELAXED);
+		__atomic_fetch_sub(&bucket_counts[bucket], 1, __ATOMIC_RELAXED);
+		__atomic_fetch_sub(bee_heap_page(key), 1, __ATOMIC_RELAXED);
 		BEE_RELEASE(keys[id], 0);
 		return;
 	}
@@ -141,13 +152,14 @@ void bee_heap_forget(uintptr_t key)
 /* Inverted, since a pool's first object may have the address of a block from malloc(). */
 void bee_heap_alloc(const void *address, size_t bytes)
 {
-	if (address)
-		bee_heap_note_alloc(~(uintptr_t)address, bytes);
+	if (address && !bee_heap_is_quiet(bytes))
+		bee_heap_consider(~(uintptr_t)address, bytes, __builtin_return_address(0));
 }
 
 void bee_heap_free(const void *address)
 {
-	bee_heap_note_free(~(uintptr_t)address);
+	if (bee_heap_may_be_sampled(~(uintptr_t)address))
+		bee_heap_forget(~(uintptr_t)address);
 }
 
 void bee_heap_pause(void)

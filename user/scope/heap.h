@@ -5,7 +5,7 @@
 
 #include "scope/library.h"
 
-#define BEE_HEAP_BUCKET_BITS 15
+#define BEE_HEAP_PAGES 16384
 
 struct bee_heap_sampler {
 	size_t quiet_bytes; /* an allocation of less than this is not sampled */
@@ -17,31 +17,31 @@ struct bee_heap_sampler {
 };
 
 extern BEE_THREAD_LOCAL struct bee_heap_sampler bee_heap_sampler;
-/* How many live samples each bucket has. */
-extern uint8_t bee_heap_counts[1 << BEE_HEAP_BUCKET_BITS];
+/* How many live samples lie in each page, or in those that share its number here. */
+extern uint32_t bee_heap_pages[BEE_HEAP_PAGES];
 
-/* A key is an address, and not 0. */
+/* A key is an address. This is for an allocation that is not quiet; a key of 0 is a failed one. */
 void bee_heap_consider(uintptr_t key, size_t bytes, const void *return_address);
 void bee_heap_forget(uintptr_t key);
 
-static inline uint32_t bee_heap_bucket(uintptr_t key)
+/* Counts an allocation, if it is sure not to be sampled. */
+static inline bool bee_heap_is_quiet(size_t bytes)
 {
-	return (uint32_t)(key * 0x9e3779b97f4a7c15 >> (64 - BEE_HEAP_BUCKET_BITS));
+	if (__builtin_expect(bytes >= bee_heap_sampler.quiet_bytes, 0))
+		return false;
+	bee_heap_sampler.quiet_bytes -= bytes;
+	return true;
 }
 
-/* Always inlined, since the stack starts at the caller of the function that it is in. */
-static inline __attribute__((always_inline)) void bee_heap_note_alloc(uintptr_t key, size_t bytes)
+/* Not hashed, so that the frees of neighbours read one cache line. */
+static inline uint32_t *bee_heap_page(uintptr_t key)
 {
-	if (__builtin_expect(bytes < bee_heap_sampler.quiet_bytes, 1))
-		bee_heap_sampler.quiet_bytes -= bytes;
-	else if (key)
-		bee_heap_consider(key, bytes, __builtin_return_address(0));
+	return &bee_heap_pages[key / 4096 % BEE_HEAP_PAGES];
 }
 
-static inline void bee_heap_note_free(uintptr_t key)
+static inline bool bee_heap_may_be_sampled(uintptr_t key)
 {
-	if (__builtin_expect(BEE_LOAD(bee_heap_counts[bee_heap_bucket(key)]) != 0, 0) && key)
-		bee_heap_forget(key);
+	return __builtin_expect(BEE_LOAD(*bee_heap_page(key)) != 0, 0);
 }
 
 #endif

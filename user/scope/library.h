@@ -79,7 +79,7 @@ size_t bee_walk_stack(const void *return_address, uint64_t frames[BEE_MAX_HEAP_F
 
 /* standalone.c */
 
-/* The whole life of the writing process. */
+/* Starts the capture, leaves the rest to a child, and exits with 0 or an errno. */
 void bee_write_standalone(int listener, int file, const struct bee_machine *machine)
 	__attribute__((noreturn));
 

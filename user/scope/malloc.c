@@ -42,32 +42,45 @@ static __attribute__((noinline, cold)) void find_next(void)
 
 #define HAS_NEXT(function) (__builtin_expect(!!next.function, 1) || (find_next(), next.function))
 
-static inline __attribute__((always_inline)) void *noted(void *memory, size_t bytes)
+static void *noted(void *memory, size_t bytes, const void *return_address)
 {
-	bee_heap_note_alloc((uintptr_t)memory, bytes);
+	bee_heap_consider((uintptr_t)memory, bytes, return_address);
 	return memory;
+}
+
+/* Most calls end in a jump to the next allocator. */
+#define ALLOCATE(bytes, function, ...)                                       \
+	(!HAS_NEXT(function)	  ? NULL :                                   \
+	 bee_heap_is_quiet(bytes) ? next.function(__VA_ARGS__) :             \
+				    noted(next.function(__VA_ARGS__), bytes, \
+					  __builtin_return_address(0)))
+
+/* Before the free itself, since another thread may get the address at once. */
+static inline void note_free(const void *memory)
+{
+	if (bee_heap_may_be_sampled((uintptr_t)memory))
+		bee_heap_forget((uintptr_t)memory);
 }
 
 EXPORTED void *malloc(size_t bytes)
 {
-	return HAS_NEXT(malloc) ? noted(next.malloc(bytes), bytes) : NULL;
+	return ALLOCATE(bytes, malloc, bytes);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
 {
-	return HAS_NEXT(calloc) ? noted(next.calloc(count, size), count * size) : NULL;
+	return ALLOCATE(count * size, calloc, count, size);
 }
 
-/* The free is noted first, since another thread may get the old address at once. */
 EXPORTED void *realloc(void *old, size_t bytes)
 {
-	bee_heap_note_free((uintptr_t)old);
-	return HAS_NEXT(realloc) ? noted(next.realloc(old, bytes), bytes) : NULL;
+	note_free(old);
+	return ALLOCATE(bytes, realloc, old, bytes);
 }
 
 EXPORTED void free(void *memory)
 {
-	bee_heap_note_free((uintptr_t)memory);
+	note_free(memory);
 	if (HAS_NEXT(free))
 		next.free(memory);
 }
@@ -76,27 +89,27 @@ EXPORTED int posix_memalign(void **out, size_t alignment, size_t bytes)
 {
 	int code = HAS_NEXT(posix_memalign) ? next.posix_memalign(out, alignment, bytes) : ENOMEM;
 
-	if (!code)
-		noted(*out, bytes);
+	if (!code && !bee_heap_is_quiet(bytes))
+		noted(*out, bytes, __builtin_return_address(0));
 	return code;
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t bytes)
 {
-	return HAS_NEXT(aligned_alloc) ? noted(next.aligned_alloc(alignment, bytes), bytes) : NULL;
+	return ALLOCATE(bytes, aligned_alloc, alignment, bytes);
 }
 
 EXPORTED void *memalign(size_t alignment, size_t bytes)
 {
-	return HAS_NEXT(memalign) ? noted(next.memalign(alignment, bytes), bytes) : NULL;
+	return ALLOCATE(bytes, memalign, alignment, bytes);
 }
 
 EXPORTED void *valloc(size_t bytes)
 {
-	return HAS_NEXT(valloc) ? noted(next.valloc(bytes), bytes) : NULL;
+	return ALLOCATE(bytes, valloc, bytes);
 }
 
 EXPORTED void *pvalloc(size_t bytes)
 {
-	return HAS_NEXT(pvalloc) ? noted(next.pvalloc(bytes), bytes) : NULL;
+	return ALLOCATE(bytes, pvalloc, bytes);
 }

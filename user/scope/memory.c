@@ -177,6 +177,8 @@ uint32_t bee_memory_take_block(void)
 		return 0;
 	number = take_block();
 	if (number) {
+		/* Pairs with its last owner's commit(), since ThreadSanitizer cannot see the reader. */
+		(void)BEE_ACQUIRE(bee_shared_block(bee_shared, number)->nr_words);
 		BEE_STORE(bee_shared_block(bee_shared, number)->nr_words, 0);
 		BEE_STORE(bee_shared_block(bee_shared, number)->next, 0);
 	} else {

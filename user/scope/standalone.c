@@ -185,7 +185,7 @@ static uint64_t drain(struct standalone *standalone)
 	}
 	bee_collector_write_losses(collector, 0);
 	/* Again, to let go of the programs whose last marks those were. */
-	bee_collector_look(collector, now_ns);
+	bee_collector_look(collector, bee_read_clock(CLOCK_MONOTONIC));
 	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS)
 		flush(standalone, until_ns);
 	return until_ns;
@@ -234,7 +234,7 @@ static void leave_program(int listener, int file)
 	const struct dirent *entry;
 
 	if (!fds)
-		_exit(EXIT_FAILURE);
+		_exit(errno);
 	while ((entry = readdir(fds))) {
 		int fd = *entry->d_name == '.' ? file : (int)strtol(entry->d_name, NULL, 10);
 
@@ -252,16 +252,18 @@ static void leave_program(int listener, int file)
 /* Runs before any of the program's exit handlers, should we run out of memory. */
 static void skip_exit_handlers(void)
 {
-	_exit(EXIT_FAILURE);
+	_exit(ENOMEM);
 }
 
 void bee_write_standalone(int listener, int file, const struct bee_machine *machine)
 {
-	static const struct bee_collector_host host = { NULL, hold_thread, release_thread,
-							list_thread, new_file_serial };
+	static const struct bee_collector_host host = {
+		.hold_thread = hold_thread, release_thread, list_thread, NULL, new_file_serial
+	};
 	struct standalone standalone = { .door.listener = listener, .machine = *machine };
 	struct bee_writer *writer;
 	uint64_t end_ns;
+	pid_t child;
 
 	atexit(skip_exit_handlers);
 	leave_program(listener, file);
@@ -269,6 +271,10 @@ void bee_write_standalone(int listener, int file, const struct bee_machine *mach
 	standalone.collector = (struct bee_collector){ &host, &standalone, writer };
 	begin_segment(&standalone, machine->start_ns);
 	flush(&standalone, machine->start_ns);
+	/* The program waits for this much, so that the file is a capture however soon it ends. */
+	child = standalone.failure ? 1 : fork();
+	if (child)
+		_exit(child < 0 ? errno : standalone.failure);
 	end_ns = serve(&standalone);
 	bee_collector_finish(&standalone.collector, end_ns);
 	bee_writer_event(writer, &(struct bee_event){ BEE_EVENT_END, .time_ns = end_ns });

@@ -149,7 +149,7 @@ static size_t text_bytes(const char *text)
 
 static char *put_text(char *out, const char *text, size_t size)
 {
-	if (!size)
+	if (!text)
 		return out;
 	memcpy(out, text, size - 1);
 	out[size - 1] = 0;
