@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Programs' scopes and heaps, recorded by beeread beside the scheduler's events."""
+
+import json
+import re
+
+import pytest
+
+from harness.recordings import BACKGROUND, Stacks
+from harness.scopes import SERVER, Report, libraries, with_static
+
+pytestmark = pytest.mark.needs("TRACEPOINTS")
+MS = 1e6
+
+
+@pytest.mark.smoke
+def test_a_stalled_request_is_split_and_its_lock_named(guest, workdir):
+    server = with_static(guest.kernel.arch, SERVER)
+    done = guest.run(f"beeread -f no-irq -o out.stats.json -- {server}")
+    on_cpu, lock_wait = (float(ms) * MS for ms in re.findall(r"([\d.]+) ms", done.stdout))
+    report = Report(workdir / "out.stats.json")
+    assert report.counts("requests") == {"GET /page": 21}
+    (row,) = (row for row in report.rows("slowest_requests") if row["id"] == "4711")
+    parts = [row[part] for part in ("running", "runnable", "blocked", "queued")]
+    assert sum(parts) == row["duration"]
+    # The program's clocks enclose the request, and its wait for the lock encloses the sleep.
+    assert 5 * MS < row["running"] < on_cpu * 1.1 + 2 * MS
+    assert lock_wait - row["runnable"] - row["running"] < row["top_blocked"] < lock_wait
+    assert "look_up_cache" in row["blocked_in"]
+    assert report.by_name("scopes")["look_up_cache"]["blocked"] >= row["top_blocked"]
+    slowest = report.rows("slowest_requests")[0]["id"]
+    sentence = rf"Request {slowest} \(GET /page\) took .*: .* on a CPU, .* blocked.* for a CPU"
+    assert re.match(sentence, report.facts["slowest_request"])
+
+
+@pytest.mark.needs("x86_64", "TIME_NS", "PID_NS", "NET_NS")
+def test_a_running_program_is_found_in_its_container_also_after_a_killed_reader(
+    guest, workdir, perfetto
+):
+    marks = with_static(guest.kernel.arch, "marks")
+    guest.run(
+        f"""{BACKGROUND}
+        unshare --fork --pid --net --time --monotonic 5000 {marks} tick > /run/inside &
+        container=$!
+        {marks} tick > /run/outside &
+        until grep -q ready /run/inside && grep -q ready /run/outside; do sleep 0.1; done
+        pgrep -P $container > pid
+        start_recording -p $container -d 60s -D /run/killed.bee
+        kill -KILL $recorder
+        wait $recorder || true
+        beeread -p $container -d 1500 -S none -f no-irq --view scopes --scope-level 2 \
+            -o out.pb -o out.stats.json
+        """
+    )
+    report = Report(workdir / "out.stats.json")
+    assert not any("lost" in note for note in report.notes)
+    detail = report.by_name("scopes")["detail"]
+    # Each sleeps for 10 ms. On a wrong clock or thread, the sleep would fall outside the scope.
+    assert detail["count"] and detail["min"] >= 10 * MS
+    assert detail["blocked"] > 0 and detail["unknown"] < detail["total"] / 2
+    trace = perfetto.open(workdir / "out.pb")
+    assert trace.problems() == {}
+    tids = trace.query(
+        """select distinct tid from slice s join thread_track t on t.id = track_id
+        join thread using (utid) where s.name = 'tick' and utid in (select utid from sched)"""
+    )
+    assert [row.tid for row in tids] == [int((workdir / "pid").read_text())]
+
+
+def test_new_programs_are_recorded_whole_however_short(guest, workdir):
+    marks = with_static(guest.kernel.arch, "marks")
+    guest.run(
+        f"""{BACKGROUND}
+        start_recording -d 60s -S none -f no-irq -o out.ndjson
+        {marks} family | cat
+        {marks} crash || true
+        {marks} scribble 1
+        end_recording
+        """
+    )
+    by_pid = {}
+    for event in map(json.loads, (workdir / "out.ndjson").read_text().splitlines()):
+        if event["type"] == "scope_begin":
+            by_pid[event["pid"]] = by_pid.get(event["pid"], 0) + 1
+    assert list(by_pid.values())[:3] == [3, 12, 1001]
+
+
+@pytest.mark.needs("x86_64")
+def test_the_heap_view_preloads_the_sampler(guest, workdir):
+    libraries(guest.kernel.arch)
+    script = (
+        "cp /bin/dd /run/dd; /run/dd if=/dev/zero of=/dev/null bs=9M count=1; sleep 1; rm /run/dd"
+    )
+    done = guest.run(f"beeread --view heap -o out.folded -- sh -c '{script}'")
+    assert "warning" not in done.stderr
+    ((stack, size),) = Stacks.read(workdir / "out.folded").most_common(1)
+    assert stack[0] == "dd" and "__libc_start_main" in stack and "[truncated]" not in stack
+    assert size == pytest.approx(9 << 20, rel=0.01)

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Builds programs with libbeescope, and reads the reports about them."""
+
+import functools
+import json
+
+from harness import programs
+from lib import build
+from lib.host import CHECKOUT
+
+SERVER = CHECKOUT / "examples/server.c"
+
+
+@functools.cache
+def libraries(arch):
+    """The folder of the libraries, freshly built."""
+    build.make(arch, "scope")
+    return build.folder_for(arch)
+
+
+def with_static(arch, source, *flags):
+    return programs.compile_for(arch, source, *flags, f"{libraries(arch)}/libbeescope.a", "-lz")
+
+
+def with_shared(arch, source, *flags):
+    folder = libraries(arch)
+    linking = (f"-L{folder}", "-lbeescope", f"-Wl,-rpath,{folder}")
+    return programs.compile_for(arch, source, *flags, *linking)
+
+
+class Report:
+    """A .stats.json file."""
+
+    def __init__(self, path):
+        self._parsed = json.loads(path.read_text())
+        self.notes = self._parsed["notes"]
+        self.facts = {key: fact["value"] for key, fact in self._parsed["facts"].items()}
+
+    def rows(self, table):
+        return self._parsed["tables"].get(table, {"rows": []})["rows"]
+
+    def by_name(self, table):
+        return {row["name"]: row for row in self.rows(table)}
+
+    def counts(self, table="scopes"):
+        return {row["name"]: row["count"] for row in self.rows(table) if row["count"]}
