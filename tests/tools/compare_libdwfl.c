@@ -73,6 +73,12 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
 	return -1;
 }
 
+/* To tell libdwfl the architecture. It would ask one of the command's files, which an exec frees. */
+static Elf *own_file(void)
+{
+	return elf_begin(open("/proc/self/exe", O_RDONLY), ELF_C_READ, NULL);
+}
+
 static void report_mappings(struct comparison *comparison)
 {
 	static const Dwfl_Callbacks files = { dwfl_linux_proc_find_elf, find_no_debug_file };
@@ -83,8 +89,8 @@ static void report_mappings(struct comparison *comparison)
 	dwfl_report_begin(comparison->dwfl);
 	if (dwfl_linux_proc_report(comparison->dwfl, comparison->pid) != 0 ||
 	    dwfl_report_end(comparison->dwfl, NULL, NULL) != 0 ||
-	    (!comparison->samples &&
-	     !dwfl_attach_state(comparison->dwfl, NULL, comparison->pid, &threads, comparison)))
+	    (!comparison->samples && !dwfl_attach_state(comparison->dwfl, own_file(),
+							comparison->pid, &threads, comparison)))
 		errx(1, "libdwfl: %s", dwfl_errmsg(-1));
 }
 

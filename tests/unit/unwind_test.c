@@ -28,13 +28,16 @@ __asm__(".text\n"
 	"pops: nop; nop; add $8, %rsp; pop %rbx; pop %rbp; ret\n"
 	/* As if its call never returned, and another function followed. */
 	"runs_on: nop; nop; push %rbx; pop %rbx; ret\n"
+	/* As V8's way into C++: it drops its arguments, whose end only a register knows. */
+	"leaves_by_r15: nop; nop; mov 8(%rbp), %rcx; mov (%rbp), %rbp; lea 8(%r15), %rsp\n"
+	"	push %rcx; ret\n"
 	"functions_end:\n");
 
 extern const char plain[], saves_both[], uses_rbp[], entry[], frameless[], loops[], branches[],
-	no_cfi[], pops[], runs_on[], functions_end[];
+	no_cfi[], pops[], runs_on[], leaves_by_r15[], functions_end[];
 extern const char file_start[] __asm__("__ehdr_start");
 
-enum { RAX = 0, RBP = 6, RSP = 7, RIP = 16 };
+enum { RAX = 0, RBP = 6, RSP = 7, R15 = 15, RIP = 16 };
 
 #define STACK ((uint64_t)0x7000)
 #define JIT ((uint64_t)0x1000)
@@ -206,6 +209,17 @@ static void code_with_no_cfi_is_followed_to_its_return(void **state)
 	assert_int_equal(WALK(f, IN(plain), AFTER(runs_on), AFTER(entry)), BEE_STOP_NO_RULE);
 }
 
+/* This cut four in ten of Node's stacks. */
+static void code_that_does_not_return_as_c_does_is_left_to_the_frame_pointer(void **state)
+{
+	struct fixture *f = *state;
+
+	f->state.regs[RBP] = STACK + 16;
+	f->state.regs[R15] = STACK + 8;
+	assert_int_equal(WALK(f, IN(plain), AFTER(leaves_by_r15), 0, 0, AFTER(entry)),
+			 BEE_STOP_ROOT);
+}
+
 static void expressions_branch(void **state)
 {
 	struct fixture *f = *state;
@@ -227,6 +241,7 @@ int main(void)
 		cmocka_unit_test(each_dead_end_has_its_reason),
 		cmocka_unit_test(a_frame_pointer_to_itself_ends_the_walk),
 		cmocka_unit_test(code_with_no_cfi_is_followed_to_its_return),
+		cmocka_unit_test(code_that_does_not_return_as_c_does_is_left_to_the_frame_pointer),
 		cmocka_unit_test(expressions_branch),
 	};
 	struct CMUnitTest tests[BEE_ARRAY_LEN(cases)];

@@ -100,10 +100,11 @@ void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned 
 	struct bee_path *path = &follower->path;
 	struct bee_value address = plus(path->regs[base], offset);
 	size_t store = find_store(path, address);
+	bool matters = (uint64_t)arch->callee_saved >> reg & 1 || reg == arch->return_reg ||
+		       are_same(address, path->regs[arch->sp]); /* it may push a return address */
 
-	/* The stores that matter come first, in the prologue. */
-	if (address.kind != BEE_VALUE_REG || store == BEE_MAX_STORES ||
-	    (!((uint64_t)arch->callee_saved >> reg & 1) && reg != arch->return_reg))
+	/* Those that matter most come first, in the prologue. */
+	if (!matters || address.kind != BEE_VALUE_REG || store == BEE_MAX_STORES)
 		return;
 	path->stores[store].address = address;
 	path->stores[store].value = path->regs[reg];
@@ -139,6 +140,11 @@ static void note_call(struct bee_follower *follower)
 	bee_follow_forget(follower, follower->arch->return_reg);
 }
 
+static uint8_t frame_reg(const struct bee_arch *arch, const struct bee_path *path)
+{
+	return path->is_thumb ? 7 : arch->fp;
+}
+
 /* Code that follows a call with no return is another function's, and rarely passes these tests. */
 static bool is_credible_return(const struct bee_follower *follower)
 {
@@ -147,7 +153,7 @@ static bool is_credible_return(const struct bee_follower *follower)
 	struct bee_value sp = path->regs[arch->sp], pc = path->regs[arch->pc];
 
 	if (sp.kind != BEE_VALUE_REG || (sp.reg == arch->sp && sp.offset < 0) ||
-	    (sp.reg != arch->sp && !((uint64_t)arch->callee_saved >> sp.reg & 1)))
+	    (sp.reg != arch->sp && sp.reg != frame_reg(arch, path)))
 		return false;
 	if (!is_aligned(follower))
 		return false;
@@ -262,14 +268,23 @@ bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader 
 	return true;
 }
 
+/* Code that keeps one, as a JIT's runtime does, may move its stack pointer in any way. */
+static bool has_frame_record(const struct bee_arch *arch, const struct bee_path *path)
+{
+	size_t store = find_store(path, path->regs[arch->fp]);
+
+	return arch->has_frame_records && store < path->nr_stores &&
+	       are_same(path->stores[store].value, original(arch->fp));
+}
+
 /* @path began at the function's entry. */
 static bool rule_from_stores(const struct bee_arch *arch, const struct bee_path *path,
 			     bool is_caller, struct bee_rule_draft *out)
 {
 	int32_t pushed = arch->return_reg == arch->pc ? arch->word_bytes : 0;
-	uint8_t base = path->regs[arch->sp].kind == BEE_VALUE_REG ? arch->sp :
-		       path->is_thumb				  ? 7 :
-								    arch->fp;
+	bool trusts_sp = path->regs[arch->sp].kind == BEE_VALUE_REG &&
+			 !has_frame_record(arch, path);
+	uint8_t base = trusts_sp ? arch->sp : frame_reg(arch, path);
 	struct bee_value anchor = path->regs[base];
 	uint64_t saved = 0;
 

@@ -20,7 +20,7 @@ enum bee_rule_flags {
 	BEE_RULE_SIGNAL = 1 << 0, /* the caller was interrupted: its address follows no call */
 	BEE_RULE_AFTER_CLONE =
 		1 << 1, /* in the child, which got 0 from the call, this is the root */
-	BEE_RULE_READS_REGS = 1 << 2, /* some step needs the callee's registers */
+	BEE_RULE_INTRICATE = 1 << 2, /* some step is not BEE_STEP_AT_CFA */
 	BEE_RULE_INFERRED = 1 << 3, /* no table vouches for it */
 	BEE_RULE_FOLLOWS_NO_CALL = 1 << 4, /* so an inferred rule that led here was wrong */
 };
@@ -81,8 +81,8 @@ static inline void bee_draft_begin(struct bee_rule_draft *draft, uint8_t flags, 
 static inline void bee_draft_step(struct bee_rule_draft *draft, struct bee_step step)
 {
 	draft->steps[draft->rule.nr_steps++] = step;
-	if (step.kind >= BEE_STEP_IS_REG)
-		draft->rule.flags |= BEE_RULE_READS_REGS;
+	if (step.kind != BEE_STEP_AT_CFA)
+		draft->rule.flags |= BEE_RULE_INTRICATE;
 }
 
 static inline void bee_draft_saved(struct bee_rule_draft *draft, uint8_t reg, int32_t cfa_offset)

@@ -30,8 +30,8 @@ static struct bee_location saved_at(const struct bee_walk *walk, uint64_t addres
 	return (struct bee_location){ address & walk->word_mask, BEE_LOCATION_SAVED };
 }
 
-static bool compute(struct bee_walk *walk, const struct bee_rule *rule, const struct bee_step *step,
-		    uint64_t cfa, uint64_t *out)
+static inline bool compute(struct bee_walk *walk, const struct bee_rule *rule,
+			   const struct bee_step *step, uint64_t cfa, uint64_t *out)
 {
 	if (step->kind != BEE_STEP_IS_REG)
 		return bee_walk_evaluate(walk, bee_rule_ops(rule) + step->offset, step->nr_ops, cfa,
@@ -62,8 +62,8 @@ static inline struct bee_location locate(struct bee_walk *walk, const struct bee
  * On arm64 a frame record may lie anywhere in its frame, so following one tells little about the
  * stack pointer. But the next record is known, and the rule says where in the frame that is.
  */
-static bool find_cfa(struct bee_walk *walk, const struct bee_rule *rule, enum origin origin,
-		     uint64_t *out)
+static inline bool find_cfa(struct bee_walk *walk, const struct bee_rule *rule, enum origin origin,
+			    uint64_t *out)
 {
 	const struct bee_step *steps = bee_rule_steps(rule);
 
@@ -81,27 +81,43 @@ static bool find_cfa(struct bee_walk *walk, const struct bee_rule *rule, enum or
 	return bee_walk_stop(walk, BEE_STOP_NO_RULE);
 }
 
-static bool apply_steps(struct bee_walk *walk, const struct bee_rule *rule, enum origin origin)
+/* Not inlined, to keep the common path short. */
+static __attribute__((noinline)) void apply_intricate(struct bee_walk *walk,
+						      const struct bee_rule *rule, uint64_t cfa)
 {
 	const struct bee_step *steps = bee_rule_steps(rule);
 	struct bee_location callers[BEE_MAX_REGS];
-	bool reads_regs = rule->flags & BEE_RULE_READS_REGS;
 	size_t nr_steps = rule->nr_steps;
+
+	/* All steps must see the callee's registers. */
+	for (size_t i = 0; i < nr_steps; i++)
+		callers[i] = locate(walk, rule, &steps[i], cfa);
+	walk->regs[walk->arch->sp] = known(walk, cfa);
+	for (size_t i = 0; i < nr_steps; i++)
+		walk->regs[steps[i].reg] = callers[i];
+}
+
+static inline bool apply_steps(struct bee_walk *walk, const struct bee_rule *rule,
+			       enum origin origin)
+{
+	const struct bee_step *step = bee_rule_steps(rule), *end = step + rule->nr_steps;
 	uint64_t cfa;
 
 	if (!find_cfa(walk, rule, origin, &cfa))
 		return false;
-	/* All steps must see the callee's registers. */
-	for (size_t i = 0; reads_regs && i < nr_steps; i++)
-		callers[i] = locate(walk, rule, &steps[i], cfa);
+	if (rule->flags & BEE_RULE_INTRICATE) {
+		apply_intricate(walk, rule, cfa);
+		return true;
+	}
 	walk->regs[walk->arch->sp] = known(walk, cfa);
-	for (size_t i = 0; i < nr_steps; i++)
-		walk->regs[steps[i].reg] = reads_regs ? callers[i] :
-							locate(walk, rule, &steps[i], cfa);
+	for (; step < end; step++)
+		walk->regs[step->reg] = saved_at(walk, cfa + (uint64_t)step->offset);
 	return true;
 }
 
-static bool follow_rule(struct bee_walk *walk, const struct bee_rule *rule, struct position *at)
+static inline __attribute__((always_inline)) bool follow_rule(struct bee_walk *walk,
+							      const struct bee_rule *rule,
+							      struct position *at)
 {
 	const struct position callee = *at;
 	uint64_t result;
@@ -200,6 +216,9 @@ static bool step_out(struct bee_unwinder *unwinder, struct bee_walk *walk, struc
 		frame->address = at->pc;
 	switch (rule->kind) {
 	case BEE_RULE_STEPS:
+		/* Code that is part of a frame-pointer chain need not treat the stack as C does. */
+		if (at->origin == BY_FRAME_POINTER && rule->flags & BEE_RULE_INFERRED)
+			return follow_frame_pointer(walk, at);
 		return follow_rule(walk, rule, at);
 	case BEE_RULE_FRAME_POINTER:
 		return follow_frame_pointer(walk, at);

@@ -54,7 +54,8 @@ static inline void bee_trail_add(struct bee_unwind_trail *trail, uint64_t addres
 	trail->words[trail->nr_words++].value = value;
 }
 
-static inline bool bee_walk_word(struct bee_walk *walk, uint64_t address, uint64_t *out)
+static inline __attribute__((always_inline)) bool bee_walk_word(struct bee_walk *walk,
+								uint64_t address, uint64_t *out)
 {
 	size_t size = walk->arch->word_bytes;
 
@@ -78,7 +79,8 @@ static inline bool bee_walk_word(struct bee_walk *walk, uint64_t address, uint64
 	return true;
 }
 
-static inline bool bee_walk_reg(struct bee_walk *walk, unsigned int reg, uint64_t *out)
+static inline __attribute__((always_inline)) bool bee_walk_reg(struct bee_walk *walk,
+							       unsigned int reg, uint64_t *out)
 {
 	struct bee_location *location = &walk->regs[reg];
 
