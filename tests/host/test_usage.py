@@ -7,6 +7,10 @@ import subprocess
 
 import pytest
 
+from lib import build
+from lib.arch import X86_64
+from lib.host import CHECKOUT
+
 MISTAKES = {
     "-d 5": "write 5s or 5ms",
     "-d 0": "above zero",
@@ -62,3 +66,9 @@ def test_help_and_version(beeread, workdir):
     assert (done.returncode, done.stderr) == (0, "")
     assert max(map(len, done.stdout.splitlines())) <= 100
     assert set("odFpDiRTISfe") <= set(re.findall(r"^  -(\w), --", done.stdout, re.M))
+
+
+def test_the_man_page_has_todays_options():
+    build.make(X86_64, "build/beeread.1")
+    fresh, committed = (CHECKOUT / folder / "beeread.1" for folder in ("build", "docs"))
+    assert committed.read_text() == fresh.read_text(), "run 'make man'"

@@ -14,16 +14,11 @@
 
 #define WRITE_BUFFER_BYTES (256 * BEE_KIB)
 
-static bool is_standard_output(const char *path)
-{
-	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/fd/1");
-}
-
 static int fail_unknown_extension(const char *path, struct bee_error *err)
 {
 	struct bee_buf known = { 0 };
 
-	if (is_standard_output(path))
+	if (bee_is_standard_output(path))
 		return bee_fail_usage(err,
 				      "-o %s does not tell the format; add one, as in "
 				      "--format folded",
@@ -127,8 +122,8 @@ static int check_output(const struct bee_options *options, const struct bee_outp
 	if (output->format->write_timeline && options->inputs.len > 1)
 		return bee_fail_usage(err, "%s shows one capture's timeline; give only one -i",
 				      output->path);
-	if (is_standard_output(output->path) ? check_standard_output(output, err, needs) < 0 :
-					       check_clashes(options, output, err) < 0)
+	if (bee_is_standard_output(output->path) ? check_standard_output(output, err, needs) < 0 :
+						   check_clashes(options, output, err) < 0)
 		return -1;
 	needs->timeline |= output->format->write_timeline || output->format->shows_report;
 	return bee_outfile_check(output->path, err);
@@ -239,7 +234,7 @@ int bee_output_write(const struct bee_output *output, const struct bee_profile *
 		return -1;
 	failure = write_format(file.fd, output->format, profile, timeline);
 	/* A reader such as head has had all that it wants. */
-	if (failure == EPIPE && is_standard_output(output->path))
+	if (failure == EPIPE && bee_is_standard_output(output->path))
 		failure = 0;
 	result = failure ? bee_fail_write(err, output->path, failure) :
 			   bee_outfile_publish(&file, err);
