@@ -3,13 +3,14 @@
 
 #include "unwind/follow.h"
 
+/* On Arm the ABI asks for 8-byte alignment at calls, but GCC skips that for its own helpers. */
 /* clang-format off */
 static const struct bee_arch arches[] = {
 	/*		     machine	 word regs pc  sp  fp  return align callee-saved records */
 	[BEE_ABI_X86_64] = { EM_X86_64,  8,   17,  16, 7,  6,  16,    16,   0x0000f048,  true,  &bee_x86_isa },
 	[BEE_ABI_I386]   = { EM_386,     4,   9,   8,  4,  5,  8,     16,   0x000000e8,  true,  &bee_x86_isa },
 	[BEE_ABI_ARM64]  = { EM_AARCH64, 8,   33,  32, 31, 29, 30,    16,   0x3ff80000,  true,  &bee_arm64_isa },
-	[BEE_ABI_ARM]    = { EM_ARM,     4,   17,  15, 13, 11, 14,    8,    0x00000ff0,  false, &bee_arm_isa },
+	[BEE_ABI_ARM]    = { EM_ARM,     4,   17,  15, 13, 11, 14,    4,    0x00000ff0,  false, &bee_arm_isa },
 };
 /* clang-format on */
 
