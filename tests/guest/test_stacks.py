@@ -25,6 +25,7 @@ def build_for(guest, name, flags):
 
 
 @pytest.mark.smoke
+@pytest.mark.needs("TRACEPOINTS")
 def test_awkward_frames_are_whole_and_keep_their_names_once_deleted(guest, beeread, workdir):
     builds = BUILDS[guest.arch]
     for name, flags in builds.items():
@@ -67,7 +68,7 @@ def test_hidden_kernel_addresses_cost_one_warning_and_no_user_name(guest, workdi
 GENERATED = 'made <at> "run" & time'
 
 
-@pytest.mark.needs("PID_NS")
+@pytest.mark.needs("PID_NS", "TRACEPOINTS")
 def test_deep_huge_alternate_and_generated_frames(guest, workdir):
     program = guest.compile("hard_stacks", "-fno-stack-clash-protection")
     guest.run(
@@ -88,7 +89,7 @@ def test_deep_huge_alternate_and_generated_frames(guest, workdir):
         assert generated.threads() == {"hard", "contained"}
 
 
-@pytest.mark.needs("x86_64")
+@pytest.mark.needs("x86_64", "TRACEPOINTS")
 def test_stripped_go_and_pythons_stubs(guest, workdir):
     subprocess.run(["strip", symbols.build_go(workdir)], check=True)
     python = guest.compile("hard_stacks", "-DAS_PYTHON")
@@ -179,7 +180,7 @@ FIVE_WORKLOADS = {
     "python3": "python3 -c 'import json, re\nfor i in range(400): "
     're.split("a+", json.dumps([[{"a": i}] for i in range(999)]))\'',
     "g++": "echo '#include <regex>\nbool f(char *s) { return std::regex_match(s, std::regex(s)); }'"
-    " | timeout 60 g++ -std=c++17 -O2 -xc++ -c -o /var/tmp/f.o - || true",
+    " | timeout 60 g++ -std=c++17 -O2 -xc++ -c -o /var/tmp/f.o - || test $? = 124",
     "xz": "head -c 3000000 /usr/bin/python3.11 | xz -6 -T1 > /dev/null",
     "node": "node --perf-basic-prof -e 'function fib(n) { return n < 2 ? n : fib(n-1) + fib(n-2) }"
     "; for (const t = Date.now(); Date.now() - t < 15000;) JSON.stringify([fib(22)])'",

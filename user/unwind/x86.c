@@ -279,10 +279,14 @@ static bool follows_call(struct bee_code_reader *code, struct bee_site site)
 }
 
 /* A push of a callee-saved register, or a subtraction from the stack pointer. */
-static bool opens_frame(uint32_t word)
+static bool opens_frame(uint32_t word, bool is_64bit)
 {
-	return (word & 0xfd) == 0x55 || (word & 0xff) == 0x53 || (word & 0xfcff) == 0x5441 ||
-	       (word & 0xfffdff) == 0xec8148;
+	uint8_t first = (uint8_t)word;
+
+	if (first == 0x53 || first == 0x55)
+		return true;
+	return is_64bit ? (word & 0xfcff) == 0x5441 || (word & 0xfffdff) == 0xec8148 :
+			  first == 0x56 || first == 0x57 || (word & 0xfffd) == 0xec81;
 }
 
 /* Nothing marks a start but that, perhaps after a move, and the end of what comes before it. */
@@ -297,7 +301,7 @@ static bool may_start(struct bee_code_reader *code, struct bee_site site)
 
 	if ((first & 0xc0fdf8) == 0xc08948)
 		first = bee_code_number(code, site.offset + 3, 4);
-	if (!opens_frame(first))
+	if (!opens_frame(first, bee_elf_facts(code->elf)->word_bytes == 8))
 		return false;
 	return last == 0xc3 || is_after_padding || second == 0xeb ||
 	       (second == 0xff && last >> 3 == 0xe0 >> 3) || fifth == 0xe8 || fifth == 0xe9;
