@@ -48,7 +48,7 @@ def build_with_dkms_on_the_host(guest, sources, workdir, *kernels):
 def assert_it_records(guest, workdir, beeread):
     guest.run(
         f"""
-        MODPROBE_OPTIONS= modprobe beeprof
+        env -u MODPROBE_OPTIONS modprobe beeprof
         {beeread} -o out.folded -- {guest.compile("three_to_one")} 1
         rmmod beeprof
         """
