@@ -27,7 +27,9 @@ def build_for(guest, name, flags):
 @pytest.mark.smoke
 @pytest.mark.needs("TRACEPOINTS")
 def test_awkward_frames_are_whole_and_keep_their_names_once_deleted(guest, beeread, workdir):
-    builds = BUILDS[guest.arch]
+    builds = dict(BUILDS[guest.arch])
+    if guest.arch == "x86_64" and "CONFIG_IA32_EMULATION" not in guest.config:
+        del builds["i386"]
     for name, flags in builds.items():
         shutil.copy(build_for(guest, name, flags), workdir / name)
     strip = f"{arch.ARMHF.cross_compile}strip"
