@@ -202,11 +202,14 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest):
         BACKGROUND
         + r"""
         mkfifo /run/never-$$
+        switches() {
+            local key value
+            while read -r key value; do [ $key != ctxt ] || count=$value; done < /proc/stat
+        }
         switches_in_4s() {
-            local key value before
-            while read -r key value; do [ $key != ctxt ] || before=$value; done < /proc/stat
+            switches; local before=$count
             read -rt 4 <> /run/never-$$ || true
-            while read -r key value; do [ $key != ctxt ] || echo $((value - before)); done < /proc/stat
+            switches; echo $((count - before))
         }
         sleep 1
         switches_in_4s

@@ -96,3 +96,14 @@ def test_the_heap_view_preloads_the_sampler(guest, workdir):
     ((stack, size),) = Stacks.read(workdir / "out.folded").most_common(1)
     assert stack[0] == "dd" and "__libc_start_main" in stack and "[truncated]" not in stack
     assert size == pytest.approx(9 << 20, rel=0.01)
+
+
+def test_a_flight_recorders_window_has_its_scopes(guest, workdir):
+    marks = with_static(guest.kernel.arch, "marks")
+    guest.run(f"beeread --flight-record 1s -d 4s -o out.stats.json -- {marks} tick")
+    report = Report(workdir / "out.stats.json")
+    assert not any("lost" in note or "damaged" in note for note in report.notes)
+    tick = report.by_name("scopes")["tick"]
+    # Each sleeps for 10 ms, and the whole run has many times as much.
+    assert tick["count"] > 2 and tick["min"] >= 10 * MS
+    assert tick["total"] < 2500 * MS

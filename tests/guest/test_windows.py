@@ -95,7 +95,8 @@ def test_a_streamed_capture_has_its_names(guest, beeread, workdir):
         f"""
         set -o pipefail
         cp {guest.compile("three_to_one", "-funwind-tables")} /run/on-the-board
-        (cd /proc; beeread -D /dev/stdout -- sh -c 'echo noise; /run/on-the-board 0.6') | cat > x.bee
+        (cd /proc; beeread -D /dev/stdout -- sh -c 'echo noise; /run/on-the-board 0.6') |
+            cat > x.bee
         """
     )
     subprocess.run([beeread, "-i", "x.bee", "-o", "out.folded"], cwd=workdir, check=True)

@@ -82,7 +82,7 @@ BEE_DEFINE_FLAG(set_normalize, output.normalize)
 static const struct bee_option output_options[] = {
 	{ "output", 'o', "FILE",
 	  "write FILE (repeatable): .pb (Perfetto), .html, .svg, .folded, .pprof, .json (d3), .dot, "
-	  ".txt, .csv, .stats.json, .xml, .bee",
+	  ".txt, .csv, .stats.json, .xml, .ndjson, .xplane.pb, .bee",
 	  set_output },
 	{ "format", 0, "NAME", "the format of -o -, or of a file whose extension does not tell",
 	  set_format },

@@ -37,6 +37,7 @@ static void unwind_memory(struct bee_translator *translator, struct bee_thread *
 				 stacks->unwound);
 	} while (stacks->unwound->stop == BEE_STOP_COPY_LIMIT &&
 		 piece.size < translator->config->stack_bytes);
+	state->pieces = NULL;
 	free(copy.at);
 }
 
@@ -120,8 +121,8 @@ void bee_find_wait(struct bee_translator *translator, const struct bee_device *d
 	struct bee_proc_stat stat;
 	const char *letter;
 
-	if (thread->has_been_scheduled || !bee_proc_stat(thread->tid, &stat) ||
-	    !(letter = memchr(letters, stat.state, strlen(letters))))
+	if (thread->has_been_scheduled || !bee_proc_stat(thread->tid, &stat) || !stat.state ||
+	    !(letter = strchr(letters, stat.state)))
 		return;
 	thread->wait =
 		(struct bee_wait){ true, (uint8_t)(BEE_THREAD_RUNNABLE + (letter - letters)) };
