@@ -4,6 +4,7 @@
 import io
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -15,10 +16,11 @@ from typing import Mapping, Sequence
 
 from . import build, initramfs, qemu
 from .channel import Channel, Streams
-from .host import Failure
+from .host import Failure, note
 from .kernel import Kernel
 
 BOOT_SECONDS = 300
+BOOT_TRIES = 3
 CHORE_SECONDS = 120
 KILL_SECONDS = 10
 
@@ -27,6 +29,8 @@ COMPLAINT = re.compile(
     r"|general protection fault[:,]|Unable to handle kernel|detected stalls?|blocked for more than",
     re.MULTILINE,
 )
+
+BAD_BOOT = re.compile(r"detected stalls?|soft lockup|APIC timer disabled")
 
 # A killed process lets go of the device a moment later.
 TIDY = """
@@ -40,11 +44,26 @@ sync
 """
 
 
+class BadBoot(Failure):
+    pass
+
+
 class Machine:
     """Boots when made. The shares are the host's folders that the guest may write."""
 
     def __init__(self, kernel: Kernel, options: qemu.Options, shares: Sequence[Path]) -> None:
         self.kernel = kernel
+        # On a busy host an emulated CPU's timer now and then comes up dead. That is before the
+        # module is loaded, so another try hides no fault of ours.
+        for _ in range(BOOT_TRIES - 1):
+            try:
+                self._boot(options, shares)
+                return
+            except BadBoot:
+                note("The guest's kernel complained while booting; booting again.")
+        self._boot(options, shares)
+
+    def _boot(self, options: qemu.Options, shares: Sequence[Path]) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="beeprof-vm-"))
         self._log = self._scratch / "console"
         self._log_checked = 0
@@ -55,12 +74,19 @@ class Machine:
         try:
             with qemu_port:
                 self._launch(options, sorted(set(shares)), qemu_port.fileno())
-            self._wait(Streams(io.BytesIO(), io.BytesIO()), BOOT_SECONDS, "booting")
+            self._watch_boot()
+            self._wait(Streams(io.BytesIO(), io.BytesIO()), KILL_SECONDS, "booting")
             self.export(self._environment())
             self._log_checked = len(self._read_log())
         except BaseException:
             self.close()
             raise
+
+    def _watch_boot(self) -> None:
+        deadline = time.monotonic() + BOOT_SECONDS
+        while time.monotonic() < deadline and not select.select([self._port], [], [], 1)[0]:
+            if BAD_BOOT.search(log := self._read_log()):
+                raise BadBoot("the guest's kernel complained while booting:", log)
 
     def _launch(self, options: qemu.Options, shares: list[Path], port_fd: int) -> None:
         archive = initramfs.write(self._scratch, self.kernel, shares, options.writable_root)

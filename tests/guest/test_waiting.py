@@ -109,8 +109,6 @@ def test_the_waker_of_a_mutex_is_the_function_that_released_it(guest, replay):
     waits = replay("out.folded", "--view=waker").through("waiter", "take_ledger")
     # The rest are page faults.
     locking = waits.where(lambda stack: any("futex" in frame for frame in stack))
-    if guest.arch == "armhf" and locking.through("[woken by owner]", "[truncated]"):
-        pytest.xfail("Debian's armhf libc has no table for __lll_lock_wake, and no rule is found")
     released = locking.through("wait_for_ledger", "[woken by owner]", "main", "release_ledger")
     assert released.total() > 0.9 * locking.total() > 0
     assert not waits.through("[truncated]")
