@@ -53,13 +53,9 @@ bool bee_merge_begin(struct bee_merge *merge, struct bee_ring *rings, size_t nr_
 	return is_settled;
 }
 
-void bee_merge_consume(struct bee_merge *merge)
+void bee_merge_reorder(struct bee_merge *merge, const struct bee_record *record)
 {
 	struct bee_ring *ring = merge->heap.at[0].ring;
-
-	bee_ring_consume(ring, merge->heap.at[0].record);
-
-	const struct bee_record *record = bee_ring_peek(ring);
 
 	if (record)
 		sift_down(merge, 0, (struct bee_merge_entry){ record->time_ns, record, ring });

@@ -29,7 +29,24 @@ static inline const struct bee_merge_entry *bee_merge_peek(const struct bee_merg
 	return merge->heap.len ? merge->heap.at : NULL;
 }
 
-/* Gives that record's room back to the module. */
-void bee_merge_consume(struct bee_merge *merge);
+/* Puts the first ring, whose oldest record is now @record or none, where it belongs. */
+void bee_merge_reorder(struct bee_merge *merge, const struct bee_record *record);
+
+/* Gives the oldest record's room back to the module. */
+static inline void bee_merge_consume(struct bee_merge *merge)
+{
+	struct bee_merge_entry *first = merge->heap.at;
+
+	bee_ring_consume(first->ring, first->record);
+
+	const struct bee_record *record = bee_ring_peek(first->ring);
+
+	if (record && merge->heap.len == 1) {
+		first->time_ns = record->time_ns;
+		first->record = record;
+	} else {
+		bee_merge_reorder(merge, record);
+	}
+}
 
 #endif
