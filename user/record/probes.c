@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "capture/event.h"
 #include "record/clock.h"
+#include "record/perf_events.h"
 #include "record/probe_tracefs.h"
 #include "record/usdt.h"
 
@@ -62,6 +63,18 @@ static bool split(const char *name, size_t more_words, struct spec *out)
 	if (out->kind <= KPROBE && name[strspn(name, SYMBOL_CHARACTERS)])
 		return false;
 	return *out->first && (out->kind != TRACEPOINT || !strchr(out->first, ':'));
+}
+
+/* "sched:sched_switch" is one, but "cycles:u" is an event with a modifier. */
+bool bee_is_probe(const char *name)
+{
+	char *first = bee_memdup(name, strcspn(name, ":"));
+	struct bee_perf_event event;
+	struct bee_error ignored;
+	bool is_probe = strchr(name, ':') && bee_perf_event_parse(first, &ignored, &event) < 0;
+
+	free(first);
+	return is_probe;
 }
 
 int bee_probe_parse(const char *name, struct bee_error *err, struct bee_perf_event *out)

@@ -16,10 +16,7 @@ struct bee_probes {
 	char group[40];
 };
 
-static inline bool bee_is_probe(const char *name)
-{
-	return strchr(name, ':');
-}
+bool bee_is_probe(const char *name);
 
 /* These check the spelling only. The event's id is filled in by bee_probes_open(). */
 int bee_probe_parse(const char *name, struct bee_error *err, struct bee_perf_event *out);
