@@ -39,7 +39,7 @@ static int fail_too_big(const struct bee_import *import)
 /* What a regular file says it holds, so that most files past the limit are refused unread. */
 static uint64_t declared_size(int fd, uint64_t size)
 {
-	uint8_t magic[2], trailer[4];
+	uint8_t magic[2], trailer[4] = { 0 };
 	struct bee_cursor cursor = bee_cursor(trailer, sizeof(trailer));
 	uint64_t unpacked;
 
