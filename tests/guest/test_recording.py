@@ -206,21 +206,25 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest):
             local key value
             while read -r key value; do [ $key != ctxt ] || count=$value; done < /proc/stat
         }
-        switches_in_4s() {
-            switches; local before=$count
-            read -rt 4 <> /run/never-$$ || true
-            switches; echo $((count - before))
+        # No program starts meanwhile, since the reader would have its files to read.
+        switches_in_each_2s() {
+            local before
+            for _ in 1 2 3 4; do
+                switches; before=$count
+                read -rt 2 <> /run/never-$$ || true
+                switches; echo -n "$((count - before)) "
+            done
+            echo
         }
-        sleep 1
-        switches_in_4s
+        switches_in_each_2s
         start_recording -d 1h -D /run/idle.bee -o out.pb
-        sleep 1
-        switches_in_4s
+        switches_in_each_2s
         end_recording
         """
     )
-    without, with_reader = map(int, done.stdout.split())
-    assert (with_reader - without) / 4 < 50
+    # The quietest of each, in which what came before has died down.
+    without, with_reader = (min(map(int, line.split())) for line in done.stdout.splitlines())
+    assert (with_reader - without) / 2 < 50
 
 
 @pytest.mark.smoke

@@ -176,11 +176,11 @@ def test_running_and_runnable_times_are_the_kernels(guest, replay):
         f"""echo 1 > /proc/sys/kernel/sched_schedstats || true
         beeread --view wall -o live.folded -- {guest.compile("waits")} compete"""
     )
-    stacks = replay("out.folded", "--view=wall")
     lines = [line.split() for line in done.stdout.splitlines()]
     assert len(lines) == 3
-    for name, running_ns, runnable_ns, _ in lines:
-        own = stacks.through(name)
+    for tid, running_ns, runnable_ns, _ in lines:
+        # By id, since its first wait comes before it has taken its name.
+        own = replay("out.folded", "--view=wall", f"--tid={tid}")
         runnable = own.through("[runnable]") + own.through("[preempted]")
         running = own - runnable - own.through("[blocked]")
         assert not own.through("[unknown]")

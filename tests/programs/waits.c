@@ -4,7 +4,7 @@
  *
  * nap:     sleeps 100 ms in one function and 300 ms in another.
  * mutex:   a thread named "waiter" blocks on a mutex that one named "owner" releases.
- * compete: three threads work and sleep. Prints the name and the kernel's schedstat of each.
+ * compete: three threads work and sleep. Prints the id and the kernel's schedstat of each.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -123,7 +123,7 @@ static int print_schedstat(const struct rival *rival)
 	if (!file)
 		return 1;
 	if (fgets(text, sizeof(text), file))
-		printf("%s %s", rival->name, text);
+		printf("%ld %s", rival->tid, text);
 	return fclose(file);
 }
 
