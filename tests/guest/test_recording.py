@@ -203,8 +203,9 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest):
         + r"""
         mkfifo /run/never-$$
         switches() {
-            local key value
-            while read -r key value; do [ $key != ctxt ] || count=$value; done < /proc/stat
+            local lines line
+            mapfile -t lines < /proc/stat
+            for line in "${lines[@]}"; do [[ $line != ctxt* ]] || count=${line#ctxt }; done
         }
         # No program starts meanwhile, since the reader would have its files to read.
         switches_in_each_2s() {

@@ -2,6 +2,7 @@
 #include "capture/collect_door.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "capture/collect_shared.h"
@@ -76,7 +77,9 @@ bool bee_door_next(struct bee_door *door, struct bee_visit *out)
 			return true;
 		}
 	}
-	while (door->listener >= 0 && door->nr_callers < BEE_DOOR_MAX_CALLERS) {
+	/* Even an accept that fails makes and frees a file, which wakes the kernel's RCU thread. */
+	while (door->listener >= 0 && door->nr_callers < BEE_DOOR_MAX_CALLERS &&
+	       poll(&(struct pollfd){ door->listener, POLLIN }, 1, 0) > 0) {
 		int socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (socket < 0)
