@@ -1,12 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Spins under a function whose frame only its unwind tables can tell: its jumps are computed. */
-#include <time.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/time.h>
+
+/* Set by a timer. Asking the clock would lead through the vDSO, which no build can stand in for. */
+static volatile sig_atomic_t is_over;
+
+static void end(int number)
+{
+	is_over = number;
+}
 
 static __attribute__((noipa)) void leaf(volatile char *bytes)
 {
-	for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;)
-		for (int i = 0; i < 100000; i++)
-			*bytes = 0;
+	while (!is_over)
+		*bytes = 0;
 }
 
 static __attribute__((noipa)) void opaque(void)
@@ -25,6 +34,8 @@ done:
 
 int main(void)
 {
+	signal(SIGPROF, end);
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_usec = 600000 }, NULL);
 	opaque();
 	return 0;
 }
