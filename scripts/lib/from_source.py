@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import cache
-from .arch import X86_64
+from .arch import X86_64, Arch
 from .archive import Archive
 from .host import JOBS, SCRIPTS, Failure, run
 from .kernel import Kernel, from_tree, read_config
 
 SUITE = "bookworm"
-SOURCE = "linux-source-6.1"
 
 
-def _unpack_source(root: Path) -> None:
-    Archive(SUITE, X86_64).unpack([SOURCE], root)
-    tarball = root / f"usr/src/{SOURCE}.tar.xz"
-    run("tar", "--extract", "--no-same-owner", "--file", tarball, cwd=root)
-    tarball.unlink()
+def _source(package: str) -> Path:
+    def unpack(root: Path) -> None:
+        Archive(SUITE, X86_64).unpack([package], root)
+        tarball = root / f"usr/src/{package}.tar.xz"
+        run("tar", "--extract", "--no-same-owner", "--file", tarball, cwd=root)
+        tarball.unlink()
+
+    return cache.entry(f"sources/{package}", unpack) / package
 
 
 def _check_config(tree: Path, wanted: str) -> None:
@@ -32,23 +34,27 @@ def _check_config(tree: Path, wanted: str) -> None:
 
 
 @dataclass(frozen=True)
-class Appliance:
+class FromSource:
+    series: str
+    arch: Arch
     summary: str
     fragments: tuple[str, ...]
 
     def describe(self) -> str:
-        return f"built from {SOURCE}: {self.summary}"
+        return f"built from linux-source-{self.series}: {self.summary}"
 
     def obtain(self, name: str) -> Kernel:
-        wanted = "".join((SCRIPTS / f"configs/{f}.config").read_text() for f in self.fragments)
+        fragments = ("guest", self.arch.name, *self.fragments)
+        wanted = "".join((SCRIPTS / f"configs/{f}.config").read_text() for f in fragments)
 
         def build(tree: Path) -> None:
-            source = cache.entry(f"sources/{SOURCE}", _unpack_source) / SOURCE
-            make = ("make", "-s", "-C", str(source), f"O={tree}", "ARCH=x86_64")
+            source = _source(f"linux-source-{self.series}")
+            target = (f"ARCH={self.arch.kbuild}", f"CROSS_COMPILE={self.arch.cross_compile}")
+            make = ("make", "-s", "-C", str(source), f"O={tree}", *target)
             (tree / "wanted.config").write_text(wanted)
             run(*make, f"KCONFIG_ALLCONFIG={tree}/wanted.config", "allnoconfig")
             _check_config(tree, wanted)
-            run(*make, JOBS, "bzImage", "modules")
+            run(*make, JOBS, Path(self.arch.boot_image).name, "modules")
 
         options = "\n".join(re.findall(r"^(?:# )?CONFIG_.*", wanted, re.M))
         return from_tree(cache.entry(f"kernels/{name}", build, recipe=options), name)
