@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A running guest."""
 
+import contextlib
 import io
 import os
 import re
@@ -90,9 +91,7 @@ class Machine:
 
     def _launch(self, options: qemu.Options, shares: list[Path], port_fd: int) -> None:
         archive = initramfs.write(self._scratch, self.kernel, shares, options.writable_root)
-        if not shutil.which(self.kernel.arch.qemu):
-            raise Failure(f"{self.kernel.arch.qemu} is not installed; run scripts/install-packages")
-        command = qemu.command(self.kernel, options, archive, shares, self._log, port_fd)
+        command = qemu.command(self.kernel, options, archive, shares, self._scratch, port_fd)
         self._log.touch()
         with (self._scratch / "qemu").open("w") as messages:
             self._qemu = subprocess.Popen(
@@ -137,10 +136,17 @@ class Machine:
         self.close()
         return Failure(reason, log)
 
+    def _ask_for_backtraces(self) -> None:
+        with socket.socket(socket.AF_UNIX) as monitor, contextlib.suppress(OSError):
+            monitor.connect(str(self._scratch / "monitor"))
+            monitor.sendall(b"nmi\n")
+            select.select([self._port], [], [], KILL_SECONDS)  # until the panic has ended QEMU
+
     def _wait(self, streams: Streams, timeout: float | None, doing: str) -> int:
         try:
             return self._channel.wait(streams, timeout)
         except TimeoutError:
+            self._ask_for_backtraces()
             raise self._abandon(f"the guest hung while {doing}") from None
         except ConnectionResetError:
             raise self._abandon(f"the guest died while {doing}") from None

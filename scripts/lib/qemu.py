@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache
+from . import cache, emulator
 from .kernel import Kernel
 
 KVM_PROBE_SECONDS = 10
@@ -20,6 +20,9 @@ KERNEL_ARGUMENTS = (
     # On a busy host these checks fail, and the guest falls back to a slow clock or panics.
     "tsc=reliable",
     "no_timer_check",
+    # So that an NMI makes a hung x86 guest show every task and every CPU.
+    "unknown_nmi_panic",
+    "panic_print=0x41",
 )
 
 
@@ -35,7 +38,8 @@ class Options:
 def _base(kernel: Kernel) -> list[str]:
     arch = kernel.arch
     devices = ["-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"]
-    return [arch.qemu, *devices, "-no-reboot", "-M", arch.machine, "-kernel", str(kernel.image)]
+    machine = ["-no-reboot", "-M", arch.machine, "-kernel", str(kernel.image)]
+    return [*emulator.command(arch), *devices, *machine]
 
 
 def _kvm_works(kernel: Kernel) -> bool:
@@ -78,14 +82,15 @@ def _export(kernel: Kernel, tag: str, path: Path, readonly: bool) -> list[str]:
 
 
 def command(
-    kernel: Kernel, options: Options, initramfs: Path, shares: list[Path], log: Path, port_fd: int
+    kernel: Kernel, options: Options, initramfs: Path, shares: list[Path], scratch: Path, port_fd: int
 ) -> list[str]:
     arguments = " ".join((f"console={kernel.arch.console}", *KERNEL_ARGUMENTS, options.append))
     words = [
         *_base(kernel),
         *_processor(kernel, options),
         *("-smp", str(options.cpus), "-m", str(options.memory_mb)),
-        *("-initrd", str(initramfs), "-append", arguments, "-serial", f"file:{log}"),
+        *("-initrd", str(initramfs), "-append", arguments, "-serial", f"file:{scratch}/console"),
+        *("-monitor", f"unix:{scratch}/monitor,server=on,wait=off"),
         *("-device", f"virtio-serial-{kernel.arch.virtio_bus},max_ports=2"),
         *("-chardev", f"socket,id=agent,fd={port_fd}", "-device", "virtserialport,chardev=agent"),
         *_export(kernel, "host", Path("/"), readonly=True),
