@@ -68,7 +68,7 @@ static bool hear(int socket, struct bee_visit *visit)
 
 bool bee_door_next(struct bee_door *door, struct bee_visit *out)
 {
-	uint64_t now_ns = bee_read_clock(CLOCK_MONOTONIC);
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
 
 	for (size_t i = 0; i < door->nr_callers; i++) {
 		if (hear(door->callers[i].socket, out) ||

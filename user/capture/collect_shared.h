@@ -8,9 +8,8 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <time.h>
 
-#include "base/util.h"
+#include "base/clock.h"
 
 #define BEE_DEFAULT_SCOPE_LEVEL 1
 #define BEE_DEFAULT_HEAP_INTERVAL (256 * 1024)
@@ -20,14 +19,6 @@
 #define BEE_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define BEE_ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define BEE_RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-
-static inline uint64_t bee_read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * BEE_NS_PER_S + (uint64_t)now.tv_nsec;
-}
 
 /* @number counts from 1. */
 static inline struct bee_shared_block *bee_shared_block(struct bee_shared *shared, uint32_t number)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
 
@@ -18,16 +19,12 @@ struct segment {
 };
 
 /* Searches read a few words here and there, which is dear on a network file system. */
-#define BLOCK_BYTES 2048
-#define NR_BLOCKS (BEE_ELF_CACHE_BYTES / BLOCK_BYTES)
+#define BLOCK_BYTES 4096
+#define MAX_BLOCKS 32
 
-struct cache {
-	uint32_t clock;
-	struct block {
-		uint64_t offset;
-		uint32_t last_used; /* 0 if it is empty */
-		uint8_t bytes[BLOCK_BYTES];
-	} blocks[NR_BLOCKS];
+struct block {
+	uint64_t offset;
+	uint8_t *bytes;
 };
 
 struct bee_elf {
@@ -35,7 +32,7 @@ struct bee_elf {
 	char *path;
 	int fd; /* -1 for an image */
 	char *image;
-	struct cache *cache; /* or NULL */
+	BEE_VEC(struct block) blocks; /* the most recently used first */
 	uint64_t ctime_ns;
 	bool has_changed, has_complained;
 	BEE_VEC(struct segment) segments;
@@ -43,11 +40,6 @@ struct bee_elf {
 	size_t build_id_size;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
 };
-
-static uint64_t to_ns(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * BEE_NS_PER_S + (uint64_t)time.tv_nsec;
-}
 
 bool bee_elf_complain(struct bee_elf *elf, const char *problem)
 {
@@ -73,8 +65,9 @@ bool bee_elf_is_unchanged(struct bee_elf *elf)
 		return true;
 	/* A new ctime alone may be a harmless unlink, or a rewrite that put the mtime back. */
 	if (!elf->has_changed && fstat(elf->fd, &st) == 0 &&
-	    (uint64_t)st.st_size == elf->facts.size && to_ns(st.st_mtim) == elf->facts.mtime_ns &&
-	    (to_ns(st.st_ctim) == elf->ctime_ns || has_same_build_id(elf)))
+	    (uint64_t)st.st_size == elf->facts.size &&
+	    bee_timespec_ns(st.st_mtim) == elf->facts.mtime_ns &&
+	    (bee_timespec_ns(st.st_ctim) == elf->ctime_ns || has_same_build_id(elf)))
 		return true;
 	elf->has_changed = true;
 	return bee_elf_complain(elf, "was changed while in use");
@@ -90,23 +83,25 @@ static bool read_checked(struct bee_elf *elf, uint64_t offset, void *bytes, size
 
 static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
 {
-	struct cache *cache = elf->cache = elf->cache ?: bee_new(struct cache);
-	struct block *oldest = cache->blocks;
+	size_t index = 0;
 
-	for (struct block *block = cache->blocks; block < cache->blocks + NR_BLOCKS; block++) {
-		if (block->last_used && block->offset == offset) {
-			block->last_used = ++cache->clock;
-			return block;
-		}
-		oldest = block->last_used < oldest->last_used ? block : oldest;
+	while (index < elf->blocks.len && elf->blocks.at[index].offset != offset)
+		index++;
+	if (index == elf->blocks.len) {
+		if (index < MAX_BLOCKS)
+			bee_vec_push(&elf->blocks, { .bytes = bee_alloc(BLOCK_BYTES, 1) });
+		index = elf->blocks.len - 1;
+		elf->blocks.at[index].offset = UINT64_MAX;
+		if (!read_checked(elf, offset, elf->blocks.at[index].bytes,
+				  BEE_MIN(BLOCK_BYTES, elf->facts.size - offset)))
+			return NULL;
 	}
-	oldest->last_used = 0;
-	if (!read_checked(elf, offset, oldest->bytes,
-			  BEE_MIN(BLOCK_BYTES, elf->facts.size - offset)))
-		return NULL;
-	oldest->offset = offset;
-	oldest->last_used = ++cache->clock;
-	return oldest;
+
+	struct block block = { offset, elf->blocks.at[index].bytes };
+
+	memmove(elf->blocks.at + 1, elf->blocks.at, index * sizeof(block));
+	elf->blocks.at[0] = block;
+	return elf->blocks.at;
 }
 
 bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size)
@@ -133,8 +128,14 @@ bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size
 
 void bee_elf_rest(struct bee_elf *elf)
 {
-	free(elf->cache);
-	elf->cache = NULL;
+	bee_vec_for_each(block, &elf->blocks)
+		free(block->bytes);
+	bee_vec_free(&elf->blocks);
+}
+
+size_t bee_elf_cached_bytes(const struct bee_elf *elf)
+{
+	return elf->blocks.len * BLOCK_BYTES;
 }
 
 Elf *bee_elf_begin(struct bee_elf *elf)
@@ -236,8 +237,8 @@ int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf
 
 	elf->fd = fd;
 	elf->facts.size = (uint64_t)st.st_size;
-	elf->facts.mtime_ns = to_ns(st.st_mtim);
-	elf->ctime_ns = to_ns(st.st_ctim);
+	elf->facts.mtime_ns = bee_timespec_ns(st.st_mtim);
+	elf->ctime_ns = bee_timespec_ns(st.st_ctim);
 	return finish_opening(elf, path, err, out);
 }
 
@@ -259,7 +260,7 @@ void bee_elf_close(struct bee_elf *elf)
 	if (elf->fd >= 0)
 		close(elf->fd);
 	bee_vec_free(&elf->segments);
-	free(elf->cache);
+	bee_elf_rest(elf);
 	free(elf->image);
 	free(elf->path);
 	free(elf);

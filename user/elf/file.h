@@ -10,8 +10,6 @@
 
 #include "base/error.h"
 
-#define BEE_ELF_CACHE_BYTES 16384
-
 struct bee_elf;
 
 /*
@@ -62,6 +60,7 @@ bool bee_elf_is_program(struct bee_elf *elf);
 bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size);
 /* Frees what reading keeps at hand. */
 void bee_elf_rest(struct bee_elf *elf);
+size_t bee_elf_cached_bytes(const struct bee_elf *elf);
 
 /*
  * A libelf handle, or NULL. It keeps all that it reads, so elf_end() it soon. Trust what it gave

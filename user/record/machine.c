@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "record/clock.h"
+#include "base/clock.h"
 #include "record/sources.h"
 
 uint32_t bee_numa_node(uint32_t cpu)

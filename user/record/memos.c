@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "record/clock.h"
+#include "base/clock.h"
 #include "record/stack_record.h"
 
 /* An id is its slot's number, under a count of the slot's memos. So none is ever used twice. */

@@ -12,7 +12,7 @@
 
 #include "base/intern.h"
 #include "base/io.h"
-#include "record/clock.h"
+#include "base/clock.h"
 #include "record/procfs.h"
 
 #define MAX_VDSO_BYTES BEE_MIB

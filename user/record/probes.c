@@ -11,7 +11,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "capture/event.h"
-#include "record/clock.h"
+#include "base/clock.h"
 #include "record/perf_events.h"
 #include "record/probe_tracefs.h"
 #include "record/usdt.h"

@@ -77,7 +77,7 @@ int bee_scope_source_prepare_command(const struct bee_record_config *config, str
 		return 0;
 	/* A socket of our own, so that no other program is disturbed. */
 	name = bee_format(BEE_SHARED_NAME "-%d-%llx", (int)getpid(),
-			  (unsigned long long)bee_read_clock(CLOCK_MONOTONIC));
+			  (unsigned long long)bee_clock_ns(CLOCK_MONOTONIC));
 	setenv("BEEPROF_SOCKET", name, true);
 	free(name);
 	set_number("BEEPROF_LEVEL", scopes->level);

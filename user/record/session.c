@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "record/clock.h"
+#include "base/clock.h"
 #include "record/machine.h"
 #include "record/procfs.h"
 #include "record/sleeper.h"
@@ -253,6 +253,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 	machine->start_boottime_ns += session->handled_ns - machine->start_ns;
 	machine->start_realtime_ns += session->handled_ns - machine->start_ns;
 	machine->start_ns = session->handled_ns;
+	translator->has_started = true;
 	session->outside = translator->delivered + translator->lost;
 	translator->delivered = translator->lost = translator->samples = 0;
 	bee_writer_redirect(translator->writer, fd);

@@ -122,6 +122,10 @@ static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
 	if (translator->config->samplers[header->detail].request.is_marked)
 		return translate_request(translator, &event,
 					 bee_cursor(record + 1, header->number));
+	/* Unwinding our own start, to no purpose, would only draw it out. */
+	if (!translator->has_started && thread &&
+	    thread->process->details.flags & BEE_PROCESS_RECORDER)
+		return true;
 	if (thread) {
 		struct bee_stack_source source = { thread->process, header->time_ns, cpu };
 

@@ -27,6 +27,7 @@ struct bee_translator {
 	struct bee_stacks stacks;
 	struct bee_cpu *cpus;
 
+	bool has_started; /* until then, what is written goes nowhere */
 	uint64_t delivered, lost, samples; /* records */
 	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */

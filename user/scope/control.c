@@ -114,9 +114,9 @@ static int start_writer(int listener, int file)
 	const struct bee_machine machine = {
 		.nr_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_CONF),
 		.page_size = (uint32_t)getpagesize(),
-		.start_ns = bee_read_clock(CLOCK_MONOTONIC),
-		.start_boottime_ns = bee_read_clock(CLOCK_BOOTTIME),
-		.start_realtime_ns = bee_read_clock(CLOCK_REALTIME),
+		.start_ns = bee_clock_ns(CLOCK_MONOTONIC),
+		.start_boottime_ns = bee_clock_ns(CLOCK_BOOTTIME),
+		.start_realtime_ns = bee_clock_ns(CLOCK_REALTIME),
 		.recorded = BEE_RECORDED_SCOPES,
 		.followed_pid = (uint32_t)getpid(),
 	};

@@ -46,7 +46,7 @@ static uint64_t weigh(struct bee_heap_sampler *sampler, size_t bytes, uint32_t i
 
 	if (sampler->interval_bytes != interval_bytes) {
 		sampler->interval_bytes = interval_bytes;
-		sampler->random = bee_read_clock(CLOCK_MONOTONIC) ^ (uintptr_t)sampler;
+		sampler->random = bee_clock_ns(CLOCK_MONOTONIC) ^ (uintptr_t)sampler;
 		sampler->rest_bytes = 0;
 		to_point = draw_gap(sampler);
 	}

@@ -172,11 +172,11 @@ static void answer_askers(struct standalone *standalone)
 static uint64_t drain(struct standalone *standalone)
 {
 	struct bee_collector *collector = &standalone->collector;
-	uint64_t now_ns = bee_read_clock(CLOCK_MONOTONIC), until_ns = now_ns - MARGIN_NS;
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC), until_ns = now_ns - MARGIN_NS;
 
 	answer_door(standalone);
 	if (standalone->askers.len)
-		until_ns = now_ns = bee_read_clock(CLOCK_MONOTONIC);
+		until_ns = now_ns = bee_clock_ns(CLOCK_MONOTONIC);
 	bee_collector_look(collector, now_ns);
 	while (bee_collector_next_ns(collector) < until_ns) {
 		if (bee_writer_is_full(collector->writer))
@@ -185,7 +185,7 @@ static uint64_t drain(struct standalone *standalone)
 	}
 	bee_collector_write_losses(collector, 0);
 	/* Again, to let go of the programs whose last marks those were. */
-	bee_collector_look(collector, bee_read_clock(CLOCK_MONOTONIC));
+	bee_collector_look(collector, bee_clock_ns(CLOCK_MONOTONIC));
 	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS)
 		flush(standalone, until_ns);
 	return until_ns;
@@ -194,7 +194,7 @@ static uint64_t drain(struct standalone *standalone)
 static bool is_idle(const struct standalone *standalone)
 {
 	return !standalone->collector.programs.len && !standalone->door.nr_callers &&
-	       bee_read_clock(CLOCK_MONOTONIC) - standalone->collector.vanished_ns >= LINGER_NS;
+	       bee_clock_ns(CLOCK_MONOTONIC) - standalone->collector.vanished_ns >= LINGER_NS;
 }
 
 /* Gives the time at which the last program was seen. */

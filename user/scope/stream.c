@@ -110,7 +110,7 @@ static __attribute__((noinline)) bool find_room(uint64_t now_ns)
 /* Gives the place of the words after the first, or NULL. @head lacks only the time. */
 static inline uint64_t *begin_record(uint32_t head, size_t nr_extra)
 {
-	uint64_t now_ns = bee_read_clock(CLOCK_MONOTONIC), step_ns, *word;
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC), step_ns, *word;
 	/* Besides its own first word: one for a long step in time, and one for its end. */
 	size_t needed = nr_extra + 3 + self.depth;
 
@@ -242,7 +242,7 @@ bee_scope_t bee_scope_begin_constant(const char *name, const void **site)
 
 static inline void end_scopes(uint32_t depth)
 {
-	uint64_t now_ns = bee_read_clock(CLOCK_MONOTONIC);
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
 	uint64_t step_ns = now_ns > self.time_ns ? now_ns - self.time_ns : 0;
 
 	self.time_ns += step_ns;

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/intern.h"
+#include "base/map.h"
 #include "symbols/dwarf_file.h"
 
 #define MAX_NESTING 512
@@ -44,15 +45,20 @@ struct bee_dwarf {
 	BEE_VEC(struct bee_source_function) functions;
 };
 
+static void add_range(struct ranges *ranges, uint64_t start, uint64_t end, size_t owner)
+{
+	/* Code that the linker dropped is left at address 0 or 1. */
+	if (start > 1 && start < end)
+		bee_vec_push(ranges, { start, end, (uint32_t)owner, NONE });
+}
+
 static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, size_t owner)
 {
 	size_t before = ranges->len;
 	Dwarf_Addr base, start, end;
 
-	/* Code that the linker dropped is left at address 0 or 1. */
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start > 1 && start < end)
-			bee_vec_push(ranges, { start, end, (uint32_t)owner, NONE });
+		add_range(ranges, start, end, owner);
 	return ranges->len > before;
 }
 
@@ -133,21 +139,51 @@ static void index_unit(struct bee_dwarf *dwarf, struct unit *unit)
 	link_ranges(&unit->ranges);
 }
 
+/*
+ * A unit's own ranges cost the parsing of its abbreviations, so those in .debug_aranges come first.
+ * But Clang lists none of its units there.
+ */
+static void list_units(struct bee_dwarf *dwarf)
+{
+	struct bee_map listed = { 0 }; /* by a unit's offset: its index plus one, once it has one */
+	Dwarf_Aranges *aranges = NULL;
+	Dwarf_Addr start;
+	Dwarf_Word size;
+	Dwarf_Off offset;
+	Dwarf_Die die;
+
+	dwarf_getaranges(dwarf->file.handle, &aranges, NULL);
+	for (size_t i = 0; !dwarf_getarangeinfo(dwarf_onearange(aranges, i), NULL, NULL, &offset);
+	     i++)
+		bee_map_put(&listed, offset, NONE);
+	for (Dwarf_CU *cu = NULL;
+	     dwarf_get_units(dwarf->file.handle, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
+		if (!die.addr)
+			continue;
+		if (bee_map_get(&listed, dwarf_dieoffset(&die)))
+			bee_map_put(&listed, dwarf_dieoffset(&die), dwarf->units.len + 1);
+		else if (!add_ranges(&dwarf->ranges, &die, dwarf->units.len))
+			continue;
+		bee_vec_push(&dwarf->units, { die });
+	}
+	for (size_t i = 0;
+	     !dwarf_getarangeinfo(dwarf_onearange(aranges, i), &start, &size, &offset); i++)
+		if (bee_map_get(&listed, offset) != NONE)
+			add_range(&dwarf->ranges, start, start + size,
+				  bee_map_get(&listed, offset) - 1);
+	bee_map_free(&listed);
+	link_ranges(&dwarf->ranges);
+}
+
 struct bee_dwarf *bee_dwarf_create(struct bee_elf *elf, const struct bee_debug_search *search)
 {
 	struct bee_dwarf *dwarf = bee_new(struct bee_dwarf);
-	Dwarf_Die die;
 
 	if (!bee_dwarf_file_open(elf, search, &dwarf->file)) {
 		bee_dwarf_destroy(dwarf);
 		return NULL;
 	}
-	/* Not by .debug_aranges, which Clang leaves out. */
-	for (Dwarf_CU *cu = NULL;
-	     dwarf_get_units(dwarf->file.handle, cu, &cu, NULL, NULL, &die, NULL) == 0;)
-		if (die.addr && add_ranges(&dwarf->ranges, &die, dwarf->units.len))
-			bee_vec_push(&dwarf->units, { die });
-	link_ranges(&dwarf->ranges);
+	list_units(dwarf);
 	return dwarf;
 }
 

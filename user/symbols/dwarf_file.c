@@ -12,9 +12,8 @@
  */
 static void hide_unused_sections(Elf *handle)
 {
-	static const char *const unused[] = { "debug_loc",	 "debug_mac",	  "debug_pub",
-					      "debug_frame",	 "debug_aranges", "debug_types",
-					      "gnu_debugaltlink" };
+	static const char *const unused[] = { "debug_loc",   "debug_mac",   "debug_pub",
+					      "debug_frame", "debug_types", "gnu_debugaltlink" };
 	GElf_Shdr header;
 	size_t names;
 

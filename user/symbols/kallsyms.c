@@ -12,6 +12,7 @@
 #include "symbols/unloads.h"
 
 #define MAX_MODULE_LIST_BYTES (4 * BEE_MIB)
+#define READ_BYTES (16 * BEE_KIB)
 #define MIN_PAGE_BYTES 4096
 /* Addresses are asked about some time after they ran, but not this many refreshes after. */
 #define GRACE_REFRESHES 2
@@ -50,6 +51,14 @@ struct line {
 	uint64_t address;
 	char type;
 	const char *name, *module;
+	size_t name_size;
+};
+
+struct reading {
+	struct bee_kallsyms *kallsyms;
+	bool has_kernel; /* all of its code */
+	uint64_t last_address;
+	struct region *module; /* the last line's */
 };
 
 static void free_region(struct region *region)
@@ -82,67 +91,75 @@ static struct module_list read_modules(const char *path)
 	return modules;
 }
 
-/* "address type name\t[module]" */
-static bool parse_line(char *text, struct line *out)
+/* "address type name\t[module]". There are 100,000 of them, and libc's parsers double a start. */
+static bool parse_line(char *text, char *end, struct line *out)
 {
-	char *at;
+	uint64_t address = 0;
+	char *at = text, *name_end = end;
 
-	out->address = strtoull(text, &at, 16);
-	if (at == text || at[0] != ' ' || !at[1] || at[2] != ' ')
+	for (; (unsigned char)*at > ' '; at++)
+		address = address << 4 | (uint64_t)((*at & 15) + (*at >> 6) * 9);
+	if (at == text || end - at < 4 || at[2] != ' ')
 		return false;
-	out->type = at[1];
-	out->name = at + 3;
-	at += 3 + strcspn(out->name, " \t\r\n");
-
-	char *module = strchr(at, '[');
-
-	*at = 0;
-	out->module = module ? module + 1 : NULL;
-	if (module)
-		module[strcspn(module, "]")] = 0;
+	*out = (struct line){ address, at[1], at + 3 };
+	if (end[-1] == ']') {
+		end[-1] = 0;
+		for (name_end = at + 3; (unsigned char)*name_end > ' ';)
+			name_end++;
+		if (end - name_end < 3 || name_end[1] != '[')
+			return false;
+		out->module = name_end + 2;
+	}
+	*name_end = 0;
+	out->name_size = (size_t)(name_end - out->name);
 	return true;
 }
+
+#define STARTS_WITH(line, text) \
+	((line)->name_size >= sizeof(text) - 1 && memcmp((line)->name, text, sizeof(text) - 1) == 0)
+#define IS_NAMED(line, text) ((line)->name_size == sizeof(text) - 1 && STARTS_WITH(line, text))
 
 /* Not the padding before a function, nor an assembler's marks. */
 static bool is_function(const struct line *line)
 {
-	return strchr("tTwW", line->type) && line->name[0] != '$' &&
-	       strncmp(line->name, ".L", 2) != 0 && strncmp(line->name, "__pfx_", 6) != 0 &&
-	       strncmp(line->name, "__cfi_", 6) != 0;
+	return (line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W') &&
+	       !STARTS_WITH(line, "$") && !STARTS_WITH(line, ".L") &&
+	       !STARTS_WITH(line, "__pfx_") && !STARTS_WITH(line, "__cfi_");
 }
 
-static void add_symbol(struct region *region, const struct line *line)
+static void add_function(struct region *region, const struct line *line)
 {
 	uint64_t offset = line->address - region->base;
 
-	if (!is_function(line) || offset >= BEE_MIN(region->size, UINT32_MAX))
+	if (offset >= BEE_MIN(region->size, UINT32_MAX))
 		return;
 	bee_vec_push(&region->symbols, { (uint32_t)offset, (uint32_t)region->names.len });
-	bee_buf_add(&region->names, line->name, strlen(line->name) + 1);
+	bee_buf_add(&region->names, line->name, line->name_size + 1);
 }
 
 /* The kernel's own symbols come in order of address. What follows _etext is freed or is data. */
-static void add_kernel_symbol(struct bee_kallsyms *kallsyms, const struct line *line,
-			      uint64_t *last_address)
+static void add_kernel_symbol(struct reading *reading, const struct line *line)
 {
-	struct region *kernel = &kallsyms->kernel;
-	bool is_start = strcmp(line->name, "_text") == 0 || strcmp(line->name, "_stext") == 0;
+	struct region *kernel = &reading->kallsyms->kernel;
+	bool is_start = IS_NAMED(line, "_text") || IS_NAMED(line, "_stext");
 
 	/* Every kernel lists _stext. Before it come per-CPU symbols, and on Arm the boot code. */
-	if (line->address > kernel->base && (strcmp(line->name, "_stext") == 0 ||
-					     (!kernel->base && (is_start || is_function(line))))) {
+	if (line->address > kernel->base &&
+	    (IS_NAMED(line, "_stext") || (!kernel->base && (is_start || is_function(line))))) {
 		kernel->symbols.len = 0;
 		kernel->base = line->address;
 		kernel->size = UINT32_MAX;
 	}
 	if (!kernel->base)
 		return;
-	if (strcmp(line->name, "_etext") == 0)
+	if (IS_NAMED(line, "_etext")) {
 		kernel->size = line->address - kernel->base;
+		reading->has_kernel = true;
+	}
 	/* Of aliases, the kernel lists the best first. */
-	if (!is_start && line->address != *last_address && is_function(line)) {
-		add_symbol(kernel, line);
-		*last_address = line->address;
+	if (!is_start && line->address != reading->last_address && is_function(line)) {
+		add_function(kernel, line);
+		reading->last_address = line->address;
 	}
 }
 
@@ -162,35 +179,47 @@ static int compare_symbols(const void *left, const void *right)
 	return BEE_COMPARE(a->offset, b->offset) ?: BEE_COMPARE(b->name, a->name);
 }
 
+static void take_line(struct reading *reading, char *text, char *end)
+{
+	struct line line;
+
+	if (text == end || (reading->has_kernel && end[-1] != ']') || !parse_line(text, end, &line))
+		return;
+	if (!line.module) {
+		add_kernel_symbol(reading, &line);
+		return;
+	}
+	if (!is_function(&line))
+		return;
+	/* BPF programs and trampolines pose as modules that are not listed. */
+	if (!reading->module || strcmp(reading->module->name, line.module) != 0)
+		reading->module = find_module(&reading->kallsyms->modules, line.module);
+	if (reading->module && reading->module->base && !reading->module->age)
+		add_function(reading->module, &line);
+}
+
 /* Fills in the kernel, the first time, and the modules that are new. */
 static int read_symbols(struct bee_kallsyms *kallsyms)
 {
-	FILE *file = fopen(kallsyms->symbols_path, "re");
-	bool has_kernel = kallsyms->kernel.base;
-	uint64_t last_address = 0;
-	struct line line;
-	struct region *module = NULL;
-	char text[1024];
+	struct reading reading = { kallsyms, kallsyms->kernel.base };
+	int fd = open(kallsyms->symbols_path, O_RDONLY | O_CLOEXEC);
+	char text[READ_BYTES];
+	size_t kept = 0;
 
-	if (!file)
+	if (fd < 0)
 		return -1;
-	while (fgets(text, sizeof(text), file)) {
-		if (!parse_line(text, &line))
-			continue;
-		if (!line.module) {
-			if (!has_kernel)
-				add_kernel_symbol(kallsyms, &line, &last_address);
-			continue;
-		}
-		/* BPF programs and trampolines pose as modules that are not listed. */
-		if (!module || strcmp(module->name, line.module) != 0)
-			module = find_module(&kallsyms->modules, line.module);
-		if (module && module->base && !module->age)
-			add_symbol(module, &line);
+	for (ssize_t got; (got = read(fd, text + kept, sizeof(text) - kept)) > 0;) {
+		char *line = text, *end = text + kept + got;
+
+		for (char *next; (next = memchr(line, '\n', (size_t)(end - line))); line = next + 1)
+			take_line(&reading, line, next);
+		kept = (size_t)(end - line);
+		memmove(text, line, kept);
 	}
-	fclose(file);
+	close(fd);
 	bee_vec_for_each(region, &kallsyms->modules)
-		bee_vec_sort(&region->symbols, compare_symbols);
+		if (!region->age)
+			bee_vec_sort(&region->symbols, compare_symbols);
 	return 0;
 }
 

@@ -54,7 +54,8 @@ void bee_methods_destroy(struct bee_methods *methods)
 
 size_t bee_methods_bytes(const struct bee_methods *methods)
 {
-	return sizeof(*methods) + BEE_ELF_CACHE_BYTES + bee_fde_table_bytes(methods->eh_frame) +
+	return sizeof(*methods) + bee_elf_cached_bytes(methods->elf) +
+	       bee_fde_table_bytes(methods->eh_frame) +
 	       (methods->debug_frame ? bee_fde_table_bytes(methods->debug_frame) : 0);
 }
 

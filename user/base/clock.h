@@ -1,7 +1,7 @@
-/* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The clocks that a recording needs. */
-#ifndef BEE_RECORD_CLOCK_H
-#define BEE_RECORD_CLOCK_H
+/* SPDX-License-Identifier: MIT */
+/* Clocks, in nanoseconds. */
+#ifndef BEE_BASE_CLOCK_H
+#define BEE_BASE_CLOCK_H
 
 #include <time.h>
 
