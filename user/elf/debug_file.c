@@ -59,6 +59,8 @@ static bool has_crc(struct bee_elf *elf, uint32_t wanted)
 	uint8_t bytes[32 * BEE_KIB];
 	uLong crc = 0;
 
+	if (size > BEE_ELF_MAX_SCAN_BYTES)
+		return bee_elf_complain(elf, "is over 1 GiB, and has no build ID to be known by");
 	for (uint64_t at = 0; at < size; at += sizeof(bytes)) {
 		uInt count = (uInt)BEE_MIN(sizeof(bytes), size - at);
 

@@ -10,8 +10,11 @@
 #include "base/io.h"
 
 #define MAX_BUILD_ID_BYTES 64
+/* libelf allocates for whatever a file claims, and a sparse file can claim terabytes for nothing. */
 #define MAX_NOTE_BYTES (64 * BEE_KIB)
+#define MAX_NOTES 64
 #define MAX_SEGMENTS 256
+#define MAX_SECTIONS UINT16_MAX
 
 struct segment {
 	struct bee_extent extent;
@@ -36,6 +39,7 @@ struct bee_elf {
 	uint64_t ctime_ns;
 	bool has_changed, has_complained;
 	BEE_VEC(struct segment) segments;
+	unsigned int nr_notes_read;
 	uint64_t build_id_offset;
 	size_t build_id_size;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
@@ -138,9 +142,54 @@ size_t bee_elf_cached_bytes(const struct bee_elf *elf)
 	return elf->blocks.len * BLOCK_BYTES;
 }
 
+/* Past the cache, since libelf will see the file as it is now. 0 outside the file. */
+static uint64_t peek(const struct bee_elf *elf, uint64_t offset, size_t size)
+{
+	uint64_t number = 0;
+
+	if (offset > elf->facts.size || size > elf->facts.size - offset)
+		return 0;
+	if (elf->image)
+		memcpy(&number, elf->image + offset, size);
+	else
+		bee_read_at(elf->fd, &number, size, offset);
+	return number;
+}
+
+#define PEEK_MEMBER(elf, base, type, member) \
+	peek(elf, (base) + offsetof(type, member), sizeof(((type *)0)->member))
+#define PEEK(elf, is_wide, base, type, member)                      \
+	((is_wide) ? PEEK_MEMBER(elf, base, Elf64_##type, member) : \
+		     PEEK_MEMBER(elf, base, Elf32_##type, member))
+
+/* Gives why libelf must not be handed the file, or NULL. */
+static const char *check_counts(const struct bee_elf *elf)
+{
+	uint64_t start = peek(elf, 0, sizeof(start));
+	const uint8_t *ident = (const uint8_t *)&start;
+	bool is_wide = ident[EI_CLASS] == ELFCLASS64;
+
+	if (memcmp(ident, ELFMAG, SELFMAG) != 0)
+		return "is not an ELF file";
+	if (ident[EI_DATA] != ELFDATA2LSB)
+		return "is big-endian, which is not supported";
+	if (PEEK(elf, is_wide, 0, Ehdr, e_phnum) > MAX_SEGMENTS)
+		return "has damaged program headers";
+
+	/* A count that the header cannot hold is in the first section's size. */
+	uint64_t first =
+		PEEK(elf, is_wide, 0, Ehdr, e_shnum) ? 0 : PEEK(elf, is_wide, 0, Ehdr, e_shoff);
+
+	if (first && PEEK(elf, is_wide, first, Shdr, sh_size) > MAX_SECTIONS)
+		return "has more than the limit of 65,535 sections";
+	return NULL;
+}
+
 Elf *bee_elf_begin(struct bee_elf *elf)
 {
 	elf_version(EV_CURRENT);
+	if (check_counts(elf))
+		return NULL;
 	if (elf->image)
 		return elf_memory(elf->image, elf->facts.size);
 	return elf->has_changed ? NULL : elf_begin(elf->fd, ELF_C_READ, NULL);
@@ -148,7 +197,7 @@ Elf *bee_elf_begin(struct bee_elf *elf)
 
 static void read_build_id(struct bee_elf *elf, Elf *handle, uint64_t offset, uint64_t size)
 {
-	if (elf->build_id_size || size > MAX_NOTE_BYTES)
+	if (elf->build_id_size || size > MAX_NOTE_BYTES || elf->nr_notes_read++ >= MAX_NOTES)
 		return;
 
 	Elf_Data *data = elf_getdata_rawchunk(handle, (int64_t)offset, size, ELF_T_NHDR);
@@ -189,9 +238,7 @@ static const char *read_headers(struct bee_elf *elf, Elf *handle)
 	GElf_Phdr phdr;
 
 	if (!handle || !gelf_getehdr(handle, &header))
-		return "is not an ELF file";
-	if (header.e_ident[EI_DATA] != ELFDATA2LSB)
-		return "is big-endian, which is not supported";
+		return check_counts(elf) ?: "is not an ELF file";
 	elf->facts.entry = bee_without_thumb_bit(header.e_machine, header.e_entry);
 	elf->facts.type = header.e_type;
 	elf->facts.machine = header.e_machine;

@@ -10,6 +10,9 @@
 
 #include "base/error.h"
 
+/* The most that is read from end to end. A sparse file can hold hours of reading for nothing. */
+#define BEE_ELF_MAX_SCAN_BYTES (1024 * BEE_MIB)
+
 struct bee_elf;
 
 /*

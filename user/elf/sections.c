@@ -4,11 +4,16 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 
+#define MAX_NAMES_BYTES BEE_MIB
+
 Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
 {
 	size_t names;
 
-	if (!handle || elf_getshdrstrndx(handle, &names) != 0)
+	/* libelf would read all of the names, and inflate them too. */
+	if (!handle || elf_getshdrstrndx(handle, &names) != 0 ||
+	    !gelf_getshdr(elf_getscn(handle, names), header) || header->sh_size > MAX_NAMES_BYTES ||
+	    header->sh_flags & SHF_COMPRESSED)
 		return NULL;
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn));) {
 		if (!gelf_getshdr(scn, header) || header->sh_type == SHT_NOBITS)

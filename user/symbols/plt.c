@@ -157,6 +157,8 @@ static bool find_relocation(struct bee_plt *plt, const GElf_Shdr *section)
 	size_t step = RELOCATIONS_PER_READ * (2 * word + addend_bytes);
 	uint8_t bytes[RELOCATIONS_PER_READ * sizeof(Elf64_Rela)];
 
+	if (section->sh_size > BEE_ELF_MAX_SCAN_BYTES)
+		return bee_elf_complain(plt->elf, "has relocations of over 1 GiB");
 	for (uint64_t at = 0; at < section->sh_size; at += step) {
 		struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(step, section->sh_size - at));
 

@@ -92,6 +92,8 @@ static bool read_symbols(struct bee_symtab *symtab)
 	size_t step = SYMBOLS_PER_READ * (word_bytes == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym));
 	uint8_t bytes[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
 
+	if (symtab->symbols.size > BEE_ELF_MAX_SCAN_BYTES)
+		return bee_elf_complain(symtab->elf, "has a symbol table of over 1 GiB");
 	for (uint64_t at = 0; at < symtab->symbols.size; at += step) {
 		struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(step, symtab->symbols.size - at));
 
