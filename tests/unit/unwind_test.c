@@ -24,6 +24,14 @@ __asm__(".text\n"
 	"branches: .cfi_startproc\n"
 	"	.cfi_escape 0x0f, 12, 0x77, 16, 0x70, 0, 0x28, 2, 0, 0x38, 0x1c, 0x96, 0x96, 0x96\n"
 	"	nop; nop; .cfi_endproc\n"
+	/* A number of eleven bytes, and a rule for register 100,000,000. */
+	"overlong: .cfi_startproc; .cfi_escape 0x2e, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80\n"
+	"	.cfi_escape 0x80, 0x80, 0x80, 0x00, 0x07, 0x80, 0xc2, 0xd7, 0x2f\n"
+	"	nop; nop; .cfi_endproc\n"
+	/* The CFA is rsp + 8, after a count down from 200. */
+	"dawdles: .cfi_startproc\n"
+	"	.cfi_escape 0x0f, 11, 0x08, 200, 0x31, 0x1c, 0x12, 0x28, 0xfa, 0xff, 0x13, 0x77, 8\n"
+	"	nop; nop; .cfi_endproc\n"
 	"no_cfi: nop; nop; ud2\n"
 	"pops: nop; nop; add $8, %rsp; pop %rbx; pop %rbp; ret\n"
 	/* As if its call never returned, and another function followed. */
@@ -34,7 +42,7 @@ __asm__(".text\n"
 	"functions_end:\n");
 
 extern const char plain[], saves_both[], uses_rbp[], entry[], frameless[], loops[], branches[],
-	no_cfi[], pops[], runs_on[], leaves_by_r15[], functions_end[];
+	overlong[], dawdles[], no_cfi[], pops[], runs_on[], leaves_by_r15[], functions_end[];
 extern const char file_start[] __asm__("__ehdr_start");
 
 enum { RAX = 0, RBP = 6, RSP = 7, R15 = 15, RIP = 16 };
@@ -229,6 +237,25 @@ static void expressions_branch(void **state)
 	assert_int_equal(WALK(f, IN(branches), 0, AFTER(entry)), BEE_STOP_ROOT);
 }
 
+/* libdw took 1.6 GB for that register. */
+static void no_instruction_gets_past_the_check_behind_a_long_number(void **state)
+{
+	struct fixture *f = *state;
+
+	assert_int_equal(WALK(f, IN(overlong), AFTER(entry)), BEE_STOP_NO_FILE);
+}
+
+static void a_whole_walk_has_a_limit_on_its_expressions(void **state)
+{
+	static uint64_t stack[1000];
+	struct fixture *f = *state;
+
+	assert_int_equal(WALK(f, IN(dawdles), AFTER(dawdles), AFTER(entry)), BEE_STOP_ROOT);
+	for (size_t i = 0; i < BEE_ARRAY_LEN(stack); i++)
+		stack[i] = AFTER(dawdles);
+	assert_int_equal(walk(f, IN(dawdles), stack, sizeof(stack)), BEE_STOP_STUCK);
+}
+
 int main(void)
 {
 	const struct CMUnitTest cases[] = {
@@ -243,6 +270,8 @@ int main(void)
 		cmocka_unit_test(code_with_no_cfi_is_followed_to_its_return),
 		cmocka_unit_test(code_that_does_not_return_as_c_does_is_left_to_the_frame_pointer),
 		cmocka_unit_test(expressions_branch),
+		cmocka_unit_test(no_instruction_gets_past_the_check_behind_a_long_number),
+		cmocka_unit_test(a_whole_walk_has_a_limit_on_its_expressions),
 	};
 	struct CMUnitTest tests[BEE_ARRAY_LEN(cases)];
 

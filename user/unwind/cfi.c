@@ -229,7 +229,8 @@ static bool is_modest(struct bee_cursor cur)
 				bee_take_bytes(&cur, value);
 		}
 	}
-	return true;
+	/* libdw reads on past a number that is too long, into what has not been checked. */
+	return !cur.failed;
 }
 
 bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,

@@ -5,8 +5,9 @@
 #include "unwind/walk.h"
 
 #define MAX_DEPTH 32
-/* An expression can loop. */
+/* An expression can loop, and each register of each frame can have one. */
 #define MAX_OPS_RUN 1024
+#define MAX_OPS_IN_WALK (64 * BEE_MAX_FRAMES)
 
 struct machine {
 	struct bee_walk *walk;
@@ -186,7 +187,7 @@ bool bee_walk_evaluate(struct bee_walk *walk, const struct bee_op *ops, size_t n
 
 		if (!run(&machine, op, cfa, &next))
 			return false;
-		machine.is_broken |= count == MAX_OPS_RUN;
+		machine.is_broken |= count == MAX_OPS_RUN || ++walk->nr_ops_run > MAX_OPS_IN_WALK;
 	}
 	*out = pop(&machine);
 	return !machine.is_broken || bee_walk_stop(walk, BEE_STOP_STUCK);

@@ -30,6 +30,7 @@ struct bee_walk {
 	uint64_t word_mask;
 	struct bee_memory piece; /* the last one read */
 	struct bee_location regs[BEE_MAX_REGS];
+	size_t nr_ops_run; /* of DWARF expressions */
 	enum bee_stop stop; /* why the last call that gave false did */
 };
 
