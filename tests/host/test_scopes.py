@@ -185,6 +185,15 @@ def test_xplane_has_the_scopes_in_picoseconds(tour):
     assert stats[b"who"][5] == ["café".encode()]
 
 
+def test_xplane_needs_no_copy_of_a_scopes_tags_for_each_new_one(runs, marks):
+    runs.run(marks, "tags", "10000")
+    runs.run("prlimit", f"--as={100 * MIB}", runs.beeread, "-i", "run.bee", "-o", "x.xplane.pb")
+    plane = wire.parse(wire.parse((runs.folder / "x.xplane.pb").read_bytes())[1][0])
+    outer, *inner = (wire.parse(event)[4] for event in wire.parse(plane[3][0])[4])
+    assert [wire.parse(stat)[4] for stat in outer] == [[turn] for turn in range(10000)]
+    assert [len(stats) for stats in inner] == [1] * 10000
+
+
 def test_a_window_keeps_the_scopes_that_it_opens_in(tour):
     (begin,) = (event for event in tour.events() if event.get("name") == "consume")
     window = ("--replay-start", f"{begin['time_ns'] // 1000 + 2}us")

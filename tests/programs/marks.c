@@ -203,15 +203,25 @@ static void tick(void)
 	}
 }
 
+static void tags(void)
+{
+	BEE_SCOPE("outer");
+	for (int i = 0; i < atoi(words[0]); i++) {
+		BEE_TAG_INT("turn", i);
+		BEE_SCOPE("inner");
+		BEE_TAG_INT("own", i);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = { { "tour", tour },	      { "flood", flood },     { "churn", churn },
-		     { "crash", crash },      { "family", family },   { "calls", start_and_stop },
-		     { "plugins", plugins },  { "signals", signals }, { "tick", tick },
-		     { "scribble", scribble } };
+	} ways[] = { { "tour", tour },	       { "flood", flood },     { "churn", churn },
+		     { "crash", crash },       { "family", family },   { "calls", start_and_stop },
+		     { "plugins", plugins },   { "signals", signals }, { "tick", tick },
+		     { "scribble", scribble }, { "tags", tags } };
 
 	words = argv + 2;
 	for (size_t i = 0; argc > 1 && i < sizeof(ways) / sizeof(*ways); i++) {

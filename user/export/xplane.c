@@ -17,7 +17,11 @@ enum { STAT_METADATA = 1, STAT_DOUBLE, STAT_UINT, STAT_INT, STAT_TEXT };
 #define PS_PER_NS 1000
 
 struct event {
-	uint64_t start_ns, end_ns;
+	uint64_t start_ns;
+	union {
+		uint64_t end_ns;
+		size_t first_tag; /* until a scope ends: where its own start in its thread's tags */
+	};
 	uint32_t name;
 	uint32_t stats; /* in the plane's table of encoded stats */
 };
@@ -41,7 +45,8 @@ struct space {
 	struct plane planes[NR_PLANES];
 	struct bee_scopes scopes;
 	struct bee_requests requests;
-	struct bee_buf stats;
+	struct bee_buf stats; /* of the event in hand, encoded */
+	BEE_VEC(struct bee_buf) tags; /* by thread: the stats of its open scopes */
 };
 
 /* Gives its index in the line. */
@@ -50,38 +55,34 @@ static size_t add_event(struct plane *plane, size_t index, const char *name, uin
 {
 	struct line *line = bee_vec_slot(&plane->lines, index);
 
-	bee_vec_push(&line->events, (struct event){ start_ns, end_ns,
+	bee_vec_push(&line->events, (struct event){ start_ns,
+						    { end_ns },
 						    bee_intern_text(&plane->event_names, name) });
 	return line->events.len - 1;
 }
 
-/* Starts one more stat for @event in @buf, and gives its mark. */
-static size_t begin_stat(struct bee_buf *buf, struct plane *plane, const struct event *event,
-			 const char *name)
+/* Starts one more stat in @buf, and gives its mark. */
+static size_t begin_stat(struct bee_buf *buf, struct plane *plane, const char *name)
 {
-	size_t mark;
+	size_t mark = bee_proto_begin(buf, EVENT_STAT);
 
-	buf->len = 0;
-	bee_buf_add(buf, bee_intern_get(&plane->stats, event->stats),
-		    bee_intern_size(&plane->stats, event->stats));
-	mark = bee_proto_begin(buf, EVENT_STAT);
 	bee_proto_uint(buf, STAT_METADATA, bee_intern_text(&plane->stat_names, name));
 	return mark;
 }
 
-static void end_stat(struct bee_buf *buf, struct plane *plane, struct event *event, size_t mark)
+/* Moves the stats in hand to @event. */
+static void keep_stats(struct space *space, struct plane *plane, struct event *event)
 {
-	bee_proto_end(buf, mark);
-	event->stats = bee_intern(&plane->stats, buf->at, buf->len);
+	event->stats = bee_intern(&plane->stats, space->stats.at, space->stats.len);
+	space->stats.len = 0;
 }
 
-static void add_number(struct space *space, struct plane *plane, struct event *event,
-		       const char *name, uint64_t number)
+static void add_number(struct space *space, struct plane *plane, const char *name, uint64_t number)
 {
-	size_t mark = begin_stat(&space->stats, plane, event, name);
+	size_t mark = begin_stat(&space->stats, plane, name);
 
 	bee_proto_uint(&space->stats, STAT_UINT, number);
-	end_stat(&space->stats, plane, event, mark);
+	bee_proto_end(&space->stats, mark);
 }
 
 static struct event *event_at(struct space *space, uint32_t thread, uint64_t index)
@@ -89,11 +90,10 @@ static struct event *event_at(struct space *space, uint32_t thread, uint64_t ind
 	return &space->planes[SCOPES].lines.at[thread].events.at[index];
 }
 
-static void add_tag(struct space *space, struct event *event, const char *name, uint32_t kind,
+static void add_tag(struct space *space, struct bee_buf *buf, const char *name, uint32_t kind,
 		    const struct bee_mark *tag)
 {
-	struct bee_buf *buf = &space->stats;
-	size_t mark = begin_stat(buf, &space->planes[SCOPES], event, name);
+	size_t mark = begin_stat(buf, &space->planes[SCOPES], name);
 
 	if (kind == BEE_VALUE_INTEGER)
 		bee_proto_uint(buf, STAT_INT, tag->value);
@@ -102,7 +102,7 @@ static void add_tag(struct space *space, struct event *event, const char *name, 
 	else
 		bee_proto_text(buf, STAT_TEXT,
 			       bee_capture_text(space->timeline->capture, tag->text));
-	end_stat(buf, &space->planes[SCOPES], event, mark);
+	bee_proto_end(buf, mark);
 }
 
 static void begin_scope(void *context, struct bee_scope *scope, struct bee_scope *outer)
@@ -113,26 +113,33 @@ static void begin_scope(void *context, struct bee_scope *scope, struct bee_scope
 	scope->cookie = add_event(&space->planes[SCOPES], scope->thread,
 				  bee_scope_name(space->timeline->capture, scope), scope->start_ns,
 				  0);
+	event_at(space, scope->thread, scope->cookie)->first_tag =
+		bee_vec_slot(&space->tags, scope->thread)->len;
 }
 
 static void end_scope(void *context, struct bee_scope *scope, struct bee_scope *outer)
 {
 	struct space *space = context;
+	struct plane *plane = &space->planes[SCOPES];
 	struct event *event = event_at(space, scope->thread, scope->cookie);
+	struct bee_buf *tags = &space->tags.at[scope->thread];
 
 	(void)outer;
+	if (tags->len > event->first_tag)
+		bee_buf_add(&space->stats, tags->at + event->first_tag,
+			    tags->len - event->first_tag);
+	tags->len = event->first_tag;
 	event->end_ns = scope->end_ns;
 	if (scope->allocated_bytes)
-		add_number(space, &space->planes[SCOPES], event, "allocated_bytes",
-			   scope->allocated_bytes);
+		add_number(space, plane, "allocated_bytes", scope->allocated_bytes);
 	if (scope->is_cut)
-		add_number(space, &space->planes[SCOPES], event, "unfinished", 1);
+		add_number(space, plane, "unfinished", 1);
+	keep_stats(space, plane, event);
 }
 
 static void add_mark(struct space *space, const struct bee_event *event)
 {
 	const struct bee_mark *mark = &event->mark;
-	const struct bee_scope *scope = bee_scopes_innermost(&space->scopes, mark->thread);
 	const char *name;
 	size_t index;
 
@@ -141,15 +148,15 @@ static void add_mark(struct space *space, const struct bee_event *event)
 		return;
 	name = bee_mark_name(space->timeline->capture, mark->name);
 	if (event->type == BEE_EVENT_TAG) {
-		if (scope)
-			add_tag(space, event_at(space, mark->thread, scope->cookie), name,
-				mark->kind, mark);
+		if (bee_scopes_innermost(&space->scopes, mark->thread))
+			add_tag(space, &space->tags.at[mark->thread], name, mark->kind, mark);
 		return;
 	}
 	index = add_event(&space->planes[SCOPES], mark->thread, name, event->time_ns,
 			  event->time_ns);
 	if (event->type == BEE_EVENT_GAUGE)
-		add_tag(space, event_at(space, mark->thread, index), "value", BEE_VALUE_REAL, mark);
+		add_tag(space, &space->stats, "value", BEE_VALUE_REAL, mark);
+	keep_stats(space, &space->planes[SCOPES], event_at(space, mark->thread, index));
 }
 
 static void begin_request(void *context, struct bee_request *request)
@@ -174,12 +181,13 @@ static void end_request(void *context, struct bee_request *request)
 	struct event *event = &line->events.at[index];
 
 	line->is_busy = false;
-	add_number(space, plane, event, "request_id", request->id);
+	add_number(space, plane, "request_id", request->id);
 	for (size_t part = 0; capture->machine.recorded & BEE_RECORDED_SCHED && part < BEE_NR_PARTS;
 	     part++)
-		add_number(space, plane, event, parts[part], request->split.ns[part]);
+		add_number(space, plane, parts[part], request->split.ns[part]);
 	if (request->is_cut)
-		add_number(space, plane, event, "unfinished", 1);
+		add_number(space, plane, "unfinished", 1);
+	keep_stats(space, plane, event);
 }
 
 static void add_interval(void *context, const struct bee_interval *interval)
@@ -284,6 +292,9 @@ static void read_timeline(struct space *space)
 	bee_scopes_finish(&space->scopes);
 	bee_requests_finish(&space->requests);
 	bee_vec_free(&space->stats);
+	bee_vec_for_each(tags, &space->tags)
+		bee_vec_free(tags);
+	bee_vec_free(&space->tags);
 }
 
 void bee_write_xplane(struct bee_timeline *timeline, FILE *out)
