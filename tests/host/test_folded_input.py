@@ -67,6 +67,7 @@ def test_the_view_tells_what_weights_mean(beeread, view, unit, total):
         ("main;work 1,5", "comma"),
         ("main;work -3", "--base"),
         ("main;work 1e400", "between 0 and"),
+        ("main;work 1e-320", "1e-100"),
         ("12", "no stack"),
         ("main;wo\0rk 1", "NUL"),
         pytest.param("f;" * 10000 + "f 1", "10,000 frames", id="too deep"),

@@ -162,3 +162,14 @@ def test_bare_addresses_are_named_only_from_the_right_build(beeread, compile_for
             *((6, string) for string in strings),
         )
         assert folded(beeread, "-i", write(tmp_path / "x", content)) == f"{name} 5\n"
+
+
+def test_the_longest_duration_divides_nothing_by_zero(beeread, tmp_path):
+    types, sample = (1, message((1, 1), (2, 1))), (2, message((2, 5)))
+    content = message(types, sample, (6, b""), (6, b"hits"), (10, 2**64 - 1))
+    assert folded(beeread, "-i", write(tmp_path / "x", content)) == "[no stack] 5\n"
+
+
+def test_idle_time_keeps_its_cpu(beeread, tmp_path):
+    by_cpu = "-i", server_capture(tmp_path / "x.bee"), "--group-by-cpu"
+    assert "CPU 0;[idle] 10\n" in folded(beeread, "-i", export(beeread, tmp_path, *by_cpu))

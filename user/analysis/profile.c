@@ -222,6 +222,9 @@ static uint64_t bucket_ns(const struct bee_profile *profile)
 
 static uint32_t bucket_at(const struct bee_profile *profile, uint64_t time_ns)
 {
+	/* A lone bucket's length could overflow, to 0. */
+	if (profile->nr_buckets == 1)
+		return 0;
 	return (uint32_t)BEE_MIN(time_ns / bucket_ns(profile), profile->nr_buckets - 1);
 }
 

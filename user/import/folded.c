@@ -119,6 +119,10 @@ static int read_weight(const struct reader *r, const char *text, double *weight)
 				       "the weight %.40s is not between 0 and 1e19; to compare "
 				       "profiles, use --base",
 				       text);
+	if (*weight > 0 && *weight < BEE_IMPORT_MIN_WEIGHT)
+		return bee_import_fail(
+			r->import, "the weight %.40s is below the limit of 1e-100; write it as 0",
+			text);
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 #define BEE_IMPORT_MAX_NODES 50000000 /* distinct calls, in all inputs together */
 #define BEE_IMPORT_MAX_FRAMES 500000000 /* in one file, counting repeats */
 #define BEE_IMPORT_MAX_WEIGHT 1e19
+#define BEE_IMPORT_MIN_WEIGHT 1e-100 /* other than 0; so that no ratio of weights overflows */
 
 struct bee_import {
 	const char *path; /* for messages */

@@ -360,7 +360,7 @@ static int read_sample(struct reader *r, struct bee_cursor message)
 	if (bee_import_count_stack(r->import, sample.depth) < 0)
 		return -1;
 	stack = stack_of_path(r);
-	if (sample.thread.name || sample.thread.pid || sample.thread.tid)
+	if (sample.thread.name || sample.thread.group || sample.thread.pid || sample.thread.tid)
 		thread = bee_profile_add_thread(r->profile, &sample.thread);
 	for (size_t i = 0; i < sample.nr_values; i++) {
 		if (sample.values[i] < 0)
