@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "capture/chunk.h"
 #include "capture/reader.h"
+#include "capture/schema.h"
 #include "capture/writer.h"
 
 #define NR_SEGMENTS 4
@@ -254,6 +255,130 @@ static void stacks_are_carried_into_the_next_segment(void **state)
 	close(fd);
 }
 
+#define NR_IDS 3
+
+/* The same in each segment and in this order, so that the reader's ids are the writer's. */
+static void define_ids(struct bee_writer *writer, uint64_t time_ns)
+{
+	bee_writer_begin_segment(writer, time_ns);
+	bee_writer_machine(writer, &(struct bee_machine){ .nr_cpus = NR_CPUS });
+	for (uint32_t id = 1; id < NR_IDS; id++) {
+		bee_writer_bytes(writer, &id, sizeof(id));
+		bee_writer_root(writer, id);
+		bee_writer_thread(writer, time_ns, &(struct bee_thread_info){ id });
+	}
+}
+
+static struct bee_event random_event(uint64_t *seed, uint64_t *time_ns)
+{
+	struct bee_event event;
+
+	memset(&event, 0, sizeof(event));
+	event.type =
+		BEE_EVENT_RUNNING + next_random(seed) % (BEE_EVENT_FREE + 1 - BEE_EVENT_RUNNING);
+	event.time_ns = *time_ns += next_random(seed) % BEE_NS_PER_S;
+
+	const struct bee_schema *schema = &bee_schemas[event.type];
+
+	if (schema->placement == BEE_ON_CPU) {
+		event.cpu = (uint32_t)(next_random(seed) % NR_CPUS);
+		event.thread = (uint32_t)(next_random(seed) % NR_IDS);
+	}
+	for (unsigned int i = 0; i < schema->nr_fields; i++) {
+		const struct bee_field *field = &schema->fields[i];
+		uint64_t limit = field->kind < BEE_NR_ID_KINDS ? NR_IDS :
+				 field->kind == BEE_FIELD_CPU  ? NR_CPUS :
+								 field->limit;
+		uint64_t value = limit ? next_random(seed) % limit : next_random(seed);
+
+		memcpy((char *)&event + field->offset, &value,
+		       field->kind == BEE_FIELD_U64 ? 8 : 4);
+	}
+	return event;
+}
+
+static void assert_same_event(const struct bee_event *read, const struct bee_event *written)
+{
+	const struct bee_schema *schema = &bee_schemas[written->type];
+
+	assert_int_equal(read->type, written->type);
+	assert_int_equal(read->time_ns, written->time_ns);
+	assert_int_equal(read->cpu, written->cpu);
+	assert_int_equal(read->thread, written->thread);
+	for (unsigned int i = 0; i < schema->nr_fields; i++)
+		assert_memory_equal((const char *)read + schema->fields[i].offset,
+				    (const char *)written + schema->fields[i].offset,
+				    schema->fields[i].kind == BEE_FIELD_U64 ? 8 : 4);
+}
+
+static void every_type_of_event_comes_back_as_it_was_written(void **state)
+{
+	enum { COUNT = 100000, PER_SEGMENT = 40000 };
+	int fd = memfd_create("", 0);
+	struct bee_writer *writer = bee_writer_create(fd, "x.bee");
+	uint64_t seed = 2, time_ns = 0, types = 0, count = 0;
+	struct bee_capture *capture;
+	struct bee_error err;
+
+	(void)state;
+	for (size_t i = 0; i < COUNT; i++) {
+		if (i % PER_SEGMENT == 0)
+			define_ids(writer, time_ns);
+
+		struct bee_event event = random_event(&seed, &time_ns);
+
+		bee_writer_event(writer, &event);
+	}
+	assert_int_equal(bee_writer_flush(writer, 0, &err), 0);
+	bee_writer_destroy(writer);
+
+	seed = 2;
+	time_ns = 0;
+	assert_int_equal(bee_capture_open(fd, "x.bee", &err, &capture), 0);
+	for (const struct bee_event *event; (event = bee_capture_next(capture));) {
+		if (event->type == BEE_EVENT_THREAD)
+			continue;
+
+		struct bee_event written = random_event(&seed, &time_ns);
+
+		assert_same_event(event, &written);
+		types |= (uint64_t)1 << event->type;
+		count++;
+	}
+	assert_int_equal(count, COUNT);
+	assert_int_equal(types, ((uint64_t)2 << BEE_EVENT_FREE) - (1 << BEE_EVENT_RUNNING));
+	bee_capture_close(capture);
+	close(fd);
+}
+
+/* As when another is copied over it. The names of frames are kept in an array of fixed size. */
+static void a_file_that_changes_while_open_brings_no_new_frame(void **state)
+{
+	int fd = memfd_create("", 0);
+	struct bee_capture *capture;
+	struct bee_error err;
+
+	(void)state;
+	for (uint64_t offset = 1; offset <= 2; offset++) {
+		struct bee_writer *writer = bee_writer_create(fd, "x.bee");
+
+		lseek(fd, 0, SEEK_SET);
+		define_ids(writer, 0);
+		write_stack(writer, offset);
+		assert_int_equal(bee_writer_flush(writer, 0, &err), 0);
+		bee_writer_destroy(writer);
+		if (offset == 1)
+			assert_int_equal(bee_capture_open(fd, "x.bee", &err, &capture), 0);
+	}
+
+	const struct bee_event *event = bee_capture_next(capture);
+
+	assert_true(event->type == BEE_EVENT_LOST && event->lost.kind == BEE_LOSS_DAMAGE);
+	assert_int_equal(capture->frames.len, 2);
+	bee_capture_close(capture);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -267,6 +392,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_newer_format_is_refused_by_name, write_file,
 						close_file),
 		cmocka_unit_test(stacks_are_carried_into_the_next_segment),
+		cmocka_unit_test(every_type_of_event_comes_back_as_it_was_written),
+		cmocka_unit_test(a_file_that_changes_while_open_brings_no_new_frame),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -150,8 +150,22 @@ static bool add_name(struct bee_capture *capture, const struct bee_name_info *na
 	return true;
 }
 
+/* Whoever has the open capture relies on its files and frames being complete. */
+static bool comes_too_late(struct bee_decoder *decoder, const struct bee_event *def)
+{
+	if (decoder->is_opening)
+		return false;
+	if (def->type == BEE_DEF_FILE)
+		return !bee_map_get(&decoder->files, def->file.serial);
+	return def->type == BEE_DEF_FRAME &&
+	       !bee_map_get(bee_vec_slot(&decoder->frames.by_file, def->frame.file),
+			    def->frame.offset);
+}
+
 static bool absorb(struct bee_capture *capture, const struct bee_event *def)
 {
+	if (comes_too_late(capture->decoder, def))
+		return false;
 	switch (def->type) {
 	case BEE_DEF_MACHINE:
 		if (!capture->machine.nr_cpus)
