@@ -106,7 +106,7 @@ def test_a_full_disk_leaves_a_capture_that_opens(guest):
         mkdir /run/small-$$; mount -t tmpfs -o size=16k none /run/small-$$
         beeread -d 1h -F 499 -D /run/small-$$/x.bee -- sh -c 'while :; do ls -l /usr; done' \\
             > /dev/null || echo status $?
-        beeread -i /run/small-$$/x.bee -I
+        beeread -i /run/small-$$/x.bee -I || test $? = 1
         """
     )
     assert "No space left on device; free some space" in done.stderr

@@ -147,5 +147,6 @@ def test_a_capture_with_no_end_says_so(beeread, path):
     assert describe(beeread, path)["recording"]["ending"] == "unfinished"
     capture.segment(600 * MS)
     path.write_bytes(capture.save(path).read_bytes()[:-3])
-    assert "cut short" in summary(beeread, path)
-    assert describe(beeread, path)["recording"]["ending"] == "cut short"
+    done = run(beeread, "-i", path, "-I", status=1)
+    assert "cut short" in done.stderr
+    assert Description(done.stdout)["recording"]["ending"] == "cut short"

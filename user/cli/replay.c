@@ -18,6 +18,7 @@ struct replay {
 	BEE_VEC(const char *) written;
 	struct bee_error *err;
 	bool has_failed;
+	const char *cut_path; /* of an input that ends before what was asked of it */
 };
 
 static struct replay start_replay(const struct bee_options *options, struct bee_error *err)
@@ -69,6 +70,9 @@ static void read_input(struct replay *replay, int fd, const char *path, struct b
 	if (profile)
 		aside = bee_combine_begin(profile, is_base, options->inputs.len > 1);
 	result = bee_input_read(options, fd, path, profile, &failure, input);
+	if (result == 0 && input->timeline && input->timeline->capture->is_cut &&
+	    !input->timeline->ends_early)
+		replay->cut_path = input->path;
 	if (result == 0 && options->describe && !is_base)
 		write_output(replay, &(struct bee_output){ "-", &description });
 	if (result == 0 && profile)
@@ -165,6 +169,9 @@ int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
 	result = finish_replay(&replay, NULL);
 	if (fd >= 0)
 		close(fd);
+	if (result == 0 && replay.cut_path)
+		return bee_fail(err, ENODATA, "%s is incomplete, so what was made from it is too",
+				replay.cut_path);
 	return result;
 }
 
