@@ -22,7 +22,7 @@ static bool is_safe_to_sample(const struct bee_config *config, const struct bee_
 	if (event->flags & BEE_EVENT_PER_TASK && !config->follow_pid)
 		return false;
 	if (event->type == PERF_TYPE_TRACEPOINT)
-		return !(event->flags & ~TRACE_FLAGS) && event->period && event->period <= U32_MAX;
+		return !(event->flags & ~TRACE_FLAGS) && event->period == 1;
 	if (event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_TASK_CLOCK)
 		return false;
 	return is_known(event) && event->flags == BEE_EVENT_BY_RATE && event->period &&
@@ -58,12 +58,15 @@ static bool is_per_task(const struct bee_perf_event *event)
 static struct perf_event *create(const struct bee_perf_event *event, int cpu,
 				 struct task_struct *task, struct bee_sampler *sampler)
 {
+	/* Some trace events count nanoseconds. Without the period, one hit overflows once for each. */
+	u64 sample_type = (event->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_PERIOD : 0) |
+			  (event->flags & BEE_EVENT_RAW_DATA ? PERF_SAMPLE_RAW : 0);
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = event->type,
 		.config = event->config,
 		.sample_period = event->period,
-		.sample_type = event->flags & BEE_EVENT_RAW_DATA ? PERF_SAMPLE_RAW : 0,
+		.sample_type = sample_type,
 		.freq = !!(event->flags & BEE_EVENT_BY_RATE),
 		.inherit = !!task,
 		.pinned = 1,

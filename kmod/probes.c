@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probes.h"
 
+#include <linux/delay.h>
 #include <linux/string.h>
 #include <linux/tracepoint.h>
 
@@ -77,7 +78,10 @@ void bee_probes_stop(struct bee_session *session)
 	while (session->nr_probes) {
 		const struct bee_probe *probe = session->probes[--session->nr_probes];
 
-		tracepoint_probe_unregister(find_tracepoint(probe), probe->function, session);
+		/* Older kernels need memory for this, and without it leave the probe in place. */
+		while (tracepoint_probe_unregister(find_tracepoint(probe), probe->function,
+						   session) == -ENOMEM)
+			msleep(20);
 	}
 	tracepoint_synchronize_unregister();
 }

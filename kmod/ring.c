@@ -20,6 +20,8 @@ void bee_ring_init(struct bee_ring *ring, struct bee_session *session,
 	ring->session = session;
 	ring->control = control;
 	ring->size_bytes = size_bytes;
+	ring->budget.until_timing = BEE_RECORDS_PER_TIMING;
+	ring->budget.epoch = -BEE_EPOCHS_PER_S; /* so that it starts with full credit */
 	/* Not a hard one: on PREEMPT_RT a wait queue's lock sleeps. */
 	init_irq_work(&ring->wake, wake_reader);
 }

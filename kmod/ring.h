@@ -11,6 +11,8 @@
 
 #include <beeprof/abi.h>
 
+#include "budget.h"
+
 struct bee_session;
 
 struct bee_ring {
@@ -23,6 +25,7 @@ struct bee_ring {
 	bool is_waking; /* the IPI that wakes the reader is not its own record's to lose */
 	u64 time_ns; /* of the record in hand, or else of the last one */
 	u64 produced;
+	struct bee_budget budget;
 
 	bool has_woken;
 	u32 next_wake_head;
@@ -119,6 +122,8 @@ static __always_inline void bee_ring_commit(struct bee_ring *ring, struct bee_re
 
 static __always_inline void bee_ring_leave(struct bee_ring *ring, unsigned long flags)
 {
+	if (unlikely(!--ring->budget.until_timing))
+		bee_budget_charge(ring);
 	/* The head comes first. Pairs with the reader's acquire of this flag. */
 	smp_store_release(&ring->control->is_writing, 0);
 	barrier(); /* Pairs with the one in bee_ring_lock(). */

@@ -7,11 +7,15 @@
 
 #include <beeprof/abi.h>
 
+static inline bool bee_is_cpu_clock(const struct bee_perf_event *event)
+{
+	return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
 static inline bool bee_comes_by_interrupt(const struct bee_perf_event *event)
 {
-	if (event->type == PERF_TYPE_SOFTWARE)
-		return event->config == PERF_COUNT_SW_CPU_CLOCK;
-	return event->type != PERF_TYPE_TRACEPOINT;
+	return bee_is_cpu_clock(event) ||
+	       (event->type != PERF_TYPE_SOFTWARE && event->type != PERF_TYPE_TRACEPOINT);
 }
 
 /* The counter's context is a struct bee_sampler. */

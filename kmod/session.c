@@ -30,6 +30,14 @@ static u64 max_session_bytes(void)
 		     IS_ENABLED(CONFIG_64BIT) ? 4ULL << 30 : 32 << 20);
 }
 
+bool bee_session_charge(struct bee_session *session, size_t bytes)
+{
+	if (session->charged_bytes + bytes > max_session_bytes())
+		return false;
+	session->charged_bytes += bytes;
+	return true;
+}
+
 static u32 available_sources(void)
 {
 	u32 probed = bee_probes_available();
@@ -85,6 +93,8 @@ static bool config_is_valid(const struct bee_config *config)
 		return false;
 	if (config->memo_sets > BEE_MEMO_MAX_SETS || config->memo_sets & (config->memo_sets - 1))
 		return false;
+	if (config->max_overhead_per_mille >= 1000 || config->reserved)
+		return false;
 	return config->stack_bytes <= BEE_MAX_STACK_BYTES &&
 	       config->copy_bytes_per_s <= BEE_MAX_COPY_BYTES_PER_S &&
 	       !(config->flags & ~BEE_CONFIG_VERIFY_MEMO) && bee_counters_accept(config);
@@ -100,11 +110,12 @@ static int allocate_for_cpu(struct bee_session *session, unsigned int cpu)
 
 		if (ring->data)
 			continue;
-		if (session->ring_bytes + ring->size_bytes > max_session_bytes())
+		if (!bee_session_charge(session, ring->size_bytes))
 			return -E2BIG;
-		if (bee_ring_allocate(ring))
+		if (bee_ring_allocate(ring)) {
+			session->charged_bytes -= ring->size_bytes;
 			return -ENOMEM;
-		session->ring_bytes += ring->size_bytes;
+		}
 	}
 	return bee_kernel_memos_allocate(session, cpu);
 }
@@ -127,7 +138,12 @@ static void free_memory(struct bee_session *session)
 	free_percpu(session->cpus);
 	session->controls = NULL;
 	session->cpus = NULL;
-	session->ring_bytes = 0;
+	session->charged_bytes = 0;
+}
+
+static unsigned long controls_bytes(void)
+{
+	return PAGE_ALIGN(sizeof(struct bee_ring_control) * BEE_NR_RING_KINDS * nr_cpu_ids);
 }
 
 static int allocate_memory(struct bee_session *session)
@@ -136,8 +152,7 @@ static int allocate_memory(struct bee_session *session)
 	unsigned int cpu, kind;
 	int error;
 
-	session->controls =
-		vmalloc_user(sizeof(*session->controls) * BEE_NR_RING_KINDS * nr_cpu_ids);
+	session->controls = vmalloc_user(controls_bytes());
 	session->cpus = alloc_percpu(struct bee_cpu);
 	if (!session->controls || !session->cpus)
 		return -ENOMEM;
@@ -185,44 +200,57 @@ static bool is_set_up(struct bee_session *session)
 	return smp_load_acquire(&session->phase) != BEE_PHASE_OPEN;
 }
 
+static int take_up_cpu(struct bee_session *session, unsigned int cpu)
+{
+	int error = allocate_for_cpu(session, cpu) ?: bee_counters_start(session, cpu);
+
+	/* It may have just gone offline again, or not yet be fully up. */
+	if (error)
+		return error == -ENODEV ? 0 : error;
+	smp_call_function_single(cpu, bee_ring_announce_task,
+				 per_cpu_ptr(session->rings[BEE_RING_EVENTS], cpu), true);
+	session->hotplugs += session->phase == BEE_PHASE_RUNNING;
+	return 0;
+}
+
 /*
  * There are no hotplug callbacks, in which making a counter can deadlock. A CPU that goes offline
  * leaves its counter detached and harmless, and the reader's next call replaces it.
  */
 static int take_up_cpus(struct bee_session *session)
 {
+	int error, first_error = 0;
 	unsigned int cpu;
-	int error;
 
+	session->unserved_cpus = 0;
+	bee_hold_cpus_for_perf();
 	for_each_online_cpu(cpu) {
-		if (bee_counters_are_live(session, cpu))
-			continue;
-		error = allocate_for_cpu(session, cpu);
-		if (!error)
-			error = bee_counters_start(session, cpu);
-		if (error == -ENODEV) /* It has just gone offline again, or is not yet fully up. */
-			continue;
-		if (error)
-			return error;
-		smp_call_function_single(cpu, bee_ring_announce_task,
-					 per_cpu_ptr(session->rings[BEE_RING_EVENTS], cpu), true);
-		session->hotplugs += session->phase == BEE_PHASE_RUNNING;
+		error = bee_counters_are_live(session, cpu) ? 0 : take_up_cpu(session, cpu);
+		session->unserved_cpus += !!error;
+		first_error = first_error ?: error;
 	}
-	return 0;
+	bee_release_cpus_for_perf();
+	return first_error;
 }
 
 static void unhook(struct bee_session *session)
 {
 	struct bee_ring *ring;
 	unsigned int cpu, kind;
+	bool has_woken = false;
 
 	/* Each of these waits for hooks that are still running. */
 	bee_counters_stop(session);
 	bee_probes_stop(session);
 	bee_kernel_memos_stop(session);
 	/* So nothing can write a record, or queue a wakeup, again. */
-	for_each_ring(ring, session, cpu, kind)
+	for_each_ring(ring, session, cpu, kind) {
 		bee_ring_finish(ring);
+		has_woken |= ring->has_woken;
+	}
+	/* With no interrupt of its own, irq_work touches a work just after it has marked it done. */
+	if (has_woken && (IS_ENABLED(CONFIG_PREEMPT_RT) || IS_ENABLED(CONFIG_ARM)))
+		synchronize_rcu();
 	WRITE_ONCE(session->phase, BEE_PHASE_STOPPED);
 }
 
@@ -271,19 +299,30 @@ int bee_session_stop(struct bee_session *session)
 	return error;
 }
 
+static void add_up_rings(const struct bee_session *session, struct bee_status *status)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		const struct bee_ring *samples = per_cpu_ptr(session->rings[BEE_RING_SAMPLES], cpu);
+		const struct bee_ring *events = per_cpu_ptr(session->rings[BEE_RING_EVENTS], cpu);
+
+		status->produced += samples->produced + events->produced;
+		status->hook_ns =
+			max(status->hook_ns, samples->budget.total_ns + events->budget.total_ns);
+	}
+}
+
 void bee_session_status(struct bee_session *session, struct bee_status *status)
 {
-	struct bee_ring *ring;
-	unsigned int cpu, kind;
-
 	mutex_lock(&session->lock);
-	/* A CPU that cannot be served now is tried again. Without a ring, its records count as lost. */
+	/* A CPU that cannot be served now is tried again at the next call. */
 	if (session->phase == BEE_PHASE_RUNNING)
 		take_up_cpus(session);
 	if (session->phase == BEE_PHASE_STOPPED)
-		for_each_ring(ring, session, cpu, kind)
-			status->produced += ring->produced;
+		add_up_rings(session, status);
 	status->hotplugs = session->hotplugs;
+	status->unserved_cpus = session->unserved_cpus;
 	mutex_unlock(&session->lock);
 	status->now_ns = ktime_get_mono_fast_ns();
 }
@@ -339,13 +378,16 @@ int bee_session_map(struct bee_session *session, struct vm_area_struct *vma)
 {
 	const unsigned long pages_apart = BEE_MAX_RING_BYTES >> PAGE_SHIFT;
 	unsigned long number = vma->vm_pgoff / pages_apart - 1;
+	/* Older kernels let a mapping reach the guard page, and then crash. */
+	unsigned long bytes = vma->vm_end - vma->vm_start;
 	struct bee_ring *ring;
 	void *data;
 
 	if (!is_set_up(session) || !(vma->vm_flags & VM_SHARED) || vma->vm_pgoff % pages_apart)
 		return -EINVAL;
 	if (!vma->vm_pgoff)
-		return remap_vmalloc_range(vma, session->controls, 0);
+		return bytes > controls_bytes() ? -EINVAL :
+						  remap_vmalloc_range(vma, session->controls, 0);
 	if (vma->vm_flags & VM_WRITE)
 		return -EACCES;
 	if (number / BEE_NR_RING_KINDS >= nr_cpu_ids || !cpu_possible(number / BEE_NR_RING_KINDS))
@@ -356,7 +398,7 @@ int bee_session_map(struct bee_session *session, struct vm_area_struct *vma)
 	if (!data)
 		return -ENODEV;
 	vm_flags_clear(vma, VM_MAYWRITE);
-	return remap_vmalloc_range(vma, data, 0);
+	return bytes > ring->size_bytes ? -EINVAL : remap_vmalloc_range(vma, data, 0);
 }
 
 bool bee_session_wants_reader(struct bee_session *session)

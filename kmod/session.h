@@ -27,6 +27,13 @@ struct bee_sampler {
 	unsigned int index;
 };
 
+/* User memos that probes may still be reading. */
+struct bee_retired_memos {
+	struct bee_user_memo *newer, *older;
+	unsigned int nr_newer;
+	unsigned long older_rcu_state;
+};
+
 struct bee_session {
 	/* Fixed before the first hook is set, so hooks read these freely. */
 	struct bee_ring __percpu *rings[BEE_NR_RING_KINDS];
@@ -49,13 +56,17 @@ struct bee_session {
 	const struct bee_probe *probes[48]; /* those that are attached */
 	unsigned int nr_probes;
 	u32 hooked_sources;
-	u32 hotplugs;
-	u64 ring_bytes; /* allocated so far */
+	u32 hotplugs, unserved_cpus;
+	u64 charged_bytes; /* of rings and user memos */
+	struct bee_retired_memos retired_memos;
 };
 
 /* All of these run in process context, and may sleep. */
 struct bee_session *bee_session_create(void);
 void bee_session_destroy(struct bee_session *session);
+
+/* Under the session's lock. False, and nothing is charged, if that would pass its cap. */
+bool bee_session_charge(struct bee_session *session, size_t bytes);
 
 void bee_session_info(struct bee_info *info);
 int bee_session_set_up(struct bee_session *session, const struct bee_config *config);

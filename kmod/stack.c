@@ -9,9 +9,6 @@
 /* Interrupts are off during a copy. These keep that short where it matters most. */
 #define URGENT_COPY_BYTES (32 * 1024)
 #define REALTIME_COPY_BYTES (16 * 1024)
-/* The byte rate is enforced over 2^27 ns, about an eighth of a second. */
-#define EPOCH_SHIFT 27
-#define EPOCHS_PER_S 8
 
 static u32 context_limit(bool is_urgent)
 {
@@ -22,13 +19,13 @@ static u32 context_limit(bool is_urgent)
 
 static bool is_within_rate(struct bee_ring *ring)
 {
-	u32 epoch = ring->time_ns >> EPOCH_SHIFT;
+	u32 epoch = ring->time_ns >> BEE_EPOCH_SHIFT;
 
 	if (epoch != ring->copy_epoch) {
 		ring->copy_epoch = epoch;
 		ring->copied_bytes = 0;
 	}
-	return ring->copied_bytes < ring->session->config.copy_bytes_per_s / EPOCHS_PER_S;
+	return ring->copied_bytes < ring->session->config.copy_bytes_per_s / BEE_EPOCHS_PER_S;
 }
 
 /* BEE_COPY_TOP if @user has been filled in, or else why there is nothing to copy. */
@@ -65,9 +62,10 @@ static void walk_kernel_stack(const struct bee_stack_origin *origin, struct bee_
 		       (count && is_whole ? 0 : BEE_STACK_KERNEL_CUT);
 }
 
-static void write_kernel_half(const struct bee_session *session,
-			      const struct bee_stack_origin *origin, struct bee_stack *stack)
+static void write_kernel_half(struct bee_ring *ring, const struct bee_stack_origin *origin,
+			      struct bee_stack *stack)
 {
+	const struct bee_session *session = ring->session;
 	u64 *frames = (u64 *)(stack + 1);
 
 	if (origin->regs && user_mode(origin->regs))
@@ -77,6 +75,7 @@ static void write_kernel_half(const struct bee_session *session,
 		if (stack->kernel_memo && !verifies_memos(session))
 			return;
 	}
+	bee_budget_time_this(&ring->budget);
 	if (origin->probe_frame && !stack->kernel_memo) {
 		stack->kernel_memo = bee_kernel_memo_learn(session, origin->probe_frame, frames,
 							   &stack->nr_kernel_frames);
@@ -93,6 +92,7 @@ static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *
 {
 	u32 copied_bytes;
 
+	bee_budget_time_this(&ring->budget);
 	stack->abi = user->abi;
 	stack->nr_regs = user->count;
 	stack->valid_regs = user->valid;
@@ -108,6 +108,19 @@ static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *
 	return at + copied_bytes;
 }
 
+static void *reserve_without_stack(struct bee_ring *ring, enum bee_record_class class,
+				   u32 *size_bytes)
+{
+	void *record = bee_ring_reserve(ring, class, *size_bytes + sizeof(struct bee_stack));
+	struct bee_stack *stack = record + *size_bytes;
+
+	if (!record)
+		return NULL;
+	*stack = (struct bee_stack){ .copy_end = BEE_COPY_OVER_BUDGET };
+	*size_bytes += sizeof(*stack);
+	return record;
+}
+
 void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *origin,
 			u32 *size_bytes)
 {
@@ -116,11 +129,14 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	struct bee_copy_plan plan;
 	u32 bare_bytes = *size_bytes + sizeof(struct bee_stack) +
 			 BEE_MAX_KERNEL_FRAMES * sizeof(u64) + sizeof(user.values);
-	enum bee_copy_end end = find_user_state(session, origin->regs, &user);
 	void *roomy = NULL, *record, *at;
 	struct bee_stack *stack;
+	enum bee_copy_end end;
 	u32 memo = 0;
 
+	if (unlikely(ring->time_ns < ring->budget.shed_until_ns))
+		return reserve_without_stack(ring, origin->class, size_bytes);
+	end = find_user_state(session, origin->regs, &user);
 	if (end == BEE_COPY_TOP && origin->probe_frame)
 		memo = bee_user_memo_find(session, &user);
 	if (memo && !verifies_memos(session))
@@ -136,7 +152,7 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 
 	stack = record + *size_bytes;
 	*stack = (struct bee_stack){ .copy_end = end, .user_memo = memo };
-	write_kernel_half(session, origin, stack);
+	write_kernel_half(ring, origin, stack);
 	at = (u64 *)(stack + 1) + stack->nr_kernel_frames;
 	if (end == BEE_COPY_TOP)
 		at = write_user_half(ring, &user, roomy ? &plan : NULL, stack, at);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "user_memo.h"
 
+#include <linux/log2.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
@@ -10,10 +11,11 @@
 /* Words must lie near the stack pointer: further off there may be a device's memory. */
 #define REACH_BELOW_BYTES 128
 #define REACH_BYTES (REACH_BELOW_BYTES + BEE_MAX_STACK_BYTES + sizeof(u64))
+#define RETIRED_BATCH 256
 
-/* Never changed once it is in the table. */
+/* What probes read is never changed once it is in the table. */
 struct bee_user_memo {
-	struct rcu_head rcu;
+	struct bee_user_memo *next_retired;
 	u64 pc, sp;
 	u32 id;
 	u8 abi;
@@ -41,12 +43,48 @@ int bee_user_memos_allocate(struct bee_session *session)
 	return session->user_memos ? 0 : -ENOMEM;
 }
 
+/* As the slab allocator rounds it, at worst. */
+static size_t memo_bytes(unsigned int nr_values)
+{
+	return roundup_pow_of_two(sizeof(struct bee_user_memo) +
+				  nr_values * sizeof(struct bee_memo_value));
+}
+
+static void free_retired(struct bee_session *session, struct bee_user_memo *memo)
+{
+	while (memo) {
+		struct bee_user_memo *next = memo->next_retired;
+
+		session->charged_bytes -= memo_bytes(memo->nr_regs + memo->nr_words);
+		kfree(memo);
+		memo = next;
+	}
+}
+
+/* Not kfree_rcu(), with which a caller could pile up memory faster than RCU gives it back. */
+static void retire(struct bee_session *session, struct bee_user_memo *memo)
+{
+	struct bee_retired_memos *retired = &session->retired_memos;
+
+	memo->next_retired = retired->newer;
+	retired->newer = memo;
+	if (++retired->nr_newer < RETIRED_BATCH)
+		return;
+	if (retired->older)
+		cond_synchronize_rcu(retired->older_rcu_state);
+	free_retired(session, retired->older);
+	*retired = (struct bee_retired_memos){ .older = retired->newer,
+					       .older_rcu_state = get_state_synchronize_rcu() };
+}
+
 void bee_user_memos_free(struct bee_session *session)
 {
 	unsigned int slot;
 
 	for (slot = 0; session->user_memos && slot < nr_slots(session); slot++)
 		kfree(rcu_dereference_protected(session->user_memos[slot], true));
+	free_retired(session, session->retired_memos.newer);
+	free_retired(session, session->retired_memos.older);
 	vfree(session->user_memos);
 	session->user_memos = NULL;
 }
@@ -80,16 +118,18 @@ static u32 measure_reach(const struct bee_memo *memo)
 
 int bee_user_memo_add(struct bee_session *session, const struct bee_memo *memo)
 {
-	size_t bytes = (memo->nr_regs + memo->nr_words) * sizeof(*memo->values);
+	unsigned int nr_values = memo->nr_regs + memo->nr_words;
 	struct bee_user_memo *added = NULL, *replaced, __rcu * *slot;
 	u32 reach_bytes = measure_reach(memo);
 
 	if (!session->user_memos || !reach_bytes)
 		return -EINVAL;
 	if (memo->id) {
-		added = kmalloc(sizeof(*added) + bytes, GFP_KERNEL);
-		if (!added)
+		added = kmalloc(memo_bytes(nr_values), GFP_KERNEL);
+		if (!added || !bee_session_charge(session, memo_bytes(nr_values))) {
+			kfree(added);
 			return -ENOMEM;
+		}
 		added->pc = memo->pc;
 		added->sp = memo->sp;
 		added->id = memo->id;
@@ -97,14 +137,14 @@ int bee_user_memo_add(struct bee_session *session, const struct bee_memo *memo)
 		added->nr_regs = memo->nr_regs;
 		added->nr_words = memo->nr_words;
 		added->reach_bytes = reach_bytes;
-		memcpy(added->values, memo->values, bytes);
+		memcpy(added->values, memo->values, nr_values * sizeof(*memo->values));
 	}
 	slot = find_set(session, memo->pc, memo->sp) + memo->way;
 	replaced = rcu_dereference_protected(*slot, lockdep_is_held(&session->lock));
 	/* It is whole before a probe can see it. Pairs with the dereference in bee_user_memo_find(). */
 	rcu_assign_pointer(*slot, added);
 	if (replaced)
-		kfree_rcu(replaced, rcu);
+		retire(session, replaced);
 	return 0;
 }
 

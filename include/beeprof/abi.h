@@ -51,7 +51,7 @@ struct bee_info {
 	__u32 sources; /* those that this kernel can give */
 	__u32 nr_cpus; /* possible ones: every CPU number is below this */
 	__aligned_u64 address_mask; /* the bits of a user address that are not a signature */
-	__aligned_u64 max_session_bytes; /* for all the rings of one session */
+	__aligned_u64 max_session_bytes; /* for the rings and user memos of one session */
 };
 
 /* Each CPU has one ring of each kind, so the overflow handler may interrupt a probe. */
@@ -69,7 +69,7 @@ struct bee_perf_event {
 	__u32 type;
 	__u32 flags;
 	__aligned_u64 config;
-	__aligned_u64 period; /* 0 for a counter that is only read */
+	__aligned_u64 period; /* 1 for a trace event; 0 for a counter that is only read */
 };
 
 enum bee_config_flags {
@@ -88,6 +88,8 @@ struct bee_config {
 	__u16 nr_samplers, nr_counters;
 	struct bee_perf_event samplers[BEE_MAX_SAMPLERS];
 	struct bee_perf_event counters[BEE_MAX_COUNTERS]; /* read at each switch */
+	__u32 max_overhead_per_mille; /* of each CPU's time, in hooks; 0 for no limit */
+	__u32 reserved;
 };
 
 /*
@@ -145,6 +147,9 @@ struct bee_status {
 	__u32 hotplugs; /* how often a CPU that came online has been taken up */
 	__aligned_u64 now_ns; /* on the records' clock: CLOCK_MONOTONIC, outside time namespaces */
 	__aligned_u64 produced; /* once stopped: what hooks wrote or lost; RUNNING is no hook's */
+	__aligned_u64 hook_ns; /* once stopped: the most time that one CPU spent in hooks */
+	__u32 unserved_cpus; /* online, but for now without rings or counters */
+	__u32 reserved;
 };
 
 #define BEE_IOCTL_TYPE 0xbe
@@ -278,7 +283,7 @@ struct bee_detail_record {
  */
 struct bee_sample_record {
 	struct bee_record header;
-	__u32 reserved;
+	__u32 slowdown; /* the rate has been halved this often, to keep to the overhead limit */
 	struct bee_task task;
 	__aligned_u64 period;
 };
@@ -306,6 +311,7 @@ enum bee_copy_end {
 	BEE_COPY_UNSAFE, /* the registers or the address space were changing */
 	BEE_COPY_OUTSIDER,
 	BEE_COPY_MEMO, /* none was needed */
+	BEE_COPY_OVER_BUDGET, /* past max_overhead_per_mille; there are no kernel frames either */
 };
 
 enum bee_stack_flags {

@@ -57,7 +57,9 @@ static void drop_unsaved(const struct pt_regs *user, unsigned long fp, struct be
 	unsigned long floor = 0;
 
 	out->valid &= ~(BIT(DWARF_BX) | BIT(DWARF_BP) | GENMASK(15, 12));
-	out->fp = 0;
+	/* Their slots hold whatever the kernel last left there. */
+	out->values[DWARF_BX] = out->values[DWARF_BP] = out->fp = 0;
+	memset(&out->values[12], 0, 4 * sizeof(*out->values));
 	if (!IS_ENABLED(CONFIG_FRAME_POINTER))
 		return;
 	for (; fp > floor && is_on_task_stack(fp); floor = fp, fp = *(const unsigned long *)fp) {

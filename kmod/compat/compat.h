@@ -53,7 +53,8 @@
 
 #ifdef BEE_HAVE_SWITCH_PREV_STATE
 #define BEE_SWITCH_STATE_PARAMETER , unsigned int prev_state
-#define bee_switch_state(prev) prev_state
+/* Some kernels give a sleeping state for a task that a signal has kept from sleeping. */
+#define bee_switch_state(prev) (task_is_running(prev) ? TASK_RUNNING : prev_state)
 #else
 #define BEE_SWITCH_STATE_PARAMETER
 #ifdef BEE_HAVE_UNDERSCORED_STATE
@@ -88,6 +89,15 @@ struct pool_workqueue; /* The tracepoints of older kernels use it undeclared. */
 #define BEE_CAN_BIND_TO_TASKS true
 #else
 #define BEE_CAN_BIND_TO_TASKS false
+#endif
+
+/* Before, a counter that was made while its CPU went offline could never be taken off it. */
+#ifdef BEE_HAVE_PERF_KNOWS_ONLINE
+#define bee_hold_cpus_for_perf() barrier()
+#define bee_release_cpus_for_perf() barrier()
+#else
+#define bee_hold_cpus_for_perf() get_online_cpus()
+#define bee_release_cpus_for_perf() put_online_cpus()
 #endif
 
 static inline bool bee_kernel_is_confidential(void)

@@ -66,6 +66,11 @@ bool check(const void __user *from)
 __poll_t check;
 #endif
 
+#ifdef TRY_PERF_KNOWS_ONLINE /* 4.13 */
+#include <linux/perf_event.h>
+const size_t check = offsetof(struct perf_cpu_context, online);
+#endif
+
 #ifdef TRY_RAW_COPY /* 4.12 */
 #include <linux/uaccess.h>
 unsigned long check(void *to, const void __user *from)

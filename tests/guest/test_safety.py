@@ -5,9 +5,7 @@ import re
 
 import pytest
 
-from harness.recordings import BACKGROUND, Stacks, describe
-
-EVERYTHING = "-S all -f ipi,wq,idle --pmu cs"
+from harness.recordings import BACKGROUND, EVERYTHING, Stacks, describe
 
 
 @pytest.mark.smoke

@@ -6,6 +6,8 @@ import subprocess
 
 from harness.timelines import Description
 
+EVERYTHING = "-S all -f ipi,wq,idle --pmu cs"
+
 # Put this before a script. `start_recording ARGS` returns once beeread records, as $recorder.
 BACKGROUND = """
 start_recording() {

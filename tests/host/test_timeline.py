@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.captures import IDLE, MS, Capture, Loss, ProcessFlag, Recorded, Stop
+from harness.captures import IDLE, MS, Capture, Loss, ProcessFlag, Recorded, State, Stop
 from harness.timelines import Description
 from host.profiles import add_samples, run, server_capture
 
@@ -104,7 +104,35 @@ def test_a_sample_takes_the_name_that_its_thread_had_then(beeread, path):
 
 def test_the_cpu_view_needs_samples(beeread, path):
     Capture(recorded=Recorded.SCHED).save(path)
-    assert "-S timer" in run(beeread, "-i", path, status=1).stderr
+    assert "-S timer" in run(beeread, "-i", path, "--format=svg", status=1).stderr
+    assert "-S timer" in run(beeread, "-i", path, "--view=cpu", status=1).stderr
+
+
+def test_with_no_samples_the_report_shows_what_there_is(beeread, path):
+    for recorded in (Recorded.SCHED, Recorded.SCHED | Recorded.OFFCPU_STACKS):
+        capture = Capture(recorded=recorded)
+        thread = capture.thread(10, "sleeper")
+        capture.running(0, thread)
+        capture.switch(MS, thread, IDLE, State.SLEEPING, stack=capture.stack("main", "nap"))
+        capture.save(path, end=3 * MS)
+        assert "sleeper" in run(beeread, "-i", path).stdout
+    assert run(beeread, "-i", path, "--format=folded").stdout == "sleeper;main;nap 2000\n"
+
+
+def test_slowed_samples_weigh_more_and_are_told_of(beeread, path, perfetto):
+    capture = Capture(hz=1000)
+    thread, stack = capture.thread(10, "app"), capture.stack("main")
+    for time, slowdown in enumerate((0, 3, 3, 1), 1):
+        capture.add("sample", time * MS, thread=thread, stack=stack, slowdown=slowdown)
+    trace = path.with_suffix(".pb")
+    done = run(beeread, "-i", capture.save(path), "-o", trace, "-o", "-", "--format=folded")
+    assert done.stdout == "app;main 19\n"
+    assert "3 of the samples came at a lower rate, down to 125 Hz" in done.stderr
+    rates = perfetto.open(trace).query(
+        """select value from counter c join counter_track t on t.id = track_id
+        where name like '%sample rate' order by ts"""
+    )
+    assert [row.value for row in rates] == [1000, 125, 500]
 
 
 def test_the_summary_blames_the_outermost_file_of_cut_stacks(beeread, path):

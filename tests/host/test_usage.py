@@ -26,6 +26,8 @@ MISTAKES = {
     "-Rz": "unknown option -z",
     "ls": "put -- before a command",
     "-R -F 49": "only when recording",
+    "--max-overhead 0": "from 0.1 to 100",
+    "--max-overhead 101%": "from 0.1 to 100",
     "-S timer,bogus": "give timer, offcpu",
     "-S none -f no-sched": "nothing to record",
     "-S offcpu -f no-sched": "leave out -f no-sched",

@@ -44,6 +44,7 @@ static size_t fill_config(struct bee_config *config, unsigned int *seed)
 		.copy_bytes_per_s = rand_r(seed) % BEE_MAX_COPY_BYTES_PER_S,
 		.follow_pid = rand_r(seed) % 2 ? getpid() : 0,
 		.memo_sets = 1,
+		.max_overhead_per_mille = rand_r(seed) % 2 ? 1 : rand_r(seed) % 1000,
 		.nr_samplers = 1,
 		.samplers = { { PERF_TYPE_SOFTWARE, BEE_EVENT_BY_RATE, rand_r(seed) % 5, 50 } },
 	};
@@ -87,7 +88,10 @@ static int call_mmap(unsigned int *seed)
 {
 	int number = rand_r(seed) % 7 - 1,
 	    protection = PROT_READ | (rand_r(seed) % 2 ? PROT_WRITE : 0);
-	size_t size = rand_r(seed) % 4 ? 4096 : rand_r(seed) % (4 * BEE_MIN_RING_BYTES) + 1;
+	/* Among these, one page too many for the controls and for a ring. */
+	const size_t sizes[] = { 4096, 4096, 2 * 4096, BEE_MIN_RING_BYTES + 4096,
+				 rand_r(seed) % (4 * BEE_MIN_RING_BYTES) + 1 };
+	size_t size = sizes[rand_r(seed) % 5];
 	uint32_t *words = mmap(NULL, size, protection, MAP_SHARED, device,
 			       number < 0 ? 0 : BEE_RING_OFFSET(number));
 

@@ -263,6 +263,7 @@ static void fill_event(const struct maker *m, struct bee_event *event)
 		event->sample.stack = reference(m, STACKS, "stack");
 		event->sample.period = number(m, "period");
 		event->sample.sampler = number(m, "sampler");
+		event->sample.slowdown = number(m, "slowdown");
 		break;
 	case BEE_EVENT_SWITCH:
 		event->sched_switch.next = reference(m, THREADS, "next");

@@ -96,11 +96,15 @@ static void measure(struct bee_timeline *timeline, struct bee_health *health)
 		++*bee_vec_slot(&uses, stack);
 		if (event->type == BEE_EVENT_SAMPLE) {
 			health->idle_samples += !event->thread && !event->sample.stack;
+			health->slowed_samples += event->sample.slowdown > 0;
+			health->max_slowdown =
+				BEE_MAX(health->max_slowdown, event->sample.slowdown);
 		} else if (event->type == BEE_EVENT_LOST) {
 			bee_gaps_add(&gaps, event);
 		} else if (event->type == BEE_EVENT_END) {
 			health->produced = event->end.produced;
 			health->delivered = event->end.delivered;
+			health->overhead_ppm = event->end.overhead_ppm;
 		}
 	}
 	bee_gaps_finish(&gaps, timeline->end_ns);

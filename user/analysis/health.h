@@ -16,6 +16,9 @@ struct bee_blame {
 struct bee_health {
 	uint64_t events[BEE_NR_EVENT_TYPES];
 	uint64_t idle_samples;
+	uint64_t slowed_samples; /* taken at a lower rate, for --max-overhead */
+	uint32_t max_slowdown;
+	uint32_t overhead_ppm; /* 0 if not known */
 	uint64_t user_stacks; /* whole or cut; of samples, switches and wakings */
 	struct {
 		uint64_t stacks;

@@ -32,6 +32,9 @@ static const struct {
 				"record from the host" },
 	[BEE_STOP_DEFERRED] = { "deferred", "kept as copies, and not unwound",
 				"replay where the programs' files are" },
+	[BEE_STOP_OVERHEAD] = { "overhead",
+				"not taken, as the module had used up its share of a CPU",
+				"lower -F, follow one process with -p, or raise --max-overhead" },
 };
 
 const char *bee_stop_key(enum bee_stop stop)
@@ -137,6 +140,19 @@ static void note_dropped_marks(const struct bee_health *health, struct bee_repor
 				bee_loss_names[BEE_LOSS_MARKS].what);
 }
 
+static void note_slowed_samples(const struct bee_timeline *timeline, struct bee_report *report)
+{
+	const struct bee_health *health = timeline->health;
+
+	if (health->slowed_samples)
+		bee_report_note(
+			report,
+			"%s of the samples came at a lower rate, down to %u Hz, to spare the "
+			"machine, and weigh that much more; lower -F, or raise --max-overhead",
+			bee_amount(BEE_UNIT_COUNT, (double)health->slowed_samples).text,
+			timeline->capture->machine.sample_hz >> health->max_slowdown);
+}
+
 static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
 {
 	const struct bee_health *health = timeline->health;
@@ -167,5 +183,6 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_dropped_records(bee_health_of(timeline), report);
 	note_dropped_marks(timeline->health, report);
 	note_file(timeline, report);
+	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
 }

@@ -42,7 +42,8 @@ static void fill_cpu(struct bee_projection *projection)
 		bee_profile_add_weight(projection->profile, view,
 				       bee_project_thread(projection, event->thread, event->cpu),
 				       stack, event->time_ns - timeline->start_ns,
-				       is_clock ? 1 : (double)event->sample.period);
+				       is_clock ? 1 << event->sample.slowdown :
+						  (double)event->sample.period);
 	}
 }
 
@@ -87,9 +88,13 @@ bool bee_view_is_held(struct bee_timeline *timeline, enum bee_view view)
 
 enum bee_view bee_view_chosen(struct bee_timeline *timeline)
 {
-	if (timeline->filter->has_view ||
-	    timeline->capture->machine.recorded != BEE_RECORDED_SCOPES)
+	uint32_t recorded = timeline->capture->machine.recorded;
+
+	if (timeline->filter->has_view || recorded & BEE_RECORDED_SAMPLES)
 		return timeline->filter->view;
+	if (recorded != BEE_RECORDED_SCOPES)
+		return bee_view_is_held(timeline, BEE_VIEW_OFF_CPU) ? BEE_VIEW_OFF_CPU :
+								      BEE_VIEW_CPU;
 	return !bee_view_is_held(timeline, BEE_VIEW_SCOPES) &&
 			       bee_view_is_held(timeline, BEE_VIEW_HEAP) ?
 		       BEE_VIEW_HEAP :
@@ -130,19 +135,24 @@ static void add_facts(struct bee_timeline *timeline, struct bee_report *report)
 				  bee_health_whole_share(health));
 }
 
-int bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
-		 struct bee_error *err)
+int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err)
 {
-	struct bee_projection projection = { timeline, profile };
+	enum bee_view view = bee_view_chosen(timeline);
 
-	/* Unasked for, an empty view does no harm, and the report may have other things to show. */
+	/* Unasked for, an empty view does no harm. */
 	if (timeline->filter->has_view ? !bee_view_is_held(timeline, view) :
 					 ~timeline->capture->machine.recorded & views[view].needs)
 		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
 				timeline->capture->path, views[view].name, views[view].remedy);
+	return 0;
+}
+
+void bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile)
+{
+	struct bee_projection projection = { timeline, profile };
+
 	views[view].fill(&projection);
 	bee_projection_free(&projection);
-	return 0;
 }
 
 void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *profile)

@@ -22,15 +22,17 @@ const char *bee_view_name(enum bee_view view);
 /* What a capture must hold for it, as enum bee_recorded. */
 uint32_t bee_view_needs(enum bee_view view);
 bool bee_view_is_held(struct bee_timeline *timeline, enum bee_view view);
-/* The user's choice. Without one, a capture that has only marks shows those. */
+/* The user's choice. Without one, a capture with no samples shows its waits, or its marks. */
 enum bee_view bee_view_chosen(struct bee_timeline *timeline);
+
+/* Fails if the capture lacks what that view needs. */
+int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err);
 
 /*
  * Adds a view and its weights to @profile, whose duration must be set, and which may hold other
- * inputs. Fails if the capture lacks what the view needs.
+ * inputs.
  */
-int bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile,
-		 struct bee_error *err);
+void bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile);
 /* After the views: adds the timeline's notes, and for the first one its title, start and facts. */
 void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *profile);
 

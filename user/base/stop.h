@@ -19,6 +19,7 @@ enum bee_stop {
 	BEE_STOP_DEPTH, /* more frames than BEE_MAX_FRAMES, or than the module's limit */
 	BEE_STOP_OUTSIDER, /* the task is outside the recorder's pid namespace */
 	BEE_STOP_DEFERRED, /* the copy is kept in the capture, to be unwound at replay */
+	BEE_STOP_OVERHEAD, /* not taken, to keep to --max-overhead */
 	BEE_NR_STOPS
 };
 

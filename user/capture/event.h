@@ -75,6 +75,7 @@ enum bee_recorded {
 };
 
 #define BEE_NR_COUNTERS 4
+#define BEE_MAX_SLOWDOWN 16
 
 enum bee_span { BEE_SPAN_HARDIRQ, BEE_SPAN_SOFTIRQ, BEE_SPAN_IPI, BEE_SPAN_WORK, BEE_NR_SPANS };
 
@@ -258,6 +259,8 @@ struct bee_event {
 			uint64_t
 				period; /* events since the last sample: nanoseconds for cpu-clock */
 			uint32_t sampler; /* which of the machine's sample events, from 0 */
+			uint32_t
+				slowdown; /* how often the rate had been halved, for --max-overhead */
 		} sample;
 		struct {
 			uint32_t next; /* thread */
@@ -285,6 +288,8 @@ struct bee_event {
 		struct {
 			uint64_t produced; /* records that the module tried to write */
 			uint64_t delivered; /* those that the recorder got */
+			uint32_t
+				overhead_ppm; /* the module's share of the CPU where it was largest */
 		} end;
 		struct {
 			uint32_t waiter; /* thread */

@@ -86,7 +86,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_EVENT_SAMPLE] = { BEE_ON_CPU, FIELDS(
 		FIELD(STACK, sample.stack),
 		FIELD(U64, sample.period),
-		FIELD(U32, sample.sampler)) },
+		FIELD(U32, sample.sampler),
+		BELOW(BEE_MAX_SLOWDOWN + 1, sample.slowdown)) },
 	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(BEE_SWITCH_FIELDS) },
 	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(BEE_WAKING_FIELDS) },
 	[BEE_EVENT_FORK] = { BEE_ON_CPU, FIELDS(
@@ -99,7 +100,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, lost.duration_ns)) },
 	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
 		FIELD(U64, end.produced),
-		FIELD(U64, end.delivered)) },
+		FIELD(U64, end.delivered),
+		FIELD(U32, end.overhead_ppm)) },
 	[BEE_EVENT_WAITING] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, waiting.waiter),
 		BELOW(BEE_NR_THREAD_STATES, waiting.state),

@@ -173,18 +173,15 @@ int bee_input_read(const struct bee_options *options, int fd, const char *path,
 	return result;
 }
 
-static int add_other_views(struct bee_timeline *timeline, struct bee_profile *profile,
-			   struct bee_error *err)
+static void add_other_views(struct bee_timeline *timeline, struct bee_profile *profile)
 {
 	size_t first = profile->views.len;
 
 	for (enum bee_view view = 0; view < BEE_NR_VIEWS; view++)
-		if (view != bee_view_chosen(timeline) && bee_view_is_held(timeline, view) &&
-		    bee_view_add(timeline, view, profile, err) < 0)
-			return -1;
+		if (view != bee_view_chosen(timeline) && bee_view_is_held(timeline, view))
+			bee_view_add(timeline, view, profile);
 	for (size_t i = first; i < profile->views.len; i++)
 		profile->views.at[i].is_extra = true;
-	return 0;
 }
 
 int bee_input_weigh(const struct bee_options *options, const struct bee_input *input,
@@ -200,10 +197,15 @@ int bee_input_weigh(const struct bee_options *options, const struct bee_input *i
 	if (wants.all_views && is_alone)
 		profile->nr_buckets =
 			(uint32_t)BEE_MIN(profile->duration_ns / LEAST_BUCKET_NS, MAX_BUCKETS) ?: 1;
-	if (bee_view_add(timeline, bee_view_chosen(timeline), profile, err) < 0 ||
-	    settle_view(options, profile, input->path, err) < 0 ||
-	    (wants.all_views && add_other_views(timeline, profile, err) < 0))
+	/* A report of one capture has its tables on scheduling to show, even with no stacks. */
+	if ((wants.stacks || timeline->filter->has_view || !is_alone) &&
+	    bee_view_check_chosen(timeline, err) < 0)
 		return -1;
+	bee_view_add(timeline, bee_view_chosen(timeline), profile);
+	if (settle_view(options, profile, input->path, err) < 0)
+		return -1;
+	if (wants.all_views)
+		add_other_views(timeline, profile);
 	bee_profile_describe(timeline, profile);
 	if (wants.report && is_alone) {
 		bee_report_marks(timeline, &profile->report);

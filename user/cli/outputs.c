@@ -136,6 +136,7 @@ struct bee_output_wants bee_outputs_want(const struct bee_options *options)
 	bee_vec_for_each(output, &options->output.files) {
 		wants.timeline |= !!output->format->write_timeline;
 		wants.profile |= !!output->format->write_profile;
+		wants.stacks |= output->format->write_profile && !output->format->shows_report;
 		wants.report |= output->format->shows_report;
 		wants.all_views |= output->format->shows_all_views;
 	}

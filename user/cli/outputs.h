@@ -8,6 +8,7 @@
 /* What at least one of the outputs is made from. */
 struct bee_output_wants {
 	bool timeline, profile, report, all_views;
+	bool stacks; /* for a format that has nothing else to show */
 };
 
 struct bee_output_wants bee_outputs_want(const struct bee_options *options);

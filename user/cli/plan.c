@@ -119,6 +119,8 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 	}
 	if (!out->sample_hz)
 		out->sample_hz = BEE_DEFAULT_SAMPLE_HZ;
+	if (!out->max_overhead_per_mille)
+		out->max_overhead_per_mille = BEE_DEFAULT_OVERHEAD_PER_MILLE;
 	if (!out->stack_bytes)
 		out->stack_bytes = BEE_DEFAULT_STACK_BYTES;
 	if (!out->duration_ns && !out->command && !out->pid && !bee_has_windows(&out->windows))

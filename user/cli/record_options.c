@@ -48,6 +48,11 @@ static int set_ring_size(struct bee_options *options, const char *value, struct 
 	return 0;
 }
 
+static int set_max_overhead(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	return bee_parse_percent(value, err, &options->record.max_overhead_per_mille);
+}
+
 static int for_each_word(word_fn *take, struct bee_options *options, const char *list,
 			 struct bee_error *err)
 {
@@ -197,6 +202,9 @@ static const struct bee_option table[] = {
 	  set_stack_bytes },
 	{ "defer-unwind", 0, NULL, "keep stack copies where unwind tables are missing, for --symfs",
 	  set_defer_unwind },
+	{ "max-overhead", 0, "PERCENT",
+	  "the module's share of a CPU, past which it drops stacks and then slows the samples (10)",
+	  set_max_overhead },
 	{ "ring-size", 0, "SIZE", "the size of each of a CPU's two rings (to suit the machine)",
 	  set_ring_size },
 	{ "verify-memo", 0, NULL,

@@ -61,6 +61,17 @@ int bee_parse_size(const char *text, uint64_t min, uint64_t max, struct bee_erro
 	return 0;
 }
 
+int bee_parse_percent(const char *text, struct bee_error *err, uint32_t *out_per_mille)
+{
+	static const struct unit units[] = { { "", 10 }, { "%", 10 }, { 0 } };
+	double per_mille = parse_quantity(text, units);
+
+	if (per_mille < 1 || per_mille >= 1001)
+		return bee_fail_usage(err, "give a percentage from 0.1 to 100");
+	*out_per_mille = (uint32_t)per_mille;
+	return 0;
+}
+
 int bee_parse_time(const char *text, struct bee_error *err, uint64_t *out_ns)
 {
 	static const struct unit units[] = {

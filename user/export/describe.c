@@ -98,6 +98,8 @@ static void print_recording(struct bee_timeline *timeline, FILE *out)
 	print_number(out, "stack bytes", machine->stack_bytes);
 	if (machine->followed_pid)
 		print_number(out, "followed pid", machine->followed_pid);
+	if (timeline->health->overhead_ppm)
+		fprintf(out, "  module's overhead: %.2f%%\n", timeline->health->overhead_ppm / 1e4);
 	if (capture->is_cut)
 		print_text(out, "ending", "cut short");
 	else if (!timeline->ends_early)
@@ -109,6 +111,7 @@ static void print_counts(const struct bee_health *health, FILE *out)
 	fputs("events\n", out);
 	print_number(out, "samples", health->events[BEE_EVENT_SAMPLE]);
 	print_number(out, "idle samples", health->idle_samples);
+	print_number(out, "slowed samples", health->slowed_samples);
 	print_number(out, "switches", health->events[BEE_EVENT_SWITCH]);
 	print_number(out, "wakings", health->events[BEE_EVENT_WAKING]);
 	print_number(out, "forks", health->events[BEE_EVENT_FORK]);

@@ -160,6 +160,8 @@ static void add_sample(struct log *log, const struct bee_event *event)
 	const char *name = bee_sampler_name(log->timeline, event->sample.sampler);
 
 	add_number(log, "period", event->sample.period);
+	if (event->sample.slowdown)
+		add_number(log, "slowdown", 1U << event->sample.slowdown);
 	if (name)
 		add_string(log, "event", name);
 }

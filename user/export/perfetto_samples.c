@@ -165,6 +165,8 @@ void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event)
 		       trace->cpus[event->cpu].sampled += event->sample.period);
 	bee_proto_end(buf, mark);
 	bee_trace_end_packet(trace, packet);
+	if (event->sample.slowdown != trace->cpus[event->cpu].slowdown)
+		bee_trace_sample_rate(trace, event);
 	if (tid && trace->threads.at[thread].exited_ns)
 		trace->threads.at[thread].exited_ns = bee_trace_tick(trace);
 }

@@ -133,17 +133,36 @@ static const char *counter_name(const struct bee_capture *capture, size_t index)
 		       "IPC";
 }
 
+static void plot(struct bee_trace *trace, uint64_t track, uint64_t time_ns, double value)
+{
+	struct bee_track_event made =
+		bee_track_event_begin(trace, track, EVENT_TYPE_COUNTER, time_ns);
+
+	bee_proto_double(&trace->buf, EVENT_REAL_COUNT, value);
+	bee_track_event_end(trace, &made);
+}
+
+void bee_trace_sample_rate(struct bee_trace *trace, const struct bee_event *event)
+{
+	struct bee_trace_cpu *cpu = &trace->cpus[event->cpu];
+	double hz = trace->capture->machine.sample_hz;
+
+	if (!cpu->rate_track) {
+		cpu->rate_track = cpu_track(trace, event->cpu, "sample rate", true);
+		plot(trace, cpu->rate_track, trace->timeline->start_ns, hz);
+	}
+	cpu->slowdown = event->sample.slowdown;
+	plot(trace, cpu->rate_track, event->time_ns, hz / (1 << cpu->slowdown));
+}
+
 static void plot_counter(struct bee_trace *trace, uint32_t cpu, size_t index, uint64_t time_ns,
 			 double value)
 {
 	uint64_t *track = &trace->cpus[cpu].counter_tracks[index];
-	struct bee_track_event made;
 
 	if (!*track)
 		*track = cpu_track(trace, cpu, counter_name(trace->capture, index), true);
-	made = bee_track_event_begin(trace, *track, EVENT_TYPE_COUNTER, time_ns);
-	bee_proto_double(&trace->buf, EVENT_REAL_COUNT, value);
-	bee_track_event_end(trace, &made);
+	plot(trace, *track, time_ns, value);
 }
 
 static void add_counted_slice(struct bee_trace *trace, const struct bee_event *event,

@@ -27,6 +27,8 @@ struct bee_trace_cpu {
 	bool is_in_gap;
 	uint32_t thread, tid; /* who holds it in the trace */
 	uint64_t sampled; /* the sum of the samples' periods */
+	uint32_t slowdown; /* of the last sample */
+	uint64_t rate_track;
 	uint64_t ipi_track, counter_tracks[BEE_NR_COUNTERS + 1]; /* the last is for IPC */
 };
 
@@ -166,6 +168,8 @@ void bee_trace_slice(struct bee_trace *trace, uint64_t track, uint64_t start_ns,
 void bee_trace_begin_span(struct bee_trace *trace, const struct bee_event *event);
 /* The callback of the trace's spans. */
 void bee_trace_end_span(void *context, const struct bee_timed_span *span);
+/* For a sample that came at another rate than the one before it. */
+void bee_trace_sample_rate(struct bee_trace *trace, const struct bee_event *event);
 /* Any of the events for IPIs sent, power, migrations, counters, nodes and the trigger. */
 void bee_trace_source(struct bee_trace *trace, const struct bee_event *event);
 

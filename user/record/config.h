@@ -9,6 +9,7 @@
 
 #define BEE_DEFAULT_SAMPLE_HZ 99
 #define BEE_DEFAULT_STACK_BYTES (64 * 1024)
+#define BEE_DEFAULT_OVERHEAD_PER_MILLE 100
 
 struct bee_named_event {
 	const char *name; /* spelt as in perf */
@@ -39,6 +40,7 @@ struct bee_record_config {
 	uint32_t sample_hz;
 	uint32_t stack_bytes;
 	uint32_t ring_bytes; /* 0: to suit the machine */
+	uint32_t max_overhead_per_mille; /* 1000: no limit */
 	uint32_t pid; /* -p, or 0 */
 	char **command; /* or NULL */
 	bool command_output_to_stderr;

@@ -140,6 +140,7 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 		.memo_sets = sizing->memo_sets,
 		.nr_samplers = config->nr_samplers,
 		.nr_counters = config->nr_counters,
+		.max_overhead_per_mille = config->max_overhead_per_mille % 1000,
 	};
 
 	for (size_t i = 0; i < config->nr_samplers; i++) {

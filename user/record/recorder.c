@@ -18,6 +18,7 @@
 #include "record/probes.h"
 #include "record/procfs.h"
 #include "record/progress.h"
+#include "record/sample_rate.h"
 #include "record/sources.h"
 #include "record/windows.h"
 
@@ -40,6 +41,7 @@ struct recorder {
 	struct bee_outfile capture;
 	int tables_fd; /* if the capture is a stream */
 	uint64_t end_ns; /* or UINT64_MAX */
+	uint32_t rate_limit_hz; /* the machine's, at the start */
 	sigset_t old_signal_mask;
 	int signal_fd;
 	bool is_interrupted;
@@ -128,6 +130,7 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	uint32_t followed_pid = config->command ? (uint32_t)recorder->command.pid : config->pid;
 	struct bee_session *session = &recorder->session;
 
+	recorder->rate_limit_hz = bee_sample_rate_obey(&recorder->config);
 	if (bee_capture_file_open(path, err, &recorder->capture) < 0 ||
 	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)
 		return -1;
@@ -291,6 +294,7 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 			  bee_session_finish(&recorder.session, recorder.end_ns, err) < 0;
 
 	bee_progress_clear();
+	bee_sample_rate_restore(&recorder.config, recorder.rate_limit_hz);
 	end_command(&recorder);
 	*command_status = recorder.command.exit_status;
 	if (!has_failed)

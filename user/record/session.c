@@ -125,6 +125,9 @@ static int look(struct bee_session *session, struct bee_error *err, bool *is_set
 
 	if (bee_device_status(&session->device, err, &session->status) < 0)
 		return -1;
+	if (session->status.unserved_cpus > earlier.unserved_cpus)
+		bee_warn(
+			"a CPU has come online that the module has no memory or counter for, and is not being recorded; lower --ring-size");
 	if (session->status.hotplugs != earlier.hotplugs &&
 	    (bee_device_map_rings(&session->device, err) < 0 ||
 	     bee_sideband_reopen(session->sideband, earlier.now_ns, err) < 0))
@@ -224,6 +227,7 @@ int bee_session_prepare(struct bee_session *session, const struct bee_record_con
 	translator->machine = bee_machine_measure(config, session->device.info.nr_cpus,
 						  followed_pid, bee_session_now_ns(session));
 	bee_translator_begin_segment(translator, 0);
+	session->hooked_ns = bee_session_now_ns(session);
 	if (bee_device_start(&session->device, config, err) < 0 || catch_up(session, err) < 0)
 		return -1;
 	/* Reading their files takes time, in which a ring may overflow and void what was found. */
@@ -304,6 +308,12 @@ static void pass_over_the_rest(struct bee_session *session, uint64_t end_ns)
 	free(is_late);
 }
 
+static uint32_t overhead_ppm(const struct bee_session *session)
+{
+	return (uint32_t)(1e6 * (double)session->status.hook_ns /
+			  (double)(session->status.now_ns - session->hooked_ns));
+}
+
 int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct bee_error *err)
 {
 	struct bee_translator *translator = &session->translator;
@@ -316,11 +326,11 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 	bee_scope_source_finish(&session->scopes, end_ns);
 	pass_over_the_rest(session, end_ns);
 	if (!session->spool)
-		bee_writer_event(
-			translator->writer,
-			&(struct bee_event){ BEE_EVENT_END, .time_ns = end_ns,
-					     .end = { session->status.produced - session->outside,
-						      translator->delivered } });
+		bee_writer_event(translator->writer,
+				 &(struct bee_event){
+					 BEE_EVENT_END, .time_ns = end_ns,
+					 .end = { session->status.produced - session->outside,
+						  translator->delivered, overhead_ppm(session) } });
 	stop_listening(session);
 	return bee_writer_flush(translator->writer, end_ns, err);
 }

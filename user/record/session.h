@@ -21,6 +21,7 @@ struct bee_session {
 	struct bee_spool *spool; /* if set, each segment goes to a file of its own there */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	struct bee_status status; /* the latest */
+	uint64_t hooked_ns; /* when the hooks were set */
 	uint64_t handled_ns; /* every record before this is in the writer */
 	uint64_t flushed_ns;
 	uint64_t outside; /* records that hooks produced before the start or after the end */

@@ -21,6 +21,8 @@ static enum bee_stop blame(enum bee_copy_end end)
 	case BEE_COPY_SHED:
 	case BEE_COPY_MEMO:
 		return BEE_STOP_SHED;
+	case BEE_COPY_OVER_BUDGET:
+		return BEE_STOP_OVERHEAD;
 	case BEE_COPY_OUTSIDER:
 		return BEE_STOP_OUTSIDER;
 	default:

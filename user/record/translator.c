@@ -111,12 +111,13 @@ static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
 	const struct bee_sample_record *record = (const void *)header;
 	struct bee_thread *thread = bee_tasks_see(&translator->tasks, &record->task);
 	struct bee_cursor rest = bee_bytes_after(header, sizeof(*record));
-	struct bee_event event = { BEE_EVENT_SAMPLE, cpu,
-				   bee_thread_id(translator, thread, header->time_ns),
-				   header->time_ns,
-				   .sample = { 0, record->period, header->detail } };
+	struct bee_event event = {
+		BEE_EVENT_SAMPLE, cpu, bee_thread_id(translator, thread, header->time_ns),
+		header->time_ns, .sample = { 0, record->period, header->detail, record->slowdown }
+	};
 
 	if (header->detail >= translator->config->nr_samplers ||
+	    record->slowdown > BEE_MAX_SLOWDOWN ||
 	    !bee_take_bytes(&rest, (header->number + 7U) & ~7U))
 		return false;
 	if (translator->config->samplers[header->detail].request.is_marked)
