@@ -25,6 +25,8 @@ def pytest_addoption(parser):
         help="also run the tests marked smoke on it",
     )
     add("--slow", action="store_true", help="also run the tests marked slow")
+    add("--torture", action="store_true", help="run guest tests and long storms on debug kernels")
+    add("--storm-minutes", type=float, default=30, help="how long those storms last, on each")
 
 
 def pytest_configure(config):
@@ -39,7 +41,8 @@ def pytest_collect_file(file_path, parent):
 
 def fully_tested_kernels(config):
     named = list(catalog.KERNELS) if config.option.all_kernels else []
-    return named + config.option.kernel or [catalog.DEFAULT]
+    unnamed = list(catalog.DEBUG_KERNELS) if config.option.torture else [catalog.DEFAULT]
+    return named + config.option.kernel or unnamed
 
 
 def pytest_generate_tests(metafunc):
@@ -49,8 +52,9 @@ def pytest_generate_tests(metafunc):
 
 
 def is_wanted(item):
-    if item.get_closest_marker("slow") and not item.config.option.slow:
-        return False
+    for kind in ("slow", "torture"):
+        if item.get_closest_marker(kind) and not item.config.getoption(kind):
+            return False
     if "guest" not in getattr(item, "fixturenames", ()):
         return True
     kernel = item.callspec.params["guest"]
@@ -79,6 +83,11 @@ def guest(request, tmp_path_factory):
     """A guest with the module loaded, shared by all the tests of one kernel."""
     with contextlib.closing(Guest(catalog.obtain(request.param), tmp_path_factory)) as shared:
         yield shared
+
+
+@pytest.fixture
+def storm_seconds(request):
+    return round(request.config.option.storm_minutes * 60)
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ class Kernel:
     make_variables: tuple[str, ...]
     compiler_path: Path | None = None  # goes first on PATH in a module's build
     modules_root: Path | None = None  # holds lib/modules/RELEASE
+    has_pseudo_nmi: bool = False  # and is booted with it on
 
 
 def read_config(kdir: Path) -> dict[str, str]:
@@ -46,4 +47,5 @@ def from_tree(tree: Path, name: str) -> Kernel:
         image=tree / arch.boot_image,
         kdir=tree,
         make_variables=(f"ARCH={arch.kbuild}", f"CROSS_COMPILE={arch.cross_compile}"),
+        has_pseudo_nmi="CONFIG_ARM64_PSEUDO_NMI" in config,
     )

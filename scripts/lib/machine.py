@@ -27,7 +27,8 @@ KILL_SECONDS = 10
 
 COMPLAINT = re.compile(
     r"^(\[[ \d.]+\] *)?WARNING:|BUG:|kernel BUG|Oops|Kernel panic|Call [Tt]race:|UBSAN:"
-    r"|general protection fault[:,]|Unable to handle kernel|detected stalls?|blocked for more than",
+    r"|general protection fault[:,]|Unable to handle kernel|detected stalls?|blocked for more than"
+    r"|suspected memory leaks|ODEBUG:",
     re.MULTILINE,
 )
 

@@ -38,7 +38,8 @@ class Options:
 def _base(kernel: Kernel) -> list[str]:
     arch = kernel.arch
     devices = ["-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"]
-    machine = ["-no-reboot", "-M", arch.machine, "-kernel", str(kernel.image)]
+    board = arch.machine + (",gic-version=3" if kernel.has_pseudo_nmi else "")
+    machine = ["-no-reboot", "-M", board, "-kernel", str(kernel.image)]
     return [*emulator.command(arch), *devices, *machine]
 
 
@@ -82,9 +83,16 @@ def _export(kernel: Kernel, tag: str, path: Path, readonly: bool) -> list[str]:
 
 
 def command(
-    kernel: Kernel, options: Options, initramfs: Path, shares: list[Path], scratch: Path, port_fd: int
+    kernel: Kernel,
+    options: Options,
+    initramfs: Path,
+    shares: list[Path],
+    scratch: Path,
+    port_fd: int,
 ) -> list[str]:
     arguments = " ".join((f"console={kernel.arch.console}", *KERNEL_ARGUMENTS, options.append))
+    if kernel.has_pseudo_nmi:
+        arguments += " irqchip.gicv3_pseudo_nmi=1"
     words = [
         *_base(kernel),
         *_processor(kernel, options),

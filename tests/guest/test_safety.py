@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The module under abuse. Any complaint in the kernel's log fails a test by itself."""
 
+import json
 import re
 
 import pytest
 
-from harness.recordings import BACKGROUND, EVERYTHING, Stacks, describe
+from harness.recordings import BACKGROUND, EVERYTHING, Stacks
 
 
 @pytest.mark.smoke
@@ -68,36 +69,6 @@ def test_a_cpu_that_comes_online_is_sampled_and_its_mappings_seen(guest, workdir
     assert stacks.through("_start", "main", "heavy").threads() == {"first", "again"}
 
 
-@pytest.mark.needs("TRACEPOINTS")
-def test_a_storm_of_forks_hotplugs_and_killed_readers(guest, beeread, workdir):
-    done = guest.run(
-        BACKGROUND
-        + f"""
-        online=/sys/devices/system/cpu/cpu1/online
-        start_recording -d 1h {EVERYTHING} --verify-memo -D steady.bee
-        steady=$recorder steady_log=$recorder_log
-        end=$((SECONDS + 15))
-        (while ((SECONDS < end)); do /bin/true; done) & others=$!
-        (while ((SECONDS < end)) && [ -e $online ]; do
-            echo 0 > $online; sleep 0.3; echo 1 > $online; sleep 1
-        done) & others+=" $!"
-        while ((SECONDS < end)); do
-            start_recording -d 1h {EVERYTHING} --ring-size 64K -D /run/brief.bee
-            sleep 0.$((RANDOM % 5)); kill -STOP $recorder; sleep 0.$((RANDOM % 9))
-            kill -9 $recorder; wait $recorder || true
-        done
-        for pid in $others; do wait $pid; done
-        recorder=$steady recorder_log=$steady_log end_recording
-        for _ in {{1..10}}; do rmmod beeprof; insmod "$BEEPROF_KO"; done
-        """,
-        timeout=600,
-    )
-    assert re.findall(r"(\d+) differed", done.stderr) == ["0", "0"]
-    losses = describe(beeread, workdir / "steady.bee")["losses"]
-    lost = sum(losses[kind] for kind in ("samples", "sched", "tasks", "detail"))
-    assert losses["records delivered"] + lost == losses["records produced"] > 0
-
-
 def test_a_full_disk_leaves_a_capture_that_opens(guest):
     done = guest.run(
         """
@@ -118,3 +89,49 @@ def test_a_planted_link_is_replaced_and_not_followed(guest, workdir):
     guest.run("beeread -o out.svg -- true")
     assert (workdir / "precious").read_text() == "precious"
     assert not (workdir / "out.svg").is_symlink()
+
+
+def test_a_closed_pipe_is_a_failure_and_what_was_sent_opens(guest):
+    done = guest.run(
+        """
+        beeread -d 1h -D - | head -c 12k > x.bee
+        echo status ${PIPESTATUS[0]}
+        beeread -i x.bee -I || echo replay $?
+        """
+    )
+    assert "Broken pipe" in done.stderr
+    assert "status 1\n" in done.stdout and "replay 1\n" in done.stdout
+    assert "ending: cut short" in done.stdout
+
+
+@pytest.mark.needs("TRACEPOINTS")
+def test_no_kernel_address_reaches_a_file(guest, workdir):
+    done = guest.run(
+        f"""
+        beeread {EVERYTHING} -o out.ndjson -o out.pb -- sh -c 'ls /usr; sync; sleep 0.3' > /dev/null
+        grep -w _stext /proc/kallsyms
+        """
+    )
+    text_start = int(done.stdout.split()[0], 16)
+    log = (workdir / "out.ndjson").read_text()
+    stacks = [event for event in map(json.loads, log.splitlines()) if event["type"] == "stack"]
+    offsets = [frame["offset"] for s in stacks for frame in s["frames"] if frame.get("kernel")]
+    assert offsets and max(offsets) < min(text_start - (1 << 25), 1 << 32)
+    upper_digits = f"{text_start:x}"[:-6].encode()
+    for name in ("out.ndjson", "out.pb"):
+        assert not re.search(
+            rb"\b(0x)?" + upper_digits + rb"[0-9a-f]{6}\b", (workdir / name).read_bytes()
+        )
+
+
+@pytest.mark.needs("SECURITY_LOCKDOWN_LSM", "x86_64")
+def test_a_kernel_locked_down_for_confidentiality_is_refused(guest):
+    done = guest.run(
+        """
+        mount -t securityfs none /sys/kernel/security
+        echo confidentiality > /sys/kernel/security/lockdown
+        ! beeread -o out.svg -- true
+        """
+    )
+    guest.retire()  # There is no way back from a lockdown.
+    assert "locked down for confidentiality" in done.stderr

@@ -82,14 +82,18 @@ class Guest:
                 self.close()
                 raise
 
+    def retire(self):
+        """Makes the next command boot another guest."""
+        self.check()
+        self.close()
+
     def close(self):
         if self._machine:
             self._machine.close()
 
     def _ready_machine(self):
         if not (self._machine and self._machine.alive and self._booted == self._wanted):
-            self.check()
-            self.close()
+            self.retire()
             self._boot()
         if not self._used:
             self._machine.chore('insmod "$BEEPROF_KO"')
