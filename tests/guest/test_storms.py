@@ -100,7 +100,7 @@ def test_each_allocation_of_a_session_may_fail(guest):
         f"""
         mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
         cd /sys/kernel/debug
-        echo N | tee failslab/ignore-gfp-wait fail_page_alloc/ignore-gfp-{{wait,highmem}} > /dev/null
+        echo N | tee fail*/ignore-gfp-* > /dev/null
         echo 0 | tee fail*/verbose fail_page_alloc/min-order > /dev/null
         trap 'dmesg -n 5' EXIT
         dmesg -C; dmesg -n 1
