@@ -56,13 +56,16 @@ static void write_counters(const struct bee_session *session)
 }
 
 /* Not of the reader, whose every wakeup would otherwise make more work for it. */
-static bool wants_stack(const struct bee_session *session, enum bee_source source)
+static __always_inline bool wants_stack(const struct bee_session *session, enum bee_source source)
 {
 	return session->config.sources & source && current->pid &&
 	       current->tgid != session->reader_tgid && bee_filter_follows(session, current);
 }
 
-/* Inlined into the probe, so that a stack starts with the probe's caller. */
+/*
+ * Inlined into the probe, so that a stack starts with the probe's caller. With a constant
+ * @with_stack, a plain record takes a sixth fewer instructions.
+ */
 static __always_inline void write_record(const struct bee_session *session,
 					 enum bee_record_type type, u8 detail, u16 number,
 					 struct task_struct *task, bool with_stack)
@@ -106,8 +109,10 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 
 	if (unlikely(session->config.nr_counters))
 		write_counters(session);
-	write_record(session, BEE_RECORD_SWITCH, state, 0, next,
-		     blocks && wants_stack(session, BEE_SOURCE_OFFCPU_STACKS));
+	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) && blocks)
+		write_record(session, BEE_RECORD_SWITCH, state, 0, next, true);
+	else
+		write_record(session, BEE_RECORD_SWITCH, state, 0, next, false);
 }
 
 static enum bee_context current_context(void)
@@ -125,8 +130,10 @@ static void on_waking(void *data, struct task_struct *task)
 {
 	enum bee_context context = current_context();
 
-	write_record(data, BEE_RECORD_WAKING, context, task_cpu(task), task,
-		     wants_stack(data, BEE_SOURCE_WAKER_STACKS) && context == BEE_CONTEXT_TASK);
+	if (wants_stack(data, BEE_SOURCE_WAKER_STACKS) && context == BEE_CONTEXT_TASK)
+		write_record(data, BEE_RECORD_WAKING, context, task_cpu(task), task, true);
+	else
+		write_record(data, BEE_RECORD_WAKING, context, task_cpu(task), task, false);
 }
 
 /* Runs in any context but NMI, under @task's pi_lock or its runqueue's lock. */

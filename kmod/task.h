@@ -15,19 +15,18 @@ static __always_inline u32 bee_task_tid(const struct bee_session *session, struc
 static __always_inline void bee_task_describe(const struct bee_session *session,
 					      struct task_struct *task, struct bee_task *out)
 {
-	out->tid = bee_task_tid(session, task);
+	out->tid = task->pid;
 	out->pid = task->tgid;
 	out->priority = task->prio;
 	out->flags = (task->flags & PF_KTHREAD ? BEE_TASK_KERNEL : 0) |
 		     (bee_filter_follows(session, task) ? BEE_TASK_FOLLOWED : 0);
-	if (unlikely(session->pid_ns) && task->pid) {
-		out->pid = task_tgid_nr_ns(task, session->pid_ns) ?: task->tgid | BEE_OUTSIDER_ID;
-		if (out->tid & BEE_OUTSIDER_ID) {
-			memset(out->name, 0, sizeof(out->name));
-			return;
-		}
-	}
 	memcpy(out->name, task->comm, sizeof(out->name));
+	if (likely(!session->pid_ns) || !task->pid)
+		return;
+	out->tid = bee_task_tid(session, task);
+	out->pid = task_tgid_nr_ns(task, session->pid_ns) ?: task->tgid | BEE_OUTSIDER_ID;
+	if (out->tid & BEE_OUTSIDER_ID)
+		memset(out->name, 0, sizeof(out->name));
 }
 
 /* Reserves @size_bytes, and fills in that the current task does something to @task. */

@@ -23,7 +23,7 @@
 				.e_shoff = offsetof(struct headers, sections),                     \
 				.e_shnum = 4,                                                      \
 				.e_shstrndx = 1 },                                                 \
-			      { PT_LOAD, .p_vaddr = 0x400000, .p_filesz = 0x8000 },                \
+			      { PT_LOAD, .p_vaddr = 0x400000, .p_filesz = 0x100 },                 \
 			      { [1] = { 0, SHT_STRTAB,                                             \
 					.sh_offset = offsetof(struct headers, names),              \
 					.sh_size = sizeof(NAMES) },                                \

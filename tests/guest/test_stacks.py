@@ -10,6 +10,7 @@ from harness import programs
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
 from harness.recordings import BACKGROUND, Stacks
 from lib import arch, symbols
+from lib.workloads import STOCK_PROGRAMS
 
 BUILDS = {
     "x86_64": {"default": [], "i386": ["-m32"]},
@@ -178,23 +179,11 @@ def test_a_module_that_was_never_seen_does_not_get_its_successors_names(guest, w
     assert not [name for name in drivers if "loop" in name or name.startswith("lo_")]
 
 
-FIVE_WORKLOADS = {
-    "python3": "python3 -c 'import json, re\nfor i in range(400): "
-    're.split("a+", json.dumps([[{"a": i}] for i in range(999)]))\'',
-    "g++": "echo '#include <regex>\nbool f(char *s) { return std::regex_match(s, std::regex(s)); }'"
-    " | timeout 60 g++ -std=c++17 -O2 -xc++ -c -o /var/tmp/f.o - || test $? = 124",
-    "xz": "head -c 3000000 /usr/bin/python3.11 | xz -6 -T1 > /dev/null",
-    "node": "node --perf-basic-prof -e 'function fib(n) { return n < 2 ? n : fib(n-1) + fib(n-2) }"
-    "; for (const t = Date.now(); Date.now() - t < 15000;) JSON.stringify([fib(22)])'",
-    "shell": "for i in $(seq 60); do ls -l /usr > /dev/null; done",
-}
-
-
 @pytest.mark.slow
 @pytest.mark.needs("x86_64")
-@pytest.mark.parametrize("name", FIVE_WORKLOADS)
+@pytest.mark.parametrize("name", STOCK_PROGRAMS)
 def test_stock_programs_reach_their_roots(guest, workdir, name):
-    (workdir / "workload").write_text(FIVE_WORKLOADS[name])
+    (workdir / "workload").write_text(STOCK_PROGRAMS[name])
     done = guest.run("beeread -o out.folded -- bash workload", timeout=900)
     print(done.stderr)
     stacks = Stacks.read(workdir / "out.folded").with_user_frames()

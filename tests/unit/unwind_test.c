@@ -237,7 +237,7 @@ static void expressions_branch(void **state)
 	assert_int_equal(WALK(f, IN(branches), 0, AFTER(entry)), BEE_STOP_ROOT);
 }
 
-/* libdw took 1.6 GB for that register. */
+/* libdw took 780 MB for that register. */
 static void no_instruction_gets_past_the_check_behind_a_long_number(void **state)
 {
 	struct fixture *f = *state;

@@ -17,7 +17,7 @@ struct bee_buf {
 /* Writes LEB128 to memory that has room for it, and gives the end. */
 static inline uint8_t *bee_put_varint(uint8_t *out, uint64_t value)
 {
-	for (; value > 0x7f; value >>= 7)
+	for (; BEE_UNLIKELY(value > 0x7f); value >>= 7)
 		*out++ = (uint8_t)(value | 0x80);
 	*out++ = (uint8_t)value;
 	return out;

@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define BEE_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define BEE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define BEE_ALWAYS_INLINE inline __attribute__((always_inline))
 #define BEE_ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define BEE_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define BEE_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -240,9 +240,9 @@ bool bee_writer_is_full(const struct bee_writer *writer)
 
 /* Writes the CPU and the thread unless they can be foreseen, and marks @tag if so. */
 static inline uint8_t *put_place(struct segment *segment, const struct bee_event *event,
-				 uint8_t *tag, uint8_t *at)
+				 enum bee_event_type type, uint8_t *tag, uint8_t *at)
 {
-	uint32_t *thread = bee_vec_slot(&segment->thread_by_cpu, event->cpu);
+	uint32_t *thread = &segment->thread_by_cpu.at[event->cpu];
 
 	if (event->cpu != segment->cpu) {
 		*tag |= BEE_TAG_CPU;
@@ -253,23 +253,24 @@ static inline uint8_t *put_place(struct segment *segment, const struct bee_event
 		*tag |= BEE_TAG_THREAD;
 		at = bee_put_varint(at, event->thread);
 	}
-	*thread = event->type == BEE_EVENT_SWITCH ? event->sched_switch.next : event->thread;
+	*thread = type == BEE_EVENT_SWITCH ? event->sched_switch.next : event->thread;
 	return at;
 }
 
-static inline __attribute__((always_inline)) void put_event(struct bee_writer *writer,
-							    const struct bee_event *event,
-							    const struct bee_schema *schema)
+static inline size_t max_event_bytes(unsigned int nr_fields)
+{
+	return (size_t)(nr_fields + 4) * BEE_VARINT_MAX_BYTES;
+}
+
+/* There is room for it in @out, and for its CPU in the segment. */
+static BEE_ALWAYS_INLINE void put_event(struct bee_writer *writer, const struct bee_event *event,
+					enum bee_event_type type, const struct bee_schema *schema,
+					struct bee_buf *out)
 {
 	const struct bee_field *field = schema->fields;
-	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables :
-								   &writer->events;
-
-	bee_vec_reserve(out, out->len + (size_t)(schema->nr_fields + 4) * BEE_VARINT_MAX_BYTES);
-
 	uint8_t *tag = out->at + out->len, *at = tag + 1;
 
-	*tag = (uint8_t)event->type;
+	*tag = (uint8_t)type;
 	if (schema->placement >= BEE_TIMED) {
 		uint64_t time_ns = BEE_MAX(event->time_ns, writer->time_ns);
 
@@ -277,7 +278,7 @@ static inline __attribute__((always_inline)) void put_event(struct bee_writer *w
 		writer->time_ns = time_ns;
 	}
 	if (schema->placement == BEE_ON_CPU)
-		at = put_place(&writer->segment, event, tag, at);
+		at = put_place(&writer->segment, event, type, tag, at);
 #pragma GCC unroll 4
 	for (unsigned int left = schema->nr_fields; left; left--, field++) {
 		const void *value = (const char *)event + field->offset;
@@ -291,17 +292,41 @@ static inline __attribute__((always_inline)) void put_event(struct bee_writer *w
 
 void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
 {
-	static const struct bee_field of_switch[] = { BEE_SWITCH_FIELDS },
-				      of_waking[] = { BEE_WAKING_FIELDS };
+	const struct bee_schema *schema = &bee_schemas[event->type];
+	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables :
+								   &writer->events;
 
-	if (event->type == BEE_EVENT_SWITCH)
-		put_event(writer, event,
-			  &(struct bee_schema){ BEE_ON_CPU, BEE_ARRAY_LEN(of_switch), of_switch });
-	else if (event->type == BEE_EVENT_WAKING)
-		put_event(writer, event,
-			  &(struct bee_schema){ BEE_ON_CPU, BEE_ARRAY_LEN(of_waking), of_waking });
+	bee_vec_reserve(out, out->len + max_event_bytes(schema->nr_fields));
+	if (schema->placement == BEE_ON_CPU)
+		(void)bee_vec_slot(&writer->segment.thread_by_cpu, event->cpu);
+	put_event(writer, event, event->type, schema, out);
+}
+
+/* Its only calls are its last steps, so it has no registers to save. */
+static BEE_ALWAYS_INLINE void put_common(struct bee_writer *writer, const struct bee_event *event,
+					 enum bee_event_type type, const struct bee_field *fields,
+					 unsigned int nr_fields)
+{
+	if (writer->events.len + max_event_bytes(nr_fields) > writer->events.cap ||
+	    event->cpu >= writer->segment.thread_by_cpu.len)
+		bee_writer_event(writer, event);
 	else
-		put_event(writer, event, &bee_schemas[event->type]);
+		put_event(writer, event, type,
+			  &(struct bee_schema){ BEE_ON_CPU, nr_fields, fields }, &writer->events);
+}
+
+void bee_writer_switch(struct bee_writer *writer, const struct bee_event *event)
+{
+	static const struct bee_field fields[] = { BEE_SWITCH_FIELDS };
+
+	put_common(writer, event, BEE_EVENT_SWITCH, fields, BEE_ARRAY_LEN(fields));
+}
+
+void bee_writer_waking(struct bee_writer *writer, const struct bee_event *event)
+{
+	static const struct bee_field fields[] = { BEE_WAKING_FIELDS };
+
+	put_common(writer, event, BEE_EVENT_WAKING, fields, BEE_ARRAY_LEN(fields));
 }
 
 uint32_t bee_writer_bytes(struct bee_writer *writer, const void *bytes, size_t size)

@@ -70,7 +70,7 @@ static inline struct bee_thread *bee_tasks_see(struct bee_tasks *tasks, const st
 
 	struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, task->tid);
 
-	if (thread && memcmp(&thread->seen, task, sizeof(*task)) == 0)
+	if (BEE_LIKELY(thread && memcmp(&thread->seen, task, sizeof(*task)) == 0))
 		return thread;
 	return bee_tasks_update(tasks, task);
 }

@@ -53,9 +53,10 @@ bool bee_merge_begin(struct bee_merge *merge, struct bee_ring *rings, size_t nr_
 	return is_settled;
 }
 
-void bee_merge_reorder(struct bee_merge *merge, const struct bee_record *record)
+void bee_merge_reorder(struct bee_merge *merge)
 {
 	struct bee_ring *ring = merge->heap.at[0].ring;
+	const struct bee_record *record = bee_ring_peek(ring);
 
 	if (record)
 		sift_down(merge, 0, (struct bee_merge_entry){ record->time_ns, record, ring });

@@ -29,24 +29,24 @@ static inline const struct bee_merge_entry *bee_merge_peek(const struct bee_merg
 	return merge->heap.len ? merge->heap.at : NULL;
 }
 
-/* Puts the first ring, whose oldest record is now @record or none, where it belongs. */
-void bee_merge_reorder(struct bee_merge *merge, const struct bee_record *record);
+/* That record's ring stays first with all its records from before this time. */
+static inline uint64_t bee_merge_lead_until_ns(const struct bee_merge *merge)
+{
+	uint64_t next_ns = UINT64_MAX - 1;
+
+	for (size_t child = 1; child < BEE_MIN(merge->heap.len, 3U); child++)
+		next_ns = BEE_MIN(next_ns, merge->heap.at[child].time_ns);
+	return next_ns + 1;
+}
+
+/* Puts the first ring where it belongs, once some of its records have been consumed. */
+void bee_merge_reorder(struct bee_merge *merge);
 
 /* Gives the oldest record's room back to the module. */
 static inline void bee_merge_consume(struct bee_merge *merge)
 {
-	struct bee_merge_entry *first = merge->heap.at;
-
-	bee_ring_consume(first->ring, first->record);
-
-	const struct bee_record *record = bee_ring_peek(first->ring);
-
-	if (record && merge->heap.len == 1) {
-		first->time_ns = record->time_ns;
-		first->record = record;
-	} else {
-		bee_merge_reorder(merge, record);
-	}
+	bee_ring_consume(merge->heap.at->ring, merge->heap.at->record);
+	bee_merge_reorder(merge);
 }
 
 #endif

@@ -148,9 +148,43 @@ static bool is_elf(int fd)
 	return bee_read_at(fd, magic, SELFMAG, 0) == 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-static struct bee_file *open_by(struct bee_files *files, const struct bee_mapping *mapping,
+static struct bee_recent_file *recent_for(struct bee_opener *opener,
+					  const struct bee_mapping *mapping)
+{
+	return &opener->recent[bee_hash_u64(mapping->inode) % BEE_NR_RECENT_FILES];
+}
+
+static void keep_open(struct bee_recent_file *recent, int fd)
+{
+	if (recent->is_open)
+		close(recent->fd);
+	*recent = (struct bee_recent_file){ fd >= 0, fd };
+}
+
+void bee_opener_free(struct bee_opener *opener)
+{
+	for (size_t i = 0; i < BEE_NR_RECENT_FILES; i++)
+		keep_open(&opener->recent[i], -1);
+}
+
+static struct bee_file *find_recent(struct bee_opener *opener, const struct bee_mapping *mapping)
+{
+	const struct bee_recent_file *recent = recent_for(opener, mapping);
+	struct stat st;
+
+	if (!recent->is_open || fstat(recent->fd, &st) < 0 ||
+	    !is_the_mapped_file(&st, mapping, true))
+		return NULL;
+
+	struct bee_file_key key = key_of(&st);
+
+	return bee_files_find(opener->files, &key);
+}
+
+static struct bee_file *open_by(struct bee_opener *opener, const struct bee_mapping *mapping,
 				const char *path, bool must_match_device)
 {
+	struct bee_files *files = opener->files;
 	struct stat st;
 
 	if (stat(path, &st) < 0 || !is_the_mapped_file(&st, mapping, must_match_device))
@@ -158,6 +192,10 @@ static struct bee_file *open_by(struct bee_files *files, const struct bee_mappin
 
 	struct bee_file_key key = key_of(&st);
 	struct bee_file *file = bee_files_find(files, &key);
+
+	if (file && st.st_dev == mapping->device)
+		keep_open(recent_for(opener, mapping), bee_open_regular(AT_FDCWD, path));
+
 	int fd = file ? -1 : bee_open_regular(AT_FDCWD, path);
 
 	if (fd < 0)
@@ -186,18 +224,18 @@ static bool hides_device(const char *path)
 					  (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC);
 }
 
-static struct bee_file *open_file(struct bee_files *files, const struct bee_mapping *mapping)
+static struct bee_file *open_file(struct bee_opener *opener, const struct bee_mapping *mapping)
 {
 	char *by_range = bee_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->tid,
 				    mapping->start, mapping->end);
 	char *by_root = bee_format("/proc/%u/root%s", mapping->tid, mapping->path);
-	struct bee_file *file = open_by(files, mapping, by_range, false);
+	struct bee_file *file = open_by(opener, mapping, by_range, false);
 
 	if (!file)
-		file = open_by(files, mapping, by_root, false);
+		file = open_by(opener, mapping, by_root, false);
 	/* The process has gone. What we see at its path may be another file, from another root. */
 	if (!file)
-		file = open_by(files, mapping, mapping->path, !hides_device(mapping->path));
+		file = open_by(opener, mapping, mapping->path, !hides_device(mapping->path));
 	free(by_range);
 	free(by_root);
 	return file;
@@ -208,15 +246,17 @@ static bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-struct bee_file *bee_open_mapping(struct bee_files *files, const struct bee_mapping *mapping)
+struct bee_file *bee_open_mapping(struct bee_opener *opener, const struct bee_mapping *mapping)
 {
+	struct bee_files *files = opener->files;
+
 	if (strcmp(mapping->path, "[vdso]") == 0)
 		return open_vdso(files, mapping);
 	if (!mapping->inode || mapping->path[0] != '/' || starts_with(mapping->path, "/dev/zero") ||
 	    starts_with(mapping->path, "/anon_hugepage"))
 		return open_jit(files, mapping);
 
-	struct bee_file *file = open_file(files, mapping);
+	struct bee_file *file = find_recent(opener, mapping) ?: open_file(opener, mapping);
 
 	if (!file && starts_with(mapping->path, "/memfd:"))
 		return open_jit(files, mapping);

@@ -13,8 +13,21 @@ struct bee_mapping {
 	uint64_t realtime_ns; /* it was there by then */
 };
 
+#define BEE_NR_RECENT_FILES 128
+
+/* Set @files, and zero the rest. */
+struct bee_opener {
+	struct bee_files *files;
+	/* By inode. While one is open, no other file has its number, so no path needs walking. */
+	struct bee_recent_file {
+		bool is_open;
+		int fd;
+	} recent[BEE_NR_RECENT_FILES];
+};
+
+void bee_opener_free(struct bee_opener *opener);
 /* Gives a reference. A file that is out of reach still gets an entry, with no descriptor. */
-struct bee_file *bee_open_mapping(struct bee_files *files, const struct bee_mapping *mapping);
+struct bee_file *bee_open_mapping(struct bee_opener *opener, const struct bee_mapping *mapping);
 /* A child's generated code soon differs from its parent's, so only its own map may name it. */
 void bee_disown_jit(struct bee_files *files, struct bee_space *space, uint32_t child_pid);
 /* @pid is a new process or runs a new program, so its anonymous code is not what it was. */

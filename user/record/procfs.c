@@ -32,17 +32,17 @@ static struct path proc_path(uint32_t id, const char *name)
 	return path;
 }
 
-static char *read_link(const char *path)
+static char *read_link(int dir_fd, const char *path)
 {
 	char target[PATH_MAX];
-	ssize_t size = readlink(path, target, sizeof(target));
+	ssize_t size = readlinkat(dir_fd, path, target, sizeof(target));
 
 	return size > 0 ? bee_memdup(target, (size_t)size) : NULL;
 }
 
 int bee_proc_check(struct bee_error *err)
 {
-	char *self = read_link("/proc/self");
+	char *self = read_link(AT_FDCWD, "/proc/self");
 	bool is_ours = self && strtol(self, NULL, 10) == getpid();
 
 	free(self);
@@ -115,12 +115,12 @@ bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out)
 }
 
 /* The unified hierarchy's path if the process has one, or else the first. */
-static char *read_cgroup(uint32_t tid)
+static char *read_cgroup(int dir_fd)
 {
 	struct bee_buf text = { 0 };
 	char *path = NULL;
 
-	if (bee_proc_read(tid, "cgroup", &text)) {
+	if (bee_read_file(dir_fd, "cgroup", MAX_FILE_BYTES, &text) == 0) {
 		char *unified = strstr(bee_buf_text(&text), "\n0::");
 		char *start = strstr(unified ? unified : bee_buf_text(&text), ":/");
 
@@ -131,9 +131,9 @@ static char *read_cgroup(uint32_t tid)
 	return path;
 }
 
-static void read_arguments(uint32_t tid, struct bee_details *out)
+static void read_arguments(int dir_fd, struct bee_details *out)
 {
-	int fd = bee_proc_open(tid, "cmdline", O_RDONLY);
+	int fd = openat(dir_fd, "cmdline", O_RDONLY | O_CLOEXEC);
 	char arguments[BEE_MAX_ARGUMENT_BYTES];
 
 	if (fd < 0)
@@ -146,28 +146,49 @@ static void read_arguments(uint32_t tid, struct bee_details *out)
 	close(fd);
 }
 
+/* From the links' texts, such as "mnt:[4026531841]". To follow one would make an inode. */
+static void read_namespaces(int dir_fd, struct bee_details *out)
+{
+	static const char *const names[BEE_NR_NAMESPACES] = {
+		[BEE_NS_MNT] = "mnt",	    [BEE_NS_PID] = "pid", [BEE_NS_NET] = "net",
+		[BEE_NS_USER] = "user",	    [BEE_NS_UTS] = "uts", [BEE_NS_IPC] = "ipc",
+		[BEE_NS_CGROUP] = "cgroup",
+	};
+	int fd = openat(dir_fd, "ns", O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	for (size_t i = 0; i < BEE_NR_NAMESPACES; i++) {
+		char text[32] = "";
+
+		if (readlinkat(fd, names[i], text, sizeof(text) - 1) > 0)
+			out->namespaces[i] =
+				(uint32_t)strtoul(text + strlen(names[i]) + 2, NULL, 10);
+	}
+	close(fd);
+}
+
+/* This runs at each fork and exec on the machine. */
 void bee_proc_details(uint32_t tid, struct bee_details *out)
 {
-	static const char *const namespaces[BEE_NR_NAMESPACES] = {
-		[BEE_NS_MNT] = "ns/mnt",       [BEE_NS_PID] = "ns/pid", [BEE_NS_NET] = "ns/net",
-		[BEE_NS_USER] = "ns/user",     [BEE_NS_UTS] = "ns/uts", [BEE_NS_IPC] = "ns/ipc",
-		[BEE_NS_CGROUP] = "ns/cgroup",
-	};
+	int dir_fd = bee_proc_open(tid, "", O_PATH);
 	struct stat st;
 
-	out->directory = read_link(proc_path(tid, "cwd").text);
-	if (!out->directory)
+	if (dir_fd < 0)
 		return;
-	out->executable = read_link(proc_path(tid, "exe").text);
-	for (size_t i = 0; i < BEE_NR_NAMESPACES; i++)
-		if (stat(proc_path(tid, namespaces[i]).text, &st) == 0)
-			out->namespaces[i] = (uint32_t)st.st_ino;
-	if (stat(proc_path(tid, "").text, &st) == 0) {
-		out->uid = st.st_uid;
-		out->flags |= BEE_PROCESS_HAS_UID;
+	out->directory = read_link(dir_fd, "cwd");
+	if (out->directory) {
+		out->executable = read_link(dir_fd, "exe");
+		read_namespaces(dir_fd, out);
+		/* By path, since the directory of a process that has gone is root's. */
+		if (stat(proc_path(tid, "").text, &st) == 0) {
+			out->uid = st.st_uid;
+			out->flags |= BEE_PROCESS_HAS_UID;
+		}
+		read_arguments(dir_fd, out);
+		out->cgroup = read_cgroup(dir_fd);
 	}
-	read_arguments(tid, out);
-	out->cgroup = read_cgroup(tid);
+	close(dir_fd);
 }
 
 void bee_proc_list(uint32_t pid, struct bee_ids *out)

@@ -30,15 +30,15 @@ static inline const struct bee_record *bee_ring_peek(struct bee_ring *ring)
 		uint32_t offset = ring->tail & (ring->size_bytes - 1);
 		const struct bee_record *record = (const void *)(ring->data + offset);
 		uint32_t size = record->size_bytes;
-		bool is_pad = record->type == BEE_RECORD_PAD;
+		bool fits = size % 8 == 0 && size <= ring->head - ring->tail &&
+			    size <= ring->size_bytes - offset;
 
-		if (size % 8 || size < (is_pad ? 8 : sizeof(*record)) ||
-		    size > ring->head - ring->tail || size > ring->size_bytes - offset) {
+		if (BEE_LIKELY(fits && size >= sizeof(*record) && record->type != BEE_RECORD_PAD))
+			return record;
+		if (!fits || !size || record->type != BEE_RECORD_PAD) {
 			ring->is_corrupt = true;
 			break;
 		}
-		if (!is_pad)
-			return record;
 		ring->tail += size;
 	}
 	return NULL;

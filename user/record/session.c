@@ -13,8 +13,6 @@
 #define MARGIN_NS BEE_NS_PER_MS
 /* With the wait between drains, this flushes at least once a second. */
 #define FLUSH_EVERY_NS (750 * BEE_NS_PER_MS)
-/* Records between two looks at whether a segment is due. */
-#define SEGMENT_CHECK_INTERVAL 32
 #define SLEEPERS_BETWEEN_DRAINS 32
 #define MAX_SLEEPER_PASSES 3
 
@@ -79,18 +77,22 @@ static inline int handle_marks(struct bee_session *session, uint64_t until_ns,
 static int handle_records(struct bee_session *session, uint64_t until_ns, struct bee_error *err)
 {
 	struct bee_translator *translator = &session->translator;
+	const struct bee_collector *collector = &session->scopes.collector;
 	const struct bee_merge_entry *next;
 
 	while ((next = bee_merge_peek(&session->merge)) && next->time_ns < until_ns) {
 		if (handle_marks(session, next->time_ns, err) < 0)
 			return -1;
-		if (translator->delivered % SEGMENT_CHECK_INTERVAL == 0 &&
+		if (translator->delivered % BEE_SEGMENT_CHECK_INTERVAL == 0 &&
 		    bee_writer_is_full(translator->writer) &&
 		    begin_segment(session, next->time_ns, err) < 0)
 			return -1;
-		if (!bee_translate_record(translator, next->ring->cpu, next->record))
+
+		/* A mark at the very time of a record comes after it. */
+		uint64_t mark_ns = BEE_MIN(bee_collector_next_ns(collector), until_ns - 1);
+
+		if (!bee_translate_first(translator, &session->merge, mark_ns + 1))
 			return fail_corrupt(err, next->ring->cpu);
-		bee_merge_consume(&session->merge);
 	}
 	return handle_marks(session, until_ns, err);
 }

@@ -27,6 +27,7 @@ static void drain(struct bee_sideband *sideband)
 
 	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++)
 		is_complete &= bee_perf_ring_drain(&sideband->rings[cpu], &sideband->sink);
+	bee_snapshot_newcomers(&sideband->sink);
 	if (!is_complete)
 		bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, true);
 }
@@ -36,13 +37,15 @@ static void *watch(void *argument)
 	struct bee_sideband *sideband = argument;
 	uint32_t nr_cpus = sideband->config.nr_cpus;
 	struct pollfd *fds = bee_alloc(nr_cpus + 1, sizeof(*fds));
+	int limit_ms = -1;
 
 	for (uint32_t i = 0; i <= nr_cpus; i++)
 		fds[i] = (struct pollfd){ i < nr_cpus ? sideband->rings[i].fd : sideband->stop_fd,
 					  POLLIN };
-	while ((poll(fds, nr_cpus + 1, -1) >= 0 || errno == EINTR) && !fds[nr_cpus].revents) {
+	while ((poll(fds, nr_cpus + 1, limit_ms) >= 0 || errno == EINTR) && !fds[nr_cpus].revents) {
 		pthread_mutex_lock(&sideband->lock);
 		drain(sideband);
+		limit_ms = sideband->sink.newcomers.len ? 0 : -1;
 		pthread_mutex_unlock(&sideband->lock);
 		usleep(NAP_US);
 	}
@@ -107,7 +110,7 @@ int bee_sideband_start(const struct bee_sideband_config *config, struct bee_erro
 
 	sideband->config = *config;
 	sideband->stop_fd = -1;
-	sideband->sink.files = config->files;
+	sideband->sink.opener.files = config->files;
 	sideband->sink.clock_offset_ns = config->clock_offset_ns;
 	sideband->rings = bee_alloc(config->nr_cpus, sizeof(*sideband->rings));
 	for (uint32_t cpu = 0; cpu < config->nr_cpus; cpu++)
@@ -127,6 +130,8 @@ void bee_sideband_stop(struct bee_sideband *sideband)
 		return;
 	stop_watching(sideband);
 	bee_notes_free(&sideband->sink.notes, sideband->config.files);
+	bee_opener_free(&sideband->sink.opener);
+	bee_map_free(&sideband->sink.newcomers);
 	pthread_mutex_destroy(&sideband->lock);
 	free(sideband->rings);
 	free(sideband);

@@ -31,7 +31,7 @@ void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping
 	bee_sink_add(sink, (struct bee_note){
 				   BEE_NOTE_MAP, time_ns, .pid = mapping.pid, .tid = mapping.tid,
 				   .map = { mapping.start, mapping.end, mapping.file_offset,
-					    bee_open_mapping(sink->files, &mapping) } });
+					    bee_open_mapping(&sink->opener, &mapping) } });
 }
 
 static void add_details(struct bee_note_sink *sink, uint32_t pid, uint64_t time_ns,
@@ -41,7 +41,7 @@ static void add_details(struct bee_note_sink *sink, uint32_t pid, uint64_t time_
 					      .details = bee_memdup(&details, sizeof(details)) });
 }
 
-void bee_snapshot_details(struct bee_note_sink *sink, uint32_t pid)
+static void snapshot_details(struct bee_note_sink *sink, uint32_t pid)
 {
 	uint64_t time_ns = bee_sink_now_ns(sink);
 	struct bee_details details = { 0 };
@@ -49,6 +49,20 @@ void bee_snapshot_details(struct bee_note_sink *sink, uint32_t pid)
 	bee_proc_details(pid, &details);
 	if (details.directory)
 		add_details(sink, pid, time_ns, details);
+}
+
+void bee_snapshot_newcomers(struct bee_note_sink *sink)
+{
+	struct bee_map waiting = sink->newcomers;
+
+	sink->newcomers = (struct bee_map){ 0 };
+	bee_map_for_each(entry, &waiting) {
+		if (entry->value > 1)
+			bee_map_put(&sink->newcomers, entry->key, entry->value - 1);
+		else
+			snapshot_details(sink, (uint32_t)entry->key);
+	}
+	bee_map_free(&waiting);
 }
 
 /* "start-end perms offset major:minor inode path". False unless it is executable. */

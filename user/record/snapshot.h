@@ -9,9 +9,9 @@
 /* Where notes are made. */
 struct bee_note_sink {
 	struct bee_notes notes;
-	struct bee_files *files;
-	uint64_t
-		clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's, for time namespaces */
+	struct bee_opener opener;
+	struct bee_map newcomers; /* by pid: the drains until their details are read */
+	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	uint64_t last_order;
 };
 
@@ -20,7 +20,8 @@ void bee_sink_add(struct bee_note_sink *sink, struct bee_note note);
 /* Opens the file, too. */
 void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping, uint64_t time_ns);
 
-void bee_snapshot_details(struct bee_note_sink *sink, uint32_t pid);
+/* Reads the details of those that are due. */
+void bee_snapshot_newcomers(struct bee_note_sink *sink);
 /*
  * All processes, and the mappings of those that descend from @followed_pid. After a loss, ask for
  * @maps_all: a followed process may have been orphaned, and its ancestry gone.

@@ -11,7 +11,7 @@ static inline uint32_t bee_thread_id(struct bee_translator *translator, struct b
 {
 	if (!thread)
 		return 0;
-	return thread->listing.segment == translator->segment ?
+	return BEE_LIKELY(thread->listing.segment == translator->segment) ?
 		       thread->listing.id :
 		       bee_list_thread(translator->writer, thread, time_ns);
 }
@@ -25,7 +25,7 @@ static inline struct bee_thread *bee_find_actor(struct bee_translator *translato
 {
 	const struct bee_cpu *state = &translator->cpus[cpu];
 
-	if (state->is_known && state->current && state->current->tid == tid)
+	if (BEE_LIKELY(state->is_known && state->current && state->current->tid == tid))
 		return state->current;
 	return tid ? bee_find_unexpected_actor(translator, state, tid) : NULL;
 }
@@ -39,10 +39,15 @@ static inline struct bee_cursor bee_bytes_after(const struct bee_record *record,
 typedef bool bee_translate_fn(struct bee_translator *translator, uint32_t cpu,
 			      const struct bee_record *header);
 
-bee_translate_fn bee_translate_running, bee_translate_switch, bee_translate_waking,
-	bee_translate_migrate, bee_translate_counters;
+/* Any record but a switch or a waking, of any size. */
+bee_translate_fn bee_translate_other;
+bee_translate_fn bee_translate_running, bee_translate_migrate, bee_translate_counters;
 bee_translate_fn bee_translate_fork, bee_translate_exec, bee_translate_rename, bee_translate_exit;
 bee_translate_fn bee_translate_span, bee_translate_ipi, bee_translate_power;
+
+/* Stops at @until_ns, or after @limit records. */
+bool bee_translate_ring(struct bee_translator *translator, struct bee_ring *ring, uint64_t until_ns,
+			uint32_t limit);
 
 /* Says who holds @cpu, and whatever else is known of it. */
 void bee_write_cpu(struct bee_translator *translator, uint32_t cpu, uint64_t time_ns);

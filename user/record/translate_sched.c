@@ -36,7 +36,7 @@ static inline void set_current(struct bee_translator *translator, struct bee_cpu
 	}
 	cpu->current = thread;
 	cpu->is_known = translator->machine.recorded & BEE_RECORDED_SCHED;
-	if (previous && previous->references > 1)
+	if (BEE_LIKELY(previous && previous->references > 1))
 		previous->references--;
 	else
 		bee_tasks_release(&translator->tasks, previous);
@@ -136,7 +136,7 @@ static inline bool take_stack(struct bee_translator *translator, uint32_t cpu,
 			      const struct bee_record *header, const struct bee_thread *actor,
 			      uint32_t *stack)
 {
-	if (header->size_bytes == sizeof(struct bee_task_record))
+	if (BEE_LIKELY(header->size_bytes == sizeof(struct bee_task_record)))
 		return true;
 	if (actor)
 		*stack = bee_stacks_write(&translator->stacks, translator->writer,
@@ -146,8 +146,8 @@ static inline bool take_stack(struct bee_translator *translator, uint32_t cpu,
 	return *stack != 0;
 }
 
-bool bee_translate_switch(struct bee_translator *translator, uint32_t cpu,
-			  const struct bee_record *header)
+static BEE_ALWAYS_INLINE bool translate_switch(struct bee_translator *translator, uint32_t cpu,
+					       const struct bee_record *header)
 {
 	const struct bee_task_record *record = (const void *)header;
 	struct bee_thread *previous = bee_find_actor(translator, cpu, record->tid), *next;
@@ -169,16 +169,16 @@ bool bee_translate_switch(struct bee_translator *translator, uint32_t cpu,
 		previous->has_been_scheduled = true;
 	}
 	next = bee_tasks_see(&translator->tasks, &record->task);
-	if (time_ns >= translator->trigger_from_ns && next)
+	if (BEE_UNLIKELY(time_ns >= translator->trigger_from_ns) && next)
 		check_wait(translator, next, time_ns);
 	event.sched_switch.next = bee_thread_id(translator, next, time_ns);
 	set_current(translator, &translator->cpus[cpu], next);
-	bee_writer_event(translator->writer, &event);
+	bee_writer_switch(translator->writer, &event);
 	return true;
 }
 
-bool bee_translate_waking(struct bee_translator *translator, uint32_t cpu,
-			  const struct bee_record *header)
+static BEE_ALWAYS_INLINE bool translate_waking(struct bee_translator *translator, uint32_t cpu,
+					       const struct bee_record *header)
 {
 	const struct bee_task_record *record = (const void *)header;
 	struct bee_thread *waker = bee_find_actor(translator, cpu, record->tid), *target;
@@ -205,7 +205,33 @@ bool bee_translate_waking(struct bee_translator *translator, uint32_t cpu,
 		target->has_been_scheduled = true;
 	}
 	event.waking.target = bee_thread_id(translator, target, time_ns);
-	bee_writer_event(translator->writer, &event);
+	bee_writer_waking(translator->writer, &event);
+	return true;
+}
+
+/* Nearly all records are switches and wakings, so the loop is here, where those can be inlined. */
+bool bee_translate_ring(struct bee_translator *translator, struct bee_ring *ring, uint64_t until_ns,
+			uint32_t limit)
+{
+	const struct bee_record *record;
+	uint32_t cpu = ring->cpu;
+
+	for (; limit && (record = bee_ring_peek(ring)) && record->time_ns < until_ns; limit--) {
+		bool is_long_enough = record->size_bytes >= sizeof(struct bee_task_record);
+
+		if (record->type == BEE_RECORD_SWITCH) {
+			if (!is_long_enough || !translate_switch(translator, cpu, record))
+				return false;
+			translator->delivered++;
+		} else if (record->type == BEE_RECORD_WAKING) {
+			if (!is_long_enough || !translate_waking(translator, cpu, record))
+				return false;
+			translator->delivered++;
+		} else if (!bee_translate_other(translator, cpu, record)) {
+			return false;
+		}
+		bee_ring_consume(ring, record);
+	}
 	return true;
 }
 

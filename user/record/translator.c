@@ -188,8 +188,6 @@ static const struct {
 	[BEE_RECORD_LOST] = { translate_lost, sizeof(struct bee_lost_record) },
 	[BEE_RECORD_RUNNING] = { bee_translate_running, TASK_BYTES },
 	[BEE_RECORD_SAMPLE] = { translate_sample, sizeof(struct bee_sample_record) },
-	[BEE_RECORD_SWITCH] = { bee_translate_switch, TASK_BYTES },
-	[BEE_RECORD_WAKING] = { bee_translate_waking, TASK_BYTES },
 	[BEE_RECORD_FORK] = { bee_translate_fork, TASK_BYTES },
 	[BEE_RECORD_EXEC] = { bee_translate_exec, TASK_BYTES },
 	[BEE_RECORD_RENAME] = { bee_translate_rename, TASK_BYTES },
@@ -203,8 +201,8 @@ static const struct {
 	[BEE_RECORD_FREQUENCY] = { bee_translate_power, DETAIL_BYTES },
 };
 
-bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
-			  const struct bee_record *record)
+bool bee_translate_other(struct bee_translator *translator, uint32_t cpu,
+			 const struct bee_record *record)
 {
 	translator->delivered += bee_is_from_hook(record);
 	/* The others are a newer module's. */
@@ -212,4 +210,26 @@ bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
 		return true;
 	return record->size_bytes >= parts[record->type].min_bytes &&
 	       parts[record->type].translate(translator, cpu, record);
+}
+
+bool bee_translate_first(struct bee_translator *translator, struct bee_merge *merge,
+			 uint64_t until_ns)
+{
+	if (!bee_translate_ring(translator, bee_merge_peek(merge)->ring,
+				BEE_MIN(until_ns, bee_merge_lead_until_ns(merge)),
+				BEE_SEGMENT_CHECK_INTERVAL -
+					translator->delivered % BEE_SEGMENT_CHECK_INTERVAL))
+		return false;
+	bee_merge_reorder(merge);
+	return true;
+}
+
+bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
+			  const struct bee_record *record)
+{
+	struct bee_ring_control control;
+	struct bee_ring alone = { &control, (const uint8_t *)record, 1U << 31, record->size_bytes,
+				  .cpu = cpu };
+
+	return bee_translate_ring(translator, &alone, UINT64_MAX, 1) && !alone.is_corrupt;
 }

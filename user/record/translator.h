@@ -5,7 +5,11 @@
 
 #include "process/note.h"
 #include "record/config.h"
+#include "record/merge.h"
 #include "record/stacks.h"
+
+/* Delivered records between two looks at whether a segment is due. */
+#define BEE_SEGMENT_CHECK_INTERVAL 32
 
 struct bee_cpu {
 	bool is_online; /* or has been */
@@ -45,7 +49,13 @@ void bee_translator_begin_segment(struct bee_translator *translator, uint64_t ti
 void bee_translator_check_waits(struct bee_translator *translator, uint64_t time_ns);
 
 void bee_translate_note(struct bee_translator *translator, const struct bee_note *note);
-/* False if the record makes no sense. */
+/*
+ * Consumes the first ring's records while it stays first, up to @until_ns or the next look at the
+ * segment. False at one that makes no sense, whose ring then stays first.
+ */
+bool bee_translate_first(struct bee_translator *translator, struct bee_merge *merge,
+			 uint64_t until_ns);
+/* For a record that is in no ring. False if it makes no sense. */
 bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
 			  const struct bee_record *record);
 
