@@ -140,9 +140,7 @@ class CountingGuest:
     def cost(self, command: str, tracer: str = "") -> Cost:
         """Of the time that the command takes, inside the tracer's."""
         cost = self.costs(f"{tracer} bash -ec {shlex.quote('measure ' + shlex.quote(command))}")[-1]
-        note(
-            f"{cost.instructions:>15,} instructions in {cost.switches:,} switches: {tracer} {command}"
-        )
+        note(f"{cost.instructions:,} instructions, {cost.switches:,} switches: {tracer} {command}")
         return cost
 
     def size(self, name: str) -> int:
@@ -196,6 +194,8 @@ def counting_guest() -> Iterator[CountingGuest]:
             machine.export({"PATH": "/run:/usr/sbin:/usr/bin"})
             guest = CountingGuest(machine, Path(share))
             guest.put(reader)
+            # Or a program's own count would differ from run to run.
+            guest.run("echo 0 > /proc/sys/kernel/randomize_va_space")
             yield guest
             machine.tidy()
             machine.check_log()

@@ -20,6 +20,8 @@
 #define SEGMENT_BYTES (4 * BEE_MIB)
 #define SEGMENT_TEXT_BYTES BEE_MIB
 #define SEGMENT_IDS 90000
+/* An opening lists every thread. With very many, openings would otherwise be most of the work. */
+#define SEGMENT_OPENINGS 16
 
 struct fill {
 	uint64_t bytes, text_bytes, ids;
@@ -232,8 +234,11 @@ void bee_writer_end_opening(struct bee_writer *writer)
 bool bee_writer_is_full(const struct bee_writer *writer)
 {
 	struct fill now = measure(writer), opening = writer->segment.opening;
+	uint64_t limit_bytes = writer->segment_limit_bytes;
 
-	return now.bytes - opening.bytes >= writer->segment_limit_bytes ||
+	if (limit_bytes == SEGMENT_BYTES)
+		limit_bytes = BEE_MAX(limit_bytes, SEGMENT_OPENINGS * opening.bytes);
+	return now.bytes - opening.bytes >= limit_bytes ||
 	       now.text_bytes - opening.text_bytes >= SEGMENT_TEXT_BYTES ||
 	       now.ids - opening.ids >= SEGMENT_IDS;
 }
