@@ -39,6 +39,14 @@ CASES = {
         "cp alpha replaced; cp beta new; ./replaced replace 600 new",
         {"replaced": "alpha"},
     ),
+    "is rewritten between runs": (
+        """
+        cp alpha early; ln early late
+        for _ in 1 2 3; do ./early plain 40; done
+        sleep 0.3; cat beta > early; ./late plain 150
+        """,
+        {"late": "beta"},
+    ),
     "mount and pid namespaces": (
         """
         cp alpha covered
