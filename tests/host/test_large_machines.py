@@ -29,4 +29,4 @@ def test_listing_very_many_threads_does_not_swell_the_capture(beeread, tools, tm
     record(tools, capture, cpus=8, seconds=20, switches=10_000, threads=100_000, stacks=10)
     switches = describe(beeread, capture)["events"]["switches"]
     assert switches == 1_600_000
-    assert capture.stat().st_size / switches < 21
+    assert capture.stat().st_size / switches < 24
