@@ -70,15 +70,17 @@ static void wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct 
 				       (uint8_t)fde->return_reg };
 	const uint64_t range[] = { fde->start, fde->end - fde->start };
 
-	bee_vec_reserve(image, 1024);
+	bee_vec_reserve(image, sizeof(struct wrapper) + 1024);
 	image->len = sizeof(struct wrapper);
 
 	size_t cie = begin_entry(image, 0);
 
 	bee_buf_add(image, cie_fields, sizeof(cie_fields));
 	/* libdw's defaults would not tell a register that is left alone from one that is lost. */
-	for (uint8_t reg = 0; reg < arch->nr_regs; reg++)
-		bee_buf_add(image, (uint8_t[]){ DW_CFA_same_value, reg }, 2);
+	for (uint8_t reg = 0; reg < arch->nr_regs; reg++) {
+		image->at[image->len++] = DW_CFA_same_value;
+		image->at[image->len++] = reg;
+	}
 	end_entry(image, cie, &fde->initial_instructions);
 
 	size_t entry = begin_entry(image, (uint32_t)(image->len + 4 - cie));
@@ -211,11 +213,16 @@ static bool is_modest(struct bee_cursor cur)
 	};
 
 	for (int depth = 0; bee_cursor_left(&cur);) {
-		uint8_t opcode = (uint8_t)bee_take_le(&cur, 1);
-		const char *form = opcode >> 6 == DW_CFA_offset >> 6 ? "n" : "";
+		uint8_t opcode = *cur.at++;
 
-		if (!(opcode >> 6))
-			form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
+		/* These hold an operand in their low bits. */
+		if (opcode >> 6 == DW_CFA_offset >> 6)
+			bee_take_varint(&cur);
+		if (opcode >> 6)
+			continue;
+
+		const char *form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
+
 		depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
 		if (!form || *form == 'x' || depth > MAX_REMEMBERED_STATES)
 			return false;
