@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness import needs
 from harness.recordings import Stacks
 
 pytestmark = pytest.mark.needs("x86_64", "TRACEPOINTS", "PID_NS", "OVERLAY_FS")
@@ -70,6 +71,7 @@ CASES = {
         {"layered": "beta"},
     ),
 }
+NEEDS = {"pid is reused": ["CHECKPOINT_RESTORE"]}
 SPINS = {"alpha", "beta", "gamma", "delta"}
 
 
@@ -88,7 +90,8 @@ def copy_builds(guest, folder):
 def recorded(guest):
     folder = guest.new_workdir()
     copy_builds(guest, folder)
-    scripts = "\n".join(script for script, _ in CASES.values())
+    possible = (case for case in CASES if not needs.lacking(guest.kernel, NEEDS.get(case, ())))
+    scripts = "\n".join(CASES[case][0] for case in possible)
     (folder / "cases").write_text(f"cd $(mktemp -d -p /var/tmp); cp {folder}/* .\n{scripts}\n")
     guest.run("beeread --no-inlines -o out.folded -- bash -e cases", cwd=folder, timeout=400)
     return Stacks.read(folder / "out.folded")
@@ -101,7 +104,9 @@ def check(stacks, thread, function):
     assert own.through("[truncated]").total() <= own.total() / 20
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=pytest.mark.needs(*NEEDS.get(case, ()))) for case in CASES]
+)
 def test_names_and_roots_are_right(guest, recorded, case):
     for thread, function in CASES[case][1].items():
         check(recorded, thread, function)
