@@ -23,7 +23,7 @@ STORMS = {
     "sessions": [],
 }
 CI_SECONDS = 60
-ROUND_SECONDS = 180
+ROUND_SECONDS = 700
 
 
 def weather(guest, beeread, workdir, storms, seconds):
