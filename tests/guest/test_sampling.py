@@ -21,7 +21,8 @@ def test_three_to_one_under_the_right_callers(guest, workdir):
 
 @pytest.mark.smoke
 def test_kernel_frames_stand_above_user_frames(guest, workdir):
-    guest.run("beeread -d 2s -o out.folded -- dd if=/dev/zero of=/dev/null bs=1M")
+    # Not as a command, since a slow guest would spend the time starting it.
+    guest.run("dd if=/dev/zero of=/dev/null bs=1M & beeread -d 2s -o out.folded -p $!")
     stacks = Stacks.read(workdir / "out.folded").through("dd")
     for stack in stacks:
         in_kernel = [frame.endswith("_[k]") for frame in stack[1:]]
@@ -109,7 +110,7 @@ def test_a_program_that_is_gone_before_the_reader_looks_is_still_named(guest, wo
         + f"""
         cp {guest.compile("three_to_one", "-funwind-tables")} /run/kept
         cp /run/kept /run/rewritten
-        start_recording -d 1h -o out.folded
+        start_recording -d 1h --ring-size 16M -o out.folded
         kill -STOP $recorder
         /run/kept 0.4
         /run/rewritten 0.4

@@ -43,7 +43,7 @@ def weather(guest, beeread, workdir, storms, seconds):
     )
     rounds = dict(re.findall(r"^(\w+) (\d+)$", done.stdout, re.MULTILINE))
     assert all(int(rounds[storm]) > 0 for storm in storms)
-    assert "memory" not in storms or int(rounds["pswpout"]) > 0
+    assert "memory" not in storms or int(rounds["swapped_kib"]) > 0
     assert re.findall(r"(\d+) differed", done.stderr) == ["0", "0"]
     described = describe(beeread, workdir / "steady.bee")
     losses = described["losses"]

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness.recordings import BACKGROUND, Stacks
+from harness.scopes import record_stalled_request
 
 pytestmark = pytest.mark.needs("TRACEPOINTS")
 # Time is then counted in instructions, so a busy host cannot stretch a sleep.
@@ -167,6 +168,12 @@ def test_two_naps_weigh_what_they_took(guest, replay):
         naps = stacks.through("_start", "main", function)
         assert naps.total() == pytest.approx(microseconds, rel=0.05)
         assert all(stack[-1].endswith("_[k]") or stack[-1] == "[runnable]" for stack in naps)
+
+
+@steady_clock
+def test_a_request_runs_for_as_long_as_its_threads_clock_says(guest, workdir):
+    _, row, on_cpu, _ = record_stalled_request(guest, workdir)
+    assert 5e6 < row["running"] < on_cpu * 1.1 + 2e6
 
 
 @steady_clock

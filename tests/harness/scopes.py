@@ -3,6 +3,7 @@
 
 import functools
 import json
+import re
 
 from harness import programs
 from lib import build
@@ -44,3 +45,12 @@ class Report:
 
     def counts(self, table="scopes"):
         return {row["name"]: row["count"] for row in self.rows(table) if row["count"]}
+
+
+def record_stalled_request(guest, workdir):
+    """The report, the request's row, and the program's own times on a CPU and for the lock."""
+    server = with_static(guest.kernel.arch, SERVER)
+    done = guest.run(f"beeread -f no-irq -o out.stats.json -- {server}")
+    report = Report(workdir / "out.stats.json")
+    (row,) = (row for row in report.rows("slowest_requests") if row["id"] == "4711")
+    return report, row, *(float(ms) * 1e6 for ms in re.findall(r"([\d.]+) ms", done.stdout))

@@ -75,14 +75,20 @@ storm_stacks() {
 
 # High watermarks keep the kernel reclaiming, with no risk of the OOM killer and its report.
 storm_memory() {
-	local factor=/proc/sys/vm/watermark_scale_factor old_factor
+	local factor=/proc/sys/vm/watermark_scale_factor old_factor used_kib swapped_kib=0
 	[ -e /dev/ram0 ] || modprobe brd rd_nr=1 rd_size=65536
 	mkswap /dev/ram0 32768 >/dev/null
 	swapon /dev/ram0
 	old_factor=$(<$factor)
 	echo 1000 >$factor
-	$churn memory "$seconds"
+	$churn memory "$seconds" &
+	while kill -0 $! 2>/dev/null; do
+		{ read -r _ && read -r _ _ _ used_kib _; } </proc/swaps
+		((used_kib < swapped_kib)) || swapped_kib=$used_kib
+		sleep 1
+	done
+	wait $!
 	echo "$old_factor" >$factor
 	swapoff /dev/ram0
-	grep pswpout /proc/vmstat
+	echo "swapped_kib $swapped_kib"
 }
