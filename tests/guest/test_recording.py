@@ -197,7 +197,7 @@ def test_a_terminal_shows_progress(guest):
     assert re.search(r"\d\.\d of 2 s, \d+ samples, \d+ events, 0 lost", done.stdout)
 
 
-def test_the_reader_is_quiet_on_an_idle_machine(guest):
+def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
     done = guest.run(
         BACKGROUND
         + r"""
@@ -206,14 +206,21 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest):
             local lines line
             mapfile -t lines < /proc/stat
             for line in "${lines[@]}"; do [[ $line != ctxt* ]] || count=${line#ctxt }; done
+            own=0
+            for status in ${recorder:+/proc/$recorder/task/*/status}; do
+                mapfile -t lines < $status
+                for line in "${lines[@]}"; do
+                    [[ $line != voluntary* ]] || own=$((own + ${line#*:}))
+                done
+            done
         }
         # No program starts meanwhile, since the reader would have its files to read.
         switches_in_each_2s() {
             local before
             for _ in 1 2 3 4; do
-                switches; before=$count
+                switches; before=$count own_before=$own
                 read -rt 2 <> /run/never-$$ || true
-                switches; echo -n "$((count - before)) "
+                switches; echo -n "$((count - before)) "; own_in_2s=$((own - own_before))
             done
             echo
         }
@@ -221,11 +228,14 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest):
         start_recording -d 1h -D /run/idle.bee -o out.pb
         switches_in_each_2s
         end_recording
+        echo $own_in_2s > own
         """
     )
     # The quietest of each, in which what came before has died down.
     without, with_reader = (min(map(int, line.split())) for line in done.stdout.splitlines())
-    assert (with_reader - without) / 2 < 50
+    assert 0 < int((workdir / "own").read_text()) / 2 < 25
+    # On real-time kernels, timers and wakeups pass through kernel threads, which adds switches.
+    assert (with_reader - without) / 2 < 50 or "CONFIG_PREEMPT_RT" in guest.config
 
 
 @pytest.mark.smoke
