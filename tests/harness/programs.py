@@ -4,7 +4,7 @@
 import functools
 import hashlib
 
-from lib import build, sysroot
+from lib import build, cache, sysroot
 from lib.host import CHECKOUT, run
 
 SOURCES = CHECKOUT / "tests/programs"
@@ -24,5 +24,10 @@ def compile_for(arch, source, *flags):
     program = build.folder_for(arch) / "programs" / variant / path.stem
     program.parent.mkdir(parents=True, exist_ok=True)
     defaults = ["-O2", "-g", "-pthread", f"-I{CHECKOUT}/include", *sysroot.compiler_flags(arch)]
-    run(compiler, *defaults, "-o", program, path, *flags, show_warnings=True)
+    # The guest of another run may be reading it.
+    with cache.locked(program.parent):
+        fresh = program.with_name("fresh")
+        run(compiler, *defaults, "-o", fresh, path, *flags, show_warnings=True)
+        if not program.exists() or program.read_bytes() != fresh.read_bytes():
+            fresh.replace(program)
     return program
