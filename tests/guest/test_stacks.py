@@ -83,10 +83,14 @@ def test_deep_huge_alternate_and_generated_frames(guest, workdir):
         """
     )
     stacks = Stacks.read(workdir / "out.folded").through("leaf")
-    assert stacks.through("_start", "main", "huge_frame", "leaf").total() >= 5
     assert stacks.through("_start", "main", "on_alternate_stack", "handler", "leaf").total() >= 5
-    assert {stack.count("deep") for stack in stacks.through("_start", "deep")} == {1001}
-    assert stacks.through("[truncated]").total() <= stacks.total() / 20
+    if "CONFIG_PREEMPT_RT" in guest.config:  # where a copy is at most 16 KiB
+        for name in "huge_frame", "deep":
+            assert stacks.through(name) == stacks.through("[truncated]", name) != {}
+    else:
+        assert stacks.through("_start", "main", "huge_frame", "leaf").total() >= 5
+        assert {stack.count("deep") for stack in stacks.through("_start", "deep")} == {1001}
+        assert stacks.through("[truncated]").total() <= stacks.total() / 20
     if guest.arch != "armhf":  # where code has no common way to keep frame records
         generated = stacks.through("_start", "through_generated_code", GENERATED, "leaf")
         assert generated.threads() == {"hard", "contained"}
