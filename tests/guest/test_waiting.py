@@ -157,7 +157,8 @@ def test_the_sources_reach_perfetto_and_the_report(guest, perfetto, replay):
     assert count("ftrace_event where name = 'sched_migrate_task'") > 0
     assert trace.value("select sum(int_value) from args where key = 'debug.page-faults'") > 100
     report = replay("out.txt", "-n", "sleep").read_text()
-    assert re.search(r"Top wakers(\n.+)*\n +\d+ +sleep .* irq \S*timer", report)
+    timer = "softirq HRTIMER" if "CONFIG_PREEMPT_RT" in guest.config else r"irq \S*timer"
+    assert re.search(rf"Top wakers(\n.+)*\n +\d+ +sleep .* {timer}", report)
 
 
 @steady_clock
