@@ -27,13 +27,16 @@ def test_kernel_frames_stand_above_user_frames(guest, workdir):
     for stack in stacks:
         in_kernel = [frame.endswith("_[k]") for frame in stack[1:]]
         assert in_kernel == sorted(in_kernel), stack
-    reading = stacks.through("vfs_read_[k]").with_user_frames()
+    reading = stacks.where(lambda s: {"vfs_read_[k]", "__vfs_read_[k]"} & set(s)).with_user_frames()
     assert reading.total() > stacks.total() / 2
     # Nothing of the interrupt that took the sample. A softirq may truly run at an interrupt's end.
     ours = re.compile(r"bee_|on_overflow|perf_swevent|perf_event_overflow|stack_trace_save")
     assert not stacks.where(lambda stack: any(map(ours.search, stack)))
     in_libc = reading.where(lambda stack: any(re.search(r"^(\w+_)?read$", f) for f in stack))
     assert in_libc.total() > 0.9 * reading.total()
+    if guest.arch == "armhf":
+        entries = {next(frame for frame in stack if frame.endswith("_[k]")) for stack in in_libc}
+        assert {entry.strip("_") for entry in entries} == {"ret_fast_syscall_[k]"}
 
 
 def test_pid_follows_descendants_present_and_future(guest, workdir):

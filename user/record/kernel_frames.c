@@ -104,6 +104,13 @@ uint32_t bee_kernel_frame_by_name(struct bee_kernel_frames *frames, struct bee_w
 	return named_frame(frames, writer, &(struct bee_kernel_place){ module, offset, function });
 }
 
+/* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
+static bool is_return_label(const char *function)
+{
+	function = function ? function + strspn(function, "_") : "";
+	return strncmp(function, "ret_", 4) == 0 || strncmp(function, "sys_trace_return", 16) == 0;
+}
+
 static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *writer,
 			uint64_t address)
 {
@@ -113,7 +120,9 @@ static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *wri
 	if (entry)
 		return entry;
 
-	bool is_known = bee_kallsyms_find(frames->kallsyms, address, &place);
+	bool is_known = (bee_kallsyms_find(frames->kallsyms, address + 1, &place) &&
+			 is_return_label(place.function)) ||
+			bee_kallsyms_find(frames->kallsyms, address, &place);
 
 	if (!is_known)
 		place = (struct bee_kernel_place){ NULL, UNKNOWN_OFFSET };
