@@ -113,7 +113,7 @@ def test_a_program_that_is_gone_before_the_reader_looks_is_still_named(guest, wo
         + f"""
         cp {guest.compile("three_to_one", "-funwind-tables")} /run/kept
         cp /run/kept /run/rewritten
-        start_recording -d 1h --ring-size 16M -o out.folded
+        start_recording -d 1h --ring-size 4M -o out.folded
         kill -STOP $recorder
         /run/kept 0.4
         /run/rewritten 0.4
