@@ -32,7 +32,7 @@ COMPLAINT = re.compile(
     re.MULTILINE,
 )
 
-BAD_BOOT = re.compile(r"detected stalls?|soft lockup|APIC timer disabled")
+BAD_BOOT = re.compile(r"detected stalls?|soft lockup|APIC timer disabled|Assertion .* failed")
 
 # A killed process lets go of the device a moment later.
 TIDY = """
@@ -46,23 +46,21 @@ sync
 """
 
 
-class BadBoot(Failure):
-    pass
-
-
 class Machine:
     """Boots when made. The shares are the host's folders that the guest may write."""
 
     def __init__(self, kernel: Kernel, options: qemu.Options, shares: Sequence[Path]) -> None:
         self.kernel = kernel
-        # On a busy host an emulated CPU's timer now and then comes up dead. That is before the
-        # module is loaded, so another try hides no fault of ours.
+        # On a busy host an emulated CPU's timer now and then comes up dead, or QEMU fails an
+        # assertion. That is before the module is loaded, so another try hides no fault of ours.
         for _ in range(BOOT_TRIES - 1):
             try:
                 self._boot(options, shares)
                 return
-            except BadBoot:
-                note("The guest's kernel complained while booting; booting again.")
+            except Failure as failure:
+                if not BAD_BOOT.search(str(failure)):
+                    raise
+                note("The guest went wrong while booting; booting again.")
         self._boot(options, shares)
 
     def _boot(self, options: qemu.Options, shares: Sequence[Path]) -> None:
@@ -88,7 +86,7 @@ class Machine:
         deadline = time.monotonic() + BOOT_SECONDS
         while time.monotonic() < deadline and not select.select([self._port], [], [], 1)[0]:
             if BAD_BOOT.search(log := self._read_log()):
-                raise BadBoot("the guest's kernel complained while booting:", log)
+                raise Failure("the guest's kernel complained while booting:", log)
 
     def _launch(self, options: qemu.Options, shares: list[Path], port_fd: int) -> None:
         archive = initramfs.write(self._scratch, self.kernel, shares, options.writable_root)
