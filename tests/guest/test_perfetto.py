@@ -7,6 +7,8 @@ import pytest
 
 from harness.timelines import Description, assert_same_counts
 
+pytestmark = pytest.mark.needs("TRACEPOINTS")
+
 ROUNDS = 1000
 
 

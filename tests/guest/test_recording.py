@@ -123,7 +123,8 @@ def test_refusal_is_one_line_and_destroys_nothing(guest, workdir, case):
     command = command.format(shim=guest.compile("other_abi", "-shared", "-fPIC"))
     done = guest.run(f"{command} -d 1h -o out.pb", check=False)
     assert done.returncode == status
-    assert re.fullmatch(f"beeread: .*{pattern}.*\n", done.stderr)
+    lack = "" if "CONFIG_TRACEPOINTS" in guest.config else "(beeread: note: no scheduling.*\n)?"
+    assert re.fullmatch(f"{lack}beeread: .*{pattern}.*\n", done.stderr)
     assert {path.name: path.read_text() for path in workdir.iterdir()} == {
         "out.pb": "earlier",
         "beeprof.bee": "earlier",

@@ -131,8 +131,7 @@ static void add_task_note(struct bee_note note, struct bee_note_sink *sink)
 	bee_sink_add(sink, note);
 	if (note.type != BEE_NOTE_EXIT && note.pid == note.tid) {
 		bee_forget_jit(sink->opener.files, note.pid);
-		/* Details are dear, and most children soon exec, which changes them. */
-		bee_map_put(&sink->newcomers, note.pid, note.type == BEE_NOTE_FORK ? 2 : 1);
+		bee_sink_add_newcomer(sink, note.pid, note.type == BEE_NOTE_EXEC);
 	}
 }
 

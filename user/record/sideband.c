@@ -112,6 +112,7 @@ int bee_sideband_start(const struct bee_sideband_config *config, struct bee_erro
 	sideband->stop_fd = -1;
 	sideband->sink.opener.files = config->files;
 	sideband->sink.clock_offset_ns = config->clock_offset_ns;
+	sideband->sink.awaits_arguments = config->awaits_arguments;
 	sideband->rings = bee_alloc(config->nr_cpus, sizeof(*sideband->rings));
 	for (uint32_t cpu = 0; cpu < config->nr_cpus; cpu++)
 		sideband->rings[cpu].fd = -1;

@@ -14,6 +14,7 @@ struct bee_sideband_config {
 	size_t ring_bytes;
 	uint32_t followed_pid;
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
+	bool awaits_arguments; /* of each exec, since the module does not send them */
 };
 
 /* Its first notes are a snapshot of what already runs. */

@@ -9,6 +9,9 @@
 
 #define MAX_GENERATIONS 256
 #define MAX_PASSES 4
+/* Details are dear, and most children soon exec, which changes them. */
+#define DRAINS_AFTER_FORK 2
+#define MAX_DRAINS_FOR_ARGUMENTS 100
 
 uint64_t bee_sink_now_ns(const struct bee_note_sink *sink)
 {
@@ -51,13 +54,30 @@ static void snapshot_details(struct bee_note_sink *sink, uint32_t pid)
 		add_details(sink, pid, time_ns, details);
 }
 
+void bee_sink_add_newcomer(struct bee_note_sink *sink, uint32_t pid, bool is_exec)
+{
+	uint64_t after_exec = sink->awaits_arguments ? MAX_DRAINS_FOR_ARGUMENTS : 1;
+
+	bee_map_put(&sink->newcomers, pid, is_exec ? after_exec : DRAINS_AFTER_FORK);
+}
+
+static bool lacks_arguments(uint32_t pid)
+{
+	struct bee_buf text = { 0 };
+	bool is_empty = bee_proc_read(pid, "cmdline", &text) && !text.len;
+
+	free(text.at);
+	return is_empty;
+}
+
 void bee_snapshot_newcomers(struct bee_note_sink *sink)
 {
 	struct bee_map waiting = sink->newcomers;
 
 	sink->newcomers = (struct bee_map){ 0 };
 	bee_map_for_each(entry, &waiting) {
-		if (entry->value > 1)
+		if (entry->value > DRAINS_AFTER_FORK ? lacks_arguments((uint32_t)entry->key) :
+						       entry->value > 1)
 			bee_map_put(&sink->newcomers, entry->key, entry->value - 1);
 		else
 			snapshot_details(sink, (uint32_t)entry->key);

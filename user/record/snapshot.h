@@ -13,6 +13,7 @@ struct bee_note_sink {
 	struct bee_map newcomers; /* by pid: the drains until their details are read */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	uint64_t last_order;
+	bool awaits_arguments; /* the module does not send them */
 };
 
 uint64_t bee_sink_now_ns(const struct bee_note_sink *sink);
@@ -20,6 +21,8 @@ void bee_sink_add(struct bee_note_sink *sink, struct bee_note note);
 /* Opens the file, too. */
 void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping, uint64_t time_ns);
 
+/* For a process that has just been born, or is in the middle of an exec. */
+void bee_sink_add_newcomer(struct bee_note_sink *sink, uint32_t pid, bool is_exec);
 /* Reads the details of those that are due. */
 void bee_snapshot_newcomers(struct bee_note_sink *sink);
 /*
