@@ -70,6 +70,10 @@ def our_events(log):
     return by_cpu
 
 
+def without_cpus(events):
+    return [(*what[:2], what[3]) if what[0] == "waking" else what for what in events]
+
+
 @pytest.mark.needs("EVENT_TRACING", "4.19")
 def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
     guest.run(
@@ -96,7 +100,10 @@ def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
         later = sum(time < expected[0][0] for time, _ in ours[cpu])
         found = [what for _, what in ours[cpu]]
         candidates = [found[start : start + len(expected)] for start in range(later - 3, later + 3)]
-        assert [what for _, what in expected] in candidates
+        wanted = [what for _, what in expected]
+        (ours_too, *_) = (run for run in candidates if without_cpus(run) == without_cpus(wanted))
+        # Between the two probes, another CPU may move a woken thread that has not yet slept.
+        assert sum(a != b for a, b in zip(ours_too, wanted)) <= len(wanted) / 100
     everything = [what for events in theirs.values() for _, what in events]
     assert len(everything) > 400
     states = {state for kind, _, state, _ in everything if kind == "switch"}
