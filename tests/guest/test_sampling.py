@@ -104,7 +104,8 @@ def test_description_has_each_process_with_its_details(guest, beeread, workdir):
     first = next(process for process in by_command.values() if process["pid"] == 1)
     ours, theirs = (dict(n.split("=") for n in p["namespaces"].split()) for p in (first, sleeper))
     assert {kind for kind in ours if ours[kind] != theirs[kind]} == {"uts"}
-    assert by_command["/bin/true brief"]["executable"].endswith("bin/true")
+    if "CONFIG_TRACEPOINTS" in guest.config:  # or it is gone before its arguments can be read
+        assert by_command["/bin/true brief"]["executable"].endswith("bin/true")
 
 
 def test_a_program_that_is_gone_before_the_reader_looks_is_still_named(guest, workdir):
