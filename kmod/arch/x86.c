@@ -117,7 +117,7 @@ static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
 		if (!address || !bee_walk_add(walk, address))
 			break;
 	}
-	return !unwind_error(&state);
+	return !unwind_error(&state) || bee_unwound_to_entry(&state);
 }
 #else
 #include "compat/x86_dump_trace.h"

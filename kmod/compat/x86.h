@@ -15,6 +15,13 @@
 #define unwind_error(state) false
 #endif
 
+/* In older kernels the entries of 32-bit system calls have no ORC data, and so end in an error. */
+#ifdef CONFIG_UNWINDER_ORC
+#define bee_unwound_to_entry(state) ((state)->sp == (unsigned long)task_pt_regs(current))
+#else
+#define bee_unwound_to_entry(state) false
+#endif
+
 #ifdef BEE_HAVE_X86_FSBASE
 #define bee_fs_base(task) ((task)->thread.fsbase)
 #else
