@@ -211,10 +211,9 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	session->translator.stacks.memos =
 		(struct bee_memos){ device, sizing.memo_sets, session->clock_offset_ns };
 	return bee_sideband_start(
-		&(struct bee_sideband_config){ &session->files, device->info.nr_cpus,
-					       sizing.sideband_bytes, followed_pid,
-					       session->clock_offset_ns,
-					       !(config->sources & BEE_SOURCE_TASKS) },
+		&(struct bee_sideband_config){
+			&session->files, device->info.nr_cpus, sizing.sideband_bytes, followed_pid,
+			session->clock_offset_ns, !(config->sources & BEE_SOURCE_TASKS) },
 		err, &session->sideband);
 }
 
