@@ -64,7 +64,7 @@ static __always_inline bool wants_stack(const struct bee_session *session, enum 
 
 /*
  * Inlined into the probe, so that a stack starts with the probe's caller. With a constant
- * @with_stack, a plain record takes a sixth fewer instructions.
+ * @with_stack, a plain record takes fewer instructions.
  */
 static __always_inline void write_record(const struct bee_session *session,
 					 enum bee_record_type type, u8 detail, u16 number,

@@ -168,7 +168,7 @@ static void read_namespaces(int dir_fd, struct bee_details *out)
 	close(fd);
 }
 
-/* This runs at each fork and exec on the machine. */
+/* This runs for each new process and program on the machine. */
 void bee_proc_details(uint32_t tid, struct bee_details *out)
 {
 	int dir_fd = bee_proc_open(tid, "", O_PATH);
