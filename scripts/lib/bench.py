@@ -75,12 +75,12 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def timed(*command: object, output: Path = Path("/dev/null")) -> Usage:
+def timed(*command: object, output: Path = Path("/dev/null"), given: str | None = None) -> Usage:
     """Through time(1), since a child of this process would start with its peak."""
     with tempfile.NamedTemporaryFile("r") as usage, output.open("wb") as out:
         words = ["time", "-o", usage.name, "-f", "%M", *map(str, command)]
         before = _children_seconds()
-        done = subprocess.run(words, stdout=out, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(words, input=given, stdout=out, stderr=subprocess.PIPE, text=True)
         require(done.returncode == 0, f"{command[0]} failed:", done.stderr)
         return Usage(_children_seconds() - before, int(usage.read()) * 1024 / 1e6, done.stderr)
 

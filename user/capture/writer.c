@@ -51,7 +51,7 @@ struct segment {
 
 struct bee_writer {
 	int fd, next_fd, tables_fd;
-	uint64_t tables_room_bytes, segment_limit_bytes;
+	uint64_t tables_room_bytes, max_segment_bytes;
 	char *path;
 	int failure; /* an errno */
 	uint64_t bytes_written;
@@ -66,7 +66,7 @@ struct bee_writer *bee_writer_create(int fd, const char *path)
 	struct bee_writer *writer = bee_new(struct bee_writer);
 
 	writer->fd = writer->next_fd = fd;
-	writer->segment_limit_bytes = SEGMENT_BYTES;
+	writer->max_segment_bytes = UINT64_MAX;
 	writer->path = bee_strdup(path);
 	return writer;
 }
@@ -213,7 +213,7 @@ void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_by
 
 void bee_writer_limit_segments(struct bee_writer *writer, uint64_t bytes)
 {
-	writer->segment_limit_bytes = BEE_MIN(bytes, SEGMENT_BYTES);
+	writer->max_segment_bytes = bytes;
 }
 
 static struct fill measure(const struct bee_writer *writer)
@@ -234,11 +234,9 @@ void bee_writer_end_opening(struct bee_writer *writer)
 bool bee_writer_is_full(const struct bee_writer *writer)
 {
 	struct fill now = measure(writer), opening = writer->segment.opening;
-	uint64_t limit_bytes = writer->segment_limit_bytes;
+	uint64_t usual_bytes = BEE_MAX(SEGMENT_BYTES, SEGMENT_OPENINGS * opening.bytes);
 
-	if (limit_bytes == SEGMENT_BYTES)
-		limit_bytes = BEE_MAX(limit_bytes, SEGMENT_OPENINGS * opening.bytes);
-	return now.bytes - opening.bytes >= limit_bytes ||
+	return now.bytes - opening.bytes >= BEE_MIN(usual_bytes, writer->max_segment_bytes) ||
 	       now.text_bytes - opening.text_bytes >= SEGMENT_TEXT_BYTES ||
 	       now.ids - opening.ids >= SEGMENT_IDS;
 }

@@ -13,6 +13,13 @@
 #define GAP_OFFSET 1
 #define FIRST_PLACELESS_OFFSET ((uint64_t)1 << 31)
 
+/* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
+#ifdef __arm__
+#define RETURNS_TO_LABELS true
+#else
+#define RETURNS_TO_LABELS false
+#endif
+
 void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files)
 {
 	*frames = (struct bee_kernel_frames){ bee_kallsyms_create("/proc"), files };
@@ -104,7 +111,6 @@ uint32_t bee_kernel_frame_by_name(struct bee_kernel_frames *frames, struct bee_w
 	return named_frame(frames, writer, &(struct bee_kernel_place){ module, offset, function });
 }
 
-/* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
 static bool is_return_label(const char *function)
 {
 	function = function ? function + strspn(function, "_") : "";
@@ -112,22 +118,24 @@ static bool is_return_label(const char *function)
 }
 
 static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *writer,
-			uint64_t address)
+			uint64_t address, bool is_return)
 {
-	uint64_t entry = bee_map_get(&frames->by_address, address);
+	/* A return address may lie past the end of the function that made the call. */
+	uint64_t inside = address - is_return, entry = bee_map_get(&frames->by_address, inside);
 	struct bee_kernel_place place;
 
 	if (entry)
 		return entry;
 
-	bool is_known = (bee_kallsyms_find(frames->kallsyms, address + 1, &place) &&
+	bool is_known = (RETURNS_TO_LABELS && is_return &&
+			 bee_kallsyms_find(frames->kallsyms, address, &place) &&
 			 is_return_label(place.function)) ||
-			bee_kallsyms_find(frames->kallsyms, address, &place);
+			bee_kallsyms_find(frames->kallsyms, inside, &place);
 
 	if (!is_known)
 		place = (struct bee_kernel_place){ NULL, UNKNOWN_OFFSET };
 	entry = named_frame(frames, writer, &place) | (!is_known || place.module ? IN_MODULE : 0);
-	bee_map_put(&frames->by_address, address, entry);
+	bee_map_put(&frames->by_address, inside, entry);
 	return entry;
 }
 
@@ -154,16 +162,16 @@ const char *bee_kernel_function(struct bee_kernel_frames *frames, uint64_t addre
 }
 
 uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,
-			  uint64_t address)
+			  uint64_t address, bool is_return)
 {
 	if (frames->segment != bee_writer_segment(writer)) {
 		frames->segment = bee_writer_segment(writer);
 		bee_map_free(&frames->by_address);
 	}
 
-	uint64_t entry = look_up(frames, writer, address);
+	uint64_t entry = look_up(frames, writer, address, is_return);
 
 	if (entry & IN_MODULE && modules_have_changed(frames))
-		entry = look_up(frames, writer, address);
+		entry = look_up(frames, writer, address, is_return);
 	return (uint32_t)entry;
 }

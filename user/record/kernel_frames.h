@@ -28,7 +28,7 @@ void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *
 void bee_kernel_frames_free(struct bee_kernel_frames *frames);
 
 uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,
-			  uint64_t address);
+			  uint64_t address, bool is_return);
 /* NULL if it has no name. */
 const char *bee_kernel_function(struct bee_kernel_frames *frames, uint64_t address);
 /* For /proc, which gives names and no addresses. @module may be NULL. */

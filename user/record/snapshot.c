@@ -12,6 +12,8 @@
 /* Details are dear, and most children soon exec, which changes them. */
 #define DRAINS_AFTER_FORK 2
 #define MAX_DRAINS_FOR_ARGUMENTS 100
+/* With a newcomer's count of drains: it is due as soon as it has arguments. */
+#define UNTIL_ARGUMENTS ((uint64_t)1 << 32)
 
 uint64_t bee_sink_now_ns(const struct bee_note_sink *sink)
 {
@@ -56,7 +58,8 @@ static void snapshot_details(struct bee_note_sink *sink, uint32_t pid)
 
 void bee_sink_add_newcomer(struct bee_note_sink *sink, uint32_t pid, bool is_exec)
 {
-	uint64_t after_exec = sink->awaits_arguments ? MAX_DRAINS_FOR_ARGUMENTS : 1;
+	uint64_t after_exec = sink->awaits_arguments ? UNTIL_ARGUMENTS | MAX_DRAINS_FOR_ARGUMENTS :
+						       1;
 
 	bee_map_put(&sink->newcomers, pid, is_exec ? after_exec : DRAINS_AFTER_FORK);
 }
@@ -76,11 +79,12 @@ void bee_snapshot_newcomers(struct bee_note_sink *sink)
 
 	sink->newcomers = (struct bee_map){ 0 };
 	bee_map_for_each(entry, &waiting) {
-		if (entry->value > DRAINS_AFTER_FORK ? lacks_arguments((uint32_t)entry->key) :
-						       entry->value > 1)
-			bee_map_put(&sink->newcomers, entry->key, entry->value - 1);
+		uint32_t pid = (uint32_t)entry->key, drains = (uint32_t)entry->value;
+
+		if (drains == 1 || (entry->value & UNTIL_ARGUMENTS && !lacks_arguments(pid)))
+			snapshot_details(sink, pid);
 		else
-			snapshot_details(sink, (uint32_t)entry->key);
+			bee_map_put(&sink->newcomers, pid, entry->value - 1);
 	}
 	bee_map_free(&waiting);
 }

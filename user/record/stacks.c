@@ -141,12 +141,11 @@ static uint32_t add_kernel_frames(struct bee_stacks *stacks, struct bee_writer *
 		stack = bee_writer_call(writer, stack,
 					bee_kernel_gap_frame(&stacks->kernel, writer));
 	while (nr_frames--) {
-		/* A return address may lie past the end of the function that made the call. */
 		bool is_return = nr_frames || !(flags & BEE_STACK_KERNEL_PC);
 
 		stack = bee_writer_call(writer, stack,
-					bee_kernel_frame(&stacks->kernel, writer,
-							 frames[nr_frames] - is_return));
+					bee_kernel_frame(&stacks->kernel, writer, frames[nr_frames],
+							 is_return));
 	}
 	return stack;
 }

@@ -209,6 +209,30 @@ static BEE_ALWAYS_INLINE bool translate_waking(struct bee_translator *translator
 	return true;
 }
 
+static BEE_ALWAYS_INLINE bool translate(struct bee_translator *translator, uint32_t cpu,
+					const struct bee_record *record)
+{
+	bool is_long_enough = record->size_bytes >= sizeof(struct bee_task_record);
+
+	if (record->type == BEE_RECORD_SWITCH) {
+		if (!is_long_enough || !translate_switch(translator, cpu, record))
+			return false;
+	} else if (record->type == BEE_RECORD_WAKING) {
+		if (!is_long_enough || !translate_waking(translator, cpu, record))
+			return false;
+	} else {
+		return bee_translate_other(translator, cpu, record);
+	}
+	translator->delivered++;
+	return true;
+}
+
+bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
+			  const struct bee_record *record)
+{
+	return translate(translator, cpu, record);
+}
+
 /* Nearly all records are switches and wakings, so the loop is here, where those can be inlined. */
 bool bee_translate_ring(struct bee_translator *translator, struct bee_ring *ring, uint64_t until_ns,
 			uint32_t limit)
@@ -217,19 +241,8 @@ bool bee_translate_ring(struct bee_translator *translator, struct bee_ring *ring
 	uint32_t cpu = ring->cpu;
 
 	for (; limit && (record = bee_ring_peek(ring)) && record->time_ns < until_ns; limit--) {
-		bool is_long_enough = record->size_bytes >= sizeof(struct bee_task_record);
-
-		if (record->type == BEE_RECORD_SWITCH) {
-			if (!is_long_enough || !translate_switch(translator, cpu, record))
-				return false;
-			translator->delivered++;
-		} else if (record->type == BEE_RECORD_WAKING) {
-			if (!is_long_enough || !translate_waking(translator, cpu, record))
-				return false;
-			translator->delivered++;
-		} else if (!bee_translate_other(translator, cpu, record)) {
+		if (!translate(translator, cpu, record))
 			return false;
-		}
 		bee_ring_consume(ring, record);
 	}
 	return true;

@@ -223,13 +223,3 @@ bool bee_translate_first(struct bee_translator *translator, struct bee_merge *me
 	bee_merge_reorder(merge);
 	return true;
 }
-
-bool bee_translate_record(struct bee_translator *translator, uint32_t cpu,
-			  const struct bee_record *record)
-{
-	struct bee_ring_control control;
-	struct bee_ring alone = { &control, (const uint8_t *)record, 1U << 31, record->size_bytes,
-				  .cpu = cpu };
-
-	return bee_translate_ring(translator, &alone, UINT64_MAX, 1) && !alone.is_corrupt;
-}

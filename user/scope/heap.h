@@ -3,6 +3,7 @@
 #ifndef BEE_SCOPE_HEAP_H
 #define BEE_SCOPE_HEAP_H
 
+#include "base/util.h"
 #include "scope/library.h"
 
 #define BEE_HEAP_PAGES 16384
@@ -27,7 +28,7 @@ void bee_heap_forget(uintptr_t key);
 /* Counts an allocation, if it is sure not to be sampled. */
 static inline bool bee_heap_is_quiet(size_t bytes)
 {
-	if (__builtin_expect(bytes >= bee_heap_sampler.quiet_bytes, 0))
+	if (BEE_UNLIKELY(bytes >= bee_heap_sampler.quiet_bytes))
 		return false;
 	bee_heap_sampler.quiet_bytes -= bytes;
 	return true;
@@ -41,7 +42,7 @@ static inline uint32_t *bee_heap_page(uintptr_t key)
 
 static inline bool bee_heap_may_be_sampled(uintptr_t key)
 {
-	return __builtin_expect(BEE_LOAD(*bee_heap_page(key)) != 0, 0);
+	return BEE_UNLIKELY(BEE_LOAD(*bee_heap_page(key)));
 }
 
 #endif

@@ -40,7 +40,7 @@ static __attribute__((noinline, cold)) void find_next(void)
 	next.pvalloc = dlsym(RTLD_NEXT, "pvalloc");
 }
 
-#define HAS_NEXT(function) (__builtin_expect(!!next.function, 1) || (find_next(), next.function))
+#define HAS_NEXT(function) (BEE_LIKELY(next.function) || (find_next(), next.function))
 
 static void *noted(void *memory, size_t bytes, const void *return_address)
 {

@@ -115,9 +115,8 @@ static inline bool apply_steps(struct bee_walk *walk, const struct bee_rule *rul
 	return true;
 }
 
-static inline __attribute__((always_inline)) bool follow_rule(struct bee_walk *walk,
-							      const struct bee_rule *rule,
-							      struct position *at)
+static BEE_ALWAYS_INLINE bool follow_rule(struct bee_walk *walk, const struct bee_rule *rule,
+					  struct position *at)
 {
 	const struct position callee = *at;
 	uint64_t result;

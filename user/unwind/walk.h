@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "base/util.h"
 #include "unwind/arch.h"
 #include "unwind/unwind.h"
 
@@ -55,8 +56,7 @@ static inline void bee_trail_add(struct bee_unwind_trail *trail, uint64_t addres
 	trail->words[trail->nr_words++].value = value;
 }
 
-static inline __attribute__((always_inline)) bool bee_walk_word(struct bee_walk *walk,
-								uint64_t address, uint64_t *out)
+static BEE_ALWAYS_INLINE bool bee_walk_word(struct bee_walk *walk, uint64_t address, uint64_t *out)
 {
 	size_t size = walk->arch->word_bytes;
 
@@ -80,8 +80,7 @@ static inline __attribute__((always_inline)) bool bee_walk_word(struct bee_walk 
 	return true;
 }
 
-static inline __attribute__((always_inline)) bool bee_walk_reg(struct bee_walk *walk,
-							       unsigned int reg, uint64_t *out)
+static BEE_ALWAYS_INLINE bool bee_walk_reg(struct bee_walk *walk, unsigned int reg, uint64_t *out)
 {
 	struct bee_location *location = &walk->regs[reg];
 
