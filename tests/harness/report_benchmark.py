@@ -2,17 +2,15 @@
 """The measurements of scripts/benchmarks/reports."""
 
 import contextlib
-import os
 import random
 import re
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
 from harness.browser import Browser
+from lib import bench
 
-BEEREAD = "build/beeread"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 FUNCTIONS = 5000
 
@@ -41,27 +39,17 @@ def write_stacks(path, count):
     return total
 
 
-def cpu_seconds(command, output):
-    with output.open("w") as out:
-        child = subprocess.Popen(command, stdout=out)
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, command
-    return usage.ru_utime + usage.ru_stime
-
-
 def svg_row(folder):
     stacks, svg = folder / "million.folded", folder / "out.svg"
     total = write_stacks(stacks, 10**6)
     seconds = []
-    for command in [BEEREAD, "--format", "svg", "-i"], ["perl", FLAMEGRAPH]:
-        seconds.append(cpu_seconds([*command, stacks], svg))
+    for command in [bench.BEEREAD, "--format", "svg", "-i"], ["perl", FLAMEGRAPH]:
+        seconds.append(bench.timed(*command, stacks, output=svg).seconds)
         drawn = re.search(r"all \(([\d,]+) samples", svg.read_text())[1]
         assert drawn == f"{total:,}", (command, drawn)
     ours, theirs = seconds
-    print(
-        f"| A million folded lines to SVG | {ours:.2f} s | flamegraph.pl {theirs:.1f} s "
-        f"| {theirs / ours:.1f} times faster | 10 times |"
-    )
+    peer, ratio = f"flamegraph.pl {theirs:.1f} s", f"{theirs / ours:.1f} times faster"
+    bench.row("A million folded lines to SVG", f"{ours:.2f} s", peer, ratio, "10 times")
 
 
 def page_ms(browser):
@@ -74,7 +62,7 @@ def page_ms(browser):
 def html_rows(folder):
     stacks, html = folder / "large.folded", folder / "out.html"
     total = write_stacks(stacks, 10**5)
-    cpu_seconds([BEEREAD, "--format", "html", "-i", stacks], html)
+    bench.timed(bench.BEEREAD, "--format", "html", "-i", stacks, output=html)
     opens, zooms = [], []
     with contextlib.closing(Browser()) as browser:
         browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
@@ -91,8 +79,8 @@ def html_rows(folder):
                 assert browser.find("#breadcrumb").text != trail
         assert browser.errors() == []
     work = "HTML report of 100,000 stacks"
-    print(f"| {work}: opening | {statistics.median(opens):.0f} ms | | | under 1 s |")
-    print(f"| {work}: zooming | {statistics.median(zooms):.0f} ms | | | under 50 ms |")
+    bench.row(f"{work}: opening", f"{statistics.median(opens):.0f} ms", aim="under 1 s")
+    bench.row(f"{work}: zooming", f"{statistics.median(zooms):.0f} ms", aim="under 50 ms")
 
 
 if __name__ == "__main__":
