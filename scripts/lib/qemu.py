@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import cache, emulator
-from .kernel import Kernel
+from .kernel import Kernel, read_config
 
 KVM_PROBE_SECONDS = 10
 
@@ -23,6 +23,7 @@ KERNEL_ARGUMENTS = (
     # So that an NMI makes a hung x86 guest show every task and every CPU.
     "unknown_nmi_panic",
     "panic_print=0x41",
+    "hung_task_panic=1",  # short of a panic, its backtrace is below the log level
 )
 
 
@@ -93,6 +94,9 @@ def command(
     arguments = " ".join((f"console={kernel.arch.console}", *KERNEL_ARGUMENTS, options.append))
     if kernel.has_pseudo_nmi:
         arguments += " irqchip.gicv3_pseudo_nmi=1"
+    if "CONFIG_DEBUG_KMEMLEAK" in read_config(kernel.kdir):
+        # Each free queues an RCU callback. In a storm, CPU hotplug would wait minutes behind them.
+        arguments += " rcupdate.rcu_expedited=1"
     words = [
         *_base(kernel),
         *_processor(kernel, options),

@@ -13,6 +13,9 @@ from lib.host import Failure
 from lib.kernel import read_config
 from lib.machine import Machine
 
+# A timeout is there to catch a hang, and a debug kernel is this much slower.
+LOCKDEP_SLOWDOWN = 5
+
 
 class Guest:
     """Boots at the first command, and again after it has died or a test wants other options."""
@@ -46,6 +49,7 @@ class Guest:
         """
         __tracebackhide__ = True
         machine = self._ready_machine()
+        timeout *= LOCKDEP_SLOWDOWN if "CONFIG_PROVE_LOCKING" in self.config else 1
         command = ["bash", "-ec" if check else "-c", script]
         out, errors = io.BytesIO(), io.BytesIO()
         try:
