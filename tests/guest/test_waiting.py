@@ -191,16 +191,23 @@ def test_running_and_runnable_times_are_the_kernels(guest, replay):
         f"""echo 1 > /proc/sys/kernel/sched_schedstats || true
         beeread --view wall -o live.folded -- {guest.compile("waits")} compete"""
     )
-    lines = [line.split() for line in done.stdout.splitlines()]
+    lines = [map(int, line.split()) for line in done.stdout.splitlines()]
     assert len(lines) == 3
-    for tid, running_ns, runnable_ns, _ in lines:
+    compared = 0
+    for tid, switches, running_ns, runnable_ns, counted_waits in lines:
         # By id, since its first wait comes before it has taken its name.
         own = replay("out.folded", "--view=wall", f"--tid={tid}")
         runnable = own.through("[runnable]") + own.through("[preempted]")
         running = own - runnable - own.through("[blocked]")
         assert not own.through("[unknown]")
-        assert running.total() == pytest.approx(int(running_ns) / 1000, rel=0.02)
-        assert runnable.total() == pytest.approx(int(runnable_ns) / 1000, rel=0.02)
+        assert running.total() == pytest.approx(running_ns / 1000, rel=0.02)
+        if counted_waits < switches:
+            # The kernel's sum leaves out a preemption that comes on the way into a sleep.
+            assert runnable.total() > runnable_ns / 1000
+        else:
+            assert runnable.total() == pytest.approx(runnable_ns / 1000, rel=0.02)
+            compared += 1
+    assert compared
 
 
 @steady_clock

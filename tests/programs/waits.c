@@ -4,7 +4,7 @@
  *
  * nap:     sleeps 100 ms in one function and 300 ms in another.
  * mutex:   a thread named "waiter" blocks on a mutex that one named "owner" releases.
- * compete: three threads work and sleep. Prints the id and the kernel's schedstat of each.
+ * compete: three threads work and sleep. Prints the id, switches and kernel's schedstat of each.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -113,6 +113,23 @@ static void *work_and_sleep(void *argument)
 	return NULL;
 }
 
+static long count_switches(const struct rival *rival)
+{
+	char text[128];
+	long total = 0, count;
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/proc/self/task/%ld/status", rival->tid);
+	file = fopen(text, "r");
+	if (!file)
+		return -1;
+	while (fgets(text, sizeof(text), file))
+		if (strstr(text, "ctxt_switches") && sscanf(text, "%*s %ld", &count) == 1)
+			total += count;
+	fclose(file);
+	return total;
+}
+
 static int print_schedstat(const struct rival *rival)
 {
 	char text[128];
@@ -123,7 +140,7 @@ static int print_schedstat(const struct rival *rival)
 	if (!file)
 		return 1;
 	if (fgets(text, sizeof(text), file))
-		printf("%ld %s", rival->tid, text);
+		printf("%ld %ld %s", rival->tid, count_switches(rival), text);
 	return fclose(file);
 }
 
