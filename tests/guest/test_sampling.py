@@ -27,7 +27,10 @@ def test_kernel_frames_stand_above_user_frames(guest, workdir):
     for stack in stacks:
         in_kernel = [frame.endswith("_[k]") for frame in stack[1:]]
         assert in_kernel == sorted(in_kernel), stack
-    reading = stacks.where(lambda s: {"vfs_read_[k]", "__vfs_read_[k]"} & set(s)).with_user_frames()
+    # With nothing to do after the driver's read(), and no frame pointers, vfs_read() jumps to it.
+    jumps = "CONFIG_UNWINDER_ORC" in guest.config and "CONFIG_FSNOTIFY" not in guest.config
+    callers = {"ksys_read_[k]"} if jumps else {"vfs_read_[k]", "__vfs_read_[k]"}
+    reading = stacks.where(lambda stack: callers & set(stack)).with_user_frames()
     assert reading.total() > stacks.total() / 2
     # Nothing of the interrupt that took the sample. A softirq may truly run at an interrupt's end.
     ours = re.compile(r"bee_|on_overflow|perf_swevent|perf_event_overflow|stack_trace_save")
