@@ -193,10 +193,13 @@ def test_running_and_runnable_times_are_the_kernels(guest, replay):
     )
     lines = [map(int, line.split()) for line in done.stdout.splitlines()]
     assert len(lines) == 3
+    sleeps = [line for line in replay("out.ndjson") if line.get("state") == "sleeping"]
     compared = 0
     for tid, switches, running_ns, runnable_ns, counted_waits in lines:
+        # The kernel's sums were read in its last sleep, and so lack what it takes to exit.
+        end_ms = max(line["time_ns"] for line in sleeps if line["tid"] == tid) // 10**6 + 2
         # By id, since its first wait comes before it has taken its name.
-        own = replay("out.folded", "--view=wall", f"--tid={tid}")
+        own = replay("out.folded", "--view=wall", f"--tid={tid}", f"--duration={end_ms}ms")
         runnable = own.through("[runnable]") + own.through("[preempted]")
         running = own - runnable - own.through("[blocked]")
         assert not own.through("[unknown]")
