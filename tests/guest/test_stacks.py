@@ -100,10 +100,11 @@ def test_deep_huge_alternate_and_generated_frames(guest, workdir):
 def test_stripped_go_and_pythons_stubs(guest, workdir):
     subprocess.run(["strip", symbols.build_go(workdir)], check=True)
     python = guest.compile("hard_stacks", "-DAS_PYTHON")
+    # The ring must hold the copies that come while an emulated reader loads the Go tables.
     guest.run(
         f"""
         cp goroutine {python} /var/tmp
-        beeread --no-inlines -o out.folded -- sh -ec '
+        beeread --no-inlines --ring-size 16M -o out.folded -- sh -ec '
             cd /var/tmp; ./goroutine; ./hard_stacks generated'
         """
     )
