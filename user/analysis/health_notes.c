@@ -35,6 +35,10 @@ static const struct {
 	[BEE_STOP_OVERHEAD] = { "overhead",
 				"not taken, as the module had used up its share of a CPU",
 				"lower -F, follow one process with -p, or raise --max-overhead" },
+	[BEE_STOP_HEAP_GENERATED] = { "heap-generated",
+				      "a heap sample ends at code of no known file, such as a JIT's" },
+	[BEE_STOP_HEAP_REFUSED] = { "heap-refused", "the heap sampler may not read its own process",
+				    "allow process_vm_readv in the seccomp filter, on a kernel with CONFIG_CROSS_MEMORY_ATTACH" },
 };
 
 const char *bee_stop_key(enum bee_stop stop)
@@ -68,8 +72,8 @@ static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop s
 		add_count(&text, blamed[i].stacks);
 		bee_buf_add_text(&text, ")");
 	}
-	bee_report_note(report, "%s: %s; %s", bee_buf_text(&text), stops[stop].cause,
-			stops[stop].remedy);
+	bee_report_note(report, "%s: %s%s%s", bee_buf_text(&text), stops[stop].cause,
+			stops[stop].remedy ? "; " : "", stops[stop].remedy ?: "");
 	bee_vec_free(&text);
 }
 

@@ -71,6 +71,16 @@ static inline uint64_t bee_take_varint(struct bee_cursor *cur)
 	return 0;
 }
 
+/* Signed LEB128, in two's complement. */
+static inline uint64_t bee_take_signed_varint(struct bee_cursor *cur)
+{
+	size_t before = bee_cursor_left(cur);
+	uint64_t value = bee_take_varint(cur);
+	size_t bits = 7 * (before - bee_cursor_left(cur));
+
+	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
+}
+
 /* A NUL-ended string; "" if it has no end. */
 static inline const char *bee_take_text(struct bee_cursor *cur)
 {

@@ -20,6 +20,8 @@ enum bee_stop {
 	BEE_STOP_OUTSIDER, /* the task is outside the recorder's pid namespace */
 	BEE_STOP_DEFERRED, /* the copy is kept in the capture, to be unwound at replay */
 	BEE_STOP_OVERHEAD, /* not taken, to keep to --max-overhead */
+	BEE_STOP_HEAP_GENERATED, /* the heap sampler met code of no file that it knows */
+	BEE_STOP_HEAP_REFUSED, /* the kernel would not copy the stack for the heap sampler */
 	BEE_NR_STOPS
 };
 

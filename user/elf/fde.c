@@ -54,15 +54,6 @@ static bool fail(struct bee_fde_table *table)
 	return bee_elf_complain(table->elf, "has damaged unwind tables");
 }
 
-static uint64_t take_signed_varint(struct bee_cursor *cur)
-{
-	size_t before = bee_cursor_left(cur);
-	uint64_t value = bee_take_varint(cur);
-	size_t bits = 7 * (before - bee_cursor_left(cur));
-
-	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
-}
-
 /* A number in a DW_EH_PE_ encoding. @here is its own address. */
 static uint64_t take_encoded(const struct bee_fde_table *table, struct bee_cursor *cur,
 			     uint8_t encoding, uint64_t here)
@@ -75,7 +66,7 @@ static uint64_t take_encoded(const struct bee_fde_table *table, struct bee_curso
 	case DW_EH_PE_uleb128:
 		return base + bee_take_varint(cur);
 	case DW_EH_PE_sleb128:
-		return base + take_signed_varint(cur);
+		return base + bee_take_signed_varint(cur);
 	case DW_EH_PE_udata2:
 		return base + bee_take_le(cur, 2);
 	case DW_EH_PE_sdata2:
