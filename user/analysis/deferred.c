@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/deferred.h"
 
+#include "base/budget.h"
 #include "unwind/copy.h"
 
 #define RULE_BUDGET_BYTES (64 * BEE_MIB)
@@ -107,10 +108,11 @@ static uint32_t unwind_copy(void *context, uint32_t recorded, const void *bytes,
 struct bee_deferred *bee_deferred_create(struct bee_capture *capture, struct bee_finder *finder)
 {
 	struct bee_deferred *deferred = bee_new(struct bee_deferred);
+	uint64_t room = bee_budget_room(BEE_SHARE_HALF);
 
 	deferred->capture = capture;
 	deferred->finder = finder;
-	deferred->unwinder = bee_unwinder_create(RULE_BUDGET_BYTES);
+	deferred->unwinder = bee_unwinder_create((size_t)BEE_MIN(RULE_BUDGET_BYTES, room / 2));
 	bee_unwinder_set_search(deferred->unwinder, &finder->search);
 	deferred->nr_files = capture->files.len;
 	deferred->files = bee_alloc(deferred->nr_files, sizeof(struct file));

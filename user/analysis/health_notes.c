@@ -189,4 +189,5 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_file(timeline, report);
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
+	bee_namer_add_notes(timeline->namer, report);
 }

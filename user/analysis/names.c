@@ -133,3 +133,8 @@ size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_
 	*out = functions->at;
 	return finder->options->no_inlines ? 1 : functions->len;
 }
+
+void bee_namer_add_notes(const struct bee_namer *namer, struct bee_report *report)
+{
+	bee_name_lookup_add_notes(&namer->lookup, report);
+}

@@ -3,6 +3,7 @@
 #ifndef BEE_ANALYSIS_NAMES_H
 #define BEE_ANALYSIS_NAMES_H
 
+#include "analysis/table.h"
 #include "capture/reader.h"
 #include "capture/writer.h"
 #include "elf/file.h"
@@ -35,6 +36,9 @@ void bee_namer_destroy(struct bee_namer *namer);
 
 /* Gives how many functions @frame stands for, at least one, outermost first. */
 size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_function **out);
+
+/* Adds a note for each thing that the names lack, with its remedy. Name the frames first. */
+void bee_namer_add_notes(const struct bee_namer *namer, struct bee_report *report);
 
 /* What the recorder has held on to, since the path may by now lead elsewhere or nowhere. */
 struct bee_held_file {

@@ -18,6 +18,14 @@ struct batch {
 	const uint32_t *frames;
 	uint64_t *offsets;
 	size_t count;
+	uint32_t lacks; /* name flags */
+	bool has_improved;
+};
+
+static const uint32_t flags_by_lack[BEE_NR_LACKS] = {
+	[BEE_LACKS_ROOM_FOR_SYMBOLS] = BEE_NAME_SYMBOLS_TOO_LARGE,
+	[BEE_LACKS_ROOM_FOR_DWARF] = BEE_NAME_DWARF_TOO_LARGE,
+	[BEE_LACKS_SOUND_DWARF] = BEE_NAME_DWARF_UNREADABLE,
 };
 
 static int compare_frames(const void *left, const void *right, void *frames)
@@ -47,7 +55,7 @@ static bool needs_lookup(const struct bee_finder *finder, uint32_t id)
 	const struct bee_name_info *name = stored_name(capture, id);
 	uint32_t kind = capture->files.at[capture->frames.at[id].file].kind;
 
-	if (!name || name->source)
+	if (!name || (name->source && !(name->flags & BEE_NAME_LACKS)))
 		return !name;
 	return kind == BEE_FILE_KERNEL ? !!finder->options->vmlinux :
 					 kind == BEE_FILE_ELF && bee_has_more_files(finder);
@@ -57,9 +65,15 @@ void bee_name_lookup_start(struct bee_name_lookup *lookup)
 {
 	const struct bee_capture *capture = lookup->finder.capture;
 
-	for (uint32_t frame = 1; frame < capture->frames.len; frame++)
+	for (uint32_t frame = 1; frame < capture->frames.len; frame++) {
+		const struct bee_name_info *name = stored_name(capture, frame);
+
+		if (name && name->flags & BEE_NAME_LACKS)
+			*bee_vec_slot(&lookup->lacks, capture->frames.at[frame].file) |=
+				name->flags & BEE_NAME_LACKS;
 		if (needs_lookup(&lookup->finder, frame))
 			bee_vec_push(&lookup->frames, frame);
+	}
 	if (lookup->frames.len)
 		qsort_r(lookup->frames.at, lookup->frames.len, sizeof(uint32_t), compare_frames,
 			capture->frames.at);
@@ -69,6 +83,7 @@ void bee_name_lookup_free(struct bee_name_lookup *lookup)
 {
 	bee_finder_free(&lookup->finder);
 	bee_vec_free(&lookup->frames);
+	bee_vec_free(&lookup->lacks);
 }
 
 static size_t count_frames_before(const struct bee_name_lookup *lookup, uint32_t file)
@@ -118,18 +133,21 @@ static bool is_improvement(const struct batch *batch, size_t index, const struct
 
 static void take_place(void *context, size_t index, const struct bee_place *place)
 {
-	const struct batch *batch = context;
+	struct batch *batch = context;
 	const struct bee_name_lookup *lookup = batch->lookup;
 	uint32_t frame = batch->frames[index];
 	bool is_hidden = batch->file->kind == BEE_FILE_KERNEL && !batch->offsets[index];
+	uint32_t lack = flags_by_lack[place->lack];
 
+	batch->lacks |= lack;
 	if (!is_improvement(batch, index, place))
 		return;
+	batch->has_improved |= stored_name(batch->capture, frame) != NULL;
 	if (!place->nr_functions || is_hidden) {
 		char *name = format_unknown(batch, is_hidden ? 0 : place->start);
 
-		lookup->found(lookup->context,
-			      &(struct bee_found_name){ frame, name, "", 0, BEE_NAME_UNKNOWN });
+		lookup->found(lookup->context, &(struct bee_found_name){ frame, name, "", 0,
+									 BEE_NAME_UNKNOWN | lack });
 		free(name);
 		return;
 	}
@@ -138,7 +156,8 @@ static void take_place(void *context, size_t index, const struct bee_place *plac
 
 		lookup->found(lookup->context,
 			      &(struct bee_found_name){ frame, function->symbol, function->source,
-							function->line, i ? BEE_NAME_INLINED : 0 });
+							function->line,
+							i ? BEE_NAME_INLINED : lack });
 	}
 }
 
@@ -194,5 +213,10 @@ void bee_name_lookup_file(struct bee_name_lookup *lookup, uint32_t file,
 	for (size_t i = 0; i < count; i++)
 		batch.offsets[i] = capture->frames.at[batch.frames[i]].offset;
 	name_batch(&lookup->finder, file, held, &batch);
+
+	/* What the stored names lack stands, unless better ones were found. */
+	uint32_t *lacks = bee_vec_slot(&lookup->lacks, file);
+
+	*lacks = batch.lacks | (batch.has_improved ? 0 : *lacks);
 	free(batch.offsets);
 }

@@ -18,6 +18,7 @@ struct bee_name_lookup {
 	void (*found)(void *context, const struct bee_found_name *name);
 	void *context;
 	BEE_VEC(uint32_t) frames; /* those to look up, by file and then by offset */
+	BEE_VEC(uint32_t) lacks; /* by file: which of BEE_NAME_LACKS its names have */
 };
 
 /* Whether the user has offered files that the recorder may not have had. */
@@ -33,5 +34,8 @@ bool bee_name_lookup_wants(const struct bee_name_lookup *lookup, uint32_t file);
  */
 void bee_name_lookup_file(struct bee_name_lookup *lookup, uint32_t file,
 			  const struct bee_held_file *held);
+
+/* Tells what the stored names lack, and those that have been looked up so far. */
+void bee_name_lookup_add_notes(const struct bee_name_lookup *lookup, struct bee_report *report);
 
 #endif

@@ -1,32 +1,64 @@
 // SPDX-License-Identifier: MIT
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 
-static void *checked(void *memory)
+const struct bee_alloc_guard *bee_alloc_guard;
+
+void bee_expect_allocation(size_t bytes)
 {
-	if (memory)
-		return memory;
+	if (bee_alloc_guard && bee_alloc_guard->expect_allocation)
+		bee_alloc_guard->expect_allocation(bytes);
+}
+
+void bee_expect_write(int fd, size_t bytes)
+{
+	if (bee_alloc_guard && bee_alloc_guard->expect_write)
+		bee_alloc_guard->expect_write(fd, bytes);
+}
+
+void bee_out_of_memory(void)
+{
+	if (bee_alloc_guard)
+		bee_alloc_guard->fail();
 	bee_say("out of memory; free some, or work on a shorter capture");
 	exit(EXIT_FAILURE);
 }
 
+static void *checked(void *memory)
+{
+	if (!memory)
+		bee_out_of_memory();
+	return memory;
+}
+
+static size_t total_bytes(size_t count, size_t size)
+{
+	if (size && count > SIZE_MAX / size)
+		bee_out_of_memory();
+	return BEE_MAX(count * size, 1);
+}
+
 void *bee_alloc(size_t count, size_t size)
 {
-	return checked(calloc(BEE_MAX(count, 1), BEE_MAX(size, 1)));
+	size_t bytes = total_bytes(count, size);
+
+	bee_expect_allocation(bytes);
+	return checked(calloc(bytes, 1));
 }
 
 void *bee_realloc(void *old, size_t count, size_t size)
 {
-	size_t bytes;
+	size_t bytes = total_bytes(count, size);
+	size_t held = bee_alloc_guard && old ? malloc_usable_size(old) : 0;
 
-	if (__builtin_mul_overflow(count, size, &bytes))
-		return checked(NULL);
-	return checked(realloc(old, BEE_MAX(bytes, 1)));
+	bee_expect_allocation(bytes - BEE_MIN(bytes, held));
+	return checked(realloc(old, bytes));
 }
 
 void *bee_memdup(const void *bytes, size_t size)
@@ -38,6 +70,7 @@ void *bee_memdup(const void *bytes, size_t size)
 
 char *bee_strdup(const char *text)
 {
+	bee_expect_allocation(strlen(text) + 1);
 	return checked(strdup(text));
 }
 
@@ -47,8 +80,12 @@ char *bee_format(const char *format, ...)
 	char *text;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
+
+	int length = vasprintf(&text, format, args);
+
 	va_end(args);
-	return checked(text);
+	if (length < 0)
+		bee_out_of_memory();
+	bee_expect_allocation((size_t)length + 1);
+	return text;
 }

@@ -8,6 +8,7 @@
 
 int bee_write_all(int fd, const void *bytes, size_t size)
 {
+	bee_expect_write(fd, size);
 	for (const char *at = bytes; size;) {
 		ssize_t written = write(fd, at, size);
 

@@ -17,3 +17,13 @@ void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_
 	*len = wanted;
 	return items;
 }
+
+void bee_vec_qsort(void *items, size_t len, size_t item_size,
+		   int (*compare)(const void *, const void *))
+{
+	if (!len)
+		return;
+	/* glibc sorts through a copy of the items, or of pointers to them if they are large. */
+	bee_expect_allocation(len * BEE_MIN(item_size, 32));
+	qsort(items, len, item_size, compare);
+}

@@ -14,6 +14,8 @@
 void *bee_vec_grow(void *items, size_t *cap, size_t wanted, size_t item_size)
 	__attribute__((returns_nonnull));
 void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_t item_size);
+void bee_vec_qsort(void *items, size_t len, size_t item_size,
+		   int (*compare)(const void *, const void *));
 
 #define bee_vec_reserve(vec, wanted)                                                \
 	((size_t)(wanted) > (vec)->cap ?                                            \
@@ -37,9 +39,8 @@ void *bee_vec_extend(void *items, size_t *len, size_t *cap, size_t wanted, size_
 					      (size_t)(index) + 1,                 \
 					      sizeof(__typeof__(*(vec)->at))))[(vec)->len - 1])
 
-#define bee_vec_sort(vec, compare)                                                            \
-	((vec)->len ? qsort((vec)->at, (vec)->len, sizeof(__typeof__(*(vec)->at)), compare) : \
-		      (void)0)
+#define bee_vec_sort(vec, compare) \
+	bee_vec_qsort((vec)->at, (vec)->len, sizeof(__typeof__(*(vec)->at)), compare)
 
 #define bee_vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->len = (vec)->cap = 0)
 

@@ -120,6 +120,13 @@ struct bee_frame {
 enum bee_name_flags {
 	BEE_NAME_INLINED = 1 << 0, /* inlined into the name before it */
 	BEE_NAME_UNKNOWN = 1 << 1, /* no symbol covers it: the function is "file+0xSTART" */
+	/* On a frame's first name: why the frame may have less than its file could tell. */
+	BEE_NAME_SYMBOLS_TOO_LARGE = 1 << 2, /* for the memory that was available */
+	BEE_NAME_DWARF_TOO_LARGE = 1 << 3,
+	BEE_NAME_DWARF_UNREADABLE = 1 << 4,
+	BEE_NAME_SPLIT_DWARF_MISSING = 1 << 5,
+	BEE_NAME_LACKS = BEE_NAME_SYMBOLS_TOO_LARGE | BEE_NAME_DWARF_TOO_LARGE |
+			 BEE_NAME_DWARF_UNREADABLE | BEE_NAME_SPLIT_DWARF_MISSING,
 };
 
 /* A frame's names follow each other, outermost first. */

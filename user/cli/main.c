@@ -2,6 +2,8 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/budget.h"
+#include "base/children.h"
 #include "cli/check.h"
 #include "cli/recording.h"
 #include "cli/replay.h"
@@ -27,6 +29,7 @@ static int run(struct bee_options *options, struct bee_error *err, int *command_
 		return bee_probes_list(options->probed_file, stdout, err);
 	if (!options->inputs.len)
 		return bee_run_recording(options, err, command_status);
+	bee_offer_to_oom_killer();
 	return bee_outputs_check(options, err, &needs) < 0 ? -1 : bee_replay_inputs(options, err);
 }
 
@@ -59,6 +62,7 @@ int main(int argc, char **argv)
 
 	survive(SIGPIPE);
 	survive(SIGXFSZ);
+	bee_budget_start(has_command(argc, argv) ? EXIT_OURS_WITH_COMMAND : EXIT_FAILURE);
 	if (bee_options_parse(argc, argv, &err, &options) == 0 && run(&options, &err, &status) == 0)
 		return status;
 	bee_say("%s", err.text);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/io.h"
 #include "base/outfile.h"
 #include "cli/inputs.h"
@@ -203,6 +204,11 @@ static ssize_t write_to_sink(void *cookie, const char *bytes, size_t size)
 	return sink->failure ? 0 : (ssize_t)size;
 }
 
+static void discard(void *file)
+{
+	bee_outfile_close(file);
+}
+
 /* Gives 0 or an errno value. */
 static int write_format(int fd, const struct bee_format *format, const struct bee_profile *profile,
 			struct bee_timeline *timeline)
@@ -233,7 +239,12 @@ int bee_output_write(const struct bee_output *output, const struct bee_profile *
 
 	if (bee_outfile_open(output->path, 0666, err, &file) < 0)
 		return -1;
+
+	struct bee_cleanup cleanup = { .run = discard, .context = &file };
+
+	bee_cleanup_push(&cleanup);
 	failure = write_format(file.fd, output->format, profile, timeline);
+	bee_cleanup_pop(&cleanup);
 	/* A reader such as head has had all that it wants. */
 	if (failure == EPIPE && bee_is_standard_output(output->path))
 		failure = 0;

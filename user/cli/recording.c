@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/recording.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "cli/replay.h"
 #include "record/recorder.h"
 #include "record/windows.h"
@@ -64,13 +64,10 @@ static int check_stream(const struct bee_options *options, struct bee_error *err
 
 static void say_own_cost(void)
 {
-	struct rusage usage;
+	struct bee_cost cost = bee_cost_so_far();
 
-	getrusage(RUSAGE_SELF, &usage);
-	bee_say("used %.2f s of CPU and %.1f MB of memory",
-		(double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-			(double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6,
-		(double)usage.ru_maxrss * 1024 / 1e6);
+	bee_say("used %.2f s of CPU and %.1f MB of memory", (double)cost.cpu_ns / 1e9,
+		(double)cost.peak_bytes / 1e6);
 }
 
 int bee_run_recording(struct bee_options *options, struct bee_error *err, int *command_status)

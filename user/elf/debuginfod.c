@@ -1,24 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "elf/debuginfod.h"
 
+#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
+#include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/budget.h"
+#include "base/children.h"
+#include "base/io.h"
+
+/* What the client takes, with its TLS library. It streams the file to its cache. */
+#define CLIENT_BYTES (16 * BEE_MIB)
 
 /* A program and not the library, which a static beeread could not load. */
+static void __attribute__((noreturn)) become_client(const char *hex_build_id, int output)
+{
+	dup2(output, STDOUT_FILENO);
+	dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+	execlp("debuginfod-find", "debuginfod-find", "debuginfo", hex_build_id, (char *)NULL);
+	_exit(EXIT_FAILURE);
+}
+
 char *bee_debuginfod_fetch(const char *hex_build_id)
 {
-	char *command = bee_format("exec debuginfod-find debuginfo %s 2>/dev/null", hex_build_id);
-	FILE *output = popen(command, "re"); /* NOLINT(cert-env33-c): only hex digits vary */
-	char path[PATH_MAX];
+	struct bee_buf output = { 0 };
+	char *path = NULL;
+	int ends[2];
 
-	free(command);
-	if (!output)
+	if (!bee_budget_allows(CLIENT_BYTES) || pipe2(ends, O_CLOEXEC) != 0)
 		return NULL;
 
-	bool has_path = fscanf(output, "%4095[^\n]", path) == 1;
+	pid_t client = bee_child_fork();
 
-	pclose(output);
-	return has_path ? bee_strdup(path) : NULL;
+	if (client == 0)
+		become_client(hex_build_id, ends[1]);
+	close(ends[1]);
+	if (bee_read_all(ends[0], PATH_MAX, &output) == 0 && output.len)
+		path = bee_memdup(output.at, strcspn(bee_buf_text(&output), "\n"));
+	close(ends[0]);
+	if (client > 0)
+		bee_child_wait(client, NULL, 0);
+	bee_vec_free(&output);
+	return path;
 }

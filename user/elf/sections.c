@@ -4,6 +4,8 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 
+#include "base/budget.h"
+
 #define MAX_NAMES_BYTES BEE_MIB
 
 Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
@@ -63,16 +65,24 @@ bool bee_elf_has_debug_section(struct bee_elf *elf, const char *kind)
 	return found;
 }
 
-static bool inflate_within(Elf_Scn *scn, const GElf_Shdr *header, size_t limit)
+static bool fits(struct bee_elf *elf, uint64_t bytes, size_t limit)
+{
+	/* There is libelf's copy, and ours. */
+	return bytes <= limit &&
+	       (bee_budget_allows(2 * bytes) ||
+		bee_elf_complain(elf, "has a compressed section that does not fit in memory"));
+}
+
+static bool inflate_within(struct bee_elf *elf, Elf_Scn *scn, const GElf_Shdr *header, size_t limit)
 {
 	GElf_Chdr compression;
 
-	if (header->sh_size > limit)
+	if (!fits(elf, header->sh_size, limit))
 		return false;
 	if (header->sh_flags & SHF_COMPRESSED)
-		return gelf_getchdr(scn, &compression) && compression.ch_size <= limit &&
+		return gelf_getchdr(scn, &compression) && fits(elf, compression.ch_size, limit) &&
 		       elf_compress(scn, 0, 0) > 0;
-	return (size_t)dwelf_scn_gnu_compressed_size(scn) <= limit &&
+	return fits(elf, (size_t)dwelf_scn_gnu_compressed_size(scn), limit) &&
 	       elf_compress_gnu(scn, 0, 0) > 0;
 }
 
@@ -82,7 +92,8 @@ bool bee_elf_inflate_section(struct bee_elf *elf, const char *kind, size_t limit
 	Elf *handle = bee_elf_begin(elf);
 	GElf_Shdr header;
 	Elf_Scn *scn = find_debug_section(handle, kind, &header);
-	Elf_Data *data = scn && inflate_within(scn, &header, limit) ? elf_getdata(scn, NULL) : NULL;
+	Elf_Data *data = scn && inflate_within(elf, scn, &header, limit) ? elf_getdata(scn, NULL) :
+									   NULL;
 
 	if (data && bee_elf_is_unchanged(elf))
 		bee_buf_add(out, data->d_buf, data->d_size);

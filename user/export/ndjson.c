@@ -394,6 +394,19 @@ static void write_process_of(struct log *log, const struct bee_event *thread_def
 					      .process = { log->capture->processes.at[id], id } });
 }
 
+static void write_name_notes(struct log *log)
+{
+	struct bee_report report = { 0 };
+
+	bee_namer_add_notes(log->timeline->namer, &report);
+	bee_vec_for_each(note, &report.notes) {
+		fputs("{\"type\":\"note\"", log->out);
+		add_string(log, "text", *note);
+		fputs("}\n", log->out);
+	}
+	bee_report_free(&report);
+}
+
 void bee_write_ndjson(struct bee_timeline *timeline, FILE *out)
 {
 	struct log log = { timeline, timeline->capture, out };
@@ -409,5 +422,6 @@ void bee_write_ndjson(struct bee_timeline *timeline, FILE *out)
 		if (!timeline->hides_threads || event->type != BEE_EVENT_PROCESS)
 			write_event(&log, event);
 	}
+	write_name_notes(&log);
 	bee_vec_free(&log.has_stack);
 }

@@ -79,6 +79,19 @@ static void write_extent(struct bee_trace *trace)
 	bee_trace_end_slice(trace, track, trace->timeline->end_ns);
 }
 
+/* Each on a track of its own, and as long as the recording, so that it can be read. */
+static void write_name_notes(struct bee_trace *trace)
+{
+	const struct bee_timeline *timeline = trace->timeline;
+	struct bee_report report = { 0 };
+
+	bee_namer_add_notes(timeline->namer, &report);
+	bee_vec_for_each(note, &report.notes)
+		bee_trace_slice(trace, bee_trace_track(trace, 0, "Lost: names"), timeline->start_ns,
+				timeline->end_ns, *note);
+	bee_report_free(&report);
+}
+
 static void write_shown_event(struct bee_trace *trace, const struct bee_event *event)
 {
 	switch (event->type) {
@@ -172,6 +185,7 @@ static void finish(struct bee_trace *trace)
 	bee_trace_finish_losses(trace);
 	bee_trace_finish_tasks(trace);
 	bee_trace_finish_samples(trace);
+	write_name_notes(trace);
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_bundle_finish(trace, cpu);
 	bee_trace_flush(trace);

@@ -32,6 +32,8 @@ void bee_addresses_destroy(struct bee_addresses *addresses)
 	if (!addresses)
 		return;
 	bee_projection_free(&addresses->projection);
+	if (addresses->timeline.namer)
+		bee_namer_add_notes(addresses->timeline.namer, &addresses->import->profile->report);
 	bee_namer_destroy(addresses->timeline.namer);
 	bee_intern_free(&addresses->frame_ids);
 	bee_intern_free(&addresses->capture.texts);

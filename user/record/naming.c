@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/naming.h"
 
+#include "base/budget.h"
 #include "record/opener.h"
 
 static struct bee_held_file held_file(void *files, uint32_t serial)
@@ -19,6 +20,8 @@ int bee_name_recording(int fd, const char *path, const struct bee_naming_options
 {
 	struct bee_capture *capture;
 
+	/* The capture is whole by now, so running out of memory may end the program. */
+	bee_budget_set_recording(false);
 	if (bee_capture_open(fd, path, err, &capture) < 0)
 		return -1;
 	bee_append_names(capture, options, held_file, files, writer);

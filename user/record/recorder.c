@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "record/capture_file.h"
 #include "record/command.h"
 #include "record/machine.h"
@@ -121,6 +122,7 @@ static void claim_resources(void)
 	}
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, NICENESS);
+	bee_offer_to_oom_killer();
 }
 
 static int start_session(struct recorder *recorder, struct bee_error *err)

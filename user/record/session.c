@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
+#include "record/footprint.h"
 #include "record/machine.h"
 #include "record/procfs.h"
 #include "record/sleeper.h"
@@ -146,7 +148,7 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	struct bee_translator *translator = &session->translator;
 	bool is_settled;
 
-	if (look(session, err, &is_settled) < 0 ||
+	if (bee_budget_check(err) < 0 || look(session, err, &is_settled) < 0 ||
 	    (is_settled &&
 	     handle_until(session, BEE_MIN(session->status.now_ns - MARGIN_NS, limit_ns), err) < 0))
 		return -1;
@@ -195,7 +197,7 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 		  uint32_t followed_pid, struct bee_error *err)
 {
 	struct bee_device *device = &session->device;
-	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t memory_bytes = bee_memory_to_size_by();
 	struct bee_sizing sizing = bee_size_recording(
 		config, BEE_MIN(memory_bytes, device->info.max_session_bytes * 32),
 		(uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
@@ -204,6 +206,10 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	if (bee_device_status(device, err, &session->status) < 0)
 		return -1;
 	session->clock_offset_ns = clock_offset_ns(before_ns, session->status.now_ns);
+	if (bee_footprint_reserve(config, &sizing, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), err) <
+	    0)
+		return -1;
+	bee_budget_set_recording(true);
 	if (bee_device_set_up(device, config, &sizing, followed_pid, err) < 0)
 		return -1;
 	bee_files_init(&session->files, sizing.rule_bytes);
@@ -278,6 +284,7 @@ static void stop_listening(struct bee_session *session)
 	bee_notes_free(&session->notes, &session->files);
 	bee_vec_free(&session->merge.heap);
 	bee_device_close(&session->device);
+	bee_budget_set_kernel_bytes(0);
 }
 
 /* Of what came after the end, only the losses may still belong to the capture. */
@@ -348,6 +355,7 @@ bool bee_session_abandon(struct bee_session *session)
 void bee_session_free(struct bee_session *session)
 {
 	stop_listening(session);
+	bee_budget_set_recording(false);
 	if (!session->files.unwinder)
 		return;
 	bee_writer_destroy(session->translator.writer);

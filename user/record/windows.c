@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/budget.h"
+#include "base/children.h"
 #include "record/capture_file.h"
 #include "record/machine.h"
 #include "record/naming.h"
@@ -44,7 +46,7 @@ static void wait_for(struct bee_windows *windows, pid_t *writer, int options)
 {
 	int status;
 
-	if (*writer && waitpid(*writer, &status, options) == *writer) {
+	if (*writer && bee_child_wait(*writer, &status, options) == *writer) {
 		windows->has_failed |= status != 0;
 		*writer = 0;
 	}
@@ -57,11 +59,21 @@ void bee_windows_free(struct bee_windows *windows)
 	bee_spool_free(&windows->spool);
 }
 
+/* A window opens without its names, and for as far as it was written. */
+static void keep_unfinished(void *file)
+{
+	bee_capture_file_publish(file, &(struct bee_error){ 0 });
+}
+
 /* Its segments are those of the recording. One more says that it ends there, and names follow. */
 static int fill_capture(struct bee_windows *windows, struct bee_outfile *file,
 			struct bee_error *err)
 {
 	struct bee_session *session = windows->session;
+	struct bee_cleanup cleanup = { .run = keep_unfinished, .context = file };
+
+	bee_cleanup_push(&cleanup);
+
 	struct bee_writer *writer = bee_writer_create(file->fd, file->path);
 	int result = bee_spool_copy(&windows->spool, file->fd) < 0 ?
 			     bee_fail_write(err, file->path, errno) :
@@ -77,6 +89,7 @@ static int fill_capture(struct bee_windows *windows, struct bee_outfile *file,
 		result = bee_name_recording(file->fd, file->path, windows->request->naming,
 					    &session->files, writer, err);
 	bee_writer_destroy(writer);
+	bee_cleanup_pop(&cleanup);
 	return result;
 }
 
@@ -105,7 +118,7 @@ static void write_in_child(struct bee_windows *windows, struct bee_error *err)
 	wait_for(windows, writer, 0);
 	/* The side-band's thread must not be halfway through a change of the files. */
 	pthread_mutex_lock(&session->files.lock);
-	*writer = fork();
+	*writer = bee_child_fork();
 	pthread_mutex_unlock(&session->files.lock);
 	if (*writer < 0) {
 		bee_warn("cannot start a process to write window %u: %s; free some memory",
@@ -118,6 +131,7 @@ static void write_in_child(struct bee_windows *windows, struct bee_error *err)
 		return;
 	bee_device_close(&session->device);
 	setpriority(PRIO_PROCESS, 0, WRITER_NICENESS);
+	bee_budget_wait_if_short();
 	if (write_window(windows, windows->last_number, err) == 0)
 		_exit(EXIT_SUCCESS);
 	bee_say("%s", err->text);

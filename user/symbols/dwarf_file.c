@@ -2,6 +2,7 @@
 #include "symbols/dwarf_file.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "elf/sections.h"
@@ -33,14 +34,19 @@ static void hide_unused_sections(Elf *handle)
 
 static Dwarf *begin(struct bee_elf *elf, Elf **sections)
 {
+	errno = 0;
 	*sections = bee_elf_begin(elf);
 	hide_unused_sections(*sections);
 
 	Dwarf *handle = *sections ? dwarf_begin_elf(*sections, DWARF_C_READ, NULL) : NULL;
 
+	if (errno == ENOMEM)
+		bee_out_of_memory();
 	/* All that is needed has now been read. */
-	if (bee_elf_is_unchanged(elf) && handle)
+	if (bee_elf_is_unchanged(elf) && handle) {
+		dwarf_new_oom_handler(handle, bee_out_of_memory);
 		return handle;
+	}
 	dwarf_end(handle);
 	bee_elf_complain(elf, "has debug information that libdw cannot read");
 	return NULL;

@@ -5,11 +5,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/buf.h"
+#include "base/children.h"
 #include "base/cursor.h"
 #include "symbols/dwarf.h"
 
@@ -20,7 +23,8 @@
 
 struct bee_dwarf_worker {
 	struct bee_elf *elf;
-	pid_t pid;
+	pid_t pid; /* 0 once it has ended */
+	enum bee_lack failure;
 	FILE *answers; /* NULL after a failure */
 	struct bee_buf answer;
 	BEE_VEC(struct bee_source_function) functions;
@@ -32,10 +36,12 @@ static void add_text(struct bee_buf *answer, const char *text)
 	bee_buf_add(answer, "", 1);
 }
 
-/* An answer is its size, and then each function's symbol, source and line. */
+/* An answer is its size, what it lacks, and then each function's symbol, source and line. */
 static void work(struct bee_elf *elf, const struct bee_debug_search *search,
 		 const uint64_t *addresses, size_t count, FILE *out)
 {
+	errno = 0;
+
 	struct bee_dwarf *dwarf = bee_dwarf_create(elf, search);
 	const struct bee_source_function *functions = NULL;
 	struct bee_buf answer = { 0 };
@@ -43,9 +49,13 @@ static void work(struct bee_elf *elf, const struct bee_debug_search *search,
 	for (size_t i = 0; i < count; i++) {
 		size_t nr_functions = dwarf ? bee_dwarf_find(dwarf, addresses[i], &functions) : 0;
 
+		/* libdw passes over much that it cannot allocate, and then answers in part. */
+		if (errno == ENOMEM)
+			bee_out_of_memory();
 		if (i % ADDRESSES_PER_ALARM == 0)
 			alarm(ALARM_SECONDS);
 		answer.len = 0;
+		bee_buf_varint(&answer, dwarf ? BEE_LACKS_NOTHING : BEE_LACKS_SOUND_DWARF);
 		for (size_t depth = 0; depth < nr_functions; depth++) {
 			add_text(&answer, functions[depth].symbol);
 			add_text(&answer, functions[depth].source);
@@ -59,10 +69,12 @@ static void work(struct bee_elf *elf, const struct bee_debug_search *search,
 	bee_dwarf_destroy(dwarf);
 }
 
-static void become_worker(void)
+static void become_worker(uint64_t room_bytes)
 {
 	sigset_t alarm_only;
 
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	bee_budget_confine(room_bytes);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	signal(SIGALRM, SIG_DFL);
 	sigemptyset(&alarm_only);
@@ -79,34 +91,53 @@ struct bee_dwarf_worker *bee_dwarf_worker_start(struct bee_elf *elf,
 	int ends[2];
 
 	worker->elf = elf;
+	/* Each worker may take all of the room, so only one runs at a time. */
+	bee_turn_take();
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return worker;
-	worker->pid = fork();
-	if (worker->pid == 0) {
+
+	uint64_t room_bytes = bee_budget_room(BEE_SHARE_HALF);
+	pid_t pid = bee_child_fork();
+
+	if (pid == 0) {
 		FILE *out = fdopen(ends[1], "w");
 
 		close(ends[0]);
-		become_worker();
+		become_worker(room_bytes);
 		if (out)
 			work(elf, search, addresses, count, out);
 		_exit(0);
 	}
+	if (pid < 0 && errno == ENOMEM)
+		worker->failure = BEE_LACKS_ROOM_FOR_DWARF;
+	worker->pid = BEE_MAX(pid, 0);
 	close(ends[1]);
 	worker->answers = fdopen(ends[0], "r");
 	return worker;
+}
+
+/* Gives the child's status. */
+static int end_child(struct bee_dwarf_worker *worker, int signal_number)
+{
+	int status = 0;
+
+	if (worker->answers)
+		fclose(worker->answers);
+	worker->answers = NULL;
+	if (worker->pid) {
+		kill(worker->pid, signal_number);
+		bee_child_wait(worker->pid, &status, 0);
+	}
+	worker->pid = 0;
+	return status;
 }
 
 void bee_dwarf_worker_end(struct bee_dwarf_worker *worker)
 {
 	if (!worker)
 		return;
-	if (worker->answers)
-		fclose(worker->answers);
-	if (worker->pid > 0) {
-		kill(worker->pid, SIGKILL);
-		while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
-			continue;
-	}
+	end_child(worker, SIGKILL);
+	bee_turn_end();
 	bee_vec_free(&worker->answer);
 	bee_vec_free(&worker->functions);
 	free(worker);
@@ -134,18 +165,36 @@ static bool receive_answer(struct bee_dwarf_worker *worker)
 	return receive(worker->answers, worker->answer.at, size);
 }
 
-size_t bee_dwarf_worker_next(struct bee_dwarf_worker *worker, struct bee_source_function **out)
+static enum bee_lack explain_failure(struct bee_dwarf_worker *worker)
 {
-	if (!receive_answer(worker)) {
-		if (worker->answers)
-			fclose(worker->answers);
-		worker->answers = NULL;
+	/* By another signal than SIGKILL, which then is the kernel's doing. */
+	int status = end_child(worker, SIGALRM);
+
+	if (WIFEXITED(status) ? WEXITSTATUS(status) != BEE_STATUS_NO_MEMORY :
+				WTERMSIG(status) != SIGKILL) {
 		bee_elf_complain(worker->elf, "has debug information that is damaged or too large");
-		return 0;
+		return BEE_LACKS_SOUND_DWARF;
 	}
+	bee_warn("%s has debug information that does not fit in memory; "
+		 "its inlined functions and lines are given up",
+		 bee_elf_facts(worker->elf)->path);
+	return BEE_LACKS_ROOM_FOR_DWARF;
+}
+
+size_t bee_dwarf_worker_next(struct bee_dwarf_worker *worker, struct bee_source_function **out,
+			     enum bee_lack *lack)
+{
+	if (!worker->failure && !receive_answer(worker))
+		worker->failure = explain_failure(worker);
+	*lack = worker->failure;
+	if (worker->failure)
+		return 0;
+
+	struct bee_cursor cur = bee_cursor(worker->answer.at, worker->answer.len);
+
+	*lack = (enum bee_lack)(bee_take_varint(&cur) % BEE_NR_LACKS);
 	worker->functions.len = 0;
-	for (struct bee_cursor cur = bee_cursor(worker->answer.at, worker->answer.len);
-	     bee_cursor_left(&cur);) {
+	while (bee_cursor_left(&cur)) {
 		const char *symbol = bee_take_text(&cur), *source = bee_take_text(&cur);
 
 		bee_vec_push(&worker->functions,

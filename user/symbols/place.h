@@ -11,10 +11,20 @@ struct bee_source_function {
 	uint32_t line; /* of the place, or of the call that was inlined there */
 };
 
+/* Why a place may have less than its file could tell. */
+enum bee_lack {
+	BEE_LACKS_NOTHING,
+	BEE_LACKS_ROOM_FOR_SYMBOLS,
+	BEE_LACKS_ROOM_FOR_DWARF,
+	BEE_LACKS_SOUND_DWARF,
+	BEE_NR_LACKS
+};
+
 struct bee_place {
 	uint64_t start; /* if it has no name: its function's address, or failing that its own */
 	size_t nr_functions; /* 0 if it has no name */
 	const struct bee_source_function *functions; /* each is inlined into the one before */
+	enum bee_lack lack;
 };
 
 struct bee_place_query {

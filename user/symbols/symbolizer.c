@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/symbolizer.h"
 
+#include "base/budget.h"
 #include "elf/sections.h"
 #include "symbols/dwarf_worker.h"
 #include "symbols/functions.h"
@@ -44,17 +45,21 @@ static size_t merge(const char *symbol, struct bee_source_function *chain, size_
 }
 
 static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker *worker,
-		       const uint64_t *addresses, const struct bee_place_query *query)
+		       const uint64_t *addresses, bool lacks_symbols,
+		       const struct bee_place_query *query)
 {
 	for (size_t i = 0; i < query->count; i++) {
 		struct bee_source_function plain = { "", "" }, *chain = &plain;
-		size_t count = worker ? bee_dwarf_worker_next(worker, &chain) : 0;
-		struct bee_place place = { query->offsets[i], 0, count ? chain : &plain };
+		struct bee_place place = { .start = query->offsets[i] };
+		size_t count = worker ? bee_dwarf_worker_next(worker, &chain, &place.lack) : 0;
 
+		place.functions = count ? chain : &plain;
 		if (addresses[i] != NO_ADDRESS)
 			place.nr_functions =
 				merge(bee_functions_find(functions, addresses[i], &place.start),
 				      count ? chain : &plain, count ?: 1);
+		if (lacks_symbols && !place.nr_functions)
+			place.lack = BEE_LACKS_ROOM_FOR_SYMBOLS;
 		query->answer(query->context, i, &place);
 	}
 }
@@ -62,9 +67,12 @@ static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker 
 void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *options,
 		       const struct bee_place_query *query)
 {
+	unsigned int refusals = bee_budget_refusals();
 	bool has_dwarf = bee_elf_has_debug_section(elf, "info");
 	struct bee_elf *debug_file = has_dwarf ? NULL : bee_debug_file_open(elf, &options->search);
 	uint64_t *addresses = find_addresses(elf, options->is_kernel, query);
+	/* Symbols come first, and DWARF gets the memory that they leave. */
+	struct bee_functions *functions = bee_functions_create(elf, debug_file);
 	struct bee_dwarf_worker *worker = NULL;
 
 	if (debug_file)
@@ -72,12 +80,9 @@ void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *opt
 	if (has_dwarf && !options->skips_dwarf)
 		worker = bee_dwarf_worker_start(debug_file ?: elf, &options->search, addresses,
 						query->count);
-
-	struct bee_functions *functions = bee_functions_create(elf, debug_file);
-
-	answer_all(functions, worker, addresses, query);
-	bee_functions_destroy(functions);
+	answer_all(functions, worker, addresses, bee_budget_refusals() != refusals, query);
 	bee_dwarf_worker_end(worker);
+	bee_functions_destroy(functions);
 	bee_elf_close(debug_file);
 	bee_elf_rest(elf);
 	free(addresses);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/symtab.h"
 
+#include "base/budget.h"
 #include "base/cursor.h"
 #include "elf/sections.h"
 
@@ -86,6 +87,25 @@ static void add_symbol(struct bee_symtab *symtab, GElf_Sym symbol)
 					   symbol.st_size != 0, is_local });
 }
 
+static bool has_room(struct bee_elf *elf, uint64_t bytes)
+{
+	return bee_budget_allows(bytes) ||
+	       bee_elf_complain(elf, "has a symbol table that does not fit in memory");
+}
+
+/* For the next read. The room asked for also covers the copy that sorting makes. */
+static bool make_room(struct bee_symtab *symtab)
+{
+	size_t wanted = symtab->functions.len + SYMBOLS_PER_READ;
+
+	if (wanted <= symtab->functions.cap)
+		return true;
+	if (!has_room(symtab->elf, (uint64_t)wanted * 2 * sizeof(struct function)))
+		return false;
+	bee_vec_reserve(&symtab->functions, wanted);
+	return true;
+}
+
 static bool read_symbols(struct bee_symtab *symtab)
 {
 	size_t word_bytes = bee_elf_facts(symtab->elf)->word_bytes;
@@ -97,8 +117,8 @@ static bool read_symbols(struct bee_symtab *symtab)
 	for (uint64_t at = 0; at < symtab->symbols.size; at += step) {
 		struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(step, symtab->symbols.size - at));
 
-		if (!bee_elf_read(symtab->elf, symtab->symbols.offset + at, bytes,
-				  bee_cursor_left(&cur)))
+		if (!make_room(symtab) || !bee_elf_read(symtab->elf, symtab->symbols.offset + at,
+							bytes, bee_cursor_left(&cur)))
 			return false;
 		while (bee_cursor_left(&cur)) {
 			GElf_Sym symbol = take_symbol(&cur, word_bytes);
@@ -250,8 +270,11 @@ bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_sym
 uint64_t bee_symbol_address(struct bee_elf *elf, const char *name)
 {
 	Elf *handle = bee_elf_begin(elf);
-	GElf_Shdr header;
-	Elf_Data *data = elf_getdata(bee_elf_find_section(handle, ".symtab", &header), NULL);
+	GElf_Shdr header, strings;
+	Elf_Scn *scn = bee_elf_find_section(handle, ".symtab", &header);
+	bool fits = scn && gelf_getshdr(elf_getscn(handle, header.sh_link), &strings) &&
+		    has_room(elf, header.sh_size + strings.sh_size);
+	Elf_Data *data = fits ? elf_getdata(scn, NULL) : NULL;
 	uint64_t address = 0;
 	GElf_Sym symbol;
 
