@@ -28,7 +28,10 @@ Recorded = enum.IntFlag(
 )
 Span = enum.IntEnum("Span", "HARDIRQ SOFTIRQ IPI WORK", start=0)
 ProcessFlag = enum.IntFlag("ProcessFlag", "KERNEL OUTSIDER FOLLOWED RECORDER HAS_UID")
-NameFlag = enum.IntFlag("NameFlag", "INLINED UNKNOWN")
+NameFlag = enum.IntFlag(
+    "NameFlag",
+    "INLINED UNKNOWN SYMBOLS_TOO_LARGE DWARF_TOO_LARGE DWARF_UNREADABLE SPLIT_DWARF_MISSING",
+)
 FileKind = enum.IntEnum("FileKind", "ELF KERNEL MODULE VDSO JIT", start=0)
 Context = enum.IntEnum("Context", "TASK SOFTIRQ HARDIRQ", start=0)
 Loss = enum.IntEnum("Loss", "SAMPLES SCHED TASKS MAPPINGS DETAIL", start=0)
