@@ -9,15 +9,17 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 SCOPE_SONAME := libbeescope.so.1
 SCOPE_SOURCES := $(filter-out user/scope/malloc.c,$(wildcard user/scope/*.c)) \
 	$(wildcard user/capture/collect*.c) $(addprefix user/capture/,chunk.c schema.c writer.c) \
-	$(addprefix user/base/,alloc.c error.c intern.c io.c map.c outfile.c vec.c)
+	$(addprefix user/base/,alloc.c available.c error.c intern.c io.c map.c outfile.c vec.c)
 SCOPE_OBJECTS := $(SCOPE_SOURCES:%.c=$(BUILD)/pic/%.o)
 SCOPE_LIBS := -lz -pthread
 # They stay loaded, since other threads may be inside a scope at a dlclose().
 SCOPE_LINK = $(CC) $(CFLAGS) -shared -Wl,--gc-sections,-z,nodelete $(LDFLAGS) -o $@ $^ $(SCOPE_LIBS)
 
-# $(1) is the folder of the headers, and $(2) that of the libraries.
+# $(1) is the folder of the headers, and $(2) that of the libraries. Heap samples need the index of
+# the unwind tables, which gcc leaves out of a static program.
 scope_pc = printf '%s\n' 'Name: beescope' 'Description: Scopes and requests for beeprof' \
-	'Version: $(VERSION)' 'Cflags: -I$(1)' 'Libs: -L$(2) -lbeescope' 'Libs.private: $(SCOPE_LIBS)'
+	'Version: $(VERSION)' 'Cflags: -I$(1)' 'Libs: -L$(2) -lbeescope' \
+	'Libs.private: $(SCOPE_LIBS) -Wl,--eh-frame-hdr'
 
 all: scope
 install: install-scope

@@ -96,12 +96,22 @@ enum bee_shared_kind {
 	BEE_SHARED_COUNTER, /* the bits of a double */
 	BEE_SHARED_FLOW, /* an enum bee_shared_phase, and the id */
 	BEE_SHARED_REQUEST, /* the same */
-	BEE_SHARED_ALLOC, /* id, size, weight, whether the stack is whole; frames, innermost first */
+	BEE_SHARED_ALLOC, /* id, size, weight, an enum bee_shared_stop; frames, innermost first */
 	BEE_SHARED_FREE, /* id */
 };
 
 enum bee_shared_value { BEE_SHARED_INTEGER, BEE_SHARED_REAL, BEE_SHARED_TEXT };
 enum bee_shared_phase { BEE_SHARED_START, BEE_SHARED_STEP, BEE_SHARED_FINISH, BEE_SHARED_PAUSE };
+
+/* Why a heap sample's stack ends where it does. */
+enum bee_shared_stop {
+	BEE_SHARED_NO_RULE,
+	BEE_SHARED_ROOT,
+	BEE_SHARED_NO_FILE, /* the next address lies in none that the loader knows */
+	BEE_SHARED_STUCK,
+	BEE_SHARED_DEPTH,
+	BEE_SHARED_REFUSED, /* the kernel would not copy the stack */
+};
 
 #define BEE_SHARED_KIND_BITS 4
 #define BEE_SHARED_MAX_EXTRA_WORDS 1023

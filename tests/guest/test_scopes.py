@@ -94,6 +94,36 @@ def test_the_heap_view_preloads_the_sampler(guest, workdir):
     assert size == pytest.approx(9 << 20, rel=0.01)
 
 
+@pytest.mark.smoke
+def test_heap_stacks_pass_signal_frames_and_odd_ones(guest, workdir):
+    libraries(guest.kernel.arch)
+    flags = ["-funwind-tables"]
+    if guest.kernel.arch.name == "arm64":
+        flags.append("-mbranch-protection=pac-ret")
+    program = guest.compile("heap_hazards", *flags)
+    guest.run(f"beeread --view heap --metric alloc_space -o out.folded -- {program} odd_frames")
+    (stack,) = (stack for stack in Stacks.read(workdir / "out.folded") if "in_handler" in stack)
+    assert stack[1] == "_start" and "odd_frames" in stack
+    assert stack[-4:] == ("in_handler", "with_realigned_frame", "with_large_frame", "allocate")
+
+
+@pytest.mark.needs("MEMCG")
+def test_the_buffer_fits_the_programs_cgroup(guest):
+    marks = with_static(guest.kernel.arch, "marks")
+    done = guest.run(
+        f"""mkdir /run/groups; mount -t cgroup2 none /run/groups
+        echo +memory > /run/groups/cgroup.subtree_control
+        mkdir /run/groups/small; echo 32M > /run/groups/small/memory.max
+        sh -c 'echo $$ > /run/groups/small/cgroup.procs; exec {marks} tick' > /run/said 2>&1 &
+        until grep -q ready /run/said; do sleep 0.1; done
+        stat -L -c %s /proc/$!/fd/60
+        kill $!; wait $! || true
+        rmdir /run/groups/small; umount /run/groups; rmdir /run/groups
+        """
+    )
+    assert 3 << 20 < int(done.stdout) < 6 << 20
+
+
 def test_a_flight_recorders_window_has_its_scopes(guest, workdir):
     marks = with_static(guest.kernel.arch, "marks")
     guest.run(f"beeread --flight-record 1s -d 4s -o out.stats.json -- {marks} tick")

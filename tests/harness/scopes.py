@@ -3,9 +3,12 @@
 
 import functools
 import json
+import os
 import re
+import subprocess
 
 from harness import programs
+from harness.recordings import Stacks
 from lib import build
 from lib.host import CHECKOUT
 
@@ -45,6 +48,40 @@ class Report:
 
     def counts(self, table="scopes"):
         return {row["name"]: row["count"] for row in self.rows(table) if row["count"]}
+
+
+class Runs:
+    """Runs programs with BEEPROF_OUT, and replays what they leave."""
+
+    def __init__(self, beeread, folder):
+        self.beeread, self.folder = beeread, folder
+
+    def run(self, *command, status=0, **settings):
+        environment = {**os.environ, "BEEPROF_OUT": "run.bee", **settings}
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def replay(self, output, *options, capture="run.bee"):
+        self.run(self.beeread, "-i", capture, "-o", output, *options)
+        return self.folder / output
+
+    def report(self, *options, capture="run.bee"):
+        return Report(self.replay("out.stats.json", *options, capture=capture))
+
+    def stacks(self, *options):
+        return Stacks.read(self.replay("out.folded", *options))
+
+    def events(self):
+        return [json.loads(line) for line in self.replay("out.ndjson").read_text().splitlines()]
+
+    def description(self):
+        return self.run(self.beeread, "-i", "run.bee", "-I").stdout
+
+    def number(self, key):
+        return int(re.search(rf"^  {key}: (\d+)$", self.description(), re.M)[1])
 
 
 def record_stalled_request(guest, workdir):

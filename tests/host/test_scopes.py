@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """libbeescope and libbeeheap on their own, and all that beeread makes of their captures."""
 
-import json
 import math
-import os
 import re
 import signal
 import statistics
@@ -15,47 +13,12 @@ from collections import defaultdict
 import pytest
 
 from harness import programs, wire
-from harness.recordings import Stacks
-from harness.scopes import Report, libraries, with_shared, with_static
+from harness.scopes import Runs, libraries, with_shared, with_static
 from lib import build
 from lib.arch import X86_64
 from lib.host import CHECKOUT
 
 MIB = 1 << 20
-
-
-class Runs:
-    """Runs programs with BEEPROF_OUT, and replays what they leave."""
-
-    def __init__(self, beeread, folder):
-        self.beeread, self.folder = beeread, folder
-
-    def run(self, *command, status=0, **settings):
-        environment = {**os.environ, "BEEPROF_OUT": "run.bee", **settings}
-        done = subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
-
-    def replay(self, output, *options, capture="run.bee"):
-        self.run(self.beeread, "-i", capture, "-o", output, *options)
-        return self.folder / output
-
-    def report(self, *options, capture="run.bee"):
-        return Report(self.replay("out.stats.json", *options, capture=capture))
-
-    def stacks(self, *options):
-        return Stacks.read(self.replay("out.folded", *options))
-
-    def events(self):
-        return [json.loads(line) for line in self.replay("out.ndjson").read_text().splitlines()]
-
-    def description(self):
-        return self.run(self.beeread, "-i", "run.bee", "-I").stdout
-
-    def number(self, key):
-        return int(re.search(rf"^  {key}: (\d+)$", self.description(), re.M)[1])
 
 
 @pytest.fixture

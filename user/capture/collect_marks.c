@@ -115,8 +115,17 @@ static uint32_t file_id(struct bee_collector *collector, struct bee_program *pro
 static uint32_t take_stack(struct bee_collector *collector, struct bee_program *program,
 			   struct bee_cursor *cur)
 {
+	static const enum bee_stop stops[] = {
+		[BEE_SHARED_NO_RULE] = BEE_STOP_NO_RULE,
+		[BEE_SHARED_ROOT] = BEE_STOP_ROOT,
+		[BEE_SHARED_NO_FILE] = BEE_STOP_HEAP_GENERATED,
+		[BEE_SHARED_STUCK] = BEE_STOP_STUCK,
+		[BEE_SHARED_DEPTH] = BEE_STOP_DEPTH,
+		[BEE_SHARED_REFUSED] = BEE_STOP_HEAP_REFUSED,
+	};
 	struct bee_writer *writer = collector->writer;
-	enum bee_stop stop = take_number(cur) ? BEE_STOP_ROOT : BEE_STOP_NO_RULE;
+	uint64_t reason = take_number(cur);
+	enum bee_stop stop = stops[reason < BEE_ARRAY_LEN(stops) ? reason : BEE_SHARED_NO_RULE];
 	const uint64_t *frames = (const void *)cur->at;
 	uint32_t stack = bee_writer_root(writer, stop);
 

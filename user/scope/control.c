@@ -18,7 +18,9 @@
 /* For a writer that is just starting or just finishing. */
 #define JOIN_TRIES 1000
 #define JOIN_EVERY_US 1000
-#define WRITER_PATIENCE_MS 60000
+/* For a writer that shows no progress. */
+#define WRITER_PATIENCE_NS (2 * BEE_NS_PER_S)
+#define WRITER_LOOK_EVERY_MS 100
 
 static struct {
 	struct bee_address beeread, writer;
@@ -35,6 +37,10 @@ static BEE_THREAD_LOCAL struct {
 	uint32_t level, heap_interval_bytes;
 } heir;
 static BEE_THREAD_LOCAL bool is_starting_writer;
+
+struct undisturbed {
+	int code, cancel_state;
+};
 
 /* A number that may end in K, M or G. */
 static uint64_t setting(const char *name, uint64_t max, uint64_t fallback)
@@ -195,56 +201,80 @@ static int start_capture(const char *pattern, int memfd)
 	return code;
 }
 
-/* Gives the writer's answer: 0 or an errno. */
+/* Gives the writer's answer: 0 or an errno. Waits only while the writer works through the marks. */
 static int ask_writer(char knock)
 {
-	struct pollfd call = { call_reader(), POLLIN };
+	struct pollfd call = { .fd = call_reader(), .events = POLLIN };
 	int32_t code = EPIPE;
-	int ready = 0;
 
 	if (call.fd < 0)
 		return EPIPE;
-	if (send(call.fd, &knock, 1, MSG_NOSIGNAL) == 1) {
-		while ((ready = poll(&call, 1, WRITER_PATIENCE_MS)) < 0 && errno == EINTR)
-			;
-		code = ready ? EPIPE : ETIMEDOUT;
+	if (send(call.fd, &knock, 1, MSG_NOSIGNAL) == 1)
+		code = ETIMEDOUT;
+	for (uint64_t deadline_ns = 0, nr_freed = UINT64_MAX; code == ETIMEDOUT;) {
+		uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
+
+		if (nr_freed != BEE_LOAD(bee_shared->nr_freed))
+			deadline_ns = now_ns + WRITER_PATIENCE_NS;
+		nr_freed = BEE_LOAD(bee_shared->nr_freed);
+		if (now_ns > deadline_ns)
+			break;
+		if (poll(&call, 1, WRITER_LOOK_EVERY_MS) <= 0)
+			continue;
+		if (recv(call.fd, &code, sizeof(code), 0) != sizeof(code))
+			code = EPIPE;
+		break;
 	}
-	if (ready > 0)
-		recv(call.fd, &code, sizeof(code), 0);
 	close(call.fd);
 	return code;
 }
 
+/* Sockets' calls are cancellation points, and fork() and exit() are not. */
+static struct undisturbed stay_undisturbed(void)
+{
+	struct undisturbed saved = { .code = errno };
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
+	return saved;
+}
+
+static void restore(const struct undisturbed *saved)
+{
+	pthread_setcancelstate(saved->cancel_state, NULL);
+	errno = saved->code;
+}
+
+/* To the end of the block, the thread cannot be cancelled. Then it gets its errno back. */
+#define UNDISTURBED                          \
+	const struct undisturbed undisturbed \
+		__attribute__((cleanup(restore), unused)) = stay_undisturbed()
+
 static void before_fork(void)
 {
-	int code = errno;
+	UNDISTURBED;
 
-	if (!is_starting_writer) {
-		/* Now, so that a reader knows of the child even if the parent ends at once. */
-		heir.level = bee_shared ? BEE_LOAD(bee_shared->level) : 0;
-		heir.socket = heir.level ? call_reader() : -1;
-		if (bee_shared)
-			heir.heap_interval_bytes = BEE_LOAD(bee_shared->heap_interval_bytes);
-	}
-	bee_heap_pause();
-	errno = code;
+	if (is_starting_writer)
+		return;
+	/* Now, so that a reader knows of the child even if the parent ends at once. */
+	heir.level = bee_shared ? BEE_LOAD(bee_shared->level) : 0;
+	heir.socket = heir.level ? call_reader() : -1;
+	if (bee_shared)
+		heir.heap_interval_bytes = BEE_LOAD(bee_shared->heap_interval_bytes);
 }
 
 static void after_fork_in_parent(void)
 {
-	int code = errno;
+	UNDISTURBED;
 
-	bee_heap_resume(false);
 	if (!is_starting_writer && heir.socket >= 0)
 		close(heir.socket);
-	errno = code;
 }
 
 static void after_fork_in_child(void)
 {
-	int code = errno;
+	UNDISTURBED;
 
-	bee_heap_resume(true);
+	bee_heap_restart();
 	bee_thread_forget_stream();
 	if (is_starting_writer) {
 		bee_memory_drop();
@@ -255,20 +285,24 @@ static void after_fork_in_child(void)
 	else if (heir.socket >= 0)
 		close(heir.socket);
 	pthread_mutex_init(&control.lock, NULL);
-	errno = code;
 }
 
 static void complain(const char *path, int code)
 {
-	bee_say("beeprof: cannot write %s: %s; set BEEPROF_OUT to a file that can be written", path,
-		code == EINVAL ? "not a regular file" : strerror(code));
+	if (code == ETIMEDOUT)
+		bee_say("beeprof: %s is not complete yet; it will be when beeprof-writer has ended",
+			path);
+	else
+		bee_say("beeprof: cannot write %s: %s; set BEEPROF_OUT to a file that can be written",
+			path, code == EINVAL ? "not a regular file" : strerror(code));
 }
 
 /* Before the program's own constructors, and in the next function after its destructors. */
 static __attribute__((constructor(101))) void load(void)
 {
 	const char *path = secure_getenv("BEEPROF_OUT"), *socket = secure_getenv("BEEPROF_SOCKET");
-	int saved = errno, code;
+	UNDISTURBED;
+	int code;
 
 	control.beeread = bee_address(socket ? socket : BEE_SHARED_NAME);
 	control.level =
@@ -285,11 +319,12 @@ static __attribute__((constructor(101))) void load(void)
 			  control.heap_interval_bytes);
 	if (code && path && *path)
 		complain(path, code);
-	errno = saved;
+	bee_heap_restart();
 }
 
 static __attribute__((destructor(101))) void unload(void)
 {
+	UNDISTURBED;
 	int code;
 
 	bee_streams_finish();
@@ -308,6 +343,7 @@ static __attribute__((destructor(101))) void unload(void)
 
 int bee_capture_start(const char *path)
 {
+	UNDISTURBED;
 	int code;
 
 	pthread_mutex_lock(&control.lock);
@@ -325,10 +361,11 @@ int bee_capture_start(const char *path)
 
 int bee_capture_stop(void)
 {
+	UNDISTURBED;
 	int code;
 
 	pthread_mutex_lock(&control.lock);
-	code = control.has_writer ? ask_writer(BEE_KNOCK_STOP) : EINVAL;
+	code = control.has_writer && bee_shared ? ask_writer(BEE_KNOCK_STOP) : EINVAL;
 	BEE_STORE(control.has_writer, false);
 	pthread_mutex_unlock(&control.lock);
 	return -code;

@@ -8,17 +8,13 @@
 #include "scope/heap.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/map.h"
 
 #define BUCKET_BITS 15
 #define BUCKET_SLOTS 16
-#define NR_NUMBERS 4
 /* While off, how much a thread allocates between two looks at whether it still is. */
 #define IDLE_BYTES 4096
-#define FORK_PATIENCE_US 20000
-#define FORK_LOOK_EVERY_US 50
 
 BEE_THREAD_LOCAL struct bee_heap_sampler bee_heap_sampler;
 uint32_t bee_heap_pages[BEE_HEAP_PAGES];
@@ -26,7 +22,6 @@ uint32_t bee_heap_pages[BEE_HEAP_PAGES];
 /* The live samples' keys. A sample's id is its place here, so no address reaches a capture. */
 static uintptr_t keys[(1 << BUCKET_BITS) * BUCKET_SLOTS];
 static uint8_t bucket_counts[1 << BUCKET_BITS];
-static uint32_t nr_walkers, nr_forks;
 
 /* Gives the distance from one point to the next. */
 static size_t draw_gap(struct bee_heap_sampler *sampler)
@@ -86,26 +81,15 @@ static bool remember(uintptr_t key, uint64_t *id)
 static __attribute__((noinline)) void sample(uintptr_t key, size_t bytes, uint64_t weight,
 					     const void *return_address)
 {
-	uint64_t numbers[NR_NUMBERS + BEE_MAX_HEAP_FRAMES];
-	size_t nr_frames = 0;
-	bool is_whole = false;
 	int code = errno;
+	uint64_t id;
 
 	/* A pool may have been reset without a word about what was in it. */
 	bee_heap_forget(key);
-	if (!remember(key, &numbers[0])) {
+	if (remember(key, &id))
+		bee_write_sample(id, bytes, weight, return_address);
+	else
 		bee_count_loss();
-		return;
-	}
-	__atomic_fetch_add(&nr_walkers, 1, __ATOMIC_SEQ_CST);
-	if (!__atomic_load_n(&nr_forks, __ATOMIC_SEQ_CST))
-		nr_frames = bee_walk_stack(return_address, numbers + NR_NUMBERS, &is_whole);
-	__atomic_fetch_sub(&nr_walkers, 1, __ATOMIC_SEQ_CST);
-	numbers[1] = bytes;
-	numbers[2] = weight;
-	numbers[3] = is_whole;
-	bee_thread_write(
-		&(struct bee_record_parts){ BEE_SHARED_ALLOC, numbers, NR_NUMBERS + nr_frames });
 	errno = code;
 }
 
@@ -162,23 +146,7 @@ void bee_heap_free(const void *address)
 		bee_heap_forget(~(uintptr_t)address);
 }
 
-void bee_heap_pause(void)
+void bee_heap_restart(void)
 {
-	__atomic_fetch_add(&nr_forks, 1, __ATOMIC_SEQ_CST);
-	for (int waited_us = 0;
-	     waited_us < FORK_PATIENCE_US && __atomic_load_n(&nr_walkers, __ATOMIC_SEQ_CST);
-	     waited_us += FORK_LOOK_EVERY_US)
-		usleep(FORK_LOOK_EVERY_US);
-}
-
-void bee_heap_resume(bool is_child)
-{
-	if (!is_child) {
-		__atomic_fetch_sub(&nr_forks, 1, __ATOMIC_SEQ_CST);
-		return;
-	}
-	/* If a walker did not finish in time, its lock is held for good: the child never walks. */
-	nr_forks = nr_walkers != 0;
-	nr_walkers = 0;
 	bee_heap_sampler = (struct bee_heap_sampler){ 0 };
 }

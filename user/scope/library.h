@@ -65,17 +65,13 @@ void bee_thread_write(const struct bee_record_parts *record);
 
 /* heap.c */
 
-/* Around a fork(), so that no thread holds the loader's lock for us while it is copied. */
-void bee_heap_pause(void);
-void bee_heap_resume(bool is_child);
+/* Makes the thread's next allocation look whether it is recorded, and draw new points. */
+void bee_heap_restart(void);
 
-/* heap_stack.c */
+/* walk.c */
 
-#define BEE_MAX_HEAP_FRAMES 500
-
-/* The frames from the one that @return_address lies in outwards. Gives how many there are. */
-size_t bee_walk_stack(const void *return_address, uint64_t frames[BEE_MAX_HEAP_FRAMES],
-		      bool *is_whole);
+/* Writes a heap sample with the stack from @return_address outwards, or counts it as lost. */
+void bee_write_sample(uint64_t id, size_t bytes, uint64_t weight, const void *return_address);
 
 /* standalone.c */
 

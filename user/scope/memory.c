@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/available.h"
 #include "scope/library.h"
 
 #define BLOCK_BYTES sizeof(struct bee_shared_block)
 #define DEFAULT_BUFFER_BYTES ((sizeof(void *) == 8 ? 256 : 32) * BEE_MIB)
-/* By default, no more than this part of the machine's memory or of the address space. */
+/* By default, no more than this part of the available memory or of the address space. */
 #define SHARE_OF_MEMORY 8
 #define READER_PATIENCE_S 10
 /* Out of the way of the descriptors that a program counts on getting. */
@@ -25,7 +26,7 @@ static struct {
 	uint32_t name_words; /* taken so far */
 	uint32_t full_at; /* the count of freed blocks when none was last found, plus 1 */
 	uint32_t heartbeat, heartbeat_s;
-	bool has_open_blocks;
+	uint32_t nr_open_blocks; /* those that may be written */
 	int fd;
 	struct stat file;
 } memory = { .fd = -1 };
@@ -92,15 +93,23 @@ static int map_new_file(void *place, const struct bee_shared *parent)
 	return code;
 }
 
+/* The pages count against the program's cgroup, whose limit a stalled reader must not reach. */
+static uint64_t default_buffer_bytes(void)
+{
+	struct bee_memory_files files = bee_memory_files_find("");
+	uint64_t available = bee_available_now(&files).bytes, limit = limit_of(RLIMIT_AS);
+
+	bee_memory_files_free(&files);
+	return BEE_MIN(DEFAULT_BUFFER_BYTES, BEE_MIN(available, limit) / SHARE_OF_MEMORY);
+}
+
 int bee_memory_create(uint64_t buffer_bytes)
 {
-	uint64_t machine_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
 	uint64_t file_limit = BEE_MAX(limit_of(RLIMIT_FSIZE), BEE_SHARED_BLOCKS_OFFSET);
-	uint64_t room = BEE_MIN(machine_bytes, limit_of(RLIMIT_AS)) / SHARE_OF_MEMORY;
 	void *place;
 	int code;
 
-	buffer_bytes = buffer_bytes ? buffer_bytes : BEE_MIN(DEFAULT_BUFFER_BYTES, room);
+	buffer_bytes = buffer_bytes ? buffer_bytes : default_buffer_bytes();
 	buffer_bytes = BEE_MIN(buffer_bytes, file_limit - BEE_SHARED_BLOCKS_OFFSET);
 	buffer_bytes = BEE_MIN(buffer_bytes, SIZE_MAX / 4);
 	memory.nr_blocks =
@@ -131,22 +140,28 @@ void bee_memory_drop(void)
 bool bee_memory_renew(void)
 {
 	bee_memory_close_fd();
-	memory.full_at = memory.heartbeat_s = 0;
-	memory.has_open_blocks = false;
+	memory.full_at = memory.heartbeat_s = memory.nr_open_blocks = 0;
 	if (map_new_file(bee_shared, bee_shared))
 		bee_memory_drop();
 	return bee_shared;
 }
 
-static bool open_blocks(void)
+/* No further than needed, since a later mlockall() makes all that is open resident. */
+static bool open_blocks(uint32_t number)
 {
+	uint32_t count = BEE_MIN(2 * number, memory.nr_blocks);
 	int code = errno;
+	bool is_open;
 
-	if (!BEE_ACQUIRE(memory.has_open_blocks) &&
-	    mprotect(bee_shared_block(bee_shared, 1), blocks_bytes(), PROT_READ | PROT_WRITE) == 0)
-		BEE_RELEASE(memory.has_open_blocks, true);
+	if (number <= BEE_ACQUIRE(memory.nr_open_blocks))
+		return true;
+	is_open = mprotect(bee_shared_block(bee_shared, 1), count * BLOCK_BYTES,
+			   PROT_READ | PROT_WRITE) == 0;
+	/* A race can lower the count, which only costs another call. */
+	if (is_open)
+		BEE_RELEASE(memory.nr_open_blocks, count);
 	errno = code;
-	return BEE_ACQUIRE(memory.has_open_blocks);
+	return is_open;
 }
 
 /* Always the lowest, so that only as much is resident as has ever waited for the reader. */
@@ -173,9 +188,14 @@ uint32_t bee_memory_take_block(void)
 {
 	uint32_t nr_freed = BEE_ACQUIRE(bee_shared->nr_freed), number;
 
-	if (BEE_LOAD(memory.full_at) == nr_freed + 1 || !open_blocks())
+	if (BEE_LOAD(memory.full_at) == nr_freed + 1)
 		return 0;
 	number = take_block();
+	if (number && !open_blocks(number)) {
+		__atomic_fetch_and(&bee_shared->taken_blocks[(number - 1) / 32],
+				   ~(1u << (number - 1) % 32), __ATOMIC_RELAXED);
+		number = 0;
+	}
 	if (number) {
 		/* Pairs with its last owner's commit(), since ThreadSanitizer cannot see the reader. */
 		(void)BEE_ACQUIRE(bee_shared_block(bee_shared, number)->nr_words);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -21,6 +22,7 @@
 /* A program that has vanished may have called exec, and be about to come back. */
 #define LINGER_NS (100 * BEE_NS_PER_MS)
 #define MAX_COMMAND_LINE_BYTES (64 * BEE_KIB)
+#define SPARE_PROCESSES 64
 
 struct process {
 	struct bee_process_info info;
@@ -124,6 +126,29 @@ static void learn_process(struct standalone *standalone, uint32_t pid, uint32_t 
 	arguments->len -= arguments->len && !arguments->at[arguments->len - 1];
 }
 
+/* A server may fork for ever. A process that runs may be about to come back, from an exec. */
+static void forget_ended_processes(struct standalone *standalone)
+{
+	struct bee_map kept = { 0 };
+
+	if (standalone->processes.len <= 2 * standalone->collector.programs.len + SPARE_PROCESSES)
+		return;
+	bee_map_for_each(entry, &standalone->processes) {
+		struct process *process = bee_map_pointer(entry->value);
+
+		if (bee_collector_has(&standalone->collector, process->info.pid) ||
+		    kill((pid_t)process->info.pid, 0) == 0 || errno != ESRCH) {
+			bee_map_put_ptr(&kept, entry->key, process);
+			continue;
+		}
+		bee_vec_free(&process->command_line);
+		free(process->executable);
+		free(process);
+	}
+	bee_map_free(&standalone->processes);
+	standalone->processes = kept;
+}
+
 static void answer_door(struct standalone *standalone)
 {
 	struct bee_visit visit;
@@ -186,8 +211,10 @@ static uint64_t drain(struct standalone *standalone)
 	bee_collector_write_losses(collector, 0);
 	/* Again, to let go of the programs whose last marks those were. */
 	bee_collector_look(collector, bee_clock_ns(CLOCK_MONOTONIC));
-	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS)
+	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS) {
 		flush(standalone, until_ns);
+		forget_ended_processes(standalone);
+	}
 	return until_ns;
 }
 
@@ -232,6 +259,7 @@ static void leave_program(int listener, int file)
 {
 	DIR *fds = opendir("/proc/self/fd");
 	const struct dirent *entry;
+	int score;
 
 	if (!fds)
 		_exit(errno);
@@ -245,6 +273,12 @@ static void leave_program(int listener, int file)
 	/* So that no warning lands in whatever would get standard error's number. */
 	for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
 		fd = open("/dev/null", O_RDWR);
+	/* Nor could its directory be unmounted. And if the kernel must kill, it should kill us. */
+	if (chdir("/") < 0)
+		_exit(errno);
+	score = open("/proc/self/oom_score_adj", O_WRONLY);
+	dprintf(score, "1000");
+	close(score);
 	setsid();
 	prctl(PR_SET_NAME, "beeprof-writer");
 }
