@@ -138,3 +138,15 @@ void bee_namer_add_notes(const struct bee_namer *namer, struct bee_report *repor
 {
 	bee_name_lookup_add_notes(&namer->lookup, report);
 }
+
+bool bee_names_lack_something(const struct bee_namer *namer)
+{
+	struct bee_report report = { 0 };
+
+	bee_namer_add_notes(namer, &report);
+
+	bool has_notes = report.notes.len;
+
+	bee_report_free(&report);
+	return has_notes;
+}

@@ -39,6 +39,8 @@ size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_
 
 /* Adds a note for each thing that the names lack, with its remedy. Name the frames first. */
 void bee_namer_add_notes(const struct bee_namer *namer, struct bee_report *report);
+/* Whether there is any such note. */
+bool bee_names_lack_something(const struct bee_namer *namer);
 
 /* What the recorder has held on to, since the path may by now lead elsewhere or nowhere. */
 struct bee_held_file {

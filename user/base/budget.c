@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/available.h"
 #include "base/children.h"
+#include "base/clock.h"
 
 #define EIGHTHS 8
 /* How much may be allocated, or written, between two looks at this process's size. */
@@ -28,6 +29,7 @@ static struct {
 	size_t allocated_bytes, written_bytes; /* since the last look */
 	pid_t grantee; /* a child inherits no grant */
 	bool is_spent, is_spent_on_tmpfs;
+	unsigned long asked_kib, granted_at_s;
 } state;
 
 static struct bee_memory_files files;
@@ -179,21 +181,35 @@ static size_t count_up(size_t *counter, size_t bytes)
 	return bytes < STEP_BYTES ? 0 : bytes;
 }
 
+/* A grant lasts for a second, since others may take the room that it came from. */
+static uint64_t granted_bytes(unsigned long now_s)
+{
+	if (LOAD(state.grantee) != getpid())
+		return 0;
+	return (LOAD(state.granted_at_s) == now_s ? LOAD(state.granted_kib) :
+						    LOAD(state.asked_kib)) *
+		       BEE_KIB +
+	       STEP_BYTES;
+}
+
 static void expect_allocation(size_t bytes)
 {
 	if (!count_up(&state.allocated_bytes, bytes))
 		return;
 
 	int saved_errno = errno;
-	uint64_t own = bee_held_by_self().claimed_bytes;
-	uint64_t granted = LOAD(state.grantee) == getpid() ? LOAD(state.granted_kib) * BEE_KIB : 0;
+	unsigned long now_s = (unsigned long)(bee_clock_ns(CLOCK_MONOTONIC) / BEE_NS_PER_S);
+	uint64_t asked = bee_held_by_self().claimed_bytes + bytes;
 
-	if (bytes > less(granted, own))
-		granted = own + bytes + require(bytes, false) / GRANTS_PER_ROOM;
-	/* A grant also shrinks with the process, or an old one would outlast the room it came from. */
-	granted = BEE_MIN(granted, own + bytes + MAX_GRANT_BYTES);
-	STORE(state.granted_kib, (unsigned long)(granted / BEE_KIB));
-	STORE(state.grantee, getpid());
+	if (asked > granted_bytes(now_s)) {
+		uint64_t spare = require(bytes, false) / GRANTS_PER_ROOM;
+
+		STORE(state.asked_kib, (unsigned long)(asked / BEE_KIB));
+		STORE(state.granted_kib,
+		      (unsigned long)((asked + BEE_MIN(spare, MAX_GRANT_BYTES)) / BEE_KIB));
+		STORE(state.granted_at_s, now_s);
+		STORE(state.grantee, getpid());
+	}
 	errno = saved_errno;
 }
 
@@ -251,8 +267,8 @@ int bee_budget_check(struct bee_error *err)
 {
 	if (!LOAD(state.is_spent))
 		return 0;
-	describe_shortage(err, BEE_SHARE_RECORDING,
-			  "so the recording ends, and its capture is kept", "free some memory");
+	describe_shortage(err, BEE_SHARE_RECORDING, "so it cannot go on recording",
+			  "free some memory");
 	return -1;
 }
 

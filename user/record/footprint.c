@@ -6,8 +6,8 @@
 
 #include "base/budget.h"
 
-/* A machine with less than a quarter of its memory available is sized as a smaller one. */
-#define MEMORY_PER_AVAILABLE 4
+/* A machine with less than half of its memory available is sized as a smaller one. */
+#define MEMORY_PER_AVAILABLE 2
 /* What the module allocates besides rings and user memos. */
 #define SESSION_BYTES (800 * BEE_KIB)
 #define CPU_BYTES (170 * BEE_KIB)

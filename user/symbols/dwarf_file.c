@@ -7,38 +7,64 @@
 
 #include "elf/sections.h"
 
-/*
- * libdw reads and inflates every section that it knows. These are of no use here, save the last,
- * which it would follow to whatever it names.
- */
-static void hide_unused_sections(Elf *handle)
+/* These sections are of no use here, save the last, which libdw would follow to whatever it names. */
+static bool is_unused(const char *name)
 {
-	static const char *const unused[] = { "debug_loc",   "debug_mac",   "debug_pub",
-					      "debug_frame", "debug_types", "gnu_debugaltlink" };
+	static const char *const unused[] = { "debug_loc",     "debug_mac",	  "debug_pub",
+					      "debug_frame",   "debug_types",	  "debug_names",
+					      "debug_gnu_pub", "gnu_debugaltlink" };
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(unused); i++)
+		if (strstr(name, unused[i]))
+			return true;
+	return false;
+}
+
+static bool load_section(Elf_Scn *scn, const GElf_Shdr *header, const char *name)
+{
+	int inflated = 0;
+
+	errno = 0;
+	if (header->sh_flags & SHF_COMPRESSED)
+		inflated = elf_compress(scn, 0, 0);
+	else if (name[1] == 'z')
+		inflated = elf_compress_gnu(scn, 0, 0);
+
+	bool is_loaded = inflated >= 0 && elf_getdata(scn, NULL);
+
+	if (errno == ENOMEM)
+		bee_out_of_memory();
+	return is_loaded;
+}
+
+/* libdw would load every section that it knows, and pass in silence over one that fails. */
+static bool load_sections(Elf *handle)
+{
 	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(handle, &names) != 0)
-		return;
+		return false;
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn)) && gelf_getshdr(scn, &header);) {
 		const char *name = elf_strptr(handle, names, header.sh_name) ?: "";
 
-		for (size_t i = 0; i < BEE_ARRAY_LEN(unused); i++) {
-			if (!strstr(name, unused[i]))
-				continue;
+		if (is_unused(name)) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(scn, &header);
+		} else if ((!strncmp(name, ".debug_", 7) || !strncmp(name, ".zdebug_", 8)) &&
+			   !load_section(scn, &header, name)) {
+			return false;
 		}
 	}
+	return true;
 }
 
 static Dwarf *begin(struct bee_elf *elf, Elf **sections)
 {
-	errno = 0;
 	*sections = bee_elf_begin(elf);
-	hide_unused_sections(*sections);
 
-	Dwarf *handle = *sections ? dwarf_begin_elf(*sections, DWARF_C_READ, NULL) : NULL;
+	Dwarf *handle = load_sections(*sections) ? dwarf_begin_elf(*sections, DWARF_C_READ, NULL) :
+						   NULL;
 
 	if (errno == ENOMEM)
 		bee_out_of_memory();

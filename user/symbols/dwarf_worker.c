@@ -24,6 +24,7 @@
 struct bee_dwarf_worker {
 	struct bee_elf *elf;
 	pid_t pid; /* 0 once it has ended */
+	uint64_t room_bytes;
 	enum bee_lack failure;
 	FILE *answers; /* NULL after a failure */
 	struct bee_buf answer;
@@ -93,17 +94,17 @@ struct bee_dwarf_worker *bee_dwarf_worker_start(struct bee_elf *elf,
 	worker->elf = elf;
 	/* Each worker may take all of the room, so only one runs at a time. */
 	bee_turn_take();
+	worker->room_bytes = bee_budget_room(BEE_SHARE_HALF);
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return worker;
 
-	uint64_t room_bytes = bee_budget_room(BEE_SHARE_HALF);
 	pid_t pid = bee_child_fork();
 
 	if (pid == 0) {
 		FILE *out = fdopen(ends[1], "w");
 
 		close(ends[0]);
-		become_worker(room_bytes);
+		become_worker(worker->room_bytes);
 		if (out)
 			work(elf, search, addresses, count, out);
 		_exit(0);
@@ -175,9 +176,10 @@ static enum bee_lack explain_failure(struct bee_dwarf_worker *worker)
 		bee_elf_complain(worker->elf, "has debug information that is damaged or too large");
 		return BEE_LACKS_SOUND_DWARF;
 	}
-	bee_warn("%s has debug information that does not fit in memory; "
-		 "its inlined functions and lines are given up",
-		 bee_elf_facts(worker->elf)->path);
+	bee_warn(
+		"%s has debug information that does not fit in memory (the budget leaves %.1f MB); "
+		"its inlined functions and lines are given up",
+		bee_elf_facts(worker->elf)->path, (double)worker->room_bytes / 1e6);
 	return BEE_LACKS_ROOM_FOR_DWARF;
 }
 
