@@ -42,7 +42,7 @@ static void say_counts(const struct bee_timeline *timeline, const struct bee_hea
 		add_amount(&line, " of ", BEE_UNIT_COUNT, (double)health->user_stacks,
 			   " user stacks are whole");
 	}
-	if (!bee_health_has_losses(health) &&
+	if (!bee_names_lack_something(timeline->namer) && !bee_health_has_losses(health) &&
 	    (health->events[BEE_EVENT_END] || timeline->ends_early))
 		bee_buf_add_text(&line, "; nothing was lost");
 	bee_say("%s", bee_buf_text(&line));
