@@ -7,7 +7,8 @@ PYTHONDIR ?= $(PREFIX)/lib/python3/dist-packages
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 SCOPE_SONAME := libbeescope.so.1
-SCOPE_SOURCES := $(filter-out user/scope/malloc.c,$(wildcard user/scope/*.c)) \
+HEAP_SOURCES := $(addprefix user/scope/,bypass.c hooks.c rebind.c)
+SCOPE_SOURCES := $(filter-out $(HEAP_SOURCES),$(wildcard user/scope/*.c)) \
 	$(wildcard user/capture/collect*.c) $(addprefix user/capture/,chunk.c schema.c writer.c) \
 	$(addprefix user/base/,alloc.c available.c error.c intern.c io.c map.c outfile.c vec.c)
 SCOPE_OBJECTS := $(SCOPE_SOURCES:%.c=$(BUILD)/pic/%.o)
@@ -44,7 +45,7 @@ $(BUILD)/libbeescope.so: $(BUILD)/$(SCOPE_SONAME)
 	ln -sf $(SCOPE_SONAME) $@
 
 # With this soname, it stands in for libbeescope in a program that links that.
-$(BUILD)/libbeeheap.so: $(SCOPE_OBJECTS) $(BUILD)/pic/user/scope/malloc.o
+$(BUILD)/libbeeheap.so: $(SCOPE_OBJECTS) $(HEAP_SOURCES:%.c=$(BUILD)/pic/%.o)
 	$(SCOPE_LINK) -ldl -Wl,-soname,$(SCOPE_SONAME)
 
 $(BUILD)/beescope.pc: dkms.conf

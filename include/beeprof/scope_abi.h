@@ -54,6 +54,13 @@ struct bee_shared_block {
 	uint64_t words[BEE_SHARED_BLOCK_WORDS];
 };
 
+/* How a file of the program gets past the heap sampler. */
+enum bee_shared_bypass {
+	BEE_SHARED_OWN_ALLOCATOR,
+	BEE_SHARED_UNSEEN_FREES,
+	BEE_SHARED_NR_BYPASSES
+};
+
 struct bee_shared {
 	/* Seldom changed. The magic number and the version stay here in every version. */
 	uint32_t magic, version;
@@ -62,7 +69,8 @@ struct bee_shared {
 	uint32_t heap_interval_bytes;
 	uint32_t awaits_reader; /* the program has turned itself on, in this epoch */
 	uint32_t has_ended;
-	uint32_t spare[9];
+	uint32_t heap_bypasses[BEE_SHARED_NR_BYPASSES]; /* the index of a file's name, or 0 */
+	uint32_t spare[7];
 
 	uint32_t heartbeat; /* the reader raises it; if it stops, the program turns itself off */
 	uint32_t lost; /* marks dropped since the reader last took this */

@@ -6,12 +6,15 @@ import json
 import os
 import re
 import subprocess
+from collections import Counter
 
 from harness import programs
 from harness.recordings import Stacks
 from lib import build
+from lib.arch import X86_64
 from lib.host import CHECKOUT
 
+MIB = 1 << 20
 SERVER = CHECKOUT / "examples/server.c"
 
 
@@ -82,6 +85,21 @@ class Runs:
 
     def number(self, key):
         return int(re.search(rf"^  {key}: (\d+)$", self.description(), re.M)[1])
+
+
+class HeapRuns(Runs):
+    def sample(self, *command, **settings):
+        """The allocated MiB by stack, of the stacks that have any."""
+        done = self.run(*command, LD_PRELOAD=f"{libraries(X86_64)}/libbeeheap.so", **settings)
+        self.printed = done.stdout.split()
+        return self.mebibytes("alloc_space")
+
+    def mebibytes(self, metric):
+        stacks = self.stacks("--view", "heap", "--metric", metric)
+        return Counter({stack[1:]: size // MIB for stack, size in stacks.items() if size >= MIB})
+
+    def notes(self):
+        return "\n".join(self.report().notes)
 
 
 def record_stalled_request(guest, workdir):

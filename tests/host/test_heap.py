@@ -5,30 +5,15 @@ import os
 import select
 import signal
 import subprocess
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness import programs
-from harness.scopes import Runs, libraries, with_static
+from harness.scopes import HeapRuns, libraries, with_static
 from lib.arch import X86_64
 
 MIB = 1 << 20
-
-
-class HeapRuns(Runs):
-    def sample(self, *command, **settings):
-        """The allocated MiB by stack, of the stacks that have any."""
-        self.run(*command, LD_PRELOAD=f"{libraries(X86_64)}/libbeeheap.so", **settings)
-        return self.mebibytes("alloc_space")
-
-    def mebibytes(self, metric):
-        stacks = self.stacks("--view", "heap", "--metric", metric)
-        return Counter({stack[1:]: size // MIB for stack, size in stacks.items() if size >= MIB})
-
-    def notes(self):
-        return "\n".join(self.report().notes)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ const struct bee_loss_name bee_loss_names[BEE_NR_LOSSES] = {
 	[BEE_LOSS_DETAIL] = { "detail", "interrupts and other detail" },
 	[BEE_LOSS_DAMAGE] = { "segments", "segments of the file" },
 	[BEE_LOSS_MARKS] = { "marks", "scopes and other marks" },
+	[BEE_LOSS_HEAPS] = { "heaps", "heaps, in whole or in part" },
 };
 
 static void report_unfinished(struct bee_gaps *gaps, uint64_t end_ns)

@@ -2,6 +2,7 @@
 /* Puts a timeline's health into words. */
 #include "analysis/gaps.h"
 #include "analysis/health.h"
+#include "analysis/heap_notes.h"
 
 #define MAX_CAUSES_TOLD 3
 
@@ -108,7 +109,8 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 		uint64_t count = health->losses[kind].count;
 		bool is_more = health->losses[kind].unfinished_gaps;
 
-		if (kind == BEE_LOSS_DAMAGE || kind == BEE_LOSS_MARKS || (!count && !is_more))
+		if (kind == BEE_LOSS_DAMAGE || kind == BEE_LOSS_MARKS || kind == BEE_LOSS_HEAPS ||
+		    (!count && !is_more))
 			continue;
 		bee_buf_add_text(&text, text.len ? "; " : "");
 		if (count && (is_more || kind == BEE_LOSS_MAPPINGS))
@@ -186,6 +188,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 {
 	note_dropped_records(bee_health_of(timeline), report);
 	note_dropped_marks(timeline->health, report);
+	bee_heap_add_notes(timeline, report);
 	note_file(timeline, report);
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);

@@ -26,11 +26,13 @@ static bool drop_all(struct bee_process_heap *process)
 
 static void keep(struct bee_process_heap *process, const struct bee_event *event)
 {
-	bee_map_put_ptr(&process->live, event->mark.id, bee_memdup(event, sizeof(*event)));
 	process->nr_samples++;
-	process->live_bytes += event->mark.weight_bytes;
 	if (!event->mark.is_cut)
 		process->allocated_bytes += event->mark.weight_bytes;
+	if (event->mark.hides_free)
+		return;
+	bee_map_put_ptr(&process->live, event->mark.id, bee_memdup(event, sizeof(*event)));
+	process->live_bytes += event->mark.weight_bytes;
 	if (process->live_bytes > process->peak_bytes) {
 		process->peak_bytes = process->live_bytes;
 		process->peak_ns = event->time_ns;

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "analysis/health.h"
+#include "analysis/heap_notes.h"
 #include "analysis/projection.h"
 #include "analysis/sched_report.h"
 #include "analysis/scope_views.h"
@@ -66,8 +67,7 @@ static const struct {
 			      "record a program that links libbeescope, with --view scopes",
 			      BEE_EVENT_SCOPE_BEGIN },
 	[BEE_VIEW_HEAP] = { "heap", bee_fill_heap, BEE_RECORDED_SCOPES,
-			    "record with --view heap -- COMMAND, and a lower --heap-interval if it allocates little",
-			    BEE_EVENT_ALLOC },
+			    NULL /* depends on the capture */, BEE_EVENT_ALLOC },
 };
 
 const char *bee_view_name(enum bee_view view)
@@ -143,7 +143,8 @@ int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err)
 	if (timeline->filter->has_view ? !bee_view_is_held(timeline, view) :
 					 ~timeline->capture->machine.recorded & views[view].needs)
 		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
-				timeline->capture->path, views[view].name, views[view].remedy);
+				timeline->capture->path, views[view].name,
+				views[view].remedy ?: bee_heap_remedy(timeline));
 	return 0;
 }
 

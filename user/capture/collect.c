@@ -80,8 +80,11 @@ static bool has_more(struct bee_collector *collector, struct bee_stream *stream)
 
 static void take_losses(struct bee_collector *collector, struct bee_program *program)
 {
-	if (!program->is_unwanted)
-		collector->lost += __atomic_exchange_n(&program->shared->lost, 0, __ATOMIC_RELAXED);
+	if (program->is_unwanted)
+		return;
+	collector->lost += __atomic_exchange_n(&program->shared->lost, 0, __ATOMIC_RELAXED);
+	if (collector->writer && !program->is_corrupt)
+		bee_program_write_bypasses(collector, program);
 }
 
 static void close_program(struct bee_collector *collector, struct bee_program *program,

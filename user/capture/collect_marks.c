@@ -183,6 +183,8 @@ static uint32_t take_mark(struct bee_collector *collector, struct bee_program *p
 		mark->value = take_number(cur);
 		mark->weight_bytes = take_number(cur);
 		mark->stack = take_stack(collector, program, cur);
+		mark->hides_free =
+			BEE_LOAD(program->shared->heap_bypasses[BEE_SHARED_UNSEEN_FREES]) != 0;
 		return BEE_EVENT_ALLOC;
 	case BEE_SHARED_FREE:
 		mark->id = bee_pair(program->serial, take_below(cur, UINT32_MAX));
@@ -249,6 +251,33 @@ void bee_stream_write_mark(struct bee_collector *collector, struct bee_stream *s
 	}
 	if (event.type)
 		write_event(collector, stream->thread, &event);
+}
+
+void bee_program_write_bypasses(struct bee_collector *collector, struct bee_program *program)
+{
+	static const enum bee_heap_loss causes[] = {
+		[BEE_SHARED_OWN_ALLOCATOR] = BEE_HEAP_OWN_ALLOCATOR,
+		[BEE_SHARED_UNSEEN_FREES] = BEE_HEAP_UNSEEN_FREES,
+	};
+
+	for (size_t kind = 0; kind < BEE_SHARED_NR_BYPASSES; kind++) {
+		uint32_t index = BEE_ACQUIRE(program->shared->heap_bypasses[kind]);
+		char copy[NAME_MAX + 1];
+		struct bee_cursor entry;
+
+		if (!index || program->has_told_bypass[kind])
+			continue;
+		program->has_told_bypass[kind] = true;
+		entry = copy_entry(program, index, copy, sizeof(copy));
+		bee_writer_event(collector->writer,
+				 &(struct bee_event){ .type = BEE_EVENT_LOST,
+						      .lost = { .kind = BEE_LOSS_HEAPS,
+								.count = 1,
+								.cause = causes[kind],
+								.name = bee_writer_text(
+									collector->writer,
+									bee_take_text(&entry)) } });
+	}
 }
 
 void bee_stream_end_marks(struct bee_collector *collector, struct bee_stream *stream,

@@ -18,6 +18,7 @@ struct bee_program {
 	uint64_t shift_ns;
 	bool is_gone, is_corrupt;
 	bool is_wanted, is_unwanted; /* neither, before its first mark */
+	bool has_told_bypass[BEE_SHARED_NR_BYPASSES];
 	BEE_VEC(struct bee_stream *) streams; /* by slot */
 	size_t nr_streams;
 	struct bee_map names, files; /* by index: a segment, and the id there */
@@ -61,6 +62,8 @@ void bee_stream_destroy(struct bee_stream *stream);
 
 /* collect_marks.c */
 
+/* Writes a loss for each way past the heap sampler that the program has newly reported. */
+void bee_program_write_bypasses(struct bee_collector *collector, struct bee_program *program);
 void bee_stream_write_mark(struct bee_collector *collector, struct bee_stream *stream);
 /* Cuts its open scopes, and lets go of its thread. */
 void bee_stream_end_marks(struct bee_collector *collector, struct bee_stream *stream,

@@ -72,6 +72,7 @@ enum bee_recorded {
 	BEE_RECORDED_FREQUENCY = 1 << 9,
 	BEE_RECORDED_COUNTERS = 1 << 10,
 	BEE_RECORDED_SCOPES = 1 << 11, /* and all other marks, from the programs that make any */
+	BEE_RECORDED_HEAP = 1 << 12, /* the heap sampler was preloaded into the command */
 };
 
 #define BEE_NR_COUNTERS 4
@@ -209,7 +210,16 @@ enum bee_loss {
 	BEE_LOSS_DETAIL, /* interrupts and the other optional sources */
 	BEE_LOSS_DAMAGE, /* made by the reader: one segment of the file, for all CPUs */
 	BEE_LOSS_MARKS, /* a scope counts as one; always on CPU 0 */
+	BEE_LOSS_HEAPS, /* processes whose heap is not sampled in full; always on CPU 0 */
 	BEE_NR_LOSSES
+};
+
+enum bee_heap_loss {
+	BEE_HEAP_STATIC,
+	BEE_HEAP_NOT_PRELOADED,
+	BEE_HEAP_OWN_ALLOCATOR,
+	BEE_HEAP_UNSEEN_FREES,
+	BEE_NR_HEAP_LOSSES
 };
 
 enum bee_value_kind { BEE_VALUE_INTEGER, BEE_VALUE_REAL, BEE_VALUE_TEXT, BEE_NR_VALUE_KINDS };
@@ -226,6 +236,7 @@ struct bee_mark {
 	uint32_t kind; /* enum bee_value_kind or enum bee_phase */
 	uint32_t text; /* a tag's */
 	uint32_t stack;
+	uint32_t hides_free; /* the allocation's free may go unseen, so it never counts as live */
 	uint64_t id; /* of a flow, request or allocation, within its process */
 	uint64_t value; /* an int64_t, the bits of a double, or an allocation's size */
 	uint64_t weight_bytes; /* how much allocation this sample stands for */
@@ -291,6 +302,8 @@ struct bee_event {
 			 * and its length where it ends. A loss with no length has only the second.
 			 */
 			uint64_t duration_ns;
+			uint32_t cause; /* for a heap: enum bee_heap_loss */
+			uint32_t name; /* text: the file that is that cause */
 		} lost;
 		struct {
 			uint64_t produced; /* records that the module tried to write */

@@ -97,7 +97,9 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_EVENT_LOST] = { BEE_ON_CPU, FIELDS(
 		BELOW(BEE_NR_LOSSES, lost.kind),
 		FIELD(U64, lost.count),
-		FIELD(U64, lost.duration_ns)) },
+		FIELD(U64, lost.duration_ns),
+		BELOW(BEE_NR_HEAP_LOSSES, lost.cause),
+		FIELD(TEXT, lost.name)) },
 	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
 		FIELD(U64, end.produced),
 		FIELD(U64, end.delivered),
@@ -172,7 +174,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, mark.id),
 		FIELD(U64, mark.value),
 		FIELD(U64, mark.weight_bytes),
-		FIELD(STACK, mark.stack)) },
+		FIELD(STACK, mark.stack),
+		FIELD(U32, mark.hides_free)) },
 	[BEE_EVENT_FREE] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, mark.thread),
 		FIELD(U64, mark.id)) },

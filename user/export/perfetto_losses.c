@@ -45,7 +45,7 @@ static void show_gap(void *context, const struct bee_gap *gap)
 	if (gap->kind == BEE_LOSS_SAMPLES && gap->count)
 		count_lost_samples(trace, gap);
 	else if (gap->kind != BEE_LOSS_SAMPLES && gap->kind != BEE_LOSS_MAPPINGS &&
-		 gap->kind != BEE_LOSS_MARKS)
+		 gap->kind != BEE_LOSS_MARKS && gap->kind != BEE_LOSS_HEAPS)
 		trace->cpus[gap->cpu].bundle.has_loss = true;
 }
 

@@ -36,7 +36,8 @@ struct bee_machine bee_machine_measure(const struct bee_record_config *config, u
 		.start_boottime_ns = bee_clock_ns(CLOCK_BOOTTIME),
 		.start_realtime_ns = bee_clock_ns(CLOCK_REALTIME),
 		.recorded = bee_sources_recorded(config->sources) |
-			    (config->scopes.is_on ? BEE_RECORDED_SCOPES : 0),
+			    (config->scopes.is_on ? BEE_RECORDED_SCOPES : 0) |
+			    (config->scopes.preloads_heap ? BEE_RECORDED_HEAP : 0),
 		.sample_hz =
 			config->samplers[0].event.flags & BEE_EVENT_BY_RATE ? config->sample_hz : 0,
 		.stack_bytes = config->stack_bytes,

@@ -15,6 +15,7 @@
 #include "capture/collect_shared.h"
 #include "record/listing.h"
 #include "record/procfs.h"
+#include "record/unsampled.h"
 
 #define SEARCH_EVERY_NS (500 * BEE_NS_PER_MS)
 /* After each change to its code: the library starts a moment after it is mapped. */
@@ -296,6 +297,8 @@ void bee_scope_source_finish(struct bee_scope_source *source, uint64_t end_ns)
 		return;
 	if (!end_ns)
 		source->collector.writer = NULL;
+	else
+		bee_check_samplers(source->translator, end_ns);
 	bee_door_close(&source->door);
 	bee_collector_finish(&source->collector, end_ns);
 	bee_map_free(&source->searched);

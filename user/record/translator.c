@@ -4,6 +4,7 @@
 #include "record/machine.h"
 #include "record/opener.h"
 #include "record/translate.h"
+#include "record/unsampled.h"
 
 static const enum bee_loss loss_by_class[BEE_NR_CLASSES] = {
 	[BEE_CLASS_SAMPLES] = BEE_LOSS_SAMPLES,
@@ -78,6 +79,8 @@ void bee_translator_begin_segment(struct bee_translator *translator, uint64_t ti
 
 void bee_translate_note(struct bee_translator *translator, const struct bee_note *note)
 {
+	bee_check_sampler_before(translator, note);
+
 	struct bee_thread *changed = bee_note_apply(note, &translator->tasks);
 
 	if (note->type == BEE_NOTE_FORK && note->pid == note->tid)

@@ -13,6 +13,7 @@ struct bee_heap_sampler {
 	size_t later_bytes; /* from there to the next point */
 	size_t rest_bytes; /* from that point to the end of its window */
 	uint32_t interval_bytes;
+	uint32_t nr_hooked; /* allocations that have come out of a hook */
 	uint64_t random;
 	bool is_busy;
 };

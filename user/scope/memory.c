@@ -139,10 +139,15 @@ void bee_memory_drop(void)
 
 bool bee_memory_renew(void)
 {
+	uint32_t bypasses[BEE_SHARED_NR_BYPASSES];
+
+	memcpy(bypasses, bee_shared->heap_bypasses, sizeof(bypasses));
 	bee_memory_close_fd();
 	memory.full_at = memory.heartbeat_s = memory.nr_open_blocks = 0;
 	if (map_new_file(bee_shared, bee_shared))
 		bee_memory_drop();
+	else
+		memcpy(bee_shared->heap_bypasses, bypasses, sizeof(bypasses));
 	return bee_shared;
 }
 

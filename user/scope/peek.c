@@ -7,8 +7,10 @@
 
 bool bee_peek(struct bee_walker *walker, uintptr_t address, void *out, size_t size)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	const struct iovec from = { .iov_base = (void *)address, .iov_len = size };
+	if (!walker)
+		return memcpy(out, bee_pointer(address), size);
+
+	const struct iovec from = { .iov_base = bee_pointer(address), .iov_len = size };
 	const struct iovec to = { .iov_base = out, .iov_len = size };
 	/* By thread, since the process's id has no memory once its first thread has ended. */
 	ssize_t copied = process_vm_readv(walker->tid, &to, 1, &from, 1, 0);
@@ -21,7 +23,7 @@ bool bee_peek_near(struct bee_walker *walker, uintptr_t address, void *out, size
 {
 	uintptr_t offset = address % BEE_PAGE_BYTES, page = address - offset;
 
-	if (offset + size > BEE_PAGE_BYTES)
+	if (!walker || offset + size > BEE_PAGE_BYTES)
 		return bee_peek(walker, address, out, size);
 	if (walker->page_address != page) {
 		walker->page_address = 1;

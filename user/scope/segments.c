@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: MIT
-/*
- * Finds the file that holds an address of code, from the list that the loader keeps for debuggers.
- * Another thread may change that list at any moment, so nothing that is read from it is trusted.
- */
-#include <link.h>
+/* Finds the loaded file that holds an address of code, and tells the reader of it. */
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "scope/walk.h"
+#include "scope/images.h"
 
 #define KNOWN_FILES 1024
-#define MAX_LIBRARIES 16384
 #define LIST_TRIES 4
 #define DELETED " (deleted)"
 #ifdef __arm__
@@ -22,93 +17,24 @@
 #define TABLE_SEGMENT PT_GNU_EH_FRAME
 #endif
 
-/* A loaded file. */
-struct image {
-	uintptr_t bias, headers, entry;
-	size_t nr_headers;
-	uintptr_t name; /* 0 for the program */
-};
-
 /* Files that have an entry among the names. An index is set only after its hash. */
 static struct known_file {
 	uint32_t is_taken, index;
 	uint64_t hash;
 } known_files[KNOWN_FILES];
 
-static bool read_header(struct bee_walker *walker, const struct image *image, size_t index,
-			ElfW(Phdr) * out)
-{
-	return index < image->nr_headers &&
-	       bee_peek_near(walker, image->headers + index * sizeof(*out), out, sizeof(*out));
-}
-
-static bool find_header(struct bee_walker *walker, const struct image *image, uint32_t type,
-			ElfW(Phdr) * out)
-{
-	for (size_t i = 0; read_header(walker, image, i, out); i++)
-		if (out->p_type == type)
-			return true;
-	return false;
-}
-
-static struct image find_program(struct bee_walker *walker)
-{
-	struct image image = { .headers = getauxval(AT_PHDR),
-			       .entry = getauxval(AT_ENTRY),
-			       .nr_headers = getauxval(AT_PHNUM) };
-	ElfW(Phdr) header;
-
-	/* A static program does not list its headers, which follow the file's own. */
-	if (find_header(walker, &image, PT_PHDR, &header))
-		image.bias = image.headers - header.p_vaddr;
-	else if (find_header(walker, &image, PT_LOAD, &header))
-		image.bias = image.headers - sizeof(ElfW(Ehdr)) - header.p_vaddr;
-	return image;
-}
-
-/* The address of the list's first entry, or 0. */
-static uintptr_t find_list(struct bee_walker *walker, const struct image *program)
-{
-	ElfW(Phdr) header;
-	ElfW(Dyn) entry;
-	struct r_debug debug;
-
-	if (!find_header(walker, program, PT_DYNAMIC, &header))
-		return 0;
-	for (uintptr_t at = program->bias + header.p_vaddr;
-	     bee_peek_near(walker, at, &entry, sizeof(entry)) && entry.d_tag; at += sizeof(entry))
-		if (entry.d_tag == DT_DEBUG &&
-		    bee_peek(walker, entry.d_un.d_ptr, &debug, sizeof(debug)))
-			return (uintptr_t)debug.r_map;
-	return 0;
-}
-
 /* The last library that starts at or below @address, or zeros. False if the list was changing. */
-static bool find_library(struct bee_walker *walker, uintptr_t list, uintptr_t address,
-			 struct image *out)
+static bool find_library(struct bee_walker *walker, const struct bee_image *program,
+			 uintptr_t address, struct bee_image *out)
 {
-	uintptr_t previous = 0;
-	struct link_map entry;
-	ElfW(Ehdr) header;
+	struct bee_libraries list = bee_list_libraries(walker, program);
+	struct bee_image library;
 
-	*out = (struct image){ 0 };
-	for (size_t count = 0; list; previous = list, list = (uintptr_t)entry.l_next) {
-		if (count++ == MAX_LIBRARIES || !bee_peek(walker, list, &entry, sizeof(entry)) ||
-		    (uintptr_t)entry.l_prev != previous)
-			return false;
-		if (previous && entry.l_addr <= address && entry.l_addr > out->bias)
-			*out = (struct image){ .bias = entry.l_addr,
-					       .name = (uintptr_t)entry.l_name };
-	}
-	if (!out->bias)
-		return true;
-	if (!bee_peek_near(walker, out->bias, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-		return false;
-	out->headers = out->bias + header.e_phoff;
-	out->nr_headers = header.e_phnum;
-	out->entry = out->bias == getauxval(AT_BASE) ? out->bias + header.e_entry : 0;
-	return true;
+	*out = (struct bee_image){ 0 };
+	while (bee_next_library(walker, &list, &library))
+		if (library.bias <= address && library.bias > out->bias)
+			*out = library;
+	return !list.next && (!out->bias || bee_open_library(walker, out));
 }
 
 static void find_build_id(struct bee_walker *walker, uintptr_t at, uintptr_t end,
@@ -131,18 +57,6 @@ static void find_build_id(struct bee_walker *walker, uintptr_t at, uintptr_t end
 		at += sizeof(note.header) + ((uint16_t)note.header.n_namesz + 3u) / 4 * 4 +
 		      ((uint16_t)size + 3u) / 4 * 4;
 	}
-}
-
-/* Leaves the loader's name for the file in the walker's path. */
-static void read_name(struct bee_walker *walker, const struct image *image)
-{
-	size_t length = 0;
-
-	while (image->name && length < sizeof(walker->path) - 1 &&
-	       bee_peek_near(walker, image->name + length, &walker->path[length], 1) &&
-	       walker->path[length])
-		length++;
-	walker->path[length] = 0;
 }
 
 static char *put_hex(char *out, uintptr_t number)
@@ -213,14 +127,14 @@ static uint32_t file_index(struct bee_walker *walker, const struct bee_segment *
 }
 
 /* False if @address is not among the code of @image. */
-static bool describe(struct bee_walker *walker, const struct image *image, uintptr_t address,
+static bool describe(struct bee_walker *walker, const struct bee_image *image, uintptr_t address,
 		     struct bee_segment *out)
 {
 	ElfW(Phdr) header;
 	uint64_t hash = 0;
 
 	*out = (struct bee_segment){ .entry = image->entry };
-	for (size_t i = 0; read_header(walker, image, i, &header); i++) {
+	for (size_t i = 0; bee_image_header(walker, image, i, &header); i++) {
 		uintptr_t start = image->bias + header.p_vaddr;
 
 		hash = bee_hash_u64(hash) ^ bee_hash_bytes(&header, sizeof(header));
@@ -238,7 +152,7 @@ static bool describe(struct bee_walker *walker, const struct image *image, uintp
 	}
 	if (!out->end)
 		return false;
-	read_name(walker, image);
+	bee_image_name(walker, image, walker->path, sizeof(walker->path));
 	hash ^= bee_hash_bytes(walker->path, strlen(walker->path)) ^
 		bee_hash_bytes(out->file.build_id, out->file.build_id_bytes);
 	out->key = bee_hash_u64(hash + image->bias);
@@ -250,15 +164,13 @@ static bool describe(struct bee_walker *walker, const struct image *image, uintp
 
 static bool look_up(struct bee_walker *walker, uintptr_t address, struct bee_segment *out)
 {
-	struct image image = find_program(walker);
-	uintptr_t list;
+	struct bee_image program = bee_program_image(walker), library;
 
-	if (describe(walker, &image, address, out))
+	if (describe(walker, &program, address, out))
 		return true;
-	list = find_list(walker, &image);
 	for (int tries = 0; tries < LIST_TRIES; tries++)
-		if (find_library(walker, list, address, &image))
-			return describe(walker, &image, address, out);
+		if (find_library(walker, &program, address, &library))
+			return describe(walker, &library, address, out);
 	return false;
 }
 

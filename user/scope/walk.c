@@ -9,10 +9,11 @@
 #include "base/map.h"
 
 #define MAX_WALKERS 1024
-/* Between the walk and the allocation's caller. */
-#define MAX_OWN_FRAMES 8
+#define MAX_OWN_FRAMES 32
 /* The code at an entry point often has no tables, and soon makes the call that never returns. */
 #define ENTRY_STUB_BYTES 96
+
+bool bee_hides_own_frames;
 
 /* Made when first needed. A fork leaves the child those of other threads as taken, for good. */
 static struct slot {
@@ -113,10 +114,19 @@ static bool step_out(struct bee_walker *walker, const struct bee_frame_rule *rul
 				    regs[BEE_REG_PC] != callee.regs[BEE_REG_PC]);
 }
 
+static bool is_hidden(const struct bee_segment *segment)
+{
+	uintptr_t own = (uintptr_t)bee_write_sample;
+
+	return bee_hides_own_frames && own >= segment->start && own < segment->end;
+}
+
 /* Leaves out the frames before the one that returns to @first. */
 static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame, uintptr_t first,
 				 size_t *count)
 {
+	bool has_begun = false;
+
 	for (size_t nr_own = 0; *count < BEE_MAX_HEAP_FRAMES && nr_own < MAX_OWN_FRAMES;) {
 		/* A call can be a function's last instruction. */
 		uintptr_t pc = frame->regs[BEE_REG_PC], address = pc - frame->is_caller;
@@ -126,8 +136,9 @@ static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame,
 		if (!segment || !segment->file_index)
 			return BEE_SHARED_NO_FILE;
 		rule = rule_at(walker, segment, address);
+		has_begun |= pc == first;
 		/* A handler returns to the very start of the trampoline, which made no call. */
-		if (*count || pc == first)
+		if (has_begun && !is_hidden(segment))
 			walker->numbers[BEE_HEAP_NUMBERS + (*count)++] =
 				(uint64_t)segment->file_index << BEE_SHARED_FILE_SHIFT |
 				((rule->is_signal ? pc : address) - segment->start +
@@ -145,41 +156,48 @@ static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame,
 }
 
 /* Always the lowest, so that only as many are made as threads have ever walked at once. */
-static struct slot *take_slot(void)
+struct bee_walker *bee_take_walker(void)
 {
 	for (struct slot *slot = slots; slot < slots + MAX_WALKERS; slot++) {
-		/* Pairs with the release in bee_write_sample(). */
+		struct bee_walker *walker;
+
+		/* Pairs with the release in bee_return_walker(). */
 		if (BEE_LOAD(slot->is_taken) ||
 		    __atomic_exchange_n(&slot->is_taken, true, __ATOMIC_ACQUIRE))
 			continue;
-		if (!slot->walker || slot->walker == MAP_FAILED)
-			slot->walker = mmap(NULL, sizeof(*slot->walker), PROT_READ | PROT_WRITE,
-					    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		if (slot->walker != MAP_FAILED)
-			return slot;
-		BEE_RELEASE(slot->is_taken, false);
-		break;
+		walker = slot->walker ?:
+					mmap(NULL, sizeof(*walker), PROT_READ | PROT_WRITE,
+					     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (walker == MAP_FAILED) {
+			BEE_RELEASE(slot->is_taken, false);
+			break;
+		}
+		walker->is_taken = &slot->is_taken;
+		walker->nr_walks++;
+		walker->tid = (pid_t)syscall(SYS_gettid);
+		walker->page_address = 1;
+		walker->is_refused = false;
+		return slot->walker = walker;
 	}
 	return NULL;
+}
+
+void bee_return_walker(struct bee_walker *walker)
+{
+	BEE_RELEASE(*walker->is_taken, false);
 }
 
 void bee_write_sample(uint64_t id, size_t bytes, uint64_t weight, const void *return_address)
 {
 	uintptr_t first = plain_address((uintptr_t)return_address);
-	struct slot *slot = take_slot();
+	struct bee_walker *walker = bee_take_walker();
 	struct frame frame = { 0 };
-	struct bee_walker *walker;
 	size_t count = 0;
 
-	if (!slot) {
+	if (!walker) {
 		bee_count_loss();
 		return;
 	}
-	walker = slot->walker;
-	walker->nr_walks++;
-	walker->tid = (pid_t)syscall(SYS_gettid);
-	walker->page_address = 1;
-	walker->is_refused = false;
 	read_registers(frame.regs);
 
 	enum bee_shared_stop stop = walk(walker, &frame, first, &count);
@@ -197,5 +215,5 @@ void bee_write_sample(uint64_t id, size_t bytes, uint64_t weight, const void *re
 	bee_thread_write(&(struct bee_record_parts){ .kind = BEE_SHARED_ALLOC,
 						     .numbers = walker->numbers,
 						     .nr_numbers = BEE_HEAP_NUMBERS + count });
-	BEE_RELEASE(slot->is_taken, false);
+	bee_return_walker(walker);
 }

@@ -60,6 +60,7 @@ struct bee_segment {
 struct bee_walker {
 	uint64_t numbers[BEE_HEAP_NUMBERS + BEE_MAX_HEAP_FRAMES];
 	uint64_t nr_walks;
+	uint32_t *is_taken;
 	pid_t tid;
 	bool is_refused; /* the kernel would not copy */
 	uintptr_t page_address; /* of @page, or 1 */
@@ -74,9 +75,23 @@ struct bee_walker {
 	uint8_t cie[256], fde[64 * BEE_KIB];
 };
 
+static inline void *bee_pointer(uintptr_t address)
+{
+	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* walk.c */
+
+/* Whether this library is libbeeheap, whose hooks can lie between a program's frames. */
+extern bool bee_hides_own_frames;
+
+/* NULL if none is left. */
+struct bee_walker *bee_take_walker(void);
+void bee_return_walker(struct bee_walker *walker);
+
 /* peek.c */
 
-/* Copies the program's memory. False if any of it is not there. */
+/* Copies the program's memory. False if any of it is not there. With no walker, it must be. */
 bool bee_peek(struct bee_walker *walker, uintptr_t address, void *out, size_t size);
 /* The same through a copy of its page, for small things that lie close together. */
 bool bee_peek_near(struct bee_walker *walker, uintptr_t address, void *out, size_t size);
