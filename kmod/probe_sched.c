@@ -82,6 +82,7 @@ static __always_inline void write_record(const struct bee_session *session,
 		const struct bee_stack_origin origin = {
 			.class = BEE_CLASS_SCHED,
 			.caller = _RET_IP_,
+			.hook = BEE_CALL_SITE(),
 			.probe_frame = __builtin_frame_address(0),
 			.is_urgent = true,
 		};

@@ -3,9 +3,9 @@
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 
-#include "arch/arch.h"
 #include "probes.h"
 #include "task.h"
+#include "user_copy.h"
 
 static void write_record(const struct bee_session *session, enum bee_record_type type,
 			 struct task_struct *task, const char *new_name)
@@ -65,8 +65,7 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct 
 		/* A thread that is not the leader has taken its id, and lost its own. */
 		if (old_pid != task->pid)
 			record->tid = session->pid_ns ? 0 : old_pid;
-		if (record->task.tid & BEE_OUTSIDER_ID ||
-		    !bee_arch_read_user(record + 1, start, bytes))
+		if (record->task.tid & BEE_OUTSIDER_ID || !bee_read_user(record + 1, start, bytes))
 			bytes = 0;
 		bee_ring_commit(ring, &record->header, BEE_RECORD_EXEC, 0, bytes,
 				sizeof(*record) + round_up(bytes, 8));

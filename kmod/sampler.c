@@ -73,6 +73,7 @@ void bee_on_overflow(struct perf_event *counter, struct perf_sample_data *data,
 	if (!bee_comes_by_interrupt(event) && !user_mode(regs)) {
 		/* These registers may be made up, with no more in them than a return address. */
 		origin.caller = instruction_pointer(regs);
+		origin.hook = BEE_CALL_SITE();
 		origin.is_urgent = true;
 	}
 	ring = bee_ring_enter(session->rings[BEE_RING_SAMPLES], BEE_CLASS_SAMPLES, &flags);

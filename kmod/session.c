@@ -12,6 +12,7 @@
 #include "filter.h"
 #include "kernel_memo.h"
 #include "probes.h"
+#include "thread_stack.h"
 #include "user_memo.h"
 
 #define for_each_ring(ring, session, cpu, kind)                                   \
@@ -324,6 +325,7 @@ void bee_session_status(struct bee_session *session, struct bee_status *status)
 	status->hotplugs = session->hotplugs;
 	status->unserved_cpus = session->unserved_cpus;
 	mutex_unlock(&session->lock);
+	bee_thread_stacks_look_up();
 	status->now_ns = ktime_get_mono_fast_ns();
 }
 

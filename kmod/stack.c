@@ -52,11 +52,11 @@ static void walk_kernel_stack(const struct bee_stack_origin *origin, struct bee_
 	bool is_whole = false;
 
 	if (origin->caller)
-		count = bee_arch_own_stack(origin->caller, frames, BEE_MAX_KERNEL_FRAMES,
-					   &is_whole);
+		count = bee_arch_own_stack(&origin->hook, origin->caller, frames,
+					   BEE_MAX_KERNEL_FRAMES, &is_whole);
 	if (!count && origin->regs)
-		count = bee_arch_kernel_stack(origin->regs, frames, BEE_MAX_KERNEL_FRAMES,
-					      &is_whole);
+		count = bee_arch_kernel_stack(origin->regs, !origin->is_urgent, frames,
+					      BEE_MAX_KERNEL_FRAMES, &is_whole);
 	stack->nr_kernel_frames = count;
 	stack->flags = (origin->regs ? BEE_STACK_KERNEL_PC : 0) |
 		       (count && is_whole ? 0 : BEE_STACK_KERNEL_CUT);
@@ -103,8 +103,7 @@ static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *
 		return at;
 	}
 	copied_bytes = bee_copy_stack(user, plan, stack, at);
-	/* A page that is not there costs a fault, and so counts as much as one that is. */
-	ring->copied_bytes += plan->windows[0].is_all_stack ? plan->room_bytes : copied_bytes;
+	ring->copied_bytes += copied_bytes;
 	return at + copied_bytes;
 }
 

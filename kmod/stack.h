@@ -3,6 +3,7 @@
 #ifndef BEE_STACK_H
 #define BEE_STACK_H
 
+#include "arch/arch.h"
 #include "session.h"
 
 /* Where a kernel stack starts. If both are given, @regs serve where @caller is not found. */
@@ -10,6 +11,7 @@ struct bee_stack_origin {
 	enum bee_record_class class;
 	struct pt_regs *regs; /* of the interrupted code, or NULL */
 	unsigned long caller; /* a return address on the running stack, or 0 */
+	struct bee_call_site hook; /* needed with @caller */
 	const unsigned long *probe_frame; /* from a scheduler probe, whose stacks memos serve */
 	bool is_urgent; /* in NMI, or perhaps under a scheduler lock */
 };

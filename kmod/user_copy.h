@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Copies the live part of the current task's user stack. Runs in any context. */
+/* Reads the current task's user memory: above all, the live part of its stack. Any context. */
 #ifndef BEE_USER_COPY_H
 #define BEE_USER_COPY_H
 
@@ -7,15 +7,21 @@
 
 struct bee_window {
 	unsigned long start, end;
-	bool is_all_stack; /* so a missing page is a hole, not the end */
+	bool is_all_stack; /* so a missing page is a hole, and not a guard with other memory beyond */
 };
 
 struct bee_copy_plan {
-	struct bee_window windows[2]; /* the second is used only on an alternate signal stack */
-	unsigned long top; /* how far a frame-pointer chain may lead */
+	struct bee_window inner; /* up from the stack pointer */
+	struct bee_window outer; /* down from the top of the thread's own stack; may be empty */
+	unsigned long known_top; /* all is stack from the stack pointer up to here; or 0 */
 	enum bee_copy_end end;
 	u32 room_bytes; /* the most that the pieces can take */
 };
+
+/* All of it or false. It reads only RAM, and so never a device. */
+bool bee_read_user(void *to, unsigned long address, unsigned long bytes);
+/* Whether this range around the stack pointer may be read without leaving its stack. */
+bool bee_stack_spans(const struct bee_user_regs *user, unsigned long start, unsigned long end);
 
 void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 context_bytes,
 		   struct bee_copy_plan *plan);

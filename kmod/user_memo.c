@@ -6,11 +6,10 @@
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
+#include "user_copy.h"
 #include "compat/user_access.h"
 
-/* Words must lie near the stack pointer: further off there may be a device's memory. */
-#define REACH_BELOW_BYTES 128
-#define REACH_BYTES (REACH_BELOW_BYTES + BEE_MAX_STACK_BYTES + sizeof(u64))
+#define REACH_BELOW_BYTES 128 /* the largest red zone */
 #define RETIRED_BATCH 256
 
 /* What probes read is never changed once it is in the table. */
@@ -20,7 +19,7 @@ struct bee_user_memo {
 	u32 id;
 	u8 abi;
 	u16 nr_regs, nr_words;
-	u32 reach_bytes; /* from below the stack pointer to the end of the last word */
+	s32 low, high; /* the extent of the words, from the stack pointer */
 	struct bee_memo_value values[];
 };
 
@@ -94,35 +93,36 @@ static unsigned int word_bytes(u8 abi)
 	return abi == BEE_ABI_X86_64 || abi == BEE_ABI_ARM64 ? sizeof(u64) : sizeof(u32);
 }
 
-/* 0 if the memo is not valid. */
-static u32 measure_reach(const struct bee_memo *memo)
+/* False if the memo is not valid. */
+static bool measure_words(const struct bee_memo *memo, s32 *low, s32 *high)
 {
 	const struct bee_memo_value *value = memo->values;
-	u32 bytes = word_bytes(memo->abi), reach = REACH_BELOW_BYTES;
+	s32 bytes = word_bytes(memo->abi);
 
 	if (memo->way >= BEE_MEMO_WAYS || memo->nr_regs > BEE_MEMO_MAX_REGS ||
 	    memo->nr_words > BEE_MEMO_MAX_WORDS || memo->reserved)
-		return 0;
+		return false;
 	for (; value < memo->values + memo->nr_regs; value++)
 		if ((u32)value->place >= BEE_MAX_REGS)
-			return 0;
+			return false;
+	*low = *high = 0;
 	for (; value < memo->values + memo->nr_regs + memo->nr_words; value++) {
-		u32 offset = (u32)value->place + REACH_BELOW_BYTES;
-
-		if (offset > REACH_BYTES - bytes || !IS_ALIGNED(memo->sp + value->place, bytes))
-			return 0;
-		reach = max(reach, offset + bytes);
+		if (value->place < -REACH_BELOW_BYTES || value->place > (s32)BEE_MAX_STACK_BYTES ||
+		    !IS_ALIGNED(memo->sp + value->place, bytes))
+			return false;
+		*low = min(*low, value->place);
+		*high = max(*high, value->place + bytes);
 	}
-	return reach;
+	return true;
 }
 
 int bee_user_memo_add(struct bee_session *session, const struct bee_memo *memo)
 {
 	unsigned int nr_values = memo->nr_regs + memo->nr_words;
 	struct bee_user_memo *added = NULL, *replaced, __rcu * *slot;
-	u32 reach_bytes = measure_reach(memo);
+	s32 low, high;
 
-	if (!session->user_memos || !reach_bytes)
+	if (!session->user_memos || !measure_words(memo, &low, &high))
 		return -EINVAL;
 	if (memo->id) {
 		added = kmalloc(memo_bytes(nr_values), GFP_KERNEL);
@@ -136,7 +136,8 @@ int bee_user_memo_add(struct bee_session *session, const struct bee_memo *memo)
 		added->abi = memo->abi;
 		added->nr_regs = memo->nr_regs;
 		added->nr_words = memo->nr_words;
-		added->reach_bytes = reach_bytes;
+		added->low = low;
+		added->high = high;
 		memcpy(added->values, memo->values, nr_values * sizeof(*memo->values));
 	}
 	slot = find_set(session, memo->pc, memo->sp) + memo->way;
@@ -167,10 +168,14 @@ static bool words_match(const struct bee_user_memo *memo, const struct bee_user_
 	unsigned long wide;
 	u32 narrow;
 
-	/* Not only access_ok(): the interrupted code may have widened it with set_fs(). */
+	/*
+	 * The memo may be from another process, or from a stack that has since made way for other
+	 * memory. And access_ok() is not enough: the interrupted code may have widened it.
+	 */
 	if (user->sp < REACH_BELOW_BYTES || user->sp >= TASK_SIZE ||
-	    memo->reach_bytes - REACH_BELOW_BYTES > TASK_SIZE - user->sp ||
-	    !user_access_begin(sp - REACH_BELOW_BYTES, memo->reach_bytes))
+	    memo->high > TASK_SIZE - user->sp ||
+	    !bee_stack_spans(user, user->sp + memo->low, user->sp + memo->high) ||
+	    !user_access_begin(sp + memo->low, memo->high - memo->low))
 		return false;
 	if (user->word_bytes == sizeof(wide)) {
 		for (; word < end; word++) {

@@ -7,6 +7,7 @@
 
 #include <beeprof/abi.h>
 
+#include "arch/call_site.h"
 #include "compat/compat.h"
 
 /* Without these, x86 takes every word that looks like code for a frame, and Arm has no walk. */
@@ -32,16 +33,22 @@ struct bee_user_regs {
 
 /* The current task's. @regs are the interrupted code's, or NULL. False if they are in flux. */
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out);
+/* Whether a page of RAM is mapped at this address, which is below TASK_SIZE. */
+bool bee_arch_is_ram(unsigned long address);
 /* All of it or false. Never sleeps, faults a page in, or reads kernel memory. */
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes);
-/* The frames of interrupted kernel code, starting with its pc. Gives their number. */
-unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
-				   bool *is_whole);
+/*
+ * The frames of interrupted kernel code, starting with its pc. Gives their number. @may_lock says
+ * that the code had interrupts on, and so holds no lock of the scheduler or of an unwinder.
+ */
+unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *frames,
+				   unsigned int max, bool *is_whole);
 /*
  * The current kernel stack, from the frame whose return address is @first. Gives the number of
  * frames, which is 0 if there is no such frame. All @max of them may be written over.
  */
-unsigned int bee_arch_own_stack(unsigned long first, u64 *frames, unsigned int max, bool *is_whole);
+unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long first, u64 *frames,
+				unsigned int max, bool *is_whole);
 u64 bee_arch_address_mask(void);
 
 /* bee_arch_read_user() for a task whose page tables are known to be in place. */

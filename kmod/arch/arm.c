@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "arch/arch.h"
 
-#include <asm/stacktrace.h>
-
-#include "arch/walk.h"
+/* In the Physical Address Register. */
+#define PAR_FAILED 1
+#define PAR_HIGH_ADDRESS_MASK 0xff
 
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
@@ -24,32 +24,32 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	return true;
 }
 
-#ifdef BEE_HAVE_ARM_WALK_BY_ADDRESS
-static bool add_frame(void *walk, unsigned long address)
+#if __LINUX_ARM_ARCH__ >= 7
+/* The MMU translates the address as for a read by the task (ATS1CUR), and touches nothing. */
+bool bee_arch_is_ram(unsigned long address)
 {
-	return bee_walk_add(walk, address);
+	unsigned int access = uaccess_save_and_enable();
+	u32 low, high = 0;
+
+	asm volatile("mcr p15, 0, %0, c7, c8, 2" : : "r"(address));
+	isb();
+	if (IS_ENABLED(CONFIG_ARM_LPAE))
+		asm volatile("mrrc p15, 0, %0, %1, c7" : "=r"(low), "=r"(high));
+	else
+		asm volatile("mrc p15, 0, %0, c7, c4, 0" : "=r"(low));
+	uaccess_restore(access);
+	return !(low & PAR_FAILED) &&
+	       pfn_valid(((u64)(high & PAR_HIGH_ADDRESS_MASK) << 32 | low) >> PAGE_SHIFT);
 }
 #else
-static int add_frame(struct stackframe *frame, void *walk)
+/* Not every ARMv6 can translate an address on request, so any page that can be read counts. */
+bool bee_arch_is_ram(unsigned long address)
 {
-	return !bee_walk_add(walk, frame->pc);
+	u32 word;
+
+	return bee_arch_read_user(&word, round_down(address, sizeof(word)), sizeof(word));
 }
 #endif
-
-unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
-				   bool *is_whole)
-{
-	struct bee_walk walk = { .frames = frames, .max = max };
-	struct stackframe frame;
-
-	arm_get_current_stackframe(regs, &frame);
-	if (BEE_ARCH_CAN_WALK)
-		walk_stackframe(&frame, add_frame, &walk);
-	else
-		bee_walk_add(&walk, frame.pc);
-	*is_whole = BEE_ARCH_CAN_WALK && walk.count < max;
-	return walk.count;
-}
 
 u64 bee_arch_address_mask(void)
 {

@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "arch/arch.h"
 
+#include "compat/arm64.h"
+
+/* In PAR_EL1: that the translation failed, and the memory's outer attributes. */
+#define PAR_FAILED 1
+#define PAR_OUTER_SHIFT 60
+#define OUTER_DEVICE 0
+#define OUTER_UNCACHED 4
+
 static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
 {
 	memcpy(out->values, regs->regs, sizeof(regs->regs));
@@ -45,11 +53,27 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	return true;
 }
 
-/* Only a walk from here is exported. Exception entry puts the interrupted pc in its chain. */
-unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
-				   bool *is_whole)
+/* The MMU translates the address as for a read by the task, and touches nothing. */
+bool bee_arch_is_ram(unsigned long address)
 {
-	unsigned int count = bee_arch_own_stack(regs->pc, frames, max, is_whole);
+	/* The code that this interrupts may be using the register, or holding a guest's value in it. */
+	u64 saved = read_sysreg_par(), result;
+
+	uaccess_ttbr0_enable();
+	asm volatile("at s1e0r, %0" : : "r"(address));
+	isb();
+	result = read_sysreg_par();
+	uaccess_ttbr0_disable();
+	write_sysreg(saved, par_el1);
+	return !(result & PAR_FAILED) && result >> PAR_OUTER_SHIFT != OUTER_DEVICE &&
+	       result >> PAR_OUTER_SHIFT != OUTER_UNCACHED;
+}
+
+/* Only a walk from here is exported. Exception entry puts the interrupted pc in its chain. */
+unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *frames,
+				   unsigned int max, bool *is_whole)
+{
+	unsigned int count = bee_arch_own_stack(NULL, regs->pc, frames, max, is_whole);
 
 	frames[0] = regs->pc;
 	return count ?: 1;

@@ -4,12 +4,27 @@
 
 #include "compat/stacktrace.h"
 
+/*
+ * With this option, Raspberry Pi's kernels serve a read of 64 bytes or more by memcpy(), under the
+ * page table's lock and perhaps mmap_lock, even with faults disabled. Shorter reads take no lock.
+ */
+#define MAX_READ_BYTES (IS_ENABLED(CONFIG_UACCESS_WITH_MEMCPY) ? 56UL : ULONG_MAX)
+
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 {
-	return bee_read_user_raw(to, address, bytes);
+	unsigned long done, part;
+
+	for (done = 0; done < bytes; done += part) {
+		part = min(bytes - done, MAX_READ_BYTES);
+		if (!bee_read_user_raw(to + done, address + done, part))
+			return false;
+	}
+	return true;
 }
 
-unsigned int bee_arch_own_stack(unsigned long first, u64 *frames, unsigned int max, bool *is_whole)
+#ifndef CONFIG_ARM_UNWIND /* arm_walk.c has its own. */
+unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long first, u64 *frames,
+				unsigned int max, bool *is_whole)
 {
 	unsigned long *saved = (unsigned long *)frames;
 	unsigned int total = bee_stack_trace_save(saved, max), skipped = 0, count, i;
@@ -24,3 +39,4 @@ unsigned int bee_arch_own_stack(unsigned long first, u64 *frames, unsigned int m
 	*is_whole = count && total < max;
 	return count;
 }
+#endif

@@ -96,6 +96,26 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	return true;
 }
 
+/*
+ * From the tables that this CPU has loaded, which cannot be freed while its interrupts are off. A
+ * device's page is uncached, or at least marked as having no struct page.
+ */
+bool bee_arch_is_ram(unsigned long address)
+{
+	const pte_t *table = __va(read_cr3_pa());
+	unsigned int shift;
+
+	for (shift = PGDIR_SHIFT;; shift -= PMD_SHIFT - PAGE_SHIFT) {
+		pte_t entry = READ_ONCE(table[(address >> shift) % PTRS_PER_PTE]);
+
+		if (!(pte_flags(entry) & _PAGE_PRESENT))
+			return false;
+		if (shift == PAGE_SHIFT || pte_flags(entry) & _PAGE_PSE)
+			return !(pte_flags(entry) & (_PAGE_PCD | _PAGE_PWT | _PAGE_SPECIAL));
+		table = __va(pte_val(entry) & PTE_PFN_MASK);
+	}
+}
+
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 {
 	if (BEE_NMI_COPY_MAY_LOCK)
@@ -129,8 +149,8 @@ static bool walk_stack(struct pt_regs *regs, struct bee_walk *walk)
 	return BEE_ARCH_CAN_WALK && unwind(regs, walk) && walk->count && walk->count < walk->max;
 }
 
-unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned int max,
-				   bool *is_whole)
+unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *frames,
+				   unsigned int max, bool *is_whole)
 {
 	struct bee_walk walk = { .frames = frames, .max = max };
 
@@ -138,7 +158,8 @@ unsigned int bee_arch_kernel_stack(struct pt_regs *regs, u64 *frames, unsigned i
 	return walk.count;
 }
 
-unsigned int bee_arch_own_stack(unsigned long first, u64 *frames, unsigned int max, bool *is_whole)
+unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long first, u64 *frames,
+				unsigned int max, bool *is_whole)
 {
 	struct bee_walk walk = { .frames = frames, .max = max, .first = first };
 

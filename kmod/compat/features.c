@@ -18,6 +18,11 @@ void (*const check)(void (*)(void *, bool, struct task_struct *, struct task_str
 const size_t check = offsetof(struct task_struct, __state);
 #endif
 
+#ifdef TRY_MMAP_LOCK /* 5.8 */
+#include <linux/mm.h>
+void *const check = mmap_read_trylock;
+#endif
+
 #ifdef TRY_LOCKDOWN /* 5.4 */
 #include <linux/security.h>
 const int check = LOCKDOWN_PERF + sizeof(security_locked_down(LOCKDOWN_PERF));

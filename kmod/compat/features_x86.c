@@ -2,6 +2,11 @@
 /* As features.c, for x86. */
 #include <linux/types.h>
 
+#ifdef TRY_X86_CR3_ADDRESS /* 4.13 */
+#include <linux/sched.h>
+void *const check = read_cr3_pa;
+#endif
+
 #ifdef TRY_X86_UNWIND_ERROR /* 4.12 */
 #include <asm/unwind.h>
 void *const check = unwind_error;

@@ -11,6 +11,10 @@
 #include <asm/unwind.h>
 #endif
 
+#ifndef BEE_HAVE_X86_CR3_ADDRESS
+#define read_cr3_pa() (read_cr3() & PHYSICAL_PAGE_MASK)
+#endif
+
 #ifndef BEE_HAVE_X86_UNWIND_ERROR
 #define unwind_error(state) false
 #endif

@@ -7,6 +7,8 @@ import re
 import pytest
 
 from harness.recordings import BACKGROUND, EVERYTHING, Stacks
+from lib import build
+from lib.host import CHECKOUT
 
 
 @pytest.mark.smoke
@@ -44,6 +46,37 @@ def test_wild_stack_pointers_give_cut_stacks(guest, workdir):
     )
     stacks = Stacks.read(workdir / "out.folded").through("wild_stack", "hrtimer_nanosleep_[k]")
     assert stacks and all(stack[1:3] == ("[truncated]", "main") for stack in stacks)
+
+
+@pytest.mark.smoke
+@pytest.mark.needs("TRACEPOINTS")
+def test_memory_beside_a_stack_is_never_read(guest):
+    program = guest.compile("neighbours", "-fno-omit-frame-pointer", "-D_FILE_OFFSET_BITS=64")
+    scenes = ["fibre", "chain", "signal", "memo"] + ["device"] * ("CONFIG_DEVMEM" in guest.config)
+    done = guest.run(f"for scene in {' '.join(scenes)}; do {program} $scene; done")
+    assert done.stdout.splitlines() == [f"{scene}: own 1, foreign 0" for scene in scenes]
+
+
+@pytest.mark.only_on("6.1-armhf")
+def test_hooks_on_32_bit_arm_neither_lock_nor_print(guest, workdir):
+    # The kernel's unwinder prints if it is led into a module that has no tables, as this build is.
+    flags = f"KCFLAGS=-fno-unwind-tables -include {CHECKOUT}/tests/fixtures/pi_uaccess.h"
+    module = build.module(guest.kernel, flags, variant="pi")
+    done = guest.run(
+        f"""
+        rmmod beeprof; insmod {module}
+        beeread --no-inlines -S offcpu,waker --off-cpu -o out.folded -- sh -c '
+            sleep 0.2; dd if=/dev/zero of=file bs=4k count=100 conv=fsync status=none'
+        dmesg
+        """
+    )
+    assert "unwind:" not in done.stdout
+    stacks = Stacks.read(workdir / "out.folded")
+    asleep = stacks.through("sleep", "do_nanosleep_[k]")
+    assert asleep and not asleep.through("[truncated]_[k]")
+    # The work folder is on 9p, which is a module.
+    in_module = stacks.through("dd", "p9_client_rpc_[k]")
+    assert in_module == in_module.through("[truncated]", "[truncated]_[k]") != {}
 
 
 @pytest.mark.needs("HOTPLUG_CPU", "x86_64")

@@ -49,7 +49,7 @@ static void count_stops(struct bee_health *health, const struct bee_capture *cap
 			health->user_stacks += uses[stack];
 		if (!uses[stack] || !bee_stop_is_cut(stop))
 			continue;
-		file = outermost_user_file(capture, stack);
+		file = stop == BEE_STOP_KERNEL_GAP ? 0 : outermost_user_file(capture, stack);
 		if (file)
 			bee_map_put(&blames, bee_pair(stop, file),
 				    bee_map_get(&blames, bee_pair(stop, file)) + uses[stack]);

@@ -40,6 +40,8 @@ static const struct {
 				      "a heap sample ends at code of no known file, such as a JIT's" },
 	[BEE_STOP_HEAP_REFUSED] = { "heap-refused", "the heap sampler may not read its own process",
 				    "allow process_vm_readv in the seccomp filter, on a kernel with CONFIG_CROSS_MEMORY_ATTACH" },
+	[BEE_STOP_KERNEL_GAP] = { "kernel-gap",
+				  "the kernel's unwinder could not, or might not safely, reach the root of their kernel frames" },
 };
 
 const char *bee_stop_key(enum bee_stop stop)

@@ -22,6 +22,7 @@ enum bee_stop {
 	BEE_STOP_OVERHEAD, /* not taken, to keep to --max-overhead */
 	BEE_STOP_HEAP_GENERATED, /* the heap sampler met code of no file that it knows */
 	BEE_STOP_HEAP_REFUSED, /* the kernel would not copy the stack for the heap sampler */
+	BEE_STOP_KERNEL_GAP, /* the user frames are whole, but the kernel's are not */
 	BEE_NR_STOPS
 };
 

@@ -73,7 +73,7 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 	if (header->flags & BEE_STACK_KERNEL_CUT && !bee_stop_is_cut(stacks->unwound->stop))
 		stacks->unwound->stop = header->nr_kernel_frames > BEE_MAX_KERNEL_FRAMES / 2 ?
 						BEE_STOP_DEPTH :
-						BEE_STOP_NO_RULE;
+						BEE_STOP_KERNEL_GAP;
 	return bee_stacks_write_unwound(stacks, writer);
 }
 

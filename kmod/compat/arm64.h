@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How older arm64 kernels differ. */
+#ifndef BEE_COMPAT_ARM64_H
+#define BEE_COMPAT_ARM64_H
+
+#include "compat/compat.h"
+
+#ifndef read_sysreg_par /* 5.10 */
+#define read_sysreg_par() read_sysreg(par_el1)
+#endif
+
+/* Before 4.10 these did not exist. Without the option they do nothing. */
+#ifndef CONFIG_ARM64_SW_TTBR0_PAN
+#define uaccess_ttbr0_enable() barrier()
+#define uaccess_ttbr0_disable() barrier()
+#endif
+
+#endif
