@@ -2,11 +2,16 @@
 #include "elf/go_table.h"
 
 #include "base/cursor.h"
+#include "elf/pointer.h"
 #include "elf/sections.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define ROW_BYTES 8
+/* Positions in words: of the text's start in the table's header, and in runtime.moduledata. */
+#define HEADER_TEXT_WORD 2
+#define MODULE_TEXT_WORD 22
+#define MAGIC_BYTES 8
 
 enum { TOP_FRAME = 1 << 0, WRITES_SP = 1 << 1 };
 
@@ -19,14 +24,68 @@ static struct bee_cursor view(const struct bee_go_table *table, uint64_t positio
 			  size && bee_elf_read(table->elf, position, bytes, size) ? size : 0);
 }
 
+/* The magic number, the size of the smallest instruction, and that of a word. */
+static bool is_header(const uint8_t *bytes, size_t word)
+{
+	struct bee_cursor cur = bee_cursor(bytes, MAGIC_BYTES);
+	uint64_t magic = bee_take_le(&cur, 6), pc_step = bee_take_le(&cur, 1);
+
+	return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && (pc_step == 1 || pc_step == 4) &&
+	       bee_take_le(&cur, 1) == word;
+}
+
+/* Before Go 1.26, a C linker merges a PIE's table into .data.rel.ro. Gives the rest of that. */
+static bool find_merged_table(struct bee_elf *elf, struct bee_extent *out)
+{
+	size_t word = bee_elf_facts(elf)->word_bytes;
+	uint8_t bytes[32 * BEE_KIB];
+	struct bee_extent data;
+
+	if (!bee_elf_section(elf, ".go.buildinfo", &data) ||
+	    !bee_elf_section(elf, ".data.rel.ro", &data) || data.size > BEE_ELF_MAX_SCAN_BYTES)
+		return false;
+	for (uint64_t at = 0; at < data.size; at += sizeof(bytes)) {
+		size_t size = BEE_MIN(sizeof(bytes), data.size - at);
+
+		if (!bee_elf_read(elf, data.offset + at, bytes, size))
+			return false;
+		for (size_t i = 0; i + MAGIC_BYTES <= size; i += MAGIC_BYTES) {
+			if (!is_header(bytes + i, word))
+				continue;
+			*out = (struct bee_extent){ .address = data.address + at + i,
+						    .offset = data.offset + at + i,
+						    .size = data.size - at - i };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Where the table's offsets count from, if its header does not say. C code may lie before that. */
+static uint64_t find_text(struct bee_elf *elf, uint64_t table_address)
+{
+	uint64_t word = bee_elf_facts(elf)->word_bytes;
+	struct bee_extent module;
+
+	/* Until Go 1.25 the header has it, in a PIE through a relocation. */
+	if (!bee_elf_section(elf, ".go.module", &module))
+		return bee_elf_pointer_at(elf,
+					  table_address + MAGIC_BYTES + HEADER_TEXT_WORD * word);
+	/* A module that does not open with its table has a layout that is not known here. */
+	if (bee_elf_pointer_at(elf, module.address) != table_address)
+		return 0;
+	return bee_elf_pointer_at(elf, module.address + MODULE_TEXT_WORD * word);
+}
+
 bool bee_go_table_open(struct bee_elf *elf, struct bee_go_table *out)
 {
 	size_t word = bee_elf_facts(elf)->word_bytes;
-	struct bee_extent section, text;
+	struct bee_extent section;
 	uint8_t bytes[72];
 
 	if (!bee_elf_section(elf, ".gopclntab", &section) &&
-	    !bee_elf_section(elf, ".data.rel.ro.gopclntab", &section))
+	    !bee_elf_section(elf, ".data.rel.ro.gopclntab", &section) &&
+	    !find_merged_table(elf, &section))
 		return false;
 	*out = (struct bee_go_table){ elf, .end = section.offset + section.size };
 
@@ -43,10 +102,8 @@ bool bee_go_table_open(struct bee_elf *elf, struct bee_go_table *out)
 	bee_take_bytes(&cur, 2 * word);
 	out->pc_values = section.offset + bee_take_le(&cur, word);
 	out->functions = section.offset + bee_take_le(&cur, word);
-	/* Left to a relocation, it is the start of .text, unless C code was linked in before it. */
-	if (!out->text_address && !bee_elf_section(elf, ".eh_frame", &text) &&
-	    bee_elf_section(elf, ".text", &text))
-		out->text_address = text.address;
+	if (!out->text_address)
+		out->text_address = find_text(elf, section.address);
 	return !cur.failed && (magic == MAGIC_1_18 || magic == MAGIC_1_20) && out->text_address &&
 	       out->nr_functions < section.size / ROW_BYTES;
 }
