@@ -79,7 +79,8 @@ def test_lines_are_all_there_or_said_to_be_missing(replay, tmp_path, name):
 def test_a_stored_note_shows_in_the_outputs_until_its_remedy_is_followed(replay, tmp_path):
     program, place = build(tmp_path)
     capture_of(program, [place], tmp_path / "x.bee", "outer", flags=NameFlag.DWARF_TOO_LARGE)
-    outputs = [f"o.{kind}" for kind in "txt json svg html pb ndjson pprof xplane.pb".split()]
+    kinds = "txt csv stats.json xml svg html pb ndjson pprof xplane.pb"
+    outputs = [f"o.{kind}" for kind in kinds.split()]
     done = replay(4000, "-i", "x.bee", *(f"--output={name}" for name in outputs))
     assert DWARF_NOTE.format("hive") in done.stderr and "--symfs /" in done.stderr
     assert "nothing was lost" not in done.stderr

@@ -80,6 +80,97 @@ def test_a_pipe_in_place_of_split_dwarf_is_not_opened(tools, tmp_path):
     assert [name for name, _, _ in symbols.parse_ours(output)[place]] == ["outer"]
 
 
+# GNU's packer knows only DWARF 4.
+PACKAGES = {
+    "gcc-4": ("g++", "dwp", ["-gdwarf-4"]),
+    "gcc-4-i386": ("gcc", "dwp", ["-gdwarf-4", "-m32"]),
+    "clang-4": ("clang++", "llvm-dwp", ["-gdwarf-4"]),
+    "clang-5": ("clang++", "llvm-dwp", ["-gdwarf-5", "-ffunction-sections"]),
+    "gcc-5-unpacked": ("g++", None, ["-gdwarf-5"]),
+}
+SORTS = """
+#include <algorithm>
+void sort_ints(int *at, int n) { std::sort(at, at + n); }
+void sort_reals(double *at, int n) { std::sort(at, at + n); }
+"""
+
+
+@pytest.mark.parametrize("kind", PACKAGES)
+def test_split_dwarf_tells_all_that_plain_dwarf_does(tools, tmp_path, kind):
+    compiler, packer, flags = PACKAGES[kind]
+    sources = [SOURCE, CHECKOUT / "tests/programs/three_to_one.c"]
+    if "++" in compiler:
+        sources[1] = tmp_path / "sorts.cc"
+        sources[1].write_text(SORTS)
+    for name, split in ("plain", []), ("hive", ["-gsplit-dwarf"]):
+        for source in sources:
+            renames = [] if source == SOURCE else ["-Dmain=other_main"]
+            output_of(compiler, "-O2", "-c", *flags, *split, *renames, source, cwd=tmp_path)
+        objects = [f"{source.stem}.o" for source in sources]
+        output_of(compiler, *flags, *objects, "-o", name, cwd=tmp_path)
+    if packer:
+        output_of(packer, "-e", "hive", "-o", "hive.dwp", cwd=tmp_path)
+        for dwo in tmp_path.glob("*.dwo"):
+            dwo.unlink()
+    addresses = symbols.section_of(tmp_path / "hive", ".text")
+    plain = names_of(tools, tmp_path / "plain", addresses)
+    assert sum(len(chain) > 1 for chain in plain.values()) > 100
+    assert names_of(tools, tmp_path / "hive", addresses) == plain
+
+
+def test_a_package_may_be_compressed_and_its_program_stripped(tools, tmp_path):
+    program = build(tmp_path, "-gsplit-dwarf", "-gdwarf-4")
+    place, [dwo] = address_of(program, "place"), tmp_path.glob("*.dwo")
+    output_of("dwp", dwo, "-o", "plain.dwp", cwd=tmp_path)
+    dwo.unlink()
+    output_of("objcopy", "--compress-debug-sections", "plain.dwp", "hive.dwp", cwd=tmp_path)
+    output_of("objcopy", "--only-keep-debug", "hive", "hive.debug", cwd=tmp_path)
+    output_of("objcopy", "--strip-all", "--add-gnu-debuglink=hive.debug", "hive", cwd=tmp_path)
+    assert names_of(tools, program, [place]) == {place: CHAIN}
+
+
+def test_a_damaged_package_costs_no_name(tools, tmp_path):
+    program = build(tmp_path, "-gsplit-dwarf", "-gdwarf-4")
+    place, [dwo] = address_of(program, "place"), tmp_path.glob("*.dwo")
+    output_of("dwp", dwo, "-o", "hive.dwp", cwd=tmp_path)
+    dwo.unlink()
+    original, chance = (tmp_path / "hive.dwp").read_bytes(), random.Random(1)
+    for _ in range(60):
+        damaged = bytearray(original)
+        for _ in range(6):
+            damaged[chance.randrange(len(damaged))] = chance.choice([0, 1, 0x7F])
+        (tmp_path / "hive.dwp").write_bytes(damaged)
+        command = [tools / "symbolize", program]
+        done = subprocess.run(command, input=b"%x" % place, capture_output=True, timeout=60)
+        assert done.returncode == 0 and b"\touter " in done.stdout
+
+
+@pytest.mark.parametrize("linker", ["gold", "lld"])
+def test_folded_functions_are_all_named_and_aliases_are_not(tools, tmp_path, linker):
+    program, source = tmp_path / "hive", CHECKOUT / "tests/programs/folded.cc"
+    flags = ["-O2", "-g", "-fno-ipa-icf", "-ffunction-sections", f"-fuse-ld={linker}"]
+    output_of("g++", *flags, "-Wl,--icf=all", source, "-o", program)
+    listing = {name: at for at, name in re.findall(r"(\w+) [TW] (\w+)", output_of("nm", program))}
+
+    def chain_of(symbol):
+        [chain] = names_of(tools, program, [int(listing[symbol], 16)]).values()
+        return [(name, source) for name, source, _ in chain]
+
+    assert chain_of("busy") == [("[one of busy, idle]", "")]
+    assert chain_of("_Z1dv") == [("[one of a, b, c, ...]", "")]
+    assert chain_of("_ZN4CellILi2EE4fillEv") == [("Cell::fill", "")]
+    assert chain_of("relinquish") == [("release", "folded.cc")]
+    assert chain_of("_ZN4CombC2Ev") == [("_ZN4CombC1Ev", "folded.cc")]
+
+
+def test_the_c_library_keeps_its_public_names(tools, tmp_path):
+    static = build(tmp_path, "-static", "-fuse-ld=lld", "-Wl,--icf=all")
+    for binary, option in (static, "-n"), (symbols.LARGE_BINARIES["libc"], "-D"):
+        listing = re.findall(r"(\w+) [tTW] (free|lseek|write)\b", output_of("nm", option, binary))
+        names = names_of(tools, binary, [int(at, 16) for at, _ in listing])
+        assert {chain[0][0] for chain in names.values()} == {"free", "lseek", "write"}
+
+
 def test_dwz(tools, tmp_path):
     program = build(tmp_path)
     shutil.copy(program, tmp_path / "twin")
@@ -131,6 +222,20 @@ def test_stripped_go_is_named_from_its_own_table(tools, tmp_path):
     assert {at: chain[0][0] for at, chain in names.items()} == wanted
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("flags", ["-DMODULE -no-pie", "-DMODULE -pie", "-pie"])
+def test_go_text_is_found_after_c_code(tools, tmp_path, linker, flags):
+    program, source = tmp_path / "hive", CHECKOUT / "tests/programs/go_layout.S"
+    output_of("gcc", f"-fuse-ld={linker}", *flags.split(), source, "-o", program)
+    text = address_of(program, "text")
+    output_of("strip", program)
+    assert names_of(tools, program, [text - 1, text, text + 63]) == {
+        text - 1: [],
+        text: [("main.first", "", 0)],
+        text + 63: [("main.second", "", 0)],
+    }
+
+
 @pytest.mark.parametrize("name", symbols.LARGE_BINARIES)
 def test_llvm_symbolizer_agrees(tools, name):
     binary = symbols.LARGE_BINARIES[name]
@@ -162,11 +267,12 @@ class Desk:
         self.beeread, self.folder = beeread, folder
         self.program = build(folder / "symfs/bin", compiler="aarch64-linux-gnu-gcc")
 
-    def capture(self, path="/usr/bin/hive", kind=FileKind.ELF, base=0, stored="hive+0x700"):
+    def capture(self, path="/usr/bin/hive", kind=FileKind.ELF, base=0, stored="hive+0x700", **name):
         capture = Capture(arch="aarch64")
         file = capture.file(path, kind, build_id=bytes.fromhex(build_id_of(self.program)))
-        flags = NameFlag.UNKNOWN if "+" in stored else 0
-        frame = capture.frame(file, address_of(self.program, "place") - base, stored, flags=flags)
+        name = {"flags": NameFlag.UNKNOWN if stored and "+" in stored else 0, **name}
+        offset = address_of(self.program, "place") - base
+        frame = capture.frame(file, offset, *filter(None, [stored]), **name)
         capture.sample(MS, capture.thread(100, "t"), capture.stack(frame))
         capture.save(self.folder / "x.bee")
 
@@ -209,6 +315,32 @@ def test_vmlinux_adds_inlined_functions_if_it_is_the_same_build(desk):
     stack, [warning] = desk.replay("--vmlinux", "symfs/bin/hive")
     assert stack == "t;outer_[k] 1"
     assert "is not the build that was recorded" in warning
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_missing_split_dwarf_is_told_with_a_remedy_that_works(desk, packed):
+    flags = "-gsplit-dwarf", "-gdwarf-4"
+    desk.program = build(desk.folder / "bin", *flags)
+    [dwo] = desk.program.parent.glob("*.dwo")
+    kept = desk.folder / "kept"
+    kept.mkdir()
+    if packed:
+        output_of("dwp", dwo, "-o", kept / "hive.dwp")
+    else:
+        shutil.copy(dwo, kept)
+    shutil.copy(build(desk.folder / "other", *flags, "-O1").with_name(dwo.name), dwo)
+
+    def report(*options):
+        return output_of(desk.beeread, "-i", "x.bee", *options, cwd=desk.folder)
+
+    note = "inlined functions are missing in hive: .* --debug-dir DIR"
+    for stored in {}, {"stored": "outer", "flags": NameFlag.SPLIT_DWARF_MISSING, "source": "x.c"}:
+        desk.capture(str(desk.program), **{"stored": None, **stored})
+        stack, warnings = desk.replay()
+        assert stack == "t;outer 1" and re.search(note, report())
+        assert stored or "inlined.dwo is missing or of another build" in warnings[0]
+        assert desk.replay("--debug-dir", "kept") == ("t;outer;middle;inner 1", [])
+        assert not re.search(note, report("--debug-dir", "kept"))
 
 
 def test_debuginfod_is_asked_only_if_its_variable_is_set(desk):

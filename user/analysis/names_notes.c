@@ -19,6 +19,11 @@ static const struct {
 	  .what = "inlined functions and lines",
 	  .why = "the debug information did not fit in the memory available; "
 		 "replay with --symfs / where more is free" },
+	{ .flag = BEE_NAME_SPLIT_DWARF_MISSING,
+	  .is_about_dwarf = true,
+	  .what = "inlined functions",
+	  .why = "the .dwo files of that build were not found; "
+		 "replay with --debug-dir DIR, where DIR has them, or the program's .dwp" },
 	{ .flag = BEE_NAME_DWARF_UNREADABLE,
 	  .is_about_dwarf = true,
 	  .what = "inlined functions and lines",

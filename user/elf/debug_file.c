@@ -21,6 +21,7 @@ struct wanted {
 	char *dir; /* of the stripped file */
 	char *link; /* from .gnu_debuglink, or NULL */
 	uint32_t link_crc;
+	const struct bee_split_file *split; /* if that is what is sought */
 };
 
 static void set_id(struct wanted *wanted, const uint8_t *id, size_t size)
@@ -76,6 +77,8 @@ static bool is_match(const struct wanted *wanted, struct bee_elf *candidate)
 	struct bee_extent section;
 	const uint8_t *id;
 
+	if (wanted->split)
+		return wanted->split->accepts(wanted->split->context, candidate);
 	/* A link may lead back to the stripped file itself. */
 	if (!bee_elf_has_debug_section(candidate, "str") &&
 	    (!bee_elf_section(candidate, ".symtab", &section) ||
@@ -189,4 +192,35 @@ struct bee_elf *bee_shared_debug_file_open(struct bee_elf *elf,
 	wanted.dir = *link == '/' ? bee_strdup("") : bee_elf_real_directory(elf);
 	set_id(&wanted, cur.at, bee_cursor_left(&cur));
 	return seek(&wanted, search);
+}
+
+/* Seeks it as a debug file that is linked by @name from @dir. */
+static struct bee_elf *seek_split(const struct bee_split_file *file, const char *dir,
+				  const char *name, const struct bee_debug_search *search)
+{
+	struct wanted wanted = { .dir = bee_strdup(dir), .link = bee_strdup(name), .split = file };
+
+	return seek(&wanted, search);
+}
+
+struct bee_elf *bee_split_file_open(struct bee_elf *elf, const struct bee_debug_search *search,
+				    const struct bee_split_file *file)
+{
+	const char *name = file->name, *made_in = *name == '/' ? "" : file->compile_dir;
+	char *beside = directory_of(bee_elf_facts(elf)->path),
+	     *really = bee_elf_real_directory(elf);
+	/* A reproducible build gives a relative folder, which is taken to start at the program. */
+	char *origin = !made_in || !*made_in || *made_in == '/' ?
+			       bee_strdup(made_in ?: really) :
+			       bee_format("%s/%s", beside, made_in);
+	struct bee_elf *found = seek_split(file, origin, name, search);
+
+	if (!found)
+		found = seek_split(file, beside, name, search);
+	if (!found && strchr(name, '/'))
+		found = seek_split(file, beside, basename(name), search);
+	free(origin);
+	free(really);
+	free(beside);
+	return found;
 }

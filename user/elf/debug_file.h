@@ -19,4 +19,16 @@ struct bee_elf *bee_debug_file_open(struct bee_elf *elf, const struct bee_debug_
 struct bee_elf *bee_shared_debug_file_open(struct bee_elf *elf,
 					   const struct bee_debug_search *search);
 
+/* A .dwo or .dwp file has no build ID, so the caller tells whether a file is the right one. */
+struct bee_split_file {
+	const char *name;
+	const char *compile_dir; /* that @name may be relative to, or NULL */
+	bool (*accepts)(void *context, struct bee_elf *candidate);
+	void *context;
+};
+
+/* Looks in the debug folders, beside @elf, and where the compiler left it. NULL if it is nowhere. */
+struct bee_elf *bee_split_file_open(struct bee_elf *elf, const struct bee_debug_search *search,
+				    const struct bee_split_file *file);
+
 #endif

@@ -43,7 +43,7 @@ bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *o
 }
 
 /* Older tools mark a compressed section by its name alone. */
-static Elf_Scn *find_debug_section(Elf *handle, const char *kind, GElf_Shdr *header)
+Elf_Scn *bee_elf_find_debug_section(Elf *handle, const char *kind, GElf_Shdr *header)
 {
 	char name[64];
 
@@ -59,7 +59,7 @@ bool bee_elf_has_debug_section(struct bee_elf *elf, const char *kind)
 {
 	Elf *handle = bee_elf_begin(elf);
 	GElf_Shdr header;
-	bool found = find_debug_section(handle, kind, &header);
+	bool found = bee_elf_find_debug_section(handle, kind, &header);
 
 	elf_end(handle);
 	return found;
@@ -91,7 +91,7 @@ bool bee_elf_inflate_section(struct bee_elf *elf, const char *kind, size_t limit
 {
 	Elf *handle = bee_elf_begin(elf);
 	GElf_Shdr header;
-	Elf_Scn *scn = find_debug_section(handle, kind, &header);
+	Elf_Scn *scn = bee_elf_find_debug_section(handle, kind, &header);
 	Elf_Data *data = scn && inflate_within(elf, scn, &header, limit) ? elf_getdata(scn, NULL) :
 									   NULL;
 

@@ -11,6 +11,7 @@ Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header);
 bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out);
 
 /* @kind is what follows ".debug_". */
+Elf_Scn *bee_elf_find_debug_section(Elf *handle, const char *kind, GElf_Shdr *header);
 bool bee_elf_has_debug_section(struct bee_elf *elf, const char *kind);
 /* Fills @out, which starts empty. Fails if it is not compressed, or is larger than @limit. */
 bool bee_elf_inflate_section(struct bee_elf *elf, const char *kind, size_t limit,

@@ -6,7 +6,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/split.h"
 
 #define MAX_NESTING 512
 #define NONE UINT32_MAX
@@ -31,14 +31,18 @@ struct scope {
 
 struct unit {
 	Dwarf_Die die;
-	bool is_indexed;
+	bool is_indexed, lacks_split_unit;
+	const struct bee_split_unit *split; /* if it is a skeleton, and that was found */
 	Dwarf_CU *contents; /* its own, or for split DWARF those in the other file */
 	BEE_VEC(struct scope) scopes;
 	struct ranges ranges;
 };
 
 struct bee_dwarf {
+	const struct bee_dwarf_source *source;
 	struct bee_dwarf_file file;
+	struct bee_splits *splits;
+	bool has_warned;
 	BEE_VEC(struct unit) units;
 	struct ranges ranges;
 	struct bee_intern paths;
@@ -101,6 +105,24 @@ static uint32_t find_range(const struct ranges *ranges, uint64_t address)
 	return holder_from(ranges, above - 1, address);
 }
 
+static void add_split_range(void *context, uint64_t start, uint64_t end)
+{
+	struct unit *unit = context;
+
+	add_range(&unit->ranges, start, end, unit->scopes.len);
+}
+
+/* For the scope that is about to be added. */
+static bool add_scope_ranges(struct unit *unit, Dwarf_Die *die)
+{
+	size_t before = unit->ranges.len;
+
+	if (!unit->split)
+		return add_ranges(&unit->ranges, die, unit->scopes.len);
+	bee_split_ranges(&unit->split->tables, die, add_split_range, unit);
+	return unit->ranges.len > before;
+}
+
 static bool may_hold_code(int tag)
 {
 	return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
@@ -120,7 +142,7 @@ static void add_scopes(struct unit *unit, Dwarf_Die *parent, uint32_t caller, un
 		bool is_function = tag == DW_TAG_subprogram;
 
 		if ((is_function || (tag == DW_TAG_inlined_subroutine && caller != NONE)) &&
-		    add_ranges(&unit->ranges, &die, unit->scopes.len)) {
+		    add_scope_ranges(unit, &die)) {
 			bee_vec_push(&unit->scopes, { die.addr, is_function ? NONE : caller });
 			add_scopes(unit, &die, (uint32_t)unit->scopes.len - 1, depth + 1);
 		} else if (is_function || may_hold_code(tag)) {
@@ -131,12 +153,23 @@ static void add_scopes(struct unit *unit, Dwarf_Die *parent, uint32_t caller, un
 
 static void index_unit(struct bee_dwarf *dwarf, struct unit *unit)
 {
-	Dwarf_Die contents = bee_dwarf_unit_contents(&dwarf->file, &unit->die);
+	const char *dwo_name = bee_dwo_name(&unit->die);
+
+	unit->split = dwo_name ? bee_split_unit_open(dwarf->splits, &unit->die) : NULL;
+
+	Dwarf_Die contents = unit->split ? unit->split->die : unit->die;
 
 	unit->is_indexed = true;
 	unit->contents = contents.cu;
 	add_scopes(unit, &contents, NONE, 0);
 	link_ranges(&unit->ranges);
+	/* With -fsplit-dwarf-inlining, the skeleton has the inlined calls itself. */
+	unit->lacks_split_unit = dwo_name && !unit->split && !unit->scopes.len;
+	if (unit->lacks_split_unit && !dwarf->has_warned)
+		bee_warn(
+			"%s has split DWARF, but %s is missing or of another build; its inlined functions are left out",
+			bee_elf_facts(dwarf->source->program)->path, dwo_name);
+	dwarf->has_warned |= unit->lacks_split_unit;
 }
 
 /*
@@ -175,14 +208,16 @@ static void list_units(struct bee_dwarf *dwarf)
 	link_ranges(&dwarf->ranges);
 }
 
-struct bee_dwarf *bee_dwarf_create(struct bee_elf *elf, const struct bee_debug_search *search)
+struct bee_dwarf *bee_dwarf_create(const struct bee_dwarf_source *source)
 {
 	struct bee_dwarf *dwarf = bee_new(struct bee_dwarf);
 
-	if (!bee_dwarf_file_open(elf, search, &dwarf->file)) {
+	if (!bee_dwarf_file_open(source->elf, source->search, &dwarf->file)) {
 		bee_dwarf_destroy(dwarf);
 		return NULL;
 	}
+	dwarf->source = source;
+	dwarf->splits = bee_splits_create(&dwarf->file, source);
 	list_units(dwarf);
 	return dwarf;
 }
@@ -199,6 +234,7 @@ void bee_dwarf_destroy(struct bee_dwarf *dwarf)
 	bee_vec_free(&dwarf->ranges);
 	bee_vec_free(&dwarf->functions);
 	bee_intern_free(&dwarf->paths);
+	bee_splits_destroy(dwarf->splits);
 	bee_dwarf_file_close(&dwarf->file);
 	free(dwarf);
 }
@@ -285,15 +321,18 @@ static struct unit *find_unit(struct bee_dwarf *dwarf, uint64_t address)
 }
 
 size_t bee_dwarf_find(struct bee_dwarf *dwarf, uint64_t address,
-		      const struct bee_source_function **out)
+		      const struct bee_source_function **out, enum bee_lack *lack)
 {
 	struct unit *unit = find_unit(dwarf, address);
 	size_t count = 0;
 
+	*lack = BEE_LACKS_NOTHING;
 	if (!unit)
 		return 0;
 	if (!unit->is_indexed)
 		index_unit(dwarf, unit);
+	if (unit->lacks_split_unit)
+		*lack = BEE_LACKS_SPLIT_DWARF;
 
 	uint32_t innermost = find_scope(unit, address);
 

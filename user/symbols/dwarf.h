@@ -3,13 +3,13 @@
 #ifndef BEE_SYMBOLS_DWARF_H
 #define BEE_SYMBOLS_DWARF_H
 
-#include "elf/debug_file.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/place.h"
 
 struct bee_dwarf;
 
-/* NULL, with a warning, if it cannot be read. @elf must outlive it. */
-struct bee_dwarf *bee_dwarf_create(struct bee_elf *elf, const struct bee_debug_search *search);
+/* NULL, with a warning, if it cannot be read. @source must outlive it. */
+struct bee_dwarf *bee_dwarf_create(const struct bee_dwarf_source *source);
 void bee_dwarf_destroy(struct bee_dwarf *dwarf);
 
 /*
@@ -17,6 +17,6 @@ void bee_dwarf_destroy(struct bee_dwarf *dwarf);
  * symbol may be "". Only the units that addresses fall in are indexed.
  */
 size_t bee_dwarf_find(struct bee_dwarf *dwarf, uint64_t address,
-		      const struct bee_source_function **out);
+		      const struct bee_source_function **out, enum bee_lack *lack);
 
 #endif

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/dwarf_file.h"
 
-#include <dwarf.h>
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "elf/sections.h"
 
@@ -59,7 +57,7 @@ static bool load_sections(Elf *handle)
 	return true;
 }
 
-static Dwarf *begin(struct bee_elf *elf, Elf **sections)
+Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections)
 {
 	*sections = bee_elf_begin(elf);
 
@@ -88,11 +86,11 @@ bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *sea
 		out->shared_elf = bee_shared_debug_file_open(elf, search);
 		if (!out->shared_elf)
 			return bee_elf_complain(elf, "needs a shared debug file that is missing");
-		out->shared = begin(out->shared_elf, &out->shared_sections);
+		out->shared = bee_dwarf_begin(out->shared_elf, &out->shared_sections);
 		if (!out->shared)
 			return false;
 	}
-	out->handle = begin(elf, &out->sections);
+	out->handle = bee_dwarf_begin(elf, &out->sections);
 	if (out->handle && out->shared)
 		dwarf_setalt(out->handle, out->shared);
 	return out->handle;
@@ -105,42 +103,4 @@ void bee_dwarf_file_close(struct bee_dwarf_file *file)
 	elf_end(file->sections);
 	elf_end(file->shared_sections);
 	bee_elf_close(file->shared_elf);
-}
-
-static bool is_special_file(const char *base, const char *directory, const char *name)
-{
-	char *path = *name == '/'      ? bee_strdup(name) :
-		     *directory == '/' ? bee_format("%s/%s", directory, name) :
-					 bee_format("%s/%s/%s", base, directory, name);
-	struct stat st;
-	bool is_special = stat(path, &st) == 0 && !S_ISREG(st.st_mode);
-
-	free(path);
-	return is_special;
-}
-
-/* libdw opens a .dwo file by itself, beside the program or where it was compiled. */
-static bool is_safe_to_seek(const struct bee_dwarf_file *file, Dwarf_Die *unit, const char *name)
-{
-	Dwarf_Attribute attribute;
-	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-	char *base = bee_elf_real_directory(file->elf);
-	bool is_safe = !is_special_file(base, "", name) &&
-		       !is_special_file(base, directory ?: "", name);
-
-	free(base);
-	return is_safe;
-}
-
-Dwarf_Die bee_dwarf_unit_contents(struct bee_dwarf_file *file, Dwarf_Die *unit)
-{
-	Dwarf_Attribute attribute;
-	const char *name =
-		dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute) ?:
-					 dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
-	Dwarf_Die contents = { 0 };
-
-	if (name && is_safe_to_seek(file, unit, name))
-		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &contents, NULL, NULL, NULL);
-	return contents.addr ? contents : *unit;
 }

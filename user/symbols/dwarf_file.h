@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Opens a file's DWARF with libdw, along with the other files that it refers to. */
+/* Opens a file's DWARF with libdw, along with the file that dwz made of it. */
 #ifndef BEE_SYMBOLS_DWARF_FILE_H
 #define BEE_SYMBOLS_DWARF_FILE_H
 
 #include <elfutils/libdw.h>
 
 #include "elf/debug_file.h"
+
+struct bee_dwarf_source {
+	struct bee_elf *program;
+	struct bee_elf *elf; /* with the DWARF: the program, or its debug file */
+	const struct bee_debug_search *search;
+};
 
 struct bee_dwarf_file {
 	struct bee_elf *elf, *shared_elf; /* the second holds what dwz moved out of several files */
@@ -18,7 +24,7 @@ bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *sea
 			 struct bee_dwarf_file *out);
 void bee_dwarf_file_close(struct bee_dwarf_file *file);
 
-/* The unit in a .dwo file that @unit stands for, if there is one; or else @unit. */
-Dwarf_Die bee_dwarf_unit_contents(struct bee_dwarf_file *file, Dwarf_Die *unit);
+/* Loads one file's sections. NULL, with a warning, if that fails. End @sections in either case. */
+Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections);
 
 #endif

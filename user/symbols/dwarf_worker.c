@@ -38,17 +38,19 @@ static void add_text(struct bee_buf *answer, const char *text)
 }
 
 /* An answer is its size, what it lacks, and then each function's symbol, source and line. */
-static void work(struct bee_elf *elf, const struct bee_debug_search *search,
-		 const uint64_t *addresses, size_t count, FILE *out)
+static void work(const struct bee_dwarf_source *source, const uint64_t *addresses, size_t count,
+		 FILE *out)
 {
 	errno = 0;
 
-	struct bee_dwarf *dwarf = bee_dwarf_create(elf, search);
+	struct bee_dwarf *dwarf = bee_dwarf_create(source);
 	const struct bee_source_function *functions = NULL;
 	struct bee_buf answer = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		size_t nr_functions = dwarf ? bee_dwarf_find(dwarf, addresses[i], &functions) : 0;
+		enum bee_lack lack = BEE_LACKS_SOUND_DWARF;
+		size_t nr_functions =
+			dwarf ? bee_dwarf_find(dwarf, addresses[i], &functions, &lack) : 0;
 
 		/* libdw passes over much that it cannot allocate, and then answers in part. */
 		if (errno == ENOMEM)
@@ -56,7 +58,7 @@ static void work(struct bee_elf *elf, const struct bee_debug_search *search,
 		if (i % ADDRESSES_PER_ALARM == 0)
 			alarm(ALARM_SECONDS);
 		answer.len = 0;
-		bee_buf_varint(&answer, dwarf ? BEE_LACKS_NOTHING : BEE_LACKS_SOUND_DWARF);
+		bee_buf_varint(&answer, lack);
 		for (size_t depth = 0; depth < nr_functions; depth++) {
 			add_text(&answer, functions[depth].symbol);
 			add_text(&answer, functions[depth].source);
@@ -84,11 +86,11 @@ static void become_worker(uint64_t room_bytes)
 	alarm(ALARM_SECONDS);
 }
 
-struct bee_dwarf_worker *bee_dwarf_worker_start(struct bee_elf *elf,
-						const struct bee_debug_search *search,
+struct bee_dwarf_worker *bee_dwarf_worker_start(const struct bee_dwarf_source *source,
 						const uint64_t *addresses, size_t count)
 {
 	struct bee_dwarf_worker *worker = bee_new(struct bee_dwarf_worker);
+	struct bee_elf *elf = source->elf;
 	int ends[2];
 
 	worker->elf = elf;
@@ -106,7 +108,7 @@ struct bee_dwarf_worker *bee_dwarf_worker_start(struct bee_elf *elf,
 		close(ends[0]);
 		become_worker(worker->room_bytes);
 		if (out)
-			work(elf, search, addresses, count, out);
+			work(source, addresses, count, out);
 		_exit(0);
 	}
 	if (pid < 0 && errno == ENOMEM)

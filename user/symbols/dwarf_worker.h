@@ -6,13 +6,12 @@
 #ifndef BEE_SYMBOLS_DWARF_WORKER_H
 #define BEE_SYMBOLS_DWARF_WORKER_H
 
-#include "elf/debug_file.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/place.h"
 
 struct bee_dwarf_worker;
 
-struct bee_dwarf_worker *bee_dwarf_worker_start(struct bee_elf *elf,
-						const struct bee_debug_search *search,
+struct bee_dwarf_worker *bee_dwarf_worker_start(const struct bee_dwarf_source *source,
 						const uint64_t *addresses, size_t count);
 void bee_dwarf_worker_end(struct bee_dwarf_worker *worker);
 

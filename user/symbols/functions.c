@@ -4,6 +4,7 @@
 #include "elf/fde.h"
 #include "elf/go_table.h"
 #include "elf/mini_debug.h"
+#include "symbols/aliases.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
 
@@ -13,7 +14,7 @@ struct bee_functions {
 	struct bee_plt *plt;
 	struct bee_fde_table *fdes;
 	uint64_t fde_start, fde_end; /* of the last one found */
-	bool has_go;
+	bool has_go, found_folded;
 	struct bee_go_table go;
 	struct bee_buf name;
 };
@@ -21,17 +22,18 @@ struct bee_functions {
 struct bee_functions *bee_functions_create(struct bee_elf *elf, struct bee_elf *debug_file)
 {
 	struct bee_functions *functions = bee_new(struct bee_functions);
+	bool may_fold = bee_linker_may_fold(elf) || (debug_file && bee_linker_may_fold(debug_file));
 
 	functions->elf = elf;
-	functions->full = bee_symtab_create(elf, SHT_SYMTAB);
+	functions->full = bee_symtab_create(elf, SHT_SYMTAB, may_fold);
 	if (!functions->full && debug_file)
-		functions->full = bee_symtab_create(debug_file, SHT_SYMTAB);
+		functions->full = bee_symtab_create(debug_file, SHT_SYMTAB, may_fold);
 	if (functions->full)
 		return functions;
-	functions->exports = bee_symtab_create(elf, SHT_DYNSYM);
+	functions->exports = bee_symtab_create(elf, SHT_DYNSYM, may_fold);
 	functions->mini_debug = bee_mini_debug_open(elf);
 	if (functions->mini_debug)
-		functions->full = bee_symtab_create(functions->mini_debug, SHT_SYMTAB);
+		functions->full = bee_symtab_create(functions->mini_debug, SHT_SYMTAB, may_fold);
 	functions->has_go = bee_go_table_open(elf, &functions->go);
 	return functions;
 }
@@ -122,8 +124,15 @@ const char *bee_functions_find(struct bee_functions *functions, uint64_t address
 	    find_in_plt(functions, address, &symbol) ||
 	    find_sizeless(functions, address, &symbol)) {
 		*start = symbol.start;
+		functions->found_folded = symbol.is_folded;
 		return symbol.name;
 	}
+	functions->found_folded = false;
 	*start = find_fde(functions, address) ? functions->fde_start : address;
 	return NULL;
+}
+
+bool bee_functions_found_folded(const struct bee_functions *functions)
+{
+	return functions->found_folded;
 }

@@ -16,5 +16,7 @@ void bee_functions_destroy(struct bee_functions *functions);
  * @address. Quickest when addresses come in order.
  */
 const char *bee_functions_find(struct bee_functions *functions, uint64_t address, uint64_t *start);
+/* Whether that symbol stands for several functions that were folded into one. */
+bool bee_functions_found_folded(const struct bee_functions *functions);
 
 #endif

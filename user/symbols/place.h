@@ -14,6 +14,7 @@ struct bee_source_function {
 /* Why a place may have less than its file could tell. */
 enum bee_lack {
 	BEE_LACKS_NOTHING,
+	BEE_LACKS_SPLIT_DWARF,
 	BEE_LACKS_ROOM_FOR_SYMBOLS,
 	BEE_LACKS_ROOM_FOR_DWARF,
 	BEE_LACKS_SOUND_DWARF,

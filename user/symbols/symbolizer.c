@@ -44,6 +44,20 @@ static size_t merge(const char *symbol, struct bee_source_function *chain, size_
 	return kept;
 }
 
+/* @chain is what DWARF says of the place. */
+static void add_symbol(struct bee_functions *functions, uint64_t address,
+		       struct bee_source_function *chain, size_t count, struct bee_place *place)
+{
+	const char *symbol = bee_functions_find(functions, address, &place->start);
+
+	/* The inlined calls and lines are those of just one of the folded functions. */
+	if (bee_functions_found_folded(functions)) {
+		*chain = (struct bee_source_function){ .symbol = "", .source = "" };
+		count = 1;
+	}
+	place->nr_functions = merge(symbol, chain, count);
+}
+
 static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker *worker,
 		       const uint64_t *addresses, bool lacks_symbols,
 		       const struct bee_place_query *query)
@@ -55,9 +69,8 @@ static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker 
 
 		place.functions = count ? chain : &plain;
 		if (addresses[i] != NO_ADDRESS)
-			place.nr_functions =
-				merge(bee_functions_find(functions, addresses[i], &place.start),
-				      count ? chain : &plain, count ?: 1);
+			add_symbol(functions, addresses[i], count ? chain : &plain, count ?: 1,
+				   &place);
 		if (lacks_symbols && !place.nr_functions)
 			place.lack = BEE_LACKS_ROOM_FOR_SYMBOLS;
 		query->answer(query->context, i, &place);
@@ -74,12 +87,14 @@ void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *opt
 	/* Symbols come first, and DWARF gets the memory that they leave. */
 	struct bee_functions *functions = bee_functions_create(elf, debug_file);
 	struct bee_dwarf_worker *worker = NULL;
+	const struct bee_dwarf_source source = { .program = elf,
+						 .elf = debug_file ?: elf,
+						 .search = &options->search };
 
 	if (debug_file)
 		has_dwarf = bee_elf_has_debug_section(debug_file, "info");
 	if (has_dwarf && !options->skips_dwarf)
-		worker = bee_dwarf_worker_start(debug_file ?: elf, &options->search, addresses,
-						query->count);
+		worker = bee_dwarf_worker_start(&source, addresses, query->count);
 	answer_all(functions, worker, addresses, bee_budget_refusals() != refusals, query);
 	bee_dwarf_worker_end(worker);
 	bee_functions_destroy(functions);

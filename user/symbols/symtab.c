@@ -4,19 +4,18 @@
 #include "base/budget.h"
 #include "base/cursor.h"
 #include "elf/sections.h"
+#include "symbols/aliases.h"
 
 #define MAX_NAME_BYTES (64 * BEE_KIB)
-#define MAX_FUNCTION_BYTES ((1U << 30) - 1)
+#define MAX_FUNCTION_BYTES ((1U << 28) - 1)
 #define SYMBOLS_PER_READ 1024
-/* Identical code folding can put thousands of names on one address. */
-#define MAX_ALIASES 16
 /* How many symbols may lie between an address and the start of a function that encloses them. */
 #define MAX_NESTED 64
 
 struct function {
 	uint64_t start;
 	uint32_t name;
-	uint32_t size : 30, is_sized : 1, is_local : 1;
+	uint32_t size : 28, is_sized : 1, is_local : 1, is_weak : 1, is_function : 1;
 };
 
 struct bee_symtab {
@@ -25,6 +24,7 @@ struct bee_symtab {
 	BEE_VEC(uint64_t) code_ends; /* by section; 0 if it holds no code */
 	BEE_VEC(struct function) functions;
 	const struct function *named; /* the one that @name is for */
+	bool linker_may_fold, is_folded;
 	struct bee_buf name, alias;
 };
 
@@ -83,8 +83,13 @@ static void add_symbol(struct bee_symtab *symtab, GElf_Sym symbol)
 
 	uint64_t size = symbol.st_size ?: symtab->code_ends.at[symbol.st_shndx] - start;
 
-	bee_vec_push(&symtab->functions, { start, symbol.st_name, BEE_MIN(size, MAX_FUNCTION_BYTES),
-					   symbol.st_size != 0, is_local });
+	bee_vec_push(&symtab->functions, { .start = start,
+					   .name = symbol.st_name,
+					   .size = BEE_MIN(size, MAX_FUNCTION_BYTES),
+					   .is_sized = symbol.st_size != 0,
+					   .is_local = is_local,
+					   .is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK,
+					   .is_function = type == STT_FUNC && symbol.st_size });
 }
 
 static bool has_room(struct bee_elf *elf, uint64_t bytes)
@@ -150,7 +155,8 @@ static void prune(struct bee_symtab *symtab)
 
 	bee_vec_for_each(function, &symtab->functions) {
 		if ((!function->is_sized && function->start < sized_end) ||
-		    (count >= MAX_ALIASES && kept[count - MAX_ALIASES].start == function->start))
+		    (count >= BEE_MAX_ALIASES &&
+		     kept[count - BEE_MAX_ALIASES].start == function->start))
 			continue;
 		if (function->is_sized)
 			sized_end = BEE_MAX(sized_end, function->start + function->size);
@@ -159,11 +165,12 @@ static void prune(struct bee_symtab *symtab)
 	symtab->functions.len = count;
 }
 
-struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type)
+struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type, bool linker_may_fold)
 {
 	struct bee_symtab *symtab = bee_new(struct bee_symtab);
 
 	symtab->elf = elf;
+	symtab->linker_may_fold = linker_may_fold;
 	if (!find_sections(symtab, type) || !read_symbols(symtab)) {
 		bee_symtab_destroy(symtab);
 		return NULL;
@@ -199,41 +206,32 @@ static bool read_name(struct bee_symtab *symtab, uint32_t position, struct bee_b
 	return bee_elf_complain(symtab->elf, "has a damaged symbol table");
 }
 
-/* Lower is better: the name that callers write, such as free before __libc_free and cfree. */
-static uint64_t rank_alias(const struct function *function, const char *name)
-{
-	size_t length = strcspn(name, "@");
-	bool is_old_version = name[length] && name[length + 1] != '@';
-
-	return (uint64_t)function->is_local << 49 | (uint64_t)is_old_version << 48 |
-	       (uint64_t)strspn(name, "_") << 24 | length;
-}
-
 /* @last is the last of its aliases. */
 static bool choose_name(struct bee_symtab *symtab, const struct function *last)
 {
-	uint64_t best = UINT64_MAX;
+	BEE_VEC(struct bee_alias) aliases = { 0 };
+	bool is_read = true;
 
-	symtab->named = NULL;
-	for (size_t i = (size_t)(last - symtab->functions.at) + 1; i--;) {
+	for (size_t i = (size_t)(last - symtab->functions.at) + 1; is_read && i--;) {
 		const struct function *alias = &symtab->functions.at[i];
 
 		if (alias->start != last->start || alias->size != last->size)
 			break;
-		if (!read_name(symtab, alias->name, &symtab->alias))
-			return false;
-
-		const char *name = (const char *)symtab->alias.at;
-		uint64_t rank = rank_alias(alias, name);
-
-		if (rank > best)
-			continue;
-		best = rank;
-		symtab->name.len = 0;
-		bee_buf_add(&symtab->name, name, strcspn(name, "@"));
+		is_read = read_name(symtab, alias->name, &symtab->alias);
+		if (is_read)
+			bee_vec_push(&aliases, { .name = bee_strdup((const char *)symtab->alias.at),
+						 .is_local = alias->is_local,
+						 .is_weak = alias->is_weak,
+						 .is_function = alias->is_function });
 	}
-	symtab->named = last;
-	return true;
+	if (is_read)
+		symtab->is_folded = bee_name_aliases(aliases.at, aliases.len,
+						     symtab->linker_may_fold, &symtab->name);
+	symtab->named = is_read ? last : NULL;
+	bee_vec_for_each(alias, &aliases)
+		free(alias->name);
+	bee_vec_free(&aliases);
+	return is_read;
 }
 
 static const struct function *find_function(const struct bee_symtab *symtab, uint64_t address)
@@ -262,8 +260,10 @@ bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_sym
 
 	if (!function || (function != symtab->named && !choose_name(symtab, function)))
 		return false;
-	*out = (struct bee_symbol){ bee_buf_text(&symtab->name), function->start,
-				    function->is_sized };
+	*out = (struct bee_symbol){ .name = bee_buf_text(&symtab->name),
+				    .start = function->start,
+				    .is_sized = function->is_sized,
+				    .is_folded = symtab->is_folded };
 	return symtab->name.len;
 }
 

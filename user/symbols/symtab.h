@@ -11,10 +11,11 @@ struct bee_symbol {
 	const char *name; /* without its version; valid until the next search */
 	uint64_t start;
 	bool is_sized; /* if not, it is taken to reach the next symbol or its section's end */
+	bool is_folded; /* several functions share the code, and @name lists them */
 };
 
 /* @type is SHT_SYMTAB or SHT_DYNSYM. NULL if @elf has no such table. @elf must outlive it. */
-struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type);
+struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type, bool linker_may_fold);
 void bee_symtab_destroy(struct bee_symtab *symtab);
 
 bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_symbol *out);
