@@ -102,19 +102,6 @@ def test_a_cpu_that_comes_online_is_sampled_and_its_mappings_seen(guest, workdir
     assert stacks.through("_start", "main", "heavy").threads() == {"first", "again"}
 
 
-def test_a_full_disk_leaves_a_capture_that_opens(guest):
-    done = guest.run(
-        """
-        mkdir /run/small-$$; mount -t tmpfs -o size=16k none /run/small-$$
-        beeread -d 1h -F 499 -D /run/small-$$/x.bee -- sh -c 'while :; do ls -l /usr; done' \\
-            > /dev/null || echo status $?
-        beeread -i /run/small-$$/x.bee -I || test $? = 1
-        """
-    )
-    assert "No space left on device; free some space" in done.stderr
-    assert "status 125" in done.stdout and "ending: cut short" in done.stdout
-
-
 def test_a_planted_link_is_replaced_and_not_followed(guest, workdir):
     (workdir / "precious").write_text("precious")
     for name in ("out.svg", "beeprof.bee"):

@@ -124,6 +124,7 @@ static void on_machine(struct maker *m)
 		.sample_hz = number(m, "hz"),
 		.stack_bytes = number(m, "stack_bytes"),
 		.followed_pid = number(m, "followed"),
+		.started_followed = number(m, "started"),
 		.counters = { text(m, "counter0"), text(m, "counter1"), text(m, "counter2"),
 			      text(m, "counter3") },
 	};
@@ -287,6 +288,7 @@ static void fill_event(const struct maker *m, struct bee_event *event)
 	case BEE_EVENT_END:
 		event->end.produced = number(m, "produced");
 		event->end.delivered = number(m, "delivered");
+		event->end.cutoff = number(m, "cutoff");
 		break;
 	default:
 		break;

@@ -26,7 +26,7 @@ void bee_sieve_add_process(struct bee_timeline *timeline, uint32_t process)
 	parent_of(timeline, process);
 }
 
-static bool descends_from(struct bee_timeline *timeline, uint32_t process, uint32_t pid)
+bool bee_descends_from(struct bee_timeline *timeline, uint32_t process, uint32_t pid)
 {
 	for (size_t steps = 0; process && steps < MAX_ANCESTORS; steps++) {
 		const struct bee_process_info *info = &timeline->capture->processes.at[process];
@@ -45,7 +45,7 @@ static bool meets(struct bee_timeline *timeline, uint32_t thread,
 
 	switch (rule->kind) {
 	case BEE_RULE_PID:
-		return descends_from(timeline, info->process, rule->number);
+		return bee_descends_from(timeline, info->process, rule->number);
 	case BEE_RULE_TID:
 		return info->tid == rule->number;
 	case BEE_RULE_PROCESS_NAME:

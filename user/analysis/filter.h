@@ -28,6 +28,7 @@ struct bee_timeline_filter {
 	BEE_VEC(struct bee_thread_rule) rules;
 	BEE_VEC(bool) cpus; /* empty for all */
 	bool skip_idle, no_kthread;
+	bool all_arguments;
 
 	/* For profiles. */
 	uint32_t view; /* enum bee_view */
@@ -52,6 +53,8 @@ struct bee_sieve {
 struct bee_timeline;
 
 void bee_sieve_add_process(struct bee_timeline *timeline, uint32_t process);
+/* Whether it is the process @pid, or a descendant. Only for a filter that has rules. */
+bool bee_descends_from(struct bee_timeline *timeline, uint32_t process, uint32_t pid);
 bool bee_sieve_passes(struct bee_timeline *timeline, uint32_t thread);
 void bee_sieve_free(struct bee_sieve *sieve);
 

@@ -105,6 +105,7 @@ static void measure(struct bee_timeline *timeline, struct bee_health *health)
 			health->produced = event->end.produced;
 			health->delivered = event->end.delivered;
 			health->overhead_ppm = event->end.overhead_ppm;
+			health->cutoff = event->end.cutoff;
 		}
 	}
 	bee_gaps_finish(&gaps, timeline->end_ns);

@@ -161,6 +161,14 @@ static void note_slowed_samples(const struct bee_timeline *timeline, struct bee_
 			timeline->capture->machine.sample_hz >> health->max_slowdown);
 }
 
+static const char *const cutoffs[BEE_NR_CUTOFFS] = {
+	[BEE_CUTOFF_DISK_FULL] =
+		"its disk ran short; free some space, or name another disk with -D",
+	[BEE_CUTOFF_STREAM_STALLED] = "the stream's reader did not keep up; record to a file",
+	[BEE_CUTOFF_NO_MEMORY] = "memory ran short; free some, and keep the capture off tmpfs",
+	[BEE_CUTOFF_FAILURE] = "beeread failed, and said why at the time",
+};
+
 static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
 {
 	const struct bee_health *health = timeline->health;
@@ -184,6 +192,9 @@ static void note_file(const struct bee_timeline *timeline, struct bee_report *re
 				"the recording did not finish, and its first %s are shown; "
 				"end one with Ctrl-C to keep everything",
 				covered.text);
+	else if (health->cutoff != BEE_CUTOFF_NONE)
+		bee_report_note(report, "the recording stopped early, with %s to show: %s",
+				covered.text, cutoffs[health->cutoff]);
 }
 
 void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report)

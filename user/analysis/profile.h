@@ -85,6 +85,7 @@ struct bee_profile {
 	BEE_VEC(struct bee_profile_view) views; /* by index, from 0 */
 	uint32_t shown_view; /* the one for formats that hold only one */
 	uint32_t title; /* text: what was profiled, such as the command line; may be empty */
+	bool is_title_private; /* it has the arguments of a process that beeread did not start */
 	uint64_t start_realtime_ns, duration_ns; /* 0 if unknown */
 	uint32_t nr_buckets; /* equal parts of the duration; 1, unless set before any weight */
 	struct bee_report report;

@@ -268,21 +268,3 @@ const char *bee_timeline_process_name(const struct bee_timeline *timeline, uint3
 		return bee_capture_text(capture, timeline->process_names.at[process]);
 	return *basename(executable) ? basename(executable) : "[unknown]";
 }
-
-const char *bee_timeline_command_line(const struct bee_timeline *timeline, uint32_t process,
-				      struct bee_buf *scratch)
-{
-	const struct bee_capture *capture = timeline->capture;
-	uint32_t text = capture->processes.at[process].command_line;
-
-	scratch->len = 0;
-	bee_buf_add(scratch, bee_capture_text(capture, text),
-		    bee_intern_size(&capture->texts, text));
-	/* A program that rewrites its title pads it with NULs. */
-	while (scratch->len && !scratch->at[scratch->len - 1])
-		scratch->len--;
-	for (size_t i = 0; i < scratch->len; i++)
-		if (!scratch->at[i])
-			scratch->at[i] = ' ';
-	return bee_buf_text(scratch);
-}

@@ -16,6 +16,7 @@ struct bee_timeline {
 	uint64_t start_ns, end_ns; /* what the filter leaves of the capture's time */
 	bool ends_early; /* the capture goes on past @end_ns */
 	bool hides_threads;
+	bool is_private; /* see bee_shown_arguments() */
 	BEE_VEC(char *) samplers; /* the sampled events, if there are several */
 	struct bee_health *health; /* see bee_health_of() */
 
@@ -88,8 +89,5 @@ static inline const char *bee_sampler_name(const struct bee_timeline *timeline, 
 const char *bee_timeline_thread_name(const struct bee_timeline *timeline, uint32_t thread);
 /* Its main thread's name, or else its executable's. */
 const char *bee_timeline_process_name(const struct bee_timeline *timeline, uint32_t process);
-/* Its arguments with spaces between them, in @scratch. Empty if they are not known. */
-const char *bee_timeline_command_line(const struct bee_timeline *timeline, uint32_t process,
-				      struct bee_buf *scratch);
 
 #endif

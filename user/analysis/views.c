@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "analysis/arguments.h"
 #include "analysis/health.h"
 #include "analysis/heap_notes.h"
 #include "analysis/projection.h"
@@ -102,7 +103,7 @@ enum bee_view bee_view_chosen(struct bee_timeline *timeline)
 }
 
 /* The followed command, or else the host. The timeline must be at its end. */
-static void add_title(const struct bee_timeline *timeline, struct bee_profile *profile)
+static void add_title(struct bee_timeline *timeline, struct bee_profile *profile)
 {
 	const struct bee_capture *capture = timeline->capture;
 	uint32_t followed_pid = capture->machine.followed_pid;
@@ -111,7 +112,8 @@ static void add_title(const struct bee_timeline *timeline, struct bee_profile *p
 
 	for (uint32_t id = 1; followed_pid && !*title && id < capture->processes.len; id++)
 		if (capture->processes.at[id].pid == followed_pid)
-			title = bee_timeline_command_line(timeline, id, &scratch);
+			title = bee_join_words(bee_shown_arguments(timeline, id), &scratch);
+	profile->is_title_private |= timeline->is_private;
 	profile->title = bee_profile_add_text(
 		profile, *title ? title : bee_capture_text(capture, capture->machine.hostname));
 	bee_vec_free(&scratch);

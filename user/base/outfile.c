@@ -20,6 +20,8 @@ int bee_fail_write(struct bee_error *err, const char *path, int code)
 		remedy = "name a file";
 	else if (code == ENOSPC || code == EDQUOT || code == EFBIG)
 		remedy = "free some space, or write to another disk";
+	else if (code == EEXIST)
+		remedy = "another recording writes files of this name, so choose another";
 	else if (code == EPIPE)
 		remedy = "its reader has gone, so write to a file instead";
 	return bee_fail(err, code, "cannot write %s: %s; %s",
@@ -70,7 +72,7 @@ static int open_stream(const char *path)
 				  (strncmp(path, "/dev/fd/", 8) == 0 ? 0 : O_NOFOLLOW));
 }
 
-static int open_temp(const char *path, mode_t mode, char **temp_path)
+static int open_temp(const char *path, char **temp_path)
 {
 	const char *slash = strrchr(path, '/');
 	struct stat st;
@@ -88,42 +90,95 @@ static int open_temp(const char *path, mode_t mode, char **temp_path)
 
 	int fd = mkostemp(*temp_path, O_CLOEXEC);
 
-	if (fd >= 0) {
-		mode_t mask = umask(077);
-
-		umask(mask);
-		fchmod(fd, mode & ~mask);
+	if (fd >= 0)
 		give_to_sudo_user(fd);
-	}
 	return fd;
 }
 
-int bee_outfile_open(const char *path, mode_t mode, struct bee_error *err, struct bee_outfile *out)
+void bee_outfile_set_mode(const struct bee_outfile *file, mode_t mode)
 {
-	struct bee_outfile file = { .is_stream = bee_is_stream(path) };
+	mode_t mask = umask(077);
+
+	umask(mask);
+	if (!file->is_stream)
+		fchmod(file->fd, mode & ~mask);
+}
+
+static int open_as(bool is_stream, const char *path, mode_t mode, struct bee_error *err,
+		   struct bee_outfile *out)
+{
+	struct bee_outfile file = { .is_stream = is_stream };
 
 	*out = (struct bee_outfile){ 0 };
-	file.fd = file.is_stream ? open_stream(path) : open_temp(path, mode, &file.temp_path);
+	file.fd = is_stream ? open_stream(path) : open_temp(path, &file.temp_path);
 	if (file.fd < 0) {
 		bee_fail_write(err, path, errno);
 		free(file.temp_path);
 		return -1;
 	}
+	bee_outfile_set_mode(&file, mode);
 	file.path = bee_strdup(path);
 	*out = file;
 	return 0;
 }
 
-int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err)
+int bee_outfile_open(const char *path, mode_t mode, struct bee_error *err, struct bee_outfile *out)
+{
+	return open_as(bee_is_stream(path), path, mode, err, out);
+}
+
+int bee_outfile_create(const char *path, mode_t mode, struct bee_error *err,
+		       struct bee_outfile *out)
+{
+	return open_as(false, path, mode, err, out);
+}
+
+int bee_outfile_create_nameless(const char *path, struct bee_error *err)
+{
+	struct bee_outfile file;
+
+	if (bee_outfile_create(path, 0600, err, &file) < 0)
+		return -1;
+	unlink(file.temp_path);
+	free(file.temp_path);
+	free(file.path);
+	return file.fd;
+}
+
+static int rename_to_new(const char *from, const char *to)
+{
+	struct stat st;
+
+	if (link(from, to) == 0)
+		return unlink(from);
+	/* FAT has no links. There, a file that appears between these two calls goes unseen. */
+	if (lstat(to, &st) < 0)
+		return rename(from, to);
+	errno = EEXIST;
+	return -1;
+}
+
+static int publish_by(int (*move)(const char *from, const char *to), struct bee_outfile *file,
+		      struct bee_error *err)
 {
 	if (!file->temp_path)
 		return 0;
 	/* Without the sync, a power cut could leave an empty file where the earlier one was. */
-	if (fdatasync(file->fd) < 0 || rename(file->temp_path, file->path) < 0)
+	if (fdatasync(file->fd) < 0 || move(file->temp_path, file->path) < 0)
 		return bee_fail_write(err, file->path, errno);
 	free(file->temp_path);
 	file->temp_path = NULL;
 	return 0;
+}
+
+int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err)
+{
+	return publish_by(rename, file, err);
+}
+
+int bee_outfile_publish_new(struct bee_outfile *file, struct bee_error *err)
+{
+	return publish_by(rename_to_new, file, err);
 }
 
 void bee_outfile_close(struct bee_outfile *file)

@@ -16,8 +16,16 @@ struct bee_outfile {
 
 /* Under sudo, the file belongs to the user who called it. The umask applies to @mode. */
 int bee_outfile_open(const char *path, mode_t mode, struct bee_error *err, struct bee_outfile *out);
+/* The same for a name that beeread chose, where a pipe or device can only be a trap. */
+int bee_outfile_create(const char *path, mode_t mode, struct bee_error *err,
+		       struct bee_outfile *out);
+/* A private file beside @path, with no name, so nothing is left however we end. Gives -1 or its fd. */
+int bee_outfile_create_nameless(const char *path, struct bee_error *err);
+void bee_outfile_set_mode(const struct bee_outfile *file, mode_t mode);
 /* Renames the file into place. It stays open. */
 int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err);
+/* The same, but fails with EEXIST rather than replace anything. */
+int bee_outfile_publish_new(struct bee_outfile *file, struct bee_error *err);
 /* Removes the file if it was not published. Harmless on a zeroed one. */
 void bee_outfile_close(struct bee_outfile *file);
 

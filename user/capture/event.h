@@ -93,6 +93,7 @@ struct bee_machine {
 	uint32_t stack_bytes;
 	uint32_t followed_pid; /* 0: the whole machine */
 	uint32_t counters[BEE_NR_COUNTERS]; /* texts: the events of --pmu, spelt as in perf */
+	uint32_t started_followed; /* 1 if @followed_pid is a command that the recorder ran */
 };
 
 enum bee_file_kind {
@@ -222,6 +223,16 @@ enum bee_heap_loss {
 	BEE_NR_HEAP_LOSSES
 };
 
+/* Why a recording ended before its time. */
+enum bee_cutoff {
+	BEE_CUTOFF_NONE,
+	BEE_CUTOFF_DISK_FULL,
+	BEE_CUTOFF_STREAM_STALLED,
+	BEE_CUTOFF_FAILURE,
+	BEE_CUTOFF_NO_MEMORY,
+	BEE_NR_CUTOFFS
+};
+
 enum bee_value_kind { BEE_VALUE_INTEGER, BEE_VALUE_REAL, BEE_VALUE_TEXT, BEE_NR_VALUE_KINDS };
 
 /* A step of a request is its move to the thread. A flow never pauses. */
@@ -310,6 +321,7 @@ struct bee_event {
 			uint64_t delivered; /* those that the recorder got */
 			uint32_t
 				overhead_ppm; /* the module's share of the CPU where it was largest */
+			uint32_t cutoff; /* enum bee_cutoff */
 		} end;
 		struct {
 			uint32_t waiter; /* thread */

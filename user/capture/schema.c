@@ -35,7 +35,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, machine.counters[0]),
 		FIELD(TEXT, machine.counters[1]),
 		FIELD(TEXT, machine.counters[2]),
-		FIELD(TEXT, machine.counters[3])) },
+		FIELD(TEXT, machine.counters[3]),
+		FIELD(U32, machine.started_followed)) },
 	[BEE_DEF_FILE] = { BEE_IN_TABLES, FIELDS(
 		FIELD(U32, file.serial),
 		BELOW(BEE_NR_FILE_KINDS, file.kind),
@@ -103,7 +104,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
 		FIELD(U64, end.produced),
 		FIELD(U64, end.delivered),
-		FIELD(U32, end.overhead_ppm)) },
+		FIELD(U32, end.overhead_ppm),
+		BELOW(BEE_NR_CUTOFFS, end.cutoff)) },
 	[BEE_EVENT_WAITING] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, waiting.waiter),
 		BELOW(BEE_NR_THREAD_STATES, waiting.state),

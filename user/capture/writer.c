@@ -2,6 +2,7 @@
 #include "capture/writer.h"
 
 #include <errno.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/intern.h"
@@ -53,7 +54,10 @@ struct bee_writer {
 	int fd, next_fd, tables_fd;
 	uint64_t tables_room_bytes, max_segment_bytes;
 	char *path;
+	bee_send_fn *send; /* or NULL */
+	void *send_context;
 	int failure; /* an errno */
+	uint64_t safe_ns; /* the end of the last chunk that was written whole */
 	uint64_t bytes_written;
 	uint32_t nr_segments;
 	struct segment segment, previous;
@@ -131,6 +135,24 @@ static void copy_tables(struct bee_writer *writer, struct bee_chunk chunk, uint8
 		writer->tables_room_bytes = 0;
 }
 
+/* After a failure nothing more is written, and a file ends with its last whole chunk. */
+static void put_chunk(struct bee_writer *writer, const struct bee_buf *bytes)
+{
+	if (writer->fd < 0 || writer->failure)
+		return;
+
+	off_t start = writer->send ? -1 : lseek(writer->fd, 0, SEEK_CUR);
+
+	if ((writer->send ? writer->send(writer->send_context, bytes->at, bytes->len) :
+			    bee_write_all(writer->fd, bytes->at, bytes->len)) == 0) {
+		writer->safe_ns = writer->time_ns;
+		return;
+	}
+	writer->failure = errno;
+	if (start >= 0 && ftruncate(writer->fd, start) == 0)
+		lseek(writer->fd, start, SEEK_SET);
+}
+
 static void write_chunk(struct bee_writer *writer)
 {
 	struct bee_buf *out = &writer->chunk;
@@ -152,9 +174,7 @@ static void write_chunk(struct bee_writer *writer)
 	if (writer->fd >= 0 && writer->tables_room_bytes)
 		copy_tables(writer, chunk, out->at);
 	bee_chunk_encode(&chunk, out->at);
-	/* After a failure nothing more is written, so the file ends at or inside this chunk. */
-	if (writer->fd >= 0 && !writer->failure && bee_write_all(writer->fd, out->at, out->len) < 0)
-		writer->failure = errno;
+	put_chunk(writer, out);
 	writer->bytes_written += out->len;
 	writer->segment.bytes += writer->tables.len + writer->events.len;
 	writer->segment.nr_chunks++;
@@ -173,6 +193,13 @@ int bee_writer_flush(struct bee_writer *writer, uint64_t until_ns, struct bee_er
 	writer->time_ns = BEE_MAX(writer->time_ns, until_ns);
 	write_chunk(writer);
 	return writer->failure ? bee_fail_write(err, writer->path, writer->failure) : 0;
+}
+
+uint64_t bee_writer_rewind(struct bee_writer *writer)
+{
+	writer->fd = -1;
+	writer->failure = 0;
+	return writer->time_ns = writer->safe_ns;
 }
 
 uint64_t bee_writer_bytes_written(const struct bee_writer *writer)
@@ -203,6 +230,12 @@ uint32_t bee_writer_segment(const struct bee_writer *writer)
 void bee_writer_redirect(struct bee_writer *writer, int fd)
 {
 	writer->next_fd = fd;
+}
+
+void bee_writer_divert(struct bee_writer *writer, bee_send_fn *send, void *context)
+{
+	writer->send = send;
+	writer->send_context = context;
 }
 
 void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes)

@@ -8,6 +8,9 @@
 
 struct bee_writer;
 
+/* Gives 0, or -1 with errno set. */
+typedef int bee_send_fn(void *context, const void *bytes, size_t size);
+
 /* Appends to @fd, which stays the caller's, or with -1 to nothing. @path is for messages. */
 struct bee_writer *bee_writer_create(int fd, const char *path);
 /* Does not flush. */
@@ -24,6 +27,8 @@ uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack);
 void bee_writer_end_opening(struct bee_writer *writer);
 /* Where the next segment and those after it go. */
 void bee_writer_redirect(struct bee_writer *writer, int fd);
+/* What would be written to the file goes to @send instead. */
+void bee_writer_divert(struct bee_writer *writer, bee_send_fn *send, void *context);
 /* For a stream, which cannot be read back: @fd gets the chunks too, without their events. */
 void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes);
 /* Counts from 1, so that an object can remember in which segment it got its id. */
@@ -62,6 +67,11 @@ void bee_writer_waking(struct bee_writer *writer, const struct bee_event *event)
  * write has, since the calls above flush by themselves when the buffer fills.
  */
 int bee_writer_flush(struct bee_writer *writer, uint64_t until_ns, struct bee_error *err);
+/*
+ * After a failed write: goes back to the end of the last whole chunk, and gives its time.
+ * The rest of the segment is dropped, and the next may be written again.
+ */
+uint64_t bee_writer_rewind(struct bee_writer *writer);
 uint64_t bee_writer_bytes_written(const struct bee_writer *writer);
 
 #endif

@@ -97,6 +97,8 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 
 	if (record->pid && record->command)
 		return bee_fail_usage(err, "-p and a command both say what to follow; give one");
+	if (record->user && !record->command)
+		return bee_fail_usage(err, "-u says who runs a command; add one after --");
 	/* -I alone asks about the last capture. With something to follow, it is about the new one. */
 	if (options->describe && !record->command && !record->pid && !parser->recording_option &&
 	    !options->inputs.len)
@@ -178,6 +180,6 @@ void bee_options_print_help(void)
 	}
 	printf("\nExamples:\n"
 	       "  beeread -o out.pb               10 s of the whole machine, for Perfetto\n"
-	       "  beeread -o out.svg -- make      a flamegraph of a command\n"
+	       "  beeread -u me -o x.svg -- make  a flamegraph of a command, run as the user me\n"
 	       "  beeread -R -d500 -o out.svg     the first 500 ms of the last capture\n");
 }

@@ -78,6 +78,7 @@ static int set_table(struct bee_options *options, const char *value, struct bee_
 }
 
 BEE_DEFINE_FLAG(set_normalize, output.normalize)
+BEE_DEFINE_FLAG(set_all_arguments, filter.all_arguments)
 
 static const struct bee_option output_options[] = {
 	{ "output", 'o', "FILE",
@@ -95,6 +96,9 @@ static const struct bee_option output_options[] = {
 	{ "table", 0, "NAME", "report only this table, in full, such as functions", set_table },
 	{ "event-log", 'J', "FILE", "write the events as NDJSON, whatever the extension",
 	  set_event_log },
+	{ "all-arguments", 0, NULL,
+	  "write every process's arguments into the outputs, not only the followed ones'",
+	  set_all_arguments },
 	{ 0 },
 };
 

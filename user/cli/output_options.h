@@ -9,6 +9,7 @@
 struct bee_output {
 	const char *path; /* "-" is standard output */
 	const struct bee_format *format; /* for -o, NULL until bee_outputs_check() */
+	bool is_numbered; /* one of a series, so it never replaces a file */
 };
 
 struct bee_base {

@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #include "base/budget.h"
+#include "base/disk.h"
 #include "base/io.h"
 #include "base/outfile.h"
 #include "cli/inputs.h"
 #include "cli/replay.h"
 
 #define WRITE_BUFFER_BYTES (256 * BEE_KIB)
+#define SMALL_OUTPUT_BYTES (128 * BEE_KIB)
 
 static int fail_unknown_extension(const char *path, struct bee_error *err)
 {
@@ -193,12 +195,17 @@ int bee_outputs_check(struct bee_options *options, struct bee_error *err,
 struct sink {
 	int fd;
 	int failure;
+	uint64_t bytes;
 };
 
 static ssize_t write_to_sink(void *cookie, const char *bytes, size_t size)
 {
 	struct sink *sink = cookie;
 
+	sink->bytes += size;
+	/* A small output is always tried: on a disk that others have filled, it may say who. */
+	if (!sink->failure && sink->bytes > SMALL_OUTPUT_BYTES && bee_disk_room(sink->fd) < size)
+		sink->failure = ENOSPC;
 	if (!sink->failure && bee_write_all(sink->fd, bytes, size) < 0)
 		sink->failure = errno;
 	return sink->failure ? 0 : (ssize_t)size;
@@ -231,25 +238,47 @@ static int write_format(int fd, const struct bee_format *format, const struct be
 	return sink.failure;
 }
 
+static bool is_private(const struct bee_format *format, const struct bee_profile *profile,
+		       const struct bee_timeline *timeline)
+{
+	if (format->write_profile)
+		return profile->is_title_private && !format->lacks_title;
+	return timeline->is_private;
+}
+
+/* Until the output is written, there is no telling what it holds. */
+static int publish(const struct bee_output *output, bool stays_private, struct bee_outfile *file,
+		   struct bee_error *err)
+{
+	if (!stays_private)
+		bee_outfile_set_mode(file, 0666);
+	return output->is_numbered ? bee_outfile_publish_new(file, err) :
+				     bee_outfile_publish(file, err);
+}
+
 int bee_output_write(const struct bee_output *output, const struct bee_profile *profile,
 		     struct bee_timeline *timeline, struct bee_error *err)
 {
 	struct bee_outfile file;
 	int failure, result;
 
-	if (bee_outfile_open(output->path, 0666, err, &file) < 0)
+	if ((output->is_numbered ? bee_outfile_create : bee_outfile_open)(output->path, 0600, err,
+									  &file) < 0)
 		return -1;
 
 	struct bee_cleanup cleanup = { .run = discard, .context = &file };
 
 	bee_cleanup_push(&cleanup);
+	if (timeline)
+		timeline->is_private = false;
 	failure = write_format(file.fd, output->format, profile, timeline);
 	bee_cleanup_pop(&cleanup);
 	/* A reader such as head has had all that it wants. */
 	if (failure == EPIPE && bee_is_standard_output(output->path))
 		failure = 0;
-	result = failure ? bee_fail_write(err, output->path, failure) :
-			   bee_outfile_publish(&file, err);
+	result = failure ?
+			 bee_fail_write(err, output->path, failure) :
+			 publish(output, is_private(output->format, profile, timeline), &file, err);
 	bee_outfile_close(&file);
 	return result;
 }

@@ -21,6 +21,12 @@ static int set_frequency(struct bee_options *options, const char *value, struct 
 	return 0;
 }
 
+static int set_user(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	options->record.user = value;
+	return *value ? 0 : bee_fail_usage(err, "give a user's name or number");
+}
+
 static int set_defer_unwind(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	(void)value, (void)err;
@@ -180,6 +186,7 @@ static int set_flush_interval(struct bee_options *options, const char *value, st
 }
 
 static const struct bee_option table[] = {
+	{ "user", 'u', "USER", "run COMMAND as this user, with their groups and home", set_user },
 	{ "frequency", 'F', "HZ", "samples a second on each CPU (99)", set_frequency },
 	{ "event", 'e', "EVENT",
 	  "what to sample, spelt as in perf (cpu-clock); or take a stack at each hit of tracepoint:SYSTEM:NAME, kprobe:FUNCTION, uprobe:FILE:FUNCTION or usdt:FILE:PROVIDER:NAME",

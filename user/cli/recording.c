@@ -5,6 +5,7 @@
 
 #include "base/children.h"
 #include "cli/replay.h"
+#include "record/numbering.h"
 #include "record/recorder.h"
 #include "record/windows.h"
 
@@ -18,6 +19,20 @@ static size_t stem_size(const struct bee_output *output)
 	return size - longest;
 }
 
+static unsigned int last_number(const struct bee_options *options)
+{
+	unsigned int last = 0;
+
+	if (!bee_has_windows(&options->record.windows))
+		return 0;
+	bee_vec_for_each(output, &options->output.files) {
+		unsigned int number = bee_last_number(output->path, stem_size(output));
+
+		last = BEE_MAX(last, number);
+	}
+	return last;
+}
+
 static int replay(const void *context, int fd, const char *path, unsigned int number,
 		  struct bee_error *err)
 {
@@ -28,8 +43,9 @@ static int replay(const void *context, int fd, const char *path, unsigned int nu
 	bee_vec_for_each(output, &plain->output.files) {
 		struct bee_output numbered = *output;
 
+		numbered.is_numbered = number && !bee_is_stream(output->path);
 		numbered.path = bee_numbered_path(output->path, stem_size(output),
-						  bee_is_stream(output->path) ? 0 : number);
+						  numbered.is_numbered ? number : 0);
 		bee_vec_push(&options.output.files, numbered);
 	}
 
@@ -81,8 +97,10 @@ int bee_run_recording(struct bee_options *options, struct bee_error *err, int *c
 
 	if ((is_stream ? check_stream(options, err, &needs) :
 			 bee_outputs_check(options, err, &needs)) < 0 ||
-	    bee_plan_recording(options, &needs, err, &request.config) < 0 ||
-	    bee_record(&request, err, command_status) < 0)
+	    bee_plan_recording(options, &needs, err, &request.config) < 0)
+		return -1;
+	request.last_number = last_number(options);
+	if (bee_record(&request, err, command_status) < 0)
 		return -1;
 	say_own_cost();
 	return 0;

@@ -43,6 +43,7 @@ static void say_counts(const struct bee_timeline *timeline, const struct bee_hea
 			   " user stacks are whole");
 	}
 	if (!bee_names_lack_something(timeline->namer) && !bee_health_has_losses(health) &&
+	    health->cutoff == BEE_CUTOFF_NONE &&
 	    (health->events[BEE_EVENT_END] || timeline->ends_early))
 		bee_buf_add_text(&line, "; nothing was lost");
 	bee_say("%s", bee_buf_text(&line));

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "analysis/arguments.h"
 #include "analysis/gaps.h"
 #include "analysis/health.h"
 #include "base/map.h"
@@ -102,6 +103,8 @@ static void print_recording(struct bee_timeline *timeline, FILE *out)
 		fprintf(out, "  module's overhead: %.2f%%\n", timeline->health->overhead_ppm / 1e4);
 	if (capture->is_cut)
 		print_text(out, "ending", "cut short");
+	else if (timeline->health->cutoff != BEE_CUTOFF_NONE)
+		print_text(out, "ending", "stopped early");
 	else if (!timeline->ends_early)
 		print_text(out, "ending", has_end ? "complete" : "unfinished");
 }
@@ -176,7 +179,7 @@ static void print_process(const struct bee_timeline *timeline, uint32_t id, FILE
 	if (process->flags & BEE_PROCESS_HAS_UID)
 		print_number(out, "uid", process->uid);
 	print_flags(out, "flags", process->flags, flags);
-	print_text(out, "command", bee_timeline_command_line(timeline, id, &scratch));
+	print_text(out, "command", bee_join_words(bee_recorded_arguments(capture, id), &scratch));
 	print_text(out, "executable", bee_capture_text(capture, process->executable));
 	print_text(out, "directory", bee_capture_text(capture, process->directory));
 	print_text(out, "cgroup", bee_capture_text(capture, process->cgroup));

@@ -21,6 +21,7 @@ struct bee_format {
 	void (*write_profile)(const struct bee_profile *profile, FILE *out);
 	void (*write_timeline)(struct bee_timeline *timeline, FILE *out);
 	bool is_binary; /* not for a terminal */
+	bool lacks_title; /* a profile's format that does not say what was profiled */
 	bool shows_report; /* the profile's tables are needed */
 	bool shows_all_views; /* and its activity over time */
 };

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/arguments.h"
 #include "analysis/gaps.h"
 #include "analysis/health.h"
 #include "analysis/stack_text.h"
@@ -129,8 +130,7 @@ static void define_stack(struct log *log, uint32_t stack)
 static void add_process(struct log *log, const struct bee_event *event)
 {
 	const struct bee_process_info *info = &event->process.info;
-	const char *first = bee_capture_text(log->capture, info->command_line);
-	const char *end = first + bee_intern_size(&log->capture->texts, info->command_line);
+	struct bee_words words = bee_shown_arguments(log->timeline, event->process.id);
 
 	add_number(log, "pid", info->pid);
 	add_number(log, "parent_pid", info->parent_pid);
@@ -139,8 +139,8 @@ static void add_process(struct log *log, const struct bee_event *event)
 	if (info->flags & BEE_PROCESS_KERNEL)
 		fputs(",\"kernel\":true", log->out);
 	fputs(",\"command\":[", log->out);
-	for (const char *word = first; word < end; word += strlen(word) + 1) {
-		fputs(word == first ? "" : ",", log->out);
+	for (const char *word = words.first; word < words.end; word += strlen(word) + 1) {
+		fputs(word == words.first ? "" : ",", log->out);
 		bee_text_print_json(log->out, word);
 	}
 	fputc(']', log->out);
@@ -198,6 +198,8 @@ static void add_loss(struct log *log, const struct bee_event *event)
 
 static void add_end(struct log *log, const struct bee_event *event)
 {
+	if (event->end.cutoff != BEE_CUTOFF_NONE)
+		fputs(",\"stopped_early\":true", log->out);
 	if (!event->end.produced)
 		return;
 	add_number(log, "produced", event->end.produced);

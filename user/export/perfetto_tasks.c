@@ -4,6 +4,7 @@
  * used again. It also takes a process that is described with another parent for a new one. So each
  * is described just once: when it is over, with the time at which it first showed.
  */
+#include "analysis/arguments.h"
 #include "export/perfetto_trace.h"
 
 #define KTHREADD_PID 2
@@ -43,15 +44,13 @@ static void describe_thread(struct bee_trace *trace, uint32_t thread)
 /* The importer skips a process that has no arguments. */
 static void add_arguments(struct bee_trace *trace, uint32_t process)
 {
-	const struct bee_capture *capture = trace->capture;
-	uint32_t text = capture->processes.at[process].command_line;
-	const char *at = bee_capture_text(capture, text);
-	const char *end = at + bee_intern_size(&capture->texts, text);
+	struct bee_words words = bee_shown_arguments(trace->timeline, process);
+	const char *at = words.first;
 
 	if (!*at)
 		bee_proto_text(&trace->buf, PROCESS_CMDLINE,
 			       bee_timeline_process_name(trace->timeline, process));
-	for (; at < end; at += strlen(at) + 1)
+	for (; at < words.end; at += strlen(at) + 1)
 		if (*at)
 			bee_proto_text(&trace->buf, PROCESS_CMDLINE, at);
 }

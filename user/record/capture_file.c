@@ -5,12 +5,18 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/disk.h"
+
+#define MIN_ROOM_BYTES (8 * BEE_KIB)
+#define MAX_RESERVE_BYTES BEE_MIB
+/* More than there can be recordings at once. */
+#define MAX_SPARES 8
 
 static bool is_being_recorded(const char *path)
 {
@@ -27,39 +33,80 @@ static bool is_being_recorded(const char *path)
 	return is_locked;
 }
 
-static int open_locked(const char *path, struct bee_error *err, struct bee_outfile *out)
+static int open_locked(const char *path, bool is_users_choice, struct bee_error *err,
+		       struct bee_outfile *out)
 {
 	if (is_being_recorded(path))
 		return bee_fail(err, EBUSY,
 				"another beeread is recording to %s; choose another file with -D",
 				path);
-	if (bee_outfile_open(path, BEE_CAPTURE_MODE, err, out) < 0)
+	if ((is_users_choice ? bee_outfile_open : bee_outfile_create)(path, BEE_CAPTURE_MODE, err,
+								      out) < 0)
 		return -1;
+	if (bee_disk_room(out->fd) < MIN_ROOM_BYTES) {
+		bee_outfile_close(out);
+		return bee_fail_write(err, path, ENOSPC);
+	}
 	if (!out->is_stream)
 		flock(out->fd, LOCK_EX | LOCK_NB);
 	return 0;
 }
 
+/* Each user has a few fixed names, so that these captures replace each other and never pile up. */
+static char *spare_path(unsigned int number)
+{
+	const char *directory = getenv("TMPDIR"), *caller = getenv("SUDO_UID");
+	unsigned long uid = caller && geteuid() == 0 ? strtoul(caller, NULL, 10) : geteuid();
+
+	return bee_format("%s/beeprof-%lu-%c.bee", directory && *directory ? directory : "/tmp",
+			  uid, 'a' + number);
+}
+
+static bool is_spare(const char *path)
+{
+	bool result = false;
+
+	for (unsigned int number = 0; number < MAX_SPARES && !result; number++) {
+		char *spare = spare_path(number);
+
+		result = strcmp(path, spare) == 0;
+		free(spare);
+	}
+	return result;
+}
+
 int bee_capture_file_open(const char *path, struct bee_error *err, struct bee_outfile *out)
 {
-	if (open_locked(path ? path : BEE_DEFAULT_CAPTURE, err, out) == 0)
-		return 0;
-	if (path)
-		return -1;
+	int result = open_locked(path ? path : BEE_DEFAULT_CAPTURE, path != NULL, err, out);
 
-	const char *directory = getenv("TMPDIR");
-	char *spare = bee_format("%s/beeprof-%d-%ld.bee",
-				 directory && *directory ? directory : "/tmp", (int)getpid(),
-				 (long)time(NULL));
+	if (result == 0 || path)
+		return result;
+
 	bool was_busy = err->code == EBUSY;
-	int result = open_locked(spare, err, out);
 
+	for (unsigned int number = 0; number < MAX_SPARES && result < 0; number++) {
+		char *spare = spare_path(number);
+
+		result = open_locked(spare, false, err, out);
+		free(spare);
+	}
 	if (result == 0)
-		bee_say(BEE_DEFAULT_CAPTURE " %s, so the capture goes to %s",
+		bee_say(BEE_DEFAULT_CAPTURE
+			" %s, so the capture goes to %s, until the next such run replaces it",
 			was_busy ? "is in use by another recording" : "cannot be written here",
-			spare);
-	free(spare);
+			out->path);
 	return result;
+}
+
+int bee_capture_file_reserve(const struct bee_outfile *file)
+{
+	uint64_t bytes = BEE_MIN(bee_disk_room(file->fd) / 8, MAX_RESERVE_BYTES);
+	int fd = bee_outfile_create_nameless(file->path, &(struct bee_error){ 0 });
+
+	if (fd < 0 || fallocate(fd, 0, 0, (off_t)bytes) == 0)
+		return fd;
+	close(fd);
+	return -1;
 }
 
 static int take_name(struct bee_outfile *file, struct bee_error *err)
@@ -74,7 +121,7 @@ static int take_name(struct bee_outfile *file, struct bee_error *err)
 	}
 
 	char *old_path = bee_format("%s.old", file->path);
-	int result = rename(file->path, old_path) < 0 && errno != ENOENT ?
+	int result = !is_spare(file->path) && rename(file->path, old_path) < 0 && errno != ENOENT ?
 			     bee_fail_write(err, old_path, errno) :
 			     bee_outfile_publish(file, err);
 

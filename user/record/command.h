@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "record/config.h"
 
 struct bee_command {
 	char **words;
@@ -15,8 +16,8 @@ struct bee_command {
 	int exit_status; /* as a shell gives it */
 };
 
-/* The child gets @signal_mask. With @output_to_stderr, it leaves standard output to us. */
-int bee_command_fork(struct bee_command *command, char **words, bool output_to_stderr,
+/* The child gets @signal_mask. */
+int bee_command_fork(struct bee_command *command, const struct bee_record_config *config,
 		     const sigset_t *signal_mask, struct bee_error *err);
 /* Returns once it runs the program. If it cannot, the exit status is 126 or 127. */
 int bee_command_release(struct bee_command *command, struct bee_error *err);

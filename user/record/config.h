@@ -43,6 +43,7 @@ struct bee_record_config {
 	uint32_t max_overhead_per_mille; /* 1000: no limit */
 	uint32_t pid; /* -p, or 0 */
 	char **command; /* or NULL */
+	const char *user; /* whom to run it as, or NULL */
 	bool command_output_to_stderr;
 	uint32_t sources; /* enum bee_source */
 	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];

@@ -42,6 +42,7 @@ struct bee_machine bee_machine_measure(const struct bee_record_config *config, u
 			config->samplers[0].event.flags & BEE_EVENT_BY_RATE ? config->sample_hz : 0,
 		.stack_bytes = config->stack_bytes,
 		.followed_pid = followed_pid,
+		.started_followed = config->command != NULL,
 	};
 }
 

@@ -3,6 +3,7 @@
 
 #include <beeprof/abi.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -40,12 +41,18 @@ void bee_announce(const struct bee_record_config *config)
 	free(end);
 }
 
+bool bee_stderr_is_ready(void)
+{
+	return poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0;
+}
+
 void bee_progress_show(const struct bee_record_config *config, uint64_t elapsed_ns,
 		       uint64_t samples, uint64_t events, uint64_t lost)
 {
 	char total[32] = "";
 
-	if (!isatty(STDERR_FILENO) || tcgetpgrp(STDERR_FILENO) != getpgrp())
+	if (!isatty(STDERR_FILENO) || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
+	    !bee_stderr_is_ready())
 		return;
 	if (config->duration_ns)
 		snprintf(total, sizeof(total), " of %g", seconds(config->duration_ns));
@@ -57,6 +64,6 @@ void bee_progress_show(const struct bee_record_config *config, uint64_t elapsed_
 
 void bee_progress_clear(void)
 {
-	if (isatty(STDERR_FILENO))
+	if (isatty(STDERR_FILENO) && bee_stderr_is_ready())
 		fputs("\033[K", stderr);
 }

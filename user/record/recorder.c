@@ -11,16 +11,21 @@
 #include <unistd.h>
 
 #include "base/children.h"
+#include "base/clock.h"
+#include "base/disk.h"
 #include "record/capture_file.h"
 #include "record/command.h"
+#include "record/ending.h"
 #include "record/machine.h"
-#include "record/naming.h"
 #include "record/perf_events.h"
 #include "record/probes.h"
 #include "record/procfs.h"
 #include "record/progress.h"
 #include "record/sample_rate.h"
 #include "record/sources.h"
+#include "record/stream.h"
+#include "record/survivors.h"
+#include "record/watchdog.h"
 #include "record/windows.h"
 
 #define DRAIN_EVERY_MS 125
@@ -31,6 +36,10 @@
 #define NICENESS (-10)
 /* Of a stream's tables, kept in memory so that its frames can be named at the end. */
 #define STREAM_TABLE_BYTES (2 * BEE_MIB)
+/* How long a stream's reader may hold us up: as a rule, and once the user has asked us to end. */
+#define STREAM_PATIENCE_MS 10000
+#define INTERRUPTED_STREAM_PATIENCE_MS 2000
+#define STATUS_FAILED_WITH_COMMAND 125
 
 struct recorder {
 	const struct bee_record_request *request;
@@ -40,30 +49,30 @@ struct recorder {
 	struct bee_probes probes;
 	struct bee_windows windows; /* either these or the capture are used */
 	struct bee_outfile capture;
-	int tables_fd; /* if the capture is a stream */
+	int reserve_fd; /* see bee_capture_file_reserve() */
+	uint64_t checked_bytes; /* how much had been written when the disk was last looked at */
+	struct bee_stream stream; /* if the capture is one */
+	int tables_fd; /* likewise */
+	uint64_t drained_ns; /* when the stream last let us drain the rings */
 	uint64_t end_ns; /* or UINT64_MAX */
+	enum bee_cutoff cutoff;
 	uint32_t rate_limit_hz; /* the machine's, at the start */
 	sigset_t old_signal_mask;
-	int signal_fd;
-	bool is_interrupted;
-	int command_signal; /* what to end the command with, if it outlasts the recording */
+	int signal_fd; /* for the signals that the watchdog does not take */
+	struct bee_watchdog watchdog;
 };
 
 /* From here on, Ctrl-C ends the recording and not the program. */
 static int catch_signals(struct recorder *recorder, struct bee_error *err)
 {
-	struct sigaction hangup;
 	sigset_t caught;
 
 	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
 	sigaddset(&caught, SIGCHLD);
 	if (bee_has_windows(&recorder->config.windows))
 		sigaddset(&caught, SIGUSR1);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
-	sigprocmask(SIG_BLOCK, &caught, &recorder->old_signal_mask);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	bee_watchdog_init(&recorder->watchdog);
 	recorder->signal_fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (recorder->signal_fd < 0)
 		return bee_fail(err, errno,
@@ -76,16 +85,38 @@ static void read_signals(struct recorder *recorder)
 {
 	struct signalfd_siginfo info;
 
-	while (read(recorder->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		int number = (int)info.ssi_signo;
+	while (read(recorder->signal_fd, &info, sizeof(info)) == sizeof(info))
+		recorder->windows.is_requested |= info.ssi_signo == SIGUSR1;
+}
 
-		recorder->windows.is_requested |= number == SIGUSR1;
-		if (number != SIGINT && number != SIGTERM && number != SIGHUP)
-			continue;
-		recorder->is_interrupted = true;
-		/* What the terminal sends, the command has had as well. */
-		recorder->command_signal = info.ssi_code == SI_KERNEL ? 0 : number;
+static void release_signals(struct recorder *recorder)
+{
+	bee_watchdog_stop(&recorder->watchdog);
+	if (recorder->signal_fd >= 0) {
+		read_signals(recorder);
+		close(recorder->signal_fd);
 	}
+	recorder->signal_fd = -1;
+	sigprocmask(SIG_SETMASK, &recorder->old_signal_mask, NULL);
+}
+
+static bool is_time_to_end(struct recorder *recorder)
+{
+	return bee_session_now_ns(&recorder->session) >= recorder->end_ns ||
+	       bee_watchdog_is_interrupted(&recorder->watchdog);
+}
+
+/* A thread that no signal can wake would keep the device open, and so its hooks set. */
+static void leave_in_haste(void *context)
+{
+	struct recorder *recorder = context;
+	pid_t command = recorder->command.pid;
+
+	if (recorder->session.device.fd >= 0)
+		bee_device_stop(&recorder->session.device, &(struct bee_error){ 0 });
+	bee_windows_kill_writers(&recorder->windows);
+	if (command > 0 && is_time_to_end(recorder))
+		kill(command, bee_watchdog_command_signal(&recorder->watchdog));
 }
 
 static int settle_config(struct bee_record_config *config, const struct bee_info *info,
@@ -133,19 +164,24 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	struct bee_session *session = &recorder->session;
 
 	recorder->rate_limit_hz = bee_sample_rate_obey(&recorder->config);
-	if (bee_capture_file_open(path, err, &recorder->capture) < 0 ||
+	if ((!recorder->capture.path && bee_capture_file_open(path, err, &recorder->capture) < 0) ||
 	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)
 		return -1;
+	if (!recorder->capture.is_stream)
+		recorder->reserve_fd = bee_capture_file_reserve(&recorder->capture);
 	if (bee_has_windows(&config->windows)) {
 		int result = bee_windows_start(&recorder->windows, recorder->request,
-					       recorder->capture.path, session, err);
+					       &recorder->capture, session, err);
 
 		/* It has served to choose the path. Each window opens a file of its own. */
 		bee_outfile_close(&recorder->capture);
 		return result;
 	}
-	if (recorder->capture.is_stream)
+	if (recorder->capture.is_stream) {
+		recorder->stream.file = &recorder->capture;
+		bee_writer_divert(session->translator.writer, bee_stream_send, &recorder->stream);
 		recorder->tables_fd = (int)syscall(SYS_memfd_create, "tables", MFD_CLOEXEC);
+	}
 	if (recorder->tables_fd >= 0)
 		bee_writer_copy_tables(session->translator.writer, recorder->tables_fd,
 				       STREAM_TABLE_BYTES);
@@ -161,29 +197,34 @@ static int start(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_record_config *config = &recorder->config;
 	struct bee_session *session = &recorder->session;
+	const char *path = recorder->request->capture_path;
 
-	/* First of all, so that the child never holds the device or the capture's lock. */
+	/* Opening a named pipe waits for its reader. Nothing is held yet, and Ctrl-C still works. */
+	if (path && bee_is_stream(path) && bee_capture_file_open(path, err, &recorder->capture) < 0)
+		return -1;
+	/* Early, so that the child never holds the device or the capture's lock. */
 	if (catch_signals(recorder, err) < 0 || bee_scope_source_prepare_command(config, err) < 0 ||
 	    (config->command &&
-	     bee_command_fork(&recorder->command, config->command, config->command_output_to_stderr,
-			      &recorder->old_signal_mask, err) < 0))
+	     bee_command_fork(&recorder->command, config, &recorder->old_signal_mask, err) < 0))
 		return -1;
 	claim_resources();
-	if (bee_device_open(&session->device, err) < 0 || bee_proc_check(err) < 0 ||
+	bee_watchdog_guard(&recorder->watchdog, UINT64_MAX);
+	if (bee_watchdog_start(&recorder->watchdog, err) < 0 ||
+	    bee_device_open(&session->device, err) < 0 || bee_proc_check(err) < 0 ||
 	    settle_config(config, &session->device.info, err) < 0 ||
 	    bee_probes_open(&recorder->probes, config, err) < 0 || start_session(recorder, err) < 0)
 		return -1;
 	bee_probes_in_use(&recorder->probes);
 	recorder->end_ns = config->duration_ns ? session->handled_ns + config->duration_ns :
 						 UINT64_MAX;
+	if (config->duration_ns)
+		bee_watchdog_guard(&recorder->watchdog,
+				   recorder->end_ns - session->clock_offset_ns);
 	/* Whoever waits for the line below may rely on the file. Only a command can still fail. */
 	if (!config->command && publish(recorder, err) < 0)
 		return -1;
 	bee_announce(config);
-	if (config->command &&
-	    (bee_command_release(&recorder->command, err) < 0 || publish(recorder, err) < 0))
-		return -1;
-	return 0;
+	return config->command ? bee_command_release(&recorder->command, err) : 0;
 }
 
 static bool followed_has_ended(struct recorder *recorder)
@@ -198,12 +239,50 @@ static bool followed_has_ended(struct recorder *recorder)
 
 static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 {
-	struct pollfd fds[] = { { recorder->signal_fd, POLLIN },
-				{ recorder->session.device.fd, POLLIN } };
+	bool can_drain = !bee_stream_is_behind(&recorder->stream);
+	struct pollfd fds[] = {
+		{ .fd = recorder->signal_fd, .events = POLLIN },
+		{ .fd = bee_stream_fd(&recorder->stream), .events = POLLOUT },
+		{ .fd = can_drain ? recorder->session.device.fd : -1, .events = POLLIN },
+	};
 
 	poll(fds, BEE_ARRAY_LEN(fds), (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
 	if (fds[0].revents)
 		read_signals(recorder);
+	if (fds[1].revents)
+		bee_stream_pump(&recorder->stream);
+}
+
+/* Stops while the disk has as much room again as the capture takes, for its names and outputs. */
+static int check_disk(struct recorder *recorder, struct bee_error *err)
+{
+	const struct bee_spool *spool = recorder->session.spool;
+	uint64_t written = bee_writer_bytes_written(recorder->session.translator.writer);
+
+	if (written == recorder->checked_bytes)
+		return 0;
+	recorder->checked_bytes = written;
+
+	int fd = spool ? spool->segments.at[0].fd : recorder->capture.fd;
+
+	if (bee_disk_room(fd) >=
+	    (spool ? bee_spool_bytes(spool) : (uint64_t)lseek(fd, 0, SEEK_CUR)))
+		return 0;
+	return bee_fail(
+		err, ENOSPC,
+		"the disk of %s is nearly full; free some space, or name another disk with -D",
+		spool ? spool->capture_path : recorder->capture.path);
+}
+
+/* Meanwhile the module drops and counts what its rings cannot hold. */
+static int wait_for_stream(const struct recorder *recorder, uint64_t now_ns, struct bee_error *err)
+{
+	if (now_ns - recorder->drained_ns < STREAM_PATIENCE_MS * BEE_NS_PER_MS)
+		return 0;
+	return bee_fail(
+		err, ENOBUFS,
+		"the stream's reader has held up the recording for %d s; check the link, or record to a file",
+		STREAM_PATIENCE_MS / 1000);
 }
 
 static int drain(struct recorder *recorder, struct bee_error *err)
@@ -222,7 +301,8 @@ static int drain(struct recorder *recorder, struct bee_error *err)
 	/* The rings may be full of records that are not yet due. */
 	if (session->translator.delivered == delivered)
 		usleep(NAP_US);
-	return 0;
+	recorder->drained_ns = bee_session_now_ns(session);
+	return check_disk(recorder, err);
 }
 
 static int run(struct recorder *recorder, struct bee_error *err)
@@ -230,13 +310,17 @@ static int run(struct recorder *recorder, struct bee_error *err)
 	const struct bee_translator *counts = &recorder->session.translator;
 	uint64_t now_ns = recorder->session.handled_ns, shown_ns = now_ns;
 
+	recorder->drained_ns = now_ns;
 	for (;;) {
 		wait_for_work(recorder, recorder->end_ns - now_ns);
 		now_ns = bee_session_now_ns(&recorder->session);
-		if (now_ns >= recorder->end_ns || recorder->is_interrupted ||
+		if (now_ns >= recorder->end_ns ||
+		    bee_watchdog_is_interrupted(&recorder->watchdog) ||
 		    followed_has_ended(recorder))
 			return 0;
-		if (drain(recorder, err) < 0)
+		if ((bee_stream_is_behind(&recorder->stream) ?
+			     wait_for_stream(recorder, now_ns, err) :
+			     drain(recorder, err)) < 0)
 			return -1;
 		if (now_ns - shown_ns >= PROGRESS_EVERY_NS) {
 			shown_ns = now_ns;
@@ -254,9 +338,36 @@ static void say_memo_counts(const char *half, const struct bee_memo_counts *coun
 		half, counts->hits, counts->stacks, counts->checked, counts->differed);
 }
 
+/* After a failure, keeps what has been handled. The command is not to pay for it, and runs on. */
+static void stop_early(struct recorder *recorder, const struct bee_error *cause)
+{
+	struct bee_session *session = &recorder->session;
+
+	recorder->cutoff = bee_cutoff_for(cause);
+	if (!bee_session_abandon(session))
+		session->handled_ns = bee_writer_rewind(session->translator.writer);
+	bee_say("%s", cause->text);
+	if (!bee_command_has_ended(&recorder->command))
+		bee_say("the recording has stopped; %s runs on", recorder->config.command[0]);
+}
+
+static void record(struct recorder *recorder, struct bee_error *err)
+{
+	bool has_failed = (recorder->config.command && publish(recorder, err) < 0) ||
+			  run(recorder, err) < 0;
+
+	if (recorder->reserve_fd >= 0)
+		close(recorder->reserve_fd);
+	recorder->reserve_fd = -1;
+	if (has_failed || bee_session_finish(&recorder->session, recorder->end_ns, err) < 0)
+		stop_early(recorder, err);
+	bee_watchdog_guard(&recorder->watchdog, 0);
+}
+
 static int complete_capture(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_session *session = &recorder->session;
+	struct bee_writer *writer = session->translator.writer;
 	int fd = recorder->capture.is_stream ? recorder->tables_fd : recorder->capture.fd;
 
 	if (recorder->config.verifies_memos) {
@@ -264,57 +375,150 @@ static int complete_capture(struct recorder *recorder, struct bee_error *err)
 		say_memo_counts("kernel", &session->translator.stacks.kernel_counts);
 	}
 	if (session->spool)
-		return bee_windows_finish(&recorder->windows, err);
-	if (recorder->capture.is_stream)
-		bee_say("sent %" PRIu64 " samples and %" PRIu64 " events; %" PRIu64 " were lost",
-			session->translator.samples,
-			session->translator.delivered - session->translator.samples,
-			session->translator.lost);
-	if (fd < 0)
+		return bee_windows_finish(&recorder->windows, recorder->cutoff, err);
+	/* If that fails too, the capture still opens, as one that did not finish. */
+	if (recorder->stream.failure ||
+	    (recorder->cutoff != BEE_CUTOFF_NONE &&
+	     bee_write_ending(writer, session, recorder->cutoff, err) < 0))
 		return 0;
-	return bee_name_recording(fd, recorder->capture.path, recorder->request->naming,
-				  &session->files, session->translator.writer, err);
+	if (fd >= 0)
+		bee_add_names(fd, recorder->capture.path, recorder->request->naming, session,
+			      writer);
+	return 0;
+}
+
+static int finish_stream(struct recorder *recorder, struct bee_error *err)
+{
+	const struct bee_translator *counts = &recorder->session.translator;
+	bool is_in_haste = bee_watchdog_is_interrupted(&recorder->watchdog) ||
+			   recorder->cutoff != BEE_CUTOFF_NONE;
+
+	/* A failure that stopped the recording has been told. */
+	if (recorder->stream.failure && recorder->cutoff != BEE_CUTOFF_NONE)
+		return 0;
+	if (bee_stream_finish(&recorder->stream,
+			      is_in_haste ? INTERRUPTED_STREAM_PATIENCE_MS : STREAM_PATIENCE_MS,
+			      err) < 0)
+		return -1;
+	bee_say("sent %" PRIu64 " samples and %" PRIu64 " events; %" PRIu64 " were lost",
+		counts->samples, counts->delivered - counts->samples, counts->lost);
+	return 0;
 }
 
 static void end_command(struct recorder *recorder)
 {
-	bool is_cut_short = !recorder->is_interrupted && !bee_command_has_ended(&recorder->command);
+	struct bee_command *command = &recorder->command;
+	uint32_t pid = (uint32_t)command->pid;
 
-	bee_command_end(&recorder->command, recorder->command_signal);
+	if (bee_command_has_ended(command))
+		return;
+
+	struct bee_map family = bee_find_family(&recorder->session.translator.tasks, pid);
+
+	bee_command_end(command, bee_watchdog_command_signal(&recorder->watchdog));
 	/* Being ended by us, when the time is up, is no failure of the command's. */
-	if (is_cut_short)
-		recorder->command.exit_status = 0;
+	if (!bee_watchdog_is_interrupted(&recorder->watchdog))
+		command->exit_status = 0;
+	bee_say_survivors(&family, pid, command->words[0]);
+}
+
+/* Sees the command to the end that it would have had under the recording. */
+static void outwait_command(struct recorder *recorder)
+{
+	while (!bee_command_has_ended(&recorder->command) && !is_time_to_end(recorder)) {
+		poll(&(struct pollfd){ .fd = recorder->signal_fd, .events = POLLIN }, 1,
+		     DRAIN_EVERY_MS);
+		read_signals(recorder);
+	}
+	if (bee_command_has_ended(&recorder->command))
+		bee_say("%s has ended, with status %d", recorder->config.command[0],
+			recorder->command.exit_status);
+	end_command(recorder);
+}
+
+static void free_session(struct recorder *recorder)
+{
+	bee_windows_free(&recorder->windows);
+	bee_session_free(&recorder->session);
+	bee_probes_close(&recorder->probes);
+}
+
+static int make_outputs(struct recorder *recorder, struct bee_error *err)
+{
+	const struct bee_record_request *request = recorder->request;
+	const struct bee_outfile *capture = &recorder->capture;
+
+	if (!capture->path)
+		return 0;
+	return capture->is_stream ?
+		       finish_stream(recorder, err) :
+		       request->replay(request->context, capture->fd, capture->path, 0, err);
+}
+
+static int finish(struct recorder *recorder, struct bee_error *err)
+{
+	bool is_early = recorder->cutoff != BEE_CUTOFF_NONE;
+	bool runs_on = is_early && !bee_command_has_ended(&recorder->command);
+
+	if (!runs_on)
+		end_command(recorder);
+
+	int result = complete_capture(recorder, err);
+
+	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
+	free_session(recorder);
+	if (!runs_on && !recorder->capture.is_stream)
+		release_signals(recorder);
+	if (result == 0)
+		result = make_outputs(recorder, err);
+	if (!is_early)
+		return result;
+	if (result < 0)
+		bee_say("%s", err->text);
+	if (runs_on)
+		outwait_command(recorder);
+	return bee_fail(err, EIO,
+			"the recording stopped early, so what was made from it is incomplete");
 }
 
 int bee_record(const struct bee_record_request *request, struct bee_error *err, int *command_status)
 {
-	struct recorder recorder = { request, request->config, .session.device.fd = -1,
-				     .tables_fd = -1, .command_signal = SIGTERM };
-	const struct bee_outfile *capture = &recorder.capture;
-	bool has_started = start(&recorder, err) == 0;
-	bool has_failed = !has_started || run(&recorder, err) < 0 ||
-			  bee_session_finish(&recorder.session, recorder.end_ns, err) < 0;
+	struct recorder recorder = {
+		.request = request,
+		.config = request->config,
+		.session.device.fd = -1,
+		.reserve_fd = -1,
+		.tables_fd = -1,
+		.end_ns = UINT64_MAX,
+		.signal_fd = -1,
+		.watchdog = { .before_exit = leave_in_haste,
+			      .context = &recorder,
+			      .failure_status = request->config.command ?
+							STATUS_FAILED_WITH_COMMAND :
+							EXIT_FAILURE },
+	};
 
+	sigprocmask(SIG_BLOCK, NULL, &recorder.old_signal_mask);
+
+	int result = start(&recorder, err);
+
+	if (result == 0)
+		record(&recorder, err);
 	bee_progress_clear();
 	bee_sample_rate_restore(&recorder.config, recorder.rate_limit_hz);
-	end_command(&recorder);
+	if (result == 0) {
+		result = finish(&recorder, err);
+	} else {
+		bee_command_end(&recorder.command, 0);
+		free_session(&recorder);
+	}
 	*command_status = recorder.command.exit_status;
-	if (!has_failed)
-		has_failed = complete_capture(&recorder, err) < 0;
-	else if (has_started && bee_session_abandon(&recorder.session))
-		complete_capture(&recorder, &(struct bee_error){ 0 });
-	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
-	bee_windows_free(&recorder.windows);
-	bee_session_free(&recorder.session);
-	bee_probes_close(&recorder.probes);
-	read_signals(&recorder);
-	close(recorder.signal_fd);
-	sigprocmask(SIG_SETMASK, &recorder.old_signal_mask, NULL);
-	if (!has_failed && capture->path && !capture->is_stream)
-		has_failed = request->replay(request->context, capture->fd, capture->path, 0, err) <
-			     0;
+	release_signals(&recorder);
+	if (recorder.reserve_fd >= 0)
+		close(recorder.reserve_fd);
 	if (recorder.tables_fd >= 0)
 		close(recorder.tables_fd);
+	bee_vec_free(&recorder.stream.backlog);
 	bee_outfile_close(&recorder.capture);
-	return has_failed ? -1 : 0;
+	return result;
 }

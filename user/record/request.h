@@ -10,6 +10,7 @@ struct bee_record_request {
 	struct bee_record_config config;
 	const char *capture_path; /* NULL for the default */
 	const struct bee_naming_options *naming;
+	unsigned int last_number; /* the highest that a numbered output has already */
 	/*
 	 * Makes the outputs from a finished capture. Windows count from 1, and may come in a child
 	 * process. The number is 0 for the capture that has the plain name.

@@ -3,10 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/falloc.h>
 #include <unistd.h>
 
 #include "base/io.h"
-#include "record/capture_file.h"
+#include "base/outfile.h"
 
 /* For a window that is given as a time, on a very busy machine. */
 #define MAX_WINDOW_BYTES (1024 * BEE_MIB)
@@ -49,29 +50,36 @@ static void trim(struct bee_spool *spool, uint64_t time_ns)
 	while (first &&
 	       (!config->keep_ns ||
 		time_ns - spool->segments.at[first].start_ns < config->keep_ns) &&
-	       (bytes += size_of(&spool->segments.at[first - 1])) <= limit_bytes)
+	       (bytes += size_of(&spool->segments.at[first - 1])) <=
+		       BEE_MIN(limit_bytes, spool->disk_bytes))
 		first--;
+	if (first && bytes > spool->disk_bytes && !spool->has_been_clipped) {
+		bee_say("note: the disk has room for only %.1f s of the window; name another with -D",
+			(double)(time_ns - spool->segments.at[first].start_ns) / BEE_NS_PER_S);
+		spool->has_been_clipped = true;
+	}
 	drop_oldest(spool, first);
 }
 
 int bee_spool_add(struct bee_spool *spool, uint64_t time_ns, struct bee_error *err)
 {
-	struct bee_outfile file;
-
 	if (spool->segments.len && !spool->config->every_ns)
 		trim(spool, time_ns);
-	if (bee_outfile_open(spool->capture_path, BEE_CAPTURE_MODE, err, &file) < 0)
-		return -1;
 
-	/* Closing it unpublished removes its name, so nothing is left however we end. */
-	int fd = fcntl(file.fd, F_DUPFD_CLOEXEC, 0);
+	int fd = bee_outfile_create_nameless(spool->capture_path, err);
 
-	if (fd < 0)
-		bee_fail_write(err, spool->capture_path, errno);
-	else
+	if (fd >= 0)
 		bee_vec_push(&spool->segments, (struct bee_spooled){ fd, time_ns });
-	bee_outfile_close(&file);
 	return fd;
+}
+
+uint64_t bee_spool_bytes(const struct bee_spool *spool)
+{
+	uint64_t bytes = 0;
+
+	bee_vec_for_each(segment, &spool->segments)
+		bytes += size_of(segment);
+	return bytes;
 }
 
 bool bee_spool_wants_cut(const struct bee_spool *spool, uint64_t time_ns)
@@ -82,7 +90,7 @@ bool bee_spool_wants_cut(const struct bee_spool *spool, uint64_t time_ns)
 	       time_ns - last->start_ns >= spool->config->keep_ns / BEE_PARTS_OF_WINDOW;
 }
 
-int bee_spool_copy(const struct bee_spool *spool, int fd)
+int bee_spool_copy(const struct bee_spool *spool, int fd, bool consumes)
 {
 	void *block = bee_alloc(COPY_BYTES, 1);
 	int result = 0;
@@ -93,9 +101,13 @@ int bee_spool_copy(const struct bee_spool *spool, int fd)
 		for (uint64_t done = 0; done < size && result == 0; done += COPY_BYTES) {
 			size_t part = (size_t)BEE_MIN(COPY_BYTES, size - done);
 
-			if (bee_read_at(spool->segments.at[i].fd, block, part, done) < 0 ||
-			    bee_write_all(fd, block, part) < 0)
-				result = -1;
+			result = bee_read_at(spool->segments.at[i].fd, block, part, done);
+			if (consumes)
+				fallocate(spool->segments.at[i].fd,
+					  FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)done,
+					  COPY_BYTES);
+			if (result == 0)
+				result = bee_write_all(fd, block, part);
 		}
 	}
 	free(block);

@@ -15,10 +15,12 @@ struct bee_spooled {
 	uint64_t start_ns;
 };
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct bee_spool {
 	const struct bee_window_config *config;
 	char *capture_path; /* the spool's own */
+	uint64_t disk_bytes; /* what the disk can spare for a flight recorder's window */
+	bool has_been_clipped; /* by that */
 	BEE_VEC(struct bee_spooled) segments; /* oldest first; the last is being written */
 };
 
@@ -28,8 +30,12 @@ void bee_spool_free(struct bee_spool *spool);
 int bee_spool_add(struct bee_spool *spool, uint64_t time_ns, struct bee_error *err);
 /* Whether the last segment has lasted so large a part of the window that another should begin. */
 bool bee_spool_wants_cut(const struct bee_spool *spool, uint64_t time_ns);
-/* Writes all but the last segment to @fd. Gives 0, or -1 with errno set. */
-int bee_spool_copy(const struct bee_spool *spool, int fd);
+uint64_t bee_spool_bytes(const struct bee_spool *spool);
+/*
+ * Writes all but the last segment to @fd. With @consumes, it frees their space as it goes. Gives 0, or
+ * -1 with errno set.
+ */
+int bee_spool_copy(const struct bee_spool *spool, int fd, bool consumes);
 /* Drops all but the last. */
 void bee_spool_drop(struct bee_spool *spool);
 

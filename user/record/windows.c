@@ -2,37 +2,53 @@
 #include "record/windows.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/budget.h"
 #include "base/children.h"
+#include "base/disk.h"
 #include "record/capture_file.h"
-#include "record/machine.h"
-#include "record/naming.h"
+#include "record/ending.h"
+#include "record/numbering.h"
 
 /* A machine that stalls all the time must not fill the disk. */
 #define MAX_TRIGGERED 20
 #define SIZED_HOLDOFF_NS (10 * BEE_NS_PER_S)
 #define WRITER_NICENESS 5
+/* The rest of the room is for copies of the window, and their outputs. */
+#define WINDOW_SHARE_OF_ROOM 4
 
-char *bee_numbered_path(const char *path, size_t stem_size, unsigned int number)
+static size_t stem_size(const char *path)
 {
-	return number ? bee_format("%.*s.%u%s", (int)stem_size, path, number, path + stem_size) :
-			bee_strdup(path);
+	const char *dot = strrchr(path, '.');
+
+	return dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
 }
 
 int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
-		      const char *capture_path, struct bee_session *session, struct bee_error *err)
+		      const struct bee_outfile *capture, struct bee_session *session,
+		      struct bee_error *err)
 {
 	const struct bee_window_config *config = &request->config.windows;
+	unsigned int last_capture = bee_last_number(capture->path, stem_size(capture->path));
+	uint64_t disk_bytes = bee_disk_room(capture->fd) / WINDOW_SHARE_OF_ROOM;
 
-	*windows = (struct bee_windows){ request, session, { config, bee_strdup(capture_path) } };
+	*windows = (struct bee_windows){
+		.request = request,
+		.session = session,
+		.spool = { .config = config,
+			   .capture_path = bee_strdup(capture->path),
+			   .disk_bytes = disk_bytes },
+		.last_number = BEE_MAX(last_capture, request->last_number),
+	};
 	session->spool = &windows->spool;
-	if (config->keep_bytes)
+	if (!config->every_ns)
 		bee_writer_limit_segments(session->translator.writer,
-					  config->keep_bytes / BEE_PARTS_OF_WINDOW);
+					  BEE_MIN(config->keep_bytes ?: UINT64_MAX, disk_bytes) /
+						  BEE_PARTS_OF_WINDOW);
 	if (bee_session_start(session, -1, err) < 0)
 		return -1;
 	windows->next_flush_ns = config->every_ns ? session->handled_ns + config->every_ns :
@@ -59,63 +75,99 @@ void bee_windows_free(struct bee_windows *windows)
 	bee_spool_free(&windows->spool);
 }
 
-/* A window opens without its names, and for as far as it was written. */
-static void keep_unfinished(void *file)
+void bee_windows_kill_writers(const struct bee_windows *windows)
 {
-	bee_capture_file_publish(file, &(struct bee_error){ 0 });
+	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
+		if (windows->writers[i] > 0)
+			kill(windows->writers[i], SIGKILL);
+}
+
+static char *path_of(const struct bee_windows *windows, unsigned int number)
+{
+	const char *plain = windows->spool.capture_path;
+
+	return bee_numbered_path(plain, stem_size(plain), number);
+}
+
+struct window {
+	struct bee_windows *windows;
+	unsigned int number;
+	bool is_last;
+	enum bee_cutoff cutoff;
+	struct bee_outfile file;
+};
+
+static int publish(struct window *window, struct bee_error *err)
+{
+	struct bee_outfile *file = &window->file;
+
+	if (!file->temp_path)
+		return 0;
+	if (!window->number)
+		return bee_capture_file_publish(file, err);
+	/* Another recording may be taking numbers of the same series. */
+	while (bee_outfile_publish_new(file, err) < 0) {
+		if (err->code != EEXIST)
+			return -1;
+		free(file->path);
+		file->path = path_of(window->windows, ++window->number);
+	}
+	return 0;
+}
+
+/* A window opens without its names, and for as far as it was written. */
+static void keep_unfinished(void *window)
+{
+	publish(window, &(struct bee_error){ 0 });
 }
 
 /* Its segments are those of the recording. One more says that it ends there, and names follow. */
-static int fill_capture(struct bee_windows *windows, struct bee_outfile *file,
-			struct bee_error *err)
+static int fill_capture(struct window *window, struct bee_error *err)
 {
-	struct bee_session *session = windows->session;
-	struct bee_cleanup cleanup = { .run = keep_unfinished, .context = file };
+	struct bee_windows *windows = window->windows;
+	struct bee_outfile *file = &window->file;
+
+	if (bee_spool_copy(&windows->spool, file->fd, window->is_last) < 0)
+		return bee_fail_write(err, file->path, errno);
+
+	struct bee_writer *writer = bee_writer_create(file->fd, file->path);
+	int result = bee_write_ending(writer, windows->session, window->cutoff, err);
+
+	/* Naming can take long, and the user may give up on the last window meanwhile. */
+	if (result == 0 && window->is_last)
+		result = publish(window, err);
+	if (result == 0)
+		bee_add_names(file->fd, file->path, windows->request->naming, windows->session,
+			      writer);
+	bee_writer_destroy(writer);
+	return result < 0 ? -1 : publish(window, err);
+}
+
+static int write_window(struct window window, struct bee_error *err)
+{
+	const struct bee_record_request *request = window.windows->request;
+	struct bee_cleanup cleanup = { .run = keep_unfinished, .context = &window };
+	char *path = path_of(window.windows, window.number);
+	struct bee_outfile *file = &window.file;
 
 	bee_cleanup_push(&cleanup);
 
-	struct bee_writer *writer = bee_writer_create(file->fd, file->path);
-	int result = bee_spool_copy(&windows->spool, file->fd) < 0 ?
-			     bee_fail_write(err, file->path, errno) :
-			     0;
+	bool has_failed =
+		bee_outfile_create(path, BEE_CAPTURE_MODE, err, file) < 0 ||
+		fill_capture(&window, err) < 0 ||
+		request->replay(request->context, file->fd, file->path, window.number, err) < 0;
 
-	bee_writer_begin_segment(writer, session->handled_ns);
-	bee_machine_write(writer, session->translator.machine, session->translator.config);
-	bee_writer_event(writer,
-			 &(struct bee_event){ BEE_EVENT_END, .time_ns = session->handled_ns });
-	if (result == 0)
-		result = bee_writer_flush(writer, session->handled_ns, err);
-	if (result == 0)
-		result = bee_name_recording(file->fd, file->path, windows->request->naming,
-					    &session->files, writer, err);
-	bee_writer_destroy(writer);
 	bee_cleanup_pop(&cleanup);
-	return result;
-}
-
-static int write_window(struct bee_windows *windows, unsigned int number, struct bee_error *err)
-{
-	const struct bee_record_request *request = windows->request;
-	const char *plain = windows->spool.capture_path, *dot = strrchr(plain, '.');
-	char *path = bee_numbered_path(
-		plain, dot && !strchr(dot, '/') ? (size_t)(dot - plain) : strlen(plain), number);
-	struct bee_outfile file = { 0 };
-	bool has_failed = bee_outfile_open(path, BEE_CAPTURE_MODE, err, &file) < 0 ||
-			  fill_capture(windows, &file, err) < 0 ||
-			  bee_capture_file_publish(&file, err) < 0 ||
-			  request->replay(request->context, file.fd, file.path, number, err) < 0;
-
-	bee_outfile_close(&file);
+	bee_outfile_close(file);
 	free(path);
 	return has_failed ? -1 : 0;
 }
 
-static void write_in_child(struct bee_windows *windows, struct bee_error *err)
+static void write_in_child(struct bee_windows *windows, pid_t *writer, struct bee_error *err)
 {
 	struct bee_session *session = windows->session;
-	pid_t *writer = &windows->writers[++windows->last_number % BEE_MAX_WINDOW_WRITERS];
 
-	wait_for(windows, writer, 0);
+	windows->last_number++;
 	/* The side-band's thread must not be halfway through a change of the files. */
 	pthread_mutex_lock(&session->files.lock);
 	*writer = bee_child_fork();
@@ -132,7 +184,8 @@ static void write_in_child(struct bee_windows *windows, struct bee_error *err)
 	bee_device_close(&session->device);
 	setpriority(PRIO_PROCESS, 0, WRITER_NICENESS);
 	bee_budget_wait_if_short();
-	if (write_window(windows, windows->last_number, err) == 0)
+	if (write_window((struct window){ .windows = windows, .number = windows->last_number },
+			 err) == 0)
 		_exit(EXIT_SUCCESS);
 	bee_say("%s", err->text);
 	_exit(EXIT_FAILURE);
@@ -153,40 +206,63 @@ static void rearm(struct bee_windows *windows)
 			MAX_TRIGGERED);
 }
 
+/* NULL if all are busy. Waiting for one would hold up the recording. */
+static pid_t *find_idle_writer(struct bee_windows *windows)
+{
+	pid_t *idle = NULL;
+
+	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++) {
+		wait_for(windows, &windows->writers[i], WNOHANG);
+		if (!windows->writers[i])
+			idle = &windows->writers[i];
+	}
+	return idle;
+}
+
 int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 {
 	struct bee_session *session = windows->session;
-	bool is_flush_due = session->handled_ns >= windows->next_flush_ns;
-	bool is_due = is_flush_due || windows->is_requested || session->translator.is_triggered;
+	pid_t *writer = find_idle_writer(windows);
 
-	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
-		wait_for(windows, &windows->writers[i], WNOHANG);
-	if (!is_due)
-		return bee_spool_wants_cut(&windows->spool, session->handled_ns) ?
-			       bee_session_cut(session, err) :
-			       0;
+	if (session->handled_ns >= windows->next_flush_ns) {
+		windows->next_flush_ns += windows->spool.config->every_ns;
+		windows->is_requested = true;
+	}
 	if (session->translator.is_triggered) {
 		bee_say("a thread waited for a CPU longer than --trigger-latency; writing the window");
 		rearm(windows);
+		windows->is_requested = true;
 	}
+	if (windows->is_requested && !writer && !windows->is_put_off) {
+		bee_say("note: %d windows are still being written, so the next is put off",
+			BEE_MAX_WINDOW_WRITERS);
+		windows->is_put_off = true;
+	}
+	if (!windows->is_requested || !writer)
+		return bee_spool_wants_cut(&windows->spool, session->handled_ns) ?
+			       bee_session_cut(session, err) :
+			       0;
 	if (bee_session_cut(session, err) < 0)
 		return -1;
-	write_in_child(windows, err);
-	windows->is_requested = false;
-	if (is_flush_due)
-		windows->next_flush_ns += windows->spool.config->every_ns;
+	write_in_child(windows, writer, err);
+	windows->is_requested = windows->is_put_off = false;
 	if (windows->spool.config->every_ns)
 		bee_spool_drop(&windows->spool);
 	return 0;
 }
 
-int bee_windows_finish(struct bee_windows *windows, struct bee_error *err)
+int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, struct bee_error *err)
 {
-	unsigned int number = windows->spool.config->every_ns ? windows->last_number + 1 : 0;
+	struct window last = { .windows = windows,
+			       .number = windows->spool.config->every_ns ?
+						 windows->last_number + 1 :
+						 0,
+			       .is_last = true,
+			       .cutoff = cutoff };
 
 	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
 		wait_for(windows, &windows->writers[i], 0);
-	if (bee_session_cut(windows->session, err) < 0 || write_window(windows, number, err) < 0)
+	if (bee_session_cut(windows->session, err) < 0 || write_window(last, err) < 0)
 		return -1;
 	if (windows->has_failed)
 		return bee_fail(err, EIO,

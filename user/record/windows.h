@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "base/outfile.h"
 #include "record/request.h"
 #include "record/session.h"
 
@@ -17,6 +18,7 @@ struct bee_windows {
 	unsigned int last_number, nr_triggered;
 	uint64_t next_flush_ns; /* or UINT64_MAX */
 	bool is_requested; /* set this to have the window written */
+	bool is_put_off; /* every writer was busy when it was due */
 	pid_t writers[BEE_MAX_WINDOW_WRITERS];
 	bool has_failed; /* one of them has, and has said why */
 };
@@ -28,15 +30,15 @@ static inline bool bee_has_windows(const struct bee_window_config *config)
 
 /* Starts @session with a spool in place of a capture. Harmless to free if zeroed. */
 int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
-		      const char *capture_path, struct bee_session *session, struct bee_error *err);
+		      const struct bee_outfile *capture, struct bee_session *session,
+		      struct bee_error *err);
 void bee_windows_free(struct bee_windows *windows);
 
 /* Call this after each drain. A child process writes the window, so that no record is lost to it. */
 int bee_windows_tend(struct bee_windows *windows, struct bee_error *err);
-/* Writes the last one, once the session is finished. */
-int bee_windows_finish(struct bee_windows *windows, struct bee_error *err);
-
-/* "out.pb.gz" becomes "out.3.pb.gz", given where its extension starts. Number 0 changes nothing. */
-char *bee_numbered_path(const char *path, size_t stem_size, unsigned int number);
+/* Writes the last one, once the session is over. */
+int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, struct bee_error *err);
+/* Ends the children that still write. */
+void bee_windows_kill_writers(const struct bee_windows *windows);
 
 #endif

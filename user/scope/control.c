@@ -125,6 +125,7 @@ static int start_writer(int listener, int file)
 		.start_realtime_ns = bee_clock_ns(CLOCK_REALTIME),
 		.recorded = BEE_RECORDED_SCOPES,
 		.followed_pid = (uint32_t)getpid(),
+		.started_followed = 1,
 	};
 	sigset_t all, old;
 	int status = 0;
