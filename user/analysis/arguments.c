@@ -31,7 +31,9 @@ static const char *program_of(const struct bee_timeline *timeline, uint32_t proc
 	if (*last_part && !strpbrk(first_word, " \t\n:=") &&
 	    (!strcmp(last_part, name) || !strcmp(last_part, basename(executable))))
 		return first_word;
-	return *executable ? executable : name;
+	if (*executable)
+		return executable;
+	return strcmp(name, "[unknown]") != 0 ? name : "";
 }
 
 /* Whether -p names it, or an ancestor, in a replay. */
