@@ -47,7 +47,7 @@ def life_capture():
 
 
 def test_a_switch_and_its_stack(log):
-    events = log(life_capture())
+    events = log(life_capture(), "--all-arguments")
     [stack], [switch] = of_type(events, "stack"), of_type(events, "switch")
     assert events.index(stack) < events.index(*of_type(events, "sample"))
     assert switch == {

@@ -187,7 +187,7 @@ def test_the_process_tree_with_a_reused_pid(load):
     capture.running(0, shell)
     run_a_child(capture, 10 * MS, shell, "ls", "-l")
     run_a_child(capture, 20 * MS, shell, "cat", "x")
-    trace = load(capture)
+    trace = load(capture, "--all-arguments")
     assert trace.query(PROCESSES) == [
         (2, "kthreadd", 0, None, None),
         (9, "rcu", 2, None, None),
@@ -225,7 +225,7 @@ def test_a_sample_after_the_exit_belongs_to_the_same_thread(load):
 
 def main_thread_exits_first():
     capture = Capture()
-    process = capture.process(10, "server", parent=1)
+    process = capture.process(10, "server", parent=1, executable="/opt/server")
     main, worker = capture.thread(10, "main", process), capture.thread(11, "worker", process)
     capture.running(0, main)
     capture.fork(1 * MS, main, worker)
