@@ -124,6 +124,31 @@ def test_the_buffer_fits_the_programs_cgroup(guest):
     assert 3 << 20 < int(done.stdout) < 6 << 20
 
 
+@pytest.mark.needs("x86_64")
+def test_an_empty_heap_view_names_its_cause_and_each_remedy_works(guest, workdir):
+    libraries(guest.kernel.arch)
+    static = guest.compile("heap_ways.cc", "-static", "-DSTATIC")
+    dynamic = guest.compile("heap_ways.cc")
+
+    def record(command, *options):
+        script = f"beeread --view heap {' '.join(options)} -o out.folded -- {command}"
+        return guest.run(script, check=False)
+
+    done = record(static)
+    assert done.returncode == 125 and "heap_ways: " in done.stderr
+    assert "link it dynamically" in done.stderr
+    assert "--view heap" not in done.stderr and "nothing was lost" not in done.stderr
+    done = record(f"sh -c '{dynamic}; env -u LD_PRELOAD true; exec {static}'")
+    assert re.search("true: .* keep LD_PRELOAD", done.stderr) and "statically" in done.stderr
+    done = record(f"sh -c '{dynamic}; env true'")
+    assert "nothing was lost" in done.stderr and "not sampled" not in done.stderr
+    assert Stacks.read(workdir / "out.folded").through("keep_new").total() == 1 << 20
+
+    done = record("getent passwd root", "--heap-interval 256M")
+    assert "--heap-interval 1" in done.stderr and "--view heap" not in done.stderr
+    assert record("getent passwd root", "--heap-interval 1").returncode == 0
+
+
 def test_a_flight_recorders_window_has_its_scopes(guest, workdir):
     marks = with_static(guest.kernel.arch, "marks")
     guest.run(f"beeread --flight-record 1s -d 4s -o out.stats.json -- {marks} tick")

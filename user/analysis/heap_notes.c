@@ -64,7 +64,7 @@ void bee_heap_add_notes(struct bee_timeline *timeline, struct bee_report *report
 const char *bee_heap_remedy(struct bee_timeline *timeline)
 {
 	if (bee_health_of(timeline)->losses[BEE_LOSS_HEAPS].count)
-		return "the heap sampler could not follow its programs; -I says why";
+		return "the heap sampler could not follow its programs, as said above";
 	if (timeline->capture->machine.recorded & BEE_RECORDED_HEAP)
 		return "no call of malloc was sampled; --heap-interval 1 takes every one";
 	return "record with --view heap -- COMMAND";
