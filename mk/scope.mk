@@ -12,9 +12,12 @@ SCOPE_SOURCES := $(filter-out $(HEAP_SOURCES),$(wildcard user/scope/*.c)) \
 	$(wildcard user/capture/collect*.c) $(addprefix user/capture/,chunk.c schema.c writer.c) \
 	$(addprefix user/base/,alloc.c available.c error.c intern.c io.c map.c outfile.c vec.c)
 SCOPE_OBJECTS := $(SCOPE_SOURCES:%.c=$(BUILD)/pic/%.o)
+# New in gcc 6.
+NO_PLT := $(shell $(CC) -fno-plt -E -x c /dev/null >/dev/null 2>&1 && echo -fno-plt)
 SCOPE_LIBS := -lz -pthread
 # They stay loaded, since other threads may be inside a scope at a dlclose().
-SCOPE_LINK = $(CC) $(CFLAGS) -shared -Wl,--gc-sections,-z,nodelete $(LDFLAGS) -o $@ $^ $(SCOPE_LIBS)
+SCOPE_LINK = $(CC) $(CFLAGS) -shared -Wl,--gc-sections,--eh-frame-hdr,-z,nodelete $(LDFLAGS) \
+	-o $@ $^ $(SCOPE_LIBS)
 
 # $(1) is the folder of the headers, and $(2) that of the libraries. Heap samples need the index of
 # the unwind tables, which gcc leaves out of a static program.
@@ -28,7 +31,7 @@ scope: $(addprefix $(BUILD)/,libbeescope.a libbeescope.so libbeeheap.so beescope
 
 $(BUILD)/pic/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BEE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -fno-lto -fno-plt \
+	$(CC) $(BEE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -fno-lto $(NO_PLT) \
 		-fasynchronous-unwind-tables -MMD -MP -c -o $@ $<
 
 # As one object, so that only its API can meet the program's own names.

@@ -5,7 +5,7 @@
 
 static void end_down_to(struct bee_scope_prelude *prelude, uint32_t thread, uint32_t depth)
 {
-	__auto_type open = bee_vec_slot(&prelude->open, thread);
+	__typeof__(prelude->open.at) open = bee_vec_slot(&prelude->open, thread);
 
 	while (open->len && open->at[open->len - 1].depth >= depth)
 		open->len--;

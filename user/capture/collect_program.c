@@ -3,7 +3,6 @@
 #include "capture/collect_program.h"
 
 #include <errno.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>

@@ -4,12 +4,12 @@
 #define BEE_CAPTURE_COLLECT_SHARED_H
 
 #include <beeprof/scope_abi.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/syscalls.h"
 
 #define BEE_DEFAULT_SCOPE_LEVEL 1
 #define BEE_DEFAULT_HEAP_INTERVAL (256 * 1024)

@@ -10,9 +10,9 @@
 
 /* This model needs no call and no allocation, but only glibc keeps room for it after a dlopen(). */
 #ifdef __GLIBC__
-#define BEE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#define BEE_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #else
-#define BEE_THREAD_LOCAL _Thread_local
+#define BEE_THREAD_LOCAL __thread
 #endif
 
 /* memory.c */

@@ -67,7 +67,7 @@ static int map_new_file(void *place, const struct bee_shared *parent)
 	size_t size = BEE_SHARED_BLOCKS_OFFSET + blocks_bytes();
 	size_t name_bytes =
 		BEE_MIN(memory.name_words + 1, BEE_SHARED_NAME_WORDS) * sizeof(uint64_t);
-	int fd = memfd_create(BEE_SHARED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING), code;
+	int fd = bee_memfd_create(BEE_SHARED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING), code;
 
 	if (fd < 0)
 		return errno;
