@@ -60,12 +60,17 @@ def test_each_entry_point_counts_once(runs, allocator, binding):
 
 
 @pytest.mark.parametrize(
-    "allocator, mode",
-    [("jemalloc", 0), ("glibc", os.RTLD_DEEPBIND), ("jemalloc", os.RTLD_DEEPBIND)],
+    "programs_allocator, plugins_allocator, mode",
+    [
+        ("jemalloc", "jemalloc", 0),
+        ("jemalloc", "jemalloc", os.RTLD_DEEPBIND),
+        ("glibc", "glibc", os.RTLD_DEEPBIND),
+        ("jemalloc", "glibc", os.RTLD_DEEPBIND),
+    ],
 )
-def test_a_plugin_is_followed_however_it_binds(runs, allocator, mode):
-    flags = ALLOCATORS[allocator]
-    assert_all_is_followed(runs, ways(*flags), plugin(*flags), str(mode))
+def test_a_plugin_is_followed_however_it_binds(runs, programs_allocator, plugins_allocator, mode):
+    program = ways(*ALLOCATORS[programs_allocator])
+    assert_all_is_followed(runs, program, plugin(*ALLOCATORS[plugins_allocator]), str(mode))
 
 
 def test_an_allocator_in_the_program_is_reported_and_followed_once_it_is_shared(runs):

@@ -64,6 +64,7 @@
 #define OTHERS(X) \
 	OPERATORS(X, , _Znw, _Zdl) \
 	OPERATORS(X, , _Zna, _Zda) \
+	FAMILY(X, shadowed_, "") /* a second allocator's, which a library can still bind */ \
 	FAMILY(X, libc_, "__libc_") \
 	FAMILY(X, tc_, "tc_") \
 	FAMILY(X, mi_, "mi_") \

@@ -74,7 +74,15 @@ static struct bee_image image_of(const struct dl_phdr_info *info, bool is_progra
 				   .name = is_program ? 0 : (uintptr_t)info->dlpi_name };
 }
 
-/* Of two allocators that define one name, the first gets the hook, as it gets the calls. */
+static bool is_hook(const void *function)
+{
+	for (const struct bee_hook *hook = bee_hooks; hook < bee_hooks + bee_nr_hooks; hook++)
+		if (hook->function == function)
+			return true;
+	return false;
+}
+
+/* Of two allocators that define one name, the first gets the first hook of that name. */
 static bool hook_symbols(struct rebinding *rebinding, const struct bee_image *image,
 			 const struct bee_symbols *symbols)
 {
@@ -90,7 +98,7 @@ static bool hook_symbols(struct rebinding *rebinding, const struct bee_image *im
 		function = ELF32_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ?
 				   dlsym(RTLD_NEXT, hook->name) :
 				   bee_pointer(image->bias + symbol->st_value);
-		if (*hook->next && *hook->next != function)
+		if ((*hook->next && *hook->next != function) || is_hook(function))
 			continue;
 		*hook->next = function;
 		rebinding->lowest = BEE_MIN(rebinding->lowest, (uintptr_t)function);
@@ -135,10 +143,11 @@ static int hook_allocator(struct dl_phdr_info *info, size_t size, void *context)
 	return 0;
 }
 
-static const struct bee_hook *hook_named(const char *name)
+/* With a @next of NULL, any that is in use. */
+static const struct bee_hook *hook_named(const char *name, const void *next)
 {
 	for (const struct bee_hook *hook = bee_hooks; hook < bee_hooks + bee_nr_hooks; hook++)
-		if (*hook->next && !strcmp(hook->name, name))
+		if (*hook->next && (!next || *hook->next == next) && !strcmp(hook->name, name))
 			return hook;
 	return NULL;
 }
@@ -158,7 +167,7 @@ static bool may_free_unseen(const struct rebinding *rebinding, const char *name)
 	for (size_t i = 0; i < BEE_ARRAY_LEN(harmless); i++)
 		if (!strncmp(name, harmless[i], strlen(harmless[i])))
 			return false;
-	return !hook_named(name);
+	return !hook_named(name, NULL);
 }
 
 static bool rebind_slot(const struct rebinding *rebinding, const struct bee_image *image,
@@ -169,8 +178,7 @@ static bool rebind_slot(const struct rebinding *rebinding, const struct bee_imag
 	struct region region;
 
 	if (address % sizeof(*slot) || (uintptr_t)*slot < rebinding->lowest ||
-	    (uintptr_t)*slot > rebinding->highest || !(hook = hook_named(name)) ||
-	    *slot != *hook->next)
+	    (uintptr_t)*slot > rebinding->highest || !(hook = hook_named(name, *slot)))
 		return true;
 	region = region_of(image, address);
 	if (!allow_writes(&region, true))
