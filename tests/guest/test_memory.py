@@ -119,7 +119,7 @@ def test_rings_and_files_on_tmpfs_count(guest, tools, workdir):
     assert not (workdir / "left").read_text()
 
 
-def test_a_recording_stops_when_memory_runs_short(guest, workdir):
+def test_a_recording_stops_when_memory_runs_short_and_the_command_runs_on(guest, workdir):
     done = guest.run(
         f"""
         cp /proc/meminfo /run/meminfo
@@ -134,7 +134,7 @@ def test_a_recording_stops_when_memory_runs_short(guest, workdir):
         """,
         check=False,
     )
-    assert done.returncode == 125
+    assert done.returncode == 125 and (workdir / "ran-on").exists()
     guest.run("beeread -i beeprof.bee -o later.folded")
     assert Stacks.read(workdir / "later.folded").through("first", "heavy")
 

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/children.h"
 #include "base/clock.h"
 #include "base/disk.h"
@@ -455,6 +456,16 @@ static int make_outputs(struct recorder *recorder, struct bee_error *err)
 		       request->replay(request->context, capture->fd, capture->path, 0, err);
 }
 
+/* Naming or an output has run out of memory, and ends the program. */
+static void leave_without_memory(void *context)
+{
+	struct recorder *recorder = context;
+
+	bee_probes_close(&recorder->probes);
+	if (!bee_command_has_ended(&recorder->command))
+		outwait_command(recorder);
+}
+
 static int finish(struct recorder *recorder, struct bee_error *err)
 {
 	bool is_early = recorder->cutoff != BEE_CUTOFF_NONE;
@@ -507,7 +518,11 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 	bee_progress_clear();
 	bee_sample_rate_restore(&recorder.config, recorder.rate_limit_hz);
 	if (result == 0) {
+		struct bee_cleanup cleanup = { .run = leave_without_memory, .context = &recorder };
+
+		bee_cleanup_push(&cleanup);
 		result = finish(&recorder, err);
+		bee_cleanup_pop(&cleanup);
 	} else {
 		bee_command_end(&recorder.command, 0);
 		free_session(&recorder);
