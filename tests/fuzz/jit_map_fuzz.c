@@ -44,10 +44,15 @@ void fuzz_one(struct bee_cursor input)
 	}
 
 	int fd = fuzz_file(bee_cursor(map->at, map->len));
+	char *path = bee_format("/proc/self/fd/%d", fd);
+	bee_handle handle = bee_held_open(&(struct bee_file_path){ .text = path },
+					  &(struct bee_held_facts){ 0 });
 
-	bee_jit_map_name_all(fd, "perf-1.map",
+	bee_jit_map_name_all(handle, "perf-1.map",
 			     &(struct bee_place_query){ offsets, BEE_ARRAY_LEN(offsets),
 							check_answer, &naming });
+	bee_held_close(handle);
+	free(path);
 	FUZZ_CHECK(naming.nr_answers == BEE_ARRAY_LEN(offsets));
 	close(fd);
 	free(map->at);

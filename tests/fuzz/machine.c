@@ -14,6 +14,7 @@
 #include "symbols/unloads.h"
 
 #define GZIP_FIRST_BYTE 0x1f
+#define OWN_FDS "/proc/self/fd/"
 #define WRAP(function) __typeof__(function) __wrap_##function, __real_##function
 
 WRAP(bee_open_regular);
@@ -43,7 +44,8 @@ int __wrap_bee_open_regular(int dir_fd, const char *path)
 {
 	static int program_fd = -1;
 
-	(void)dir_fd;
+	if (strncmp(path, OWN_FDS, strlen(OWN_FDS)) == 0)
+		return __real_bee_open_regular(dir_fd, path);
 	if (program_fd < 0)
 		program_fd = openat(open(folder(), O_PATH), "program", O_RDONLY);
 	FUZZ_CHECK(program_fd >= 0);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "fuzz.h"
 #include "record/machine.h"
@@ -34,14 +35,23 @@ enum setting { DEFERS = 1, HAS_TRIGGER = 2, NO_SCHED = 4, FOLLOWS = 8 };
 static struct bee_file *open_file(struct bee_files *files, unsigned int kind)
 {
 	enum { PROGRAM, MISSING, GENERATED };
-	struct bee_file_key key = { kind == GENERATED ? BEE_FILE_JIT : BEE_FILE_ELF,
-				    .inode = kind };
+	const char *path = kind == PROGRAM ? FUZZ_PROGRAM : "/missing";
+	int fd = bee_open_regular(AT_FDCWD, path);
+	struct stat st = { 0 };
+
+	FUZZ_CHECK(fd < 0 || (fstat(fd, &st) == 0 && close(fd) == 0));
+
+	struct bee_file_key key = { .kind = kind == GENERATED ? BEE_FILE_JIT : BEE_FILE_ELF,
+				    .inode = kind,
+				    .size = (uint64_t)st.st_size,
+				    .mtime_ns = bee_timespec_ns(st.st_mtim) };
 	struct bee_file *file = bee_files_find(files, &key);
 
 	if (file)
 		return file;
-	file = bee_file_create(&key, kind == PROGRAM ? FUZZ_PROGRAM : "/missing");
-	file->fd = bee_open_regular(AT_FDCWD, file->path);
+	file = bee_file_create(&key, path);
+	file->handle = bee_held_open(&(struct bee_file_path){ .text = path },
+				     &(struct bee_held_facts){ 0 });
 	return bee_files_add(files, file);
 }
 

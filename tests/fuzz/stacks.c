@@ -74,7 +74,7 @@ static int compare_offsets(const void *left, const void *right)
 /* DWARF is left out, since a process of its own reads that. */
 static void name(struct bee_elf *elf, uint64_t *offsets)
 {
-	const struct bee_symbol_options options = { .search.root_fd = -1, .skips_dwarf = true };
+	const struct bee_symbol_options options = { .skips_dwarf = true };
 	size_t nr_answers = 0;
 
 	qsort(offsets, NR_WALKS, sizeof(*offsets), compare_offsets);

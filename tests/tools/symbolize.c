@@ -47,7 +47,7 @@ int main(int argc, char **argv)
 		bee_elf_extent_from(elf, *address, &extent);
 		bee_vec_push(&offsets, extent.offset);
 	}
-	bee_symbolize_all(elf, &(struct bee_symbol_options){ .search.root_fd = -1 },
+	bee_symbolize_all(elf, &(struct bee_symbol_options){ 0 },
 			  &(struct bee_place_query){ offsets.at, offsets.len, print_place,
 						     addresses.at });
 	bee_elf_close(elf);

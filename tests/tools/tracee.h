@@ -71,7 +71,7 @@ static struct file *get_file(struct tracee *tracee, pid_t tid, const struct bee_
 	file->rules = bee_rules_create(tracee->unwinder, elf);
 	file->elf = elf;
 	file->functions = bee_functions_create(
-		elf, bee_debug_file_open(elf, &(struct bee_debug_search){ .root_fd = -1 }));
+		elf, bee_debug_file_open(elf, &(struct bee_debug_search){ 0 }));
 	bee_map_put_ptr(&tracee->files, id, file);
 	return file;
 }

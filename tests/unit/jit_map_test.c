@@ -23,9 +23,16 @@ static void check(const char *map, const char *expected)
 	int fd = memfd_create("map", 0);
 
 	assert_int_equal(bee_write_all(fd, map, strlen(map)), 0);
-	bee_jit_map_name_all(fd, "map",
+
+	char *path = bee_format("/proc/self/fd/%d", fd);
+	bee_handle handle = bee_held_open(&(struct bee_file_path){ .text = path },
+					  &(struct bee_held_facts){ 0 });
+
+	bee_jit_map_name_all(handle, "map",
 			     &(struct bee_place_query){ addresses, BEE_ARRAY_LEN(addresses),
 							add_name, &names });
+	bee_held_close(handle);
+	free(path);
 	assert_string_equal(bee_buf_text(&names), expected);
 	bee_vec_free(&names);
 	close(fd);

@@ -23,7 +23,7 @@ static const struct {
 	[BEE_STOP_NO_MAPPING] = { "no-mapping", "an address lies in no known code",
 				  "for generated code, have the runtime keep frame pointers" },
 	[BEE_STOP_NO_FILE] = { "no-file", "a mapped file was gone, or could not be read",
-			       "record as root, and keep the program's files in place" },
+			       "a note on that file says why" },
 	[BEE_STOP_NO_RULE] = { "no-rule", "no unwind rule and no frame pointer",
 			       "build with -fasynchronous-unwind-tables" },
 	[BEE_STOP_STUCK] = { "stuck", "an unwind rule led nowhere",

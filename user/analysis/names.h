@@ -7,6 +7,7 @@
 #include "capture/reader.h"
 #include "capture/writer.h"
 #include "elf/file.h"
+#include "symbols/place.h"
 
 /* Where to look for symbols. Zeroed, it gives the defaults. */
 struct bee_naming_options {
@@ -45,8 +46,10 @@ bool bee_names_lack_something(const struct bee_namer *namer);
 /* What the recorder has held on to, since the path may by now lead elsewhere or nowhere. */
 struct bee_held_file {
 	struct bee_elf *elf; /* or NULL */
-	int jit_map_fd; /* perf-PID.map, or -1 */
-	int root_fd; /* the process's root, if it is not ours, where its debug files are; or -1 */
+	const struct bee_buf *names; /* kept from a file that has been let go; or NULL */
+	bee_handle jit_map; /* perf-PID.map, or 0 */
+	bee_handle root; /* the process's, if it is not ours, where its debug files are; or 0 */
+	enum bee_lack lack; /* unless the file is found elsewhere */
 };
 
 typedef struct bee_held_file bee_held_file_fn(void *context, uint32_t file_serial);

@@ -52,7 +52,7 @@ void bee_append_names(const struct bee_capture *capture, const struct bee_naming
 	if (lookup.frames.len)
 		bee_writer_begin_segment(writer, capture->end_ns);
 	for (uint32_t file = 0; file < capture->files.len; file++) {
-		struct bee_held_file held = { NULL, -1, -1 };
+		struct bee_held_file held = { 0 };
 
 		if (!bee_name_lookup_wants(&lookup, file))
 			continue;

@@ -2,10 +2,6 @@
 #include "analysis/names_finder.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "base/io.h"
 
 void bee_finder_init(struct bee_finder *finder, const struct bee_capture *capture,
 		     const struct bee_naming_options *options)
@@ -16,15 +12,13 @@ void bee_finder_init(struct bee_finder *finder, const struct bee_capture *captur
 	finder->search = (struct bee_debug_search){
 		.dirs = options->debug_dirs.at,
 		.nr_dirs = options->debug_dirs.len,
-		.root_fd = options->symfs ? open(options->symfs, O_PATH | O_CLOEXEC) : -1,
+		.root = options->symfs,
 		.may_download = servers && *servers,
 	};
 }
 
 void bee_finder_free(struct bee_finder *finder)
 {
-	if (finder->search.root_fd >= 0)
-		close(finder->search.root_fd);
 	bee_map_free(&finder->warned);
 }
 
@@ -46,13 +40,13 @@ static struct bee_elf *open_build(const struct bee_capture *capture,
 				  const struct bee_file_info *info, const char *path,
 				  struct bee_error *err)
 {
-	int fd = bee_open_regular(AT_FDCWD, path);
+	char *directory = bee_memdup(path, (size_t)(basename(path) - path));
 	struct bee_elf *elf = NULL;
 
-	if (fd < 0)
-		bee_error_set(err, errno, false, "cannot open %s: %s", path, strerror(errno));
-	if (fd < 0 || bee_elf_open(fd, path, err, &elf) != 0 ||
-	    is_recorded_build(capture, info, elf))
+	bee_elf_open_path(&(struct bee_file_path){ .text = path, .directory = directory }, path,
+			  err, &elf);
+	free(directory);
+	if (!elf || is_recorded_build(capture, info, elf))
 		return elf;
 	bee_elf_close(elf);
 	bee_error_set(err, ESTALE, false,

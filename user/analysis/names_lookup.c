@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "symbols/jit_map.h"
+#include "symbols/kept_names.h"
 #include "symbols/symbolizer.h"
 
 /* Other kernel offsets stand for frames that are unknown, missing, or known only by name. */
@@ -19,6 +20,7 @@ struct batch {
 	uint64_t *offsets;
 	size_t count;
 	uint32_t lacks; /* name flags */
+	enum bee_lack file_lack;
 	bool has_improved;
 };
 
@@ -27,6 +29,12 @@ static const uint32_t flags_by_lack[BEE_NR_LACKS] = {
 	[BEE_LACKS_ROOM_FOR_SYMBOLS] = BEE_NAME_SYMBOLS_TOO_LARGE,
 	[BEE_LACKS_ROOM_FOR_DWARF] = BEE_NAME_DWARF_TOO_LARGE,
 	[BEE_LACKS_SOUND_DWARF] = BEE_NAME_DWARF_UNREADABLE,
+	[BEE_LACKS_FILE] = BEE_NAME_FILE_GONE,
+	[BEE_LACKS_ANSWER] = BEE_NAME_FILE_UNANSWERED,
+	[BEE_LACKS_PERMISSION] = BEE_NAME_FILE_FORBIDDEN,
+	[BEE_LACKS_DESCRIPTORS] = BEE_NAME_OUT_OF_DESCRIPTORS,
+	[BEE_LACKS_ROOM_TO_KEEP] = BEE_NAME_NO_ROOM_TO_KEEP,
+	[BEE_LACKS_NEW_JIT_MAP] = BEE_NAME_JIT_MAP_OLD,
 };
 
 static int compare_frames(const void *left, const void *right, void *frames)
@@ -138,7 +146,7 @@ static void take_place(void *context, size_t index, const struct bee_place *plac
 	const struct bee_name_lookup *lookup = batch->lookup;
 	uint32_t frame = batch->frames[index];
 	bool is_hidden = batch->file->kind == BEE_FILE_KERNEL && !batch->offsets[index];
-	uint32_t lack = flags_by_lack[place->lack];
+	uint32_t lack = flags_by_lack[place->lack] | flags_by_lack[batch->file_lack];
 
 	batch->lacks |= lack;
 	if (!is_improvement(batch, index, place))
@@ -176,22 +184,27 @@ static void name_batch(struct bee_finder *finder, uint32_t file, const struct be
 	const struct bee_place_query query = { batch->offsets, batch->count, take_place, batch };
 	struct bee_symbol_options options = { finder->search, finder->options->no_inlines,
 					      batch->file->kind == BEE_FILE_KERNEL };
-	struct bee_elf *elf = held && !finder->options->symfs ? held->elf : NULL;
-	struct bee_elf *opened = elf ? NULL : bee_finder_open(finder, file, want_of(batch, held));
+	const struct bee_held_file *have = held ?: &(const struct bee_held_file){ 0 };
+	bool is_settled = have->lack == BEE_LACKS_ANSWER ||
+			  ((have->elf || have->names) && !finder->options->symfs);
+	struct bee_elf *opened = is_settled ? NULL :
+					      bee_finder_open(finder, file, want_of(batch, held));
+	char *root = have->root ? bee_held_path(have->root) : NULL;
 
-	if (held && !opened)
-		elf = held->elf;
-	if (held && held->root_fd >= 0 && !finder->options->symfs)
-		options.search.root_fd = held->root_fd;
-	if (elf || opened)
-		bee_symbolize_all(elf ?: opened, &options, &query);
-	else if (held && held->jit_map_fd >= 0)
-		bee_jit_map_name_all(held->jit_map_fd,
+	options.search.root = options.search.root ?: root;
+	batch->file_lack = opened ? BEE_LACKS_NOTHING : have->lack;
+	if (opened || have->elf)
+		bee_symbolize_all(opened ?: have->elf, &options, &query);
+	else if (have->names)
+		bee_kept_names_answer(have->names, &query);
+	else if (have->jit_map)
+		bee_jit_map_name_all(have->jit_map,
 				     bee_capture_text(batch->capture, batch->file->path), &query);
 	else
 		for (size_t i = 0; i < batch->count; i++)
 			take_place(batch, i, &(struct bee_place){ batch->offsets[i] });
 	bee_elf_close(opened);
+	free(root);
 }
 
 void bee_name_lookup_file(struct bee_name_lookup *lookup, uint32_t file,

@@ -28,6 +28,29 @@ static const struct {
 	  .is_about_dwarf = true,
 	  .what = "inlined functions and lines",
 	  .why = "the debug information is damaged, incomplete, or of a kind that is not read" },
+	{ .flag = BEE_NAME_FILE_GONE,
+	  .what = "names and callers",
+	  .why = "the file was gone before it could be opened; keep programs in place until they "
+		 "have run for a moment" },
+	{ .flag = BEE_NAME_FILE_UNANSWERED,
+	  .what = "names, lines or callers",
+	  .why = "the file or its debug file went unread, as a mount did not answer; "
+		 "record again when it does" },
+	{ .flag = BEE_NAME_FILE_FORBIDDEN,
+	  .what = "names and callers",
+	  .why = "beeread may not read the file; let it, as with FUSE's allow_root or NFS's "
+		 "no_root_squash" },
+	{ .flag = BEE_NAME_OUT_OF_DESCRIPTORS,
+	  .what = "names and callers",
+	  .why = "beeread ran out of file descriptors; raise ulimit -n" },
+	{ .flag = BEE_NAME_NO_ROOM_TO_KEEP,
+	  .what = "names or callers",
+	  .why = "the file has gone, and what was needed of it did not fit in the memory available; "
+		 "keep programs in place while recording" },
+	{ .flag = BEE_NAME_JIT_MAP_OLD,
+	  .what = "names",
+	  .why = "the map is older than its process; if only the clock was set, touch the map and "
+		 "record again" },
 };
 
 /* Empty if no file has @flag. */

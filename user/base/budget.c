@@ -25,7 +25,7 @@
 
 /* Threads share these. Sizes are in KiB, so that each is one word. */
 static struct {
-	unsigned long most_available_kib, kernel_kib, granted_kib;
+	unsigned long most_available_kib, kernel_kib, copies_kib, granted_kib;
 	size_t allocated_bytes, written_bytes; /* since the last look */
 	pid_t grantee; /* a child inherits no grant */
 	bool is_spent, is_spent_on_tmpfs;
@@ -66,7 +66,7 @@ static struct account take_account(void)
 	/* Files that we wrote may be gone again, so they count for no more than tmpfs has grown. */
 	uint64_t in_files = BEE_MIN(LOAD(*written_to_tmpfs_kib) * BEE_KIB,
 				    less(available.tmpfs_bytes, tmpfs_bytes_at_start));
-	uint64_t outside = in_files + LOAD(state.kernel_kib) * BEE_KIB;
+	uint64_t outside = in_files + (LOAD(state.kernel_kib) + LOAD(state.copies_kib)) * BEE_KIB;
 	/* The kernel's figures lag, and a cgroup's omit the rings. Neither may raise the budget. */
 	uint64_t most = BEE_MAX(LOAD(state.most_available_kib) * BEE_KIB, available.bytes);
 
@@ -106,6 +106,12 @@ unsigned int bee_budget_refusals(void)
 void bee_budget_set_kernel_bytes(uint64_t bytes)
 {
 	STORE(state.kernel_kib, (unsigned long)(bytes / BEE_KIB));
+}
+
+void bee_budget_count_copy(int64_t bytes)
+{
+	__atomic_add_fetch(&state.copies_kib, (unsigned long)(bytes / (int64_t)BEE_KIB),
+			   __ATOMIC_RELAXED);
 }
 
 void bee_cleanup_push(struct bee_cleanup *cleanup)

@@ -35,6 +35,8 @@ void bee_budget_wait_if_short(void);
 
 /* Sets how much the kernel holds for us. */
 void bee_budget_set_kernel_bytes(uint64_t bytes);
+/* Counts a file that is held in memory, or with a negative size, one that no longer is. */
+void bee_budget_count_copy(int64_t bytes);
 
 /*
  * While this process records, passing the budget does not end it, so that the capture can be

@@ -217,18 +217,25 @@ pid_t bee_child_wait(pid_t pid, int *status, int options)
 		continue;
 	if (ended > 0)
 		children_cpu_ns += cpu_ns_of(&usage);
-	for (size_t i = 0; ended && family && i < MAX_MEMBERS; i++) {
+	for (size_t i = 0; ended > 0 && family && i < MAX_MEMBERS; i++)
+		if (family->members[i].pid == pid)
+			measure_all(growth(family->members[i].inherited_anonymous,
+					   (uint64_t)usage.ru_maxrss * BEE_KIB));
+	if (ended)
+		bee_child_forget(pid);
+	return ended;
+}
+
+void bee_child_forget(pid_t pid)
+{
+	for (size_t i = 0; family && i < MAX_MEMBERS; i++) {
 		struct member *member = &family->members[i];
 
 		if (member->pid != pid)
 			continue;
-		if (ended > 0)
-			measure_all(growth(member->inherited_anonymous,
-					   (uint64_t)usage.ru_maxrss * BEE_KIB));
 		member->limit_bytes = 0;
 		__atomic_store_n(&member->pid, 0, __ATOMIC_RELEASE);
 	}
-	return ended;
 }
 
 void bee_turn_take(void)

@@ -402,6 +402,14 @@ uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t off
 	return id;
 }
 
+const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32_t file)
+{
+	static const struct bee_map none;
+	const struct bee_frame_ids *frames = &writer->segment.frames;
+
+	return file < frames->by_file.len ? &frames->by_file.at[file] : &none;
+}
+
 static uint32_t add_id(struct bee_map *ids, uint64_t key)
 {
 	uint32_t id = (uint32_t)ids->len + 1;

@@ -4,6 +4,7 @@
 #define BEE_CAPTURE_WRITER_H
 
 #include "base/error.h"
+#include "base/map.h"
 #include "capture/event.h"
 
 struct bee_writer;
@@ -44,6 +45,8 @@ uint32_t bee_writer_text(struct bee_writer *writer, const char *text);
 uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t offset, bool *is_new);
 uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop);
 uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame);
+/* The offsets of the frames that @file has in this segment, as keys. */
+const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32_t file);
 /* A new stack that is @stack, unless replay can unwind @bytes to a better one. */
 uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size);
 /* These give the same id for the same serial. A later call updates a process or thread. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/children.h"
+#include "base/proxy.h"
 #include "cli/replay.h"
 #include "record/numbering.h"
 #include "record/recorder.h"
@@ -102,6 +103,7 @@ int bee_run_recording(struct bee_options *options, struct bee_error *err, int *c
 	request.last_number = last_number(options);
 	if (bee_record(&request, err, command_status) < 0)
 		return -1;
+	bee_proxy_stop();
 	say_own_cost();
 	return 0;
 }

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "elf/debug_file.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
-#include "base/io.h"
 #include "elf/debuginfod.h"
 #include "elf/sections.h"
 
+#define OUR_ROOT ""
 #define SYSTEM_DIR "/usr/lib/debug"
 
 struct wanted {
@@ -90,43 +89,47 @@ static bool is_match(const struct wanted *wanted, struct bee_elf *candidate)
 	       memcmp(id, wanted->id, wanted->id_size) == 0;
 }
 
-static struct bee_elf *try_path(const struct wanted *wanted, int root_fd, const char *prefix,
+static struct bee_elf *try_path(const struct wanted *wanted, const char *root, const char *prefix,
 				const char *dir, const char *name)
 {
 	if (!name)
 		return NULL;
 
 	char *path = bee_format("%s%s/%s", prefix, dir, name);
-	int fd = bee_open_regular(root_fd, root_fd == AT_FDCWD ? path : path + strspn(path, "/"));
+	char *whole = *root ? bee_format("%s/%s", root, path) : bee_strdup(path);
+	char *directory = bee_format("%s%s", root, prefix);
+	const struct bee_file_path where = { .text = whole, .directory = directory };
 	struct bee_elf *elf = NULL;
 	struct bee_error ignored;
 
-	if (fd >= 0 && bee_elf_open(fd, path, &ignored, &elf) == 0 && !is_match(wanted, elf)) {
+	if (bee_elf_open_path(&where, path, &ignored, &elf) == 0 && !is_match(wanted, elf)) {
 		bee_elf_close(elf);
 		elf = NULL;
 	}
+	free(directory);
+	free(whole);
 	free(path);
 	return elf;
 }
 
-static struct bee_elf *try_debug_dir(const struct wanted *wanted, int root_fd, const char *dir)
+static struct bee_elf *try_debug_dir(const struct wanted *wanted, const char *root, const char *dir)
 {
-	return try_path(wanted, root_fd, dir, "", wanted->id_path)		 ?:
-		       try_path(wanted, root_fd, dir, wanted->dir, wanted->link) ?:
-		       try_path(wanted, root_fd, dir, "", wanted->link);
+	return try_path(wanted, root, dir, "", wanted->id_path)		      ?:
+		       try_path(wanted, root, dir, wanted->dir, wanted->link) ?:
+		       try_path(wanted, root, dir, "", wanted->link);
 }
 
-static struct bee_elf *try_root(const struct wanted *wanted, int root_fd)
+static struct bee_elf *try_root(const struct wanted *wanted, const char *root)
 {
-	return try_debug_dir(wanted, root_fd, SYSTEM_DIR)			?:
-		       try_path(wanted, root_fd, wanted->dir, "", wanted->link) ?:
-		       try_path(wanted, root_fd, wanted->dir, "/.debug", wanted->link);
+	return try_debug_dir(wanted, root, SYSTEM_DIR)			     ?:
+		       try_path(wanted, root, wanted->dir, "", wanted->link) ?:
+		       try_path(wanted, root, wanted->dir, "/.debug", wanted->link);
 }
 
 static struct bee_elf *try_servers(const struct wanted *wanted)
 {
 	char *path = wanted->hex_id ? bee_debuginfod_fetch(wanted->hex_id) : NULL;
-	struct bee_elf *found = path ? try_path(wanted, AT_FDCWD, "", "", path + 1) : NULL;
+	struct bee_elf *found = path ? try_path(wanted, OUR_ROOT, "", "", path + 1) : NULL;
 
 	free(path);
 	return found;
@@ -138,11 +141,11 @@ static struct bee_elf *seek(struct wanted *wanted, const struct bee_debug_search
 	struct bee_elf *found = NULL;
 
 	for (size_t i = 0; !found && i < search->nr_dirs; i++)
-		found = try_debug_dir(wanted, AT_FDCWD, search->dirs[i]);
-	if (!found && search->root_fd >= 0)
-		found = try_root(wanted, search->root_fd);
+		found = try_debug_dir(wanted, OUR_ROOT, search->dirs[i]);
+	if (!found && search->root)
+		found = try_root(wanted, search->root);
 	if (!found)
-		found = try_root(wanted, AT_FDCWD);
+		found = try_root(wanted, OUR_ROOT);
 	if (!found && search->may_download)
 		found = try_servers(wanted);
 	free(wanted->hex_id);

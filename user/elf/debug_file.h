@@ -8,7 +8,7 @@
 struct bee_debug_search {
 	const char *const *dirs; /* searched before /usr/lib/debug */
 	size_t nr_dirs;
-	int root_fd; /* the root of the process that mapped the file, if it is not ours; or -1 */
+	const char *root; /* of the process that mapped the file, if it is not ours; or NULL */
 	bool may_download; /* from debuginfod servers */
 };
 

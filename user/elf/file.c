@@ -2,12 +2,15 @@
 #include "elf/file.h"
 
 #include <errno.h>
-#include <sys/stat.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/proxy.h"
 
 #define MAX_BUILD_ID_BYTES 64
 /* libelf allocates for whatever a file claims, and a sparse file can claim terabytes for nothing. */
@@ -15,6 +18,7 @@
 #define MAX_NOTES 64
 #define MAX_SEGMENTS 256
 #define MAX_SECTIONS UINT16_MAX
+#define MAX_NAMES_BYTES BEE_MIB
 
 struct segment {
 	struct bee_extent extent;
@@ -33,17 +37,23 @@ struct block {
 struct bee_elf {
 	struct bee_elf_facts facts;
 	char *path;
-	int fd; /* -1 for an image */
+	/* It is read from the first of these that it has. */
 	char *image;
+	int fd; /* or -1 */
+	bee_handle handle;
+	bool owns_handle;
+	char *outline; /* what libelf sees of a held file: as long as it, but filled only in parts */
 	BEE_VEC(struct block) blocks; /* the most recently used first */
 	uint64_t ctime_ns;
-	bool has_changed, has_complained;
+	bool has_changed, has_timed_out, has_complained;
 	BEE_VEC(struct segment) segments;
 	unsigned int nr_notes_read;
 	uint64_t build_id_offset;
 	size_t build_id_size;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
 };
+
+static bool may_block;
 
 bool bee_elf_complain(struct bee_elf *elf, const char *problem)
 {
@@ -53,36 +63,82 @@ bool bee_elf_complain(struct bee_elf *elf, const char *problem)
 	return false;
 }
 
-static bool has_same_build_id(const struct bee_elf *elf)
+/*
+ * Gives whether all was there to read, or -1. A write sets the mtime before it changes any byte, so
+ * @after is taken second.
+ */
+static int read_and_stat(const struct bee_elf *elf, uint64_t offset, void *bytes, size_t size,
+			 struct stat *after)
 {
-	uint8_t id[MAX_BUILD_ID_BYTES];
+	int64_t got = (int64_t)size;
 
-	return bee_read_at(elf->fd, id, elf->build_id_size, elf->build_id_offset) == 0 &&
-	       memcmp(id, elf->build_id, elf->build_id_size) == 0;
+	if (elf->fd < 0)
+		got = bee_held_read(elf->handle, bytes, size, offset, after);
+	else if (bee_read_at(elf->fd, bytes, size, offset) < 0)
+		got = 0;
+	if (got < 0 || (elf->fd >= 0 && fstat(elf->fd, after) < 0))
+		return -1;
+	return (size_t)got == size;
 }
 
-bool bee_elf_is_unchanged(struct bee_elf *elf)
+static bool fail_to_read(struct bee_elf *elf)
 {
-	struct stat st;
-
-	if (elf->image)
-		return true;
-	/* A new ctime alone may be a harmless unlink, or a rewrite that put the mtime back. */
-	if (!elf->has_changed && fstat(elf->fd, &st) == 0 &&
-	    (uint64_t)st.st_size == elf->facts.size &&
-	    bee_timespec_ns(st.st_mtim) == elf->facts.mtime_ns &&
-	    (bee_timespec_ns(st.st_ctim) == elf->ctime_ns || has_same_build_id(elf)))
-		return true;
-	elf->has_changed = true;
-	return bee_elf_complain(elf, "was changed while in use");
+	/* Whoever has closed the handle tells why. */
+	elf->has_complained |= errno == EBADF;
+	elf->has_timed_out = errno == ETIMEDOUT;
+	elf->has_changed = !elf->has_timed_out;
+	return bee_elf_complain(elf, elf->has_timed_out ? "is on a mount that does not answer" :
+							  "cannot be read");
 }
 
 static bool read_checked(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size)
 {
-	bool is_read = bee_read_at(elf->fd, bytes, size, offset) == 0;
+	uint8_t id[MAX_BUILD_ID_BYTES];
+	struct stat st;
 
-	/* A write sets the mtime before it changes any byte, so this check comes second. */
-	return bee_elf_is_unchanged(elf) && (is_read || bee_elf_complain(elf, "cannot be read"));
+	if (elf->has_changed || elf->has_timed_out)
+		return false;
+
+	int result = read_and_stat(elf, offset, bytes, size, &st);
+
+	/* A new ctime alone may be a harmless unlink, or a rewrite that put the mtime back. */
+	if (result >= 0 && bee_timespec_ns(st.st_ctim) != elf->ctime_ns) {
+		int has_id = read_and_stat(elf, elf->build_id_offset, id, elf->build_id_size, &st);
+
+		if (has_id < 0)
+			return fail_to_read(elf);
+		elf->has_changed = !has_id || memcmp(id, elf->build_id, elf->build_id_size) != 0;
+	}
+	if (result < 0)
+		return fail_to_read(elf);
+	elf->has_changed |= (uint64_t)st.st_size != elf->facts.size ||
+			    bee_timespec_ns(st.st_mtim) != elf->facts.mtime_ns;
+	if (elf->has_changed)
+		return bee_elf_complain(elf, "was changed while in use");
+	return result || bee_elf_complain(elf, "cannot be read");
+}
+
+bool bee_elf_is_unchanged(struct bee_elf *elf)
+{
+	char nothing;
+
+	/* Only with a descriptor can libelf have read what we have not checked. */
+	if (elf->fd >= 0)
+		return read_checked(elf, 0, &nothing, 0);
+	return !elf->has_changed && !elf->has_timed_out;
+}
+
+bool bee_elf_has_timed_out(const struct bee_elf *elf)
+{
+	return elf->has_timed_out;
+}
+
+bool bee_elf_retry(struct bee_elf *elf)
+{
+	char nothing;
+
+	elf->has_timed_out = false;
+	return read_checked(elf, 0, &nothing, 0);
 }
 
 static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
@@ -116,8 +172,8 @@ bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size
 		memcpy(bytes, elf->image + offset, size);
 		return true;
 	}
-	if (elf->has_changed || size > BLOCK_BYTES)
-		return !elf->has_changed && read_checked(elf, offset, bytes, size);
+	if (elf->has_changed || elf->has_timed_out || size > BLOCK_BYTES)
+		return read_checked(elf, offset, bytes, size);
 	for (size_t done = 0, count; done < size; done += count) {
 		size_t skipped = (offset + done) % BLOCK_BYTES;
 		const struct block *block = get_block(elf, offset + done - skipped);
@@ -135,6 +191,9 @@ void bee_elf_rest(struct bee_elf *elf)
 	bee_vec_for_each(block, &elf->blocks)
 		free(block->bytes);
 	bee_vec_free(&elf->blocks);
+	if (elf->outline)
+		munmap(elf->outline, (size_t)elf->facts.size);
+	elf->outline = NULL;
 }
 
 size_t bee_elf_cached_bytes(const struct bee_elf *elf)
@@ -142,15 +201,28 @@ size_t bee_elf_cached_bytes(const struct bee_elf *elf)
 	return elf->blocks.len * BLOCK_BYTES;
 }
 
-/* Past the cache, since libelf will see the file as it is now. 0 outside the file. */
-static uint64_t peek(const struct bee_elf *elf, uint64_t offset, size_t size)
+bool bee_elf_load(struct bee_elf *elf, uint64_t offset, uint64_t size)
+{
+	size_t skipped = (size_t)(offset % (uint64_t)getpagesize());
+
+	if (!elf->outline || elf->fd >= 0)
+		return true;
+	return offset <= elf->facts.size && size <= elf->facts.size - offset &&
+	       bee_budget_allows(size) &&
+	       mprotect(elf->outline + offset - skipped, skipped + (size_t)size,
+			PROT_READ | PROT_WRITE) == 0 &&
+	       bee_elf_read(elf, offset, elf->outline + offset, (size_t)size);
+}
+
+/* What libelf will see: with a descriptor, the file as it is now. 0 outside the file. */
+static uint64_t peek(struct bee_elf *elf, uint64_t offset, size_t size)
 {
 	uint64_t number = 0;
 
 	if (offset > elf->facts.size || size > elf->facts.size - offset)
 		return 0;
-	if (elf->image)
-		memcpy(&number, elf->image + offset, size);
+	if (elf->fd < 0)
+		bee_elf_read(elf, offset, &number, size);
 	else
 		bee_read_at(elf->fd, &number, size, offset);
 	return number;
@@ -163,7 +235,7 @@ static uint64_t peek(const struct bee_elf *elf, uint64_t offset, size_t size)
 		     PEEK_MEMBER(elf, base, Elf32_##type, member))
 
 /* Gives why libelf must not be handed the file, or NULL. */
-static const char *check_counts(const struct bee_elf *elf)
+static const char *check_counts(struct bee_elf *elf)
 {
 	uint64_t start = peek(elf, 0, sizeof(start));
 	const uint8_t *ident = (const uint8_t *)&start;
@@ -185,19 +257,75 @@ static const char *check_counts(const struct bee_elf *elf)
 	return NULL;
 }
 
+/* What lies outside the file is left for libelf to refuse. */
+static void load_headers(struct bee_elf *elf)
+{
+	bool is_wide = peek(elf, EI_CLASS, 1) == ELFCLASS64;
+	uint64_t segment_bytes = is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+	uint64_t section_bytes = is_wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+	uint64_t first = PEEK(elf, is_wide, 0, Ehdr, e_shoff);
+	uint64_t names = PEEK(elf, is_wide, 0, Ehdr, e_shstrndx);
+
+	bee_elf_load(elf, 0, BEE_MIN(sizeof(Elf64_Ehdr), elf->facts.size));
+	bee_elf_load(elf, PEEK(elf, is_wide, 0, Ehdr, e_phoff),
+		     PEEK(elf, is_wide, 0, Ehdr, e_phnum) * segment_bytes);
+	if (!first)
+		return;
+
+	uint64_t count = PEEK(elf, is_wide, 0, Ehdr, e_shnum) ?:
+				 PEEK(elf, is_wide, first, Shdr, sh_size);
+
+	if (names == SHN_XINDEX)
+		names = PEEK(elf, is_wide, first, Shdr, sh_link);
+	names = first + names * section_bytes;
+	bee_elf_load(elf, first, BEE_MIN(count, MAX_SECTIONS) * section_bytes);
+	bee_elf_load(elf, PEEK(elf, is_wide, names, Shdr, sh_offset),
+		     BEE_MIN(PEEK(elf, is_wide, names, Shdr, sh_size), MAX_NAMES_BYTES));
+}
+
+/* Pages that are not filled cost no memory, and being read-only are not even counted. */
+static Elf *begin_outline(struct bee_elf *elf)
+{
+	if (!elf->outline && elf->facts.size <= SIZE_MAX) {
+		void *pages = mmap(NULL, (size_t)elf->facts.size, PROT_READ,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		elf->outline = pages == MAP_FAILED ? NULL : pages;
+	}
+	if (!elf->outline) {
+		bee_elf_complain(elf, "is too large for beeread's address space");
+		return NULL;
+	}
+	load_headers(elf);
+	return bee_elf_is_unchanged(elf) ? elf_memory(elf->outline, (size_t)elf->facts.size) : NULL;
+}
+
+void bee_elf_allow_blocking(void)
+{
+	may_block = true;
+}
+
+int bee_elf_fd(const struct bee_elf *elf)
+{
+	return elf->fd;
+}
+
 Elf *bee_elf_begin(struct bee_elf *elf)
 {
 	elf_version(EV_CURRENT);
-	if (check_counts(elf))
+	if (may_block && elf->handle && elf->fd < 0 && (elf->fd = bee_held_borrow(elf->handle)) < 0)
+		fail_to_read(elf);
+	if (elf->has_changed || elf->has_timed_out || check_counts(elf))
 		return NULL;
 	if (elf->image)
 		return elf_memory(elf->image, elf->facts.size);
-	return elf->has_changed ? NULL : elf_begin(elf->fd, ELF_C_READ, NULL);
+	return elf->fd < 0 ? begin_outline(elf) : elf_begin(elf->fd, ELF_C_READ, NULL);
 }
 
 static void read_build_id(struct bee_elf *elf, Elf *handle, uint64_t offset, uint64_t size)
 {
-	if (elf->build_id_size || size > MAX_NOTE_BYTES || elf->nr_notes_read++ >= MAX_NOTES)
+	if (elf->build_id_size || size > MAX_NOTE_BYTES || elf->nr_notes_read++ >= MAX_NOTES ||
+	    !bee_elf_load(elf, offset, size))
 		return;
 
 	Elf_Data *data = elf_getdata_rawchunk(handle, (int64_t)offset, size, ELF_T_NHDR);
@@ -254,21 +382,43 @@ static const char *read_headers(struct bee_elf *elf, Elf *handle)
 	return NULL;
 }
 
+static int fail_with_errno(struct bee_error *err, const char *path)
+{
+	return bee_fail(err, errno, "cannot open %s: %s", path,
+			errno == ETIMEDOUT ? "its mount does not answer" : strerror(errno));
+}
+
 static int finish_opening(struct bee_elf *elf, const char *path, struct bee_error *err,
 			  struct bee_elf **out)
 {
-	Elf *handle = bee_elf_begin(elf);
-	const char *problem = read_headers(elf, handle);
-
-	elf_end(handle);
-	if (problem) {
-		bee_elf_close(elf);
-		return bee_fail(err, ENOEXEC, "%s %s", path, problem);
-	}
 	elf->path = bee_strdup(path);
 	elf->facts.path = elf->path;
-	*out = elf;
-	return 0;
+
+	Elf *handle = bee_elf_begin(elf);
+	const char *problem = read_headers(elf, handle);
+	bool has_timed_out = elf->has_timed_out;
+
+	elf_end(handle);
+	bee_elf_rest(elf);
+	if (!problem && !has_timed_out) {
+		*out = elf;
+		return 0;
+	}
+	bee_elf_close(elf);
+	errno = ETIMEDOUT;
+	return has_timed_out ? fail_with_errno(err, path) :
+			       bee_fail(err, ENOEXEC, "%s %s", path, problem);
+}
+
+static struct bee_elf *create(const struct stat *st)
+{
+	struct bee_elf *elf = bee_new(struct bee_elf);
+
+	elf->fd = -1;
+	elf->facts.size = (uint64_t)st->st_size;
+	elf->facts.mtime_ns = bee_timespec_ns(st->st_mtim);
+	elf->ctime_ns = bee_timespec_ns(st->st_ctim);
+	return elf;
 }
 
 int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf **out)
@@ -280,12 +430,45 @@ int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf
 		return bee_fail(err, EINVAL, "%s is not a regular file", path);
 	}
 
-	struct bee_elf *elf = bee_new(struct bee_elf);
+	struct bee_elf *elf = create(&st);
 
 	elf->fd = fd;
-	elf->facts.size = (uint64_t)st.st_size;
-	elf->facts.mtime_ns = bee_timespec_ns(st.st_mtim);
-	elf->ctime_ns = bee_timespec_ns(st.st_ctim);
+	return finish_opening(elf, path, err, out);
+}
+
+int bee_elf_open_held(bee_handle handle, const char *path, struct bee_error *err,
+		      struct bee_elf **out)
+{
+	struct stat st;
+
+	if (bee_held_stat(handle, &st) < 0)
+		return fail_with_errno(err, path);
+
+	struct bee_elf *elf = create(&st);
+
+	elf->handle = handle;
+	return finish_opening(elf, path, err, out);
+}
+
+int bee_elf_open_path(const struct bee_file_path *where, const char *path, struct bee_error *err,
+		      struct bee_elf **out)
+{
+	if (!bee_proxy_pid()) {
+		int fd = bee_open_regular(AT_FDCWD, where->text);
+
+		return fd < 0 ? fail_with_errno(err, path) : bee_elf_open(fd, path, err, out);
+	}
+
+	struct bee_held_facts facts;
+	bee_handle handle = bee_held_open(where, &facts);
+
+	if (!handle)
+		return fail_with_errno(err, path);
+
+	struct bee_elf *elf = create(&facts.st);
+
+	elf->handle = handle;
+	elf->owns_handle = true;
 	return finish_opening(elf, path, err, out);
 }
 
@@ -306,6 +489,8 @@ void bee_elf_close(struct bee_elf *elf)
 		return;
 	if (elf->fd >= 0)
 		close(elf->fd);
+	if (elf->owns_handle)
+		bee_held_close(elf->handle);
 	bee_vec_free(&elf->segments);
 	bee_elf_rest(elf);
 	free(elf->image);
@@ -321,7 +506,8 @@ const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf)
 char *bee_elf_real_directory(const struct bee_elf *elf)
 {
 	char *link = bee_format("/proc/self/fd/%d", elf->fd);
-	char *path = realpath(link, NULL) ?: bee_strdup("/"), *slash = strrchr(path, '/');
+	char *path = realpath(link, NULL) ?: bee_strdup(*elf->path == '/' ? elf->path : "/"),
+	     *slash = strrchr(path, '/');
 
 	*slash = 0;
 	free(link);

@@ -8,7 +8,7 @@
 
 #include <gelf.h>
 
-#include "base/error.h"
+#include "base/held.h"
 
 /* The most that is read from end to end. A sparse file can hold hours of reading for nothing. */
 #define BEE_ELF_MAX_SCAN_BYTES (1024 * BEE_MIB)
@@ -20,6 +20,12 @@ struct bee_elf;
  * ID. @path is for messages and for finding debug files.
  */
 int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf **out);
+/* The same for a file that may be on a mount that hangs. @handle stays the caller's. */
+int bee_elf_open_held(bee_handle handle, const char *path, struct bee_error *err,
+		      struct bee_elf **out);
+/* Opens a regular file at @where: through the proxy, if one runs. */
+int bee_elf_open_path(const struct bee_file_path *where, const char *path, struct bee_error *err,
+		      struct bee_elf **out);
 /* For the vDSO. Copies @image. */
 int bee_elf_open_image(const void *image, size_t size, const char *path, struct bee_error *err,
 		       struct bee_elf **out);
@@ -67,10 +73,22 @@ size_t bee_elf_cached_bytes(const struct bee_elf *elf);
 
 /*
  * A libelf handle, or NULL. It keeps all that it reads, so elf_end() it soon. Trust what it gave
- * only if the file is unchanged afterwards.
+ * only if the file is unchanged afterwards. Of a held file it sees the headers and the sections'
+ * names, and otherwise zeros, except where bee_elf_load() has been called since.
  */
 Elf *bee_elf_begin(struct bee_elf *elf);
+bool bee_elf_load(struct bee_elf *elf, uint64_t offset, uint64_t size);
 bool bee_elf_is_unchanged(struct bee_elf *elf);
+
+/* For a child that may be left stuck: from now on libelf reads held files itself, and sees all. */
+void bee_elf_allow_blocking(void);
+/* The descriptor that such a child has to keep, or -1. */
+int bee_elf_fd(const struct bee_elf *elf);
+
+/* Its mount has not answered in time. Every read fails from then on, until bee_elf_retry(). */
+bool bee_elf_has_timed_out(const struct bee_elf *elf);
+/* True if the mount answers again. Whatever was made of the failed reads must be made anew. */
+bool bee_elf_retry(struct bee_elf *elf);
 
 /* Warns of damage, once for each file. @problem completes "PATH ...". Gives false. */
 bool bee_elf_complain(struct bee_elf *elf, const char *problem);

@@ -92,8 +92,11 @@ bool bee_elf_inflate_section(struct bee_elf *elf, const char *kind, size_t limit
 	Elf *handle = bee_elf_begin(elf);
 	GElf_Shdr header;
 	Elf_Scn *scn = bee_elf_find_debug_section(handle, kind, &header);
-	Elf_Data *data = scn && inflate_within(elf, scn, &header, limit) ? elf_getdata(scn, NULL) :
-									   NULL;
+	bool is_loaded = scn && header.sh_size <= limit &&
+			 bee_elf_load(elf, header.sh_offset, header.sh_size);
+	Elf_Data *data = is_loaded && inflate_within(elf, scn, &header, limit) ?
+				 elf_getdata(scn, NULL) :
+				 NULL;
 
 	if (data && bee_elf_is_unchanged(elf))
 		bee_buf_add(out, data->d_buf, data->d_size);

@@ -8,6 +8,7 @@
 #include "base/buf.h"
 #include "base/map.h"
 #include "capture/event.h"
+#include "symbols/place.h"
 #include "unwind/unwind.h"
 
 /* A file that is rewritten in place becomes another one. */
@@ -20,26 +21,67 @@ struct bee_file {
 	struct bee_file_key key;
 	uint32_t serial;
 	char *path;
-	int fd; /* or -1; @elf takes it over */
-	int root_fd; /* its process's root if that is not ours, or -1 */
-	int directory_fd; /* for JIT code, where the map is; or -1 */
-	uint64_t born_realtime_ns; /* for JIT code: an older map is some other process's */
+	bee_handle handle; /* or 0 */
+	bee_handle root; /* its process's, if that is not ours */
+	bee_handle directory; /* for JIT code, where the map is */
+	bool pins_mount; /* one of these keeps a mount busy that could be unmounted */
+	enum bee_lack lack; /* why some or all of it went unread */
+	uint64_t stuck_on; /* with BEE_LACKS_ANSWER and no handle: the proxy's subject */
+	uint64_t copied_bytes; /* it was deleted, and @handle is a copy in memory */
+	uint64_t born_boottime_ns, born_realtime_ns; /* for JIT code: its process's birth */
 	struct bee_buf image; /* of a vDSO */
 	size_t references;
+	bool is_retired; /* among the retired */
+	bool is_just_released;
 
 	/* Only the thread that unwinds may touch these. */
-	bool is_loaded; /* a stack has led into it */
+	bool is_used; /* a stack has led into it */
+	bool is_loaded; /* it has rules, if it can have any */
 	struct bee_elf *elf;
 	struct bee_rules *rules;
 	uint32_t segment, id; /* in the capture */
+	struct bee_map offsets; /* a set: its frames in the segments so far */
+	bool has_too_many_offsets;
+	uint64_t idle_since_ns, next_check_ns;
+	struct bee_buf names; /* those of @offsets, once it has been let go */
+	uint32_t last_borrower; /* those that were forked later have @names */
 };
 
-/* Two threads share it: one adds files, the other loads and releases them. */
+/* What a file lacks that could not be opened for this reason. */
+enum bee_lack bee_lack_of_errno(int code);
+
+/* Either thread may find that a file cannot be read. */
+static inline enum bee_lack bee_file_lack(const struct bee_file *file)
+{
+	return __atomic_load_n(&file->lack, __ATOMIC_RELAXED);
+}
+
+static inline void bee_file_set_lack(struct bee_file *file, enum bee_lack lack)
+{
+	__atomic_store_n(&file->lack, lack, __ATOMIC_RELAXED);
+}
+
+struct bee_file_list {
+	struct bee_file **at;
+	size_t len, cap;
+};
+
+/* A child that names frames from the files that were held when it was forked. */
+struct bee_file_borrower {
+	int fd; /* hangs up when it is done */
+	uint32_t number, last_serial;
+};
+
+/* Two threads share it: one adds files, the other loads them and lets them go. */
 struct bee_files {
 	pthread_mutex_t lock;
 	struct bee_map by_key, by_serial;
-	BEE_VEC(uint32_t) retired; /* serials of loaded files that nothing maps, oldest first */
-	bool has_let_go;
+	struct bee_file_list retired; /* used files that nothing maps, oldest first */
+	BEE_VEC(struct bee_file_borrower) borrowers;
+	uint32_t last_borrower;
+	int borrowing_fd; /* in a borrower, the other end; or -1 */
+	BEE_VEC(uint8_t)
+	discarded; /* a bit for each serial whose names there was no room to keep */
 	uint32_t last_serial;
 	struct bee_unwinder *unwinder;
 	uint32_t last_space_version;
@@ -62,7 +104,28 @@ void bee_files_forget(struct bee_files *files, const struct bee_file_key *key);
 
 /* Opens it as ELF and gives it rules, if it can. From then on it is kept for naming. */
 void bee_files_load(struct bee_files *files, struct bee_file *file);
-/* NULL if it has been let go. Only for when no thread adds files any more. */
+/* Drops its rules, and the debug file that they may hold. No space may still point to them. */
+void bee_file_unload(struct bee_file *file);
+/* Gives a mount that has not answered another chance. NULL if the file cannot be read. */
+struct bee_elf *bee_file_elf_for_naming(struct bee_file *file);
+/* NULL if it has been discarded. Only for when no thread adds files any more. */
 struct bee_file *bee_files_by_serial(const struct bee_files *files, uint32_t serial);
+
+/* Replaces the content of @out with the retired files. They stay valid until they are discarded. */
+void bee_files_list_retired(struct bee_files *files, struct bee_file_list *out);
+/* Ends its retirement, so that nothing finds it by its key. False if it is mapped again. */
+bool bee_files_withdraw(struct bee_files *files, struct bee_file *file);
+/* Closes all that it holds. */
+void bee_file_close(struct bee_file *file);
+/* For one that has been withdrawn. */
+void bee_files_discard(struct bee_files *files, struct bee_file *file);
+bool bee_files_has_discarded(const struct bee_files *files, uint32_t serial);
+
+/* As fork(). The child borrows the files until it calls bee_files_give_back(), or ends. */
+pid_t bee_files_fork(struct bee_files *files);
+void bee_files_give_back(struct bee_files *files);
+/* Notes which borrowers are done. */
+void bee_files_poll_borrowers(struct bee_files *files);
+bool bee_files_is_borrowed(const struct bee_files *files, const struct bee_file *file);
 
 #endif

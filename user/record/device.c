@@ -97,10 +97,13 @@ int bee_device_map_rings(struct bee_device *device, struct bee_error *err)
 		void *data = mmap(NULL, ring->size_bytes, PROT_READ, MAP_SHARED, device->fd,
 				  (off_t)BEE_RING_OFFSET(i));
 
-		if (data != MAP_FAILED)
-			ring->data = data;
-		else if (errno != ENODEV)
+		if (data == MAP_FAILED && errno != ENODEV)
 			return fail_call(err, "map a ring");
+		if (data == MAP_FAILED)
+			continue;
+		/* A child that gets stuck must not keep the session alive. */
+		madvise(data, ring->size_bytes, MADV_DONTFORK);
+		ring->data = data;
 	}
 	return 0;
 }
@@ -116,6 +119,7 @@ static int map_controls(struct bee_device *device, const struct bee_sizing *sizi
 
 	if (controls == MAP_FAILED)
 		return fail_call(err, "map the rings");
+	madvise(controls, controls_bytes(device), MADV_DONTFORK);
 	device->controls = controls;
 	for (uint32_t i = 0; i < device->nr_rings; i++)
 		device->rings[i] = (struct bee_ring){

@@ -2,17 +2,31 @@
 #include "record/naming.h"
 
 #include "base/budget.h"
-#include "record/opener.h"
+#include "base/detached.h"
+#include "base/proxy.h"
+#include "record/jit_files.h"
 
 static struct bee_held_file held_file(void *files, uint32_t serial)
 {
 	struct bee_file *file = bee_files_by_serial(files, serial);
+	struct bee_held_file held = { 0 };
 
-	if (!file)
-		return (struct bee_held_file){ NULL, -1, -1 };
-	return (struct bee_held_file){ file->elf,
-				       file->key.kind == BEE_FILE_JIT ? bee_open_jit_map(file) : -1,
-				       file->root_fd };
+	if (!file) {
+		if (bee_files_has_discarded(files, serial))
+			held.lack = BEE_LACKS_ROOM_TO_KEEP;
+		return held;
+	}
+	if (file->names.len) {
+		held.names = &file->names;
+	} else if (file->key.kind == BEE_FILE_JIT) {
+		bee_open_jit_map(file);
+		held.jit_map = file->handle;
+	} else {
+		held.elf = bee_file_elf_for_naming(file);
+	}
+	held.root = file->root;
+	held.lack = bee_file_lack(file);
+	return held;
 }
 
 int bee_name_recording(int fd, const char *path, const struct bee_naming_options *options,
@@ -24,7 +38,9 @@ int bee_name_recording(int fd, const char *path, const struct bee_naming_options
 	bee_budget_set_recording(false);
 	if (bee_capture_open(fd, path, err, &capture) < 0)
 		return -1;
+	bee_proxy_set_patience(BEE_PATIENCE_MS, -1);
 	bee_append_names(capture, options, held_file, files, writer);
+	bee_files_give_back(files);
 	bee_capture_close(capture);
 	return bee_writer_flush(writer, 0, err);
 }

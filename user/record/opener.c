@@ -2,104 +2,35 @@
 #include "record/opener.h"
 
 #include <elf.h>
-#include <fcntl.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/intern.h"
-#include "base/io.h"
 #include "base/clock.h"
+#include "base/intern.h"
+#include "base/proxy.h"
 #include "record/procfs.h"
 
 #define MAX_VDSO_BYTES BEE_MIB
-/* File times are coarse, and so is a process's time of birth. */
-#define CLOCK_SLACK_NS (2 * BEE_NS_PER_S)
 
-static int open_foreign_root(uint32_t tid)
+/* The state of the search for one mapping's file. */
+struct search {
+	struct bee_opener *opener;
+	const struct bee_mapping *mapping;
+	char *link; /* in map_files */
+	enum bee_lack lack; /* the most telling reason why a way to it has failed */
+};
+
+static void read_image(uint32_t pid, uint32_t tid, uint64_t address, size_t size,
+		       struct bee_buf *image)
 {
-	int fd = bee_proc_open(tid, "root", O_PATH | O_DIRECTORY);
-	struct stat ours, theirs;
-
-	if (fd >= 0 && fstat(fd, &theirs) == 0 && stat("/", &ours) == 0 &&
-	    ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino) {
-		close(fd);
-		return -1;
-	}
-	return fd;
-}
-
-static struct bee_file_key jit_key(uint32_t pid)
-{
-	return (struct bee_file_key){ .kind = BEE_FILE_JIT, .inode = pid };
-}
-
-void bee_forget_jit(struct bee_files *files, uint32_t pid)
-{
-	struct bee_file_key key = jit_key(pid);
-
-	bee_files_forget(files, &key);
-}
-
-static struct bee_file *open_jit(struct bee_files *files, const struct bee_mapping *mapping)
-{
-	struct bee_file_key key = jit_key(mapping->pid);
-	struct bee_file *file = bee_files_find(files, &key);
-	struct bee_proc_stat process;
-
-	if (file)
-		return file;
-
-	/* The runtime writes its map in its own /tmp, under the pid that it sees. */
-	uint64_t own_pid = bee_proc_status_number(mapping->tid, "NStgid");
-	char *path = bee_format("/tmp/perf-%" PRIu64 ".map", own_pid ? own_pid : mapping->pid);
-
-	file = bee_file_create(&key, path);
-	free(path);
-	if (bee_proc_stat(mapping->pid, &process)) {
-		file->directory_fd = bee_proc_open(mapping->tid, "root/tmp", O_PATH | O_DIRECTORY);
-		file->born_realtime_ns = bee_clock_ns(CLOCK_REALTIME) -
-					 (bee_clock_ns(CLOCK_BOOTTIME) - process.start_boottime_ns);
-	}
-	return bee_files_add(files, file);
-}
-
-void bee_disown_jit(struct bee_files *files, struct bee_space *space, uint32_t child_pid)
-{
-	for (size_t i = 0; i < space->code.len; i++)
-		if (space->code.at[i].is_anonymous)
-			bee_space_map(
-				space, files, space->code.at[i].start, space->code.at[i].end, 0,
-				open_jit(files, &(struct bee_mapping){ child_pid, child_pid }));
-}
-
-int bee_open_jit_map(struct bee_file *file)
-{
-	const char *name = strrchr(file->path, '/') + 1;
-	struct stat st;
-
-	if (file->fd < 0 && file->directory_fd >= 0 &&
-	    fstatat(file->directory_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    S_ISREG(st.st_mode) &&
-	    bee_timespec_ns(st.st_mtim) + CLOCK_SLACK_NS >= file->born_realtime_ns)
-		file->fd = bee_open_regular(file->directory_fd, name);
-	return file->fd;
-}
-
-static void read_image(uint32_t tid, uint64_t address, size_t size, struct bee_buf *image)
-{
-	int fd = bee_proc_open(tid, "mem", O_RDONLY);
-
-	if (fd < 0)
-		return;
 	bee_vec_reserve(image, size);
-	if (bee_read_at(fd, image->at, size, address) == 0 &&
+	if (bee_proc_read_memory(pid, tid, address, image->at, size) &&
 	    memcmp(image->at, ELFMAG, SELFMAG) == 0)
 		image->len = size;
-	close(fd);
 }
 
 /* There is one vDSO for each word size. Ours is read from ourselves, who cannot go away. */
@@ -114,9 +45,10 @@ static struct bee_file *open_vdso(struct bee_files *files, const struct bee_mapp
 		return file;
 	file = bee_file_create(&key, mapping->path);
 	if (size <= MAX_VDSO_BYTES && ours && is_wide == (ours > UINT32_MAX))
-		read_image((uint32_t)getpid(), ours, (size_t)size, &file->image);
+		read_image((uint32_t)getpid(), (uint32_t)getpid(), ours, (size_t)size,
+			   &file->image);
 	else if (size <= MAX_VDSO_BYTES)
-		read_image(mapping->tid, mapping->start, (size_t)size, &file->image);
+		read_image(mapping->pid, mapping->tid, mapping->start, (size_t)size, &file->image);
 	bee_files_add(files, file);
 	if (!file->image.len)
 		bee_files_forget(files, &key);
@@ -141,103 +73,196 @@ static struct bee_file_key key_of(const struct stat *st)
 				      bee_timespec_ns(st->st_mtim) };
 }
 
-static bool is_elf(int fd)
-{
-	char magic[SELFMAG];
-
-	return bee_read_at(fd, magic, SELFMAG, 0) == 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
-}
-
-static struct bee_recent_file *recent_for(struct bee_opener *opener,
-					  const struct bee_mapping *mapping)
+static struct bee_file_key *recent_for(struct bee_opener *opener, const struct bee_mapping *mapping)
 {
 	return &opener->recent[bee_hash_u64(mapping->inode) % BEE_NR_RECENT_FILES];
 }
 
-static void keep_open(struct bee_recent_file *recent, int fd)
-{
-	if (recent->is_open)
-		close(recent->fd);
-	*recent = (struct bee_recent_file){ fd >= 0, fd };
-}
-
 void bee_opener_free(struct bee_opener *opener)
 {
-	for (size_t i = 0; i < BEE_NR_RECENT_FILES; i++)
-		keep_open(&opener->recent[i], -1);
+	bee_fresh_files_free(&opener->fresh);
+	bee_map_free(&opener->stuck_devices);
 }
 
 static struct bee_file *find_recent(struct bee_opener *opener, const struct bee_mapping *mapping)
 {
-	const struct bee_recent_file *recent = recent_for(opener, mapping);
+	const struct bee_file_key *key = recent_for(opener, mapping);
+	struct bee_file *file = key->inode == mapping->inode && key->device == mapping->device ?
+					bee_files_find(opener->files, key) :
+					NULL;
 	struct stat st;
 
-	if (!recent->is_open || fstat(recent->fd, &st) < 0 ||
-	    !is_the_mapped_file(&st, mapping, true))
+	if (!file)
 		return NULL;
-
-	struct bee_file_key key = key_of(&st);
-
-	return bee_files_find(opener->files, &key);
+	if (bee_held_stat(file->handle, &st) == 0 && is_the_mapped_file(&st, mapping, true) &&
+	    (uint64_t)st.st_size == key->size && bee_timespec_ns(st.st_mtim) == key->mtime_ns)
+		return file;
+	bee_files_release(opener->files, file);
+	return NULL;
 }
 
-static struct bee_file *open_by(struct bee_opener *opener, const struct bee_mapping *mapping,
-				const char *path, bool must_match_device)
+static void open_foreign_root(struct bee_file *file, const struct bee_mapping *mapping)
 {
-	struct bee_files *files = opener->files;
+	char *path = bee_format("/proc/%u/root", mapping->tid), target[2];
+	struct bee_held_facts facts;
+
+	file->root = bee_held_open_directory(
+		&(struct bee_file_path){ .text = path, .directory = path }, &facts);
+	/* A process may also be confined to a folder of our own root. */
+	if (file->root && facts.is_on_our_root && readlink(path, target, sizeof(target)) == 1) {
+		bee_held_close(file->root);
+		file->root = 0;
+	}
+	file->pins_mount |= file->root && !facts.is_on_our_root;
+	free(path);
+}
+
+static struct bee_file *fail(struct search *search)
+{
+	enum bee_lack lack = bee_lack_of_errno(errno);
+
+	/* Only map_files needs the right to trace, so a refusal there says nothing of the file. */
+	if (errno != EPERM && lack != BEE_LACKS_FILE && search->lack != BEE_LACKS_ANSWER)
+		search->lack = lack;
+	return NULL;
+}
+
+static struct bee_file *hold(struct search *search, const struct bee_file_path *path,
+			     bool must_match_device)
+{
+	const struct bee_mapping *mapping = search->mapping;
+	struct bee_opener *opener = search->opener;
+	struct bee_held_facts facts;
+	bee_handle handle = bee_held_open(path, &facts);
+
+	if (!handle)
+		return fail(search);
+
+	bool is_same = is_the_mapped_file(&facts.st, mapping, must_match_device);
+
+	if (!is_same || memcmp(facts.magic, ELFMAG, SELFMAG) != 0) {
+		bee_held_close(handle);
+		/* Some runtimes keep the code that they generate in a file. */
+		return is_same ? bee_open_jit(opener->files, mapping->pid, mapping->tid) : NULL;
+	}
+
+	struct bee_file_key key = key_of(&facts.st);
+	struct bee_file *file = bee_file_create(&key, mapping->path);
+
+	file->handle = handle;
+	file->pins_mount = !facts.is_on_our_root;
+	open_foreign_root(file, mapping);
+	bee_files_add(opener->files, file);
+	/* A job may make many files between two drains. */
+	if (!mapping->is_from_snapshot) {
+		bee_fresh_files_tend(&opener->fresh, opener->files);
+		bee_fresh_files_add(&opener->fresh, file, &facts, mapping->pid, search->link);
+	}
+	return file;
+}
+
+static struct bee_file *open_by(struct search *search, struct bee_file_path path,
+				bool must_match_device)
+{
+	const struct bee_mapping *mapping = search->mapping;
 	struct stat st;
 
-	if (stat(path, &st) < 0 || !is_the_mapped_file(&st, mapping, must_match_device))
+	path.device = mapping->device;
+	if (bee_path_stat(&path, &st) < 0)
+		return fail(search);
+	if (!is_the_mapped_file(&st, mapping, must_match_device))
 		return NULL;
 
 	struct bee_file_key key = key_of(&st);
-	struct bee_file *file = bee_files_find(files, &key);
+	struct bee_file *file = bee_files_find(search->opener->files, &key) ?:
+					hold(search, &path, must_match_device);
 
-	if (file && st.st_dev == mapping->device)
-		keep_open(recent_for(opener, mapping), bee_open_regular(AT_FDCWD, path));
-
-	int fd = file ? -1 : bee_open_regular(AT_FDCWD, path);
-
-	if (fd < 0)
-		return file;
-
-	bool is_same = fstat(fd, &st) == 0 && is_the_mapped_file(&st, mapping, must_match_device);
-
-	if (!is_same || !is_elf(fd)) {
-		close(fd);
-		/* Some runtimes keep the code that they generate in a file. */
-		return is_same ? open_jit(files, mapping) : NULL;
-	}
-	key = key_of(&st);
-	file = bee_file_create(&key, mapping->path);
-	file->fd = fd;
-	file->root_fd = open_foreign_root(mapping->tid);
-	return bee_files_add(files, file);
+	if (file && file->key.device == mapping->device)
+		*recent_for(search->opener, mapping) = file->key;
+	return file;
 }
 
 /* These show stat() a device that is not the one that the kernel reports for a mapping. */
-static bool hides_device(const char *path)
+static bool hides_device(const struct bee_file_path *path)
 {
 	struct statfs fs;
 
-	return statfs(path, &fs) == 0 && ((uint32_t)fs.f_type == OVERLAYFS_SUPER_MAGIC ||
-					  (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC);
+	return bee_path_statfs(path, &fs) == 0 && ((uint32_t)fs.f_type == OVERLAYFS_SUPER_MAGIC ||
+						   (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC);
 }
 
-static struct bee_file *open_file(struct bee_opener *opener, const struct bee_mapping *mapping)
+static char *link_to(uint32_t tid, uint64_t start, uint64_t end)
 {
-	char *by_range = bee_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->tid,
-				    mapping->start, mapping->end);
+	return bee_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, start, end);
+}
+
+static struct bee_file *open_file(struct search *search)
+{
+	const struct bee_mapping *mapping = search->mapping;
 	char *by_root = bee_format("/proc/%u/root%s", mapping->tid, mapping->path);
-	struct bee_file *file = open_by(opener, mapping, by_range, false);
+	char *directory =
+		bee_memdup(mapping->path, (size_t)(strrchr(mapping->path, '/') - mapping->path));
+	const struct bee_file_path ours = { .text = mapping->path,
+					    .device = mapping->device,
+					    .directory = directory };
+
+	search->link = link_to(mapping->tid, mapping->start, mapping->end);
+
+	struct bee_file *file = open_by(
+		search, (struct bee_file_path){ .text = search->link, .pid = mapping->pid }, false);
 
 	if (!file)
-		file = open_by(opener, mapping, by_root, false);
+		file = open_by(search,
+			       (struct bee_file_path){ .text = by_root, .directory = directory },
+			       false);
 	/* The process has gone. What we see at its path may be another file, from another root. */
 	if (!file)
-		file = open_by(opener, mapping, mapping->path, !hides_device(mapping->path));
-	free(by_range);
+		file = open_by(search, ours, !hides_device(&ours));
+	free(search->link);
 	free(by_root);
+	free(directory);
+	return file;
+}
+
+bool bee_mapping_is_gone(uint32_t pid, uint32_t tid, uint64_t start, uint64_t end)
+{
+	char *link = link_to(tid, start, end);
+	struct stat st;
+	bool is_gone = bee_path_lstat(&(struct bee_file_path){ .text = link, .pid = pid }, &st) <
+			       0 &&
+		       errno == ENOENT;
+
+	free(link);
+	return is_gone;
+}
+
+/* With no size, its key is no real file's. */
+static struct bee_file *open_unread(struct bee_files *files, const struct bee_mapping *mapping,
+				    enum bee_lack lack, uint64_t subject)
+{
+	struct bee_file_key key = {
+		.kind = BEE_FILE_ELF,
+		.device = mapping->device,
+		.inode = mapping->inode,
+		.mtime_ns = bee_hash_bytes(mapping->path, strlen(mapping->path)) + lack,
+	};
+	struct bee_file *file = bee_files_find(files, &key);
+
+	if (file)
+		return file;
+	file = bee_file_create(&key, mapping->path);
+	file->lack = lack;
+	file->stuck_on = lack == BEE_LACKS_ANSWER ? subject : 0;
+	return bee_files_add(files, file);
+}
+
+struct bee_file *bee_open_unknown_mappings(struct bee_files *files, uint32_t tid)
+{
+	char *path = bee_format("/proc/%u/maps", tid);
+	struct bee_file *file = open_unread(files, &(struct bee_mapping){ .path = path },
+					    BEE_LACKS_ANSWER, BEE_SUBJECT_PROCESS(tid));
+
+	free(path);
 	return file;
 }
 
@@ -254,20 +279,20 @@ struct bee_file *bee_open_mapping(struct bee_opener *opener, const struct bee_ma
 		return open_vdso(files, mapping);
 	if (!mapping->inode || mapping->path[0] != '/' || starts_with(mapping->path, "/dev/zero") ||
 	    starts_with(mapping->path, "/anon_hugepage"))
-		return open_jit(files, mapping);
+		return bee_open_jit(files, mapping->pid, mapping->tid);
 
-	struct bee_file *file = find_recent(opener, mapping) ?: open_file(opener, mapping);
+	struct search search = { .opener = opener, .mapping = mapping, .lack = BEE_LACKS_FILE };
+	struct bee_file *file = find_recent(opener, mapping) ?: open_file(&search);
 
-	if (!file && starts_with(mapping->path, "/memfd:"))
-		return open_jit(files, mapping);
 	if (file)
 		return file;
-
-	/* With no size, this key is no real file's. */
-	struct bee_file_key key = { BEE_FILE_ELF, mapping->device, mapping->inode,
-				    .mtime_ns =
-					    bee_hash_bytes(mapping->path, strlen(mapping->path)) };
-
-	file = bee_files_find(files, &key);
-	return file ? file : bee_files_add(files, bee_file_create(&key, mapping->path));
+	if (starts_with(mapping->path, "/memfd:"))
+		return bee_open_jit(files, mapping->pid, mapping->tid);
+	if (search.lack == BEE_LACKS_ANSWER &&
+	    !bee_map_get(&opener->stuck_devices, mapping->device)) {
+		bee_warn("%s is on a mount that does not answer; its files go unread until it does",
+			 mapping->path);
+		bee_map_put(&opener->stuck_devices, mapping->device, 1);
+	}
+	return open_unread(files, mapping, search.lack, mapping->device);
 }

@@ -3,7 +3,8 @@
 #ifndef BEE_RECORD_OPENER_H
 #define BEE_RECORD_OPENER_H
 
-#include "process/space.h"
+#include "record/fresh_files.h"
+#include "record/jit_files.h"
 
 struct bee_mapping {
 	uint32_t pid, tid;
@@ -11,6 +12,7 @@ struct bee_mapping {
 	uint64_t device, inode;
 	const char *path;
 	uint64_t realtime_ns; /* it was there by then */
+	bool is_from_snapshot;
 };
 
 #define BEE_NR_RECENT_FILES 128
@@ -18,21 +20,18 @@ struct bee_mapping {
 /* Set @files, and zero the rest. */
 struct bee_opener {
 	struct bee_files *files;
-	/* By inode. While one is open, no other file has its number, so no path needs walking. */
-	struct bee_recent_file {
-		bool is_open;
-		int fd;
-	} recent[BEE_NR_RECENT_FILES];
+	/* By inode. While one is held, no other file has its number, so no path needs walking. */
+	struct bee_file_key recent[BEE_NR_RECENT_FILES];
+	struct bee_fresh_files fresh;
+	struct bee_map stuck_devices; /* a set: those that have been warned of */
 };
 
 void bee_opener_free(struct bee_opener *opener);
-/* Gives a reference. A file that is out of reach still gets an entry, with no descriptor. */
+/* Gives a reference. A file that is out of reach still gets an entry, with no handle. */
 struct bee_file *bee_open_mapping(struct bee_opener *opener, const struct bee_mapping *mapping);
-/* A child's generated code soon differs from its parent's, so only its own map may name it. */
-void bee_disown_jit(struct bee_files *files, struct bee_space *space, uint32_t child_pid);
-/* @pid is a new process or runs a new program, so its anonymous code is not what it was. */
-void bee_forget_jit(struct bee_files *files, uint32_t pid);
-/* The process's perf map as it is now, which stays the file's; or -1. */
-int bee_open_jit_map(struct bee_file *file);
+/* Stands for all the code of a process whose mappings cannot be read, since it holds their lock. */
+struct bee_file *bee_open_unknown_mappings(struct bee_files *files, uint32_t tid);
+/* Whether the process, of which @tid runs, no longer has a file mapped at just this range. */
+bool bee_mapping_is_gone(uint32_t pid, uint32_t tid, uint64_t start, uint64_t end);
 
 #endif

@@ -64,6 +64,9 @@ int bee_perf_ring_open(struct bee_perf_ring *ring, uint32_t cpu, size_t data_byt
 	ring->fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	if (ring->fd < 0 && (errno == ENODEV || (errno == EINVAL && cpu)))
 		return 0;
+	if (ring->fd < 0 && errno == EMFILE)
+		return bee_fail(err, errno, "cannot follow mappings: %s; raise ulimit -n",
+				strerror(errno));
 	if (ring->fd < 0)
 		return bee_fail(
 			err, errno,

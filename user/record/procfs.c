@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/proxy.h"
+#include "process/tasks.h"
 
 #define MAX_FILE_BYTES (64 * BEE_MIB)
 #define PF_KTHREAD 0x00200000
@@ -53,14 +55,88 @@ int bee_proc_check(struct bee_error *err)
 			       "/proc is missing, or is that of another pid namespace; run 'mount -t proc proc /proc'");
 }
 
-int bee_proc_open(uint32_t id, const char *name, int flags)
+struct read_request {
+	struct path path;
+	uint32_t pid;
+	uint64_t offset;
+	size_t size; /* for one read; with 0, the whole file */
+};
+
+static int64_t serve_read(const void *request, struct bee_buf *reply)
 {
-	return open(proc_path(id, name).text, flags | O_CLOEXEC);
+	const struct read_request *read = request;
+
+	if (bee_proxy_enter(BEE_SUBJECT_PROCESS(read->pid)) < 0)
+		return -1;
+	if (!read->size)
+		return bee_read_file(AT_FDCWD, read->path.text, MAX_FILE_BYTES, reply);
+
+	int fd = open(read->path.text, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -1;
+	bee_vec_reserve(reply, read->size);
+
+	ssize_t got = pread(fd, reply->at, read->size, (off_t)read->offset);
+
+	reply->len = got > 0 ? (size_t)got : 0;
+	close(fd);
+	return 0;
+}
+
+/* Most entries wait for the process's mmap lock or its exec lock. */
+static bool read_by_proxy(struct read_request request, struct bee_buf *out)
+{
+	return bee_proxy_call(serve_read, &request, sizeof(request), out) == 0;
 }
 
 bool bee_proc_read(uint32_t id, const char *name, struct bee_buf *out)
 {
-	return bee_read_file(AT_FDCWD, proc_path(id, name).text, MAX_FILE_BYTES, out) == 0;
+	return read_by_proxy((struct read_request){ .path = proc_path(id, name), .pid = id }, out);
+}
+
+bool bee_proc_read_memory(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	struct bee_buf read = { 0 };
+	bool is_whole = read_by_proxy((struct read_request){ .path = proc_path(tid, "mem"),
+							     .pid = pid,
+							     .offset = address,
+							     .size = size },
+				      &read) &&
+			read.len == size;
+
+	if (is_whole)
+		memcpy(bytes, read.at, size);
+	free(read.at);
+	return is_whole;
+}
+
+/* It waits for neither lock. */
+static bool read_status(uint32_t id, struct bee_buf *out)
+{
+	return bee_read_file(AT_FDCWD, proc_path(id, "status").text, MAX_FILE_BYTES, out) == 0;
+}
+
+static bool stat_from_status(uint32_t tid, struct bee_proc_stat *out)
+{
+	static const char name_key[] = "Name:\t", state_key[] = "\nState:\t";
+	struct bee_buf status = { 0 };
+	const char *state = read_status(tid, &status) ? strstr(bee_buf_text(&status), state_key) :
+							NULL;
+
+	if (state) {
+		const char *name = bee_buf_text(&status) + strlen(name_key);
+
+		*out = (struct bee_proc_stat){
+			.state = state[strlen(state_key)],
+			.parent_pid = (uint32_t)bee_proc_status_number(tid, "PPid"),
+			.nr_threads = (uint32_t)bee_proc_status_number(tid, "Threads"),
+			.priority = BEE_DEFAULT_PRIORITY,
+		};
+		memcpy(out->name, name, BEE_MIN(strcspn(name, "\n"), sizeof(out->name) - 1));
+	}
+	free(status.at);
+	return state;
 }
 
 uint64_t bee_proc_status_number(uint32_t id, const char *key)
@@ -69,7 +145,7 @@ uint64_t bee_proc_status_number(uint32_t id, const char *key)
 	struct bee_buf status = { 0 };
 	uint64_t number = 0;
 
-	if (bee_proc_read(id, "status", &status))
+	if (read_status(id, &status))
 		at = strstr(bee_buf_text(&status), needle);
 	if (at)
 		for (at += strlen(needle); *at == '\t';)
@@ -108,7 +184,9 @@ bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out)
 	/* A process's own stat adds up all its threads, at each reading. */
 	snprintf(name, sizeof(name), "task/%u/stat", tid);
 
-	bool found = bee_proc_read(tid, name, &text) && parse_stat(bee_buf_text(&text), out);
+	bool found = bee_proc_read(tid, name, &text) ?
+			     parse_stat(bee_buf_text(&text), out) :
+			     errno == ETIMEDOUT && stat_from_status(tid, out);
 
 	free(text.at);
 	return found;
@@ -131,19 +209,17 @@ static char *read_cgroup(int dir_fd)
 	return path;
 }
 
-static void read_arguments(int dir_fd, struct bee_details *out)
+static void read_arguments(uint32_t tid, struct bee_details *out)
 {
-	int fd = openat(dir_fd, "cmdline", O_RDONLY | O_CLOEXEC);
-	char arguments[BEE_MAX_ARGUMENT_BYTES];
+	struct bee_buf text = { 0 };
 
-	if (fd < 0)
-		return;
-
-	ssize_t size = read(fd, arguments, sizeof(arguments));
-
-	if (size > 0)
-		bee_details_set_arguments(out, arguments, (size_t)size);
-	close(fd);
+	if (read_by_proxy((struct read_request){ .path = proc_path(tid, "cmdline"),
+						 .pid = tid,
+						 .size = BEE_MAX_ARGUMENT_BYTES },
+			  &text) &&
+	    text.len)
+		bee_details_set_arguments(out, (const char *)text.at, text.len);
+	free(text.at);
 }
 
 /* From the links' texts, such as "mnt:[4026531841]". To follow one would make an inode. */
@@ -171,7 +247,7 @@ static void read_namespaces(int dir_fd, struct bee_details *out)
 /* This runs for each new process and program on the machine. */
 void bee_proc_details(uint32_t tid, struct bee_details *out)
 {
-	int dir_fd = bee_proc_open(tid, "", O_PATH);
+	int dir_fd = open(proc_path(tid, "").text, O_PATH | O_CLOEXEC);
 	struct stat st;
 
 	if (dir_fd < 0)
@@ -185,7 +261,7 @@ void bee_proc_details(uint32_t tid, struct bee_details *out)
 			out->uid = st.st_uid;
 			out->flags |= BEE_PROCESS_HAS_UID;
 		}
-		read_arguments(dir_fd, out);
+		read_arguments(tid, out);
 		out->cgroup = read_cgroup(dir_fd);
 	}
 	close(dir_fd);
@@ -210,4 +286,12 @@ void bee_proc_list(uint32_t pid, struct bee_ids *out)
 bool bee_proc_is_gone(uint32_t tid)
 {
 	return tid & BEE_OUTSIDER_ID || (kill((pid_t)tid, 0) < 0 && errno == ESRCH);
+}
+
+bool bee_proc_has_ended(uint32_t pid)
+{
+	struct bee_proc_stat stat;
+
+	return bee_proc_is_gone(pid) ||
+	       (stat_from_status(pid, &stat) && stat.state == 'Z' && stat.nr_threads <= 1);
 }

@@ -164,6 +164,7 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	uint32_t followed_pid = config->command ? (uint32_t)recorder->command.pid : config->pid;
 	struct bee_session *session = &recorder->session;
 
+	session->naming = recorder->request->naming;
 	recorder->rate_limit_hz = bee_sample_rate_obey(&recorder->config);
 	if ((!recorder->capture.path && bee_capture_file_open(path, err, &recorder->capture) < 0) ||
 	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)

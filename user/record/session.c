@@ -6,6 +6,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "base/proxy.h"
 #include "record/footprint.h"
 #include "record/machine.h"
 #include "record/procfs.h"
@@ -15,6 +16,9 @@
 #define MARGIN_NS BEE_NS_PER_MS
 /* With the wait between drains, this flushes at least once a second. */
 #define FLUSH_EVERY_NS (750 * BEE_NS_PER_MS)
+/* For a file that does not answer. The rings hold more than this, or say that they fill. */
+#define PATIENCE_MS 1000
+#define TEND_EVERY_NS (100 * BEE_NS_PER_MS)
 #define SLEEPERS_BETWEEN_DRAINS 32
 #define MAX_SLEEPER_PASSES 3
 
@@ -45,6 +49,7 @@ static int begin_segment(struct bee_session *session, uint64_t time_ns, struct b
 			return -1;
 		bee_writer_redirect(writer, fd);
 	}
+	bee_retirement_note_frames(&session->retirement, writer);
 	bee_translator_begin_segment(&session->translator, time_ns);
 	return 0;
 }
@@ -107,8 +112,12 @@ static int handle_until(struct bee_session *session, uint64_t until_ns, struct b
 
 	session->translator.stacks.kernel.modules_are_checked = false;
 	while (result == 0 && done < notes->len && notes->at[done].time_ns < until_ns) {
-		result = handle_records(session, notes->at[done].time_ns, err);
-		bee_translate_note(&session->translator, &notes->at[done++]);
+		const struct bee_note *note = &notes->at[done++];
+
+		result = handle_records(session, note->time_ns, err);
+		bee_translate_note(&session->translator, note);
+		if (note->type == BEE_NOTE_EXIT)
+			bee_unmapping_note_exit(&session->unmapping, note->pid);
 	}
 	notes->len -= done;
 	if (done)
@@ -143,6 +152,17 @@ static int look(struct bee_session *session, struct bee_error *err, bool *is_set
 	return 0;
 }
 
+static void tend_files(struct bee_session *session)
+{
+	uint64_t now_ns = bee_session_now_ns(session);
+
+	if (now_ns - session->tended_ns < TEND_EVERY_NS)
+		return;
+	session->tended_ns = now_ns;
+	bee_unmapping_tend(&session->unmapping, session->handled_ns, now_ns);
+	bee_retirement_tend(&session->retirement, session->translator.writer, now_ns);
+}
+
 int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err)
 {
 	struct bee_translator *translator = &session->translator;
@@ -152,6 +172,7 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	    (is_settled &&
 	     handle_until(session, BEE_MIN(session->status.now_ns - MARGIN_NS, limit_ns), err) < 0))
 		return -1;
+	tend_files(session);
 	if (session->status.now_ns - session->flushed_ns < FLUSH_EVERY_NS)
 		return 0;
 	session->flushed_ns = session->status.now_ns;
@@ -210,9 +231,12 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	    0)
 		return -1;
 	bee_budget_set_recording(true);
-	if (bee_device_set_up(device, config, &sizing, followed_pid, err) < 0)
+	if (bee_held_start(err) < 0 ||
+	    bee_device_set_up(device, config, &sizing, followed_pid, err) < 0)
 		return -1;
 	bee_files_init(&session->files, sizing.rule_bytes);
+	bee_retirement_init(&session->retirement, &session->files, session->naming);
+	bee_proxy_set_patience(PATIENCE_MS, device->fd);
 	bee_translator_init(&session->translator, config, &session->files, &device->info);
 	session->translator.stacks.memos =
 		(struct bee_memos){ device, sizing.memo_sets, session->clock_offset_ns };
@@ -231,6 +255,8 @@ int bee_session_prepare(struct bee_session *session, const struct bee_record_con
 
 	if (set_up(session, config, followed_pid, err) < 0)
 		return -1;
+	session->unmapping = (struct bee_unmapping){ .tasks = &translator->tasks,
+						     .sideband = session->sideband };
 	translator->writer = bee_writer_create(-1, path);
 	translator->machine = bee_machine_measure(config, session->device.info.nr_cpus,
 						  followed_pid, bee_session_now_ns(session));
@@ -281,6 +307,9 @@ static void stop_listening(struct bee_session *session)
 	bee_scope_source_finish(&session->scopes, 0);
 	bee_sideband_stop(session->sideband);
 	session->sideband = NULL;
+	bee_unmapping_free(&session->unmapping);
+	bee_retirement_free(&session->retirement);
+	bee_proxy_set_patience(PATIENCE_MS, -1);
 	bee_notes_free(&session->notes, &session->files);
 	bee_vec_free(&session->merge.heap);
 	bee_device_close(&session->device);
@@ -358,6 +387,7 @@ void bee_session_free(struct bee_session *session)
 	bee_budget_set_recording(false);
 	if (!session->files.unwinder)
 		return;
+	bee_proxy_set_patience(PATIENCE_MS, -1);
 	bee_writer_destroy(session->translator.writer);
 	bee_translator_free(&session->translator);
 	bee_files_free(&session->files);

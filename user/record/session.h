@@ -5,14 +5,19 @@
 
 #include "record/device.h"
 #include "record/merge.h"
+#include "record/retirement.h"
 #include "record/scopes.h"
 #include "record/sideband.h"
 #include "record/spool.h"
 #include "record/translator.h"
+#include "record/unmapping.h"
 
 struct bee_session {
 	struct bee_device device;
+	const struct bee_naming_options *naming; /* for files that are let go */
 	struct bee_files files;
+	struct bee_retirement retirement;
+	struct bee_unmapping unmapping;
 	struct bee_sideband *sideband;
 	struct bee_notes notes; /* taken from the side-band, but not yet due */
 	struct bee_merge merge;
@@ -23,13 +28,14 @@ struct bee_session {
 	struct bee_status status; /* the latest */
 	uint64_t hooked_ns; /* when the hooks were set */
 	uint64_t handled_ns; /* every record before this is in the writer */
-	uint64_t flushed_ns;
+	uint64_t flushed_ns, tended_ns;
 	uint64_t outside; /* records that hooks produced before the start or after the end */
 };
 
 /*
  * Sets the hooks and learns how things stand, but writes nothing yet. @session is zeroed but for its
- * device, which is open. After a failure, too, it must be freed. @path is for messages.
+ * device, which is open, and its naming. After a failure, too, it must be freed. @path is for
+ * messages. It starts the proxy, which the caller stops.
  */
 int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,
 			uint32_t followed_pid, const char *path, struct bee_error *err);

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/proxy.h"
 #include "record/perf_ring.h"
 
 /* After each wakeup, so that a burst of mappings costs the machine few switches. */
@@ -27,6 +28,7 @@ static void drain(struct bee_sideband *sideband)
 
 	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++)
 		is_complete &= bee_perf_ring_drain(&sideband->rings[cpu], &sideband->sink);
+	bee_fresh_files_tend(&sideband->sink.opener.fresh, sideband->config.files);
 	bee_snapshot_newcomers(&sideband->sink);
 	if (!is_complete)
 		bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, true);
@@ -50,6 +52,7 @@ static void *watch(void *argument)
 		usleep(NAP_US);
 	}
 	free(fds);
+	bee_proxy_disconnect();
 	return NULL;
 }
 
@@ -147,6 +150,15 @@ void bee_sideband_take(struct bee_sideband *sideband, struct bee_notes *notes)
 	bee_vec_free(&sideband->sink.notes);
 	pthread_mutex_unlock(&sideband->lock);
 	bee_notes_sort(notes);
+}
+
+void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t tid)
+{
+	pthread_mutex_lock(&sideband->lock);
+	/* First, so that a process that has just forked or run a new program is known as such. */
+	drain(sideband);
+	bee_snapshot_mappings(&sideband->sink, pid, tid);
+	pthread_mutex_unlock(&sideband->lock);
 }
 
 int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct bee_error *err)

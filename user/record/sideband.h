@@ -24,6 +24,8 @@ void bee_sideband_stop(struct bee_sideband *sideband);
 
 /* Appends to @notes all that has happened up to this call, and sorts them. */
 void bee_sideband_take(struct bee_sideband *sideband, struct bee_notes *notes);
+/* Has the mappings of one process read again, through its thread @tid. */
+void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t tid);
 /* For a CPU that has come online at some time after @since_ns, and went unwatched. */
 int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct bee_error *err);
 

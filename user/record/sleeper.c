@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/sleeper.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "base/io.h"
 #include "record/procfs.h"
 
 #define RED_ZONE_BYTES 128
@@ -13,7 +9,7 @@
 
 /* A page at a time and only as far as the walk asks, since reading faults pages in. */
 static void unwind_memory(struct bee_translator *translator, struct bee_thread *thread,
-			  struct bee_user_state *state, int memory_fd)
+			  struct bee_user_state *state)
 {
 	struct bee_stacks *stacks = &translator->stacks;
 	uint64_t sp = state->regs[bee_abi_layouts[state->abi].sp],
@@ -28,8 +24,8 @@ static void unwind_memory(struct bee_translator *translator, struct bee_thread *
 
 		bee_vec_reserve(&copy, piece.size + size);
 		piece.bytes = copy.at;
-		if (bee_read_at(memory_fd, copy.at + piece.size, size,
-				piece.address + piece.size) == 0)
+		if (bee_proc_read_memory(thread->process->pid, thread->tid,
+					 piece.address + piece.size, copy.at + piece.size, size))
 			piece.size += size;
 		else
 			state->when_missing = BEE_STOP_UNREADABLE;
@@ -55,12 +51,7 @@ static void unwind_user_stack(struct bee_translator *translator, const struct be
 	state.abi = regs.abi;
 	state.valid_regs = regs.valid_regs;
 	memcpy(state.regs, regs.regs, sizeof(state.regs));
-
-	int memory_fd = bee_proc_open(thread->tid, "mem", O_RDONLY);
-
-	unwind_memory(translator, thread, &state, memory_fd);
-	if (memory_fd >= 0)
-		close(memory_fd);
+	unwind_memory(translator, thread, &state);
 }
 
 /* "[<0>] function+0x6e/0x150 [module]". 0 for a line that names nothing. */

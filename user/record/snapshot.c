@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/snapshot.h"
 
+#include <errno.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/proxy.h"
 #include "record/procfs.h"
 
 #define MAX_GENERATIONS 256
@@ -111,14 +113,15 @@ static bool parse_mapping(char *at, struct bee_mapping *out)
 }
 
 /* It takes the time from before the reading, so what changes meanwhile is applied on top. */
-static void snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t tid)
+bool bee_snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t tid)
 {
-	struct bee_mapping mapping = { .pid = pid, .tid = tid };
+	struct bee_mapping mapping = { .pid = pid, .tid = tid, .is_from_snapshot = true };
 	uint64_t time_ns = bee_sink_now_ns(sink);
 	struct bee_buf maps = { 0 };
+	bool is_read = bee_proc_read(tid, "maps", &maps), is_stuck = !is_read && errno == ETIMEDOUT;
 	char *rest;
 
-	if (bee_proc_read(tid, "maps", &maps) && maps.len) {
+	if (is_read && maps.len) {
 		bee_sink_add(sink, (struct bee_note){ BEE_NOTE_SNAPSHOT, time_ns, .pid = pid,
 						      .tid = tid });
 		for (char *line = strtok_r(bee_buf_text(&maps), "\n", &rest); line;
@@ -127,6 +130,7 @@ static void snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t
 				bee_sink_add_mapping(sink, mapping, time_ns);
 	}
 	free(maps.at);
+	return !is_stuck;
 }
 
 static bool descends(uint32_t pid, uint32_t ancestor)
@@ -170,8 +174,8 @@ static uint32_t snapshot_threads(struct bee_note_sink *sink, uint32_t pid, uint6
 static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t followed_pid,
 			     bool maps_all)
 {
-	struct bee_details details = { .flags = pid == (uint32_t)getpid() ? BEE_PROCESS_RECORDER :
-									    0 };
+	bool is_ours = pid == (uint32_t)getpid() || pid == (uint32_t)bee_proxy_pid();
+	struct bee_details details = { .flags = is_ours ? BEE_PROCESS_RECORDER : 0 };
 	uint64_t time_ns = bee_sink_now_ns(sink), order = sink->last_order;
 	uint32_t live_tid = snapshot_threads(sink, pid, time_ns, &details);
 
@@ -182,8 +186,16 @@ static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t 
 	if (live_tid)
 		bee_proc_details(live_tid, &details);
 	add_details(sink, pid, time_ns, details);
-	if (live_tid && (maps_all || details.flags & BEE_PROCESS_FOLLOWED))
-		snapshot_mappings(sink, pid, live_tid);
+	if (live_tid && (maps_all || details.flags & BEE_PROCESS_FOLLOWED) &&
+	    !bee_snapshot_mappings(sink, pid, live_tid))
+		bee_sink_add(sink,
+			     (struct bee_note){ .type = BEE_NOTE_MAP,
+						.time_ns = time_ns,
+						.pid = pid,
+						.tid = live_tid,
+						.map = { .end = UINT64_MAX,
+							 .file = bee_open_unknown_mappings(
+								 sink->opener.files, live_tid) } });
 }
 
 /* A child born before its parent was read inherits nothing, and is not in the list. So list again. */

@@ -25,6 +25,8 @@ void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping
 void bee_sink_add_newcomer(struct bee_note_sink *sink, uint32_t pid, bool is_exec);
 /* Reads the details of those that are due. */
 void bee_snapshot_newcomers(struct bee_note_sink *sink);
+/* The mappings of one process, through its thread @tid. False if it holds their lock. */
+bool bee_snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t tid);
 /*
  * All processes, and the mappings of those that descend from @followed_pid. After a loss, ask for
  * @maps_all: a followed process may have been orphaned, and its ancestry gone.

@@ -168,10 +168,7 @@ static void write_in_child(struct bee_windows *windows, pid_t *writer, struct be
 	struct bee_session *session = windows->session;
 
 	windows->last_number++;
-	/* The side-band's thread must not be halfway through a change of the files. */
-	pthread_mutex_lock(&session->files.lock);
-	*writer = bee_child_fork();
-	pthread_mutex_unlock(&session->files.lock);
+	*writer = bee_files_fork(&session->files);
 	if (*writer < 0) {
 		bee_warn("cannot start a process to write window %u: %s; free some memory",
 			 windows->last_number, strerror(errno));

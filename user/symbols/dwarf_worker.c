@@ -14,6 +14,7 @@
 #include "base/buf.h"
 #include "base/children.h"
 #include "base/cursor.h"
+#include "base/detached.h"
 #include "symbols/dwarf.h"
 
 #define MAX_TEXT_BYTES (16 * BEE_KIB)
@@ -23,7 +24,8 @@
 
 struct bee_dwarf_worker {
 	struct bee_elf *elf;
-	pid_t pid; /* 0 once it has ended */
+	struct bee_detached child;
+	bool is_stuck;
 	uint64_t room_bytes;
 	enum bee_lack failure;
 	FILE *answers; /* NULL after a failure */
@@ -77,6 +79,7 @@ static void become_worker(uint64_t room_bytes)
 	sigset_t alarm_only;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	bee_elf_allow_blocking();
 	bee_budget_confine(room_bytes);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	signal(SIGALRM, SIG_DFL);
@@ -100,12 +103,12 @@ struct bee_dwarf_worker *bee_dwarf_worker_start(const struct bee_dwarf_source *s
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return worker;
 
-	pid_t pid = bee_child_fork();
+	const int kept[] = { ends[1], bee_elf_fd(elf), bee_elf_fd(source->program) };
+	pid_t pid = bee_detached_fork(kept, BEE_ARRAY_LEN(kept), &worker->child);
 
 	if (pid == 0) {
 		FILE *out = fdopen(ends[1], "w");
 
-		close(ends[0]);
 		become_worker(worker->room_bytes);
 		if (out)
 			work(source, addresses, count, out);
@@ -113,8 +116,8 @@ struct bee_dwarf_worker *bee_dwarf_worker_start(const struct bee_dwarf_source *s
 	}
 	if (pid < 0 && errno == ENOMEM)
 		worker->failure = BEE_LACKS_ROOM_FOR_DWARF;
-	worker->pid = BEE_MAX(pid, 0);
 	close(ends[1]);
+	fcntl(ends[0], F_SETFL, O_NONBLOCK);
 	worker->answers = fdopen(ends[0], "r");
 	return worker;
 }
@@ -122,17 +125,10 @@ struct bee_dwarf_worker *bee_dwarf_worker_start(const struct bee_dwarf_source *s
 /* Gives the child's status. */
 static int end_child(struct bee_dwarf_worker *worker, int signal_number)
 {
-	int status = 0;
-
 	if (worker->answers)
 		fclose(worker->answers);
 	worker->answers = NULL;
-	if (worker->pid) {
-		kill(worker->pid, signal_number);
-		bee_child_wait(worker->pid, &status, 0);
-	}
-	worker->pid = 0;
-	return status;
+	return bee_detached_end(&worker->child, signal_number);
 }
 
 void bee_dwarf_worker_end(struct bee_dwarf_worker *worker)
@@ -146,11 +142,18 @@ void bee_dwarf_worker_end(struct bee_dwarf_worker *worker)
 	free(worker);
 }
 
-static bool receive(FILE *in, void *bytes, size_t size)
+static bool receive(struct bee_dwarf_worker *worker, void *bytes, size_t size)
 {
+	FILE *in = worker->answers;
+
 	for (size_t done = 0; done < size; clearerr(in)) {
 		done += fread((char *)bytes + done, 1, size - done, in);
-		if (done < size && (feof(in) || errno != EINTR))
+		if (done == size)
+			break;
+		if (feof(in) || errno != EAGAIN)
+			return false;
+		worker->is_stuck = !bee_detached_await(&worker->child, fileno(in));
+		if (worker->is_stuck)
 			return false;
 	}
 	return true;
@@ -160,12 +163,11 @@ static bool receive_answer(struct bee_dwarf_worker *worker)
 {
 	size_t size;
 
-	if (!worker->answers || !receive(worker->answers, &size, sizeof(size)) ||
-	    size > MAX_ANSWER_BYTES)
+	if (!worker->answers || !receive(worker, &size, sizeof(size)) || size > MAX_ANSWER_BYTES)
 		return false;
 	bee_vec_reserve(&worker->answer, size);
 	worker->answer.len = size;
-	return receive(worker->answers, worker->answer.at, size);
+	return receive(worker, worker->answer.at, size);
 }
 
 static enum bee_lack explain_failure(struct bee_dwarf_worker *worker)
@@ -173,6 +175,11 @@ static enum bee_lack explain_failure(struct bee_dwarf_worker *worker)
 	/* By another signal than SIGKILL, which then is the kernel's doing. */
 	int status = end_child(worker, SIGALRM);
 
+	if (worker->is_stuck) {
+		bee_elf_complain(worker->elf,
+				 "has debug information on a mount that does not answer");
+		return BEE_LACKS_ANSWER;
+	}
 	if (WIFEXITED(status) ? WEXITSTATUS(status) != BEE_STATUS_NO_MEMORY :
 				WTERMSIG(status) != SIGKILL) {
 		bee_elf_complain(worker->elf, "has debug information that is damaged or too large");

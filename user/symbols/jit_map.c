@@ -2,8 +2,7 @@
 #include "symbols/jit_map.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <errno.h>
 
 #include "base/error.h"
 #include "base/intern.h"
@@ -18,6 +17,7 @@ struct reader {
 	struct bee_intern names;
 	const char **name_by_index; /* interned, so that equal names are one pointer */
 	size_t nr_bad_lines;
+	bool has_timed_out;
 };
 
 static void name_range(struct reader *reader, uint64_t start, uint64_t size, const char *name)
@@ -76,14 +76,15 @@ static void read_line(struct reader *reader, char *line, char *end)
 		reader->nr_bad_lines++;
 }
 
-static void read_lines(struct reader *reader, int fd, uint64_t file_bytes)
+static void read_lines(struct reader *reader, bee_handle map, uint64_t file_bytes)
 {
 	char *block = bee_alloc(BLOCK_BYTES + 1, 1);
 	bool is_in_long_line = false;
-	ssize_t got;
+	int64_t got = 0;
+	struct stat st;
 
 	for (uint64_t at = 0;
-	     at < file_bytes && (got = pread(fd, block, BLOCK_BYTES, (off_t)at)) > 0;) {
+	     at < file_bytes && (got = bee_held_read(map, block, BLOCK_BYTES, at, &st)) > 0;) {
 		char *line = block, *end = block + got;
 
 		for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
@@ -99,18 +100,23 @@ static void read_lines(struct reader *reader, int fd, uint64_t file_bytes)
 		}
 		at += (uint64_t)(line - block);
 	}
+	reader->has_timed_out = got < 0 && errno == ETIMEDOUT;
 	free(block);
 }
 
-void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query *query)
+void bee_jit_map_name_all(bee_handle map, const char *path, const struct bee_place_query *query)
 {
 	struct reader reader = { query, .name_by_index = bee_alloc(query->count, sizeof(char *)) };
 	struct stat st;
 
-	if (fstat(fd, &st) != 0 || (uint64_t)st.st_size > MAX_MAP_BYTES)
+	int result = bee_held_stat(map, &st);
+
+	if (result < 0 && errno == ETIMEDOUT)
+		reader.has_timed_out = true;
+	else if (result < 0 || (uint64_t)st.st_size > MAX_MAP_BYTES)
 		bee_warn("%s is over 1 GiB or cannot be read, so its code has no names", path);
 	else
-		read_lines(&reader, fd, (uint64_t)st.st_size);
+		read_lines(&reader, map, (uint64_t)st.st_size);
 	if (reader.nr_bad_lines)
 		bee_warn(
 			"%s has lines that are not 'START SIZE name' (%zu); their code has no names",
@@ -118,9 +124,14 @@ void bee_jit_map_name_all(int fd, const char *path, const struct bee_place_query
 	for (size_t i = 0; i < query->count; i++) {
 		const struct bee_source_function function = { reader.name_by_index[i] ?: "", "" };
 
+		/* The part that was not read may give a second name. */
 		query->answer(query->context, i,
-			      &(struct bee_place){ query->offsets[i], *function.symbol != 0,
-						   &function });
+			      &(struct bee_place){
+				      .start = query->offsets[i],
+				      .nr_functions = *function.symbol && !reader.has_timed_out,
+				      .functions = &function,
+				      .lack = reader.has_timed_out ? BEE_LACKS_ANSWER :
+								     BEE_LACKS_NOTHING });
 	}
 	bee_intern_free(&reader.names);
 	free(reader.name_by_index);

@@ -2,6 +2,7 @@
 #include "symbols/symbolizer.h"
 
 #include "base/budget.h"
+#include "base/proxy.h"
 #include "elf/sections.h"
 #include "symbols/dwarf_worker.h"
 #include "symbols/functions.h"
@@ -59,7 +60,7 @@ static void add_symbol(struct bee_functions *functions, uint64_t address,
 }
 
 static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker *worker,
-		       const uint64_t *addresses, bool lacks_symbols,
+		       const uint64_t *addresses, bool lacks_symbols, unsigned int timeouts,
 		       const struct bee_place_query *query)
 {
 	for (size_t i = 0; i < query->count; i++) {
@@ -73,6 +74,8 @@ static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker 
 				   &place);
 		if (lacks_symbols && !place.nr_functions)
 			place.lack = BEE_LACKS_ROOM_FOR_SYMBOLS;
+		if (bee_proxy_timeouts() != timeouts)
+			place.lack = BEE_LACKS_ANSWER;
 		query->answer(query->context, i, &place);
 	}
 }
@@ -80,7 +83,7 @@ static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker 
 void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *options,
 		       const struct bee_place_query *query)
 {
-	unsigned int refusals = bee_budget_refusals();
+	unsigned int refusals = bee_budget_refusals(), timeouts = bee_proxy_timeouts();
 	bool has_dwarf = bee_elf_has_debug_section(elf, "info");
 	struct bee_elf *debug_file = has_dwarf ? NULL : bee_debug_file_open(elf, &options->search);
 	uint64_t *addresses = find_addresses(elf, options->is_kernel, query);
@@ -95,7 +98,8 @@ void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *opt
 		has_dwarf = bee_elf_has_debug_section(debug_file, "info");
 	if (has_dwarf && !options->skips_dwarf)
 		worker = bee_dwarf_worker_start(&source, addresses, query->count);
-	answer_all(functions, worker, addresses, bee_budget_refusals() != refusals, query);
+	answer_all(functions, worker, addresses, bee_budget_refusals() != refusals, timeouts,
+		   query);
 	bee_dwarf_worker_end(worker);
 	bee_functions_destroy(functions);
 	bee_elf_close(debug_file);

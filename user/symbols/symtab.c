@@ -273,7 +273,9 @@ uint64_t bee_symbol_address(struct bee_elf *elf, const char *name)
 	GElf_Shdr header, strings;
 	Elf_Scn *scn = bee_elf_find_section(handle, ".symtab", &header);
 	bool fits = scn && gelf_getshdr(elf_getscn(handle, header.sh_link), &strings) &&
-		    has_room(elf, header.sh_size + strings.sh_size);
+		    has_room(elf, header.sh_size + strings.sh_size) &&
+		    bee_elf_load(elf, header.sh_offset, header.sh_size) &&
+		    bee_elf_load(elf, strings.sh_offset, strings.sh_size);
 	Elf_Data *data = fits ? elf_getdata(scn, NULL) : NULL;
 	uint64_t address = 0;
 	GElf_Sym symbol;

@@ -50,7 +50,6 @@ struct bee_unwinder *bee_unwinder_create(size_t budget_bytes)
 	struct bee_unwinder *unwinder = bee_new(struct bee_unwinder);
 
 	unwinder->budget_bytes = budget_bytes;
-	unwinder->search.root_fd = -1;
 	unwinder->nr_sets = MIN_SETS;
 	while (unwinder->nr_sets < MAX_SETS &&
 	       2 * unwinder->nr_sets * sizeof(struct set) <= budget_bytes / 4)
