@@ -85,7 +85,8 @@ def test_a_broken_line_is_named(beeread, tmp_path, line, words):
         (b"", "no stacks"),
         (b"# only a comment\n", "no stacks"),
         (CLEAN.encode("utf-16"), "iconv"),
-        (b"\x7fELF\2\1\1\0", "of another kind"),
+        (b"\x7fELF\2\1\1\0", "is a program"),
+        (b"\x7fBIN\2\1\1\0", "of another kind"),
         (gzip.compress(CLEAN.encode() * 100)[:-9], "cut short"),
     ],
 )
@@ -113,10 +114,6 @@ def test_a_file_past_the_size_limit_is_refused_unread(beeread, tmp_path):
 def test_gzip_that_hides_its_size_stops_at_the_limit(beeread, tmp_path):
     path = write(tmp_path / "x", gzip.compress(b"\n" * 2**24) * 1000)
     assert "1 GiB" in refusal(beeread, "-i", path)
-
-
-def test_two_columns_get_a_warning(beeread):
-    assert "two numbers" in run(beeread, "-i", "-", input="a 1 2\nb 3 4\n").stderr
 
 
 @pytest.mark.parametrize("arguments", [["-T", "/dev/null"], ["-I"], ["-d", "1s"], ["--skip-idle"]])

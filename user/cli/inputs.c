@@ -44,6 +44,8 @@ static int fail_no_metric(const struct bee_profile *profile, const char *path, c
 	struct bee_buf names = { 0 };
 
 	bee_vec_for_each(view, &profile->views) {
+		if (view->is_base)
+			continue;
 		bee_buf_add_text(&names, " ");
 		bee_buf_add_text(&names, bee_metric_of_view(view));
 	}
@@ -112,14 +114,19 @@ static int import_profile(const struct bee_options *options, struct bee_import *
 	if (has_filter(options) && !is_base)
 		return bee_import_fail(import, "is not a capture, so it cannot be narrowed or "
 					       "grouped; leave out -d and the filters");
+
+	/* Asked now, since a comparison counts as a base too. */
+	bool chooses_view = is_first(profile);
+	const char *name = options->output.metric ?: import->view;
+
 	if (bee_import(import) < 0)
 		return -1;
-	if (is_first(profile)) {
-		profile->shown_view = import->default_view;
-		if (import->view && !options->output.metric)
-			return choose_view(profile, import->path, import->view, false, import->err);
-	}
-	return settle_view(options, profile, import->path, import->err);
+	if (!chooses_view)
+		return settle_view(options, profile, import->path, import->err);
+	profile->shown_view = import->default_view;
+	return name ? choose_view(profile, import->path, name, options->output.metric,
+				  import->err) :
+		      0;
 }
 
 static int open_timeline(const struct bee_options *options, int fd, struct bee_error *err,
@@ -154,6 +161,7 @@ int bee_input_read(const struct bee_options *options, int fd, const char *path,
 	struct bee_import import = {
 		.path = strcmp(path, "-") != 0 ? path : "standard input",
 		.view = options->filter.has_view ? bee_view_name(options->filter.view) : NULL,
+		.is_alone = options->inputs.len <= 1 && !options->output.bases.len,
 		.naming = &options->naming,
 		.profile = profile,
 		.err = err,
@@ -161,8 +169,7 @@ int bee_input_read(const struct bee_options *options, int fd, const char *path,
 	char start[8];
 	int result;
 
-	*out = (struct bee_input){ import.path, .is_one_of_several = options->inputs.len > 1 ||
-								     options->output.bases.len };
+	*out = (struct bee_input){ import.path, .is_one_of_several = !import.is_alone };
 	if (bee_read_at(fd, start, sizeof(start), 0) == 0 && bee_is_capture(start, sizeof(start)))
 		return open_timeline(options, fd, err, out);
 	result = bee_import_read(&import, fd);

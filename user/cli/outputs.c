@@ -151,8 +151,10 @@ static int check_profile_options(struct bee_options *options, struct bee_error *
 	struct bee_output_wants wants = bee_outputs_want(options);
 	struct bee_output_options *outputs = &options->output;
 
-	if (outputs->normalize && !outputs->bases.len)
-		return bee_fail_usage(err, "--normalize scales a base; add --base FILE");
+	/* A lone input may turn out to hold its own base. */
+	if (outputs->normalize && !outputs->bases.len &&
+	    (options->inputs.len != 1 || !wants.profile))
+		return bee_fail_usage(err, BEE_NOTHING_TO_NORMALIZE);
 	if ((outputs->bases.len || outputs->metric) && !wants.profile)
 		return bee_fail_usage(err, "--%s applies to no output; add one such as -o out.html",
 				      outputs->metric ? "metric" : "base");
@@ -243,7 +245,7 @@ static bool is_private(const struct bee_format *format, const struct bee_profile
 {
 	if (format->write_profile)
 		return profile->is_title_private && !format->lacks_title;
-	return timeline->is_private;
+	return timeline && timeline->is_private;
 }
 
 /* Until the output is written, there is no telling what it holds. */

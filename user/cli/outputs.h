@@ -5,6 +5,8 @@
 
 #include "cli/options.h"
 
+#define BEE_NOTHING_TO_NORMALIZE "--normalize scales a base; add --base FILE"
+
 /* What at least one of the outputs is made from. */
 struct bee_output_wants {
 	bool timeline, profile, report, all_views;

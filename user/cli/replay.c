@@ -122,6 +122,12 @@ static void finish_profile(struct replay *replay)
 
 	for (size_t i = 0; i < output->bases.len && replay->profile; i++)
 		read_base(replay, &output->bases.at[i]);
+	if (replay->profile && output->normalize && !replay->profile->nr_base_inputs) {
+		struct bee_error failure;
+
+		bee_error_set(&failure, 0, true, BEE_NOTHING_TO_NORMALIZE);
+		give_up_profile(replay, &failure);
+	}
 	if (!replay->profile)
 		return;
 	bee_combine_finish(replay->profile, output->normalize);

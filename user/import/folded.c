@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Folded stacks: "outermost;...;innermost weight" on each line. */
-#include <ctype.h>
-
+/* Folded stacks: "outermost;...;innermost weight" on each line; in a comparison, two weights. */
 #include "analysis/metrics.h"
 #include "import/import.h"
 
@@ -13,6 +11,11 @@ struct step {
 	uint32_t stack;
 };
 
+struct line {
+	char *text;
+	size_t length, number;
+};
+
 struct reader {
 	struct bee_import *import;
 	double scale;
@@ -21,7 +24,8 @@ struct reader {
 	const char *previous;
 	size_t previous_length;
 	BEE_VEC(struct step) steps;
-	size_t nr_stacks, nr_ending_in_number;
+	bool is_comparison;
+	uint32_t base_view;
 };
 
 static bool is_blank(char c)
@@ -78,7 +82,8 @@ static size_t common_length(const char *a, const char *b, size_t limit)
 	return same;
 }
 
-static int add_stack(struct reader *r, const char *line, size_t length, double weight)
+static int add_stack(struct reader *r, const char *line, size_t length, double weight,
+		     double base_weight)
 {
 	size_t same = common_length(line, r->previous, BEE_MIN(length, r->previous_length)), at;
 	uint32_t stack;
@@ -98,6 +103,9 @@ static int add_stack(struct reader *r, const char *line, size_t length, double w
 	r->previous_length = length;
 	bee_profile_add_weight(r->import->profile, r->import->default_view, 0, stack, 0,
 			       weight * r->scale);
+	if (r->is_comparison)
+		bee_profile_add_weight(r->import->profile, r->base_view, 0, stack, 0,
+				       base_weight * r->scale);
 	return bee_import_count_stack(r->import, r->steps.len);
 }
 
@@ -133,32 +141,102 @@ static size_t start_of_last_word(const char *line, size_t length)
 	return length;
 }
 
-static bool ends_in_number(const char *line, size_t length)
+static size_t without_last_word(const char *line, size_t length)
 {
-	size_t at = length;
-
-	while (at && (isdigit((unsigned char)line[at - 1]) || line[at - 1] == '.'))
-		at--;
-	return at && at < length && is_blank(line[at - 1]);
+	length = start_of_last_word(line, length);
+	while (length && is_blank(line[length - 1]))
+		length--;
+	return length;
 }
 
-static int read_line(struct reader *r, char *line, size_t length)
+static bool has_two_weights(struct line line)
 {
-	size_t weight_at = start_of_last_word(line, length);
-	double weight;
+	size_t end = without_last_word(line.text, line.length);
+	size_t start = start_of_last_word(line.text, end);
+	char *number_end;
 
-	if (strlen(line) != length)
-		return bee_import_fail(r->import, "the line holds a NUL byte; mend or remove it");
-	if (read_weight(r, line + weight_at, &weight) < 0)
+	strtod(line.text + start, &number_end);
+	return start > strspn(line.text, " \t") && number_end == line.text + end &&
+	       strspn(line.text + start, DIGITS ".eE+") == end - start;
+}
+
+/* Cuts the last word off the line. */
+static int take_weight(const struct reader *r, struct line *line, double *weight)
+{
+	size_t weight_at = start_of_last_word(line->text, line->length);
+
+	if (read_weight(r, line->text + weight_at, weight) < 0)
 		return -1;
 	if (!weight_at)
 		return bee_import_fail(r->import, "the line has a weight but no stack; folded "
 						  "stacks read 'main;work 12'");
-	length = weight_at - 1;
-	line[length] = 0;
-	r->nr_ending_in_number += ends_in_number(line, length);
-	r->nr_stacks++;
-	return add_stack(r, line, length, weight);
+	line->length = without_last_word(line->text, line->length);
+	line->text[line->length] = 0;
+	return 0;
+}
+
+static int read_line(struct reader *r, struct line line)
+{
+	double weight, base_weight = 0;
+
+	r->import->line = line.number;
+	if (strlen(line.text) != line.length)
+		return bee_import_fail(r->import, "the line holds a NUL byte; mend or remove it");
+	if (take_weight(r, &line, &weight) < 0 ||
+	    (r->is_comparison && take_weight(r, &line, &base_weight) < 0))
+		return -1;
+	return add_stack(r, line.text, line.length, weight, base_weight);
+}
+
+/* Passes over blank lines and comments. */
+static bool next_line(struct bee_import *import, struct line *line)
+{
+	while ((line->text = bee_import_line(import, &line->length))) {
+		line->number = import->line;
+		if (line->length && line->text[strspn(line->text, " \t")] != '#')
+			return true;
+	}
+	return false;
+}
+
+static int begin_comparison(struct reader *r, const struct bee_profile_view *view)
+{
+	r->import->line = 0;
+	if (bee_import_begin_base(r->import) < 0)
+		return -1;
+	r->is_comparison = true;
+	r->base_view = bee_profile_add_view(r->import->profile, view);
+	bee_say("%s has two numbers on every line, so it is read as before and after; if the first is "
+		"part of a name, put a ; after it",
+		r->import->path);
+	return 0;
+}
+
+/* A name may end in a number too, so lines are held back until one shows that they have one weight. */
+static int read_lines(struct reader *r, const struct bee_profile_view *view)
+{
+	BEE_VEC(struct line) held = { 0 };
+	bool has_more = false;
+	struct line line;
+	int result = 0;
+
+	while (!has_more && next_line(r->import, &line)) {
+		bee_vec_push(&held, line);
+		has_more = !has_two_weights(line);
+	}
+	if (!held.len) {
+		r->import->line = 0;
+		return bee_import_fail(r->import,
+				       "holds no stacks; check the command that made it");
+	}
+	if (!has_more)
+		result = begin_comparison(r, view);
+	for (size_t i = 0; i < held.len && result == 0; i++)
+		result = read_line(r, held.at[i]);
+	bee_vec_free(&held);
+	while (result == 0 && next_line(r->import, &line))
+		result = read_line(r, line);
+	return result;
 }
 
 /* The file does not say what it weighs. --view does, in the units that beeread writes. */
@@ -177,22 +255,12 @@ int bee_import_folded(struct bee_import *import)
 {
 	struct bee_profile_view view = view_of(import->view);
 	struct reader r = { import, view.unit == BEE_UNIT_NS ? BEE_NS_PER_US : 1, .previous = "" };
-	size_t length;
-	int result = 0;
+	int result;
 
 	import->profile->has_folded = true;
 	import->default_view = bee_profile_add_view(import->profile, &view);
-	for (char *line; !result && (line = bee_import_line(import, &length));)
-		if (length && line[strspn(line, " \t")] != '#')
-			result = read_line(&r, line, length);
+	result = read_lines(&r, &view);
 	import->line = 0;
-	if (!result && !r.nr_stacks)
-		result = bee_import_fail(import, "holds no stacks; check the command that made it");
-	if (!result && r.nr_stacks > 1 && r.nr_ending_in_number == r.nr_stacks)
-		bee_warn(
-			"every line of %s ends in two numbers, and the first was read as part of a "
-			"name; to compare profiles, give the two files with --base and -i",
-			import->path);
 	bee_intern_free(&r.spellings);
 	bee_vec_free(&r.locations);
 	bee_vec_free(&r.steps);

@@ -11,6 +11,7 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
+#include "import/foreign.h"
 
 #define READ_BYTES ((unsigned int)BEE_MIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -108,7 +109,7 @@ static bool looks_binary(const struct bee_buf *bytes)
 	return false;
 }
 
-int bee_import(struct bee_import *import)
+static int import_by_content(struct bee_import *import)
 {
 	char *text = without_mark(bee_buf_text(&import->bytes));
 
@@ -124,6 +125,30 @@ int bee_import(struct bee_import *import)
 	if (bee_is_jemalloc(text + strspn(text, " \t\r\n")))
 		return bee_import_jemalloc(import);
 	return bee_import_folded(import);
+}
+
+int bee_import(struct bee_import *import)
+{
+	const char *first = bee_buf_text(&import->bytes), *text = without_mark((char *)first);
+	/* Asked first, since importers write in the bytes. Folded stacks may begin with anything. */
+	const struct bee_foreign_kind *kind =
+		bee_foreign_kind_of(text, import->bytes.len - (size_t)(text - first));
+
+	if (import_by_content(import) == 0)
+		return 0;
+	import->line = 0;
+	return !kind ? -1 :
+		       bee_import_fail(import, "is %s, which beeread does not read; %s", kind->name,
+				       kind->remedy);
+}
+
+int bee_import_begin_base(struct bee_import *import)
+{
+	if (!import->is_alone)
+		return bee_import_fail(
+			import, "is a comparison already; give it alone, with -i and no --base");
+	import->profile->nr_base_inputs = 1;
+	return 0;
 }
 
 char *bee_import_line(struct bee_import *import, size_t *length)

@@ -19,6 +19,7 @@ struct bee_import {
 	struct bee_buf bytes; /* followed by a NUL; importers may write in them */
 	int64_t mtime_s; /* 0 for a pipe */
 	const char *view; /* --view, which tells what folded weights mean; or NULL */
+	bool is_alone; /* there is no other input, and no base */
 	const struct bee_naming_options *naming;
 	struct bee_profile *profile;
 	struct bee_error *err;
@@ -47,6 +48,8 @@ int bee_import_folded(struct bee_import *import);
 char *bee_import_line(struct bee_import *import, size_t *length);
 /* Fails with "PATH:LINE: ...", or with "PATH: ..." before any line. */
 int bee_import_fail(const struct bee_import *import, const char *format, ...) BEE_PRINTF(2, 3);
+/* For a file that holds a comparison: the views that are added from now on are its base. */
+int bee_import_begin_base(struct bee_import *import);
 /* Counts a stack of @depth frames against the limits. */
 int bee_import_count_stack(struct bee_import *import, size_t depth);
 /* The kind of a frame of which only the name is known. */

@@ -2,6 +2,7 @@
 /* pprof's Profile message. Its parts come in any order, so each kind gets a pass of its own. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "analysis/metrics.h"
@@ -50,11 +51,11 @@ struct reader {
 	BEE_VEC(uint32_t) locations;
 	BEE_VEC(uint32_t) path;
 	struct {
-		uint32_t view;
+		uint32_t view, base_view;
 		double scale;
 	} types[MAX_TYPES];
 	size_t nr_types;
-	bool is_damaged;
+	bool is_comparison, is_damaged;
 };
 
 static bool next_field(struct bee_cursor *message, struct field *field)
@@ -290,6 +291,7 @@ struct sample {
 	struct bee_profile_thread thread;
 	int64_t values[MAX_TYPES];
 	size_t nr_values, depth;
+	bool is_marked_as_base;
 };
 
 static void read_label(struct reader *r, struct bee_cursor message, struct sample *sample)
@@ -299,6 +301,8 @@ static void read_label(struct reader *r, struct bee_cursor message, struct sampl
 
 	if (!strcmp(key, "thread") || !strcmp(key, "thread_name") || !strcmp(key, "comm"))
 		sample->thread.name = text_id(r, label.at[LABEL_TEXT]);
+	else if (!strcmp(key, "pprof::base"))
+		sample->is_marked_as_base = true;
 	else if (!strcmp(key, "group"))
 		sample->thread.group = text_id(r, label.at[LABEL_TEXT]);
 	else if (!strcmp(key, "process"))
@@ -339,6 +343,26 @@ static uint32_t stack_of_path(struct reader *r)
 	return stack;
 }
 
+/* The first negative weight shows it to be one. */
+static int begin_comparison(struct reader *r, const struct sample *sample)
+{
+	if (bee_import_begin_base(r->import) < 0)
+		return -1;
+	r->is_comparison = true;
+	for (size_t i = 0; i < r->nr_types; i++) {
+		struct bee_profile_view view = r->profile->views.at[r->types[i].view];
+
+		r->types[i].base_view = bee_profile_add_view(r->profile, &view);
+	}
+	/* pprof's -base subtracts, where its -diff_base keeps both sides. */
+	if (!sample->is_marked_as_base)
+		bee_report_note(
+			&r->profile->report,
+			"the input holds only changes, so the base is what shrank, and the "
+			"rest what grew; for both sides, give the two profiles with --base and -i");
+	return 0;
+}
+
 static int read_sample(struct reader *r, struct bee_cursor message)
 {
 	struct sample sample = { 0 };
@@ -363,12 +387,13 @@ static int read_sample(struct reader *r, struct bee_cursor message)
 	if (sample.thread.name || sample.thread.group || sample.thread.pid || sample.thread.tid)
 		thread = bee_profile_add_thread(r->profile, &sample.thread);
 	for (size_t i = 0; i < sample.nr_values; i++) {
-		if (sample.values[i] < 0)
-			return bee_import_fail(r->import,
-					       "has negative weights, so it is a difference; "
-					       "give the two profiles with --base and -i");
-		bee_profile_add_weight(r->profile, r->types[i].view, thread, stack, 0,
-				       (double)sample.values[i] * r->types[i].scale);
+		double weight = (double)sample.values[i] * r->types[i].scale;
+
+		if (weight < 0 && !r->is_comparison && begin_comparison(r, &sample) < 0)
+			return -1;
+		bee_profile_add_weight(r->profile,
+				       weight < 0 ? r->types[i].base_view : r->types[i].view,
+				       thread, stack, 0, fabs(weight));
 	}
 	return 0;
 }
