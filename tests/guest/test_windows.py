@@ -36,6 +36,26 @@ def test_a_priority_stall_trips_the_flight_recorder(guest, workdir):
     assert not (workdir / "out.2.txt").exists()
 
 
+@pytest.mark.needs("TRACEPOINTS", "SMP")
+def test_a_triggered_window_holds_the_end_of_its_stall(guest, workdir):
+    stall = guest.compile("stall")
+    guest.run(
+        BACKGROUND
+        + WAIT_FOR
+        + f"""
+        taskset -p 2 $$
+        {stall} victim &
+        sleep 0.5
+        start_recording -p $! --flight-record=1s --trigger-latency 500ms -o out.txt
+        {stall} hog 2500
+        wait_for out.1.txt
+        end_recording
+        """
+    )
+    report = (workdir / "out.1.txt").read_text()
+    assert float(re.search(r"victim \(\d+\) waited ([\d.]+) s .* hog", report)[1]) > 2, report
+
+
 @pytest.mark.needs("TRACEPOINTS")
 def test_a_window_is_short_and_complete_in_itself(guest, beeread, workdir):
     guest.run(

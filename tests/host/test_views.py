@@ -302,7 +302,7 @@ def test_the_report_on_threads(replay):
         ["20", "hog", "55.0 ms", "10.0 ms", "15.0 ms", "0 ns", "2", "0"],
     ]
     assert table(report, "Longest waits for a CPU")[0] == (
-        ["10", "app", "20.0 ms", "60.0 ms", "preemption", "0", "20.0 ms", "hog (20)"]
+        ["10", "app", "20.0 ms", "60.0 ms", "preemption", "0", "20.0 ms", "hog (20)", "exact"]
     )
     assert table(report, "Top blocking stacks")[0][-1] == "lock < main"
     assert table(report, "Top wakers")[0] == ["10", "app", "30.0 ms", "1", "hog (20)"]
@@ -342,6 +342,21 @@ def test_a_stall_is_blamed_on_the_cpu_where_the_thread_queued(replay):
     capture.add("trigger", 61 * MS, thread=victim, waited=51 * MS)
     report = replay(capture).stdout
     assert "victim (20) waited 51.0 ms for CPU 0 from 10.0 ms on; it was held by hog (10)" in report
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_a_trigger_in_mid_stall_reports_all_that_is_known_of_it(replay, ends):
+    capture, hog = begin("hog")
+    victim = capture.thread(20, "victim")
+    capture.waiting(0, victim)
+    capture.waking(10 * MS, hog, victim)
+    capture.add("trigger", 477 * MS, thread=victim, waited=467 * MS)
+    capture.sample(810 * MS, hog)
+    if ends:
+        capture.switch(810 * MS, hog, victim)
+    report = replay(capture).stdout
+    assert f"victim (20) waited {'' if ends else 'at least '}800 ms for CPU 0" in report
+    assert ("at least" in report.split("Longest waits for a CPU")[1]) != ends
 
 
 def test_the_report_on_cpus_and_counters(replay):

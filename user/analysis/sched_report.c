@@ -165,6 +165,7 @@ static void report_stalls(struct reporting *r)
 		{ "cpu", "CPU", BEE_UNIT_ID },
 		{ "held", "Held for", BEE_UNIT_NS },
 		{ "holder", "Held by", BEE_UNIT_TEXT },
+		{ "length", "Length", BEE_UNIT_TEXT },
 	};
 	struct bee_table *table =
 		add_table(r, "stalls", "Longest waits for a CPU", columns, BEE_ARRAY_LEN(columns));
@@ -180,6 +181,7 @@ static void report_stalls(struct reporting *r)
 			BEE_NUMBER(stall->cpu),
 			BEE_NUMBER(stall->holder.held_ns),
 			BEE_TEXT(holder_of(r, stall)),
+			BEE_TEXT(stall->is_partial ? "at least" : "exact"),
 		};
 
 		bee_table_add_row(table, cells);
@@ -195,7 +197,8 @@ static void report_trigger(struct reporting *r)
 		return;
 	waiter = bee_strdup(
 		with_tid(r, bee_timeline_thread_name(r->timeline, stall->thread), stall->thread));
-	text = bee_format("%s waited %s for CPU %u from %s on%s%s", waiter,
+	text = bee_format("%s waited %s%s for CPU %u from %s on%s%s", waiter,
+			  stall->is_partial ? "at least " : "",
 			  bee_amount(BEE_UNIT_NS, (double)stall->waited_ns).text, stall->cpu,
 			  bee_amount(BEE_UNIT_NS, time_of(r, stall)).text,
 			  stall->holder.held_ns ? "; it was held by " : "", holder_of(r, stall));

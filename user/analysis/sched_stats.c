@@ -11,6 +11,7 @@ struct measuring {
 	struct bee_states states;
 	struct bee_holders holders;
 	BEE_VEC(uint32_t) last_queues; /* by thread: the CPU of its latest wait for one */
+	bool awaits_trigger; /* the wait that tripped it is its thread's next to end */
 };
 
 static void add_to_tally(struct bee_tallies *tallies, struct bee_tally part)
@@ -40,15 +41,39 @@ static void rank_stall(struct bee_stall *longest, struct bee_stall stall)
 	longest[place] = stall;
 }
 
+static struct bee_stall stall_of(const struct bee_interval *interval)
+{
+	return (struct bee_stall){
+		.thread = interval->thread,
+		.cpu = interval->cpu,
+		.start_ns = interval->start_ns,
+		.waited_ns = interval->end_ns - interval->start_ns,
+		.was_preempted = interval->activity == BEE_PREEMPTED,
+		.is_partial = interval->ending != BEE_ENDED || interval->is_clipped,
+	};
+}
+
+/* The trigger's own event tells only how long the wait was so far. */
+static void complete_trigger(struct measuring *m, const struct bee_interval *interval)
+{
+	struct bee_stall *stall = &m->stats->trigger;
+
+	m->awaits_trigger = false;
+	if (!bee_waits_for_cpu(interval) || interval->end_ns < stall->start_ns + stall->waited_ns)
+		return;
+	stall->cpu = interval->cpu;
+	stall->waited_ns = interval->end_ns - stall->start_ns;
+	stall->is_partial = interval->ending != BEE_ENDED ||
+			    (interval->is_clipped && !interval->earlier_ns);
+	find_holder(m, stall);
+}
+
 static void add_stall(struct measuring *m, const struct bee_interval *interval,
 		      struct bee_thread_stats *thread)
 {
-	struct bee_stall stall = { interval->thread, interval->cpu, interval->start_ns,
-				   interval->end_ns - interval->start_ns,
-				   interval->activity == BEE_PREEMPTED };
+	struct bee_stall stall = stall_of(interval);
 	/* One that was not seen whole would flatter the percentiles. */
-	bool is_latency = !stall.was_preempted && interval->ending == BEE_ENDED &&
-			  !interval->is_clipped;
+	bool is_latency = !stall.was_preempted && !stall.is_partial;
 	bool is_worst = is_latency && stall.waited_ns > thread->worst.waited_ns;
 	bool is_long = stall.waited_ns > m->stats->longest[BEE_LONGEST_WAITS - 1].waited_ns;
 
@@ -71,6 +96,8 @@ static void add_interval(void *context, const struct bee_interval *interval)
 
 	if (bee_waits_for_cpu(interval))
 		*bee_vec_slot(&m->last_queues, interval->thread) = interval->cpu;
+	if (m->awaits_trigger && interval->thread == m->stats->trigger.thread)
+		complete_trigger(m, interval);
 	if (!bee_interval_is_shown(m->timeline, interval))
 		return;
 	thread->ns[interval->activity] += ns;
@@ -154,6 +181,7 @@ static void add_trigger(struct measuring *m, const struct bee_event *event)
 					      *bee_vec_slot(&m->last_queues, stall->thread);
 	stall->waited_ns = BEE_MIN(event->trigger.waited_ns, event->time_ns);
 	stall->start_ns = event->time_ns - stall->waited_ns;
+	stall->is_partial = m->awaits_trigger = now->activity != BEE_RUNNING;
 	find_holder(m, stall);
 }
 

@@ -14,6 +14,7 @@ struct bee_stall {
 	uint32_t thread, cpu;
 	uint64_t start_ns, waited_ns;
 	bool was_preempted;
+	bool is_partial; /* its start or its end was not seen, so it lasted at least this long */
 	struct bee_holder holder;
 	const char *holder_name; /* as it was then */
 };

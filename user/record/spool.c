@@ -48,8 +48,8 @@ static void trim(struct bee_spool *spool, uint64_t time_ns)
 	uint64_t bytes = size_of(&spool->segments.at[first]);
 
 	while (first &&
-	       (!config->keep_ns ||
-		time_ns - spool->segments.at[first].start_ns < config->keep_ns) &&
+	       (!config->keep_ns || (spool->pinned_ns ?: time_ns) <
+					    spool->segments.at[first].start_ns + config->keep_ns) &&
 	       (bytes += size_of(&spool->segments.at[first - 1])) <=
 		       BEE_MIN(limit_bytes, spool->disk_bytes))
 		first--;

@@ -21,6 +21,7 @@ struct bee_spool {
 	char *capture_path; /* the spool's own */
 	uint64_t disk_bytes; /* what the disk can spare for a flight recorder's window */
 	bool has_been_clipped; /* by that */
+	uint64_t pinned_ns; /* if not 0, the window is counted back from here, and grows after it */
 	BEE_VEC(struct bee_spooled) segments; /* oldest first; the last is being written */
 };
 

@@ -119,7 +119,9 @@ static void check_wait(struct bee_translator *translator, struct bee_thread *thr
 		&(struct bee_event){
 			BEE_EVENT_TRIGGER, .time_ns = time_ns,
 			.trigger = { bee_thread_id(translator, thread, time_ns), waited_ns } });
-	translator->is_triggered = true;
+	translator->trigger.tid = thread->tid;
+	translator->trigger.since_ns = thread->wait.since_ns;
+	translator->trigger.tripped_ns = time_ns;
 	translator->trigger_from_ns = UINT64_MAX;
 }
 

@@ -35,7 +35,11 @@ struct bee_translator {
 	uint64_t delivered, lost, samples; /* records */
 	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
-	bool is_triggered; /* for the owner to clear */
+	/* The wait that tripped it; for the owner to clear. */
+	struct {
+		uint32_t tid; /* 0 if none has */
+		uint64_t since_ns, tripped_ns;
+	} trigger;
 };
 
 /* Reads the kernel's symbols, which takes a while. */

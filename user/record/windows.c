@@ -17,6 +17,7 @@
 /* A machine that stalls all the time must not fill the disk. */
 #define MAX_TRIGGERED 20
 #define SIZED_HOLDOFF_NS (10 * BEE_NS_PER_S)
+#define MAX_STALL_WAIT_NS (5 * BEE_NS_PER_S)
 #define WRITER_NICENESS 5
 /* The rest of the room is for copies of the window, and their outputs. */
 #define WINDOW_SHARE_OF_ROOM 4
@@ -194,13 +195,25 @@ static void rearm(struct bee_windows *windows)
 	struct bee_session *session = windows->session;
 	uint64_t keep_ns = windows->spool.config->keep_ns;
 
-	session->translator.is_triggered = false;
+	session->translator.trigger.tid = 0;
 	if (++windows->nr_triggered < MAX_TRIGGERED)
 		session->translator.trigger_from_ns =
 			session->handled_ns + (keep_ns ? keep_ns + keep_ns / 4 : SIZED_HOLDOFF_NS);
 	else
 		bee_say("the trigger has tripped %d times, and is now off; SIGUSR1 still writes the window",
 			MAX_TRIGGERED);
+}
+
+/* A window that ended in mid-stall would make the stall look shorter than it was. */
+static bool awaits_end_of_stall(const struct bee_session *session)
+{
+	const struct bee_translator *translator = &session->translator;
+	const struct bee_thread *thread =
+		bee_map_get_ptr(&translator->tasks.threads, translator->trigger.tid);
+
+	return thread && thread->wait.is_known &&
+	       thread->wait.since_ns == translator->trigger.since_ns &&
+	       session->handled_ns < translator->trigger.tripped_ns + MAX_STALL_WAIT_NS;
 }
 
 /* NULL if all are busy. Waiting for one would hold up the recording. */
@@ -225,7 +238,9 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 		windows->next_flush_ns += windows->spool.config->every_ns;
 		windows->is_requested = true;
 	}
-	if (session->translator.is_triggered) {
+	if (session->translator.trigger.tid)
+		windows->spool.pinned_ns = session->translator.trigger.tripped_ns;
+	if (session->translator.trigger.tid && !awaits_end_of_stall(session)) {
 		bee_say("a thread waited for a CPU longer than --trigger-latency; writing the window");
 		rearm(windows);
 		windows->is_requested = true;
@@ -243,6 +258,7 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 		return -1;
 	write_in_child(windows, writer, err);
 	windows->is_requested = windows->is_put_off = false;
+	windows->spool.pinned_ns = 0;
 	if (windows->spool.config->every_ns)
 		bee_spool_drop(&windows->spool);
 	return 0;
