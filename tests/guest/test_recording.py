@@ -148,6 +148,21 @@ def test_exit_status_is_the_commands(guest, workdir):
     assert done.stdout.split() == ["127", "126", "125", "out.svg", "earlier", "7", "143", "0"]
 
 
+@pytest.mark.needs("TRACEPOINTS")
+def test_a_process_that_was_not_followed_gets_a_remedy_that_works(guest, workdir):
+    done = guest.run(
+        f"""
+        {guest.compile("three_to_one")} 1000 &
+        beeread -D x.bee -- sleep 0.5 2> /dev/null
+        beeread -i x.bee -p $! -o left-out.folded
+        beeread -p $! -d 1s -o followed.folded 2> /dev/null
+        """
+    )
+    assert "followed only process" in done.stderr and "record them with -p" in done.stderr
+    assert "no sample found" not in done.stderr
+    assert Stacks.read(workdir / "followed.folded").through("main")
+
+
 def test_standard_output_carries_only_the_output(guest):
     done = guest.run(
         f"beeread -o - --format folded -- sh -c 'echo noise; {guest.compile('three_to_one')} 0.4'"

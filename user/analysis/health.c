@@ -84,6 +84,22 @@ static uint32_t shown_stack(struct bee_timeline *timeline, const struct bee_even
 	return bee_timeline_shows_thread(timeline, thread) ? stack : 0;
 }
 
+static bool shows_only_unfollowed(struct bee_timeline *timeline)
+{
+	bool shows_any = false;
+
+	if (!timeline->capture->machine.followed_pid || !timeline->filter->rules.len)
+		return false;
+	for (uint32_t thread = 1; thread < timeline->capture->threads.len; thread++) {
+		if (!bee_timeline_shows_thread(timeline, thread))
+			continue;
+		if (bee_timeline_process_of(timeline, thread)->flags & BEE_PROCESS_FOLLOWED)
+			return false;
+		shows_any = true;
+	}
+	return shows_any;
+}
+
 static void measure(struct bee_timeline *timeline, struct bee_health *health)
 {
 	struct bee_gaps gaps = { count_gap, health };
@@ -109,6 +125,7 @@ static void measure(struct bee_timeline *timeline, struct bee_health *health)
 		}
 	}
 	bee_gaps_finish(&gaps, timeline->end_ns);
+	health->shows_only_unfollowed = shows_only_unfollowed(timeline);
 	count_stops(health, timeline->capture, uses.at, uses.len);
 	bee_vec_free(&uses);
 }

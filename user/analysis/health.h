@@ -18,6 +18,7 @@ struct bee_health {
 	uint64_t idle_samples;
 	uint64_t slowed_samples; /* taken at a lower rate, for --max-overhead */
 	uint32_t max_slowdown;
+	bool shows_only_unfollowed; /* the filters leave threads, but none that had stacks taken */
 	uint32_t cutoff; /* enum bee_cutoff */
 	uint32_t overhead_ppm; /* 0 if not known */
 	uint64_t user_stacks; /* whole or cut; of samples, switches and wakings */

@@ -203,6 +203,12 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
 	note_file(timeline, report);
+	if (timeline->health->shows_only_unfollowed)
+		bee_report_note(
+			report,
+			"these threads have no stacks, as the recording followed only process "
+			"%u; record them with -p, or record the whole machine",
+			timeline->capture->machine.followed_pid);
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
 	bee_namer_add_notes(timeline->namer, report);

@@ -58,10 +58,10 @@ void bee_summarize_timeline(struct bee_timeline *timeline)
 	say_counts(timeline, health);
 	if (timeline->filter->rules.len && !health->events[BEE_EVENT_THREAD])
 		bee_say("no thread passes the filters; -I without them lists the processes");
-	else if (timeline->filter->view == BEE_VIEW_CPU &&
+	else if (!health->shows_only_unfollowed && timeline->filter->view == BEE_VIEW_CPU &&
 		 (timeline->capture->machine.recorded & BEE_RECORDED_SAMPLES) &&
 		 health->events[BEE_EVENT_SAMPLE] == health->idle_samples)
-		bee_say("no sample found a program running; record for longer, or raise -F");
+		bee_say("no sample found a program running; record with --off-cpu to see where it waits, or raise -F if its work is brief");
 	bee_health_add_notes(timeline, &report);
 	bee_vec_for_each(note, &report.notes)
 		bee_say("%s", *note);

@@ -85,6 +85,12 @@ int bee_probe_parse(const char *name, struct bee_error *err, struct bee_perf_eve
 	free(spec.first);
 	*out = (struct bee_perf_event){ PERF_TYPE_TRACEPOINT,
 					spec.kind >= UPROBE ? BEE_EVENT_PER_TASK : 0, .period = 1 };
+	/* It would pass for a tracepoint, which the kernel would then be blamed for lacking. */
+	if (*name && !strncmp(name + 1, "retprobe:", strlen("retprobe:")))
+		return bee_fail_usage(
+			err,
+			"beeread has no return probes; %cprobe:%s takes the same callers, at the entry",
+			*name, strchr(name, ':') + 1);
 	if (is_whole)
 		return 0;
 	return spec.kind != TRACEPOINT ?
