@@ -93,6 +93,7 @@ static void stop_cpu(struct bee_cpu *cpu)
 	unsigned int i;
 
 	for (i = 0; i < BEE_MAX_SAMPLERS; i++) {
+		bee_clock_stop(&cpu->clocks[i]);
 		release(cpu->samplers[i]);
 		cpu->samplers[i] = NULL;
 	}
@@ -126,6 +127,13 @@ static int start_cpu(struct bee_session *session, unsigned int number, struct be
 	for (i = 0; i < config->nr_samplers; i++) {
 		if (is_per_task(&config->samplers[i]))
 			continue;
+		if (bee_is_cpu_clock(&config->samplers[i])) {
+			int error = bee_clock_start(&cpu->clocks[i], &session->samplers[i], number);
+
+			if (error)
+				return error;
+			continue;
+		}
 		counter = create(&config->samplers[i], number, NULL, &session->samplers[i]);
 		if (IS_ERR(counter))
 			return PTR_ERR(counter);
@@ -144,6 +152,11 @@ int bee_counters_start(struct bee_session *session, unsigned int number)
 	if (error)
 		stop_cpu(cpu);
 	return error;
+}
+
+void bee_counters_stop_cpu(struct bee_session *session, unsigned int number)
+{
+	stop_cpu(per_cpu_ptr(session->cpus, number));
 }
 
 bool bee_counters_are_live(const struct bee_session *session, unsigned int cpu)

@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "self_ipi.h"
 #include "session.h"
 
 #define MAX_STRUCT_BYTES 4096
@@ -29,6 +30,8 @@ static int bee_open(struct inode *inode, struct file *file)
 
 	if (error)
 		return error;
+	if (!bee_self_ipi_works())
+		return -ETIME;
 	if (!atomic_add_unless(&nr_sessions, 1, BEE_MAX_SESSIONS))
 		return -EBUSY;
 	file->private_data = bee_session_create();
@@ -97,6 +100,28 @@ static int add_memo(struct bee_session *session, const void __user *user)
 	return error;
 }
 
+static int spare_cpus(struct bee_session *session, const void __user *user)
+{
+	struct bee_cpu_set *set = kmalloc(sizeof(*set), GFP_KERNEL);
+	int error = set ? get_struct(set, sizeof(*set), user) : -ENOMEM;
+
+	if (!error)
+		error = bee_session_spare_cpus(session, set);
+	kfree(set);
+	return error;
+}
+
+static int tell_followed_cpus(struct bee_session *session, void __user *user)
+{
+	struct bee_cpu_set *set = kzalloc(sizeof(*set), GFP_KERNEL);
+	int error = set ? bee_session_followed_cpus(session, set) : -ENOMEM;
+
+	if (!error)
+		error = put_struct(user, set, sizeof(*set));
+	kfree(set);
+	return error;
+}
+
 static long bee_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct bee_session *session = file->private_data;
@@ -132,6 +157,10 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		error = get_struct(&data.regs, sizeof(data.regs), user) ?:
 				bee_session_thread_regs(session, &data.regs);
 		return error ?: put_struct(user, &data.regs, sizeof(data.regs));
+	case BEE_IOCTL_SPARE_CPUS:
+		return spare_cpus(session, user);
+	case BEE_IOCTL_FOLLOWED_CPUS:
+		return tell_followed_cpus(session, user);
 	default:
 		return -ENOTTY;
 	}

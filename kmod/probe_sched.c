@@ -36,6 +36,8 @@ static void write_counters(const struct bee_session *session)
 	unsigned long flags;
 	unsigned int i;
 
+	if (READ_ONCE(cpu->is_spared))
+		return;
 	ring = bee_ring_enter(session->rings[BEE_RING_EVENTS], BEE_CLASS_SCHED, &flags);
 	if (!ring)
 		return;

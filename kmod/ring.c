@@ -161,7 +161,8 @@ static void catch_up(struct bee_ring *ring)
 	if ((s32)(ring->head - ring->next_wake_head) >= 0) {
 		ring->next_wake_head = ring->head + ring->size_bytes / 8;
 		/* A CPU on its way offline may never run it, and bee_ring_finish() waits for it. */
-		if (bee_ring_wants_reader(ring) && cpu_active(smp_processor_id())) {
+		if (bee_ring_wants_reader(ring) && cpu_active(smp_processor_id()) &&
+		    !READ_ONCE(this_cpu_ptr(ring->session->cpus)->is_spared)) {
 			ring->is_waking = ring->has_woken = true;
 			irq_work_queue(&ring->wake);
 			ring->is_waking = false;

@@ -201,15 +201,23 @@ static bool is_set_up(struct bee_session *session)
 	return smp_load_acquire(&session->phase) != BEE_PHASE_OPEN;
 }
 
+/* A spared CPU gets only its rings, and one call to learn who runs there. */
 static int take_up_cpu(struct bee_session *session, unsigned int cpu)
 {
-	int error = allocate_for_cpu(session, cpu) ?: bee_counters_start(session, cpu);
+	struct bee_cpu *state = per_cpu_ptr(session->cpus, cpu);
+	int error;
 
+	if (state->is_spared ? state->is_announced : bee_counters_are_live(session, cpu))
+		return 0;
+	error = allocate_for_cpu(session, cpu);
+	if (!error && !state->is_spared)
+		error = bee_counters_start(session, cpu);
 	/* It may have just gone offline again, or not yet be fully up. */
 	if (error)
 		return error == -ENODEV ? 0 : error;
 	smp_call_function_single(cpu, bee_ring_announce_task,
 				 per_cpu_ptr(session->rings[BEE_RING_EVENTS], cpu), true);
+	state->is_announced = true;
 	session->hotplugs += session->phase == BEE_PHASE_RUNNING;
 	return 0;
 }
@@ -226,7 +234,7 @@ static int take_up_cpus(struct bee_session *session)
 	session->unserved_cpus = 0;
 	bee_hold_cpus_for_perf();
 	for_each_online_cpu(cpu) {
-		error = bee_counters_are_live(session, cpu) ? 0 : take_up_cpu(session, cpu);
+		error = take_up_cpu(session, cpu);
 		session->unserved_cpus += !!error;
 		first_error = first_error ?: error;
 	}
@@ -293,6 +301,8 @@ int bee_session_stop(struct bee_session *session)
 
 	mutex_lock(&session->lock);
 	if (session->phase == BEE_PHASE_RUNNING) {
+		/* So that a CPU that has only just come online is counted, and reports its losses. */
+		take_up_cpus(session);
 		unhook(session);
 		error = 0;
 	}
@@ -327,6 +337,50 @@ void bee_session_status(struct bee_session *session, struct bee_status *status)
 	mutex_unlock(&session->lock);
 	bee_thread_stacks_look_up();
 	status->now_ns = ktime_get_mono_fast_ns();
+}
+
+int bee_session_spare_cpus(struct bee_session *session, const struct bee_cpu_set *set)
+{
+	unsigned int cpu;
+
+	if (!is_set_up(session) || set->reserved)
+		return -EINVAL;
+	mutex_lock(&session->lock);
+	for_each_possible_cpu(cpu) {
+		bool is_spared = bee_cpu_set_has(set, cpu);
+
+		WRITE_ONCE(per_cpu_ptr(session->cpus, cpu)->is_spared, is_spared);
+		if (is_spared)
+			bee_counters_stop_cpu(session, cpu);
+	}
+	mutex_unlock(&session->lock);
+	return 0;
+}
+
+int bee_session_followed_cpus(struct bee_session *session, struct bee_cpu_set *set)
+{
+	struct task_struct *process, *task;
+	struct cpumask *allowed;
+	unsigned int cpu;
+
+	if (!is_set_up(session))
+		return -EINVAL;
+	allowed = kzalloc(cpumask_size(), GFP_KERNEL);
+	if (!allowed)
+		return -ENOMEM;
+	rcu_read_lock();
+	for_each_process(process) {
+		if (!bee_filter_follows(session, process))
+			continue;
+		for_each_thread(process, task)
+			if (!task->exit_state)
+				cpumask_or(allowed, allowed, bee_task_affinity(task));
+	}
+	rcu_read_unlock();
+	for_each_cpu(cpu, allowed)
+		bee_cpu_set_add(set, cpu);
+	kfree(allowed);
+	return 0;
 }
 
 int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo)

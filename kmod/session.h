@@ -7,8 +7,10 @@
 #include <linux/notifier.h>
 #include <linux/wait.h>
 
+#include "clock.h"
 #include "compat/compat.h"
 #include "ring.h"
+#include "sampler.h"
 
 enum bee_phase { BEE_PHASE_OPEN, BEE_PHASE_SET_UP, BEE_PHASE_RUNNING, BEE_PHASE_STOPPED };
 
@@ -17,14 +19,12 @@ struct bee_cpu {
 	struct perf_event
 		*sentinel; /* counts nothing, but tells whether the CPU has been offline */
 	struct perf_event *samplers[BEE_MAX_SAMPLERS];
+	struct bee_clock clocks[BEE_MAX_SAMPLERS]; /* in place of those that are cpu-clock */
+	struct bee_skipped skipped[BEE_MAX_SAMPLERS];
 	struct perf_event __rcu *counters[BEE_MAX_COUNTERS];
 	struct bee_kernel_memos *kernel_memos; /* NULL until the CPU has been seen online */
-};
-
-/* The context of a sampler's overflow handler. */
-struct bee_sampler {
-	struct bee_session *session;
-	unsigned int index;
+	bool is_spared; /* it gets no timer or counter, and sends no wakeup */
+	bool is_announced; /* its ring has had a RUNNING record */
 };
 
 /* User memos that probes may still be reading. */
@@ -73,6 +73,10 @@ int bee_session_set_up(struct bee_session *session, const struct bee_config *con
 int bee_session_start(struct bee_session *session);
 int bee_session_stop(struct bee_session *session);
 void bee_session_status(struct bee_session *session, struct bee_status *status);
+
+int bee_session_spare_cpus(struct bee_session *session, const struct bee_cpu_set *set);
+/* Adds to @set. */
+int bee_session_followed_cpus(struct bee_session *session, struct bee_cpu_set *set);
 
 int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo);
 int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs);

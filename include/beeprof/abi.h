@@ -152,6 +152,25 @@ struct bee_status {
 	__u32 reserved;
 };
 
+#define BEE_CPU_SET_SIZE 8192
+
+struct bee_cpu_set {
+	__u32 size;
+	__u32 reserved;
+	__u8 bits[BEE_CPU_SET_SIZE / 8];
+};
+
+static inline int bee_cpu_set_has(const struct bee_cpu_set *set, __u32 cpu)
+{
+	return cpu < BEE_CPU_SET_SIZE && set->bits[cpu / 8] >> cpu % 8 & 1;
+}
+
+static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
+{
+	if (cpu < BEE_CPU_SET_SIZE)
+		set->bits[cpu / 8] |= (__u8)(1 << cpu % 8);
+}
+
 #define BEE_IOCTL_TYPE 0xbe
 #define BEE_IOCTL_INFO _IO(BEE_IOCTL_TYPE, 0x80) /* struct bee_info */
 #define BEE_IOCTL_SETUP _IO(BEE_IOCTL_TYPE, 0x81) /* struct bee_config; once */
@@ -161,6 +180,10 @@ struct bee_status {
 #define BEE_IOCTL_STATUS _IO(BEE_IOCTL_TYPE, 0x84) /* struct bee_status */
 #define BEE_IOCTL_MEMO _IO(BEE_IOCTL_TYPE, 0x85) /* struct bee_memo, up to its last value */
 #define BEE_IOCTL_THREAD_REGS _IO(BEE_IOCTL_TYPE, 0x86) /* struct bee_thread_regs */
+/* Just these CPUs go without samplers and counters. The next status takes up any that has left it. */
+#define BEE_IOCTL_SPARE_CPUS _IO(BEE_IOCTL_TYPE, 0x87) /* struct bee_cpu_set */
+/* Once started: the CPUs on which some followed thread may run. */
+#define BEE_IOCTL_FOLLOWED_CPUS _IO(BEE_IOCTL_TYPE, 0x88) /* struct bee_cpu_set */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
@@ -279,13 +302,13 @@ struct bee_detail_record {
 
 /*
  * The detail is the sampler's index. Raw data follows, padded to a multiple of 8 bytes, with its
- * size in the number. Then comes a stack, unless the CPU was idle.
+ * size in the number. Then comes a stack, unless the CPU was idle and in no softirq.
  */
 struct bee_sample_record {
 	struct bee_record header;
 	__u32 slowdown; /* the rate has been halved this often, to keep to the overhead limit */
 	struct bee_task task;
-	__aligned_u64 period;
+	__aligned_u64 period; /* the events or nanoseconds that it stands for, however late it is */
 };
 
 enum bee_record_class { BEE_CLASS_SAMPLES, BEE_CLASS_SCHED, BEE_CLASS_TASKS, BEE_CLASS_DETAIL };

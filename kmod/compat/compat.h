@@ -44,6 +44,12 @@
 #define vm_flags_clear(vma, bits) ((vma)->vm_flags &= ~(bits))
 #endif
 
+#ifdef BEE_HAVE_CPUS_MASK
+#define bee_task_affinity(task) (&(task)->cpus_mask)
+#else
+#define bee_task_affinity(task) (&(task)->cpus_allowed)
+#endif
+
 #ifndef PF_IO_WORKER /* 5.5 */
 #define PF_IO_WORKER 0
 #endif

@@ -41,6 +41,26 @@ void (*const check)(void (*)(void *, struct task_struct *,
 			     bool)) = check_trace_callback_type_sched_process_exit;
 #endif
 
+#ifdef TRY_HRTIMER_SETUP /* 6.13 */
+#include <linux/hrtimer.h>
+void *const check = hrtimer_setup;
+#endif
+
+#ifdef TRY_HARD_HRTIMERS /* 5.4, and the real-time patches from 4.14 */
+#include <linux/hrtimer.h>
+const int check = HRTIMER_MODE_ABS_PINNED_HARD;
+#endif
+
+#ifdef TRY_IRQSAFE_HRTIMERS /* the real-time patches before 4.14 */
+#include <linux/hrtimer.h>
+const size_t check = offsetof(struct hrtimer, irqsafe);
+#endif
+
+#ifdef TRY_CPUS_MASK /* 5.3 */
+#include <linux/sched.h>
+const size_t check = offsetof(struct task_struct, cpus_mask);
+#endif
+
 #ifdef TRY_IPI_SEND /* 6.4 */
 #include <linux/cpumask.h>
 #include <trace/events/ipi.h>

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The module gives way before it takes a CPU over."""
 
-import itertools
 import json
-import statistics
 
 import pytest
 
@@ -22,21 +20,21 @@ def samples_in(log):
 def test_past_its_budget_the_rate_falls_and_the_weights_stay_right(guest, beeread, workdir):
     program = guest.compile("three_to_one", "-funwind-tables")
     done = guest.run(
-        f"beeread -F 2000 --max-overhead 0.1% -f no-sched --no-inlines -o x.bee -- {program} 2"
+        f"""beeread -F 2000 --max-overhead 0.1% -f no-sched --no-inlines -o x.bee \
+            -- chrt --fifo 1 {program} 2"""
     )
     assert "came at a lower rate" in done.stderr
     run(beeread, "-i", "x.bee", "-o", "out.folded", "-o", "out.ndjson", cwd=workdir)
     samples = samples_in(workdir / "out.ndjson")
-    weights = [sample.get("slowdown", 1) for sample in samples]
-    assert Stacks.read(workdir / "out.folded").total() == sum(weights)
-    assert [sample["period"] for sample in samples] == [weight * 500_000 for weight in weights]
-    # Each weighs the time that truly passed since the last. A busy host delays a few.
-    shares = [
-        (sample["time_ns"] - last["time_ns"]) / sample["period"]
-        for last, sample in itertools.pairwise(samples)
-        if sample.get("slowdown", 1) >= 4
-    ]
-    assert statistics.median(shares) == pytest.approx(1, abs=0.1)
+    weights = [sample["period"] / 500_000 for sample in samples]
+    # The first may stand for time before the start, which is left out.
+    total = Stacks.read(workdir / "out.folded").total()
+    assert sum(weights[1:]) < total <= sum(weights)
+    assert all(weight >= sample.get("slowdown", 1) for weight, sample in zip(weights, samples))
+    assert max(sample.get("slowdown", 1) for sample in samples) >= 4
+    # Together they weigh the time that truly passed, to within a slot at each end.
+    passed = samples[-1]["time_ns"] - samples[0]["time_ns"]
+    assert sum(weights[1:]) * 500_000 == pytest.approx(passed, abs=2 * 128e6)
 
 
 @pytest.mark.needs("x86_64")
@@ -104,6 +102,39 @@ def test_a_pmus_slow_interrupts_leave_the_machines_limit_as_it_was(guest):
     )
     during, after = map(int, done.stdout.split())
     assert during < after == 100000
+
+
+@pytest.mark.only_on("6.1-arm64", "debug-nmi")
+def test_the_limit_comes_back_after_recorders_that_overlap_and_are_killed(guest):
+    done = guest.run(
+        BACKGROUND
+        + f"""
+        echo 100000 > {MAX_RATE}
+        {guest.compile("three_to_one")} 1000 &
+        until_lowered() {{ while (( $(< {MAX_RATE}) == 100000 )); do sleep 0.1; done; }}
+        start_recording -d 1h -e cycles -F 499 -o first.bee
+        first=$recorder
+        until_lowered
+        start_recording -d 1h -e cycles -F 499 -o second.bee
+        kill -KILL $first
+        sleep 0.5
+        until_lowered
+        kill -KILL $recorder
+        for _ in {{1..100}}; do grep -qs beeread /proc/[0-9]*/comm || break; sleep 0.1; done
+        cat {MAX_RATE}
+        """
+    )
+    assert int(done.stdout) == 100000
+
+
+def test_past_its_budget_a_counter_is_thinned_and_keeps_its_total(guest, workdir):
+    script = "import mmap\nfor _ in range(10): mmap.mmap(-1, 4096 * 5000)[::4096] = bytes(5000)"
+    done = guest.run(
+        f"""beeread -e page-faults -F 5000 --max-overhead 0.1 -o out.folded \
+            -- /usr/bin/python3 -S -c '{script}'"""
+    )
+    assert "came at a lower rate" in done.stderr
+    assert Stacks.read(workdir / "out.folded").total() == pytest.approx(50000, rel=0.25)
 
 
 @pytest.mark.needs("EVENT_TRACING")

@@ -10,6 +10,8 @@ const struct bee_loss_name bee_loss_names[BEE_NR_LOSSES] = {
 	[BEE_LOSS_DAMAGE] = { "segments", "segments of the file" },
 	[BEE_LOSS_MARKS] = { "marks", "scopes and other marks" },
 	[BEE_LOSS_HEAPS] = { "heaps", "heaps, in whole or in part" },
+	[BEE_LOSS_ONLINE] = { "new-cpu", "moments on a CPU that came online" },
+	[BEE_LOSS_ISOLATED] = { "isolated-cpu", "moments on an isolated CPU" },
 };
 
 static void report_unfinished(struct bee_gaps *gaps, uint64_t end_ns)

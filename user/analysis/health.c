@@ -2,6 +2,7 @@
 #include "analysis/health.h"
 
 #include "analysis/gaps.h"
+#include "analysis/sample_time.h"
 #include "analysis/stack_text.h"
 
 static void count_gap(void *context, const struct bee_gap *gap)
@@ -112,11 +113,15 @@ static void measure(struct bee_timeline *timeline, struct bee_health *health)
 		++*bee_vec_slot(&uses, stack);
 		if (event->type == BEE_EVENT_SAMPLE) {
 			health->idle_samples += !event->thread && !event->sample.stack;
+			health->sampled_ns += bee_sample_ns(timeline, event);
+			health->late_ns += bee_sample_late_ns(timeline, event);
 			health->slowed_samples += event->sample.slowdown > 0;
 			health->max_slowdown =
 				BEE_MAX(health->max_slowdown, event->sample.slowdown);
 		} else if (event->type == BEE_EVENT_LOST) {
 			bee_gaps_add(&gaps, event);
+			if (event->lost.had_no_ring)
+				health->losses[event->lost.kind].without_ring += event->lost.count;
 		} else if (event->type == BEE_EVENT_END) {
 			health->produced = event->end.produced;
 			health->delivered = event->end.delivered;

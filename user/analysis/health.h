@@ -20,6 +20,8 @@ struct bee_health {
 	uint32_t max_slowdown;
 	bool shows_only_unfollowed; /* the filters leave threads, but none that had stacks taken */
 	uint32_t cutoff; /* enum bee_cutoff */
+	uint64_t sampled_ns; /* what a clock's samples stand for */
+	uint64_t late_ns; /* the part of that in which the timer was held off */
 	uint32_t overhead_ppm; /* 0 if not known */
 	uint64_t user_stacks; /* whole or cut; of samples, switches and wakings */
 	struct {
@@ -28,6 +30,7 @@ struct bee_health {
 	} stops[BEE_NR_STOPS];
 	struct {
 		uint64_t count;
+		uint64_t without_ring; /* those of them on a CPU that had just come online */
 		uint64_t unfinished_gaps; /* what they hide is not in the count */
 	} losses[BEE_NR_LOSSES];
 	uint64_t produced, delivered; /* 0 if not known */

@@ -54,12 +54,19 @@ static void add_count(struct bee_buf *text, uint64_t count)
 	bee_buf_add_text(text, bee_amount(BEE_UNIT_COUNT, (double)count).text);
 }
 
+static bool has_missed_mappings(const struct bee_health *health)
+{
+	return health->losses[BEE_LOSS_MAPPINGS].count || health->losses[BEE_LOSS_ONLINE].count ||
+	       health->losses[BEE_LOSS_ISOLATED].count;
+}
+
 static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop stop,
 			    struct bee_report *report)
 {
 	const struct bee_capture *capture = timeline->capture;
 	const struct bee_blame *blamed = timeline->health->stops[stop].blamed;
 	uint64_t stacks = timeline->health->stops[stop].stacks;
+	const char *remedy = stops[stop].remedy;
 	struct bee_buf text = { 0 };
 
 	add_count(&text, stacks);
@@ -75,8 +82,10 @@ static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop s
 		add_count(&text, blamed[i].stacks);
 		bee_buf_add_text(&text, ")");
 	}
+	if (stop == BEE_STOP_NO_MAPPING && has_missed_mappings(timeline->health))
+		remedy = "some mappings were missed";
 	bee_report_note(report, "%s: %s%s%s", bee_buf_text(&text), stops[stop].cause,
-			stops[stop].remedy ? "; " : "", stops[stop].remedy ?: "");
+			remedy ? "; " : "", remedy ?: "");
 	bee_vec_free(&text);
 }
 
@@ -106,14 +115,15 @@ static void note_commonest_cuts(const struct bee_timeline *timeline, struct bee_
 static void note_dropped_records(const struct bee_health *health, struct bee_report *report)
 {
 	struct bee_buf text = { 0 };
+	bool fell_behind = false;
 
 	for (size_t kind = 0; kind < BEE_NR_LOSSES; kind++) {
 		uint64_t count = health->losses[kind].count;
 		bool is_more = health->losses[kind].unfinished_gaps;
 
-		if (kind == BEE_LOSS_DAMAGE || kind == BEE_LOSS_MARKS || kind == BEE_LOSS_HEAPS ||
-		    (!count && !is_more))
+		if (kind >= BEE_LOSS_DAMAGE || (!count && !is_more))
 			continue;
+		fell_behind |= is_more || count > health->losses[kind].without_ring;
 		bee_buf_add_text(&text, text.len ? "; " : "");
 		if (count && (is_more || kind == BEE_LOSS_MAPPINGS))
 			bee_buf_add_text(&text, "at least ");
@@ -122,7 +132,10 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 		bee_buf_add_text(&text, count ? " " : "an unknown number of ");
 		bee_buf_add_text(&text, bee_loss_names[kind].what);
 	}
-	if (text.len)
+	if (text.len && !fell_behind)
+		bee_report_note(report, "lost %s on a CPU that had just come online",
+				bee_buf_text(&text));
+	else if (text.len)
 		bee_report_note(report,
 				"lost %s: beeread fell behind; raise --ring-size, lower -F, "
 				"or follow one process with -p",
@@ -169,6 +182,32 @@ static const char *const cutoffs[BEE_NR_CUTOFFS] = {
 	[BEE_CUTOFF_FAILURE] = "beeread failed, and said why at the time",
 };
 
+static void note_late_samples(const struct bee_health *health, struct bee_report *report)
+{
+	if (health->late_ns && health->late_ns >= health->sampled_ns / 100)
+		bee_report_note(
+			report,
+			"%s (%s) was sampled late, as when interrupts are off or a hypervisor has "
+			"the CPU; that time counts for the code that ran when the delay ended",
+			bee_amount(BEE_UNIT_NS, (double)health->late_ns).text,
+			bee_amount(BEE_UNIT_SHARE,
+				   (double)health->late_ns / (double)health->sampled_ns)
+				.text);
+}
+
+static void note_unwatched_cpus(const struct bee_health *health, struct bee_report *report)
+{
+	if (health->losses[BEE_LOSS_ONLINE].count)
+		bee_report_note(report, "a CPU came online; until it was taken up, it had no "
+					"samples, and stacks may be cut");
+	if (health->losses[BEE_LOSS_ISOLATED].count)
+		bee_report_note(
+			report,
+			"a followed thread was let onto an isolated CPU; until that was "
+			"taken up, it had no samples, and stacks may be cut; add the CPU to "
+			"the program's affinity beforehand, with taskset");
+}
+
 static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
 {
 	const struct bee_health *health = timeline->health;
@@ -202,6 +241,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_dropped_records(bee_health_of(timeline), report);
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
+	note_unwatched_cpus(timeline->health, report);
 	note_file(timeline, report);
 	if (timeline->health->shows_only_unfollowed)
 		bee_report_note(
@@ -209,6 +249,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 			"these threads have no stacks, as the recording followed only process "
 			"%u; record them with -p, or record the whole machine",
 			timeline->capture->machine.followed_pid);
+	note_late_samples(timeline->health, report);
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
 	bee_namer_add_notes(timeline->namer, report);

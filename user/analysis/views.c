@@ -7,6 +7,7 @@
 #include "analysis/health.h"
 #include "analysis/heap_notes.h"
 #include "analysis/projection.h"
+#include "analysis/sample_time.h"
 #include "analysis/sched_report.h"
 #include "analysis/scope_views.h"
 #include "analysis/time_views.h"
@@ -44,7 +45,7 @@ static void fill_cpu(struct bee_projection *projection)
 		bee_profile_add_weight(projection->profile, view,
 				       bee_project_thread(projection, event->thread, event->cpu),
 				       stack, event->time_ns - timeline->start_ns,
-				       is_clock ? 1 << event->sample.slowdown :
+				       is_clock ? (double)bee_sample_periods(timeline, event) :
 						  (double)event->sample.period);
 	}
 }
@@ -132,6 +133,9 @@ static void add_facts(struct bee_timeline *timeline, struct bee_report *report)
 	if ((machine->recorded & BEE_RECORDED_SAMPLES) && machine->sample_hz)
 		bee_report_number(report, "sample_hz", "Rate (Hz)", BEE_UNIT_COUNT,
 				  machine->sample_hz);
+	if (health->late_ns)
+		bee_report_number(report, "sampled_late", "Sampled late", BEE_UNIT_NS,
+				  (double)health->late_ns);
 	if (health->user_stacks)
 		bee_report_number(report, "whole_stacks", "Whole stacks", BEE_UNIT_SHARE,
 				  bee_health_whole_share(health));

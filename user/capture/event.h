@@ -221,6 +221,9 @@ enum bee_loss {
 	BEE_LOSS_DAMAGE, /* made by the reader: one segment of the file, for all CPUs */
 	BEE_LOSS_MARKS, /* a scope counts as one; always on CPU 0 */
 	BEE_LOSS_HEAPS, /* processes whose heap is not sampled in full; always on CPU 0 */
+	/* These count the times that some CPU went unwatched for a moment; always on CPU 0. */
+	BEE_LOSS_ONLINE, /* it had just come online */
+	BEE_LOSS_ISOLATED, /* it is isolated, and a followed thread had just been let onto it */
 	BEE_NR_LOSSES
 };
 
@@ -324,6 +327,7 @@ struct bee_event {
 			uint64_t duration_ns;
 			uint32_t cause; /* for a heap: enum bee_heap_loss */
 			uint32_t name; /* text: the file that is that cause */
+			uint32_t had_no_ring; /* as its CPU had just come online */
 		} lost;
 		struct {
 			uint64_t produced; /* records that the module tried to write */

@@ -100,7 +100,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, lost.count),
 		FIELD(U64, lost.duration_ns),
 		BELOW(BEE_NR_HEAP_LOSSES, lost.cause),
-		FIELD(TEXT, lost.name)) },
+		FIELD(TEXT, lost.name),
+		FIELD(U32, lost.had_no_ring)) },
 	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
 		FIELD(U64, end.produced),
 		FIELD(U64, end.delivered),

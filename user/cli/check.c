@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "record/device.h"
@@ -32,7 +32,7 @@ static int try_perf_event(uint32_t type, uint64_t config)
 	struct perf_event_attr attr = {
 		.size = sizeof(attr), .type = type, .config = config, .disabled = 1
 	};
-	long fd = syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0);
+	long fd = syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, 0);
 
 	if (fd < 0)
 		return errno;
@@ -55,14 +55,6 @@ static const char *pmu_remedy(void)
 		return NULL;
 	return perf_remedy() ?:
 			       "the kernel found no PMU; give a virtual machine one, or on Arm, set CONFIG_HW_PERF_EVENTS and put it in the device tree";
-}
-
-static const char *timer_remedy(void)
-{
-	struct timespec resolution;
-
-	clock_getres(CLOCK_MONOTONIC, &resolution);
-	return resolution.tv_nsec == 1 ? NULL : "needs CONFIG_HIGH_RES_TIMERS";
 }
 
 static const char *kallsyms_remedy(void)
@@ -125,7 +117,8 @@ int bee_check(struct bee_error *err)
 	can_record = report("processes' mappings",
 			    bee_proc_check(err) < 0 ? err->text : perf_remedy()) &&
 		     has_module;
-	report("sampling between ticks", timer_remedy());
+	report("sampling between ticks",
+	       bee_has_precise_timers() ? NULL : "needs CONFIG_HIGH_RES_TIMERS");
 	report("kernel names", kallsyms_remedy());
 	if (has_module)
 		report_sources(device.info.sources);

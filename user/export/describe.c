@@ -115,6 +115,7 @@ static void print_counts(const struct bee_health *health, FILE *out)
 	print_number(out, "samples", health->events[BEE_EVENT_SAMPLE]);
 	print_number(out, "idle samples", health->idle_samples);
 	print_number(out, "slowed samples", health->slowed_samples);
+	print_number(out, "late milliseconds", health->late_ns / BEE_NS_PER_MS);
 	print_number(out, "switches", health->events[BEE_EVENT_SWITCH]);
 	print_number(out, "wakings", health->events[BEE_EVENT_WAKING]);
 	print_number(out, "forks", health->events[BEE_EVENT_FORK]);

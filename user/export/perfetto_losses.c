@@ -44,8 +44,8 @@ static void show_gap(void *context, const struct bee_gap *gap)
 	free(name);
 	if (gap->kind == BEE_LOSS_SAMPLES && gap->count)
 		count_lost_samples(trace, gap);
-	else if (gap->kind != BEE_LOSS_SAMPLES && gap->kind != BEE_LOSS_MAPPINGS &&
-		 gap->kind != BEE_LOSS_MARKS && gap->kind != BEE_LOSS_HEAPS)
+	else if (gap->kind == BEE_LOSS_SCHED || gap->kind == BEE_LOSS_TASKS ||
+		 gap->kind == BEE_LOSS_DETAIL || gap->kind == BEE_LOSS_DAMAGE)
 		trace->cpus[gap->cpu].bundle.has_loss = true;
 }
 

@@ -37,6 +37,10 @@ static int fail_open(struct bee_error *err, int code)
 			err, code,
 			"%d recordings are running, the most that the module allows; end one first",
 			BEE_MAX_SESSIONS);
+	if (code == ETIME)
+		return bee_fail(
+			err, code,
+			"this kernel's one CPU cannot interrupt itself, so a recording would hang the machine; build the kernel without CONFIG_SMP, or on Arm with gic_raise_softirq() from Linux 4.9");
 	return bee_fail(err, code, "cannot open " DEVICE_PATH ": %s; see the kernel's log",
 			strerror(code));
 }
@@ -45,6 +49,8 @@ static int fail_call(struct bee_error *err, const char *action)
 {
 	if (errno == EPERM || errno == EKEYREJECTED)
 		return fail_open(err, errno);
+	if (errno == ENOTTY)
+		return bee_fail(err, errno, "the loaded module is too old to %s; " REBUILD, action);
 	return bee_fail(err, errno, "the module could not %s: %s; see the kernel's log", action,
 			strerror(errno));
 }
@@ -201,6 +207,26 @@ bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
 {
 	*out = (struct bee_thread_regs){ sizeof(*out), tid };
 	return ioctl(device->fd, BEE_IOCTL_THREAD_REGS, out) == 0;
+}
+
+int bee_device_spare_cpus(const struct bee_device *device, const struct bee_cpu_set *set,
+			  struct bee_error *err)
+{
+	struct bee_cpu_set request = *set;
+
+	request.size = sizeof(request);
+	if (ioctl(device->fd, BEE_IOCTL_SPARE_CPUS, &request) < 0)
+		return fail_call(err, "leave isolated CPUs alone");
+	return 0;
+}
+
+int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *err,
+			     struct bee_cpu_set *out)
+{
+	*out = (struct bee_cpu_set){ .size = sizeof(*out) };
+	if (ioctl(device->fd, BEE_IOCTL_FOLLOWED_CPUS, out) < 0)
+		return fail_call(err, "tell where the followed threads may run");
+	return 0;
 }
 
 int bee_device_stop(struct bee_device *device, struct bee_error *err)

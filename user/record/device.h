@@ -27,6 +27,10 @@ int bee_device_start(struct bee_device *device, const struct bee_record_config *
 int bee_device_stop(struct bee_device *device, struct bee_error *err);
 int bee_device_status(const struct bee_device *device, struct bee_error *err,
 		      struct bee_status *out);
+int bee_device_spare_cpus(const struct bee_device *device, const struct bee_cpu_set *set,
+			  struct bee_error *err);
+int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *err,
+			     struct bee_cpu_set *out);
 /* These two give false if the module refuses, as it does for a thread that has gone. */
 bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo *memo);
 bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,

@@ -11,6 +11,14 @@
 #include "base/clock.h"
 #include "record/sources.h"
 
+bool bee_has_precise_timers(void)
+{
+	struct timespec resolution;
+
+	clock_getres(CLOCK_MONOTONIC, &resolution);
+	return resolution.tv_nsec == 1;
+}
+
 uint32_t bee_numa_node(uint32_t cpu)
 {
 	char *pattern = bee_format("/sys/devices/system/cpu/cpu%u/node[0-9]*", cpu);

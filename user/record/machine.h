@@ -12,6 +12,8 @@ struct bee_machine bee_machine_measure(const struct bee_record_config *config, u
 /* Adds the texts, whose ids differ from segment to segment. */
 void bee_machine_write(struct bee_writer *writer, struct bee_machine machine,
 		       const struct bee_record_config *config);
+/* False if timers expire only at the kernel's tick. */
+bool bee_has_precise_timers(void);
 /* 0 on a machine without NUMA. */
 uint32_t bee_numa_node(uint32_t cpu);
 /* 0 without a cpufreq driver. */

@@ -94,7 +94,7 @@ void bee_perf_ring_close(struct bee_perf_ring *ring)
 	*ring = (struct bee_perf_ring){ .fd = -1 };
 }
 
-static void copy_out(const struct bee_perf_ring *ring, uint64_t position, void *to, size_t size)
+static void copy_out(const struct bee_perf_ring *ring, uint32_t position, void *to, size_t size)
 {
 	const uint8_t *data = (const uint8_t *)ring->base + page_bytes();
 	size_t offset = (size_t)(position & (ring->data_bytes - 1));
@@ -174,12 +174,14 @@ bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
 
 	/* Pairs with the kernel's write barrier before it moves the head. */
 	uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-	uint64_t first = control->data_tail, time_ns;
+	/* The head wraps with the kernel's word, which may not be ours. The low half always serves. */
+	uint32_t first = (uint32_t)control->data_tail;
+	uint64_t time_ns;
 
-	for (uint64_t tail = first; tail != head; tail += record.header.size) {
+	for (uint32_t tail = first; tail != (uint32_t)head; tail += record.header.size) {
 		copy_out(ring, tail, &record, sizeof(record.header));
 		copy_out(ring, tail, &record, BEE_MIN(record.header.size, sizeof(record)));
-		copy_out(ring, tail + record.header.size - sizeof(time_ns), &time_ns,
+		copy_out(ring, tail + record.header.size - (uint32_t)sizeof(time_ns), &time_ns,
 			 sizeof(time_ns));
 		if (record.header.type == PERF_RECORD_LOST && !ring->loss_was_foreseen) {
 			add_loss(ring, sink);
@@ -193,7 +195,7 @@ bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
 	__atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
 	/* perf tells of a loss only with its next record, which may be long in coming. */
 	head = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED);
-	if (head - first > ring->data_bytes - MAX_RECORD_BYTES) {
+	if ((uint32_t)head - first > ring->data_bytes - MAX_RECORD_BYTES) {
 		add_loss(ring, sink);
 		ring->loss_was_foreseen = true;
 		is_complete = false;

@@ -57,7 +57,7 @@ struct recorder {
 	uint64_t drained_ns; /* when the stream last let us drain the rings */
 	uint64_t end_ns; /* or UINT64_MAX */
 	enum bee_cutoff cutoff;
-	uint32_t rate_limit_hz; /* the machine's, at the start */
+	struct bee_rate_limit rate_limit;
 	sigset_t old_signal_mask;
 	int signal_fd; /* for the signals that the watchdog does not take */
 	struct bee_watchdog watchdog;
@@ -165,7 +165,7 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	struct bee_session *session = &recorder->session;
 
 	session->naming = recorder->request->naming;
-	recorder->rate_limit_hz = bee_sample_rate_obey(&recorder->config);
+	recorder->rate_limit = bee_sample_rate_obey(&recorder->config);
 	if ((!recorder->capture.path && bee_capture_file_open(path, err, &recorder->capture) < 0) ||
 	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)
 		return -1;
@@ -210,6 +210,7 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	     bee_command_fork(&recorder->command, config, &recorder->old_signal_mask, err) < 0))
 		return -1;
 	claim_resources();
+	bee_leave_isolated_cpus();
 	bee_watchdog_guard(&recorder->watchdog, UINT64_MAX);
 	if (bee_watchdog_start(&recorder->watchdog, err) < 0 ||
 	    bee_device_open(&session->device, err) < 0 || bee_proc_check(err) < 0 ||
@@ -442,6 +443,7 @@ static void free_session(struct recorder *recorder)
 {
 	bee_windows_free(&recorder->windows);
 	bee_session_free(&recorder->session);
+	bee_sample_rate_restore(&recorder->config, recorder->rate_limit);
 	bee_probes_close(&recorder->probes);
 }
 
@@ -517,7 +519,6 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 	if (result == 0)
 		record(&recorder, err);
 	bee_progress_clear();
-	bee_sample_rate_restore(&recorder.config, recorder.rate_limit_hz);
 	if (result == 0) {
 		struct bee_cleanup cleanup = { .run = leave_without_memory, .context = &recorder };
 

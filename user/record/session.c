@@ -132,7 +132,8 @@ static int handle_until(struct bee_session *session, uint64_t until_ns, struct b
 }
 
 /* The time is taken first: whatever happened before it is then in the notes or the rings. */
-static int look(struct bee_session *session, struct bee_error *err, bool *is_settled)
+static int look(struct bee_session *session, enum bee_loss why_unwatched, struct bee_error *err,
+		bool *is_settled)
 {
 	struct bee_status earlier = session->status;
 
@@ -141,6 +142,9 @@ static int look(struct bee_session *session, struct bee_error *err, bool *is_set
 	if (session->status.unserved_cpus > earlier.unserved_cpus)
 		bee_warn(
 			"a CPU has come online that the module has no memory or counter for, and is not being recorded; lower --ring-size");
+	if (session->status.hotplugs != earlier.hotplugs ||
+	    session->status.unserved_cpus > earlier.unserved_cpus)
+		bee_translate_unwatched(&session->translator, why_unwatched, session->handled_ns);
 	if (session->status.hotplugs != earlier.hotplugs &&
 	    (bee_device_map_rings(&session->device, err) < 0 ||
 	     bee_sideband_reopen(session->sideband, earlier.now_ns, err) < 0))
@@ -166,9 +170,12 @@ static void tend_files(struct bee_session *session)
 int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err)
 {
 	struct bee_translator *translator = &session->translator;
+	int takes_up = bee_isolation_update(&session->isolation, &session->device,
+					    bee_session_now_ns(session), err);
 	bool is_settled;
 
-	if (bee_budget_check(err) < 0 || look(session, err, &is_settled) < 0 ||
+	if (takes_up < 0 || bee_budget_check(err) < 0 ||
+	    look(session, takes_up ? BEE_LOSS_ISOLATED : BEE_LOSS_ONLINE, err, &is_settled) < 0 ||
 	    (is_settled &&
 	     handle_until(session, BEE_MIN(session->status.now_ns - MARGIN_NS, limit_ns), err) < 0))
 		return -1;
@@ -232,18 +239,21 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 		return -1;
 	bee_budget_set_recording(true);
 	if (bee_held_start(err) < 0 ||
-	    bee_device_set_up(device, config, &sizing, followed_pid, err) < 0)
+	    bee_device_set_up(device, config, &sizing, followed_pid, err) < 0 ||
+	    bee_isolation_start(&session->isolation, device, config, err) < 0)
 		return -1;
 	bee_files_init(&session->files, sizing.rule_bytes);
 	bee_retirement_init(&session->retirement, &session->files, session->naming);
 	bee_proxy_set_patience(PATIENCE_MS, device->fd);
 	bee_translator_init(&session->translator, config, &session->files, &device->info);
+	session->translator.isolation = &session->isolation;
 	session->translator.stacks.memos =
 		(struct bee_memos){ device, sizing.memo_sets, session->clock_offset_ns };
 	return bee_sideband_start(
 		&(struct bee_sideband_config){
 			&session->files, device->info.nr_cpus, sizing.sideband_bytes, followed_pid,
-			session->clock_offset_ns, !(config->sources & BEE_SOURCE_TASKS) },
+			session->clock_offset_ns, !(config->sources & BEE_SOURCE_TASKS),
+			.spared = &session->isolation.spared },
 		err, &session->sideband);
 }
 
@@ -312,6 +322,7 @@ static void stop_listening(struct bee_session *session)
 	bee_proxy_set_patience(PATIENCE_MS, -1);
 	bee_notes_free(&session->notes, &session->files);
 	bee_vec_free(&session->merge.heap);
+	bee_isolation_free(&session->isolation);
 	bee_device_close(&session->device);
 	bee_budget_set_kernel_bytes(0);
 }
@@ -358,7 +369,8 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 	uint64_t end_ns = BEE_MIN(bee_session_now_ns(session), limit_ns);
 	bool is_settled;
 
-	if (bee_device_stop(&session->device, err) < 0 || look(session, err, &is_settled) < 0 ||
+	if (bee_device_stop(&session->device, err) < 0 ||
+	    look(session, BEE_LOSS_ONLINE, err, &is_settled) < 0 ||
 	    handle_until(session, end_ns, err) < 0)
 		return -1;
 	bee_scope_source_finish(&session->scopes, end_ns);

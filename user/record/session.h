@@ -15,6 +15,7 @@
 struct bee_session {
 	struct bee_device device;
 	const struct bee_naming_options *naming; /* for files that are let go */
+	struct bee_isolation isolation;
 	struct bee_files files;
 	struct bee_retirement retirement;
 	struct bee_unmapping unmapping;

@@ -97,6 +97,8 @@ static void stop_watching(struct bee_sideband *sideband)
 static int start_watching(struct bee_sideband *sideband, bool is_after_loss, struct bee_error *err)
 {
 	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++) {
+		if (bee_cpu_set_has(sideband->config.spared, cpu))
+			continue;
 		if (bee_perf_ring_open(&sideband->rings[cpu], cpu, sideband->config.ring_bytes,
 				       err) < 0)
 			return -1;
@@ -164,7 +166,8 @@ void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t t
 int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct bee_error *err)
 {
 	stop_watching(sideband);
+	/* It counts no record: the caller knows the cause, and reports it. */
 	bee_sink_add(&sideband->sink,
-		     (struct bee_note){ BEE_NOTE_LOSS, since_ns, .loss.count = 1 });
+		     (struct bee_note){ .type = BEE_NOTE_LOSS, .time_ns = since_ns });
 	return start_watching(sideband, true, err);
 }

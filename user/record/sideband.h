@@ -3,6 +3,8 @@
 #ifndef BEE_RECORD_SIDEBAND_H
 #define BEE_RECORD_SIDEBAND_H
 
+#include <beeprof/abi.h>
+
 #include "base/error.h"
 #include "process/note.h"
 
@@ -15,6 +17,8 @@ struct bee_sideband_config {
 	uint32_t followed_pid;
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	bool awaits_arguments; /* of each exec, since the module does not send them */
+	const struct bee_cpu_set
+		*spared; /* get no event; read at the start and at each reopening */
 };
 
 /* Its first notes are a snapshot of what already runs. */
@@ -26,7 +30,7 @@ void bee_sideband_stop(struct bee_sideband *sideband);
 void bee_sideband_take(struct bee_sideband *sideband, struct bee_notes *notes);
 /* Has the mappings of one process read again, through its thread @tid. */
 void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t tid);
-/* For a CPU that has come online at some time after @since_ns, and went unwatched. */
+/* For a CPU that has gone unwatched since @since_ns: it has come online, or was spared. */
 int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct bee_error *err);
 
 #endif

@@ -37,7 +37,8 @@ struct bee_sizing bee_size_recording(const struct bee_record_config *config, uin
 	return (struct bee_sizing){
 		.ring_bytes = { [BEE_RING_SAMPLES] = ring_size(samples),
 				[BEE_RING_EVENTS] = ring_size(events) },
-		.sideband_bytes = share >= 4 * BEE_MIB ? 512 * BEE_KIB : 128 * BEE_KIB,
+		.sideband_bytes = BEE_MAX(share >= 4 * BEE_MIB ? 512 * BEE_KIB : 128 * BEE_KIB,
+					  ring_size(config->ring_bytes) / 2),
 		.rule_bytes = (size_t)BEE_MIN(memory_bytes / RULE_SHARE_OF_MEMORY, 20 * BEE_MIB),
 		.memo_sets = !(config->sources & MEMO_STACKS) ? 0 :
 			     memory_bytes >= 512 * BEE_MIB    ? 2048 :

@@ -20,6 +20,8 @@ void bee_translator_init(struct bee_translator *translator, const struct bee_rec
 					       .machine.nr_cpus = info->nr_cpus,
 					       .trigger_from_ns = UINT64_MAX };
 	translator->cpus = bee_alloc(info->nr_cpus, sizeof(*translator->cpus));
+	for (uint32_t cpu = 0; cpu < info->nr_cpus; cpu++)
+		translator->cpus[cpu].may_have_had_no_ring = true;
 	bee_stacks_init(&translator->stacks, files, info->address_mask);
 	translator->stacks.defers_unwinding = config->defers_unwinding;
 }
@@ -36,9 +38,17 @@ void bee_translator_free(struct bee_translator *translator)
 static void write_loss(struct bee_translator *translator, uint32_t cpu, uint64_t time_ns,
 		       enum bee_loss kind, uint64_t count, uint64_t duration_ns)
 {
-	bee_writer_event(translator->writer,
-			 &(struct bee_event){ BEE_EVENT_LOST, cpu, 0, time_ns,
-					      .lost = { kind, count, duration_ns } });
+	struct bee_event event = {
+		.type = BEE_EVENT_LOST,
+		.cpu = cpu,
+		.time_ns = time_ns,
+		.lost = { .kind = kind, .count = count, .duration_ns = duration_ns },
+	};
+
+	/* A ring that was there would have marked where the gap began. */
+	event.lost.had_no_ring = translator->cpus[cpu].may_have_had_no_ring && count &&
+				 !duration_ns && kind != BEE_LOSS_MAPPINGS;
+	bee_writer_event(translator->writer, &event);
 }
 
 /* Every live thread, so that a segment shows even those that never run in it. */
@@ -77,6 +87,27 @@ void bee_translator_begin_segment(struct bee_translator *translator, uint64_t ti
 	bee_writer_end_opening(translator->writer);
 }
 
+void bee_translate_unwatched(struct bee_translator *translator, enum bee_loss cause,
+			     uint64_t time_ns)
+{
+	write_loss(translator, 0, time_ns, cause, 1, 0);
+}
+
+/* A brief program may come and go between two looks at where the followed threads may run. */
+static void check_for_stray(struct bee_translator *translator, uint32_t cpu,
+			    const struct bee_task_record *record)
+{
+	uint64_t time_ns = record->header.time_ns;
+
+	if (!translator->isolation || !(record->task.flags & BEE_TASK_FOLLOWED) ||
+	    !bee_isolation_saw_followed(translator->isolation, cpu, time_ns))
+		return;
+	bee_translate_unwatched(translator, BEE_LOSS_ISOLATED, time_ns);
+	/* The side-band has missed its new mappings. */
+	if (record->header.type == BEE_RECORD_EXEC)
+		bee_note_apply(&(struct bee_note){ .type = BEE_NOTE_LOSS }, &translator->tasks);
+}
+
 void bee_translate_note(struct bee_translator *translator, const struct bee_note *note)
 {
 	bee_check_sampler_before(translator, note);
@@ -87,7 +118,7 @@ void bee_translate_note(struct bee_translator *translator, const struct bee_note
 		bee_disown_jit(translator->tasks.files, &changed->process->space, note->pid);
 	if (changed)
 		bee_list_thread(translator->writer, changed, note->time_ns);
-	if (note->type == BEE_NOTE_LOSS)
+	if (note->type == BEE_NOTE_LOSS && note->loss.count)
 		write_loss(translator, note->loss.cpu, note->time_ns, BEE_LOSS_MAPPINGS,
 			   note->loss.count, 0);
 }
@@ -130,8 +161,12 @@ static bool translate_sample(struct bee_translator *translator, uint32_t cpu,
 	if (!translator->has_started && thread &&
 	    thread->process->details.flags & BEE_PROCESS_RECORDER)
 		return true;
-	if (thread) {
-		struct bee_stack_source source = { thread->process, header->time_ns, cpu };
+	if (thread || bee_cursor_left(&rest)) {
+		struct bee_stack_source source = {
+			.process = thread ? thread->process : &translator->idle_process,
+			.time_ns = header->time_ns,
+			.cpu = cpu,
+		};
 
 		event.sample.stack =
 			bee_stacks_write(&translator->stacks, translator->writer, &source, rest);
@@ -175,6 +210,7 @@ static bool translate_lost(struct bee_translator *translator, uint32_t cpu,
 		translator->lost += record->counts[class];
 		*start_ns = 0;
 	}
+	translator->cpus[cpu].may_have_had_no_ring = false;
 	if (record->counts[BEE_CLASS_SCHED])
 		bee_forget_waits(translator);
 	return true;
@@ -211,8 +247,13 @@ bool bee_translate_other(struct bee_translator *translator, uint32_t cpu,
 	/* The others are a newer module's. */
 	if (record->type == BEE_RECORD_PAD || record->type >= BEE_ARRAY_LEN(parts))
 		return true;
-	return record->size_bytes >= parts[record->type].min_bytes &&
-	       parts[record->type].translate(translator, cpu, record);
+	if (record->size_bytes < parts[record->type].min_bytes)
+		return false;
+	if (record->type == BEE_RECORD_RUNNING && !translator->has_started)
+		translator->cpus[cpu].may_have_had_no_ring = false;
+	if (record->type == BEE_RECORD_EXEC || record->type == BEE_RECORD_EXIT)
+		check_for_stray(translator, cpu, (const void *)record);
+	return parts[record->type].translate(translator, cpu, record);
 }
 
 bool bee_translate_first(struct bee_translator *translator, struct bee_merge *merge,

@@ -5,6 +5,7 @@
 
 #include "process/note.h"
 #include "record/config.h"
+#include "record/isolation.h"
 #include "record/merge.h"
 #include "record/stacks.h"
 
@@ -14,6 +15,7 @@
 struct bee_cpu {
 	bool is_online; /* or has been */
 	bool is_known; /* every switch since @current was set has been seen */
+	bool may_have_had_no_ring; /* it came online late, and has reported no loss yet */
 	bool has_counts; /* @counts are those of the last switch */
 	uint32_t numa_node;
 	uint32_t frequency_khz; /* 0 if unknown */
@@ -30,6 +32,8 @@ struct bee_translator {
 	struct bee_tasks tasks;
 	struct bee_stacks stacks;
 	struct bee_cpu *cpus;
+	struct bee_process idle_process; /* empty; for the stacks of softirqs on idle CPUs */
+	struct bee_isolation *isolation; /* or NULL */
 
 	bool has_started; /* until then, what is written goes nowhere */
 	uint64_t delivered, lost, samples; /* records */
@@ -52,6 +56,9 @@ void bee_translator_begin_segment(struct bee_translator *translator, uint64_t ti
 /* Trips the trigger if a followed thread is still waiting for a CPU, and has done so too long. */
 void bee_translator_check_waits(struct bee_translator *translator, uint64_t time_ns);
 
+/* Marks that a CPU has gone unwatched. @time_ns is no earlier than any event so far. */
+void bee_translate_unwatched(struct bee_translator *translator, enum bee_loss cause,
+			     uint64_t time_ns);
 void bee_translate_note(struct bee_translator *translator, const struct bee_note *note);
 /*
  * Consumes the first ring's records while it stays first, up to @until_ns or the next look at the
