@@ -76,7 +76,8 @@ struct bee_shared {
 	uint32_t lost; /* marks dropped since the reader last took this */
 	uint32_t nr_freed; /* raised after a block is freed */
 	uint32_t nr_streams; /* none above this has been used */
-	uint32_t more_spare[44];
+	uint32_t lost_frees; /* heap samples' frees that were dropped; it only rises */
+	uint32_t more_spare[43];
 
 	uint32_t taken_blocks[BEE_SHARED_MAX_BLOCKS / 32]; /* bits */
 	struct bee_shared_stream streams[BEE_SHARED_STREAMS];
@@ -104,7 +105,8 @@ enum bee_shared_kind {
 	BEE_SHARED_COUNTER, /* the bits of a double */
 	BEE_SHARED_FLOW, /* an enum bee_shared_phase, and the id */
 	BEE_SHARED_REQUEST, /* the same */
-	BEE_SHARED_ALLOC, /* id, size, weight, an enum bee_shared_stop; frames, innermost first */
+	/* id, size, weight, lost_frees << 32 | an enum bee_shared_stop; frames, innermost first */
+	BEE_SHARED_ALLOC,
 	BEE_SHARED_FREE, /* id */
 };
 
@@ -119,6 +121,7 @@ enum bee_shared_stop {
 	BEE_SHARED_STUCK,
 	BEE_SHARED_DEPTH,
 	BEE_SHARED_REFUSED, /* the kernel would not copy the stack */
+	BEE_SHARED_MUSL, /* no rule, in the file that holds that C library */
 };
 
 #define BEE_SHARED_KIND_BITS 4

@@ -7,6 +7,7 @@ import stat
 import pytest
 
 from harness.recordings import BACKGROUND, Stacks, describe
+from harness.scopes import libraries
 
 # `small_disk SIZE` mounts one at $disk. `until_logged TEXT` waits for the recorder to say that.
 HELPERS = (
@@ -196,3 +197,20 @@ def test_numbered_files_are_never_replaced(guest, beeread, workdir):
     for name in ("beeprof.8.bee", "beeprof.10.bee"):
         assert describe(beeread, workdir / name)["recording"]["ending"] == "complete"
     assert (workdir / "out.8.svg").exists()
+
+
+def test_a_program_that_records_itself_leaves_room_on_its_disk(guest, workdir):
+    done = guest.run(
+        f"""{HELPERS}
+        small_disk 1M
+        LD_PRELOAD={libraries(guest.kernel.arch)}/libbeeheap.so BEEPROF_HEAP_INTERVAL=1 \\
+            BEEPROF_OUT=$disk/run.bee {guest.compile("heap_hazards")} churn 100000
+        while grep -qsx beeprof-writer /proc/[0-9]*/comm; do sleep 0.1; done
+        df -k --output=avail $disk | tail -1
+        beeread -i $disk/run.bee --view heap --metric alloc_space -o $disk/out.folded
+        cp $disk/out.folded .
+        """
+    )
+    assert int(done.stdout) > 200
+    assert "the recording stopped early" in done.stderr and "its disk ran short" in done.stderr
+    assert Stacks.read(workdir / "out.folded").through("churn")

@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from harness import programs
 from harness.scopes import HeapRuns, libraries, with_static
 from lib.arch import X86_64
+from lib.host import CHECKOUT, JOBS, run
 
 MIB = 1 << 20
 
@@ -63,6 +65,10 @@ def test_samples_during_another_threads_fork_have_stacks(runs, hazards):
     assert whole(runs.sample(hazards, "during_fork"), "allocate_when_told", "allocate") == 10
 
 
+@pytest.mark.skipif(
+    "Seccomp:\t2" in Path("/proc/self/status").read_text(),
+    reason="under a seccomp filter, a wild stack's pages must not vanish while they are read",
+)
 def test_wild_stacks_and_vanishing_libraries_end_in_a_mark(runs, hazards):
     stacks = runs.sample(hazards, "wild_stack", plugin("first", 256))
     misled = {stack: size for stack, size in stacks.items() if stack[-1] == "misleading"}
@@ -98,9 +104,33 @@ def test_a_library_in_anothers_place_has_its_own_rules_and_names(runs, hazards, 
 def test_a_sandbox_that_refuses_the_copy_is_named_and_allowing_it_helps(runs, hazards):
     ((stack, size),) = runs.sample(hazards, "refused", "0").items()
     assert (stack[0], size) == ("[truncated]", 1)
-    assert "allow process_vm_readv" in runs.notes()
+    assert "allow rt_sigprocmask" in runs.notes()
     assert whole(runs.sample(hazards, "refused", "1"), "refused", "allocate") == 1
     assert runs.notes() == ""
+
+
+def test_a_sandbox_that_would_kill_for_the_copy_costs_neither_life_nor_stacks(runs, hazards):
+    stacks = runs.sample(hazards, "sandboxed")
+    assert whole(stacks, "allocate") == 3
+    assert sum(size for stack, size in stacks.items() if stack[-1] == "misleading") == 4
+
+
+def test_no_compiler_flag_is_advised_for_musl(runs, tmp_path):
+    for name in ("linux", "asm-generic", "x86_64-linux-gnu/asm", "zlib.h", "zconf.h"):
+        (tmp_path / Path(name).name).symlink_to(f"/usr/include/{name}")
+    library, program = tmp_path / "libbeeheap.so", tmp_path / "program"
+    variables = (
+        *(f"BUILD={tmp_path}", "CC=musl-gcc", "CFLAGS=-O0", f"CPPFLAGS=-idirafter {tmp_path}"),
+        "SCOPE_LIBS=/usr/lib/x86_64-linux-gnu/libz.a -Wl,--exclude-libs,ALL",
+    )
+    run("make", JOBS, *variables, library, cwd=CHECKOUT)
+    source = program.with_suffix(".c")
+    source.write_text("#include <stdlib.h>\nint main(void) { return !malloc(1 << 20); }\n")
+    run("musl-gcc", "-Wl,--eh-frame-hdr", "-o", program, source)
+    runs.run(program, LD_PRELOAD=str(library))
+    (stack,) = runs.mebibytes("inuse_space")
+    assert (stack[0], stack[-1]) == ("[truncated]", "main")
+    assert "musl's" in runs.notes() and "-fasync" not in runs.notes()
 
 
 def test_the_library_uses_no_unwinder_or_list_that_has_a_lock():
@@ -149,3 +179,37 @@ def test_the_program_pays_for_neither_its_buffer_nor_a_stalled_writer(runs, haza
     assert held == (Path("/"), "1000\n")
     assert program.returncode == 0 and b"not complete yet" in said
     assert whole(runs.mebibytes("alloc_space"), "linger", "allocate") == 1
+
+
+def wait_until_drained(capture):
+    """Waits for flushes, of which the last began well after this call."""
+    for _ in range(3):
+        size = capture.stat().st_size
+        while capture.stat().st_size == size:
+            time.sleep(0.02)
+
+
+@pytest.mark.parametrize("buffer, is_enough", [("64K", False), ("8M", True)])
+def test_a_dropped_free_is_no_leak(runs, hazards, buffer, is_enough):
+    capture = runs.folder / "run.bee"
+    settings = {"LD_PRELOAD": f"{libraries(X86_64)}/libbeeheap.so", "BEEPROF_OUT": capture}
+    settings["BEEPROF_BUFFER"] = buffer
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([hazards, "frees_unheard"], env=settings, bufsize=0, **pipes) as program:
+        program.stdout.readline()
+        writer = int(writer_of(capture).name)
+        wait_until_drained(capture)
+        os.kill(writer, signal.SIGSTOP)
+        try:
+            program.stdin.write(b"\n")
+            program.stdout.readline()
+        finally:
+            os.kill(writer, signal.SIGCONT)
+        wait_until_drained(capture)
+        program.communicate(b"\n")
+    assert list(runs.mebibytes("inuse_space").values()) == [3]
+    (row,) = runs.report().rows("heaps")
+    assert row["live"] // MIB == 3
+    assert row["peak"] // MIB == (21 if is_enough else 10)
+    assert ("frees were lost" in runs.notes()) != is_enough
+    runs.replay("out.pb")

@@ -216,21 +216,54 @@ SITE replaced_plugin(void)
 	CHECK(target == first);
 }
 
-SITE refused(void)
+static void filter_call(unsigned int number, unsigned int action)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
-			 atoi(words[0]) ? SYS_reboot : SYS_process_vm_readv, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
 	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }));
+}
+
+SITE refused(void)
+{
+	filter_call(atoi(words[0]) ? SYS_reboot : SYS_rt_sigprocmask, SECCOMP_RET_ERRNO | EPERM);
 	errno = 0;
 	allocate();
 	CHECK(!errno);
+}
+
+static void wait_for_line(void)
+{
+	CHECK(write(STDOUT_FILENO, "\n", 1) == 1 && read(STDIN_FILENO, &(char){ 0 }, 1) == 1);
+}
+
+/* Its reader is stopped from the first line to the second. */
+SITE frees_unheard(void)
+{
+	static void *volatile held[20];
+
+	for (int i = 0; i < 10; i++)
+		held[i] = malloc(MIB);
+	wait_for_line();
+	for (int i = 10; i < 20; i++)
+		held[i] = malloc(MIB);
+	for (int i = 0; i < 3000; i++)
+		allocate();
+	for (int i = 0; i < 20; i++)
+		free(held[i]);
+	wait_for_line();
+	sink = malloc(3 * MIB);
+}
+
+SITE churn(void)
+{
+	for (int left = atoi(words[0]); left; left--)
+		free(sink = malloc(1 + left % 100));
 }
 
 static void *fork_while_cancelled(void *unused)
@@ -309,7 +342,7 @@ static void *load_and_unload(void *unused)
 	}
 }
 
-SITE wild_stack(void)
+static void *mislead(void)
 {
 	void *guard = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	void *loop[2] = { loop, (char *)misleading + 14 };
@@ -318,6 +351,22 @@ SITE wild_stack(void)
 	misleading((void *)-64);
 	misleading(guard);
 	misleading(loop);
+	return guard;
+}
+
+SITE sandboxed(void)
+{
+	allocate();
+	filter_call(SYS_process_vm_readv, SECCOMP_RET_KILL);
+	allocate();
+	in_child(allocate);
+	mislead();
+}
+
+SITE wild_stack(void)
+{
+	void *guard = mislead();
+
 	/* A stale return address, into a library that comes and goes. */
 	start(load_and_unload);
 	for (int i = 0; i < 300; i++) {
@@ -342,8 +391,9 @@ int main(int argc, char **argv)
 	} ways[] = {
 		WAY(loader_lock),	WAY(during_fork), WAY(odd_frames), WAY(small_stack),
 		WAY(replaced_plugin),	WAY(refused),	  WAY(cancelled),  WAY(linger),
+		WAY(frees_unheard),	WAY(churn),
 #ifdef __x86_64__
-		WAY(registered_tables), WAY(wild_stack),
+		WAY(registered_tables), WAY(wild_stack),  WAY(sandboxed),
 #endif
 	};
 

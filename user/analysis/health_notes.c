@@ -39,7 +39,9 @@ static const struct {
 	[BEE_STOP_HEAP_GENERATED] = { "heap-generated",
 				      "a heap sample ends at code of no known file, such as a JIT's" },
 	[BEE_STOP_HEAP_REFUSED] = { "heap-refused", "the heap sampler may not read its own process",
-				    "allow process_vm_readv in the seccomp filter, on a kernel with CONFIG_CROSS_MEMORY_ATTACH" },
+				    "allow rt_sigprocmask in its seccomp filter" },
+	[BEE_STOP_HEAP_MUSL] = { "heap-musl",
+				 "a heap sample ends at code without unwind tables, as all of musl's is" },
 	[BEE_STOP_KERNEL_GAP] = { "kernel-gap",
 				  "the kernel's unwinder could not, or might not safely, reach the root of their kernel frames" },
 };
@@ -176,7 +178,7 @@ static void note_slowed_samples(const struct bee_timeline *timeline, struct bee_
 
 static const char *const cutoffs[BEE_NR_CUTOFFS] = {
 	[BEE_CUTOFF_DISK_FULL] =
-		"its disk ran short; free some space, or name another disk with -D",
+		"its disk ran short; free some space, or name another disk with -D or BEEPROF_OUT",
 	[BEE_CUTOFF_STREAM_STALLED] = "the stream's reader did not keep up; record to a file",
 	[BEE_CUTOFF_NO_MEMORY] = "memory ran short; free some, and keep the capture off tmpfs",
 	[BEE_CUTOFF_FAILURE] = "beeread failed, and said why at the time",

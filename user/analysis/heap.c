@@ -27,6 +27,7 @@ static bool drop_all(struct bee_process_heap *process)
 static void keep(struct bee_process_heap *process, const struct bee_event *event)
 {
 	process->nr_samples++;
+	process->thread = event->mark.thread;
 	if (!event->mark.is_cut)
 		process->allocated_bytes += event->mark.weight_bytes;
 	if (event->mark.hides_free)
@@ -40,8 +41,31 @@ static void keep(struct bee_process_heap *process, const struct bee_event *event
 	}
 }
 
+/* An id's upper half is its program, of which a process has one for each copy of the library. */
+static struct bee_process_heap *drop_program(struct bee_heap *heap, uint32_t program)
+{
+	bee_vec_for_each(process, &heap->processes) {
+		BEE_VEC(uint64_t) ids = { 0 };
+
+		bee_map_for_each(entry, &process->live)
+			if (entry->key >> 32 == program)
+				bee_vec_push(&ids, entry->key);
+		if (!ids.len)
+			continue;
+		bee_vec_for_each(id, &ids)
+			drop(process, *id);
+		bee_vec_free(&ids);
+		return process;
+	}
+	return NULL;
+}
+
 struct bee_process_heap *bee_heap_add(struct bee_heap *heap, const struct bee_event *event)
 {
+	if (event->type == BEE_EVENT_LOST && event->lost.kind == BEE_LOSS_HEAPS &&
+	    event->lost.cause == BEE_HEAP_LOST_FREES)
+		return drop_program(heap, event->lost.program);
+
 	uint32_t thread = event->type == BEE_EVENT_EXEC ? event->thread : event->mark.thread;
 	struct bee_process_heap *process;
 	bool has_changed;

@@ -10,6 +10,7 @@ struct bee_process_heap {
 	struct bee_map live; /* by id: copies of the samples' events */
 	uint64_t live_bytes, allocated_bytes, peak_bytes, peak_ns;
 	uint64_t nr_samples, nr_samples_at_peak;
+	uint32_t thread; /* of its latest sample */
 };
 
 /* Set @capture, and zero the rest. */

@@ -17,6 +17,9 @@ static const char *const causes[BEE_NR_HEAP_LOSSES] = {
 	[BEE_HEAP_UNSEEN_FREES] =
 		"it can free memory without the sampler's knowledge, so the live and peak heap of its "
 		"process are left out; --metric alloc_space shows what was allocated",
+	[BEE_HEAP_LOST_FREES] =
+		"frees were lost, so what it had allocated until then is left out of its live "
+		"heap, and its peak may be too low; if its buffer was full, raise BEEPROF_BUFFER",
 };
 
 struct names {

@@ -23,6 +23,7 @@ enum bee_stop {
 	BEE_STOP_HEAP_GENERATED, /* the heap sampler met code of no file that it knows */
 	BEE_STOP_HEAP_REFUSED, /* the kernel would not copy the stack for the heap sampler */
 	BEE_STOP_KERNEL_GAP, /* the user frames are whole, but the kernel's are not */
+	BEE_STOP_HEAP_MUSL, /* the heap sampler met musl's code, which has no unwind tables */
 	BEE_NR_STOPS
 };
 

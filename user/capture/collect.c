@@ -83,7 +83,10 @@ static void take_losses(struct bee_collector *collector, struct bee_program *pro
 	if (program->is_unwanted)
 		return;
 	collector->lost += __atomic_exchange_n(&program->shared->lost, 0, __ATOMIC_RELAXED);
-	if (collector->writer && !program->is_corrupt)
+	if (!collector->writer)
+		return;
+	bee_program_check_frees(collector, program);
+	if (!program->is_corrupt)
 		bee_program_write_bypasses(collector, program);
 }
 
@@ -118,8 +121,9 @@ static void check_pulse(struct bee_collector *collector, struct bee_program *pro
 		program->is_gone = true;
 		collector->vanished_ns = now_ns;
 	} else if (!BEE_ACQUIRE(shared->level) && !BEE_LOAD(shared->has_ended)) {
-		/* We were held up for so long that it gave up on us. */
+		/* We were held up for so long that it gave up on us, and told no more frees. */
 		collector->has_uncounted_loss = true;
+		__atomic_fetch_add(&shared->lost_frees, 1, __ATOMIC_RELAXED);
 		BEE_STORE(shared->level, program->level);
 	}
 }

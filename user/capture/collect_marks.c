@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Turns a stream's records into the capture's events. */
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/cursor.h"
 #include "capture/collect_program.h"
@@ -113,7 +114,7 @@ static uint32_t file_id(struct bee_collector *collector, struct bee_program *pro
 }
 
 static uint32_t take_stack(struct bee_collector *collector, struct bee_program *program,
-			   struct bee_cursor *cur)
+			   uint32_t reason, struct bee_cursor *cur)
 {
 	static const enum bee_stop stops[] = {
 		[BEE_SHARED_NO_RULE] = BEE_STOP_NO_RULE,
@@ -122,9 +123,9 @@ static uint32_t take_stack(struct bee_collector *collector, struct bee_program *
 		[BEE_SHARED_STUCK] = BEE_STOP_STUCK,
 		[BEE_SHARED_DEPTH] = BEE_STOP_DEPTH,
 		[BEE_SHARED_REFUSED] = BEE_STOP_HEAP_REFUSED,
+		[BEE_SHARED_MUSL] = BEE_STOP_HEAP_MUSL,
 	};
 	struct bee_writer *writer = collector->writer;
-	uint64_t reason = take_number(cur);
 	enum bee_stop stop = stops[reason < BEE_ARRAY_LEN(stops) ? reason : BEE_SHARED_NO_RULE];
 	const uint64_t *frames = (const void *)cur->at;
 	uint32_t stack = bee_writer_root(writer, stop);
@@ -140,6 +141,53 @@ static uint32_t take_stack(struct bee_collector *collector, struct bee_program *
 			stack = bee_writer_root(writer, BEE_STOP_NO_FILE);
 	}
 	return stack;
+}
+
+static void write_lost_frees(struct bee_collector *collector, struct bee_program *program)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "process %u", program->pid);
+	bee_writer_event(
+		collector->writer,
+		&(struct bee_event){ .type = BEE_EVENT_LOST,
+				     .lost = { .kind = BEE_LOSS_HEAPS,
+					       .count = 1,
+					       .cause = BEE_HEAP_LOST_FREES,
+					       .name = bee_writer_text(collector->writer, name),
+					       .program = program->serial } });
+	program->has_live_samples = false;
+	program->has_told_lost_frees = true;
+}
+
+void bee_program_check_frees(struct bee_collector *collector, struct bee_program *program)
+{
+	uint32_t lost_frees = BEE_LOAD(program->shared->lost_frees);
+
+	if (program->has_live_samples && (lost_frees != program->lost_frees || program->is_corrupt))
+		write_lost_frees(collector, program);
+	program->lost_frees = lost_frees;
+}
+
+/* Any sample from before a lost free may be the one that was freed, so none counts as live. */
+static void take_heap_sample(struct bee_collector *collector, struct bee_program *program,
+			     struct bee_cursor *cur, struct bee_mark *mark)
+{
+	uint64_t state;
+	bool is_in_doubt;
+
+	mark->id = bee_pair(program->serial, take_below(cur, UINT32_MAX));
+	mark->value = take_number(cur);
+	mark->weight_bytes = take_number(cur);
+	state = take_number(cur);
+	bee_program_check_frees(collector, program);
+	is_in_doubt = state >> 32 != program->lost_frees;
+	if (is_in_doubt && !program->has_told_lost_frees)
+		write_lost_frees(collector, program);
+	mark->stack = take_stack(collector, program, (uint32_t)state, cur);
+	mark->hides_free = is_in_doubt ||
+			   BEE_LOAD(program->shared->heap_bypasses[BEE_SHARED_UNSEEN_FREES]);
+	program->has_live_samples |= !mark->hides_free;
 }
 
 /* Gives the event's type, or 0 for a record that makes none. */
@@ -179,12 +227,7 @@ static uint32_t take_mark(struct bee_collector *collector, struct bee_program *p
 			mark->name = take_name(writer, program, word, cur);
 		return BEE_EVENT_REQUEST;
 	case BEE_SHARED_ALLOC:
-		mark->id = bee_pair(program->serial, take_below(cur, UINT32_MAX));
-		mark->value = take_number(cur);
-		mark->weight_bytes = take_number(cur);
-		mark->stack = take_stack(collector, program, cur);
-		mark->hides_free =
-			BEE_LOAD(program->shared->heap_bypasses[BEE_SHARED_UNSEEN_FREES]) != 0;
+		take_heap_sample(collector, program, cur, mark);
 		return BEE_EVENT_ALLOC;
 	case BEE_SHARED_FREE:
 		mark->id = bee_pair(program->serial, take_below(cur, UINT32_MAX));
@@ -249,6 +292,9 @@ void bee_stream_write_mark(struct bee_collector *collector, struct bee_stream *s
 		stream->nr_open--;
 		event.mark.depth = --stream->thread->depth;
 	}
+	if (event.type == BEE_EVENT_FREE && !stream->thread->held &&
+	    stream->program->has_live_samples)
+		write_lost_frees(collector, stream->program);
 	if (event.type)
 		write_event(collector, stream->thread, &event);
 }

@@ -19,6 +19,8 @@ struct bee_program {
 	bool is_gone, is_corrupt;
 	bool is_wanted, is_unwanted; /* neither, before its first mark */
 	bool has_told_bypass[BEE_SHARED_NR_BYPASSES];
+	uint32_t lost_frees; /* as last seen */
+	bool has_live_samples, has_told_lost_frees;
 	BEE_VEC(struct bee_stream *) streams; /* by slot */
 	size_t nr_streams;
 	struct bee_map names, files; /* by index: a segment, and the id there */
@@ -64,6 +66,8 @@ void bee_stream_destroy(struct bee_stream *stream);
 
 /* Writes a loss for each way past the heap sampler that the program has newly reported. */
 void bee_program_write_bypasses(struct bee_collector *collector, struct bee_program *program);
+/* If the program has lost frees since the last call, writes a loss that ends its live samples. */
+void bee_program_check_frees(struct bee_collector *collector, struct bee_program *program);
 void bee_stream_write_mark(struct bee_collector *collector, struct bee_stream *stream);
 /* Cuts its open scopes, and lets go of its thread. */
 void bee_stream_end_marks(struct bee_collector *collector, struct bee_stream *stream,

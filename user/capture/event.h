@@ -232,6 +232,7 @@ enum bee_heap_loss {
 	BEE_HEAP_NOT_PRELOADED,
 	BEE_HEAP_OWN_ALLOCATOR,
 	BEE_HEAP_UNSEEN_FREES,
+	BEE_HEAP_LOST_FREES,
 	BEE_NR_HEAP_LOSSES
 };
 
@@ -328,6 +329,7 @@ struct bee_event {
 			uint32_t cause; /* for a heap: enum bee_heap_loss */
 			uint32_t name; /* text: the file that is that cause */
 			uint32_t had_no_ring; /* as its CPU had just come online */
+			uint32_t program; /* for lost frees: the upper half of its samples' ids */
 		} lost;
 		struct {
 			uint64_t produced; /* records that the module tried to write */

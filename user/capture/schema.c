@@ -101,7 +101,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, lost.duration_ns),
 		BELOW(BEE_NR_HEAP_LOSSES, lost.cause),
 		FIELD(TEXT, lost.name),
-		FIELD(U32, lost.had_no_ring)) },
+		FIELD(U32, lost.had_no_ring),
+		FIELD(U32, lost.program)) },
 	[BEE_EVENT_END] = { BEE_TIMED, FIELDS(
 		FIELD(U64, end.produced),
 		FIELD(U64, end.delivered),

@@ -174,10 +174,10 @@ static void add_gauge(struct bee_trace_marks *marks, const struct bee_event *eve
 static void add_heap(struct bee_trace_marks *marks, const struct bee_event *event)
 {
 	const struct bee_process_heap *heap = bee_heap_add(&marks->heap, event);
-	uint32_t thread = event->type == BEE_EVENT_EXEC ? event->thread : event->mark.thread;
+	uint32_t thread = heap ? heap->thread : 0;
 	struct process *process;
 
-	if (!heap || !thread || !bee_timeline_shows_thread(marks->trace->timeline, thread))
+	if (!thread || !bee_timeline_shows_thread(marks->trace->timeline, thread))
 		return;
 	process = process_of(marks, thread);
 	if (!process->heap_track)

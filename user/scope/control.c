@@ -293,6 +293,9 @@ static void complain(const char *path, int code)
 	if (code == ETIMEDOUT)
 		bee_say("beeprof: %s is not complete yet; it will be when beeprof-writer has ended",
 			path);
+	else if (code == ENOSPC)
+		bee_say("beeprof: %s lacks its end, as its disk ran short; free some space, or set BEEPROF_OUT to another disk",
+			path);
 	else
 		bee_say("beeprof: cannot write %s: %s; set BEEPROF_OUT to a file that can be written",
 			path, code == EINVAL ? "not a regular file" : strerror(code));

@@ -1,22 +1,70 @@
 // SPDX-License-Identifier: MIT
-/* Reads the program's own memory in a way that cannot fault, nor touch a mapped device. */
+/*
+ * Reads the program's own memory without a fault. The kernel copies it, unless a seccomp filter
+ * might kill the program for that call. Then we copy it, once the kernel has found it readable.
+ */
 #include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "scope/walk.h"
+
+#define KERNEL_SIGSET_BYTES 8
+#define NO_SUCH_OPERATION (-1)
+
+/* Never cleared, as no filter is ever taken off. */
+static bool must_copy_directly;
+
+void bee_choose_peek(struct bee_walker *walker)
+{
+	if (!BEE_LOAD(must_copy_directly) && prctl(PR_GET_SECCOMP) != 0 && errno != EINVAL)
+		BEE_STORE(must_copy_directly, true);
+	walker->tid = BEE_LOAD(must_copy_directly) ? 0 : (pid_t)syscall(SYS_gettid);
+}
+
+/* The C library needs this call, so filters allow it. It reads the mask before it can object. */
+static bool is_readable(struct bee_walker *walker, uintptr_t page)
+{
+	if (!page)
+		return false;
+	errno = 0;
+	syscall(SYS_rt_sigprocmask, NO_SUCH_OPERATION, page, NULL, KERNEL_SIGSET_BYTES);
+	walker->is_refused |= errno != EINVAL && errno != EFAULT;
+	return errno == EINVAL;
+}
+
+/* Not by memcpy(), which a sanitizer would check. */
+static bool copy_directly(struct bee_walker *walker, uintptr_t address, uint8_t *out, size_t size)
+{
+	for (uintptr_t at = address; size--; at++) {
+		if ((at == address || at % BEE_PAGE_BYTES == 0) &&
+		    !is_readable(walker, at - at % BEE_PAGE_BYTES))
+			return false;
+		*out++ = *(const volatile uint8_t *)bee_pointer(at);
+	}
+	return true;
+}
 
 bool bee_peek(struct bee_walker *walker, uintptr_t address, void *out, size_t size)
 {
 	if (!walker)
 		return memcpy(out, bee_pointer(address), size);
+	if (BEE_LOAD(must_copy_directly))
+		return copy_directly(walker, address, out, size);
 
 	const struct iovec from = { .iov_base = bee_pointer(address), .iov_len = size };
 	const struct iovec to = { .iov_base = out, .iov_len = size };
 	/* By thread, since the process's id has no memory once its first thread has ended. */
 	ssize_t copied = process_vm_readv(walker->tid, &to, 1, &from, 1, 0);
 
-	walker->is_refused |= copied < 0 && errno != EFAULT;
-	return copied == (ssize_t)size;
+	if (copied >= 0 || errno != ENOSYS) {
+		walker->is_refused |= copied < 0 && errno != EFAULT;
+		return copied == (ssize_t)size;
+	}
+	BEE_STORE(must_copy_directly, true);
+	return copy_directly(walker, address, out, size);
 }
 
 bool bee_peek_near(struct bee_walker *walker, uintptr_t address, void *out, size_t size)

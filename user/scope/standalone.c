@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/disk.h"
 #include "base/io.h"
 #include "capture/collect.h"
 #include "capture/collect_door.h"
@@ -42,7 +43,9 @@ struct standalone {
 	struct bee_machine machine;
 	struct bee_map processes; /* by pid */
 	uint32_t last_serial;
+	int file;
 	uint64_t flushed_ns;
+	uint64_t checked_bytes; /* how much had been written when the disk was last looked at */
 	BEE_VEC(int) askers; /* sockets that wait for an answer */
 	bool must_stop;
 	int32_t failure;
@@ -184,6 +187,36 @@ static void flush(struct standalone *standalone, uint64_t until_ns)
 		standalone->failure = err.code;
 }
 
+static int discard(void *context, const void *bytes, size_t size)
+{
+	(void)context;
+	(void)bytes;
+	(void)size;
+	return 0;
+}
+
+/*
+ * Ends the capture while the disk has as much room again, for its outputs. We stay, and discard
+ * the rest: the next program to name this file would start a writer that empties it.
+ */
+static void check_disk(struct standalone *standalone)
+{
+	struct bee_writer *writer = standalone->collector.writer;
+	uint64_t written = bee_writer_bytes_written(writer);
+
+	if (standalone->failure || written == standalone->checked_bytes)
+		return;
+	standalone->checked_bytes = written;
+	if (bee_disk_room(standalone->file) >= written)
+		return;
+	bee_collector_write_losses(&standalone->collector, 0);
+	bee_writer_event(writer, &(struct bee_event){ .type = BEE_EVENT_END,
+						      .end.cutoff = BEE_CUTOFF_DISK_FULL });
+	flush(standalone, standalone->flushed_ns);
+	bee_writer_divert(writer, discard, NULL);
+	standalone->failure = ENOSPC;
+}
+
 static void answer_askers(struct standalone *standalone)
 {
 	bee_vec_for_each(socket, &standalone->askers) {
@@ -207,12 +240,14 @@ static uint64_t drain(struct standalone *standalone)
 		if (bee_writer_is_full(collector->writer))
 			begin_segment(standalone, bee_collector_next_ns(collector));
 		bee_collector_write_some(collector, until_ns);
+		check_disk(standalone);
 	}
 	bee_collector_write_losses(collector, 0);
 	/* Again, to let go of the programs whose last marks those were. */
 	bee_collector_look(collector, bee_clock_ns(CLOCK_MONOTONIC));
 	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS) {
 		flush(standalone, until_ns);
+		check_disk(standalone);
 		forget_ended_processes(standalone);
 	}
 	return until_ns;
@@ -294,7 +329,9 @@ void bee_write_standalone(int listener, int file, const struct bee_machine *mach
 	static const struct bee_collector_host host = {
 		.hold_thread = hold_thread, release_thread, list_thread, NULL, new_file_serial
 	};
-	struct standalone standalone = { .door.listener = listener, .machine = *machine };
+	struct standalone standalone = { .door.listener = listener,
+					 .machine = *machine,
+					 .file = file };
 	struct bee_writer *writer;
 	uint64_t end_ns;
 	pid_t child;

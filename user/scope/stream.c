@@ -170,18 +170,25 @@ static bool write_parts(const struct bee_record_parts *record)
 	return true;
 }
 
+static void count_lost_record(const struct bee_record_parts *record)
+{
+	bee_count_loss();
+	if (record->kind == BEE_SHARED_FREE)
+		__atomic_fetch_add(&bee_shared->lost_frees, 1, __ATOMIC_RELAXED);
+}
+
 void bee_thread_write(const struct bee_record_parts *record)
 {
 	if (!BEE_IS_ON(1))
 		return;
 	if ((record->kind == BEE_SHARED_TAG && self.has_lost_scope) || !enter()) {
-		bee_count_loss();
+		count_lost_record(record);
 		return;
 	}
 	if (write_parts(record))
 		commit();
 	else
-		bee_count_loss();
+		count_lost_record(record);
 	leave();
 }
 

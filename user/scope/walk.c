@@ -2,9 +2,8 @@
 /* Walks the calling thread's stack, and writes it with a heap sample as files and offsets. */
 #include "scope/walk.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/map.h"
 
@@ -121,6 +120,17 @@ static bool is_hidden(const struct bee_segment *segment)
 	return bee_hides_own_frames && own >= segment->start && own < segment->end;
 }
 
+/* musl is built without unwind tables, which no flag of the program's can change. */
+static bool is_musl(const struct bee_segment *segment)
+{
+#ifdef __GLIBC__
+	(void)segment;
+	return false;
+#else
+	return (uintptr_t)getauxval >= segment->start && (uintptr_t)getauxval < segment->end;
+#endif
+}
+
 /* Leaves out the frames before the one that returns to @first. */
 static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame, uintptr_t first,
 				 size_t *count)
@@ -148,7 +158,7 @@ static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame,
 		if (rule->is_root && *count)
 			return BEE_SHARED_ROOT;
 		if (!rule->is_found)
-			return BEE_SHARED_NO_RULE;
+			return is_musl(segment) ? BEE_SHARED_MUSL : BEE_SHARED_NO_RULE;
 		if (!step_out(walker, rule, frame))
 			return BEE_SHARED_STUCK;
 	}
@@ -174,7 +184,7 @@ struct bee_walker *bee_take_walker(void)
 		}
 		walker->is_taken = &slot->is_taken;
 		walker->nr_walks++;
-		walker->tid = (pid_t)syscall(SYS_gettid);
+		bee_choose_peek(walker);
 		walker->page_address = 1;
 		walker->is_refused = false;
 		return slot->walker = walker;
@@ -211,7 +221,8 @@ void bee_write_sample(uint64_t id, size_t bytes, uint64_t weight, const void *re
 	walker->numbers[0] = id;
 	walker->numbers[1] = bytes;
 	walker->numbers[2] = weight;
-	walker->numbers[3] = walker->is_refused ? BEE_SHARED_REFUSED : stop;
+	walker->numbers[3] = bee_pair(BEE_LOAD(bee_shared->lost_frees),
+				      walker->is_refused ? BEE_SHARED_REFUSED : stop);
 	bee_thread_write(&(struct bee_record_parts){ .kind = BEE_SHARED_ALLOC,
 						     .numbers = walker->numbers,
 						     .nr_numbers = BEE_HEAP_NUMBERS + count });

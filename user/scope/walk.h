@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the parts of the heap sampler's unwinder share. It runs inside malloc(), where the program
- * may hold any lock. So it takes none, and has the kernel copy whatever it reads of the program.
+ * may hold any lock. So it takes none, and reads the program only through bee_peek().
  */
 #ifndef BEE_SCOPE_WALK_H
 #define BEE_SCOPE_WALK_H
@@ -91,6 +91,8 @@ void bee_return_walker(struct bee_walker *walker);
 
 /* peek.c */
 
+/* Comes before each walk, since the program may have got a seccomp filter since the last. */
+void bee_choose_peek(struct bee_walker *walker);
 /* Copies the program's memory. False if any of it is not there. With no walker, it must be. */
 bool bee_peek(struct bee_walker *walker, uintptr_t address, void *out, size_t size);
 /* The same through a copy of its page, for small things that lie close together. */
