@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "pointer_path.h"
 #include "self_ipi.h"
 #include "session.h"
 
@@ -132,6 +133,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		struct bee_config config;
 		struct bee_status status;
 		struct bee_thread_regs regs;
+		struct bee_pointer_path path;
 	} data;
 
 	if (error)
@@ -153,6 +155,9 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		return put_struct(user, &data.status, sizeof(data.status));
 	case BEE_IOCTL_MEMO:
 		return add_memo(session, user);
+	case BEE_IOCTL_POINTER_PATH:
+		error = get_struct(&data.path, sizeof(data.path), user);
+		return error ?: bee_pointer_path_set(session, &data.path);
 	case BEE_IOCTL_THREAD_REGS:
 		error = get_struct(&data.regs, sizeof(data.regs), user) ?:
 				bee_session_thread_regs(session, &data.regs);

@@ -2,6 +2,7 @@
 #include "stack.h"
 
 #include "kernel_memo.h"
+#include "pointer_path.h"
 #include "task.h"
 #include "user_copy.h"
 #include "user_memo.h"
@@ -107,6 +108,17 @@ static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *
 	return at + copied_bytes;
 }
 
+static void plan_copy(const struct bee_session *session, const struct bee_user_regs *user,
+		      bool is_urgent, struct bee_copy_plan *plan)
+{
+	unsigned int i;
+
+	*plan = (struct bee_copy_plan){};
+	for (i = 0; i < BEE_MAX_PATHS; i++)
+		bee_copy_plan_other(bee_pointer_path_follow(session, i, user), plan);
+	bee_copy_plan(user, session->config.stack_bytes, context_limit(is_urgent), plan);
+}
+
 static void *reserve_without_stack(struct bee_ring *ring, enum bee_record_class class,
 				   u32 *size_bytes)
 {
@@ -141,8 +153,7 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	if (memo && !verifies_memos(session))
 		end = BEE_COPY_MEMO;
 	if (end == BEE_COPY_TOP && is_within_rate(ring)) {
-		bee_copy_plan(&user, session->config.stack_bytes, context_limit(origin->is_urgent),
-			      &plan);
+		plan_copy(session, &user, origin->is_urgent, &plan);
 		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes);
 	}
 	record = roomy ?: bee_ring_reserve(ring, origin->class, bare_bytes);

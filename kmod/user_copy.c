@@ -9,6 +9,8 @@
 #include "thread_stack.h"
 
 #define MAX_CHAIN_STEPS 256
+#define CODE_BYTES 512
+#define CODE_BYTES_BEFORE_PC 128
 #define CHAIN_PIECE_BYTES (sizeof(struct bee_piece) + 2 * sizeof(u64))
 
 static bool is_ram(unsigned long address)
@@ -57,18 +59,30 @@ static unsigned long size_of(const struct bee_window *window)
 	return window->end - window->start;
 }
 
+void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan)
+{
+	unsigned long sp;
+
+	if (!path_end || !IS_ALIGNED(path_end, 8) || !bee_read_user(&sp, path_end, sizeof(sp)) ||
+	    !sp)
+		return;
+	plan->others[plan->nr_others].path_end = path_end;
+	plan->others[plan->nr_others++].sp = round_down(sp, 8);
+}
+
 void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 context_bytes,
 		   struct bee_copy_plan *plan)
 {
-	unsigned long bytes = round_down(min(limit_bytes, context_bytes), 8);
+	unsigned long bytes =
+		round_down(min(limit_bytes, context_bytes) / (1 + plan->nr_others), 8);
 	unsigned long start = round_down(user->sp - user->red_zone_bytes, 8);
 	struct bee_thread_stack own = bee_thread_stack(user);
 	bool is_own = bee_thread_stack_holds(own, user->sp);
 
-	*plan = (struct bee_copy_plan){
-		.inner = { .start = start, .end = start + bytes },
-		.end = limit_bytes > context_bytes ? BEE_COPY_CONTEXT : BEE_COPY_LIMIT,
-	};
+	plan->share_bytes = bytes;
+	plan->inner = (struct bee_window){ .start = start, .end = start + bytes };
+	plan->end = plan->end_at_limit = limit_bytes > context_bytes ? BEE_COPY_CONTEXT :
+								       BEE_COPY_LIMIT;
 	if (is_on_signal_stack(user->sp)) {
 		plan->known_top = round_up(current->sas_ss_sp + current->sas_ss_size, 8);
 		plan->inner.end = start + min(plan->known_top - start, bytes);
@@ -92,6 +106,9 @@ void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 contex
 	plan->room_bytes = bytes + (bytes / PAGE_SIZE + 4) * sizeof(struct bee_piece);
 	if (plan->end != BEE_COPY_TOP)
 		plan->room_bytes += MAX_CHAIN_STEPS * CHAIN_PIECE_BYTES;
+	plan->room_bytes += CODE_BYTES + sizeof(struct bee_piece) +
+			    plan->nr_others * (BEE_PATH_END_BYTES + plan->share_bytes +
+					       2 * sizeof(struct bee_piece));
 }
 
 /* The pieces of one record, as they are written. */
@@ -168,12 +185,31 @@ static void copy_chain(const struct bee_user_regs *user, const struct bee_copy_p
 	}
 }
 
+/* One piece at most: it ends at the first missing page. Gives whether it got all. */
+static bool copy_run(unsigned long start, unsigned long bytes, struct pieces *pieces)
+{
+	struct bee_window window = { .start = start, .end = start + bytes };
+
+	return copy_window(&window, 0, pieces) == window.end;
+}
+
+/* Generated code is in no file, and only its instructions tell whether it has made a frame. */
+static void copy_code(const struct bee_user_regs *user, struct pieces *pieces)
+{
+	unsigned long pc = user->values[user->count - 1]; /* in each ABI that has frame records */
+	unsigned long start = round_down(pc - CODE_BYTES_BEFORE_PC, 8);
+
+	if (user->abi != BEE_ABI_ARM)
+		copy_run(is_ram(start) ? start : pc & PAGE_MASK, CODE_BYTES, pieces);
+}
+
 u32 bee_copy_stack(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
 		   struct bee_stack *stack, void *out)
 {
 	struct bee_window outer = plan->outer;
 	struct pieces pieces = { .stack = stack, .at = out };
 	unsigned long reached = copy_window(&plan->inner, user->sp, &pieces);
+	unsigned int i;
 
 	/* If both windows span the whole stack, the outer takes only what the inner could not. */
 	if (plan->end == BEE_COPY_TOP)
@@ -186,5 +222,10 @@ u32 bee_copy_stack(const struct bee_user_regs *user, const struct bee_copy_plan 
 		copy_chain(user, plan, &pieces);
 	if (stack->copy_end != BEE_COPY_TOP)
 		bee_thread_stack_request(user);
+	for (i = 0; i < plan->nr_others; i++)
+		if (copy_run(plan->others[i].path_end, BEE_PATH_END_BYTES, &pieces) &&
+		    copy_run(plan->others[i].sp, plan->share_bytes, &pieces))
+			stack->copy_end = plan->end_at_limit;
+	copy_code(user, &pieces);
 	return pieces.at - out;
 }

@@ -14,7 +14,12 @@ struct bee_copy_plan {
 	struct bee_window inner; /* up from the stack pointer */
 	struct bee_window outer; /* down from the top of the thread's own stack; may be empty */
 	unsigned long known_top; /* all is stack from the stack pointer up to here; or 0 */
-	enum bee_copy_end end;
+	unsigned int nr_others;
+	struct {
+		unsigned long path_end, sp;
+	} others[BEE_MAX_PATHS]; /* stacks that the thread has switched away from */
+	unsigned long share_bytes; /* of the limit, for each stack */
+	enum bee_copy_end end, end_at_limit;
 	u32 room_bytes; /* the most that the pieces can take */
 };
 
@@ -23,6 +28,8 @@ bool bee_read_user(void *to, unsigned long address, unsigned long bytes);
 /* Whether this range around the stack pointer may be read without leaving its stack. */
 bool bee_stack_spans(const struct bee_user_regs *user, unsigned long start, unsigned long end);
 
+/* A plan starts zeroed. Other stacks come first, each by the end of its pointer path, which may be 0. */
+void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan);
 void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 context_bytes,
 		   struct bee_copy_plan *plan);
 /* Writes the pieces to @out, notes them in @stack, and gives their size. */

@@ -142,6 +142,27 @@ struct bee_thread_regs {
 	__aligned_u64 regs[BEE_MAX_REGS];
 };
 
+#define BEE_MAX_PATHS 2 /* for each process */
+#define BEE_MAX_PATH_LOADS 3
+#define BEE_PATH_THREAD_POINTER 0xff
+#define BEE_PATH_END_BYTES 64
+
+/*
+ * Leads to a stack that a process's threads may have switched away from. From @base, the module adds
+ * an offset and loads a pointer, @nr_loads times, and then adds one more offset. It copies
+ * BEE_PATH_END_BYTES from there, and a stack from the address in the first word. It copies nothing
+ * if that is 0, or if the same pointer comes up twice.
+ */
+struct bee_pointer_path {
+	__u32 size;
+	__u32 pid;
+	__u8 number; /* below BEE_MAX_PATHS */
+	__u8 base; /* a register, or BEE_PATH_THREAD_POINTER */
+	__u8 nr_loads;
+	__u8 reserved;
+	__s32 offsets[BEE_MAX_PATH_LOADS + 1];
+};
+
 struct bee_status {
 	__u32 size;
 	__u32 hotplugs; /* how often a CPU that came online has been taken up */
@@ -184,6 +205,7 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 #define BEE_IOCTL_SPARE_CPUS _IO(BEE_IOCTL_TYPE, 0x87) /* struct bee_cpu_set */
 /* Once started: the CPUs on which some followed thread may run. */
 #define BEE_IOCTL_FOLLOWED_CPUS _IO(BEE_IOCTL_TYPE, 0x88) /* struct bee_cpu_set */
+#define BEE_IOCTL_POINTER_PATH _IO(BEE_IOCTL_TYPE, 0x89) /* struct bee_pointer_path */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
@@ -359,7 +381,7 @@ struct bee_stack {
 
 /*
  * Followed by its bytes, padded to a multiple of 8. Where a limit cuts the copy, the frame records
- * on the frame-pointer chain beyond it are sent as small pieces.
+ * on the frame-pointer chain beyond it are sent as small pieces. So is the code around the pc.
  */
 struct bee_piece {
 	__aligned_u64 address;

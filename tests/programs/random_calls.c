@@ -22,7 +22,7 @@
 #define THREADS 3
 #define CALLS 60
 
-enum call { INFO, SETUP, START, STATUS, MEMO, THREAD_REGS, STOP, MAP, NR_CALLS };
+enum call { INFO, SETUP, START, STATUS, MEMO, THREAD_REGS, POINTER_PATH, STOP, MAP, NR_CALLS };
 
 static int device;
 static unsigned int sources, successes[NR_CALLS];
@@ -31,6 +31,7 @@ union argument {
 	struct bee_config config;
 	struct bee_memo memo;
 	struct bee_thread_regs regs;
+	struct bee_pointer_path path;
 	uint8_t bytes[4096];
 };
 
@@ -64,18 +65,33 @@ static size_t fill_memo(struct bee_memo *memo, unsigned int *seed)
 	return sizeof(*memo);
 }
 
+/* From any register or the thread pointer of this process, so that hooks do follow it. */
+static size_t fill_path(struct bee_pointer_path *path, unsigned int *seed)
+{
+	*path = (struct bee_pointer_path){
+		.pid = getpid(),
+		.number = rand_r(seed) % BEE_MAX_PATHS,
+		.base = rand_r(seed) % 2 ? BEE_PATH_THREAD_POINTER : rand_r(seed) % BEE_MAX_REGS,
+		.nr_loads = rand_r(seed) % (BEE_MAX_PATH_LOADS + 1),
+	};
+	for (int i = 0; i <= BEE_MAX_PATH_LOADS; i++)
+		path->offsets[i] = rand_r(seed) % 8 * 8;
+	return sizeof(*path);
+}
+
 static int call_ioctl(enum call call, unsigned int *seed)
 {
-	static const unsigned long requests[] = { BEE_IOCTL_INFO,  BEE_IOCTL_SETUP,
-						  BEE_IOCTL_START, BEE_IOCTL_STATUS,
-						  BEE_IOCTL_MEMO,  BEE_IOCTL_THREAD_REGS,
-						  BEE_IOCTL_STOP };
+	static const unsigned long requests[] = { BEE_IOCTL_INFO,	  BEE_IOCTL_SETUP,
+						  BEE_IOCTL_START,	  BEE_IOCTL_STATUS,
+						  BEE_IOCTL_MEMO,	  BEE_IOCTL_THREAD_REGS,
+						  BEE_IOCTL_POINTER_PATH, BEE_IOCTL_STOP };
 	union argument argument = {
 		.regs.tid = call == THREAD_REGS ? 1 + rand_r(seed) % 2 * rand_r(seed) % getpid() : 0
 	};
-	uint32_t size = call == SETUP ? fill_config(&argument.config, seed) :
-			call == MEMO  ? fill_memo(&argument.memo, seed) :
-					sizeof(argument.regs);
+	uint32_t size = call == SETUP	     ? fill_config(&argument.config, seed) :
+			call == MEMO	     ? fill_memo(&argument.memo, seed) :
+			call == POINTER_PATH ? fill_path(&argument.path, seed) :
+					       sizeof(argument.regs);
 
 	memcpy(&argument, &size, sizeof(size));
 	while (rand_r(seed) % 2)

@@ -12,6 +12,8 @@
 #ifdef __x86_64__
 #include "tracee.h"
 
+#define CODE_BYTES_BEFORE_PC 128
+
 struct stepper {
 	struct tracee tracee;
 	struct bee_intern stacks;
@@ -19,6 +21,8 @@ struct stepper {
 	struct bee_unwind_trail trail;
 	struct bee_unwound unwound, again;
 	struct bee_buf line;
+	uint8_t code[512];
+	struct bee_memory pieces[2];
 };
 
 static void check_trail(struct stepper *stepper, struct bee_user_state state)
@@ -58,10 +62,28 @@ static void count_stack(struct stepper *stepper)
 	bee_map_put(&stepper->counts, id, bee_map_get(&stepper->counts, id) + 1);
 }
 
+/* Adds the code around the pc, as the module does. */
+static void copy_code(struct stepper *stepper, pid_t tid)
+{
+	struct bee_user_state *state = &stepper->tracee.state;
+	uint64_t pc = state->regs[state->abi == BEE_ABI_I386 ? 8 : 16];
+	uint64_t start = pc - BEE_MIN(pc % 4096, CODE_BYTES_BEFORE_PC);
+
+	stepper->pieces[0] = stepper->tracee.piece;
+	stepper->pieces[1] = (struct bee_memory){
+		.address = start,
+		.size = read_memory(tid, start, stepper->code, sizeof(stepper->code)),
+		.bytes = stepper->code,
+	};
+	state->pieces = stepper->pieces;
+	state->nr_pieces = BEE_ARRAY_LEN(stepper->pieces);
+}
+
 static void take_stack(struct stepper *stepper, pid_t tid)
 {
 	if (!copy_stack(&stepper->tracee, tid))
 		return;
+	copy_code(stepper, tid);
 	unwind(&stepper->tracee, &stepper->tracee.state, &stepper->trail, &stepper->unwound);
 	if (stepper->unwound.stop == BEE_STOP_ROOT && stepper->trail.is_complete)
 		check_trail(stepper, stepper->tracee.state);

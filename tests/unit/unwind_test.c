@@ -194,7 +194,7 @@ static void each_dead_end_has_its_reason(void **state)
 	assert_int_equal(WALK(f, IN(plain), AFTER(frameless), AFTER(frameless)), BEE_STOP_STUCK);
 	assert_int_equal(WALK(f, IN(loops), 0), BEE_STOP_STUCK);
 	/* A null frame pointer is no proof of an entry point. */
-	assert_int_equal(WALK(f, JIT, 0), BEE_STOP_NO_RULE);
+	assert_int_equal(WALK(f, JIT, 0), BEE_STOP_GENERATED);
 }
 
 static void a_frame_pointer_to_itself_ends_the_walk(void **state)
@@ -202,7 +202,7 @@ static void a_frame_pointer_to_itself_ends_the_walk(void **state)
 	struct fixture *f = *state;
 
 	f->state.regs[RBP] = STACK;
-	assert_int_equal(WALK(f, JIT, STACK, JIT + 9), BEE_STOP_NO_RULE);
+	assert_int_equal(WALK(f, JIT, STACK, JIT + 9), BEE_STOP_GENERATED);
 	assert_int_equal(f->out.nr_frames, 2);
 }
 
@@ -214,7 +214,7 @@ static void code_with_no_cfi_is_followed_to_its_return(void **state)
 			      AFTER(entry)),
 			 BEE_STOP_ROOT);
 	assert_int_equal(f->out.nr_frames, 4);
-	assert_int_equal(WALK(f, IN(plain), AFTER(runs_on), AFTER(entry)), BEE_STOP_NO_RULE);
+	assert_int_equal(WALK(f, IN(plain), AFTER(runs_on), AFTER(entry)), BEE_STOP_UNCOVERED);
 }
 
 /* This cut four in ten of Node's stacks. */

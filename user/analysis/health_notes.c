@@ -14,25 +14,21 @@ static const struct {
 	[BEE_STOP_COPY_LIMIT] = { "copy-limit", "deeper than the copied bytes",
 				  "raise --stack-bytes" },
 	[BEE_STOP_CONTEXT_LIMIT] = { "context-limit",
-				     "deeper than may be copied with interrupts off",
-				     "build with -fno-omit-frame-pointer" },
+				     "deeper than may be copied with interrupts off" },
 	[BEE_STOP_SHED] = { "shed", "not copied, to spare the machine",
 			    "raise --ring-size, lower -F, or follow one process with -p" },
-	[BEE_STOP_UNREADABLE] = { "unreadable", "part of the stack was not there to copy",
-				  "if there are many, check for swapping" },
-	[BEE_STOP_NO_MAPPING] = { "no-mapping", "an address lies in no known code",
-				  "for generated code, have the runtime keep frame pointers" },
+	[BEE_STOP_UNREADABLE] = { "unreadable", "part of the stack was not there to copy" },
+	[BEE_STOP_NO_MAPPING] = { "no-mapping", "an address lies in no known code" },
 	[BEE_STOP_NO_FILE] = { "no-file", "a mapped file was gone, or could not be read",
 			       "a note on that file says why" },
 	[BEE_STOP_NO_RULE] = { "no-rule", "no unwind rule and no frame pointer",
-			       "build with -fasynchronous-unwind-tables" },
-	[BEE_STOP_STUCK] = { "stuck", "an unwind rule led nowhere",
-			     "check the CFI of hand-written assembly" },
-	[BEE_STOP_DEPTH] = { "depth", "too many frames", "look for runaway recursion" },
+			       "compile its C or C++ with -fasynchronous-unwind-tables" },
+	[BEE_STOP_STUCK] = { "stuck", "an unwind rule led nowhere" },
+	[BEE_STOP_DEPTH] = { "depth", "too many frames" },
 	[BEE_STOP_OUTSIDER] = { "outsider", "the task is outside beeread's pid namespace",
 				"record from the host" },
 	[BEE_STOP_DEFERRED] = { "deferred", "kept as copies, and not unwound",
-				"replay where the programs' files are" },
+				"replay with --symfs DIR, where DIR has the unstripped programs and their libraries" },
 	[BEE_STOP_OVERHEAD] = { "overhead",
 				"not taken, as the module had used up its share of a CPU",
 				"lower -F, follow one process with -p, or raise --max-overhead" },
@@ -44,6 +40,13 @@ static const struct {
 				 "a heap sample ends at code without unwind tables, as all of musl's is" },
 	[BEE_STOP_KERNEL_GAP] = { "kernel-gap",
 				  "the kernel's unwinder could not, or might not safely, reach the root of their kernel frames" },
+	[BEE_STOP_GENERATED] = { "generated", "generated code keeps no frame pointer",
+				 "have its runtime keep one, as Java does with -XX:+PreserveFramePointer" },
+	[BEE_STOP_UNCOVERED] = { "uncovered",
+				 "no unwind table covers that code, which may be assembly" },
+	[BEE_STOP_FRAMELESS] = { "frameless",
+				 "code with no unwind table may have had no frame, which hides its caller" },
+	[BEE_STOP_STACK_SWITCH] = { "stack-switch", "Go's runtime had left the goroutine's stack" },
 };
 
 const char *bee_stop_key(enum bee_stop stop)
@@ -62,13 +65,27 @@ static bool has_missed_mappings(const struct bee_health *health)
 	       health->losses[BEE_LOSS_ISOLATED].count;
 }
 
+/* NULL where there is none that would work. */
+static const char *remedy_for(const struct bee_timeline *timeline, enum bee_stop stop)
+{
+	const struct bee_blame *blamed = timeline->health->stops[stop].blamed;
+
+	if (stop == BEE_STOP_NO_MAPPING && has_missed_mappings(timeline->health))
+		return "some mappings were missed";
+	/* Nobody compiles the vDSO or generated code, where older captures also give this stop. */
+	if (stop == BEE_STOP_NO_RULE &&
+	    (!blamed->stacks || timeline->capture->files.at[blamed->file].kind != BEE_FILE_ELF))
+		return NULL;
+	return stops[stop].remedy;
+}
+
 static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop stop,
 			    struct bee_report *report)
 {
 	const struct bee_capture *capture = timeline->capture;
 	const struct bee_blame *blamed = timeline->health->stops[stop].blamed;
 	uint64_t stacks = timeline->health->stops[stop].stacks;
-	const char *remedy = stops[stop].remedy;
+	const char *remedy = remedy_for(timeline, stop);
 	struct bee_buf text = { 0 };
 
 	add_count(&text, stacks);
@@ -84,8 +101,6 @@ static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop s
 		add_count(&text, blamed[i].stacks);
 		bee_buf_add_text(&text, ")");
 	}
-	if (stop == BEE_STOP_NO_MAPPING && has_missed_mappings(timeline->health))
-		remedy = "some mappings were missed";
 	bee_report_note(report, "%s: %s%s%s", bee_buf_text(&text), stops[stop].cause,
 			remedy ? "; " : "", remedy ?: "");
 	bee_vec_free(&text);

@@ -24,6 +24,10 @@ enum bee_stop {
 	BEE_STOP_HEAP_REFUSED, /* the kernel would not copy the stack for the heap sampler */
 	BEE_STOP_KERNEL_GAP, /* the user frames are whole, but the kernel's are not */
 	BEE_STOP_HEAP_MUSL, /* the heap sampler met musl's code, which has no unwind tables */
+	BEE_STOP_GENERATED, /* generated code has no frame pointer to follow */
+	BEE_STOP_UNCOVERED, /* like NO_RULE, where no compiler flag would help */
+	BEE_STOP_FRAMELESS, /* following the frame pointer might have skipped a caller */
+	BEE_STOP_STACK_SWITCH, /* Go's runtime came from a stack that was not copied */
 	BEE_NR_STOPS
 };
 

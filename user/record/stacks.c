@@ -77,6 +77,19 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 	return bee_stacks_write_unwound(stacks, writer);
 }
 
+/* Has the module copy, from now on, the stack that the last walk could not get to. */
+static void ask_for_other_stacks(const struct bee_stacks *stacks, uint32_t pid)
+{
+	const struct bee_unwound *unwound = stacks->unwound;
+
+	for (size_t i = 0; stacks->memos.device && i < unwound->nr_wanted_paths; i++) {
+		struct bee_pointer_path path = unwound->wanted_paths[i];
+
+		path.pid = pid;
+		bee_device_set_pointer_path(stacks->memos.device, &path);
+	}
+}
+
 static uint32_t unwind_copy(struct bee_stacks *stacks, struct bee_writer *writer,
 			    const struct bee_stack_source *source)
 {
@@ -88,6 +101,8 @@ static uint32_t unwind_copy(struct bee_stacks *stacks, struct bee_writer *writer
 	if (user->abi != BEE_ABI_NONE)
 		bee_space_unwind(&source->process->space, stacks->files, user,
 				 source->may_repeat ? &trail : NULL, stacks->unwound);
+	if (stacks->unwound->stop == BEE_STOP_STACK_SWITCH)
+		ask_for_other_stacks(stacks, source->process->pid);
 	if (stacks->defers_unwinding && user->nr_pieces &&
 	    bee_is_worth_deferring(stacks->unwound) &&
 	    !(stacks->record.header->flags & BEE_STACK_KERNEL_CUT)) {

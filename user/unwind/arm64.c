@@ -84,6 +84,14 @@ static bool follows_call(struct bee_code_reader *code, struct bee_site site)
 	return is_call(bee_code_number(code, site.offset - 4, 4));
 }
 
+static uint64_t call_target(struct bee_code_reader *code, struct bee_site site)
+{
+	uint32_t word = bee_code_number(code, site.offset - 4, 4);
+
+	return word >> 26 == 0x25 ? site.offset - 4 + (uint64_t)bee_signed_bits(word, 0, 26) * 4 :
+				    0;
+}
+
 /* sub sp, sp, #n; or a push of a pair, or of one register. */
 static bool opens_frame(uint32_t word)
 {
@@ -97,4 +105,4 @@ static bool may_start(struct bee_code_reader *code, struct bee_site site)
 	       !opens_frame(bee_code_number(code, site.offset - 4, 4));
 }
 
-const struct bee_isa bee_arm64_isa = { step, follows_call, may_start, 8192 };
+const struct bee_isa bee_arm64_isa = { step, follows_call, may_start, 8192, call_target };

@@ -3,6 +3,12 @@
 
 struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset)
 {
+	if (!reader->elf) {
+		uint64_t into = BEE_MIN(offset - reader->start, reader->size);
+
+		return bee_cursor(reader->bytes + into, reader->size - (size_t)into);
+	}
+
 	uint64_t file_size = bee_elf_facts(reader->elf)->size;
 	size_t size = offset < file_size ? BEE_MIN(file_size - offset, BEE_CODE_VIEW_BYTES) : 0;
 

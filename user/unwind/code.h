@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads a file's instructions, for the methods that need no tables. */
+/* Reads instructions, for the methods that need no tables. */
 #ifndef BEE_UNWIND_CODE_H
 #define BEE_UNWIND_CODE_H
 
@@ -12,7 +12,7 @@ struct bee_site {
 	bool is_caller, is_thumb;
 };
 
-/* Set @elf, and zero @size. */
+/* Set @elf, and zero @size. Or, for generated code, fill in the rest: offsets are then addresses. */
 struct bee_code_reader {
 	struct bee_elf *elf;
 	uint64_t start;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/follow.h"
 
+#include <dwarf.h>
+#include <string.h>
+
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -9,6 +12,8 @@
 #define MAX_STARTS_TRIED 16
 #define MAX_OFFSET (1 << 24)
 #define NO_GOAL UINT64_MAX
+/* Stands for the value of a path's loaded_sp, as if that were one more register. */
+#define LOADED_SP BEE_MAX_REGS
 
 struct search {
 	struct bee_follower follower; /* first, so that it leads back here */
@@ -16,6 +21,8 @@ struct search {
 	/* A call may never return, and then junk follows it. So such paths wait for all others. */
 	BEE_VEC(struct bee_path) forks, after_calls;
 	size_t next_after_call;
+	bool keeps_records; /* the code is taken to make a frame record before any call */
+	bool has_met_call;
 	bool has_guess;
 	struct bee_path guess;
 };
@@ -67,6 +74,18 @@ void bee_follow_add(struct bee_follower *follower, unsigned int to, unsigned int
 	follower->path.regs[to] = plus(follower->path.regs[from], addend);
 }
 
+/* Code that realigns its stack fetches the old stack pointer from its frame before it returns. */
+static void name_loaded_sp(const struct bee_arch *arch, struct bee_path *path)
+{
+	struct bee_value sp = path->regs[arch->sp];
+
+	if (sp.kind != BEE_VALUE_LOADED || sp.reg != arch->sp ||
+	    path->loaded_sp.kind != BEE_VALUE_UNKNOWN || !arch->has_frame_records)
+		return;
+	path->loaded_sp = sp;
+	path->regs[arch->sp] = original(LOADED_SP);
+}
+
 static size_t find_store(const struct bee_path *path, struct bee_value address)
 {
 	size_t i = 0;
@@ -102,6 +121,9 @@ void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned 
 	size_t store = find_store(path, address);
 	bool matters = (uint64_t)arch->callee_saved >> reg & 1 || reg == arch->return_reg ||
 		       are_same(address, path->regs[arch->sp]); /* it may push a return address */
+
+	/* A later load must not take this for a stack pointer that is already saved there. */
+	matters |= arch->return_reg == arch->pc && path->nr_stores < BEE_MAX_STORES / 2;
 
 	/* Those that matter most come first, in the prologue. */
 	if (!matters || address.kind != BEE_VALUE_REG || store == BEE_MAX_STORES)
@@ -153,7 +175,7 @@ static bool is_credible_return(const struct bee_follower *follower)
 	struct bee_value sp = path->regs[arch->sp], pc = path->regs[arch->pc];
 
 	if (sp.kind != BEE_VALUE_REG || (sp.reg == arch->sp && sp.offset < 0) ||
-	    (sp.reg != arch->sp && sp.reg != frame_reg(arch, path)))
+	    (sp.reg != arch->sp && sp.reg != frame_reg(arch, path) && sp.reg != LOADED_SP))
 		return false;
 	if (!is_aligned(follower))
 		return false;
@@ -184,7 +206,55 @@ static enum bee_outcome step_once(struct search *search)
 			return BEE_DEAD_END;
 		bee_map_put(&search->visited, path->pc, 1);
 	}
-	return follower->arch->isa->step(follower);
+
+	enum bee_outcome outcome = follower->arch->isa->step(follower);
+
+	name_loaded_sp(follower->arch, &follower->path);
+	return outcome;
+}
+
+/* Whether the path has just pointed the frame pointer at a new frame record. */
+static bool has_made_record(const struct bee_arch *arch, const struct bee_path *path)
+{
+	struct bee_value fp = path->regs[arch->fp];
+
+	if (fp.kind != BEE_VALUE_REG || fp.reg != arch->sp)
+		return false;
+	/* With no store of the old one on the path, that came before the path began. */
+	for (size_t i = 0; i < path->nr_stores; i++)
+		if (are_same(path->stores[i].value, original(arch->fp)))
+			return are_same(path->stores[i].address, fp);
+	return true;
+}
+
+/* A new record holds all that a return would restore, so the rest of the function is not needed. */
+static enum bee_outcome return_by_record(struct bee_follower *follower)
+{
+	const struct bee_arch *arch = follower->arch;
+	struct bee_path *path = &follower->path;
+
+	if (path->has_called)
+		return BEE_DEAD_END; /* It has run into the next function. */
+	bee_follow_load(follower, arch->pc, arch->fp, arch->word_bytes);
+	bee_follow_add(follower, arch->sp, arch->fp, 2 * (int64_t)arch->word_bytes);
+	bee_follow_load(follower, arch->fp, arch->fp, 0);
+	path->regs[arch->sp].offset = BEE_MAX(path->regs[arch->sp].offset, 0);
+	return BEE_RETURNS;
+}
+
+static enum bee_outcome judge(struct search *search, enum bee_outcome outcome)
+{
+	struct bee_follower *follower = &search->follower;
+
+	search->has_met_call |= outcome == BEE_CALLS;
+	if (!search->keeps_records)
+		return outcome == BEE_JUMPS_AWAY ? BEE_DEAD_END : outcome;
+	/* A link register is no evidence for a tail call: it holds a stale address after any call. */
+	if (outcome == BEE_MAY_RETURN || (outcome == BEE_JUMPS_AWAY && follower->path.has_called))
+		return BEE_DEAD_END;
+	if (outcome == BEE_GOES_ON && has_made_record(follower->arch, &follower->path))
+		return return_by_record(follower);
+	return outcome;
 }
 
 /* Leaves the path at @goal, or if there is none, just past a return. */
@@ -196,7 +266,7 @@ static bool explore(struct search *search, uint64_t goal)
 		if (follower->path.pc == goal)
 			return true;
 
-		enum bee_outcome outcome = step_once(search);
+		enum bee_outcome outcome = judge(search, step_once(search));
 
 		if (outcome == BEE_GOES_ON)
 			continue;
@@ -223,33 +293,69 @@ static bool explore(struct search *search, uint64_t goal)
 	return search->has_guess;
 }
 
-static bool follow(const struct bee_arch *arch, struct bee_code_reader *code, struct bee_site start,
-		   uint64_t goal, struct bee_path *out)
+static bool run_search(struct search *search, struct bee_site start, uint64_t goal)
 {
-	struct search search = { { arch, code, { start.offset, start.is_thumb } } };
+	struct bee_follower *follower = &search->follower;
 
-	for (unsigned int reg = 0; reg < arch->nr_regs; reg++)
-		search.follower.path.regs[reg] = original(reg);
+	follower->path = (struct bee_path){ .pc = start.offset, .is_thumb = start.is_thumb };
+	for (unsigned int reg = 0; reg < follower->arch->nr_regs; reg++)
+		follower->path.regs[reg] = original(reg);
 	if (start.is_caller)
-		note_call(&search.follower);
+		note_call(follower);
 
-	bool is_found = explore(&search, goal);
+	bool is_found = explore(search, goal);
 
-	*out = search.follower.path;
-	bee_map_free(&search.visited);
-	bee_vec_free(&search.forks);
-	bee_vec_free(&search.after_calls);
+	bee_map_free(&search->visited);
+	bee_vec_free(&search->forks);
+	bee_vec_free(&search->after_calls);
 	return is_found;
 }
 
-static void restore(struct bee_rule_draft *out, uint8_t reg, struct bee_value value)
+static bool follow(const struct bee_arch *arch, struct bee_code_reader *code, struct bee_site start,
+		   uint64_t goal, struct bee_path *out)
 {
-	const struct bee_step *cfa = &out->rule.cfa;
+	struct search search = { .follower = { .arch = arch, .code = code } };
+	bool is_found = run_search(&search, start, goal);
 
-	if (value.kind == BEE_VALUE_LOADED && value.reg == cfa->base)
-		bee_draft_saved(out, reg, value.offset - cfa->offset);
+	*out = search.follower.path;
+	return is_found;
+}
+
+static void restore(struct bee_rule_draft *out, uint8_t reg, struct bee_value value,
+		    struct bee_value cfa)
+{
+	if (value.kind == BEE_VALUE_LOADED && value.reg == cfa.reg)
+		bee_draft_saved(out, reg, value.offset - cfa.offset);
 	else if (!are_same(value, original(reg)))
-		bee_draft_step(out, (struct bee_step){ reg, BEE_STEP_LOST });
+		bee_draft_step(out, (struct bee_step){ .reg = reg, .kind = BEE_STEP_LOST });
+}
+
+/* @path has just returned. */
+static void rule_from_return(const struct bee_arch *arch, const struct bee_path *path,
+			     struct bee_rule_draft *out)
+{
+	struct bee_value cfa = path->regs[arch->sp];
+
+	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, cfa.reg, cfa.offset);
+	restore(out, arch->return_reg, path->regs[arch->pc], cfa);
+	for (uint8_t reg = 0; reg < 32; reg++)
+		if (arch->callee_saved >> reg & 1)
+			restore(out, reg, path->regs[reg], cfa);
+	if (cfa.reg != LOADED_SP)
+		return;
+
+	const struct bee_op ops[] = {
+		{ .atom = DW_OP_bregx,
+		  .reg = arch->sp,
+		  .operand = (uint64_t)path->loaded_sp.offset },
+		{ .atom = DW_OP_deref },
+		{ .atom = DW_OP_plus_uconst, .operand = (uint64_t)cfa.offset },
+	};
+
+	memcpy(out->ops, ops, sizeof(ops));
+	out->rule.nr_ops = BEE_ARRAY_LEN(ops);
+	out->rule.cfa =
+		(struct bee_step){ .kind = BEE_STEP_IS_EXPRESSION, .nr_ops = BEE_ARRAY_LEN(ops) };
 }
 
 bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader *code,
@@ -259,13 +365,26 @@ bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader 
 
 	if (!follow(arch, code, site, NO_GOAL, &path))
 		return false;
-	bee_draft_begin(out, BEE_RULE_INFERRED, arch->return_reg, path.regs[arch->sp].reg,
-			path.regs[arch->sp].offset);
-	restore(out, arch->return_reg, path.regs[arch->pc]);
-	for (uint8_t reg = 0; reg < 32; reg++)
-		if (arch->callee_saved >> reg & 1)
-			restore(out, reg, path.regs[reg]);
+	rule_from_return(arch, &path, out);
 	return true;
+}
+
+void bee_rule_from_next_steps(const struct bee_arch *arch, struct bee_code_reader *code,
+			      struct bee_site site, struct bee_rule_draft *out)
+{
+	struct search search = { .follower = { .arch = arch, .code = code },
+				 .keeps_records = true };
+	const struct bee_path *path = &search.follower.path;
+
+	out->rule = (struct bee_rule){ .kind = BEE_RULE_FRAME_POINTER };
+	if (!run_search(&search, site, NO_GOAL)) {
+		/* A runtime's own stubs, which lie in a file, may work in their caller's frame. */
+		if (!search.has_met_call && (code->elf || !search.follower.has_used_frame))
+			out->rule.flags = BEE_RULE_MAY_LACK_FRAME;
+	} else if (path->regs[arch->sp].reg == arch->sp) {
+		rule_from_return(arch, path, out);
+		out->rule.flags |= BEE_RULE_DOUBTFUL;
+	}
 }
 
 /* Code that keeps one, as a JIT's runtime does, may move its stack pointer in any way. */

@@ -16,6 +16,12 @@ bool bee_rule_from_epilogue(const struct bee_arch *arch, struct bee_code_reader 
 /* For a function that never returns: from its likely start on to @site. */
 bool bee_rule_from_prologue(const struct bee_arch *arch, struct bee_code_reader *code,
 			    struct bee_site site, struct bee_rule_draft *out);
+/*
+ * For interrupted code that keeps frame pointers, but may have no frame of its own just now. Gives
+ * a doubtful rule if it is about to return, jump away or make its frame, and else the frame pointer.
+ */
+void bee_rule_from_next_steps(const struct bee_arch *arch, struct bee_code_reader *code,
+			      struct bee_site site, struct bee_rule_draft *out);
 /* Whether the code at the offset @start leads to @site, other than by calling it. */
 bool bee_code_leads_to(const struct bee_arch *arch, struct bee_code_reader *code, uint64_t start,
 		       struct bee_site site);
@@ -38,6 +44,8 @@ struct bee_path {
 	uint8_t assumed; /* an Arm condition that is taken to hold, plus 1; or 0 */
 	bool has_called;
 	struct bee_value call_sp; /* at the first call */
+	struct bee_value
+		loaded_sp; /* where a realigned frame kept it; unknown until it is fetched */
 	struct bee_value regs[BEE_MAX_REGS];
 	size_t nr_stores;
 	struct {
@@ -49,6 +57,7 @@ struct bee_follower {
 	const struct bee_arch *arch;
 	struct bee_code_reader *code;
 	struct bee_path path;
+	bool has_used_frame; /* some path has addressed memory below the frame pointer */
 };
 
 enum bee_outcome {
@@ -56,6 +65,7 @@ enum bee_outcome {
 	BEE_CALLS,
 	BEE_RETURNS, /* to the value of the pc */
 	BEE_MAY_RETURN, /* the same if this is a tail call, but it may be a switch */
+	BEE_JUMPS_AWAY, /* the same, and more likely a switch */
 	BEE_DEAD_END,
 };
 
@@ -66,6 +76,8 @@ struct bee_isa {
 	/* Whether a function that leads to a site, such as this one, may start here. */
 	bool (*may_start)(struct bee_code_reader *code, struct bee_site site);
 	uint16_t max_prologue_distance;
+	/* The offset that a direct call just before @site leads to, or 0. May be NULL. */
+	uint64_t (*call_target)(struct bee_code_reader *code, struct bee_site site);
 };
 
 extern const struct bee_isa bee_x86_isa, bee_arm64_isa, bee_arm_isa;

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/landmarks.h"
 
+#include "unwind/follow.h"
+
 struct landmark {
 	uint16_t machine;
 	const char *bytes;
 	uint8_t size;
 	uint8_t first, last; /* a site matches from this far into it, up to this far */
 	uint16_t context_offset; /* from the stack pointer to the interrupted registers */
+	const char *mask; /* of the bits that must match; NULL for all */
 };
 
 #define BYTES(text) text, sizeof(text) - 1
@@ -36,6 +39,18 @@ static const struct landmark thread_exits[] = {
 	{ EM_ARM, BYTES("\x01\x27\0\xdf") },
 };
 
+/* Where a fibre's function would return to: glibc's makecontext(), then Boost's make_fcontext(). */
+static const struct landmark fibre_exits[] = {
+	{ EM_X86_64, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 0, 12 },
+	{ EM_X86_64, BYTES("\x48\x89\xdc\x5f\x48\x85\xff"), 0, 9 },
+	{ EM_386, BYTES("\x8d\x24\x9c\x83\x3c\x24\0"), 0, 9 },
+	{ EM_AARCH64, BYTES("\xe0\x03\x13\xaa\0\0\0\xb4"), .mask = "\xff\xff\xff\xff\x1f\0\0\xfe" },
+	{ EM_ARM, BYTES("\x04\0\xb0\xe1\0\0\0\x1a"), .mask = "\xff\xff\xff\xff\0\0\0\xff" },
+	{ EM_X86_64, BYTES("\x48\x31\xff\xe8\0\0\0\0\xf4"),
+	  .mask = "\xff\xff\xff\xff\0\0\0\0\xff" },
+	{ EM_AARCH64, BYTES("\0\0\x80\xd2\0\0\0\x94"), .mask = "\xff\xff\xff\xff\0\0\0\xfc" },
+};
+
 /* Each has the system call and the test of its result, which sets it apart from fork's. */
 static const struct landmark clone_calls[] = {
 	{ EM_X86_64, BYTES("\x38\0\0\0\x0f\x05\x48\x85\xc0\x7c"), 6, 11 },
@@ -49,6 +64,14 @@ static const struct landmark clone_calls[] = {
 	{ EM_ARM, BYTES("\x78\x70\xa0\xe3\0\0\0\xef\0\0\x50\xe3"), 8, 12 },
 };
 
+static bool matches(const struct landmark *mark, const char *bytes)
+{
+	for (size_t i = 0; i < mark->size; i++)
+		if ((bytes[i] ^ mark->bytes[i]) & (mark->mask ? mark->mask[i] : ~0))
+			return false;
+	return true;
+}
+
 static const struct landmark *find(const struct landmark *list, size_t count, uint16_t machine,
 				   struct bee_code_reader *code, struct bee_site site)
 {
@@ -59,7 +82,7 @@ static const struct landmark *find(const struct landmark *list, size_t count, ui
 			struct bee_cursor cur = bee_code_view(code, site.offset - back);
 			const void *bytes = bee_take_bytes(&cur, mark->size);
 
-			if (bytes && memcmp(bytes, mark->bytes, mark->size) == 0)
+			if (bytes && matches(mark, bytes))
 				return mark;
 		}
 	}
@@ -133,6 +156,25 @@ bool bee_rule_from_landmark(const struct bee_arch *arch, struct bee_code_reader 
 	for (uint8_t reg = 0; reg < arch->nr_regs; reg++)
 		bee_draft_saved(out, reg, (int32_t)(context_slot(arch, reg) * arch->word_bytes));
 	return true;
+}
+
+/* endbr64, or bti c, or the nop that stands in for it. */
+static bool is_landing_pad(uint16_t machine, uint32_t word)
+{
+	return machine == EM_AARCH64 ? word == 0xd503201f || word == 0xd503245f :
+				       machine == EM_X86_64 && word == 0xfa1e0ff3;
+}
+
+bool bee_is_fibre_exit(const struct bee_arch *arch, struct bee_code_reader *code,
+		       struct bee_site site)
+{
+	/* Arm's are short enough to turn up in other code, but there they would follow a call. */
+	if (arch->return_reg != arch->pc &&
+	    (!site.is_caller || arch->isa->follows_call(code, site)))
+		return false;
+	if (is_landing_pad(arch->machine, bee_code_number(code, site.offset, 4)))
+		site.offset += 4;
+	return FIND(fibre_exits, arch->machine, code, site);
 }
 
 bool bee_is_after_clone(const struct bee_arch *arch, struct bee_code_reader *code,

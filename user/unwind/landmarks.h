@@ -9,6 +9,9 @@
 /* For a signal handler's way back, a thread's first frame, or a PLT. @out starts zeroed. */
 bool bee_rule_from_landmark(const struct bee_arch *arch, struct bee_code_reader *code,
 			    struct bee_site site, struct bee_rule_draft *out);
+/* Whether @site is the code that a library runs when a fibre's function has returned. */
+bool bee_is_fibre_exit(const struct bee_arch *arch, struct bee_code_reader *code,
+		       struct bee_site site);
 /* Whether @site has just made a thread, and has yet to find out which of the two it is. */
 bool bee_is_after_clone(const struct bee_arch *arch, struct bee_code_reader *code,
 			struct bee_site site);

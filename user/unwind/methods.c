@@ -8,9 +8,12 @@
 #include "unwind/cfi.h"
 #include "unwind/ehabi.h"
 #include "unwind/follow.h"
+#include "unwind/go.h"
 #include "unwind/landmarks.h"
 
 #define MAX_ENTRY_STUB_BYTES 160
+#define MAX_PLANTED_STUB_BYTES 48
+#define COVERAGE_PROBES 64
 
 struct bee_methods {
 	struct bee_elf *elf, *debug_file;
@@ -19,6 +22,7 @@ struct bee_methods {
 	struct bee_fde_table *eh_frame;
 	struct bee_fde_table *debug_frame; /* NULL until sought */
 	bool has_sought_go, has_go;
+	bool has_judged_tables, has_tables;
 	struct bee_go_table go;
 };
 
@@ -129,33 +133,46 @@ static bool by_entry_point(struct query *query)
 	       make_root(query);
 }
 
-static bool by_go_table(struct query *query)
+static const struct bee_go_table *go_table(struct bee_methods *methods)
 {
-	struct bee_methods *methods = query->methods;
-	const struct bee_arch *arch = query->arch;
-	struct bee_rule_draft *out = query->out;
-	struct bee_go_function function;
-	int32_t bytes, word = arch->word_bytes;
-
 	if (!methods->has_sought_go)
 		methods->has_go = bee_go_table_open(methods->elf, &methods->go);
 	methods->has_sought_go = true;
-	if (!methods->has_go || !bee_go_find(&methods->go, query->address, &function))
+	return methods->has_go ? &methods->go : NULL;
+}
+
+static bool by_go_table(struct query *query)
+{
+	const struct bee_go_table *table = go_table(query->methods);
+
+	return table && bee_go_rule(query->arch, table, &query->code, query->site, query->address,
+				    query->out);
+}
+
+/* A library may plant a stub of its own as the return address, which ends in abort() or the like. */
+static bool is_planted_stub(struct query *query)
+{
+	struct bee_site start = { .offset = query->site.offset }, end = query->site;
+	struct bee_fde fde;
+
+	if (!query->site.is_caller || query->arch->isa->follows_call(&query->code, query->site) ||
+	    bee_fde_find(query->methods->eh_frame, query->address + 1, &fde) != BEE_FDE_FOUND ||
+	    fde.start != query->address + 1 || fde.end - fde.start > MAX_PLANTED_STUB_BYTES ||
+	    fde.is_signal_frame)
 		return false;
-	if (function.is_outermost)
-		return make_root(query);
-	out->rule.kind = BEE_RULE_FRAME_POINTER;
-	if (function.switches_stacks ||
-	    !bee_go_frame_bytes(&methods->go, &function, query->address, &bytes))
-		return true;
+	end.offset += fde.end - fde.start;
+	/* One that may return is a tracer's hook, with the real caller kept elsewhere. */
+	return query->arch->isa->call_target && query->arch->isa->call_target(&query->code, end) &&
+	       !bee_rule_from_epilogue(query->arch, &query->code, start,
+				       &(struct bee_rule_draft){ 0 });
+}
 
-	bool is_pushed = arch->return_reg == arch->pc;
-
-	bee_draft_begin(out, 0, arch->return_reg, arch->sp, bytes + (is_pushed ? word : 0));
-	if (is_pushed || bytes)
-		bee_draft_saved(out, arch->return_reg, is_pushed ? -word : -bytes);
-	if (bytes && word == 8)
-		bee_draft_saved(out, arch->fp, is_pushed ? -16 : -bytes - 8);
+static bool by_fibre_entry(struct query *query)
+{
+	if (!bee_is_fibre_exit(query->arch, &query->code, query->site) && !is_planted_stub(query))
+		return false;
+	query->out->rule =
+		(struct bee_rule){ .kind = BEE_RULE_ROOT, .flags = BEE_RULE_FIBRE_ENTRY };
 	return true;
 }
 
@@ -202,13 +219,69 @@ static bool by_prologue(struct query *query)
 static bool by_frame_pointer(struct query *query)
 {
 	query->out->rule.kind = BEE_RULE_FRAME_POINTER;
+	if (!query->site.is_caller && query->arch->has_frame_records)
+		bee_rule_from_next_steps(query->arch, &query->code, query->site, query->out);
 	return true;
 }
 
+/* Whether the file's compiler wrote tables. The C runtime brings a few, even where it did not. */
+static bool has_tables(struct bee_methods *methods)
+{
+	struct bee_extent text;
+	struct bee_fde fde;
+	size_t covered = 0;
+
+	if (methods->has_judged_tables)
+		return methods->has_tables;
+	methods->has_judged_tables = true;
+	if (bee_elf_section(methods->elf, ".text", &text))
+		for (uint64_t i = 0; i < COVERAGE_PROBES; i++)
+			covered += bee_fde_find(methods->eh_frame,
+						text.address + text.size * i / COVERAGE_PROBES,
+						&fde) == BEE_FDE_FOUND &&
+				   fde.start != bee_elf_facts(methods->elf)->entry;
+	return methods->has_tables = covered >= COVERAGE_PROBES / 4 || go_table(methods);
+}
+
+/* What the call before a return address tells of its callee. */
+static uint16_t describe_call(struct query *query)
+{
+	const struct bee_isa *isa = query->arch->isa;
+	struct bee_elf *elf = query->methods->elf;
+	uint64_t target = isa->call_target ? isa->call_target(&query->code, query->site) : 0,
+		 address;
+	struct bee_extent text;
+	struct bee_fde fde;
+
+	if (!isa->follows_call(&query->code, query->site))
+		return BEE_RULE_FOLLOWS_NO_CALL;
+	/* Code with no tables may be a runtime's own, whose stubs jump on to generated code. */
+	if (!target || query->out->rule.flags & BEE_RULE_INFERRED ||
+	    query->out->rule.kind == BEE_RULE_FRAME_POINTER ||
+	    !bee_elf_code_address(elf, target, &address))
+		return 0;
+	if (bee_fde_find(query->methods->eh_frame, address, &fde) == BEE_FDE_FOUND &&
+	    fde.start == address && bee_elf_section(elf, ".text", &text) &&
+	    address - text.address < text.size)
+		return BEE_RULE_FOLLOWS_DIRECT_CALL | BEE_RULE_CALLED_TABLE_CODE;
+	return BEE_RULE_FOLLOWS_DIRECT_CALL;
+}
+
 static bool (*const methods_by_trust[])(struct query *query) = {
-	by_eh_frame,	  by_landmark, by_go_table, by_entry_point, by_debug_frame,
-	by_exidx_at_call, by_epilogue, by_exidx,    by_prologue,    by_frame_pointer,
+	by_fibre_entry,	  by_eh_frame, by_landmark, by_go_table, by_entry_point,   by_debug_frame,
+	by_exidx_at_call, by_epilogue, by_exidx,    by_prologue, by_frame_pointer,
 };
+
+size_t bee_methods_pointer_paths(struct bee_methods *methods, uint64_t offset,
+				 struct bee_pointer_path out[BEE_MAX_PATHS])
+{
+	const struct bee_go_table *table = go_table(methods);
+	uint64_t address;
+
+	if (!table || !bee_elf_code_address(methods->elf, offset, &address))
+		return 0;
+	return bee_go_pointer_paths(methods->arch, table, address, out);
+}
 
 void bee_methods_draft(struct bee_methods *methods, struct bee_site site,
 		       struct bee_rule_draft *out)
@@ -222,9 +295,11 @@ void bee_methods_draft(struct bee_methods *methods, struct bee_site site,
 		i++;
 	if (bee_is_after_clone(arch, &query.code, site))
 		out->rule.flags |= BEE_RULE_AFTER_CLONE;
-	if (site.is_caller && !(out->rule.flags & BEE_RULE_SIGNAL) &&
-	    !arch->isa->follows_call(&query.code, site))
-		out->rule.flags |= BEE_RULE_FOLLOWS_NO_CALL;
+	if (site.is_caller && !(out->rule.flags & (BEE_RULE_SIGNAL | BEE_RULE_FIBRE_ENTRY)))
+		out->rule.flags |= describe_call(&query);
+	if ((out->rule.kind == BEE_RULE_FRAME_POINTER || out->rule.flags & BEE_RULE_INFERRED) &&
+	    has_tables(methods))
+		out->rule.flags |= BEE_RULE_AMID_TABLES;
 	if (!bee_elf_is_unchanged(methods->elf))
 		out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 }

@@ -15,6 +15,9 @@ struct bee_methods *bee_methods_create(struct bee_elf *elf, const struct bee_deb
 void bee_methods_destroy(struct bee_methods *methods);
 size_t bee_methods_bytes(const struct bee_methods *methods);
 
+/* The ways to the stacks that the runtime around @offset switches away from. Gives their number. */
+size_t bee_methods_pointer_paths(struct bee_methods *methods, uint64_t offset,
+				 struct bee_pointer_path out[BEE_MAX_PATHS]);
 /* @out starts zeroed, and stays so, which means damaged, if the file cannot tell. */
 void bee_methods_draft(struct bee_methods *methods, struct bee_site site,
 		       struct bee_rule_draft *out);

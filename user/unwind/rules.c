@@ -42,6 +42,9 @@ struct bee_rules {
 	uint32_t serial; /* never reused, so that a closed file's slots can be left to age */
 	struct bee_methods *methods; /* NULL while not loaded */
 	enum { NOT_ASKED, IS_PYTHON, IS_OTHER } runtime;
+	bool has_sought_paths;
+	size_t nr_paths;
+	struct bee_pointer_path paths[BEE_MAX_PATHS];
 	size_t table_bytes;
 };
 
@@ -139,16 +142,34 @@ static uint32_t intern_rule(struct bee_unwinder *unwinder, const struct bee_rule
 	return bee_intern(&unwinder->distinct_rules, packed, head_bytes + op_bytes);
 }
 
+static struct bee_methods *load_methods(struct bee_rules *rules)
+{
+	if (!rules->methods)
+		rules->methods = bee_methods_create(rules->elf, &rules->unwinder->search);
+	return rules->methods;
+}
+
 /* Not inlined, to keep its large frame off the path that hits. */
 static __attribute__((noinline)) uint32_t make_rule(struct bee_rules *rules, struct bee_site site)
 {
 	struct bee_rule_draft draft = { 0 };
 
-	if (!rules->methods)
-		rules->methods = bee_methods_create(rules->elf, &rules->unwinder->search);
-	bee_methods_draft(rules->methods, site, &draft);
+	bee_methods_draft(load_methods(rules), site, &draft);
 	note_table_use(rules);
 	return intern_rule(rules->unwinder, &draft);
+}
+
+size_t bee_rules_pointer_paths(struct bee_rules *rules, uint64_t offset,
+			       const struct bee_pointer_path **out)
+{
+	if (!rules->has_sought_paths) {
+		rules->nr_paths =
+			bee_methods_pointer_paths(load_methods(rules), offset, rules->paths);
+		rules->has_sought_paths = true;
+		note_table_use(rules);
+	}
+	*out = rules->paths;
+	return rules->nr_paths;
 }
 
 bool bee_rules_are_pythons(struct bee_rules *rules)

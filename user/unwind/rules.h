@@ -10,6 +10,9 @@
 /* The rule is valid until the next search. */
 const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_rules *rules,
 				      const struct bee_arch *arch, struct bee_site site);
+/* As bee_methods_pointer_paths(), but sought only once. They last as long as @rules. */
+size_t bee_rules_pointer_paths(struct bee_rules *rules, uint64_t offset,
+			       const struct bee_pointer_path **out);
 bool bee_rules_are_pythons(struct bee_rules *rules);
 
 #endif

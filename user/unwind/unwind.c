@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/unwind.h"
 
+#include "unwind/frameless.h"
+#include "unwind/go.h"
 #include "unwind/rules.h"
 #include "unwind/walk.h"
 
@@ -18,6 +20,11 @@ struct position {
 	bool is_thumb;
 	enum origin origin;
 	unsigned int stack_switches;
+	uint64_t passed_sp; /* the callee's, if its frame pointer led here; or 0 */
+	uint16_t rule_flags; /* of the last frame that was accepted */
+	bool may_lack_frame; /* though it is a caller */
+	bool has_left_stack; /* the one that Go's signal handler runs on */
+	bool has_resumed; /* from a goroutine's gobuf */
 };
 
 static struct bee_location known(const struct bee_walk *walk, uint64_t value)
@@ -65,20 +72,18 @@ static inline struct bee_location locate(struct bee_walk *walk, const struct bee
 static inline bool find_cfa(struct bee_walk *walk, const struct bee_rule *rule, enum origin origin,
 			    uint64_t *out)
 {
-	const struct bee_step *steps = bee_rule_steps(rule);
-
 	if (origin != BY_FRAME_POINTER || walk->arch->machine != EM_AARCH64 ||
 	    rule->flags & BEE_RULE_SIGNAL)
 		return compute(walk, rule, &rule->cfa, 0, out);
-	for (size_t i = 0; i < rule->nr_steps; i++) {
-		if (steps[i].reg != walk->arch->fp || steps[i].kind != BEE_STEP_AT_CFA)
-			continue;
-		if (!bee_walk_reg(walk, walk->arch->fp, out))
-			return false;
-		*out -= (uint64_t)steps[i].offset;
-		return true;
-	}
-	return bee_walk_stop(walk, BEE_STOP_NO_RULE);
+
+	const struct bee_step *record = bee_rule_step_of(rule, walk->arch->fp);
+
+	if (!record || record->kind != BEE_STEP_AT_CFA)
+		return bee_walk_stop(walk, BEE_STOP_NO_RULE);
+	if (!bee_walk_reg(walk, walk->arch->fp, out))
+		return false;
+	*out -= (uint64_t)record->offset;
+	return true;
 }
 
 /* Not inlined, to keep the common path short. */
@@ -133,9 +138,11 @@ static BEE_ALWAYS_INLINE bool follow_rule(struct bee_walk *walk, const struct be
 		return false;
 	at->is_caller = !(rule->flags & BEE_RULE_SIGNAL);
 	at->origin = rule->flags & BEE_RULE_INFERRED ? BY_INFERENCE : BY_TABLE;
+	at->may_lack_frame = false;
 	at->stack_switches += at->sp < callee.sp;
 	/* Only a function that has called nothing can do without a frame. */
-	if ((at->sp == callee.sp && (callee.is_caller || at->pc == callee.pc)) ||
+	if ((at->sp == callee.sp &&
+	     ((callee.is_caller && !callee.may_lack_frame) || at->pc == callee.pc)) ||
 	    at->stack_switches > MAX_STACK_SWITCHES)
 		return bee_walk_stop(walk, BEE_STOP_STUCK);
 	return true;
@@ -161,6 +168,7 @@ static bool follow_frame_pointer(struct bee_walk *walk, struct position *at)
 	/* The function may have saved and changed any other register. */
 	memset(walk->regs, 0, arch->nr_regs * sizeof(*walk->regs));
 	walk->regs[arch->fp] = saved_at(walk, fp);
+	at->passed_sp = at->sp;
 	at->sp = fp + 2 * word;
 	walk->regs[arch->sp] = known(walk, at->sp);
 	at->is_caller = true;
@@ -168,79 +176,186 @@ static bool follow_frame_pointer(struct bee_walk *walk, struct position *at)
 	return true;
 }
 
-/* Python's -X perf calls each function through a stub that keeps one word, and no frame pointer. */
-static bool leave_generated_code(struct bee_walk *walk, const struct bee_unwound *out,
-				 struct position *at)
+/* Follows an inferred rule if that leads to a return address, and else the frame pointer. */
+static bool follow_doubtful(struct bee_walk *walk, const struct bee_rule *rule, struct position *at)
 {
-	static const struct {
-		struct bee_rule rule;
-		struct bee_step step;
-	} stub = {
-		{ BEE_RULE_STEPS, BEE_RULE_INFERRED, 16, 1, 0, { 0, BEE_STEP_IS_REG, 7, 0, 16 } },
-		{ 16, BEE_STEP_AT_CFA, .offset = -8 }
-	};
-	struct bee_rules *callee = at->is_caller ? out->frames[out->nr_frames - 2].code->rules :
-						   NULL;
+	/* Looking up another rule may move this one. */
+	struct bee_rule_draft kept = { .rule = *rule };
+
+	memcpy(kept.steps, bee_rule_steps(rule), rule->nr_steps * sizeof(*kept.steps));
+	if (!bee_rule_beats_frame_pointer(walk, &kept.rule, at->sp))
+		return follow_frame_pointer(walk, at);
+	at->origin = BY_INFERENCE;
+	if (!follow_rule(walk, &kept.rule, at))
+		return false;
+	at->origin = BY_FRAME_POINTER; /* The caller is still part of such a chain. */
+	return true;
+}
+
+/* For code that no rule is sure of. */
+static bool leave_unknown_code(struct bee_walk *walk, const struct bee_rule *rule,
+			       const struct bee_code *code, struct position *at)
+{
+	const struct bee_arch *arch = walk->arch;
+	struct bee_rule_draft leaf;
+
+	if (rule->flags & BEE_RULE_DOUBTFUL)
+		return follow_doubtful(walk, rule, at);
+	if (!(rule->flags & BEE_RULE_MAY_LACK_FRAME) || !bee_seems_frameless(walk, code, at->sp))
+		return follow_frame_pointer(walk, at);
+	/* A word on the stack may be stale. A link register that points elsewhere is not. */
+	if (arch->return_reg == arch->pc)
+		return bee_walk_stop(walk, BEE_STOP_FRAMELESS);
+	bee_draft_begin(&leaf, BEE_RULE_INFERRED, arch->return_reg, arch->sp, 0);
+	return follow_doubtful(walk, &leaf.rule, at);
+}
+
+/* Python's -X perf calls each function through a stub that keeps one word, and no frame pointer. */
+static bool leave_pythons_stub(struct bee_walk *walk, struct position *at)
+{
+	struct bee_rule_draft stub;
+
+	bee_draft_begin(&stub, BEE_RULE_INFERRED, walk->arch->pc, walk->arch->sp, 16);
+	bee_draft_saved(&stub, walk->arch->pc, -8);
+	at->origin = BY_INFERENCE;
+	return follow_rule(walk, &stub.rule, at);
+}
+
+static __attribute__((noinline)) bool leave_generated_code(struct bee_walk *walk,
+							   const struct bee_unwound *out,
+							   struct position *at)
+{
+	struct bee_rule_draft draft;
 	uint64_t fp;
+
+	if (!at->is_caller) {
+		bee_rule_from_copied_code(walk, at->pc, &draft);
+		return leave_unknown_code(walk, &draft.rule, out->frames[out->nr_frames - 1].code,
+					  at);
+	}
+
+	struct bee_rules *callee = out->frames[out->nr_frames - 2].code->rules;
 
 	if (callee && walk->arch->machine == EM_X86_64 && bee_rules_are_pythons(callee) &&
 	    bee_walk_reg(walk, walk->arch->fp, &fp) && fp != at->sp)
-		return follow_rule(walk, &stub.rule, at);
+		return leave_pythons_stub(walk, at);
 	return follow_frame_pointer(walk, at);
 }
 
+/* Moves from a thread's system stack to the goroutine that it is working for. */
+static __attribute__((noinline)) bool resume_goroutine(struct bee_walk *walk,
+						       const struct bee_rule *rule,
+						       struct bee_unwound *out, struct position *at)
+{
+	uint64_t pc;
+
+	/*
+	 * In the midst of a switch, the gobuf may be stale. And it tells only of the innermost
+	 * switch, where C has called back into Go.
+	 */
+	if (rule->kind != BEE_RULE_GO_VDSO && (!at->is_caller || at->has_resumed))
+		return bee_walk_stop(walk, BEE_STOP_STACK_SWITCH);
+	if (!bee_go_resume(walk, rule->kind, &pc, &at->sp)) {
+		const struct bee_code *code = bee_walk_code(walk, at->pc - at->is_caller);
+
+		out->nr_wanted_paths = bee_rules_pointer_paths(
+			code->rules, at->pc - code->start + code->file_offset, &out->wanted_paths);
+		/* Before and after the call itself, the thread is on the goroutine's stack. */
+		return rule->kind == BEE_RULE_GO_VDSO ? follow_frame_pointer(walk, at) :
+							bee_walk_stop(walk, BEE_STOP_STACK_SWITCH);
+	}
+	at->has_resumed |= rule->kind != BEE_RULE_GO_VDSO;
+	at->has_left_stack = false;
+	at->origin = BY_TABLE;
+	if (rule->kind == BEE_RULE_GO_SWITCH)
+		return follow_rule(walk, rule, at);
+	at->pc = pc;
+	at->is_caller = true;
+	at->may_lack_frame = rule->kind ==
+			     BEE_RULE_GO_MORESTACK; /* It is called to make room for one. */
+	return true;
+}
+
+/* Whether the frame-pointer step that led to @rule has passed over a caller. */
+static __attribute__((noinline)) bool has_skipped_caller(struct bee_walk *walk,
+							 const struct bee_rule *rule,
+							 const struct bee_code *callee,
+							 const struct position *at)
+{
+	uint16_t mismatch = callee->is_anonymous ? BEE_RULE_FOLLOWS_DIRECT_CALL :
+						   BEE_RULE_CALLED_TABLE_CODE;
+
+	/* The call went to another function. That may have jumped on, and then it left no trace. */
+	return rule->flags & mismatch &&
+	       bee_holds_return_to_file(walk, at->passed_sp, at->sp - 2 * walk->arch->word_bytes);
+}
+
+static const struct bee_rule *find_rule(struct bee_walk *walk, const struct bee_code *code,
+					const struct position *at)
+{
+	const struct bee_site site = { .offset = at->pc - code->start + code->file_offset,
+				       .is_caller = at->is_caller,
+				       .is_thumb = at->is_thumb };
+
+	return bee_rules_find(walk->unwinder, code->rules, walk->arch, site);
+}
+
 /* Moves @at from the last frame to its caller. */
-static bool step_out(struct bee_unwinder *unwinder, struct bee_walk *walk, struct bee_unwound *out,
-		     struct position *at)
+static bool step_out(struct bee_walk *walk, struct bee_unwound *out, struct position *at)
 {
 	struct bee_user_frame *frame = &out->frames[out->nr_frames - 1];
 	const struct bee_code *code = frame->code;
 
-	if (!code->rules)
+	if (!code->rules) {
+		at->passed_sp = 0;
+		at->rule_flags = 0;
 		return code->is_anonymous ? leave_generated_code(walk, out, at) :
 					    bee_walk_stop(walk, BEE_STOP_NO_FILE);
+	}
 
-	const struct bee_site site = { at->pc - code->start + code->file_offset, at->is_caller,
-				       at->is_thumb };
-	const struct bee_rule *rule = bee_rules_find(unwinder, code->rules, walk->arch, site);
+	const struct bee_rule *rule = find_rule(walk, code, at);
 
 	if (at->origin == BY_INFERENCE && rule->flags & BEE_RULE_FOLLOWS_NO_CALL) {
 		out->nr_frames--;
 		return bee_walk_stop(walk, BEE_STOP_NO_RULE);
 	}
+	if (at->passed_sp) {
+		if (has_skipped_caller(walk, rule, frame[-1].code, at)) {
+			out->nr_frames--;
+			return bee_walk_stop(walk, BEE_STOP_FRAMELESS);
+		}
+		at->passed_sp = 0;
+		rule = find_rule(walk, code, at); /* Other look-ups may have moved it. */
+	}
+	at->rule_flags = rule->flags;
+	at->has_left_stack |= rule->kind == BEE_RULE_STEPS && rule->flags & BEE_RULE_LEAVES_STACK;
 	out->lacked_tables |= rule->flags & BEE_RULE_INFERRED ||
 			      rule->kind == BEE_RULE_FRAME_POINTER;
-	/* A handler returns to the very start of the trampoline, which made no call. */
-	if (rule->flags & BEE_RULE_SIGNAL && at->pc < code->end)
+	/* A handler or a fibre returns to the very start of a stub, which made no call. */
+	if (rule->flags & (BEE_RULE_SIGNAL | BEE_RULE_FIBRE_ENTRY) && at->pc < code->end)
 		frame->address = at->pc;
 	switch (rule->kind) {
 	case BEE_RULE_STEPS:
+		if (rule->flags & BEE_RULE_DOUBTFUL)
+			return follow_doubtful(walk, rule, at);
+		if (at->origin != BY_FRAME_POINTER || !(rule->flags & BEE_RULE_INFERRED))
+			return follow_rule(walk, rule, at);
 		/* Code that is part of a frame-pointer chain need not treat the stack as C does. */
-		if (at->origin == BY_FRAME_POINTER && rule->flags & BEE_RULE_INFERRED)
+		if (walk->arch->machine == EM_AARCH64 || rule->nr_ops ||
+		    bee_rule_step_of(rule, walk->arch->fp))
 			return follow_frame_pointer(walk, at);
-		return follow_rule(walk, rule, at);
+		return follow_doubtful(walk, rule, at);
 	case BEE_RULE_FRAME_POINTER:
-		return follow_frame_pointer(walk, at);
+		return leave_unknown_code(walk, rule, code, at);
+	case BEE_RULE_GO_MORESTACK:
+	case BEE_RULE_GO_VDSO:
+	case BEE_RULE_GO_SWITCH:
+		return resume_goroutine(walk, rule, out, at);
 	case BEE_RULE_ROOT:
 		return bee_walk_stop(walk, BEE_STOP_ROOT);
 	default:
 		return bee_walk_stop(walk, BEE_STOP_NO_FILE);
 	}
-}
-
-static const struct bee_code *find_code(const struct bee_code *code, size_t count, uint64_t address)
-{
-	for (size_t low = 0, high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (address < code[middle].start)
-			high = middle;
-		else if (address >= code[middle].end)
-			low = middle + 1;
-		else
-			return &code[middle];
-	}
-	return NULL;
 }
 
 /* A return address says in its lowest bit what the status register says of interrupted code. */
@@ -255,42 +370,63 @@ static bool find_instruction_set(struct bee_walk *walk, struct position *at)
 	return true;
 }
 
-static enum bee_stop walk_frames(struct bee_unwinder *unwinder, struct bee_walk *walk,
-				 const struct bee_code *all_code, size_t nr_code,
+static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 				 struct bee_unwound *out)
 {
 	const struct bee_arch *arch = walk->arch;
-	uint64_t pc_mask = walk->state->address_mask ?: UINT64_MAX;
 	const struct bee_code *code = NULL;
-	struct position at = { 0 };
 
-	if (!bee_walk_reg(walk, arch->pc, &at.pc) || !bee_walk_reg(walk, arch->sp, &at.sp))
+	if (!bee_walk_reg(walk, arch->pc, &at->pc) || !bee_walk_reg(walk, arch->sp, &at->sp))
 		return walk->stop;
 	while (out->nr_frames < BEE_MAX_FRAMES) {
-		if (arch->machine == EM_ARM && !find_instruction_set(walk, &at))
+		if (arch->machine == EM_ARM && !find_instruction_set(walk, at))
 			return walk->stop;
-		at.pc &= pc_mask;
-		walk->regs[arch->pc] = known(walk, at.pc);
+		at->pc &= walk->pc_mask;
+		walk->regs[arch->pc] = known(walk, at->pc);
 
 		/* A call can be a function's last instruction. */
-		uint64_t address = at.pc - at.is_caller;
+		uint64_t address = at->pc - at->is_caller;
 
 		if (!code || address < code->start || address >= code->end)
-			code = find_code(all_code, nr_code, address);
+			code = bee_walk_code(walk, address);
 		if (!code)
-			return at.origin == BY_TABLE ? BEE_STOP_NO_MAPPING : BEE_STOP_NO_RULE;
+			return at->origin == BY_TABLE ? BEE_STOP_NO_MAPPING : BEE_STOP_NO_RULE;
 		out->frames[out->nr_frames++] = (struct bee_user_frame){ code, address };
-		if (!step_out(unwinder, walk, out, &at))
+		if (!step_out(walk, out, at))
 			return walk->stop;
 	}
 	return BEE_STOP_DEPTH;
+}
+
+/* What can be done about a cut depends on the kind of code that the stack ends in. */
+static enum bee_stop refine(enum bee_stop stop, const struct bee_walk *walk,
+			    const struct position *at, const struct bee_unwound *out)
+{
+	bool lacks_word = stop == walk->state->when_missing && walk->state->nr_pieces;
+
+	if (!out->nr_frames || (stop != BEE_STOP_NO_RULE && !lacks_word))
+		return stop;
+	if (at->rule_flags & BEE_RULE_LEAVES_STACK || at->has_left_stack)
+		return BEE_STOP_STACK_SWITCH;
+	if (stop != BEE_STOP_NO_RULE)
+		return stop;
+	if (out->frames[out->nr_frames - 1].code->is_anonymous)
+		return walk->arch->has_frame_records ? BEE_STOP_GENERATED : BEE_STOP_UNCOVERED;
+	return at->rule_flags & BEE_RULE_AMID_TABLES ? BEE_STOP_UNCOVERED : stop;
 }
 
 void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *state,
 		const struct bee_code *code, size_t nr_code, struct bee_unwind_trail *trail,
 		struct bee_unwound *out)
 {
-	struct bee_walk walk = { bee_arch_of_abi(state->abi), state, trail };
+	struct bee_walk walk = { .arch = bee_arch_of_abi(state->abi),
+				 .state = state,
+				 .trail = trail,
+				 .unwinder = unwinder,
+				 .code = code,
+				 .nr_code = nr_code,
+				 .pc_mask = state->address_mask ?: UINT64_MAX };
+	struct position at = { 0 };
 
 	if (trail) {
 		trail->regs = 0;
@@ -299,6 +435,7 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 	}
 	out->nr_frames = 0;
 	out->lacked_tables = false;
+	out->nr_wanted_paths = 0;
 	if (!walk.arch) {
 		out->stop = state->abi == BEE_ABI_NONE ? BEE_STOP_KERNEL_ONLY : BEE_STOP_NO_RULE;
 		return;
@@ -306,5 +443,5 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 	walk.word_mask = walk.arch->word_bytes == 4 ? UINT32_MAX : UINT64_MAX;
 	for (unsigned int reg = 0; reg < walk.arch->nr_regs; reg++)
 		walk.regs[reg] = (struct bee_location){ reg, BEE_LOCATION_LIVE };
-	out->stop = walk_frames(unwinder, &walk, code, nr_code, out);
+	out->stop = refine(walk_frames(&walk, &at, out), &walk, &at, out);
 }

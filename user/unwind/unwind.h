@@ -65,6 +65,9 @@ struct bee_unwind_trail {
 struct bee_unwound {
 	enum bee_stop stop;
 	bool lacked_tables; /* some frame of a file had no unwind table that was sure to hold */
+	/* With BEE_STOP_STACK_SWITCH: what the module must follow, for later stacks to get further. */
+	size_t nr_wanted_paths;
+	const struct bee_pointer_path *wanted_paths;
 	size_t nr_frames;
 	struct bee_user_frame frames[BEE_MAX_FRAMES]; /* innermost first */
 };

@@ -28,7 +28,10 @@ struct bee_walk {
 	const struct bee_arch *arch;
 	const struct bee_user_state *state;
 	struct bee_unwind_trail *trail;
-	uint64_t word_mask;
+	struct bee_unwinder *unwinder;
+	const struct bee_code *code; /* sorted */
+	size_t nr_code;
+	uint64_t word_mask, pc_mask;
 	struct bee_memory piece; /* the last one read */
 	struct bee_location regs[BEE_MAX_REGS];
 	size_t nr_ops_run; /* of DWARF expressions */
@@ -99,6 +102,29 @@ static BEE_ALWAYS_INLINE bool bee_walk_reg(struct bee_walk *walk, unsigned int r
 	location->kind = BEE_LOCATION_KNOWN;
 	*out = location->value;
 	return true;
+}
+
+/* The mapping that holds @address, or NULL. */
+static inline const struct bee_code *bee_walk_code(const struct bee_walk *walk, uint64_t address)
+{
+	for (size_t low = 0, high = walk->nr_code; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (address < walk->code[middle].start)
+			high = middle;
+		else if (address >= walk->code[middle].end)
+			low = middle + 1;
+		else
+			return &walk->code[middle];
+	}
+	return NULL;
+}
+
+/* For a walk that depends on more than the trail can hold. */
+static inline void bee_walk_spoil_trail(struct bee_walk *walk)
+{
+	if (walk->trail)
+		walk->trail->is_complete = false;
 }
 
 /* Evaluates a DWARF expression. */

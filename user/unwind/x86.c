@@ -159,14 +159,17 @@ static void run_arithmetic(struct bee_follower *follower, const struct instructi
 	enum { ADD = 0, SUB = 5, CMP = 7 };
 	bool has_constant = in->opcode == 0x81 || in->opcode == 0x83;
 	unsigned int operation = has_constant ? in->extension : in->opcode >> 3;
-	unsigned int sp = follower->arch->sp;
+	unsigned int target = has_constant || !(in->opcode & 2) ? in->rm : in->reg;
+	unsigned int reg = to_dwarf(follower, target);
+	/* HotSpot sets its frame pointer in two steps. */
+	bool is_frame = target == BP && follower->path.regs[reg].reg == follower->arch->sp;
 
-	if ((has_constant || !(in->opcode & 2) ? in->rm : in->reg) != SP || operation == CMP)
+	if ((target != SP && !is_frame) || operation == CMP)
 		return;
 	if (has_constant && (operation == ADD || operation == SUB))
-		bee_follow_add(follower, sp, sp, in->constant * (int64_t)(operation ? -1 : 1));
+		bee_follow_add(follower, reg, reg, in->constant * (int64_t)(operation ? -1 : 1));
 	else
-		bee_follow_forget(follower, sp);
+		bee_follow_forget(follower, reg);
 }
 
 static enum bee_outcome run_indirect(struct bee_follower *follower, const struct instruction *in)
@@ -179,9 +182,11 @@ static enum bee_outcome run_indirect(struct bee_follower *follower, const struct
 		push(follower, 0);
 	if (in->extension != JUMP)
 		return BEE_GOES_ON;
-	/* A jump through a fixed slot is a tail call. Any other may be a switch. */
+	/* A jump through a fixed slot is a tail call. One through a table is a switch. */
 	pop(follower, follower->arch->pc);
-	return in->is_absolute ? BEE_RETURNS : BEE_DEAD_END;
+	if (in->is_absolute)
+		return BEE_RETURNS;
+	return in->rm == NO_REG && in->base == NO_REG ? BEE_DEAD_END : BEE_JUMPS_AWAY;
 }
 
 /* i386 code finds its own address by a call to the next instruction, or to a stub that fetches it. */
@@ -211,6 +216,7 @@ static enum bee_outcome step(struct bee_follower *follower)
 	if (!decode(&code, arch->word_bytes == 8, &in))
 		return BEE_DEAD_END;
 	path->pc += (uint64_t)(code.at - start);
+	follower->has_used_frame |= in.base == BP && in.displacement < 0;
 
 	unsigned int reg = to_dwarf(follower, (in.opcode & 7) | (in.rex & REX_B ? 8 : 0));
 
@@ -278,6 +284,13 @@ static bool follows_call(struct bee_code_reader *code, struct bee_site site)
 	return byte_before(code, site, 5) == 0xe8;
 }
 
+static uint64_t call_target(struct bee_code_reader *code, struct bee_site site)
+{
+	int32_t distance = (int32_t)bee_code_number(code, site.offset - 4, 4);
+
+	return byte_before(code, site, 5) == 0xe8 ? site.offset + (uint64_t)distance : 0;
+}
+
 /* A push of a callee-saved register, or a subtraction from the stack pointer. */
 static bool opens_frame(uint32_t word, bool is_64bit)
 {
@@ -307,4 +320,4 @@ static bool may_start(struct bee_code_reader *code, struct bee_site site)
 	       (second == 0xff && last >> 3 == 0xe0 >> 3) || fifth == 0xe8 || fifth == 0xe9;
 }
 
-const struct bee_isa bee_x86_isa = { step, follows_call, may_start, 8192 };
+const struct bee_isa bee_x86_isa = { step, follows_call, may_start, 8192, call_target };
