@@ -3,19 +3,17 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/memfd.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/budget.h"
 #include "base/children.h"
 #include "base/clock.h"
-#include "base/disk.h"
 #include "record/capture_file.h"
 #include "record/command.h"
+#include "record/destination.h"
 #include "record/ending.h"
 #include "record/machine.h"
 #include "record/perf_events.h"
@@ -24,7 +22,6 @@
 #include "record/progress.h"
 #include "record/sample_rate.h"
 #include "record/sources.h"
-#include "record/stream.h"
 #include "record/survivors.h"
 #include "record/watchdog.h"
 #include "record/windows.h"
@@ -35,11 +32,6 @@
 #define PROGRESS_EVERY_NS (400 * BEE_NS_PER_MS)
 /* A reader that waits behind the load that it watches loses records. */
 #define NICENESS (-10)
-/* Of a stream's tables, kept in memory so that its frames can be named at the end. */
-#define STREAM_TABLE_BYTES (2 * BEE_MIB)
-/* How long a stream's reader may hold us up: as a rule, and once the user has asked us to end. */
-#define STREAM_PATIENCE_MS 10000
-#define INTERRUPTED_STREAM_PATIENCE_MS 2000
 #define STATUS_FAILED_WITH_COMMAND 125
 
 struct recorder {
@@ -48,13 +40,8 @@ struct recorder {
 	struct bee_session session;
 	struct bee_command command;
 	struct bee_probes probes;
-	struct bee_windows windows; /* either these or the capture are used */
-	struct bee_outfile capture;
-	int reserve_fd; /* see bee_capture_file_reserve() */
-	uint64_t checked_bytes; /* how much had been written when the disk was last looked at */
-	struct bee_stream stream; /* if the capture is one */
-	int tables_fd; /* likewise */
-	uint64_t drained_ns; /* when the stream last let us drain the rings */
+	struct bee_windows windows;
+	struct bee_destination destination;
 	uint64_t end_ns; /* or UINT64_MAX */
 	enum bee_cutoff cutoff;
 	struct bee_rate_limit rate_limit;
@@ -163,36 +150,30 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	const char *path = recorder->request->capture_path;
 	uint32_t followed_pid = config->command ? (uint32_t)recorder->command.pid : config->pid;
 	struct bee_session *session = &recorder->session;
+	struct bee_outfile *capture = &recorder->destination.file;
 
 	session->naming = recorder->request->naming;
 	recorder->rate_limit = bee_sample_rate_obey(&recorder->config);
-	if ((!recorder->capture.path && bee_capture_file_open(path, err, &recorder->capture) < 0) ||
-	    bee_session_prepare(session, config, followed_pid, recorder->capture.path, err) < 0)
+	if ((!capture->path && bee_capture_file_open(path, err, capture) < 0) ||
+	    bee_session_prepare(session, config, followed_pid, capture->path, err) < 0)
 		return -1;
-	if (!recorder->capture.is_stream)
-		recorder->reserve_fd = bee_capture_file_reserve(&recorder->capture);
+	bee_destination_prepare(&recorder->destination, session->translator.writer);
 	if (bee_has_windows(&config->windows)) {
-		int result = bee_windows_start(&recorder->windows, recorder->request,
-					       &recorder->capture, session, err);
+		int result = bee_windows_start(&recorder->windows, recorder->request, capture,
+					       session, err);
 
 		/* It has served to choose the path. Each window opens a file of its own. */
-		bee_outfile_close(&recorder->capture);
+		bee_outfile_close(capture);
 		return result;
 	}
-	if (recorder->capture.is_stream) {
-		recorder->stream.file = &recorder->capture;
-		bee_writer_divert(session->translator.writer, bee_stream_send, &recorder->stream);
-		recorder->tables_fd = (int)syscall(SYS_memfd_create, "tables", MFD_CLOEXEC);
-	}
-	if (recorder->tables_fd >= 0)
-		bee_writer_copy_tables(session->translator.writer, recorder->tables_fd,
-				       STREAM_TABLE_BYTES);
-	return bee_session_start(session, recorder->capture.fd, err);
+	return bee_session_start(session, capture->fd, err);
 }
 
 static int publish(struct recorder *recorder, struct bee_error *err)
 {
-	return recorder->capture.path ? bee_capture_file_publish(&recorder->capture, err) : 0;
+	struct bee_outfile *capture = &recorder->destination.file;
+
+	return capture->path ? bee_capture_file_publish(capture, err) : 0;
 }
 
 static int start(struct recorder *recorder, struct bee_error *err)
@@ -202,7 +183,8 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	const char *path = recorder->request->capture_path;
 
 	/* Opening a named pipe waits for its reader. Nothing is held yet, and Ctrl-C still works. */
-	if (path && bee_is_stream(path) && bee_capture_file_open(path, err, &recorder->capture) < 0)
+	if (path && bee_is_stream(path) &&
+	    bee_capture_file_open(path, err, &recorder->destination.file) < 0)
 		return -1;
 	/* Early, so that the child never holds the device or the capture's lock. */
 	if (catch_signals(recorder, err) < 0 || bee_scope_source_prepare_command(config, err) < 0 ||
@@ -242,10 +224,10 @@ static bool followed_has_ended(struct recorder *recorder)
 
 static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 {
-	bool can_drain = !bee_stream_is_behind(&recorder->stream);
+	bool can_drain = !bee_stream_is_behind(&recorder->destination.stream);
 	struct pollfd fds[] = {
 		{ .fd = recorder->signal_fd, .events = POLLIN },
-		{ .fd = bee_stream_fd(&recorder->stream), .events = POLLOUT },
+		{ .fd = bee_stream_fd(&recorder->destination.stream), .events = POLLOUT },
 		{ .fd = can_drain ? recorder->session.device.fd : -1, .events = POLLIN },
 	};
 
@@ -253,39 +235,7 @@ static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 	if (fds[0].revents)
 		read_signals(recorder);
 	if (fds[1].revents)
-		bee_stream_pump(&recorder->stream);
-}
-
-/* Stops while the disk has as much room again as the capture takes, for its names and outputs. */
-static int check_disk(struct recorder *recorder, struct bee_error *err)
-{
-	const struct bee_spool *spool = recorder->session.spool;
-	uint64_t written = bee_writer_bytes_written(recorder->session.translator.writer);
-
-	if (written == recorder->checked_bytes)
-		return 0;
-	recorder->checked_bytes = written;
-
-	int fd = spool ? spool->segments.at[0].fd : recorder->capture.fd;
-
-	if (bee_disk_room(fd) >=
-	    (spool ? bee_spool_bytes(spool) : (uint64_t)lseek(fd, 0, SEEK_CUR)))
-		return 0;
-	return bee_fail(
-		err, ENOSPC,
-		"the disk of %s is nearly full; free some space, or name another disk with -D",
-		spool ? spool->capture_path : recorder->capture.path);
-}
-
-/* Meanwhile the module drops and counts what its rings cannot hold. */
-static int wait_for_stream(const struct recorder *recorder, uint64_t now_ns, struct bee_error *err)
-{
-	if (now_ns - recorder->drained_ns < STREAM_PATIENCE_MS * BEE_NS_PER_MS)
-		return 0;
-	return bee_fail(
-		err, ENOBUFS,
-		"the stream's reader has held up the recording for %d s; check the link, or record to a file",
-		STREAM_PATIENCE_MS / 1000);
+		bee_stream_pump(&recorder->destination.stream);
 }
 
 static int drain(struct recorder *recorder, struct bee_error *err)
@@ -304,16 +254,17 @@ static int drain(struct recorder *recorder, struct bee_error *err)
 	/* The rings may be full of records that are not yet due. */
 	if (session->translator.delivered == delivered)
 		usleep(NAP_US);
-	recorder->drained_ns = bee_session_now_ns(session);
-	return check_disk(recorder, err);
+	recorder->destination.drained_ns = bee_session_now_ns(session);
+	return bee_destination_check_disk(&recorder->destination, session, err);
 }
 
 static int run(struct recorder *recorder, struct bee_error *err)
 {
 	const struct bee_translator *counts = &recorder->session.translator;
+	struct bee_destination *destination = &recorder->destination;
 	uint64_t now_ns = recorder->session.handled_ns, shown_ns = now_ns;
 
-	recorder->drained_ns = now_ns;
+	destination->drained_ns = now_ns;
 	for (;;) {
 		wait_for_work(recorder, recorder->end_ns - now_ns);
 		now_ns = bee_session_now_ns(&recorder->session);
@@ -321,8 +272,8 @@ static int run(struct recorder *recorder, struct bee_error *err)
 		    bee_watchdog_is_interrupted(&recorder->watchdog) ||
 		    followed_has_ended(recorder))
 			return 0;
-		if ((bee_stream_is_behind(&recorder->stream) ?
-			     wait_for_stream(recorder, now_ns, err) :
+		if ((bee_stream_is_behind(&destination->stream) ?
+			     bee_destination_check_stream(destination, now_ns, err) :
 			     drain(recorder, err)) < 0)
 			return -1;
 		if (now_ns - shown_ns >= PROGRESS_EVERY_NS) {
@@ -359,9 +310,7 @@ static void record(struct recorder *recorder, struct bee_error *err)
 	bool has_failed = (recorder->config.command && publish(recorder, err) < 0) ||
 			  run(recorder, err) < 0;
 
-	if (recorder->reserve_fd >= 0)
-		close(recorder->reserve_fd);
-	recorder->reserve_fd = -1;
+	bee_destination_free_reserve(&recorder->destination);
 	if (has_failed || bee_session_finish(&recorder->session, recorder->end_ns, err) < 0)
 		stop_early(recorder, err);
 	bee_watchdog_guard(&recorder->watchdog, 0);
@@ -371,7 +320,8 @@ static int complete_capture(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_session *session = &recorder->session;
 	struct bee_writer *writer = session->translator.writer;
-	int fd = recorder->capture.is_stream ? recorder->tables_fd : recorder->capture.fd;
+	const struct bee_outfile *capture = &recorder->destination.file;
+	int fd = capture->is_stream ? recorder->destination.tables_fd : capture->fd;
 
 	if (recorder->config.verifies_memos) {
 		say_memo_counts("user", &session->translator.stacks.user_counts);
@@ -380,13 +330,12 @@ static int complete_capture(struct recorder *recorder, struct bee_error *err)
 	if (session->spool)
 		return bee_windows_finish(&recorder->windows, recorder->cutoff, err);
 	/* If that fails too, the capture still opens, as one that did not finish. */
-	if (recorder->stream.failure ||
+	if (recorder->destination.stream.failure ||
 	    (recorder->cutoff != BEE_CUTOFF_NONE &&
 	     bee_write_ending(writer, session, recorder->cutoff, err) < 0))
 		return 0;
 	if (fd >= 0)
-		bee_add_names(fd, recorder->capture.path, recorder->request->naming, session,
-			      writer);
+		bee_add_names(fd, capture->path, recorder->request->naming, session, writer);
 	return 0;
 }
 
@@ -397,11 +346,9 @@ static int finish_stream(struct recorder *recorder, struct bee_error *err)
 			   recorder->cutoff != BEE_CUTOFF_NONE;
 
 	/* A failure that stopped the recording has been told. */
-	if (recorder->stream.failure && recorder->cutoff != BEE_CUTOFF_NONE)
+	if (recorder->destination.stream.failure && recorder->cutoff != BEE_CUTOFF_NONE)
 		return 0;
-	if (bee_stream_finish(&recorder->stream,
-			      is_in_haste ? INTERRUPTED_STREAM_PATIENCE_MS : STREAM_PATIENCE_MS,
-			      err) < 0)
+	if (bee_destination_finish_stream(&recorder->destination, is_in_haste, err) < 0)
 		return -1;
 	bee_say("sent %" PRIu64 " samples and %" PRIu64 " events; %" PRIu64 " were lost",
 		counts->samples, counts->delivered - counts->samples, counts->lost);
@@ -450,7 +397,7 @@ static void free_session(struct recorder *recorder)
 static int make_outputs(struct recorder *recorder, struct bee_error *err)
 {
 	const struct bee_record_request *request = recorder->request;
-	const struct bee_outfile *capture = &recorder->capture;
+	const struct bee_outfile *capture = &recorder->destination.file;
 
 	if (!capture->path)
 		return 0;
@@ -481,7 +428,7 @@ static int finish(struct recorder *recorder, struct bee_error *err)
 
 	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
 	free_session(recorder);
-	if (!runs_on && !recorder->capture.is_stream)
+	if (!runs_on && !recorder->destination.file.is_stream)
 		release_signals(recorder);
 	if (result == 0)
 		result = make_outputs(recorder, err);
@@ -501,8 +448,7 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 		.request = request,
 		.config = request->config,
 		.session.device.fd = -1,
-		.reserve_fd = -1,
-		.tables_fd = -1,
+		.destination = { .reserve_fd = -1, .tables_fd = -1 },
 		.end_ns = UINT64_MAX,
 		.signal_fd = -1,
 		.watchdog = { .before_exit = leave_in_haste,
@@ -531,11 +477,6 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 	}
 	*command_status = recorder.command.exit_status;
 	release_signals(&recorder);
-	if (recorder.reserve_fd >= 0)
-		close(recorder.reserve_fd);
-	if (recorder.tables_fd >= 0)
-		close(recorder.tables_fd);
-	bee_vec_free(&recorder.stream.backlog);
-	bee_outfile_close(&recorder.capture);
+	bee_destination_close(&recorder.destination);
 	return result;
 }
