@@ -178,6 +178,11 @@ def test_runs_from_a_read_only_directory_leave_one_capture(guest, beeread, workd
     assert describe(beeread, capture)["recording"]["rate"] == "33 Hz"
 
 
+def test_windows_that_stay_in_the_temporary_folder_are_announced(guest, workdir):
+    done = guest.run("export TMPDIR=$PWD; cd /proc; beeread --flush-interval 1h -- true")
+    assert "numbered windows stay there" in done.stderr and list(workdir.glob("beeprof-*.1.bee"))
+
+
 def test_numbered_files_are_never_replaced(guest, beeread, workdir):
     for name in ("beeprof.2.bee", "out.7.svg"):
         (workdir / name).write_text("incident")

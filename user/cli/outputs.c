@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio_ext.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -218,6 +220,28 @@ static void discard(void *file)
 	bee_outfile_close(file);
 }
 
+static char unfinished_path[PATH_MAX];
+
+static void remove_and_die(int number)
+{
+	unlink(unfinished_path);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+/* Or each Ctrl-C would leave a hidden, half-written file. Once that is renamed, nothing is removed. */
+static void remove_if_interrupted(const struct bee_outfile *file)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+
+	if (!file->temp_path)
+		return;
+	snprintf(unfinished_path, sizeof(unfinished_path), "%s", file->temp_path);
+	for (size_t i = 0; i < BEE_ARRAY_LEN(numbers); i++)
+		if (signal(numbers[i], remove_and_die) == SIG_IGN)
+			signal(numbers[i], SIG_IGN);
+}
+
 /* Gives 0 or an errno value. */
 static int write_format(int fd, const struct bee_format *format, const struct bee_profile *profile,
 			struct bee_timeline *timeline)
@@ -271,6 +295,7 @@ int bee_output_write(const struct bee_output *output, const struct bee_profile *
 	struct bee_cleanup cleanup = { .run = discard, .context = &file };
 
 	bee_cleanup_push(&cleanup);
+	remove_if_interrupted(&file);
 	if (timeline)
 		timeline->is_private = false;
 	failure = write_format(file.fd, output->format, profile, timeline);

@@ -75,7 +75,8 @@ static bool is_spare(const char *path)
 	return result;
 }
 
-int bee_capture_file_open(const char *path, struct bee_error *err, struct bee_outfile *out)
+int bee_capture_file_open(const char *path, bool has_windows, struct bee_error *err,
+			  struct bee_outfile *out)
 {
 	int result = open_locked(path ? path : BEE_DEFAULT_CAPTURE, path != NULL, err, out);
 
@@ -92,9 +93,11 @@ int bee_capture_file_open(const char *path, struct bee_error *err, struct bee_ou
 	}
 	if (result == 0)
 		bee_say(BEE_DEFAULT_CAPTURE
-			" %s, so the capture goes to %s, until the next such run replaces it",
+			" %s, so the capture goes to %s, until the next such run replaces it%s",
 			was_busy ? "is in use by another recording" : "cannot be written here",
-			out->path);
+			out->path,
+			has_windows ? "; its numbered windows stay there until you delete them" :
+				      "");
 	return result;
 }
 

@@ -10,7 +10,8 @@
 #define BEE_CAPTURE_MODE 0600
 
 /* With no @path, takes the default; or if that is in use or cannot be written, one in $TMPDIR. */
-int bee_capture_file_open(const char *path, struct bee_error *err, struct bee_outfile *out);
+int bee_capture_file_open(const char *path, bool has_windows, struct bee_error *err,
+			  struct bee_outfile *out);
 /*
  * Gives it its name, or another if a recording has taken that meanwhile. Until then, earlier captures
  * are untouched.

@@ -151,14 +151,15 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	uint32_t followed_pid = config->command ? (uint32_t)recorder->command.pid : config->pid;
 	struct bee_session *session = &recorder->session;
 	struct bee_outfile *capture = &recorder->destination.file;
+	bool has_windows = bee_has_windows(&config->windows);
 
 	session->naming = recorder->request->naming;
 	recorder->rate_limit = bee_sample_rate_obey(&recorder->config);
-	if ((!capture->path && bee_capture_file_open(path, err, capture) < 0) ||
+	if ((!capture->path && bee_capture_file_open(path, has_windows, err, capture) < 0) ||
 	    bee_session_prepare(session, config, followed_pid, capture->path, err) < 0)
 		return -1;
 	bee_destination_prepare(&recorder->destination, session->translator.writer);
-	if (bee_has_windows(&config->windows)) {
+	if (has_windows) {
 		int result = bee_windows_start(&recorder->windows, recorder->request, capture,
 					       session, err);
 
@@ -184,7 +185,7 @@ static int start(struct recorder *recorder, struct bee_error *err)
 
 	/* Opening a named pipe waits for its reader. Nothing is held yet, and Ctrl-C still works. */
 	if (path && bee_is_stream(path) &&
-	    bee_capture_file_open(path, err, &recorder->destination.file) < 0)
+	    bee_capture_file_open(path, false, err, &recorder->destination.file) < 0)
 		return -1;
 	/* Early, so that the child never holds the device or the capture's lock. */
 	if (catch_signals(recorder, err) < 0 || bee_scope_source_prepare_command(config, err) < 0 ||
