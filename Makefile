@@ -15,8 +15,10 @@ endif
 BEE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DBEE_VERSION='"$(VERSION)"' \
 	-Iinclude -Iuser -I$(BUILD)/gen -pthread -ffunction-sections -fdata-sections \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
+# What an old gcc warns of in vain: hints that it does not know, and "= { 0 }".
+BEE_CFLAGS += -Wno-unknown-pragmas \
+	$(if $(filter 4.%,$(shell $(CC) -dumpversion 2>/dev/null)),-Wno-attributes -Wno-missing-braces)
 BEE_LDFLAGS := -pthread -Wl,--gc-sections
-BEE_LIBS := -ldw -lelf -lz -liberty -lm
 ifeq ($(STATIC),1)
 BEE_LDFLAGS += -static -s
 endif

@@ -15,13 +15,13 @@ FUZZ_WRAPPED := bee_open_regular bee_import_read bee_kallsyms_create bee_unloads
 
 fuzzers:
 	$(MAKE) BUILD=$(BUILD)/sanitized CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \
-		LDFLAGS=-fsanitize=fuzzer FUZZ_MAIN= fuzz-targets
+		FUZZ_LDFLAGS=-fsanitize=fuzzer FUZZ_MAIN= fuzz-targets
 
 fuzz-targets: $(FUZZ_TARGETS)
 
 $(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%_fuzz.o $(FUZZ_MAIN) $(FUZZ_SHARED) $(BUILD)/libbeeread.a \
 		| $(addprefix $(BUILD)/fuzz/,program kallsyms modules)
-	$(LINK) $(FUZZ_WRAPPED:%=-Wl,--wrap=%)
+	$(LINK) $(FUZZ_LDFLAGS) $(FUZZ_WRAPPED:%=-Wl,--wrap=%)
 
 $(BUILD)/fuzz/program: tests/programs/tiny.c
 	@mkdir -p $(@D)

@@ -56,12 +56,13 @@ $(BUILD)/beescope.pc: dkms.conf
 	$(call scope_pc,$(CURDIR)/include,$(abspath $(BUILD))) > $@
 
 install-scope: scope
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/beeprof include/beeprof/scope.h
-	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(BUILD)/libbeescope.a $(BUILD)/$(SCOPE_SONAME)
+	install -d $(addprefix $(DESTDIR),$(PREFIX)/include/beeprof $(PREFIX)/lib/beeprof \
+		$(LIBDIR)/pkgconfig $(PYTHONDIR))
+	install -m 644 -t $(DESTDIR)$(PREFIX)/include/beeprof include/beeprof/scope.h
+	install -m 644 -t $(DESTDIR)$(LIBDIR) $(BUILD)/libbeescope.a $(BUILD)/$(SCOPE_SONAME)
 	ln -sf $(SCOPE_SONAME) $(DESTDIR)$(LIBDIR)/libbeescope.so
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/beeprof $(BUILD)/libbeeheap.so
-	install -D -m 644 -t $(DESTDIR)$(PYTHONDIR) bindings/python/beescope.py
-	install -d $(DESTDIR)$(LIBDIR)/pkgconfig
+	install -m 644 -t $(DESTDIR)$(PREFIX)/lib/beeprof $(BUILD)/libbeeheap.so
+	install -m 644 -t $(DESTDIR)$(PYTHONDIR) bindings/python/beescope.py
 	$(call scope_pc,$(PREFIX)/include,$(LIBDIR)) > $(DESTDIR)$(LIBDIR)/pkgconfig/beescope.pc
 
 -include $(wildcard $(BUILD)/pic/user/*/*.d)

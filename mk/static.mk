@@ -10,17 +10,3 @@ UNUSED_IN_LIBDW := i386_disasm x86_64_disasm $(addsuffix _init,alpha arc bpf csk
 	loongarch m68k mips ppc ppc64 riscv s390 sh sparc)
 BEE_LDFLAGS += $(UNUSED_IN_LIBDW:%=-Wl,--defsym=%=0) -Wl,-z,noseparate-code
 endif
-
-# Turning STATIC on or off changes no file, yet the reader must be linked again.
-LINKED_AS := $(BUILD)/linked-$(if $(filter 1,$(STATIC)),static,dynamic)
-
-ifeq ($(wildcard $(LINKED_AS)),)
-.PHONY: $(LINKED_AS)
-endif
-
-$(BUILD)/user/cli/main.o: $(LINKED_AS)
-
-$(LINKED_AS):
-	@mkdir -p $(@D)
-	@$(RM) $(BUILD)/linked-*
-	@touch $@

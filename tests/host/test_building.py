@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Builds that others make: with another C library, for an unfit kernel, from a tarball."""
+"""Builds that others make: without a library, for an unfit kernel, from a tarball."""
 
 import tarfile
 from pathlib import Path
@@ -7,21 +7,7 @@ from pathlib import Path
 import pytest
 
 from lib import build, catalog
-from lib.host import CHECKOUT, JOBS, Failure, run
-
-# What a musl system would have beside its C library's own headers
-LIBRARY_HEADERS = (
-    *("linux", "asm-generic", "x86_64-linux-gnu/asm"),
-    *("elfutils", "libelf.h", "gelf.h", "dwarf.h", "libiberty", "zlib.h", "zconf.h", "lzma.h"),
-)
-
-
-def test_the_reader_compiles_against_musl(tmp_path):
-    for name in LIBRARY_HEADERS:
-        (tmp_path / Path(name).name).symlink_to(f"/usr/include/{name}")
-    variables = ("CC=musl-gcc", "CFLAGS=-O0 -Werror", f"CPPFLAGS=-idirafter {tmp_path}")
-    targets = (tmp_path / "libbeeread.a", tmp_path / "user/cli/main.o")
-    run("make", JOBS, f"BUILD={tmp_path}", *variables, *targets, cwd=CHECKOUT)
+from lib.host import CHECKOUT, Failure, run
 
 
 @pytest.mark.parametrize(

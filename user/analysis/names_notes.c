@@ -28,6 +28,11 @@ static const struct {
 	  .is_about_dwarf = true,
 	  .what = "inlined functions and lines",
 	  .why = "the debug information is damaged, incomplete, or of a kind that is not read" },
+	{ .flag = BEE_NAME_LIBDW_OLD,
+	  .is_about_dwarf = true,
+	  .what = "inlined functions or lines",
+	  .why = "DWARF 5 and split DWARF need a beeread built with elfutils 0.171 or later; "
+		 "replay with such a one, and --symfs /" },
 	{ .flag = BEE_NAME_FILE_GONE,
 	  .what = "names and callers",
 	  .why = "the file was gone before it could be opened; keep programs in place until they "

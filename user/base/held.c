@@ -4,12 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/memfd.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -17,6 +15,7 @@
 #include "base/io.h"
 #include "base/map.h"
 #include "base/proxy.h"
+#include "base/syscalls.h"
 
 /* Kept free for connections, and for reading /proc. */
 #define SPARE_FDS 16
@@ -308,7 +307,7 @@ static int64_t serve_copy(const void *request, struct bee_buf *reply)
 	if (!held)
 		return -1;
 
-	struct held *copy = create((int)syscall(SYS_memfd_create, "deleted", MFD_CLOEXEC), 0);
+	struct held *copy = create(bee_memfd_create("deleted", MFD_CLOEXEC), 0);
 	bool is_copied = copy->fd >= 0 && copy_file(held->fd, copy->fd) == 0 &&
 			 replace(handle, copy);
 

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What Linux 3.17 has, but the headers of glibc 2.17 and of musl may lack. */
+/* What newer kernels have, but the headers of glibc 2.17 and of musl may lack. */
 #ifndef BEE_BASE_SYSCALLS_H
 #define BEE_BASE_SYSCALLS_H
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -31,8 +32,8 @@
 #define FALLOC_FL_PUNCH_HOLE 2
 #endif
 
-#ifndef TMPFS_MAGIC
-#define TMPFS_MAGIC 0x01021994
+#ifndef TRACEFS_MAGIC
+#define TRACEFS_MAGIC 0x74726163
 #endif
 
 static inline int bee_memfd_create(const char *name, unsigned int flags)

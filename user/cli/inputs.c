@@ -11,6 +11,7 @@
 #include "analysis/scope_views.h"
 #include "analysis/views.h"
 #include "base/io.h"
+#include "base/syscalls.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
 #include "import/import.h"
@@ -148,7 +149,7 @@ static int open_timeline(const struct bee_options *options, int fd, struct bee_e
 static int open_copy(const struct bee_options *options, const struct bee_buf *bytes,
 		     struct bee_error *err, struct bee_input *input)
 {
-	input->copy_fd = memfd_create("capture", MFD_CLOEXEC);
+	input->copy_fd = bee_memfd_create("capture", MFD_CLOEXEC);
 	if (input->copy_fd < 0 || bee_write_all(input->copy_fd, bytes->at, bytes->len) < 0)
 		return bee_fail(err, errno, "cannot hold %s in memory: %s; save it as a plain file",
 				input->path, strerror(errno));

@@ -2,12 +2,11 @@
 #include "record/destination.h"
 
 #include <errno.h>
-#include <linux/memfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/disk.h"
+#include "base/syscalls.h"
 #include "record/capture_file.h"
 #include "record/spool.h"
 
@@ -24,7 +23,7 @@ void bee_destination_prepare(struct bee_destination *destination, struct bee_wri
 	}
 	destination->stream.file = &destination->file;
 	bee_writer_divert(writer, bee_stream_send, &destination->stream);
-	destination->tables_fd = (int)syscall(SYS_memfd_create, "tables", MFD_CLOEXEC);
+	destination->tables_fd = bee_memfd_create("tables", MFD_CLOEXEC);
 	if (destination->tables_fd >= 0)
 		bee_writer_copy_tables(writer, destination->tables_fd, STREAM_TABLE_BYTES);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/perf_ring.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/perf_event.h>
@@ -163,6 +164,12 @@ static void add_loss(const struct bee_perf_ring *ring, struct bee_note_sink *sin
 					      .loss = { ring->cpu, 1 } });
 }
 
+/* A 32-bit CPU may have no 64-bit atomics. perf masks both positions, so their low halves serve. */
+static unsigned long *low_word(__u64 *position)
+{
+	return (unsigned long *)position + (BYTE_ORDER == BIG_ENDIAN && sizeof(long) == 4);
+}
+
 bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
 {
 	struct perf_event_mmap_page *control = ring->base;
@@ -173,9 +180,9 @@ bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
 		return true;
 
 	/* Pairs with the kernel's write barrier before it moves the head. */
-	uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+	unsigned long head = __atomic_load_n(low_word(&control->data_head), __ATOMIC_ACQUIRE);
 	/* The head wraps with the kernel's word, which may not be ours. The low half always serves. */
-	uint32_t first = (uint32_t)control->data_tail;
+	uint32_t first = (uint32_t)*low_word(&control->data_tail);
 	uint64_t time_ns;
 
 	for (uint32_t tail = first; tail != (uint32_t)head; tail += record.header.size) {
@@ -192,9 +199,9 @@ bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
 		add_notes(&record, time_ns, sink);
 	}
 	/* Finish reading before the kernel may reuse the bytes. Pairs with its load of the tail. */
-	__atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+	__atomic_store_n(low_word(&control->data_tail), head, __ATOMIC_RELEASE);
 	/* perf tells of a loss only with its next record, which may be long in coming. */
-	head = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED);
+	head = __atomic_load_n(low_word(&control->data_head), __ATOMIC_RELAXED);
 	if ((uint32_t)head - first > ring->data_bytes - MAX_RECORD_BYTES) {
 		add_loss(ring, sink);
 		ring->loss_was_foreseen = true;

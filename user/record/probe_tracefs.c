@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/syscalls.h"
 
 #define USUAL_PLACE "/sys/kernel/tracing"
 #define MAX_FILE_BYTES (16 * BEE_MIB)

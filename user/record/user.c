@@ -7,6 +7,24 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "found.h"
+
+#if BEE_HAS_STATIC_GLIBC
+#include <nss.h>
+
+#define NO_USER_REMEDY "a static beeread knows only those in /etc/passwd, so give the number"
+
+/* Other name services are shared objects, which suit only the machine's own glibc. */
+static __attribute__((constructor)) void use_local_files_only(void)
+{
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+}
+#else
+#define NO_USER_REMEDY "check the name with id"
+#endif
+
 static void find_groups(struct bee_user *user)
 {
 	int count = 1;
@@ -33,8 +51,7 @@ int bee_user_find(const char *text, struct bee_error *err, struct bee_user *out)
 	if (!account && is_number)
 		account = getpwuid((uid_t)number) ?: &stranger;
 	if (!account)
-		return bee_fail_usage(err, "-u %s: there is no such user; check the name with id",
-				      text);
+		return bee_fail_usage(err, "-u %s: there is no such user; " NO_USER_REMEDY, text);
 	*out = (struct bee_user){ .uid = account->pw_uid,
 				  .gid = account->pw_gid,
 				  .name = bee_strdup(account->pw_name),

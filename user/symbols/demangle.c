@@ -5,13 +5,21 @@
 #include <setjmp.h>
 
 #include "base/buf.h"
+#include "base/error.h"
+#include "found.h"
 
 /* Or libiberty declares a basename() that clashes with the C library's. */
 #define HAVE_DECL_BASENAME 1
+#if BEE_HAS_LIBIBERTY_FOLDER
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 /* Each substitution in a symbol can double its length. */
 #define MAX_NAME_BYTES (64 * BEE_KIB)
+/* libiberty's own limit for C++, without which its older versions overflow the stack. */
+#define MAX_SYMBOL_BYTES 1024
 
 struct output {
 	struct bee_buf text;
@@ -27,15 +35,45 @@ static void add_piece(const char *piece, size_t size, void *context)
 	bee_buf_add(&output->text, piece, size);
 }
 
+#if BEE_HAS_RUST_DEMANGLER
+static bool demangle_rust(const char *symbol, int options, struct output *output)
+{
+	return rust_demangle_callback(symbol, options, add_piece, output);
+}
+#else
+/* The older mangling ends in a hash: "17h", 16 digits and "E". */
+static bool is_rust(const char *symbol)
+{
+	const char *hash = strstr(symbol, "17h");
+
+	if (strncmp(symbol, "_RN", 3) == 0 || strncmp(symbol, "_RIN", 4) == 0)
+		return true;
+	return hash && strspn(hash + 3, "0123456789abcdef") == 16 && hash[19] == 'E';
+}
+
+static bool demangle_rust(const char *symbol, int options, struct output *output)
+{
+	static int has_warned;
+
+	(void)options;
+	(void)output;
+	if (is_rust(symbol) && !__atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
+		bee_warn("Rust's names stay partly mangled, as this beeread has an old libiberty; "
+			 "read the capture with one built with binutils 2.34 or later");
+	return false;
+}
+#endif
+
 /* Rust's older mangling is valid C++ too, so it goes first. */
 static bool run_demanglers(const char *symbol, int options, struct output *output)
 {
 	if (setjmp(output->too_long))
 		return false;
-	if (rust_demangle_callback(symbol, options, add_piece, output))
+	if (demangle_rust(symbol, options, output))
 		return true;
 	output->text.len = 0;
-	return cplus_demangle_v3_callback(symbol, options, add_piece, output);
+	return strlen(symbol) <= MAX_SYMBOL_BYTES &&
+	       cplus_demangle_v3_callback(symbol, options, add_piece, output);
 }
 
 static char *demangle(const char *symbol, int options)

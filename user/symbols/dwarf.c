@@ -6,6 +6,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
+#include "found.h"
 #include "symbols/split.h"
 
 #define MAX_NESTING 512
@@ -43,6 +44,7 @@ struct bee_dwarf {
 	struct bee_dwarf_file file;
 	struct bee_splits *splits;
 	bool has_warned;
+	bool has_newer_units; /* than libdw can read */
 	BEE_VEC(struct unit) units;
 	struct ranges ranges;
 	struct bee_intern paths;
@@ -105,22 +107,27 @@ static uint32_t find_range(const struct ranges *ranges, uint64_t address)
 	return holder_from(ranges, above - 1, address);
 }
 
+#if BEE_HAS_DWARF_5
 static void add_split_range(void *context, uint64_t start, uint64_t end)
 {
 	struct unit *unit = context;
 
 	add_range(&unit->ranges, start, end, unit->scopes.len);
 }
+#endif
 
 /* For the scope that is about to be added. */
 static bool add_scope_ranges(struct unit *unit, Dwarf_Die *die)
 {
+#if BEE_HAS_DWARF_5
 	size_t before = unit->ranges.len;
 
-	if (!unit->split)
-		return add_ranges(&unit->ranges, die, unit->scopes.len);
-	bee_split_ranges(&unit->split->tables, die, add_split_range, unit);
-	return unit->ranges.len > before;
+	if (unit->split) {
+		bee_split_ranges(&unit->split->tables, die, add_split_range, unit);
+		return unit->ranges.len > before;
+	}
+#endif
+	return add_ranges(&unit->ranges, die, unit->scopes.len);
 }
 
 static bool may_hold_code(int tag)
@@ -155,7 +162,9 @@ static void index_unit(struct bee_dwarf *dwarf, struct unit *unit)
 {
 	const char *dwo_name = bee_dwo_name(&unit->die);
 
+#if BEE_HAS_DWARF_5
 	unit->split = dwo_name ? bee_split_unit_open(dwarf->splits, &unit->die) : NULL;
+#endif
 
 	Dwarf_Die contents = unit->split ? unit->split->die : unit->die;
 
@@ -165,11 +174,29 @@ static void index_unit(struct bee_dwarf *dwarf, struct unit *unit)
 	link_ranges(&unit->ranges);
 	/* With -fsplit-dwarf-inlining, the skeleton has the inlined calls itself. */
 	unit->lacks_split_unit = dwo_name && !unit->split && !unit->scopes.len;
-	if (unit->lacks_split_unit && !dwarf->has_warned)
+	if (BEE_HAS_DWARF_5 && unit->lacks_split_unit && !dwarf->has_warned)
 		bee_warn(
 			"%s has split DWARF, but %s is missing or of another build; its inlined functions are left out",
 			bee_elf_facts(dwarf->source->program)->path, dwo_name);
 	dwarf->has_warned |= unit->lacks_split_unit;
+}
+
+/* Finds the first readable unit from @offset on, and moves @offset past it. */
+static bool next_unit(struct bee_dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *die)
+{
+	Dwarf *handle = dwarf->file.handle;
+	size_t header_bytes;
+	Dwarf_Half version;
+
+	for (Dwarf_Off at = *offset; dwarf_next_unit(handle, at, offset, &header_bytes, &version,
+						     NULL, NULL, NULL, NULL, NULL) == 0;
+	     at = *offset) {
+		/* An old libdw must be asked for each unit in turn, even for one that it refuses. */
+		if (dwarf_offdie(handle, at + header_bytes, die))
+			return true;
+		dwarf->has_newer_units |= !BEE_HAS_DWARF_5 && version == 5;
+	}
+	return false;
 }
 
 /*
@@ -189,10 +216,7 @@ static void list_units(struct bee_dwarf *dwarf)
 	for (size_t i = 0; !dwarf_getarangeinfo(dwarf_onearange(aranges, i), NULL, NULL, &offset);
 	     i++)
 		bee_map_put(&listed, offset, NONE);
-	for (Dwarf_CU *cu = NULL;
-	     dwarf_get_units(dwarf->file.handle, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
-		if (!die.addr)
-			continue;
+	for (Dwarf_Off next = 0; next_unit(dwarf, &next, &die);) {
 		if (bee_map_get(&listed, dwarf_dieoffset(&die)))
 			bee_map_put(&listed, dwarf_dieoffset(&die), dwarf->units.len + 1);
 		else if (!add_ranges(&dwarf->ranges, &die, dwarf->units.len))
@@ -326,13 +350,13 @@ size_t bee_dwarf_find(struct bee_dwarf *dwarf, uint64_t address,
 	struct unit *unit = find_unit(dwarf, address);
 	size_t count = 0;
 
-	*lack = BEE_LACKS_NOTHING;
+	*lack = !unit && dwarf->has_newer_units ? BEE_LACKS_NEW_LIBDW : BEE_LACKS_NOTHING;
 	if (!unit)
 		return 0;
 	if (!unit->is_indexed)
 		index_unit(dwarf, unit);
 	if (unit->lacks_split_unit)
-		*lack = BEE_LACKS_SPLIT_DWARF;
+		*lack = BEE_HAS_DWARF_5 ? BEE_LACKS_SPLIT_DWARF : BEE_LACKS_NEW_LIBDW;
 
 	uint32_t innermost = find_scope(unit, address);
 

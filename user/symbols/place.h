@@ -24,6 +24,7 @@ enum bee_lack {
 	BEE_LACKS_DESCRIPTORS,
 	BEE_LACKS_ROOM_TO_KEEP, /* the file, or its names */
 	BEE_LACKS_NEW_JIT_MAP,
+	BEE_LACKS_NEW_LIBDW,
 	BEE_NR_LACKS
 };
 

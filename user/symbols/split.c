@@ -4,7 +4,12 @@
 #include <dwarf.h>
 
 #include "base/vec.h"
+#include "found.h"
 #include "symbols/dwp.h"
+
+/* DW_AT_dwo_name and DW_AT_GNU_dwo_name, which an old dwarf.h lacks. */
+#define DWO_NAME 0x76
+#define GNU_DWO_NAME 0x2130
 
 struct bee_splits {
 	const struct bee_dwarf_file *file;
@@ -57,9 +62,11 @@ const char *bee_dwo_name(Dwarf_Die *unit)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute) ?:
-					dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
+	return dwarf_formstring(dwarf_attr(unit, DWO_NAME, &attribute) ?:
+					dwarf_attr(unit, GNU_DWO_NAME, &attribute));
 }
+
+#if BEE_HAS_DWARF_5
 
 static bool load_unit(void *context, struct bee_elf *elf)
 {
@@ -152,3 +159,5 @@ struct bee_split_unit *bee_split_unit_open(struct bee_splits *splits, Dwarf_Die 
 	bee_vec_push(&splits->units, wanted.out);
 	return wanted.out;
 }
+
+#endif

@@ -24,7 +24,10 @@ void bee_splits_destroy(struct bee_splits *splits);
 /* The name of a skeleton's .dwo file; NULL for any other unit. */
 const char *bee_dwo_name(Dwarf_Die *unit);
 
-/* NULL if no file has the very unit that was linked. It lasts as long as @splits. */
+/*
+ * NULL if no file has the very unit that was linked. It lasts as long as @splits. This function and
+ * those of split_ranges.h exist only with BEE_HAS_DWARF_5.
+ */
 struct bee_split_unit *bee_split_unit_open(struct bee_splits *splits, Dwarf_Die *skeleton);
 
 #endif

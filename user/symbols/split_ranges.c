@@ -4,6 +4,9 @@
 #include <dwarf.h>
 
 #include "elf/sections.h"
+#include "found.h"
+
+#if BEE_HAS_DWARF_5
 
 static struct bee_cursor section_bytes(Elf *handle, const char *kind)
 {
@@ -172,3 +175,5 @@ void bee_split_ranges(const struct bee_split_tables *tables, Dwarf_Die *die, bee
 		read_list(tables, skip(tables->lists, value), add, context);
 	}
 }
+
+#endif

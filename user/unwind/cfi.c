@@ -54,16 +54,65 @@ static size_t begin_entry(struct bee_buf *image, uint32_t id)
 	return image->len - sizeof(fields);
 }
 
-static void end_entry(struct bee_buf *image, size_t start, const struct bee_cursor *instructions)
+/*
+ * Says whether libdw may have these instructions: it allocates by register number, and again for
+ * each remembered state. Blanks arm64's mark of a signed return address, which is of no use here,
+ * and which an old libdw takes for SPARC's saving of registers.
+ */
+static bool vet(uint8_t *instructions, size_t size)
 {
-	bee_buf_add(image, instructions->at, bee_cursor_left(instructions));
+	struct bee_cursor cur = bee_cursor(instructions, size);
+	/* Operands by opcode: a register, a number, a block, or so many bytes. */
+	static const char *const operands[] = {
+		"",   "x",  "1",  "2", "4",  "rn", "r",	 "r",
+		"r",  "rr", "",	  "",  "rn", "r",  "n",	 "b",
+		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "",
+		"n",  "rn",
+	};
+
+	for (int depth = 0; bee_cursor_left(&cur);) {
+		uint8_t opcode = *cur.at++;
+
+		if (opcode == DW_CFA_GNU_window_save)
+			instructions[cur.at - 1 - instructions] = DW_CFA_nop;
+		/* These hold an operand in their low bits. */
+		if (opcode >> 6 == DW_CFA_offset >> 6)
+			bee_take_varint(&cur);
+		if (opcode >> 6)
+			continue;
+
+		const char *form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
+
+		depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
+		if (!form || *form == 'x' || depth > MAX_REMEMBERED_STATES)
+			return false;
+		for (; *form; form++) {
+			uint64_t value = *form > '9' ? bee_take_varint(&cur) :
+						       (uint64_t)(*form - '0');
+
+			if (*form == 'r' && value > MAX_DWARF_REG)
+				return false;
+			if (*form != 'r' && *form != 'n')
+				bee_take_bytes(&cur, value);
+		}
+	}
+	/* libdw reads on past a number that is too long, into what has not been checked. */
+	return !cur.failed;
+}
+
+static bool end_entry(struct bee_buf *image, size_t start, const struct bee_cursor *instructions)
+{
+	size_t size = bee_cursor_left(instructions);
+
+	bee_buf_add(image, instructions->at, size);
 
 	uint32_t length = (uint32_t)(image->len - start - sizeof(length));
 
 	memcpy(image->at + start, &length, sizeof(length));
+	return vet(image->at + image->len - size, size);
 }
 
-static void wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct bee_buf *image)
+static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct bee_buf *image)
 {
 	const uint8_t cie_fields[] = { 1 /* version */, 0 /* no augmentation */,
 				       fde->code_alignment & 0x7f, fde->data_alignment & 0x7f,
@@ -81,16 +130,19 @@ static void wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct 
 		image->at[image->len++] = DW_CFA_same_value;
 		image->at[image->len++] = reg;
 	}
-	end_entry(image, cie, &fde->initial_instructions);
+	if (!end_entry(image, cie, &fde->initial_instructions))
+		return false;
 
 	size_t entry = begin_entry(image, (uint32_t)(image->len + 4 - cie));
 
 	bee_buf_add(image, range, sizeof(range));
-	end_entry(image, entry, &fde->instructions);
+	if (!end_entry(image, entry, &fde->instructions))
+		return false;
 
 	struct wrapper wrapper = make_wrapper(arch->machine, image->len - sizeof(wrapper));
 
 	memcpy(image->at, &wrapper, sizeof(wrapper));
+	return true;
 }
 
 /* The number of the operation that the branch @from leads to. Past the last one is the end. */
@@ -201,45 +253,6 @@ static bool convert_frame(const struct bee_arch *arch, Dwarf_Frame *frame,
 	return true;
 }
 
-/* libdw allocates by register number, and again for each remembered state. */
-static bool is_modest(struct bee_cursor cur)
-{
-	/* Operands by opcode: a register, a number, a block, or so many bytes. */
-	static const char *const operands[] = {
-		"",   "x",  "1",  "2", "4",  "rn", "r",	 "r",
-		"r",  "rr", "",	  "",  "rn", "r",  "n",	 "b",
-		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "",
-		"n",  "rn",
-	};
-
-	for (int depth = 0; bee_cursor_left(&cur);) {
-		uint8_t opcode = *cur.at++;
-
-		/* These hold an operand in their low bits. */
-		if (opcode >> 6 == DW_CFA_offset >> 6)
-			bee_take_varint(&cur);
-		if (opcode >> 6)
-			continue;
-
-		const char *form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
-
-		depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
-		if (!form || *form == 'x' || depth > MAX_REMEMBERED_STATES)
-			return false;
-		for (; *form; form++) {
-			uint64_t value = *form > '9' ? bee_take_varint(&cur) :
-						       (uint64_t)(*form - '0');
-
-			if (*form == 'r' && value > MAX_DWARF_REG)
-				return false;
-			if (*form != 'r' && *form != 'n')
-				bee_take_bytes(&cur, value);
-		}
-	}
-	/* libdw reads on past a number that is too long, into what has not been checked. */
-	return !cur.failed;
-}
-
 bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
 		  struct bee_rule_draft *out)
 {
@@ -247,14 +260,12 @@ bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64
 	Dwarf_Frame *frame = NULL;
 
 	if (fde->return_reg >= arch->nr_regs || fde->code_alignment > 0x7f ||
-	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40 ||
-	    !is_modest(fde->initial_instructions) || !is_modest(fde->instructions))
+	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40)
 		return false;
 	out->rule.return_reg = (uint8_t)fde->return_reg;
 	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
-	wrap(arch, fde, &image);
 
-	Elf *elf = elf_memory((char *)image.at, image.len);
+	Elf *elf = wrap(arch, fde, &image) ? elf_memory((char *)image.at, image.len) : NULL;
 	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
 	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
 		       convert_frame(arch, frame, out);
