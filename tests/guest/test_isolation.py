@@ -89,6 +89,37 @@ def test_a_cpu_that_comes_online_is_not_blamed_on_the_rings(guest, beeread, work
         """
     )
     assert "a CPU came online" in done.stderr
-    assert "--ring-size" not in done.stderr and "frame pointers" not in done.stderr
+    assert "fell behind" not in done.stderr and "frame pointers" not in done.stderr
     losses = describe(beeread, workdir / "x.bee")["losses"]
     assert (losses["new-cpu"], losses["mappings"]) == (1, 0)
+
+
+@pytest.mark.slow
+def test_larger_rings_cure_a_true_loss_of_mappings(guest, beeread, workdir):
+    script = (
+        "import mmap\n"
+        "for _ in range(2000): mmap.mmap(0, 1, prot=mmap.PROT_READ | mmap.PROT_EXEC).close()"
+    )
+
+    def record(options):
+        done = guest.run(
+            BACKGROUND
+            + f"""
+            echo code > /run/{"n" * 250}
+            start_recording -d 1h -F 10 -f no-sched -S timer {options} -o x.bee
+            kill -STOP $recorder
+            taskset -c 0 /usr/bin/python3 -S -c '{script}' < /run/{"n" * 250}
+            kill -CONT $recorder
+            # It has caught up once it writes again.
+            for _ in 1 2; do
+                size=$(stat -c %s x.bee)
+                while (( $(stat -c %s x.bee) == size )); do sleep 0.2; done
+            done
+            end_recording
+            """
+        )
+        return done.stderr, describe(beeread, workdir / "x.bee")["losses"]["mappings"]
+
+    said, lost = record("")
+    assert lost and "raise --ring-size" in said
+    assert record("--ring-size 4M")[1] == 0

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.recordings import BACKGROUND
 from harness.timelines import Description, assert_same_counts
 
 pytestmark = pytest.mark.needs("TRACEPOINTS")
@@ -50,3 +51,34 @@ def test_a_shell_and_its_children_form_a_tree(guest, perfetto, workdir):
     for child in children:
         assert child.parent.startswith("sh -c")
         assert child.life > 0.11e9
+
+
+def test_frequencies_that_hardware_picks_are_followed(guest, perfetto, workdir):
+    """As with intel_pstate's HWP, sysfs knows the frequency, and no tracepoint fires."""
+    guest.run(
+        BACKGROUND
+        + """
+        cpu=/sys/devices/system/cpu/cpu0
+        mount -t tmpfs none $cpu
+        trap 'umount $cpu' EXIT
+        mkdir $cpu/cpufreq
+        pick() { echo $1 > $cpu/next; mv $cpu/next $cpu/cpufreq/scaling_cur_freq; }
+        pick 800000
+        start_recording -d 1h -S none -f freq -o out.pb
+        for khz in 4200000 1600000; do
+            pick $khz
+            # Until the file has been read, which brings its access time up to date.
+            touch -a -d @1 $cpu/cpufreq/scaling_cur_freq
+            for _ in {1..100}; do
+                (( $(stat -c %X $cpu/cpufreq/scaling_cur_freq) > 1 )) && break
+                sleep 0.1
+            done
+        done
+        end_recording
+        """
+    )
+    rows = perfetto.open(workdir / "out.pb").query(
+        """select value from counter join cpu_counter_track t on t.id = track_id
+        where name = 'cpufreq' and cpu = 0 order by ts"""
+    )
+    assert [row.value for row in rows] == [800000, 4200000, 1600000]

@@ -32,7 +32,8 @@ def assert_same_counts(trace: Trace, description: Description) -> None:
     ftrace = "select count(*) from ftrace_event where name = "
     made_up = trace.value(f"{ftrace} 'sched_switch' and {MADE_UP}")
     found = {
-        "samples": trace.value("select count(callsite_id) from perf_sample"),
+        # A sample that stands for several periods is repeated, with the same time.
+        "samples": trace.value("select count(distinct ts) from perf_sample where callsite_id >= 0"),
         "switches": trace.value("select count(*) from sched") - made_up,
         "wakings": trace.value(f"{ftrace} 'sched_waking'"),
     }

@@ -152,6 +152,6 @@ def test_different_rates_are_noted_in_a_merge_and_evened_in_a_comparison(beeread
             capture.sample(0, thread, capture.stack("work"))
         capture.save(tmp_path / f"{hz}.bee")
     merged = stats(beeread, "-i", "100.bee", "-i", "400.bee", cwd=tmp_path)
-    assert "different rates" in merged["notes"][0]
+    assert "different rates" in merged["notes"][0] and merged["total"] == 8
     compared = stats(beeread, "--base", "100.bee", "-i", "400.bee", cwd=tmp_path)
     assert (compared["base_total"], compared["total"]) == (4, 4)

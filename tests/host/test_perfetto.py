@@ -341,8 +341,9 @@ def test_the_sources_have_native_tracks(load):
     assert (arguments["orig_cpu"], arguments["dest_cpu"]) == ("0", "1")
 
 
-WAITS = f"""select thread.name, slice.name, {SPAN}, extract_arg(arg_set_id, 'debug.stack'),
-    extract_arg(arg_set_id, 'debug.waker'), extract_arg(arg_set_id, 'debug.waker_stack')
+WAITS = f"""select thread.name, slice.name, {SPAN}, extract_arg(slice.arg_set_id, 'debug.stack'),
+    extract_arg(slice.arg_set_id, 'debug.waker'),
+    extract_arg(slice.arg_set_id, 'debug.waker_stack')
     from slice join thread_track t on track_id = t.id join thread using (utid) order by ts"""
 
 

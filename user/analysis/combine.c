@@ -38,6 +38,15 @@ void bee_combine_end(struct bee_profile *profile, struct bee_set_aside *aside)
 		profile->start_realtime_ns = aside->start_realtime_ns;
 }
 
+static void note_mixed_rates(struct bee_profile *profile, const struct bee_profile_view *view)
+{
+	if (view->has_mixed_rates)
+		bee_report_note(&profile->report,
+				"the inputs were sampled at different rates, and are weighed by "
+				"time: each sample here stands for %s",
+				bee_amount(BEE_UNIT_NS, (double)view->finest_period_ns).text);
+}
+
 static void scale_base(struct bee_profile *profile, uint32_t index, bool normalize)
 {
 	const struct bee_profile_view *view = &profile->views.at[index];
@@ -46,8 +55,8 @@ static void scale_base(struct bee_profile *profile, uint32_t index, bool normali
 
 	if (normalize && base->total > 0 && view->total > 0)
 		factor = view->total / base->total;
-	else if (view->period_ns && base->period_ns)
-		factor = (double)base->period_ns / (double)view->period_ns;
+	else if (view->finest_period_ns && base->finest_period_ns)
+		factor = (double)base->finest_period_ns / (double)view->finest_period_ns;
 	if (factor == 1)
 		return;
 	bee_profile_scale_view(profile, (uint32_t)(base - profile->views.at), factor);
@@ -87,6 +96,8 @@ void bee_combine_finish(struct bee_profile *profile, bool normalize)
 
 		if (!bee_profile_view_is_whole(profile, i))
 			continue;
+		if (i == profile->shown_view)
+			note_mixed_rates(profile, view);
 		if (profile->nr_base_inputs)
 			scale_base(profile, i, normalize);
 		if (i != profile->shown_view && !view->is_extra)

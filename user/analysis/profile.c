@@ -61,6 +61,28 @@ static struct bee_profile_view *find_view(const struct bee_profile *profile,
 	return NULL;
 }
 
+/* Samples of all rates are counted in the shortest period, so that none shrinks to a fraction. */
+static void match_rates(struct bee_profile *profile, struct bee_profile_view *view,
+			uint64_t period_ns)
+{
+	uint64_t known_ns = view->finest_period_ns ?: period_ns;
+
+	view->input_scale = 1;
+	if (!period_ns) {
+		view->period_ns = 0;
+		return;
+	}
+	if (period_ns < known_ns)
+		bee_profile_scale_view(profile, (uint32_t)(view - profile->views.at),
+				       (double)known_ns / (double)period_ns);
+	else
+		view->input_scale = (double)period_ns / (double)known_ns;
+	view->has_mixed_rates |= period_ns != known_ns;
+	view->finest_period_ns = BEE_MIN(period_ns, known_ns);
+	if (view->period_ns)
+		view->period_ns = view->finest_period_ns;
+}
+
 uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view)
 {
 	struct bee_profile_view copy = { .name = keep(profile, view->name),
@@ -76,13 +98,7 @@ uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_prof
 		bee_vec_push(&profile->views, copy);
 		known = &profile->views.at[profile->views.len - 1];
 	}
-	if (known->period_ns != copy.period_ns) {
-		if (known->period_ns && copy.period_ns)
-			bee_report_note(&profile->report,
-					"the inputs were sampled at different rates, so the faster "
-					"ones weigh more; record them with the same -F");
-		known->period_ns = 0;
-	}
+	match_rates(profile, known, copy.period_ns);
 	known->nr_inputs += known->last_input != input;
 	known->last_input = input;
 	return (uint32_t)(known - profile->views.at);
@@ -207,6 +223,7 @@ static void add_sample(struct bee_profile *profile, struct bee_profile_sample sa
 
 	if (sample.weight == 0)
 		return;
+	sample.weight *= profile->views.at[sample.view].input_scale;
 	index = find_sample(profile, &sample) - 1;
 	if (index == profile->samples.len)
 		bee_vec_push(&profile->samples, sample);

@@ -32,6 +32,10 @@ struct bee_profile_view {
 
 	/* Kept by the profile. */
 	double total;
+	uint64_t
+		finest_period_ns; /* of the inputs that have one; their weights are counted in it */
+	double input_scale; /* for the weights of the input that is being read */
+	bool has_mixed_rates;
 	bool is_base; /* the "before" of the view of the same name */
 	bool is_extra; /* not asked for: only for formats that can switch between views */
 	uint32_t nr_inputs, last_input; /* how many inputs had it, and the latest of them */

@@ -39,7 +39,8 @@ static void write_system(struct bee_trace *trace)
 
 	bee_proto_text(buf, UTS_SYSNAME, "Linux");
 	bee_proto_text(buf, UTS_VERSION, bee_capture_text(capture, machine->version));
-	bee_proto_text(buf, UTS_RELEASE, bee_capture_text(capture, machine->release));
+	if (trace->tells_release)
+		bee_proto_text(buf, UTS_RELEASE, bee_capture_text(capture, machine->release));
 	bee_proto_text(buf, UTS_MACHINE, bee_capture_text(capture, machine->arch));
 	bee_proto_end(buf, utsname);
 	bee_proto_uint(buf, SYSTEM_PAGE_SIZE, machine->page_size);
@@ -207,6 +208,7 @@ void bee_write_perfetto(struct bee_timeline *timeline, FILE *out)
 	};
 
 	write_clocks(&trace);
+	bee_trace_begin_sched(&trace);
 	write_system(&trace);
 	bee_trace_begin_samples(&trace);
 	bee_trace_begin_losses(&trace);

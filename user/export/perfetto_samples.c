@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Stack samples. Each brings along the stacks, frames and names that it is the first to use. */
 #include "analysis/profile.h"
+#include "analysis/sample_time.h"
 #include "analysis/stack_text.h"
 #include "export/perfetto_trace.h"
+
+/* Of one sample. Only a stall of many seconds, or a damaged capture, has more periods. */
+#define MAX_COPIES 1024
 
 /* These are frames, and stacks of just that frame. The capture's stacks are numbered after them. */
 enum marker { MARKER_IDLE = 1, MARKER_TRUNCATED, MARKER_NO_STACK, LAST_MARKER = MARKER_NO_STACK };
@@ -143,12 +147,13 @@ static bool is_in_user_code(const struct bee_capture *capture, uint32_t stack)
 	return frame && !bee_frame_is_kernel(capture, frame);
 }
 
-void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event)
+static void write_sample(struct bee_trace *trace, const struct bee_event *event, uint32_t tid,
+			 uint64_t time_ns, uint64_t weight)
 {
 	const struct bee_capture *capture = trace->capture;
-	uint32_t thread = event->thread, tid = bee_trace_tid(trace, thread);
+	uint32_t thread = event->thread;
 	uint64_t callstack = callstack_of(trace, thread, event->sample.stack);
-	size_t packet = bee_trace_begin_packet(trace, bee_trace_tick(trace)), mark;
+	size_t packet = bee_trace_begin_packet(trace, time_ns), mark;
 	struct bee_buf *buf = &trace->buf;
 
 	bee_trace_add_interned(trace);
@@ -161,10 +166,27 @@ void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event)
 	bee_proto_uint(buf, SAMPLE_CPU_MODE,
 		       is_in_user_code(capture, event->sample.stack) ? CPU_MODE_USER :
 								       CPU_MODE_KERNEL);
-	bee_proto_uint(buf, SAMPLE_TIMEBASE_COUNT,
-		       trace->cpus[event->cpu].sampled += event->sample.period);
+	bee_proto_uint(buf, SAMPLE_TIMEBASE_COUNT, weight);
 	bee_proto_end(buf, mark);
 	bee_trace_end_packet(trace, packet);
+}
+
+/*
+ * Older flamegraphs count samples, and newer ones add up their timebase counts. So a count is the
+ * sample's own weight, not a running total, and a clock's sample is written once for each period.
+ */
+void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event)
+{
+	uint32_t thread = event->thread, tid = bee_trace_tid(trace, thread);
+	uint64_t time_ns = bee_trace_tick(trace);
+	uint64_t weight = bee_sample_ns(trace->timeline, event), copies = 1;
+
+	if (weight)
+		copies = BEE_MIN(bee_sample_periods(trace->timeline, event), MAX_COPIES);
+	else
+		weight = event->sample.period;
+	for (uint64_t i = 0; i < copies; i++)
+		write_sample(trace, event, tid, time_ns, weight / copies);
 	if (event->sample.slowdown != trace->cpus[event->cpu].slowdown)
 		bee_trace_sample_rate(trace, event);
 	if (tid && trace->threads.at[thread].exited_ns)

@@ -17,10 +17,44 @@ static const uint16_t reported_states[BEE_NR_THREAD_STATES] = {
 	[BEE_THREAD_IDLE] = 0x80,
 };
 
+/* Before, they are the scheduler's own bits, and the one for preemption moved up in 4.8. */
+#define OLD_PARKED 0x200
+#define OLD_IDLE 0x402
+#define PREEMPTED_BEFORE_4_8 0x800
+#define PREEMPTED_BEFORE_4_14 0x1000
+#define RELEASE(major, minor) ((uint64_t)(major) << 32 | (minor))
+
 static const uint8_t context_flags[BEE_NR_WAKE_CONTEXTS] = {
 	[BEE_WAKE_SOFTIRQ] = FTRACE_FLAG_SOFTIRQ,
 	[BEE_WAKE_HARDIRQ] = FTRACE_FLAG_HARDIRQ,
 };
+
+/* 0 unless it starts as "6.1." does. The importer reads no other form, and v47 crashes on some. */
+static uint64_t parse_release(const char *text)
+{
+	char major[4], minor[4], dot[2];
+
+	if (sscanf(text, "%3[0-9].%3[0-9]%1[.]", major, minor, dot) != 3)
+		return 0;
+	return RELEASE(strtoul(major, NULL, 10), strtoul(minor, NULL, 10));
+}
+
+void bee_trace_begin_sched(struct bee_trace *trace)
+{
+	const struct bee_capture *capture = trace->capture;
+	uint64_t release = parse_release(bee_capture_text(capture, capture->machine.release));
+	uint16_t *states = trace->reported_states;
+
+	/* Given none, the importer takes the kernel for 4.4. */
+	trace->tells_release = release;
+	memcpy(states, reported_states, sizeof(reported_states));
+	if (release >= RELEASE(4, 14))
+		return;
+	states[BEE_THREAD_PARKED] = OLD_PARKED;
+	states[BEE_THREAD_IDLE] = OLD_IDLE;
+	states[BEE_THREAD_PREEMPTED] = release >= RELEASE(4, 8) ? PREEMPTED_BEFORE_4_14 :
+								  PREEMPTED_BEFORE_4_8;
+}
 
 const char *bee_trace_thread_name(const struct bee_trace *trace, uint32_t thread)
 {
@@ -51,7 +85,7 @@ static void make_up_switch(struct bee_trace *trace, uint32_t cpu, uint32_t next,
 	bee_proto_text(made.buf, SWITCH_PREV_COMM, bee_trace_thread_name(trace, state->thread));
 	bee_proto_int(made.buf, SWITCH_PREV_PID, state->tid);
 	bee_proto_int(made.buf, SWITCH_PREV_PRIO, MADE_UP_PRIORITY);
-	bee_proto_int(made.buf, SWITCH_PREV_STATE, reported_states[left_as]);
+	bee_proto_int(made.buf, SWITCH_PREV_STATE, trace->reported_states[left_as]);
 	bee_proto_text(made.buf, SWITCH_NEXT_COMM, bee_trace_thread_name(trace, next));
 	bee_proto_int(made.buf, SWITCH_NEXT_PID, next_tid);
 	bee_proto_int(made.buf, SWITCH_NEXT_PRIO, priority(trace, next));
@@ -119,7 +153,7 @@ void bee_trace_switch(struct bee_trace *trace, const struct bee_event *event)
 		state = BEE_THREAD_RUNNABLE;
 	next_tid = bee_trace_tid(trace, next);
 	add_time(trace, &columns[COMPACT_SWITCH_TIME], &bundle->last_switch_ns);
-	bee_buf_varint(&columns[COMPACT_SWITCH_PREV_STATE], reported_states[state]);
+	bee_buf_varint(&columns[COMPACT_SWITCH_PREV_STATE], trace->reported_states[state]);
 	bee_buf_varint(&columns[COMPACT_SWITCH_NEXT_PID], next_tid);
 	bee_buf_varint(&columns[COMPACT_SWITCH_NEXT_PRIO], (uint64_t)priority(trace, next));
 	bee_buf_varint(&columns[COMPACT_SWITCH_NEXT_NAME], name_index(trace, bundle, next));

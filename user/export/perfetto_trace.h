@@ -26,7 +26,6 @@ struct bee_trace_cpu {
 	bool is_open; /* the importer has seen a switch here */
 	bool is_in_gap;
 	uint32_t thread, tid; /* who holds it in the trace */
-	uint64_t sampled; /* the sum of the samples' periods */
 	uint32_t slowdown; /* of the last sample */
 	uint64_t rate_track;
 	uint64_t ipi_track, counter_tracks[BEE_NR_COUNTERS + 1]; /* the last is for IPC */
@@ -69,6 +68,8 @@ struct bee_trace {
 	struct bee_timeline *timeline;
 	const struct bee_capture *capture;
 	FILE *out;
+	bool tells_release; /* to the importer */
+	uint16_t reported_states[BEE_NR_THREAD_STATES]; /* as the importer expects of this kernel */
 	struct bee_buf buf, scratch, waker_name;
 	struct bee_buf interned; /* entries that the next packet to use any brings along */
 	struct bee_intern texts[INTERNED_NR_FIELDS];
@@ -182,6 +183,7 @@ void bee_trace_interval(void *context, const struct bee_interval *interval);
 
 const char *bee_trace_thread_name(const struct bee_trace *trace, uint32_t thread);
 /* Makes @thread hold @cpu, with a made-up switch if need be. A hidden thread shows as idle. */
+void bee_trace_begin_sched(struct bee_trace *trace);
 void bee_trace_hold_cpu(struct bee_trace *trace, uint32_t cpu, uint32_t thread);
 /* Ends the CPU's slice, since what it does from here on is unknown. */
 void bee_trace_release_cpu(struct bee_trace *trace, uint32_t cpu);

@@ -180,6 +180,7 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	     handle_until(session, BEE_MIN(session->status.now_ns - MARGIN_NS, limit_ns), err) < 0))
 		return -1;
 	tend_files(session);
+	bee_translator_poll_frequencies(translator, session->handled_ns);
 	if (session->status.now_ns - session->flushed_ns < FLUSH_EVERY_NS)
 		return 0;
 	session->flushed_ns = session->status.now_ns;

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Interrupts, IPIs, work items, idle states and frequencies. */
+#include "record/machine.h"
 #include "record/translate.h"
+
+#define POLL_EVERY_NS (100 * BEE_NS_PER_MS)
+/* A CPU whose driver has reported a change this recently needs no polling. */
+#define TRACED_FOR_NS BEE_NS_PER_S
 
 _Static_assert((int)BEE_KIND_WORK + 1 == (int)BEE_NR_SPANS,
 	       "kinds go into the capture as they are");
@@ -85,8 +90,46 @@ bool bee_translate_power(struct bee_translator *translator, uint32_t cpu,
 		return false;
 	event.power.target_cpu = header->number;
 	event.power.value = record->value + is_idle;
-	if (!is_idle)
+	if (!is_idle) {
 		translator->cpus[header->number].frequency_khz = record->value;
+		translator->cpus[header->number].frequency_traced_ns = header->time_ns;
+	}
 	bee_writer_event(translator->writer, &event);
 	return true;
+}
+
+static bool needs_polling(const struct bee_translator *translator, uint32_t cpu, uint64_t time_ns)
+{
+	const struct bee_cpu *state = &translator->cpus[cpu];
+
+	/* Some kernels interrupt a CPU to measure it. */
+	if (translator->isolation && bee_cpu_set_has(&translator->isolation->spared, cpu))
+		return false;
+	return state->is_online && time_ns >= state->frequency_traced_ns + TRACED_FOR_NS;
+}
+
+void bee_translator_poll_frequencies(struct bee_translator *translator, uint64_t time_ns)
+{
+	if (!(translator->machine.recorded & BEE_RECORDED_FREQUENCY) ||
+	    time_ns < translator->frequencies_polled_ns + POLL_EVERY_NS)
+		return;
+	translator->frequencies_polled_ns = time_ns;
+	for (uint32_t cpu = 0; cpu < translator->machine.nr_cpus; cpu++) {
+		struct bee_cpu *state = &translator->cpus[cpu];
+		struct bee_event event = {
+			.type = BEE_EVENT_FREQUENCY,
+			.cpu = cpu,
+			.time_ns = time_ns,
+			.power.target_cpu = cpu,
+		};
+
+		if (needs_polling(translator, cpu, time_ns))
+			event.power.value = bee_cpu_frequency_khz(cpu);
+		if (!event.power.value || event.power.value == state->frequency_khz)
+			continue;
+		state->frequency_khz = event.power.value;
+		if (state->is_known)
+			event.thread = bee_thread_id(translator, state->current, time_ns);
+		bee_writer_event(translator->writer, &event);
+	}
 }

@@ -19,6 +19,7 @@ struct bee_cpu {
 	bool has_counts; /* @counts are those of the last switch */
 	uint32_t numa_node;
 	uint32_t frequency_khz; /* 0 if unknown */
+	uint64_t frequency_traced_ns; /* when the kernel last told of a change */
 	struct bee_thread *current; /* a reference, or NULL for idle */
 	uint64_t counts[BEE_MAX_COUNTERS];
 	uint64_t gap_start_ns[BEE_NR_CLASSES]; /* 0 outside a gap */
@@ -38,6 +39,7 @@ struct bee_translator {
 	bool has_started; /* until then, what is written goes nowhere */
 	uint64_t delivered, lost, samples; /* records */
 	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
+	uint64_t frequencies_polled_ns;
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
 	/* The wait that tripped it; for the owner to clear. */
 	struct {
@@ -56,6 +58,8 @@ void bee_translator_begin_segment(struct bee_translator *translator, uint64_t ti
 /* Trips the trigger if a followed thread is still waiting for a CPU, and has done so too long. */
 void bee_translator_check_waits(struct bee_translator *translator, uint64_t time_ns);
 
+/* Where hardware picks the P-states, no tracepoint fires. This reads those CPUs' frequencies. */
+void bee_translator_poll_frequencies(struct bee_translator *translator, uint64_t time_ns);
 /* Marks that a CPU has gone unwatched. @time_ns is no earlier than any event so far. */
 void bee_translate_unwatched(struct bee_translator *translator, enum bee_loss cause,
 			     uint64_t time_ns);
