@@ -185,18 +185,19 @@ static void index_unit(struct bee_dwarf *dwarf, struct unit *unit)
 static bool next_unit(struct bee_dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *die)
 {
 	Dwarf *handle = dwarf->file.handle;
-	size_t header_bytes;
-	Dwarf_Half version;
 
-	for (Dwarf_Off at = *offset; dwarf_next_unit(handle, at, offset, &header_bytes, &version,
-						     NULL, NULL, NULL, NULL, NULL) == 0;
-	     at = *offset) {
-		/* An old libdw must be asked for each unit in turn, even for one that it refuses. */
-		if (dwarf_offdie(handle, at + header_bytes, die))
+	for (;;) {
+		Dwarf_Off at = *offset;
+		size_t header_bytes;
+		int result = dwarf_nextcu(handle, at, offset, &header_bytes, NULL, NULL, NULL);
+
+		if (result == 0 && dwarf_offdie(handle, at + header_bytes, die))
 			return true;
-		dwarf->has_newer_units |= !BEE_HAS_DWARF_5 && version == 5;
+		/* An old libdw finds a DWARF 5 header invalid, and as a rule cannot get past it. */
+		dwarf->has_newer_units |= !BEE_HAS_DWARF_5 && result <= 0;
+		if (result != 0)
+			return false;
 	}
-	return false;
 }
 
 /*
