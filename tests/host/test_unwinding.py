@@ -11,7 +11,6 @@ from host.profiles import add_samples, run
 from lib.host import CHECKOUT
 from lib.symbols import WORKLOADS, compare_with_libdwfl
 
-
 BUILDS = {
     "pie": (),
     "static-no-header": ("-static", "-O0", "-Wl,--no-eh-frame-hdr"),

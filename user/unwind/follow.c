@@ -420,7 +420,8 @@ static bool rule_from_stores(const struct bee_arch *arch, const struct bee_path 
 		struct bee_value address = path->stores[i].address, value = path->stores[i].value;
 
 		if (address.reg != arch->sp || !are_same(value, original(value.reg)) ||
-		    value.reg == arch->sp || value.reg == arch->pc || saved >> value.reg & 1)
+		    value.reg == arch->sp || value.reg == arch->pc || value.reg == LOADED_SP ||
+		    saved >> value.reg & 1)
 			continue;
 		saved |= (uint64_t)1 << value.reg;
 		bee_draft_saved(out, value.reg, address.offset - pushed);
