@@ -65,5 +65,5 @@ def test_go_reaches_its_goroutine_from_the_system_stack(guest, workdir):
         whole = there.through("runtime.goexit", *callers, *inner)
         assert whole.total() >= max(3, there.total() * 0.7), (inner, there)
     # A handler leads to the function that it interrupted, and is whole only from a real root.
-    handlers = stacks.through("runtime.sigtramp")
+    handlers = stacks.where(lambda s: {"runtime.sigtramp", "runtime.cgoSigtramp"} & set(s))
     assert handlers.where(lambda s: s[1] == "runtime.sigtramp") == {} != handlers

@@ -10,7 +10,7 @@
 #define FRAME __attribute__((noipa))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 #define CODE(name, body)                                                                        \
-	extern const char name[], name##_end[];                                                 \
+	extern __attribute__((visibility("hidden"))) const char name[], name##_end[];           \
 	__asm__(".pushsection .text\n.balign 16\n.type " #name ", %function\n" #name ":\n" body \
 		"\n" #name "_end:\n.size " #name ", . - " #name "\n.popsection")
 

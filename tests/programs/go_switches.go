@@ -9,7 +9,10 @@ package main
 import "C"
 
 import (
+	"fmt"
+	"os"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -67,11 +70,23 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+// Waits until the parent process, which is the profiler, has caught up and sleeps.
+func awaitReader() {
+	for naps := 0; naps < 5; time.Sleep(60 * time.Millisecond) {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", os.Getppid()))
+		naps++
+		if !strings.Contains(string(stat), ") S ") {
+			naps = 0
+		}
+	}
+}
+
 func main() {
 	for _, work := range []func(){warmUp, callC, walkStack, growStack, readClock, takeSignals} {
 		for start := cpuTime(); cpuTime()-start < 700*time.Millisecond; {
 			work()
 		}
+		awaitReader()
 	}
 }
 

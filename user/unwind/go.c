@@ -51,7 +51,8 @@ static void rule_from_frame_size(const struct bee_arch *arch, int32_t bytes,
 	int32_t word = arch->word_bytes;
 	bool is_pushed = arch->return_reg == arch->pc;
 
-	bee_draft_begin(out, 0, arch->return_reg, arch->sp, bytes + (is_pushed ? word : 0));
+	bee_draft_begin(out, BEE_RULE_GO, arch->return_reg, arch->sp,
+			bytes + (is_pushed ? word : 0));
 	if (is_pushed || bytes)
 		bee_draft_saved(out, arch->return_reg, is_pushed ? -word : -bytes);
 	if (bytes && word == 8)
@@ -100,9 +101,7 @@ bool bee_go_rule(const struct bee_arch *arch, const struct bee_go_table *table,
 					       .flags = BEE_RULE_LEAVES_STACK };
 	} else {
 		rule_from_frame_size(arch, bytes, out);
-		if (role == SIGTRAMP)
-			out->rule.flags |= BEE_RULE_LEAVES_STACK;
-		else if (role == SYSTEMSTACK || role == ASMCGOCALL)
+		if (role == SYSTEMSTACK || role == ASMCGOCALL)
 			out->rule.kind = BEE_RULE_GO_SWITCH;
 	}
 	return true;

@@ -33,6 +33,7 @@ enum bee_rule_flags {
 	BEE_RULE_FIBRE_ENTRY = 1 << 9, /* a return address that was planted, and follows no call */
 	BEE_RULE_AMID_TABLES = 1 << 10, /* its file was compiled with tables, which leave it out */
 	BEE_RULE_LEAVES_STACK = 1 << 11, /* Go's runtime: the caller may be on another stack */
+	BEE_RULE_GO = 1 << 12,
 };
 
 /* The CFA is the stack pointer before the call, as in DWARF. */

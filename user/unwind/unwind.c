@@ -23,7 +23,7 @@ struct position {
 	uint64_t passed_sp; /* the callee's, if its frame pointer led here; or 0 */
 	uint16_t rule_flags; /* of the last frame that was accepted */
 	bool may_lack_frame; /* though it is a caller */
-	bool has_left_stack; /* the one that Go's signal handler runs on */
+	bool has_passed_signal; /* Go's handlers run on a stack of their own */
 	bool has_resumed; /* from a goroutine's gobuf */
 };
 
@@ -265,7 +265,7 @@ static __attribute__((noinline)) bool resume_goroutine(struct bee_walk *walk,
 							bee_walk_stop(walk, BEE_STOP_STACK_SWITCH);
 	}
 	at->has_resumed |= rule->kind != BEE_RULE_GO_VDSO;
-	at->has_left_stack = false;
+	at->has_passed_signal = false;
 	at->origin = BY_TABLE;
 	if (rule->kind == BEE_RULE_GO_SWITCH)
 		return follow_rule(walk, rule, at);
@@ -328,7 +328,7 @@ static bool step_out(struct bee_walk *walk, struct bee_unwound *out, struct posi
 		rule = find_rule(walk, code, at); /* Other look-ups may have moved it. */
 	}
 	at->rule_flags = rule->flags;
-	at->has_left_stack |= rule->kind == BEE_RULE_STEPS && rule->flags & BEE_RULE_LEAVES_STACK;
+	at->has_passed_signal |= rule->flags & BEE_RULE_SIGNAL;
 	out->lacked_tables |= rule->flags & BEE_RULE_INFERRED ||
 			      rule->kind == BEE_RULE_FRAME_POINTER;
 	/* A handler or a fibre returns to the very start of a stub, which made no call. */
@@ -406,7 +406,8 @@ static enum bee_stop refine(enum bee_stop stop, const struct bee_walk *walk,
 
 	if (!out->nr_frames || (stop != BEE_STOP_NO_RULE && !lacks_word))
 		return stop;
-	if (at->rule_flags & BEE_RULE_LEAVES_STACK || at->has_left_stack)
+	if (at->rule_flags & BEE_RULE_LEAVES_STACK ||
+	    (at->rule_flags & BEE_RULE_GO && at->has_passed_signal))
 		return BEE_STOP_STACK_SWITCH;
 	if (stop != BEE_STOP_NO_RULE)
 		return stop;
