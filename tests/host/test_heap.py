@@ -213,3 +213,9 @@ def test_a_dropped_free_is_no_leak(runs, hazards, buffer, is_enough):
     assert row["peak"] // MIB == (21 if is_enough else 10)
     assert ("frees were lost" in runs.notes()) != is_enough
     runs.replay("out.pb")
+
+
+def test_a_slow_exit_is_not_taken_for_a_failed_write(runs, hazards):
+    slow = programs.compile_for(X86_64, "slow_socket", "-shared", "-fPIC")
+    done = runs.run(hazards, "churn", "1", LD_PRELOAD=f"{libraries(X86_64)}/libbeeheap.so {slow}")
+    assert done.stderr == ""

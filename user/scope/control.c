@@ -203,9 +203,9 @@ static int start_capture(const char *pattern, int memfd)
 }
 
 /* Gives the writer's answer: 0 or an errno. Waits only while the writer works through the marks. */
-static int ask_writer(char knock)
+static int ask_writer(int socket, char knock)
 {
-	struct pollfd call = { .fd = call_reader(), .events = POLLIN };
+	struct pollfd call = { .fd = socket, .events = POLLIN };
 	int32_t code = EPIPE;
 
 	if (call.fd < 0)
@@ -329,20 +329,23 @@ static __attribute__((constructor(101))) void load(void)
 static __attribute__((destructor(101))) void unload(void)
 {
 	UNDISTURBED;
-	int code;
+	bool is_locked, must_ask;
+	int socket, code;
 
 	bee_streams_finish();
 	if (!bee_shared)
 		return;
+	is_locked = pthread_mutex_trylock(&control.lock) == 0;
+	must_ask = is_locked && control.has_writer && control.starter == getpid();
+	/* First, since the writer leaves once it has neither a program nor a caller. */
+	socket = must_ask ? call_reader() : -1;
 	BEE_RELEASE(bee_shared->has_ended, true);
 	BEE_RELEASE(bee_shared->level, 0);
 	bee_memory_close_fd();
-	if (pthread_mutex_trylock(&control.lock))
-		return;
-	if (control.has_writer && control.starter == getpid() &&
-	    (code = ask_writer(BEE_KNOCK_EXIT)))
+	if (must_ask && (code = ask_writer(socket, BEE_KNOCK_EXIT)))
 		complain(control.path, code);
-	pthread_mutex_unlock(&control.lock);
+	if (is_locked)
+		pthread_mutex_unlock(&control.lock);
 }
 
 int bee_capture_start(const char *path)
@@ -369,7 +372,8 @@ int bee_capture_stop(void)
 	int code;
 
 	pthread_mutex_lock(&control.lock);
-	code = control.has_writer && bee_shared ? ask_writer(BEE_KNOCK_STOP) : EINVAL;
+	code = control.has_writer && bee_shared ? ask_writer(call_reader(), BEE_KNOCK_STOP) :
+						  EINVAL;
 	BEE_STORE(control.has_writer, false);
 	pthread_mutex_unlock(&control.lock);
 	return -code;
