@@ -209,7 +209,7 @@ def test_a_program_that_records_itself_leaves_room_on_its_disk(guest, workdir):
         f"""{HELPERS}
         small_disk 1M
         LD_PRELOAD={libraries(guest.kernel.arch)}/libbeeheap.so BEEPROF_HEAP_INTERVAL=1 \\
-            BEEPROF_OUT=$disk/run.bee {guest.compile("heap_hazards")} churn 100000
+            BEEPROF_OUT=$disk/run.bee {guest.compile("heap_hazards")} churn 200000
         while grep -qsx beeprof-writer /proc/[0-9]*/comm; do sleep 0.1; done
         df -k --output=avail $disk | tail -1
         beeread -i $disk/run.bee --view heap --metric alloc_space -o $disk/out.folded
