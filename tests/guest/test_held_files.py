@@ -98,6 +98,7 @@ def test_a_mount_is_free_soon_after_its_last_use_and_windows_keep_the_names(run,
         assert_named(workdir / window, "zombie", "zombie", "inlined")
 
 
+@pytest.mark.slow
 def test_a_program_that_is_not_followed_does_not_keep_its_mount(run):
     run(
         """
@@ -158,6 +159,7 @@ def test_a_mount_and_a_process_that_hang_from_the_start(run, workdir):
 
 
 @pytest.mark.needs("FUSE_FS")
+@pytest.mark.slow
 def test_a_mount_that_hangs_for_a_while_and_then_for_good(run, workdir):
     done = run(
         """

@@ -54,7 +54,7 @@ static const struct {
 		 "keep programs in place while recording" },
 	{ .flag = BEE_NAME_JIT_MAP_OLD,
 	  .what = "names",
-	  .why = "the map is older than its process; if only the clock was set, touch the map and "
+	  .why = "the map was not written in its process's lifetime; if only the clock was set, touch it and "
 		 "record again" },
 };
 

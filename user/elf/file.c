@@ -42,7 +42,9 @@ struct bee_elf {
 	int fd; /* or -1 */
 	bee_handle handle;
 	bool owns_handle;
+	uint64_t base, whole_bytes; /* of an archive: where its member starts, and its own size */
 	char *outline; /* what libelf sees of a held file: as long as it, but filled only in parts */
+	bool is_outline_whole;
 	BEE_VEC(struct block) blocks; /* the most recently used first */
 	uint64_t ctime_ns;
 	bool has_changed, has_timed_out, has_complained;
@@ -72,6 +74,7 @@ static int read_and_stat(const struct bee_elf *elf, uint64_t offset, void *bytes
 {
 	int64_t got = (int64_t)size;
 
+	offset += elf->base;
 	if (elf->fd < 0)
 		got = bee_held_read(elf->handle, bytes, size, offset, after);
 	else if (bee_read_at(elf->fd, bytes, size, offset) < 0)
@@ -111,7 +114,7 @@ static bool read_checked(struct bee_elf *elf, uint64_t offset, void *bytes, size
 	}
 	if (result < 0)
 		return fail_to_read(elf);
-	elf->has_changed |= (uint64_t)st.st_size != elf->facts.size ||
+	elf->has_changed |= (uint64_t)st.st_size != elf->whole_bytes ||
 			    bee_timespec_ns(st.st_mtim) != elf->facts.mtime_ns;
 	if (elf->has_changed)
 		return bee_elf_complain(elf, "was changed while in use");
@@ -194,6 +197,7 @@ void bee_elf_rest(struct bee_elf *elf)
 	if (elf->outline)
 		munmap(elf->outline, (size_t)elf->facts.size);
 	elf->outline = NULL;
+	elf->is_outline_whole = false;
 }
 
 size_t bee_elf_cached_bytes(const struct bee_elf *elf)
@@ -224,7 +228,7 @@ static uint64_t peek(struct bee_elf *elf, uint64_t offset, size_t size)
 	if (elf->fd < 0)
 		bee_elf_read(elf, offset, &number, size);
 	else
-		bee_read_at(elf->fd, &number, size, offset);
+		bee_read_at(elf->fd, &number, size, elf->base + offset);
 	return number;
 }
 
@@ -300,6 +304,22 @@ static Elf *begin_outline(struct bee_elf *elf)
 	return bee_elf_is_unchanged(elf) ? elf_memory(elf->outline, (size_t)elf->facts.size) : NULL;
 }
 
+/* libelf reads only from a file's start. A fault on these pages can block or kill just this child. */
+static Elf *begin_member(struct bee_elf *elf)
+{
+	if (!elf->is_outline_whole) {
+		void *pages = mmap(NULL, (size_t)elf->facts.size, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE, elf->fd, (off_t)elf->base);
+
+		if (pages == MAP_FAILED)
+			return NULL;
+		bee_elf_rest(elf);
+		elf->outline = pages;
+		elf->is_outline_whole = true;
+	}
+	return elf_memory(elf->outline, (size_t)elf->facts.size);
+}
+
 void bee_elf_allow_blocking(void)
 {
 	may_block = true;
@@ -319,7 +339,9 @@ Elf *bee_elf_begin(struct bee_elf *elf)
 		return NULL;
 	if (elf->image)
 		return elf_memory(elf->image, elf->facts.size);
-	return elf->fd < 0 ? begin_outline(elf) : elf_begin(elf->fd, ELF_C_READ, NULL);
+	if (elf->fd < 0)
+		return begin_outline(elf);
+	return elf->base ? begin_member(elf) : elf_begin(elf->fd, ELF_C_READ, NULL);
 }
 
 static void read_build_id(struct bee_elf *elf, Elf *handle, uint64_t offset, uint64_t size)
@@ -415,7 +437,7 @@ static struct bee_elf *create(const struct stat *st)
 	struct bee_elf *elf = bee_new(struct bee_elf);
 
 	elf->fd = -1;
-	elf->facts.size = (uint64_t)st->st_size;
+	elf->facts.size = elf->whole_bytes = (uint64_t)st->st_size;
 	elf->facts.mtime_ns = bee_timespec_ns(st->st_mtim);
 	elf->ctime_ns = bee_timespec_ns(st->st_ctim);
 	return elf;
@@ -436,8 +458,8 @@ int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf
 	return finish_opening(elf, path, err, out);
 }
 
-int bee_elf_open_held(bee_handle handle, const char *path, struct bee_error *err,
-		      struct bee_elf **out)
+int bee_elf_open_held(bee_handle handle, struct bee_member member, const char *path,
+		      struct bee_error *err, struct bee_elf **out)
 {
 	struct stat st;
 
@@ -447,6 +469,8 @@ int bee_elf_open_held(bee_handle handle, const char *path, struct bee_error *err
 	struct bee_elf *elf = create(&st);
 
 	elf->handle = handle;
+	elf->base = member.offset;
+	elf->facts.size = member.size ?: elf->whole_bytes;
 	return finish_opening(elf, path, err, out);
 }
 
@@ -464,6 +488,13 @@ int bee_elf_open_path(const struct bee_file_path *where, const char *path, struc
 
 	if (!handle)
 		return fail_with_errno(err, path);
+	/* Such a child is killed when it is done, and the proxy would hold the file for good. */
+	if (may_block) {
+		int fd = bee_held_borrow(handle);
+
+		bee_held_close(handle);
+		return fd < 0 ? fail_with_errno(err, path) : bee_elf_open(fd, path, err, out);
+	}
 
 	struct bee_elf *elf = create(&facts.st);
 
@@ -480,6 +511,7 @@ int bee_elf_open_image(const void *image, size_t size, const char *path, struct 
 	elf->fd = -1;
 	elf->image = bee_memdup(image, size);
 	elf->facts.size = size;
+	elf->facts.is_image = true;
 	return finish_opening(elf, path, err, out);
 }
 
@@ -543,6 +575,20 @@ bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee
 		if (segment->type == PT_LOAD && skipped < segment->extent.size) {
 			*out = (struct bee_extent){ address, segment->extent.offset + skipped,
 						    segment->extent.size - skipped };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool bee_elf_next_segment(const struct bee_elf *elf, uint32_t flags, size_t *next,
+			  struct bee_extent *out)
+{
+	while (*next < elf->segments.len) {
+		const struct segment *segment = &elf->segments.at[(*next)++];
+
+		if (segment->type == PT_LOAD && (segment->flags & flags) == flags) {
+			*out = segment->extent;
 			return true;
 		}
 	}

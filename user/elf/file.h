@@ -15,14 +15,19 @@
 
 struct bee_elf;
 
+/* The part of an archive that is an ELF file. Zeroed, it is the whole of a file. */
+struct bee_member {
+	uint64_t offset, size;
+};
+
 /*
  * Takes over @fd, a regular file, also when it fails. Reads no more than the headers and the build
  * ID. @path is for messages and for finding debug files.
  */
 int bee_elf_open(int fd, const char *path, struct bee_error *err, struct bee_elf **out);
 /* The same for a file that may be on a mount that hangs. @handle stays the caller's. */
-int bee_elf_open_held(bee_handle handle, const char *path, struct bee_error *err,
-		      struct bee_elf **out);
+int bee_elf_open_held(bee_handle handle, struct bee_member member, const char *path,
+		      struct bee_error *err, struct bee_elf **out);
 /* Opens a regular file at @where: through the proxy, if one runs. */
 int bee_elf_open_path(const struct bee_file_path *where, const char *path, struct bee_error *err,
 		      struct bee_elf **out);
@@ -37,6 +42,7 @@ struct bee_elf_facts {
 	uint64_t entry;
 	uint16_t type, machine;
 	uint8_t word_bytes;
+	bool is_image;
 };
 
 /* On Arm, the lowest bit of a code address only tells the instruction set. */
@@ -60,6 +66,9 @@ struct bee_extent {
 bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *address);
 /* From @address to the end of its segment. */
 bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee_extent *out);
+/* The next PT_LOAD segment that has these PF_ @flags. @next starts as 0. */
+bool bee_elf_next_segment(const struct bee_elf *elf, uint32_t flags, size_t *next,
+			  struct bee_extent *out);
 /* The first segment of a PT_ type. */
 bool bee_elf_segment(const struct bee_elf *elf, uint32_t type, struct bee_extent *out);
 /* Whether the kernel starts processes at its entry point. Libraries may have one that is idle. */

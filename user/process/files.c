@@ -216,7 +216,7 @@ static void open_elf(struct bee_file *file)
 	if (file->image.len)
 		bee_elf_open_image(file->image.at, file->image.len, file->path, &err, &file->elf);
 	else if (file->key.kind == BEE_FILE_ELF && file->handle)
-		bee_elf_open_held(file->handle, file->path, &err, &file->elf);
+		bee_elf_open_held(file->handle, file->key.member, file->path, &err, &file->elf);
 	if (err.code == ETIMEDOUT)
 		bee_file_set_lack(file, BEE_LACKS_ANSWER);
 	if (err.code && err.code != EBADF)
@@ -226,7 +226,8 @@ static void open_elf(struct bee_file *file)
 
 	const struct bee_elf_facts *facts = bee_elf_facts(file->elf);
 
-	if (facts->size != file->key.size || facts->mtime_ns != file->key.mtime_ns) {
+	if (facts->size != (file->key.member.size ?: file->key.size) ||
+	    facts->mtime_ns != file->key.mtime_ns) {
 		bee_elf_complain(file->elf, "was changed while in use");
 		bee_elf_close(file->elf);
 		file->elf = NULL;

@@ -15,6 +15,7 @@
 struct bee_file_key {
 	uint64_t kind; /* enum bee_file_kind */
 	uint64_t device, inode, size, mtime_ns;
+	struct bee_member member;
 };
 
 struct bee_file {
@@ -28,7 +29,8 @@ struct bee_file {
 	enum bee_lack lack; /* why some or all of it went unread */
 	uint64_t stuck_on; /* with BEE_LACKS_ANSWER and no handle: the proxy's subject */
 	uint64_t copied_bytes; /* it was deleted, and @handle is a copy in memory */
-	uint64_t born_boottime_ns, born_realtime_ns; /* for JIT code: its process's birth */
+	uint64_t born_boottime_ns; /* for JIT code: its process's birth */
+	uint64_t boot_realtime_ns; /* and the machine's, by the clock when the file was added */
 	struct bee_buf image; /* of a vDSO */
 	size_t references;
 	bool is_retired; /* among the retired */

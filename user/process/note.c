@@ -50,7 +50,7 @@ static bool apply_map(const struct bee_note *note, struct bee_process *process,
 	if (is_executable)
 		process->awaits_executable = false;
 	bee_space_map(&process->space, tasks->files, note->map.start, note->map.end,
-		      note->map.file_offset, file);
+		      note->map.file_offset - file->key.member.offset, file);
 	return is_executable;
 }
 

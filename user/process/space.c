@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "process/space.h"
 
-/* The index of the first mapping that ends after @address. */
-static size_t first_after(const struct bee_space *space, uint64_t address)
+size_t bee_space_first_after(const struct bee_space *space, uint64_t address)
 {
 	size_t low = 0, high = space->code.len;
 
@@ -30,7 +29,7 @@ static struct bee_code part_of(struct bee_code code, uint64_t start, uint64_t en
 void bee_space_map(struct bee_space *space, struct bee_files *files, uint64_t start, uint64_t end,
 		   uint64_t file_offset, struct bee_file *file)
 {
-	size_t first = first_after(space, start), last = first, nr_parts = 0;
+	size_t first = bee_space_first_after(space, start), last = first, nr_parts = 0;
 	bool is_anonymous = file->key.kind == BEE_FILE_JIT;
 	struct bee_code parts[3];
 

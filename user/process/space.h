@@ -11,6 +11,8 @@ struct bee_space {
 	uint32_t version; /* spaces of the same version have the same mappings */
 };
 
+/* The index of the first mapping that ends after @address. */
+size_t bee_space_first_after(const struct bee_space *space, uint64_t address);
 /* Replaces whatever it overlaps. Takes over the caller's reference to @file. */
 void bee_space_map(struct bee_space *space, struct bee_files *files, uint64_t start, uint64_t end,
 		   uint64_t file_offset, struct bee_file *file);

@@ -12,9 +12,13 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/proxy.h"
+#include "elf/zip.h"
 #include "record/procfs.h"
 
 #define MAX_VDSO_BYTES BEE_MIB
+/* Each exec maps the same few libraries. Should one be rewritten just then, reading it will tell. */
+#define TRUST_NS (100 * BEE_NS_PER_MS)
+#define TRUSTED_AGE_NS (600 * BEE_NS_PER_S)
 
 /* The state of the search for one mapping's file. */
 struct search {
@@ -73,7 +77,8 @@ static struct bee_file_key key_of(const struct stat *st)
 				      bee_timespec_ns(st->st_mtim) };
 }
 
-static struct bee_file_key *recent_for(struct bee_opener *opener, const struct bee_mapping *mapping)
+static struct bee_recent_file *recent_for(struct bee_opener *opener,
+					  const struct bee_mapping *mapping)
 {
 	return &opener->recent[bee_hash_u64(mapping->inode) % BEE_NR_RECENT_FILES];
 }
@@ -84,18 +89,30 @@ void bee_opener_free(struct bee_opener *opener)
 	bee_map_free(&opener->stuck_devices);
 }
 
-static struct bee_file *find_recent(struct bee_opener *opener, const struct bee_mapping *mapping)
+static bool is_unchanged(struct bee_recent_file *recent, const struct bee_file *file,
+			 const struct bee_mapping *mapping)
 {
-	const struct bee_file_key *key = recent_for(opener, mapping);
-	struct bee_file *file = key->inode == mapping->inode && key->device == mapping->device ?
-					bee_files_find(opener->files, key) :
-					NULL;
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
 	struct stat st;
 
-	if (!file)
-		return NULL;
-	if (bee_held_stat(file->handle, &st) == 0 && is_the_mapped_file(&st, mapping, true) &&
-	    (uint64_t)st.st_size == key->size && bee_timespec_ns(st.st_mtim) == key->mtime_ns)
+	if (now_ns < recent->trusted_until_ns)
+		return true;
+	if (bee_held_stat(file->handle, &st) < 0 || !is_the_mapped_file(&st, mapping, true) ||
+	    (uint64_t)st.st_size != file->key.size ||
+	    bee_timespec_ns(st.st_mtim) != file->key.mtime_ns)
+		return false;
+	if (bee_timespec_ns(st.st_ctim) + TRUSTED_AGE_NS < mapping->realtime_ns)
+		recent->trusted_until_ns = now_ns + TRUST_NS;
+	return true;
+}
+
+static struct bee_file *find_recent(struct bee_opener *opener, const struct bee_mapping *mapping)
+{
+	struct bee_recent_file *recent = recent_for(opener, mapping);
+	bool is_same = recent->key.inode == mapping->inode && recent->key.device == mapping->device;
+	struct bee_file *file = is_same ? bee_files_find(opener->files, &recent->key) : NULL;
+
+	if (!file || is_unchanged(recent, file, mapping))
 		return file;
 	bee_files_release(opener->files, file);
 	return NULL;
@@ -127,37 +144,71 @@ static struct bee_file *fail(struct search *search)
 	return NULL;
 }
 
-static struct bee_file *hold(struct search *search, const struct bee_file_path *path,
-			     bool must_match_device)
+/* Gives the name of the ELF file in the archive, which is a string to free; or NULL. */
+static char *find_member(const struct bee_mapping *mapping, bee_handle handle,
+			 const struct bee_held_facts *facts, struct bee_file_key *key)
+{
+	char *name =
+		memcmp(facts->magic, BEE_ZIP_MAGIC, sizeof(facts->magic)) == 0 ?
+			bee_zip_find_elf(handle, key->size, mapping->file_offset, &key->member) :
+			NULL;
+	char *path = name ? bee_format("%s!/%s", mapping->path, name) : NULL;
+
+	free(name);
+	return path;
+}
+
+/* Takes over @handle. */
+static struct bee_file *add_file(struct search *search, const struct bee_file_key *key,
+				 const char *path, bee_handle handle,
+				 const struct bee_held_facts *facts)
 {
 	const struct bee_mapping *mapping = search->mapping;
 	struct bee_opener *opener = search->opener;
-	struct bee_held_facts facts;
-	bee_handle handle = bee_held_open(path, &facts);
-
-	if (!handle)
-		return fail(search);
-
-	bool is_same = is_the_mapped_file(&facts.st, mapping, must_match_device);
-
-	if (!is_same || memcmp(facts.magic, ELFMAG, SELFMAG) != 0) {
-		bee_held_close(handle);
-		/* Some runtimes keep the code that they generate in a file. */
-		return is_same ? bee_open_jit(opener->files, mapping->pid, mapping->tid) : NULL;
-	}
-
-	struct bee_file_key key = key_of(&facts.st);
-	struct bee_file *file = bee_file_create(&key, mapping->path);
+	struct bee_file *file = bee_file_create(key, path);
 
 	file->handle = handle;
-	file->pins_mount = !facts.is_on_our_root;
+	file->pins_mount = !facts->is_on_our_root;
 	open_foreign_root(file, mapping);
 	bee_files_add(opener->files, file);
 	/* A job may make many files between two drains. */
 	if (!mapping->is_from_snapshot) {
 		bee_fresh_files_tend(&opener->fresh, opener->files);
-		bee_fresh_files_add(&opener->fresh, file, &facts, mapping->pid, search->link);
+		bee_fresh_files_add(&opener->fresh, file, facts, mapping->pid, search->link);
 	}
+	return file;
+}
+
+static struct bee_file *hold(struct search *search, const struct bee_file_path *path,
+			     bool must_match_device)
+{
+	const struct bee_mapping *mapping = search->mapping;
+	struct bee_files *files = search->opener->files;
+	struct bee_held_facts facts;
+	bee_handle handle = bee_held_open(path, &facts);
+
+	if (!handle)
+		return fail(search);
+	if (!is_the_mapped_file(&facts.st, mapping, must_match_device)) {
+		bee_held_close(handle);
+		return NULL;
+	}
+
+	struct bee_file_key key = key_of(&facts.st);
+
+	if (memcmp(facts.magic, ELFMAG, SELFMAG) == 0)
+		return add_file(search, &key, mapping->path, handle, &facts);
+
+	char *member = find_member(mapping, handle, &facts, &key);
+	/* Some runtimes keep the code that they generate in a file. */
+	struct bee_file *file = member ? bee_files_find(files, &key) :
+					 bee_open_jit(files, mapping->pid, mapping->tid);
+
+	if (file)
+		bee_held_close(handle);
+	else
+		file = add_file(search, &key, member, handle, &facts);
+	free(member);
 	return file;
 }
 
@@ -177,8 +228,8 @@ static struct bee_file *open_by(struct search *search, struct bee_file_path path
 	struct bee_file *file = bee_files_find(search->opener->files, &key) ?:
 					hold(search, &path, must_match_device);
 
-	if (file && file->key.device == mapping->device)
-		*recent_for(search->opener, mapping) = file->key;
+	if (file && file->key.device == mapping->device && !file->key.member.size)
+		*recent_for(search->opener, mapping) = (struct bee_recent_file){ .key = file->key };
 	return file;
 }
 

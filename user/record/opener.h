@@ -21,7 +21,10 @@ struct bee_mapping {
 struct bee_opener {
 	struct bee_files *files;
 	/* By inode. While one is held, no other file has its number, so no path needs walking. */
-	struct bee_file_key recent[BEE_NR_RECENT_FILES];
+	struct bee_recent_file {
+		struct bee_file_key key;
+		uint64_t trusted_until_ns; /* it is taken to be unchanged without a look */
+	} recent[BEE_NR_RECENT_FILES];
 	struct bee_fresh_files fresh;
 	struct bee_map stuck_devices; /* a set: those that have been warned of */
 };

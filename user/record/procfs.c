@@ -16,6 +16,8 @@
 #include "process/tasks.h"
 
 #define MAX_FILE_BYTES (64 * BEE_MIB)
+/* A runtime opens its own files first, and a server may have a million others. */
+#define MAX_DESCRIPTORS 1024
 #define PF_KTHREAD 0x00200000
 #define PRIORITY_BASE 100 /* stat gives the kernel's priority less this */
 
@@ -265,6 +267,25 @@ void bee_proc_details(uint32_t tid, struct bee_details *out)
 		out->cgroup = read_cgroup(dir_fd);
 	}
 	close(dir_fd);
+}
+
+bool bee_proc_has_open(uint32_t pid, const char *suffix)
+{
+	DIR *dir = opendir(proc_path(pid, "fd").text);
+	const struct dirent *entry;
+	bool is_open = false;
+
+	if (!dir)
+		return false;
+	for (size_t left = MAX_DESCRIPTORS; left && !is_open && (entry = readdir(dir)); left--) {
+		char *path = read_link(dirfd(dir), entry->d_name);
+
+		is_open = path && strlen(path) >= strlen(suffix) &&
+			  strcmp(path + strlen(path) - strlen(suffix), suffix) == 0;
+		free(path);
+	}
+	closedir(dir);
+	return is_open;
 }
 
 void bee_proc_list(uint32_t pid, struct bee_ids *out)

@@ -37,6 +37,9 @@ bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out);
 /* Through any of the process's threads that still runs. */
 void bee_proc_details(uint32_t tid, struct bee_details *out);
 
+/* Whether the process has a descriptor for a file at a path that ends in @suffix. */
+bool bee_proc_has_open(uint32_t pid, const char *suffix);
+
 /* The threads of @pid, or with 0, all processes. */
 void bee_proc_list(uint32_t pid, struct bee_ids *out);
 bool bee_proc_is_gone(uint32_t tid);

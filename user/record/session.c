@@ -104,6 +104,18 @@ static int handle_records(struct bee_session *session, uint64_t until_ns, struct
 	return handle_marks(session, until_ns, err);
 }
 
+static void handle_note(struct bee_session *session, const struct bee_note *note)
+{
+	struct bee_tasks *tasks = &session->translator.tasks;
+	bool covers_text = bee_covered_text_add(&session->covered_text, tasks, note);
+
+	bee_translate_note(&session->translator, note);
+	if (covers_text)
+		bee_covered_text_restore(&session->covered_text, tasks);
+	if (note->type == BEE_NOTE_EXIT)
+		bee_unmapping_note_exit(&session->unmapping, note->pid);
+}
+
 static int handle_until(struct bee_session *session, uint64_t until_ns, struct bee_error *err)
 {
 	struct bee_notes *notes = &session->notes;
@@ -112,12 +124,8 @@ static int handle_until(struct bee_session *session, uint64_t until_ns, struct b
 
 	session->translator.stacks.kernel.modules_are_checked = false;
 	while (result == 0 && done < notes->len && notes->at[done].time_ns < until_ns) {
-		const struct bee_note *note = &notes->at[done++];
-
-		result = handle_records(session, note->time_ns, err);
-		bee_translate_note(&session->translator, note);
-		if (note->type == BEE_NOTE_EXIT)
-			bee_unmapping_note_exit(&session->unmapping, note->pid);
+		result = handle_records(session, notes->at[done].time_ns, err);
+		handle_note(session, &notes->at[done++]);
 	}
 	notes->len -= done;
 	if (done)
@@ -163,6 +171,7 @@ static void tend_files(struct bee_session *session)
 	if (now_ns - session->tended_ns < TEND_EVERY_NS)
 		return;
 	session->tended_ns = now_ns;
+	bee_covered_text_restore(&session->covered_text, &session->translator.tasks);
 	bee_unmapping_tend(&session->unmapping, session->handled_ns, now_ns);
 	bee_retirement_tend(&session->retirement, session->translator.writer, now_ns);
 }
@@ -318,6 +327,7 @@ static void stop_listening(struct bee_session *session)
 	bee_scope_source_finish(&session->scopes, 0);
 	bee_sideband_stop(session->sideband);
 	session->sideband = NULL;
+	bee_covered_text_free(&session->covered_text, &session->files);
 	bee_unmapping_free(&session->unmapping);
 	bee_retirement_free(&session->retirement);
 	bee_proxy_set_patience(PATIENCE_MS, -1);

@@ -5,6 +5,7 @@
 
 #include "record/device.h"
 #include "record/merge.h"
+#include "record/moved_text.h"
 #include "record/retirement.h"
 #include "record/scopes.h"
 #include "record/sideband.h"
@@ -19,6 +20,7 @@ struct bee_session {
 	struct bee_files files;
 	struct bee_retirement retirement;
 	struct bee_unmapping unmapping;
+	struct bee_covered_text covered_text;
 	struct bee_sideband *sideband;
 	struct bee_notes notes; /* taken from the side-band, but not yet due */
 	struct bee_merge merge;

@@ -7,10 +7,12 @@
 
 #include "base/clock.h"
 #include "base/proxy.h"
+#include "record/moved_text.h"
 #include "record/procfs.h"
 
 #define MAX_GENERATIONS 256
 #define MAX_PASSES 4
+#define MAX_MOVED_PARTS 8
 /* Details are dear, and most children soon exec, which changes them. */
 #define DRAINS_AFTER_FORK 2
 #define MAX_DRAINS_FOR_ARGUMENTS 100
@@ -91,15 +93,16 @@ void bee_snapshot_newcomers(struct bee_note_sink *sink)
 	bee_map_free(&waiting);
 }
 
-/* "start-end perms offset major:minor inode path". False unless it is executable. */
-static bool parse_mapping(char *at, struct bee_mapping *out)
+/* "start-end perms offset major:minor inode path". */
+static bool parse_mapping(char *at, struct bee_mapping *out, bool *is_code)
 {
 	out->start = strtoull(at, &at, 16);
 	if (*at != '-')
 		return false;
 	out->end = strtoull(at + 1, &at, 16);
-	if (strlen(at) < 5 || at[3] != 'x')
+	if (strlen(at) < 5)
 		return false;
+	*is_code = at[3] == 'x';
 	out->file_offset = strtoull(at + 5, &at, 16);
 
 	unsigned int major = (unsigned int)strtoul(at, &at, 16);
@@ -112,6 +115,39 @@ static bool parse_mapping(char *at, struct bee_mapping *out)
 	return strcmp(out->path, "[vsyscall]") != 0;
 }
 
+/* Gives whether it has turned out to be no file's. */
+static bool add_code(struct bee_note_sink *sink, const struct bee_mapping *mapping,
+		     uint64_t time_ns)
+{
+	size_t index = sink->notes.len;
+
+	bee_sink_add_mapping(sink, *mapping, time_ns);
+	return index < sink->notes.len && sink->notes.at[index].map.file->key.kind == BEE_FILE_JIT;
+}
+
+/* Anonymous code just before a later part of a file may be that file's own, moved. */
+static void add_mappings(struct bee_note_sink *sink, char *lines, struct bee_mapping mapping,
+			 uint64_t time_ns)
+{
+	struct bee_mapping anonymous[MAX_MOVED_PARTS];
+	size_t nr_anonymous = 0;
+	bool is_code;
+	char *rest;
+
+	for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+		if (!parse_mapping(line, &mapping, &is_code))
+			continue;
+		if (is_code && add_code(sink, &mapping, time_ns)) {
+			anonymous[nr_anonymous++ % MAX_MOVED_PARTS] = mapping;
+		} else if (mapping.inode) {
+			for (size_t i = 0;
+			     mapping.file_offset && i < BEE_MIN(nr_anonymous, MAX_MOVED_PARTS); i++)
+				bee_find_moved_text(sink, &anonymous[i], mapping, time_ns);
+			nr_anonymous = 0;
+		}
+	}
+}
+
 /* It takes the time from before the reading, so what changes meanwhile is applied on top. */
 bool bee_snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t tid)
 {
@@ -119,15 +155,11 @@ bool bee_snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t ti
 	uint64_t time_ns = bee_sink_now_ns(sink);
 	struct bee_buf maps = { 0 };
 	bool is_read = bee_proc_read(tid, "maps", &maps), is_stuck = !is_read && errno == ETIMEDOUT;
-	char *rest;
 
 	if (is_read && maps.len) {
 		bee_sink_add(sink, (struct bee_note){ BEE_NOTE_SNAPSHOT, time_ns, .pid = pid,
 						      .tid = tid });
-		for (char *line = strtok_r(bee_buf_text(&maps), "\n", &rest); line;
-		     line = strtok_r(NULL, "\n", &rest))
-			if (parse_mapping(line, &mapping))
-				bee_sink_add_mapping(sink, mapping, time_ns);
+		add_mappings(sink, bee_buf_text(&maps), mapping, time_ns);
 	}
 	free(maps.at);
 	return !is_stuck;
