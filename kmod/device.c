@@ -12,6 +12,7 @@
 #include "pointer_path.h"
 #include "self_ipi.h"
 #include "session.h"
+#include "sleeper.h"
 
 #define MAX_STRUCT_BYTES 4096
 
@@ -123,6 +124,19 @@ static int tell_followed_cpus(struct bee_session *session, void __user *user)
 	return error;
 }
 
+static int describe_sleeper(struct bee_session *session, void __user *user)
+{
+	struct bee_sleeper *sleeper = kmalloc(sizeof(*sleeper), GFP_KERNEL);
+	int error = sleeper ? get_struct(sleeper, sizeof(*sleeper), user) : -ENOMEM;
+
+	if (!error)
+		error = bee_sleeper_describe(session, sleeper);
+	if (!error)
+		error = put_struct(user, sleeper, sizeof(*sleeper));
+	kfree(sleeper);
+	return error;
+}
+
 static long bee_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct bee_session *session = file->private_data;
@@ -158,6 +172,8 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	case BEE_IOCTL_POINTER_PATH:
 		error = get_struct(&data.path, sizeof(data.path), user);
 		return error ?: bee_pointer_path_set(session, &data.path);
+	case BEE_IOCTL_SLEEPER:
+		return describe_sleeper(session, user);
 	case BEE_IOCTL_THREAD_REGS:
 		error = get_struct(&data.regs, sizeof(data.regs), user) ?:
 				bee_session_thread_regs(session, &data.regs);

@@ -87,6 +87,7 @@ static __always_inline void write_record(const struct bee_session *session,
 			.hook = BEE_CALL_SITE(),
 			.probe_frame = __builtin_frame_address(0),
 			.is_urgent = true,
+			.is_preempted = type == BEE_RECORD_SWITCH && detail <= BEE_STATE_RUNNABLE,
 		};
 
 		record = bee_stack_reserve(ring, &origin, &size_bytes);
@@ -107,12 +108,11 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 {
 	enum bee_state state = preempt ? BEE_STATE_PREEMPTED :
 					 translate_state(bee_switch_state(prev), prev);
-	bool blocks = state > BEE_STATE_RUNNABLE && !prev->exit_state;
 	const struct bee_session *session = data;
 
 	if (unlikely(session->config.nr_counters))
 		write_counters(session);
-	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) && blocks)
+	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) && !prev->exit_state)
 		write_record(session, BEE_RECORD_SWITCH, state, 0, next, true);
 	else
 		write_record(session, BEE_RECORD_SWITCH, state, 0, next, false);

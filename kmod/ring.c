@@ -44,7 +44,7 @@ void bee_ring_free(struct bee_ring *ring)
 
 bool bee_ring_wants_reader(const struct bee_ring *ring)
 {
-	return READ_ONCE(ring->head) - READ_ONCE(ring->control->tail) >= ring->size_bytes / 8;
+	return bee_ring_is_filled(ring, 8);
 }
 
 static u32 free_bytes(const struct bee_ring *ring)

@@ -61,6 +61,12 @@ void *bee_ring_reserve_slowly(struct bee_ring *ring, enum bee_record_class class
 /* For a record with a stack copy, which gives way first. NULL counts nothing: try without it. */
 void *bee_ring_reserve_spare(struct bee_ring *ring, u32 size_bytes);
 
+/* Whether the reader has yet to take one of this many parts of the ring. */
+static inline bool bee_ring_is_filled(const struct bee_ring *ring, unsigned int parts)
+{
+	return READ_ONCE(ring->head) - READ_ONCE(ring->control->tail) >= ring->size_bytes / parts;
+}
+
 static __always_inline void bee_ring_lock(struct bee_ring *ring)
 {
 	u64 now_ns;

@@ -18,23 +18,33 @@ static u32 context_limit(bool is_urgent)
 	return is_urgent ? URGENT_COPY_BYTES : BEE_MAX_STACK_BYTES;
 }
 
-static bool is_within_rate(struct bee_ring *ring)
+/* A thread can be preempted anywhere, so memos serve it less. It must not starve those that block. */
+static bool is_within_rate(struct bee_ring *ring, bool is_preempted)
 {
+	u32 allowed_bytes = ring->session->config.copy_bytes_per_s / BEE_EPOCHS_PER_S;
 	u32 epoch = ring->time_ns >> BEE_EPOCH_SHIFT;
 
 	if (epoch != ring->copy_epoch) {
 		ring->copy_epoch = epoch;
 		ring->copied_bytes = 0;
 	}
-	return ring->copied_bytes < ring->session->config.copy_bytes_per_s / BEE_EPOCHS_PER_S;
+	if (is_preempted)
+		return ring->copied_bytes < allowed_bytes / 4 && !bee_ring_is_filled(ring, 2);
+	return ring->copied_bytes < allowed_bytes;
+}
+
+/* An exec keeps the old program, and its registers, until it takes up a new mm that has no code yet. */
+static bool has_program(void)
+{
+	return current->mm && (!current->in_execve || current->mm->end_code) &&
+	       !(current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_EXITING));
 }
 
 /* BEE_COPY_TOP if @user has been filled in, or else why there is nothing to copy. */
 static enum bee_copy_end find_user_state(const struct bee_session *session, struct pt_regs *regs,
 					 struct bee_user_regs *user)
 {
-	if (!current->mm || current->in_execve ||
-	    current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_EXITING))
+	if (!has_program())
 		return BEE_COPY_NO_USER;
 	if (bee_task_tid(session, current) & BEE_OUTSIDER_ID)
 		return BEE_COPY_OUTSIDER;
@@ -152,8 +162,10 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 		memo = bee_user_memo_find(session, &user);
 	if (memo && !verifies_memos(session))
 		end = BEE_COPY_MEMO;
-	if (end == BEE_COPY_TOP && is_within_rate(ring)) {
+	if (end == BEE_COPY_TOP && is_within_rate(ring, origin->is_preempted)) {
 		plan_copy(session, &user, origin->is_urgent, &plan);
+		if (bee_ring_is_filled(ring, 4))
+			bee_copy_shorten(&user, &plan);
 		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes);
 	}
 	record = roomy ?: bee_ring_reserve(ring, origin->class, bare_bytes);

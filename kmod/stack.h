@@ -14,6 +14,7 @@ struct bee_stack_origin {
 	struct bee_call_site hook; /* needed with @caller */
 	const unsigned long *probe_frame; /* from a scheduler probe, whose stacks memos serve */
 	bool is_urgent; /* in NMI, or perhaps under a scheduler lock */
+	bool is_preempted;
 };
 
 /*

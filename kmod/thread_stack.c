@@ -26,7 +26,7 @@ struct request {
 struct mapping {
 	pid_t tid;
 	const struct mm_struct *mm; /* only compared */
-	unsigned long start, end;
+	struct bee_range range;
 };
 
 static struct request requests[NR_SLOTS];
@@ -47,10 +47,10 @@ static unsigned long find_mapping_start(unsigned long thread_pointer)
 	struct mapping mapping = mappings[slot_of(current->pid)];
 
 	if (read_seqcount_retry(&mappings_sequence, sequence) || mapping.tid != current->pid ||
-	    mapping.mm != current->mm || thread_pointer < mapping.start ||
-	    thread_pointer >= mapping.end)
+	    mapping.mm != current->mm || thread_pointer < mapping.range.start ||
+	    thread_pointer >= mapping.range.end)
 		return 0;
-	return mapping.start;
+	return mapping.range.start;
 }
 
 /* Its frames all lie below the arguments, and stack_vm counts the pages that it has grown to. */
@@ -102,24 +102,33 @@ static struct mm_struct *get_mm_of(pid_t tid)
 	return mm;
 }
 
+bool bee_find_memory(struct mm_struct *mm, unsigned long address, struct bee_range *out)
+{
+	struct vm_area_struct *vma;
+
+	*out = (struct bee_range){};
+	/* The reader must not wait for a process that is stuck. */
+	if (!mmap_read_trylock(mm))
+		return false;
+	vma = find_vma(mm, address);
+	if (vma && vma->vm_start <= address && !(vma->vm_flags & (VM_IO | VM_PFNMAP)))
+		*out = (struct bee_range){ .start = vma->vm_start, .end = vma->vm_end };
+	mmap_read_unlock(mm);
+	return true;
+}
+
+/* If this fails, the thread's next copy asks again. */
 static void look_up(pid_t tid, unsigned long address)
 {
 	struct mm_struct *mm = get_mm_of(tid);
-	struct vm_area_struct *vma;
+	struct bee_range range;
 
 	if (!mm)
 		return;
-	/* The reader must not wait for a process that is stuck. Its hook will ask again. */
-	if (mmap_read_trylock(mm)) {
-		vma = find_vma(mm, address);
-		if (vma) {
-			raw_write_seqcount_begin(&mappings_sequence);
-			mappings[slot_of(tid)] = (struct mapping){
-				.tid = tid, .mm = mm, .start = vma->vm_start, .end = vma->vm_end
-			};
-			raw_write_seqcount_end(&mappings_sequence);
-		}
-		mmap_read_unlock(mm);
+	if (bee_find_memory(mm, address, &range)) {
+		raw_write_seqcount_begin(&mappings_sequence);
+		mappings[slot_of(tid)] = (struct mapping){ .tid = tid, .mm = mm, .range = range };
+		raw_write_seqcount_end(&mappings_sequence);
 	}
 	mmput(mm);
 }

@@ -10,13 +10,19 @@ struct bee_thread_stack {
 	unsigned long top; /* above the outermost frame */
 };
 
+struct bee_range {
+	unsigned long start, end;
+};
+
 /* These run in any context. */
 struct bee_thread_stack bee_thread_stack(const struct bee_user_regs *user);
 /* Has the mapping around the thread pointer looked up, if that may be a stack. */
 void bee_thread_stack_request(const struct bee_user_regs *user);
 
-/* Looks up what hooks have requested. Runs in process context, and may sleep. */
+/* These run in process context, and may sleep. This one looks up what hooks have requested. */
 void bee_thread_stacks_look_up(void);
+/* The mapping at @address; empty if there is none, or it is a device's. False if @mm is locked. */
+bool bee_find_memory(struct mm_struct *mm, unsigned long address, struct bee_range *out);
 
 static inline bool bee_thread_stack_holds(struct bee_thread_stack stack, unsigned long address)
 {

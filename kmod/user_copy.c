@@ -13,6 +13,11 @@
 #define CODE_BYTES_BEFORE_PC 128
 #define CHAIN_PIECE_BYTES (sizeof(struct bee_piece) + 2 * sizeof(u64))
 
+/* For bee_copy_shorten(). */
+#define MIN_CHAIN_RECORDS 2 /* fewer may be a chain by chance */
+#define ENTRY_FRAMES_BYTES 1024 /* kept above the last record, for a thread's entry code */
+#define SHORT_END_BYTES 8192UL
+
 static bool is_ram(unsigned long address)
 {
 	return address < TASK_SIZE && bee_arch_is_ram(address);
@@ -70,6 +75,16 @@ void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan)
 	plan->others[plan->nr_others++].sp = round_down(sp, 8);
 }
 
+/* At worst, each page of each window makes a piece. */
+static u32 room_for(const struct bee_copy_plan *plan, unsigned long bytes)
+{
+	u32 other_bytes = BEE_PATH_END_BYTES + plan->share_bytes + 2 * sizeof(struct bee_piece);
+
+	return bytes + (bytes / PAGE_SIZE + 4) * sizeof(struct bee_piece) +
+	       (plan->end == BEE_COPY_TOP ? 0 : MAX_CHAIN_STEPS * CHAIN_PIECE_BYTES) +
+	       plan->nr_others * other_bytes + CODE_BYTES + sizeof(struct bee_piece);
+}
+
 void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 context_bytes,
 		   struct bee_copy_plan *plan)
 {
@@ -99,16 +114,87 @@ void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 contex
 			/* If one large frame is to blame, its callers are all near the top. */
 			plan->outer = top_of(own, bytes / 2);
 			plan->inner.end -= size_of(&plan->outer);
+			if (own.top - start <= context_bytes / (1 + plan->nr_others))
+				plan->needed_bytes = (own.top - start) * (1 + plan->nr_others);
 		}
 	}
 	plan->inner.is_all_stack = plan->known_top;
-	/* At worst, each page of each window makes a piece. */
-	plan->room_bytes = bytes + (bytes / PAGE_SIZE + 4) * sizeof(struct bee_piece);
-	if (plan->end != BEE_COPY_TOP)
-		plan->room_bytes += MAX_CHAIN_STEPS * CHAIN_PIECE_BYTES;
-	plan->room_bytes += CODE_BYTES + sizeof(struct bee_piece) +
-			    plan->nr_others * (BEE_PATH_END_BYTES + plan->share_bytes +
-					       2 * sizeof(struct bee_piece));
+	plan->room_bytes = room_for(plan, bytes);
+}
+
+/* A walk up the frame records, each of which holds the next one's address and a return address. */
+struct chain {
+	unsigned long fp; /* the next record */
+	unsigned long floor; /* the end of the last */
+	unsigned long top, checked;
+	unsigned int word_bytes, steps;
+};
+
+/* The pages from the stack pointer up to @checked are known to be on its stack. */
+static struct chain begin_chain(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
+				unsigned long checked)
+{
+	return (struct chain){ .fp = user->fp,
+			       .floor = user->sp,
+			       .top = plan->known_top ?: user->sp + BEE_MAX_STACK_BYTES,
+			       .checked = plan->known_top ?: checked,
+			       .word_bytes = user->word_bytes };
+}
+
+/* Reads the next record into @words. */
+static bool follow_chain(struct chain *chain, void *words)
+{
+	unsigned long fp = chain->fp, bytes = 2 * chain->word_bytes;
+
+	if (chain->steps == MAX_CHAIN_STEPS || fp < chain->floor || fp >= chain->top ||
+	    !IS_ALIGNED(fp, chain->word_bytes) || !extend_run(&chain->checked, fp + bytes) ||
+	    !bee_read_user(words, fp, bytes))
+		return false;
+	chain->steps++;
+	chain->floor = fp + bytes;
+	chain->fp = chain->word_bytes == sizeof(u32) ? *(u32 *)words : *(unsigned long *)words;
+	return true;
+}
+
+/* Where a chain within the inner window ends with a null pointer, and a little above; or 0. */
+static unsigned long find_chain_end(const struct bee_user_regs *user,
+				    const struct bee_copy_plan *plan)
+{
+	struct chain chain = begin_chain(user, plan, user->sp);
+	unsigned long words[2], end;
+
+	chain.top = plan->inner.end;
+	while (follow_chain(&chain, words))
+		;
+	end = round_down(chain.floor + ENTRY_FRAMES_BYTES, 8);
+	return !chain.fp && chain.steps >= MIN_CHAIN_RECORDS && end < plan->inner.end ? end : 0;
+}
+
+void bee_copy_shorten(const struct bee_user_regs *user, struct bee_copy_plan *plan)
+{
+	unsigned long chain_end;
+
+	if (is_on_signal_stack(user->sp))
+		return;
+	chain_end = find_chain_end(user, plan);
+	if (chain_end) {
+		/* A goroutine's stack has no known top, so most of its copy was other memory. */
+		plan->inner.end = chain_end;
+		plan->outer.start = plan->outer.end;
+	} else if (plan->end != BEE_COPY_TOP && size_of(&plan->outer) > SHORT_END_BYTES) {
+		/* Most of what lies between the ends was part of a large frame, or of no use. */
+		plan->inner.end = plan->inner.start + SHORT_END_BYTES;
+		plan->outer.start = plan->outer.end - SHORT_END_BYTES;
+	} else if (plan->nr_others) {
+		/* A runtime leaves a stack only to make a few calls on another. */
+		plan->inner.end = plan->inner.start + min(size_of(&plan->inner), SHORT_END_BYTES);
+		plan->outer.start = plan->outer.end;
+	} else {
+		return;
+	}
+	plan->share_bytes = min(plan->share_bytes, SHORT_END_BYTES);
+	plan->end = plan->end_at_limit = BEE_COPY_SHED;
+	plan->room_bytes = room_for(plan, size_of(&plan->inner) + size_of(&plan->outer));
 }
 
 /* The pieces of one record, as they are written. */
@@ -165,23 +251,14 @@ static unsigned long last_run(const struct bee_window *window)
 static void copy_chain(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
 		       struct pieces *pieces)
 {
-	unsigned long fp = user->fp, floor = user->sp, bytes = 2 * user->word_bytes;
-	unsigned long top = plan->known_top ?: user->sp + BEE_MAX_STACK_BYTES;
-	unsigned long checked = plan->known_top ?: plan->inner.end;
-	unsigned int step;
+	struct chain chain = begin_chain(user, plan, plan->inner.end);
+	unsigned long bytes = 2 * user->word_bytes;
 
-	for (step = 0; step < MAX_CHAIN_STEPS; step++) {
-		void *words = pieces->at + sizeof(struct bee_piece);
-
-		if (fp < floor || fp >= top || !IS_ALIGNED(fp, user->word_bytes) ||
-		    !extend_run(&checked, fp + bytes) || !bee_read_user(words, fp, bytes))
-			break;
-		if (fp + bytes > plan->inner.end) {
-			begin_piece(pieces, fp)->size_bytes = bytes;
-			pieces->at = words + bytes;
+	while (follow_chain(&chain, pieces->at + sizeof(struct bee_piece))) {
+		if (chain.floor > plan->inner.end) {
+			begin_piece(pieces, chain.floor - bytes)->size_bytes = bytes;
+			pieces->at += sizeof(struct bee_piece) + bytes;
 		}
-		floor = fp + bytes;
-		fp = user->word_bytes == sizeof(u32) ? *(u32 *)words : *(unsigned long *)words;
 	}
 }
 
@@ -218,7 +295,8 @@ u32 bee_copy_stack(const struct bee_user_regs *user, const struct bee_copy_plan 
 		outer.start = last_run(&outer);
 	copy_window(&outer, 0, &pieces);
 	stack->copy_end = reached == plan->inner.end ? plan->end : BEE_COPY_FAULT;
-	if (stack->copy_end == BEE_COPY_LIMIT || stack->copy_end == BEE_COPY_CONTEXT)
+	stack->needed_kib = DIV_ROUND_UP(plan->needed_bytes, 1024);
+	if (stack->copy_end != BEE_COPY_TOP && stack->copy_end != BEE_COPY_FAULT)
 		copy_chain(user, plan, &pieces);
 	if (stack->copy_end != BEE_COPY_TOP)
 		bee_thread_stack_request(user);

@@ -14,6 +14,7 @@ struct bee_copy_plan {
 	struct bee_window inner; /* up from the stack pointer */
 	struct bee_window outer; /* down from the top of the thread's own stack; may be empty */
 	unsigned long known_top; /* all is stack from the stack pointer up to here; or 0 */
+	u32 needed_bytes; /* the limit that would have let it reach the top, if one would; or 0 */
 	unsigned int nr_others;
 	struct {
 		unsigned long path_end, sp;
@@ -32,6 +33,8 @@ bool bee_stack_spans(const struct bee_user_regs *user, unsigned long start, unsi
 void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan);
 void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 context_bytes,
 		   struct bee_copy_plan *plan);
+/* For a ring that fills up. Leaves out what the unwinder is unlikely to need. */
+void bee_copy_shorten(const struct bee_user_regs *user, struct bee_copy_plan *plan);
 /* Writes the pieces to @out, notes them in @stack, and gives their size. */
 u32 bee_copy_stack(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
 		   struct bee_stack *stack, void *out);

@@ -163,6 +163,18 @@ struct bee_pointer_path {
 	__s32 offsets[BEE_MAX_PATH_LOADS + 1];
 };
 
+/* Where a sleeping thread's stacks are. These, too, hold only as long as it sleeps. */
+struct bee_sleeper {
+	__u32 size;
+	__u32 tid; /* in */
+	__aligned_u64 sp; /* in: its user stack pointer */
+	/* The mapping there. It is empty if it is a device's, or unknown. */
+	__aligned_u64 stack_start, stack_end;
+	__u32 flags; /* BEE_STACK_KERNEL_CUT or 0 */
+	__u32 nr_kernel_frames;
+	__aligned_u64 kernel_frames[BEE_MAX_KERNEL_FRAMES]; /* as a switch would have given them */
+};
+
 struct bee_status {
 	__u32 size;
 	__u32 hotplugs; /* how often a CPU that came online has been taken up */
@@ -206,6 +218,7 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 /* Once started: the CPUs on which some followed thread may run. */
 #define BEE_IOCTL_FOLLOWED_CPUS _IO(BEE_IOCTL_TYPE, 0x88) /* struct bee_cpu_set */
 #define BEE_IOCTL_POINTER_PATH _IO(BEE_IOCTL_TYPE, 0x89) /* struct bee_pointer_path */
+#define BEE_IOCTL_SLEEPER _IO(BEE_IOCTL_TYPE, 0x8a) /* struct bee_sleeper */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
@@ -347,12 +360,12 @@ struct bee_lost_record {
 };
 
 enum bee_copy_end {
-	BEE_COPY_NO_USER, /* a kernel thread, or inside exec or exit */
+	BEE_COPY_NO_USER, /* a kernel thread, or its program is gone in exec or exit */
 	BEE_COPY_TOP, /* it reached the top of the stack */
 	BEE_COPY_FAULT, /* the top is unknown, and the next page was not there */
 	BEE_COPY_LIMIT, /* at stack_bytes */
 	BEE_COPY_CONTEXT, /* at the smaller limit of NMI, the scheduler or PREEMPT_RT */
-	BEE_COPY_SHED, /* at copy_bytes_per_s, or the ring is nearly full */
+	BEE_COPY_SHED, /* at copy_bytes_per_s, or the ring is filling up; it may have a part */
 	BEE_COPY_UNSAFE, /* the registers or the address space were changing */
 	BEE_COPY_OUTSIDER,
 	BEE_COPY_MEMO, /* none was needed */
@@ -376,7 +389,7 @@ struct bee_stack {
 	__aligned_u64 valid_regs;
 	__u32 user_memo; /* the id of the memo that matched, or 0 */
 	__u16 kernel_memo; /* from 1 to BEE_KERNEL_MEMOS, and for this ring only; or 0 */
-	__u16 reserved;
+	__u16 needed_kib; /* the stack_bytes that would have let the copy reach the top, or 0 */
 };
 
 /*

@@ -49,6 +49,9 @@ unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *fra
  */
 unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long first, u64 *frames,
 				unsigned int max, bool *is_whole);
+/* The same frames for a task that cannot run meanwhile. */
+unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsigned int max,
+				     bool *is_whole);
 u64 bee_arch_address_mask(void);
 
 /* bee_arch_read_user() for a task whose page tables are known to be in place. */

@@ -79,6 +79,30 @@ unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *fra
 	return count ?: 1;
 }
 
+/* No walk of another task is exported, but every frame has a record: the next one, and a caller. */
+unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsigned int max,
+				     bool *is_whole)
+{
+	unsigned long floor = (unsigned long)task_stack_page(task),
+		      fp = task->thread.cpu_context.fp;
+	unsigned long root = (unsigned long)task_pt_regs(task);
+	unsigned int count = 0;
+
+	while (count < max && fp >= floor && fp < root && IS_ALIGNED(fp, 8)) {
+		const unsigned long *record = (const unsigned long *)fp;
+		unsigned long caller = READ_ONCE_NOCHECK(record[1]);
+
+		if (!caller)
+			break;
+		frames[count++] = caller | ~bee_arch_address_mask(); /* without its signature */
+		floor = fp + 2 * sizeof(*record);
+		fp = READ_ONCE_NOCHECK(record[0]);
+	}
+	/* The last record leads into the saved user registers; in older kernels, out of the kernel. */
+	*is_whole = count && (fp - root < sizeof(struct pt_regs) || fp < TASK_SIZE_64);
+	return count;
+}
+
 u64 bee_arch_address_mask(void)
 {
 	return TASK_SIZE_64 - 1;

@@ -59,9 +59,9 @@ static int add_frame(struct stackframe *frame, void *walk)
 #endif
 
 /* True if it reached the root. The unwinder does not say why it stops, so look where it did. */
-static bool walk_from(struct pt_regs *regs, struct arm_walk *walk)
+static bool walk_from(struct task_struct *task, struct pt_regs *regs, struct arm_walk *walk)
 {
-	unsigned long root = (unsigned long)task_pt_regs(current) - ENTRY_FRAME_BYTES;
+	unsigned long root = (unsigned long)task_pt_regs(task) - ENTRY_FRAME_BYTES;
 	struct stackframe frame;
 
 	arm_get_current_stackframe(regs, &frame);
@@ -80,7 +80,18 @@ unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *fra
 {
 	struct arm_walk walk = { .found = { .frames = frames, .max = max }, .may_lock = may_lock };
 
-	*is_whole = walk_from(regs, &walk);
+	*is_whole = walk_from(current, regs, &walk);
+	return walk.found.count;
+}
+
+unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsigned int max,
+				     bool *is_whole)
+{
+	struct arm_walk walk = { .found = { .frames = frames, .max = max } };
+	struct pt_regs regs = { .ARM_sp = thread_saved_sp(task), .ARM_pc = thread_saved_pc(task) };
+
+	regs.ARM_fp = regs.ARM_r7 = thread_saved_fp(task);
+	*is_whole = walk_from(task, &regs, &walk);
 	return walk.found.count;
 }
 
@@ -95,7 +106,7 @@ unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long 
 	if (!hook->sp || READ_ONCE_NOCHECK(hook->sp[-1]) != hook->return_address)
 		return 0;
 	regs.ARM_fp = regs.ARM_r7 = READ_ONCE_NOCHECK(hook->sp[BEE_PUSHED_FP_INDEX]);
-	*is_whole = walk_from(&regs, &walk);
+	*is_whole = walk_from(current, &regs, &walk);
 	return walk.found.count;
 }
 #endif

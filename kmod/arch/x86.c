@@ -125,11 +125,11 @@ bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 }
 
 #ifdef BEE_HAVE_X86_UNWIND
-static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
+static bool unwind(struct task_struct *task, struct pt_regs *regs, struct bee_walk *walk)
 {
 	struct unwind_state state;
 
-	for (unwind_start(&state, current, regs, NULL); !unwind_done(&state);
+	for (unwind_start(&state, task, regs, NULL); !unwind_done(&state);
 	     unwind_next_frame(&state)) {
 		unsigned long address = unwind_get_return_address(&state);
 
@@ -143,10 +143,11 @@ static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
 #include "compat/x86_dump_trace.h"
 #endif
 
-/* From @regs, or from here if that is NULL. True if it reached the root. */
-static bool walk_stack(struct pt_regs *regs, struct bee_walk *walk)
+/* From @regs, or if that is NULL from where @task is. True if it reached the root. */
+static bool walk_stack(struct task_struct *task, struct pt_regs *regs, struct bee_walk *walk)
 {
-	return BEE_ARCH_CAN_WALK && unwind(regs, walk) && walk->count && walk->count < walk->max;
+	return BEE_ARCH_CAN_WALK && unwind(task, regs, walk) && walk->count &&
+	       walk->count < walk->max;
 }
 
 unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *frames,
@@ -154,7 +155,7 @@ unsigned int bee_arch_kernel_stack(struct pt_regs *regs, bool may_lock, u64 *fra
 {
 	struct bee_walk walk = { .frames = frames, .max = max };
 
-	*is_whole = bee_walk_add(&walk, regs->ip) && walk_stack(regs, &walk);
+	*is_whole = bee_walk_add(&walk, regs->ip) && walk_stack(current, regs, &walk);
 	return walk.count;
 }
 
@@ -163,7 +164,16 @@ unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long 
 {
 	struct bee_walk walk = { .frames = frames, .max = max, .first = first };
 
-	*is_whole = walk_stack(NULL, &walk);
+	*is_whole = walk_stack(current, NULL, &walk);
+	return walk.count;
+}
+
+unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsigned int max,
+				     bool *is_whole)
+{
+	struct bee_walk walk = { .frames = frames, .max = max };
+
+	*is_whole = walk_stack(task, NULL, &walk);
 	return walk.count;
 }
 

@@ -57,17 +57,26 @@
 #define PF_USER_WORKER 0
 #endif
 
+#ifdef BEE_HAVE_UNDERSCORED_STATE
+#define bee_task_state(task) READ_ONCE((task)->__state)
+#else
+#define bee_task_state(task) READ_ONCE((task)->state)
+#endif
+
+#ifdef CONFIG_SMP
+/* Pairs with the scheduler's release, once the task's registers are saved. */
+#define bee_task_is_on_cpu(task) smp_load_acquire(&(task)->on_cpu)
+#else
+#define bee_task_is_on_cpu(task) ((task) == current)
+#endif
+
 #ifdef BEE_HAVE_SWITCH_PREV_STATE
 #define BEE_SWITCH_STATE_PARAMETER , unsigned int prev_state
 /* Some kernels give a sleeping state for a task that a signal has kept from sleeping. */
 #define bee_switch_state(prev) (task_is_running(prev) ? TASK_RUNNING : prev_state)
 #else
 #define BEE_SWITCH_STATE_PARAMETER
-#ifdef BEE_HAVE_UNDERSCORED_STATE
-#define bee_switch_state(prev) READ_ONCE((prev)->__state)
-#else
-#define bee_switch_state(prev) READ_ONCE((prev)->state)
-#endif
+#define bee_switch_state(prev) bee_task_state(prev)
 #endif
 
 #ifdef BEE_HAVE_WIDE_CLONE_FLAGS

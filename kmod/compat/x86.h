@@ -21,7 +21,7 @@
 
 /* In older kernels the entries of 32-bit system calls have no ORC data, and so end in an error. */
 #ifdef CONFIG_UNWINDER_ORC
-#define bee_unwound_to_entry(state) ((state)->sp == (unsigned long)task_pt_regs(current))
+#define bee_unwound_to_entry(state) ((state)->sp == (unsigned long)task_pt_regs((state)->task))
 #else
 #define bee_unwound_to_entry(state) false
 #endif

@@ -19,7 +19,7 @@ static int on_next_stack(void *walk, char *name)
 	return 0;
 }
 
-static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
+static bool unwind(struct task_struct *task, struct pt_regs *regs, struct bee_walk *walk)
 {
 	static const struct stacktrace_ops by_frame_pointers = {
 		.address = on_address,
@@ -27,6 +27,6 @@ static bool unwind(struct pt_regs *regs, struct bee_walk *walk)
 		.walk_stack = print_context_stack_bp,
 	};
 
-	dump_trace(current, regs, NULL, 0, &by_frame_pointers, walk);
+	dump_trace(task, regs, NULL, 0, &by_frame_pointers, walk);
 	return true;
 }

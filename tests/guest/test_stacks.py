@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Stacks and names from real recordings."""
 
+import re
 import shutil
 import subprocess
 
@@ -84,11 +85,10 @@ def test_deep_huge_alternate_and_generated_frames(guest, workdir):
     )
     stacks = Stacks.read(workdir / "out.folded").through("leaf")
     assert stacks.through("_start", "main", "on_alternate_stack", "handler", "leaf").total() >= 5
+    assert stacks.through("_start", "main", "huge_frame", "leaf").total() >= 5
     if "CONFIG_PREEMPT_RT" in guest.config:  # where a copy is at most 16 KiB
-        for name in "huge_frame", "deep":
-            assert stacks.through(name) == stacks.through("[truncated]", name) != {}
+        assert stacks.through("deep") == stacks.through("[truncated]", "deep") != {}
     else:
-        assert stacks.through("_start", "main", "huge_frame", "leaf").total() >= 5
         assert {stack.count("deep") for stack in stacks.through("_start", "deep")} == {1001}
         assert stacks.through("[truncated]").total() <= stacks.total() / 20
     if guest.arch != "armhf":  # where code has no common way to keep frame records
@@ -100,11 +100,10 @@ def test_deep_huge_alternate_and_generated_frames(guest, workdir):
 def test_stripped_go_and_pythons_stubs(guest, workdir):
     subprocess.run(["strip", symbols.build_go(workdir)], check=True)
     python = guest.compile("hard_stacks", "-DAS_PYTHON")
-    # The ring must hold the copies that come while an emulated reader loads the Go tables.
     guest.run(
         f"""
         cp goroutine {python} /var/tmp
-        beeread --no-inlines --ring-size 16M -o out.folded -- sh -ec '
+        beeread --no-inlines -o out.folded -- sh -ec '
             cd /var/tmp; ./goroutine; ./hard_stacks generated'
         """
     )
@@ -112,6 +111,79 @@ def test_stripped_go_and_pythons_stubs(guest, workdir):
     whole = stacks.through("runtime.goexit", "main.worker", "main.leaf")
     assert whole.total() >= max(5, stacks.through("main.leaf").total() * 0.95)
     assert stacks.through("_start", "through_generated_code", GENERATED, "leaf").total() >= 5
+
+
+@pytest.mark.needs("x86_64", "TRACEPOINTS")
+def test_go_stays_whole_while_the_reader_is_held_up(guest, workdir):
+    symbols.build_go(workdir)
+    guest.run(
+        f"""{BACKGROUND}
+        cp goroutine /var/tmp
+        start_recording --no-inlines -d 1h -o out.folded
+        kill -STOP $recorder
+        /var/tmp/goroutine; /var/tmp/goroutine
+        kill -CONT $recorder
+        end_recording
+        """
+    )
+    stacks = Stacks.read(workdir / "out.folded").through("goroutine", "main.leaf")
+    stacks -= stacks.through("runtime.sigtramp.abi0")  # on a stack of its own
+    assert stacks == stacks.through("runtime.goexit.abi0", "main.worker") != {}
+
+
+LARGE_FRAMES = (
+    "large_frames",
+    "-fno-stack-clash-protection",
+    "-fomit-frame-pointer",
+    "-funwind-tables",
+)
+
+
+@pytest.mark.vm(cpus=1, icount=True)  # so that a busy host cannot hold the reader up
+@pytest.mark.needs("not PREEMPT_RT")
+def test_large_frames_keep_their_callers(guest, workdir):
+    guest.run(f"beeread --no-inlines -o out.folded -- {guest.compile(*LARGE_FRAMES)} spin")
+    stacks = Stacks.read(workdir / "out.folded").through("leaf")
+    for name in "buffer_64k", "table_512k":
+        assert stacks.through("_start", "main", name)
+        assert not stacks.through("[truncated]", name, "leaf").where(lambda s: s[-1] == "leaf")
+    assert stacks.through("in_thread", "table_512k")
+    # The first samples may come before the thread's stack has been looked up.
+    assert stacks.through("in_thread", "outer_hole", "inner_hole")
+
+
+@pytest.mark.needs("not PREEMPT_RT")
+def test_the_advised_stack_bytes_mend_the_stacks(guest, workdir):
+    program = guest.compile(*LARGE_FRAMES)
+
+    def record(*options):
+        done = guest.run(
+            f"beeread --no-inlines {' '.join(options)} -o out.folded -- {program} deep"
+        )
+        advice = re.findall(r"record with (--stack-bytes (\d+)K)$", done.stderr, re.MULTILINE)
+        return Stacks.read(workdir / "out.folded"), advice, done.stderr
+
+    stacks, [(option, kib)], _ = record("-F 29")
+    assert stacks.through("[truncated]", "leaf") and 150 < int(kib) < 200
+    stacks, _, notes = record("-F 29", option)
+    assert {stack.count("deep") for stack in stacks.through("leaf")} == {150}
+    assert "--stack-bytes" not in notes
+    if "CONFIG_TRACEPOINTS" in guest.config:
+        # No figure lifts the scheduler's limit.
+        rival = f"& taskset 1 {program} deep; wait"
+        done = guest.run(
+            "beeread --no-inlines --stack-bytes 16K -S offcpu --off-cpu -o out.folded -- "
+            f"sh -c 'taskset 1 {program} deep {rival}'"
+        )
+        assert "deeper than the bytes" in done.stderr and "record with --stack" not in done.stderr
+
+
+@pytest.mark.smoke
+def test_a_sample_inside_execve_has_its_caller(guest, workdir):
+    program = guest.compile("failing_exec", "-funwind-tables")
+    guest.run(f"beeread --no-inlines -o out.folded -- {program}")
+    stacks = Stacks.read(workdir / "out.folded").through("failing_exec", "do_open_execat_[k]")
+    assert stacks.through("main", "search_path").total() >= max(5, stacks.total() * 0.9)
 
 
 @pytest.mark.only_on("6.1", "6.1-armhf")

@@ -122,6 +122,35 @@ def test_the_waker_of_a_mutex_is_the_function_that_released_it(guest, replay):
     assert not waits.through("[truncated]")
 
 
+@pytest.mark.smoke
+def test_a_wait_is_one_stack_whether_it_began_before_the_recording_or_in_it(guest, replay):
+    program = guest.compile("large_frames", "-fomit-frame-pointer", "-funwind-tables")
+    done = guest.run(
+        f"""{BACKGROUND}
+        cp {program} /var/tmp
+        /var/tmp/large_frames pause & sleeper=$!
+        wake_it() {{
+            kill -USR1 $sleeper
+            until grep -q 'frames) S' /proc/$sleeper/stat; do sleep 0.1; done
+            sleep 0.2
+        }}
+        until grep -q 'SigCgt:.*200$' /proc/$sleeper/status; do sleep 0.1; done
+        wake_it
+        start_recording --no-inlines -d 1h -p $sleeper --off-cpu -o beeprof.bee
+        wake_it
+        # With a second tracer, the tracepoint calls its probes by way of another function.
+        export sleeper; export -f wake_it
+        beeread -S none -o /run/other.bee -- bash -c wake_it
+        end_recording
+        echo $sleeper"""
+    )
+    log = [e for e in replay("out.ndjson") if e.get("state") == "sleeping"]
+    kinds = [event["type"] for event in log if event["tid"] == int(done.stdout)]
+    assert kinds == ["waiting", "switch", "switch"]
+    (wait,) = replay("out.folded", "--view=wall").through("[blocked]")
+    assert Stacks([wait]).through("_start", "main", "waits_under_512k", "pause", "schedule_[k]")
+
+
 def test_a_loss_is_unknown_time(guest, replay):
     guest.run(
         f"""{BACKGROUND}
@@ -176,6 +205,18 @@ def test_two_naps_weigh_what_they_took(guest, replay):
         naps = stacks.through("_start", "main", function)
         assert naps.total() == pytest.approx(microseconds, rel=0.05)
         assert all(stack[-1].endswith("_[k]") or stack[-1] == "[runnable]" for stack in naps)
+
+
+@steady_clock
+def test_preempted_time_has_the_stack_where_the_thread_was_stopped(guest, replay):
+    pingpong, waits = (guest.compile(name, "-funwind-tables") for name in ("pingpong", "waits"))
+    guest.run(f"beeread --off-cpu -o beeprof.bee -- sh -c '{pingpong} 300; {waits} compete'")
+    preempted = replay("out.folded", "--off-cpu").through("[preempted]")
+    in_call = preempted.where(lambda stack: stack[0] in ("ping", "pong"))
+    assert in_call.through("_start", "main", "write").total() > in_call.total() / 2
+    in_own_code = preempted.where(lambda stack: stack[0] == "eager")
+    assert in_own_code.through("work_and_sleep").total() > in_own_code.total() * 0.9
+    assert all(len(stack) > 2 for stack in in_call + in_own_code)
 
 
 @steady_clock

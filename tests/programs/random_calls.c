@@ -11,6 +11,7 @@
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +23,19 @@
 #define THREADS 3
 #define CALLS 60
 
-enum call { INFO, SETUP, START, STATUS, MEMO, THREAD_REGS, POINTER_PATH, STOP, MAP, NR_CALLS };
+enum call {
+	INFO,
+	SETUP,
+	START,
+	STATUS,
+	MEMO,
+	THREAD_REGS,
+	SLEEPER,
+	POINTER_PATH,
+	STOP,
+	MAP,
+	NR_CALLS
+};
 
 static int device;
 static unsigned int sources, successes[NR_CALLS];
@@ -81,12 +94,14 @@ static size_t fill_path(struct bee_pointer_path *path, unsigned int *seed)
 
 static int call_ioctl(enum call call, unsigned int *seed)
 {
-	static const unsigned long requests[] = { BEE_IOCTL_INFO,	  BEE_IOCTL_SETUP,
-						  BEE_IOCTL_START,	  BEE_IOCTL_STATUS,
-						  BEE_IOCTL_MEMO,	  BEE_IOCTL_THREAD_REGS,
-						  BEE_IOCTL_POINTER_PATH, BEE_IOCTL_STOP };
+	static const unsigned long requests[] = { BEE_IOCTL_INFO,    BEE_IOCTL_SETUP,
+						  BEE_IOCTL_START,   BEE_IOCTL_STATUS,
+						  BEE_IOCTL_MEMO,    BEE_IOCTL_THREAD_REGS,
+						  BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH,
+						  BEE_IOCTL_STOP };
+	bool names_thread = call == THREAD_REGS || call == SLEEPER;
 	union argument argument = {
-		.regs.tid = call == THREAD_REGS ? 1 + rand_r(seed) % 2 * rand_r(seed) % getpid() : 0
+		.regs.tid = names_thread ? 1 + rand_r(seed) % 2 * rand_r(seed) % getpid() : 0
 	};
 	uint32_t size = call == SETUP	     ? fill_config(&argument.config, seed) :
 			call == MEMO	     ? fill_memo(&argument.memo, seed) :

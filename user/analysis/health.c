@@ -105,13 +105,22 @@ static void measure(struct bee_timeline *timeline, struct bee_health *health)
 {
 	struct bee_gaps gaps = { count_gap, health };
 	BEE_VEC(uint64_t) uses = { 0 }; /* by stack */
+	struct bee_event deep = { 0 }; /* the last of its type */
 
 	bee_timeline_for_each(event, timeline) {
 		uint32_t stack = shown_stack(timeline, event);
 
 		health->events[event->type] += bee_timeline_shows_event(timeline, event);
 		++*bee_vec_slot(&uses, stack);
-		if (event->type == BEE_EVENT_SAMPLE) {
+		if (stack && deep.type && deep.time_ns == event->time_ns &&
+		    timeline->capture->stacks.at[stack].stop == BEE_STOP_COPY_LIMIT) {
+			health->deep_stacks++;
+			health->needed_stack_bytes =
+				BEE_MAX(health->needed_stack_bytes, deep.deep_stack.bytes);
+		}
+		if (event->type == BEE_EVENT_DEEP_STACK) {
+			deep = *event;
+		} else if (event->type == BEE_EVENT_SAMPLE) {
 			health->idle_samples += !event->thread && !event->sample.stack;
 			health->sampled_ns += bee_sample_ns(timeline, event);
 			health->late_ns += bee_sample_late_ns(timeline, event);

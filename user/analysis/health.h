@@ -23,6 +23,9 @@ struct bee_health {
 	uint64_t sampled_ns; /* what a clock's samples stand for */
 	uint64_t late_ns; /* the part of that in which the timer was held off */
 	uint32_t overhead_ppm; /* 0 if not known */
+	uint64_t
+		deep_stacks; /* of those cut at --stack-bytes, the ones that @needed_stack_bytes mends */
+	uint32_t needed_stack_bytes;
 	uint64_t user_stacks; /* whole or cut; of samples, switches and wakings */
 	struct {
 		uint64_t stacks;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Puts a timeline's health into words. */
+#include <beeprof/abi.h>
+
 #include "analysis/gaps.h"
 #include "analysis/health.h"
 #include "analysis/heap_notes.h"
@@ -11,8 +13,7 @@ static const struct {
 } stops[BEE_NR_STOPS] = {
 	[BEE_STOP_ROOT] = { "whole" },
 	[BEE_STOP_KERNEL_ONLY] = { "kernel-only" },
-	[BEE_STOP_COPY_LIMIT] = { "copy-limit", "deeper than the copied bytes",
-				  "raise --stack-bytes" },
+	[BEE_STOP_COPY_LIMIT] = { "copy-limit", "deeper than the bytes that --stack-bytes allows" },
 	[BEE_STOP_CONTEXT_LIMIT] = { "context-limit",
 				     "deeper than may be copied with interrupts off" },
 	[BEE_STOP_SHED] = { "shed", "not copied, to spare the machine",
@@ -79,6 +80,22 @@ static const char *remedy_for(const struct bee_timeline *timeline, enum bee_stop
 	return stops[stop].remedy;
 }
 
+/* With a margin, since the next run may go a little deeper. */
+static void add_stack_bytes(const struct bee_health *health, struct bee_buf *text)
+{
+	uint64_t kib = (health->needed_stack_bytes * (uint64_t)17 / 16 / BEE_KIB / 16 + 1) * 16;
+	char *remedy = bee_format("; record with --stack-bytes %uK",
+				  (unsigned int)BEE_MIN(kib, BEE_MAX_STACK_BYTES / BEE_KIB));
+
+	bee_buf_add_text(text, remedy);
+	free(remedy);
+	if (health->deep_stacks < health->stops[BEE_STOP_COPY_LIMIT].stacks) {
+		bee_buf_add_text(text, " to mend ");
+		add_count(text, health->deep_stacks);
+		bee_buf_add_text(text, " of them");
+	}
+}
+
 static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop stop,
 			    struct bee_report *report)
 {
@@ -101,8 +118,11 @@ static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop s
 		add_count(&text, blamed[i].stacks);
 		bee_buf_add_text(&text, ")");
 	}
-	bee_report_note(report, "%s: %s%s%s", bee_buf_text(&text), stops[stop].cause,
-			remedy ? "; " : "", remedy ?: "");
+	bee_buf_add_text(&text, ": ");
+	bee_buf_add_text(&text, stops[stop].cause);
+	if (stop == BEE_STOP_COPY_LIMIT && timeline->health->deep_stacks)
+		add_stack_bytes(timeline->health, &text);
+	bee_report_note(report, "%s%s%s", bee_buf_text(&text), remedy ? "; " : "", remedy ?: "");
 	bee_vec_free(&text);
 }
 

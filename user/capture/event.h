@@ -55,6 +55,7 @@ enum bee_event_type {
 	BEE_EVENT_FREE,
 	/* A stack node that stands for @copy.stack, followed by bytes from which to unwind it again. */
 	BEE_DEF_COPY,
+	BEE_EVENT_DEEP_STACK, /* comes before a stack that a larger --stack-bytes would not have cut */
 	BEE_NR_EVENT_TYPES
 };
 
@@ -374,6 +375,9 @@ struct bee_event {
 			uint32_t waiter; /* thread */
 			uint64_t waited_ns; /* for a CPU, up to this event */
 		} trigger;
+		struct {
+			uint32_t bytes;
+		} deep_stack;
 		struct bee_mark mark;
 	};
 };

@@ -236,6 +236,13 @@ int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *
 	return 0;
 }
 
+bool bee_device_sleeper(const struct bee_device *device, uint32_t tid, uint64_t sp,
+			struct bee_sleeper *out)
+{
+	*out = (struct bee_sleeper){ .size = sizeof(*out), .tid = tid, .sp = sp };
+	return ioctl(device->fd, BEE_IOCTL_SLEEPER, out) == 0;
+}
+
 int bee_device_stop(struct bee_device *device, struct bee_error *err)
 {
 	return ioctl(device->fd, BEE_IOCTL_STOP) == 0 ? 0 : fail_call(err, "stop");

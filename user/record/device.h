@@ -31,12 +31,14 @@ int bee_device_spare_cpus(const struct bee_device *device, const struct bee_cpu_
 			  struct bee_error *err);
 int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *err,
 			     struct bee_cpu_set *out);
-/* These two give false if the module refuses, as it does for a thread that has gone. */
+/* These three give false if the module refuses, as it does for a thread that has gone. */
 bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo *memo);
 void bee_device_set_pointer_path(const struct bee_device *device,
 				 const struct bee_pointer_path *path);
 bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
 			    struct bee_thread_regs *out);
+bool bee_device_sleeper(const struct bee_device *device, uint32_t tid, uint64_t sp,
+			struct bee_sleeper *out);
 /* Maps the rings of CPUs that have come online. */
 int bee_device_map_rings(struct bee_device *device, struct bee_error *err);
 

@@ -8,10 +8,11 @@
 #include "base/io.h"
 
 #define IN_MODULE ((uint64_t)1 << 32)
+#define IN_PROBE_LOOP ((uint64_t)1 << 33)
+#define PROBE_LOOP_PREFIX "__traceiter_"
 /* Offsets from _stext that no return address or sampled pc can have. */
 #define UNKNOWN_OFFSET 0
 #define GAP_OFFSET 1
-#define FIRST_PLACELESS_OFFSET ((uint64_t)1 << 31)
 
 /* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
 #ifdef __arm__
@@ -37,7 +38,6 @@ void bee_kernel_frames_free(struct bee_kernel_frames *frames)
 {
 	forget_modules(frames, 0);
 	bee_vec_free(&frames->kernel_files);
-	bee_intern_free(&frames->placeless);
 	bee_kallsyms_destroy(frames->kallsyms);
 }
 
@@ -103,14 +103,6 @@ uint32_t bee_kernel_gap_frame(struct bee_kernel_frames *frames, struct bee_write
 			   &(struct bee_kernel_place){ NULL, GAP_OFFSET, "[truncated]" });
 }
 
-uint32_t bee_kernel_frame_by_name(struct bee_kernel_frames *frames, struct bee_writer *writer,
-				  const char *module, const char *function)
-{
-	uint64_t offset = FIRST_PLACELESS_OFFSET + bee_intern_text(&frames->placeless, function);
-
-	return named_frame(frames, writer, &(struct bee_kernel_place){ module, offset, function });
-}
-
 static bool is_return_label(const char *function)
 {
 	function = function ? function + strspn(function, "_") : "";
@@ -135,6 +127,9 @@ static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *wri
 	if (!is_known)
 		place = (struct bee_kernel_place){ NULL, UNKNOWN_OFFSET };
 	entry = named_frame(frames, writer, &place) | (!is_known || place.module ? IN_MODULE : 0);
+	if (place.function &&
+	    !strncmp(place.function, PROBE_LOOP_PREFIX, strlen(PROBE_LOOP_PREFIX)))
+		entry |= IN_PROBE_LOOP;
 	bee_map_put(&frames->by_address, inside, entry);
 	return entry;
 }
@@ -161,8 +156,8 @@ const char *bee_kernel_function(struct bee_kernel_frames *frames, uint64_t addre
 	return is_known ? place.function : NULL;
 }
 
-uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,
-			  uint64_t address, bool is_return)
+static uint64_t find_entry(struct bee_kernel_frames *frames, struct bee_writer *writer,
+			   uint64_t address, bool is_return)
 {
 	if (frames->segment != bee_writer_segment(writer)) {
 		frames->segment = bee_writer_segment(writer);
@@ -173,5 +168,17 @@ uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *w
 
 	if (entry & IN_MODULE && modules_have_changed(frames))
 		entry = look_up(frames, writer, address, is_return);
-	return (uint32_t)entry;
+	return entry;
+}
+
+uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,
+			  uint64_t address, bool is_return)
+{
+	return (uint32_t)find_entry(frames, writer, address, is_return);
+}
+
+bool bee_kernel_is_probe_loop(struct bee_kernel_frames *frames, struct bee_writer *writer,
+			      uint64_t address)
+{
+	return find_entry(frames, writer, address, true) & IN_PROBE_LOOP;
 }

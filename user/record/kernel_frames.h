@@ -17,7 +17,6 @@ struct bee_kernel_frames {
 	struct bee_kallsyms *kallsyms;
 	struct bee_files *files;
 	struct bee_intern module_names;
-	struct bee_intern placeless; /* functions that are known only by name */
 	BEE_VEC(struct bee_kernel_file) kernel_files; /* by the id of the name; 0 is the kernel */
 	struct bee_map by_address; /* frames of the current segment, and whether in a module */
 	uint32_t segment;
@@ -29,11 +28,11 @@ void bee_kernel_frames_free(struct bee_kernel_frames *frames);
 
 uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,
 			  uint64_t address, bool is_return);
+/* Whether this return address is in the loop with which a tracepoint calls its probes. */
+bool bee_kernel_is_probe_loop(struct bee_kernel_frames *frames, struct bee_writer *writer,
+			      uint64_t address);
 /* NULL if it has no name. */
 const char *bee_kernel_function(struct bee_kernel_frames *frames, uint64_t address);
-/* For /proc, which gives names and no addresses. @module may be NULL. */
-uint32_t bee_kernel_frame_by_name(struct bee_kernel_frames *frames, struct bee_writer *writer,
-				  const char *module, const char *function);
 /* A frame that stands for those of a kernel stack that could not be had. */
 uint32_t bee_kernel_gap_frame(struct bee_kernel_frames *frames, struct bee_writer *writer);
 

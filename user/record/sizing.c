@@ -5,6 +5,8 @@
 #define RULE_SHARE_OF_MEMORY 32
 /* A quarter of a second of samples, at twice the size of a typical stack. */
 #define SAMPLE_RING_BYTES_PER_HZ (4 * BEE_KIB)
+/* The largest copies of a third of a second at 99 Hz, as while the reader loads a new program. */
+#define SAMPLE_RING_COPIES 32
 
 #define MEMO_STACKS (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS)
 
@@ -27,7 +29,8 @@ struct bee_sizing bee_size_recording(const struct bee_record_config *config, uin
 	for (size_t i = 0; i < config->nr_samplers; i++)
 		if (!(config->samplers[i].event.flags & BEE_EVENT_BY_RATE))
 			samples = 8 * BEE_MIB;
-	samples = ring_size(BEE_MAX(samples, BEE_MIB));
+	samples = BEE_MAX(samples, (uint64_t)config->stack_bytes * SAMPLE_RING_COPIES);
+	samples = ring_size(BEE_MIN(BEE_MAX(samples, BEE_MIB), 8 * BEE_MIB));
 	while (samples + events > share && BEE_MAX(samples, events) > 128 * BEE_KIB)
 		*(events >= samples ? &events : &samples) /= 2;
 	/* The deepest copy must fit a few times over. */

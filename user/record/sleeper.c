@@ -3,104 +3,61 @@
 
 #include "record/procfs.h"
 
-#define RED_ZONE_BYTES 128
-/* /proc/PID/stack ends here without saying so. */
-#define PROC_STACK_FRAMES 64
-
-/* A page at a time and only as far as the walk asks, since reading faults pages in. */
+/* Only the pages that the walk asks for, since reading faults them in, and none outside the stack. */
 static void unwind_memory(struct bee_translator *translator, struct bee_thread *thread,
-			  struct bee_user_state *state)
+			  const struct bee_sleeper *sleeper, struct bee_user_state *state)
 {
 	struct bee_stacks *stacks = &translator->stacks;
-	uint64_t sp = state->regs[bee_abi_layouts[state->abi].sp],
-		 page = translator->machine.page_size;
-	struct bee_memory piece = { BEE_MAX(sp - RED_ZONE_BYTES, sp - sp % page) };
-	struct bee_buf copy = { 0 };
+	size_t page = translator->machine.page_size;
+	size_t max_pages = translator->config->stack_bytes / page + 1;
+	struct bee_memory *pages = bee_alloc(max_pages, sizeof(*pages));
+	uint8_t *copy = bee_alloc(max_pages, page);
+	uint64_t address = sleeper->sp;
 
-	state->pieces = &piece;
-	state->nr_pieces = 1;
+	state->pieces = pages;
 	do {
-		size_t size = (size_t)(page - (piece.address + piece.size) % page);
+		uint8_t *bytes = copy + state->nr_pieces * page;
 
-		bee_vec_reserve(&copy, piece.size + size);
-		piece.bytes = copy.at;
-		if (bee_proc_read_memory(thread->process->pid, thread->tid,
-					 piece.address + piece.size, copy.at + piece.size, size))
-			piece.size += size;
+		address -= address % page;
+		if (address >= sleeper->stack_start && address < sleeper->stack_end &&
+		    bee_proc_read_memory(thread->process->pid, thread->tid, address, bytes, page))
+			pages[state->nr_pieces++] = (struct bee_memory){ .address = address,
+									 .size = page,
+									 .bytes = bytes };
 		else
 			state->when_missing = BEE_STOP_UNREADABLE;
 		bee_space_unwind(&thread->process->space, stacks->files, state, NULL,
 				 stacks->unwound);
-	} while (stacks->unwound->stop == BEE_STOP_COPY_LIMIT &&
-		 piece.size < translator->config->stack_bytes);
-	state->pieces = NULL;
-	free(copy.at);
+		address = stacks->unwound->missing_address;
+	} while (stacks->unwound->stop == BEE_STOP_COPY_LIMIT && state->nr_pieces < max_pages);
+	free(copy);
+	free(pages);
 }
 
-static void unwind_user_stack(struct bee_translator *translator, const struct bee_device *device,
-			      struct bee_thread *thread)
+/* 0 if the thread has gone. */
+static uint32_t write_stack(struct bee_translator *translator, const struct bee_device *device,
+			    struct bee_thread *thread)
 {
 	struct bee_user_state state = { .address_mask = device->info.address_mask,
 					.when_missing = BEE_STOP_COPY_LIMIT };
 	struct bee_thread_regs regs;
+	struct bee_sleeper sleeper;
 
-	translator->stacks.unwound->nr_frames = 0;
-	translator->stacks.unwound->stop = BEE_STOP_KERNEL_ONLY;
-	if (!bee_device_thread_regs(device, thread->tid, &regs) || regs.abi > BEE_ABI_ARM)
-		return;
-	state.abi = regs.abi;
-	state.valid_regs = regs.valid_regs;
-	memcpy(state.regs, regs.regs, sizeof(state.regs));
-	unwind_memory(translator, thread, &state);
-}
-
-/* "[<0>] function+0x6e/0x150 [module]". 0 for a line that names nothing. */
-static uint32_t parse_kernel_frame(struct bee_translator *translator, char *line)
-{
-	char *function = strstr(line, "] "), *offset = function ? strchr(function, '+') : NULL;
-
-	if (!offset)
+	if (bee_device_thread_regs(device, thread->tid, &regs) && regs.abi <= BEE_ABI_ARM) {
+		state.abi = regs.abi;
+		state.valid_regs = regs.valid_regs;
+		memcpy(state.regs, regs.regs, sizeof(state.regs));
+	}
+	if (!bee_device_sleeper(device, thread->tid, state.regs[bee_abi_layouts[state.abi].sp],
+				&sleeper))
 		return 0;
-
-	char *module = strchr(offset, '[');
-
-	*offset = 0;
-	if (module) {
-		module++;
-		module[strcspn(module, " ]")] = 0;
+	if (state.abi == BEE_ABI_NONE) {
+		translator->stacks.unwound->nr_frames = 0;
+		translator->stacks.unwound->stop = BEE_STOP_KERNEL_ONLY;
+	} else {
+		unwind_memory(translator, thread, &sleeper, &state);
 	}
-	return bee_kernel_frame_by_name(&translator->stacks.kernel, translator->writer, module,
-					function + 2);
-}
-
-static uint32_t write_stack(struct bee_translator *translator, const struct bee_device *device,
-			    struct bee_thread *thread)
-{
-	struct bee_unwound *unwound = translator->stacks.unwound;
-	uint32_t frames[PROC_STACK_FRAMES + 1];
-	struct bee_buf text = { 0 };
-	size_t nr_frames = 0;
-	char *rest;
-
-	bee_proc_read(thread->tid, "stack", &text);
-	for (char *line = strtok_r(bee_buf_text(&text), "\n", &rest);
-	     line && nr_frames < PROC_STACK_FRAMES; line = strtok_r(NULL, "\n", &rest)) {
-		frames[nr_frames] = parse_kernel_frame(translator, line);
-		nr_frames += frames[nr_frames] != 0;
-	}
-	free(text.at);
-	unwind_user_stack(translator, device, thread);
-	if (nr_frames == PROC_STACK_FRAMES) {
-		frames[nr_frames++] =
-			bee_kernel_gap_frame(&translator->stacks.kernel, translator->writer);
-		unwound->stop = BEE_STOP_DEPTH;
-	}
-
-	uint32_t stack = bee_stacks_write_unwound(&translator->stacks, translator->writer);
-
-	while (nr_frames--)
-		stack = bee_writer_call(translator->writer, stack, frames[nr_frames]);
-	return stack;
+	return bee_stacks_write_sleeper(&translator->stacks, translator->writer, &sleeper);
 }
 
 void bee_find_wait(struct bee_translator *translator, const struct bee_device *device,

@@ -50,7 +50,7 @@ uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
 	return file->id = bee_writer_file(writer, &info);
 }
 
-uint32_t bee_stacks_write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer)
+static uint32_t write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer)
 {
 	const struct bee_unwound *unwound = stacks->unwound;
 	uint32_t stack = bee_writer_root(writer, unwound->stop);
@@ -74,7 +74,23 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 		stacks->unwound->stop = header->nr_kernel_frames > BEE_MAX_KERNEL_FRAMES / 2 ?
 						BEE_STOP_DEPTH :
 						BEE_STOP_KERNEL_GAP;
-	return bee_stacks_write_unwound(stacks, writer);
+	return write_unwound(stacks, writer);
+}
+
+/* Unless more bytes would only trade this cut for one at BEE_MAX_FRAMES. */
+static void write_needed_bytes(const struct bee_stacks *stacks, struct bee_writer *writer,
+			       uint64_t time_ns)
+{
+	const struct bee_user_state *user = &stacks->record.user;
+	uint64_t needed = stacks->record.header->needed_kib * (uint64_t)BEE_KIB;
+	uint64_t walked =
+		stacks->unwound->missing_address - user->regs[bee_abi_layouts[user->abi].sp];
+
+	if (walked < needed && stacks->unwound->nr_frames * needed < BEE_MAX_FRAMES * walked)
+		bee_writer_event(writer,
+				 &(struct bee_event){ .type = BEE_EVENT_DEEP_STACK,
+						      .time_ns = time_ns,
+						      .deep_stack.bytes = (uint32_t)needed });
 }
 
 /* Has the module copy, from now on, the stack that the last walk could not get to. */
@@ -103,13 +119,14 @@ static uint32_t unwind_copy(struct bee_stacks *stacks, struct bee_writer *writer
 				 source->may_repeat ? &trail : NULL, stacks->unwound);
 	if (stacks->unwound->stop == BEE_STOP_STACK_SWITCH)
 		ask_for_other_stacks(stacks, source->process->pid);
+	if (stacks->unwound->stop == BEE_STOP_COPY_LIMIT)
+		write_needed_bytes(stacks, writer, source->time_ns);
 	if (stacks->defers_unwinding && user->nr_pieces &&
 	    bee_is_worth_deferring(stacks->unwound) &&
 	    !(stacks->record.header->flags & BEE_STACK_KERNEL_CUT)) {
 		if (stacks->unwound->stop == BEE_STOP_NO_RULE)
 			stacks->unwound->stop = BEE_STOP_DEFERRED;
-		return bee_defer(&stacks->deferrer, writer,
-				 bee_stacks_write_unwound(stacks, writer), user,
+		return bee_defer(&stacks->deferrer, writer, write_unwound(stacks, writer), user,
 				 &source->process->space, stacks->files, bee_list_file);
 	}
 	if (source->may_repeat && stacks->unwound->stop == BEE_STOP_ROOT)
@@ -152,6 +169,12 @@ static uint32_t add_kernel_frames(struct bee_stacks *stacks, struct bee_writer *
 				  uint32_t stack, const uint64_t *frames, size_t nr_frames,
 				  unsigned int flags)
 {
+	/* It is there only while another tracer listens too, and would split a wait in two. */
+	if (nr_frames && !(flags & BEE_STACK_KERNEL_PC) &&
+	    bee_kernel_is_probe_loop(&stacks->kernel, writer, frames[0])) {
+		frames++;
+		nr_frames--;
+	}
 	if (flags & BEE_STACK_KERNEL_CUT)
 		stack = bee_writer_call(writer, stack,
 					bee_kernel_gap_frame(&stacks->kernel, writer));
@@ -163,6 +186,20 @@ static uint32_t add_kernel_frames(struct bee_stacks *stacks, struct bee_writer *
 							 is_return));
 	}
 	return stack;
+}
+
+uint32_t bee_stacks_write_sleeper(struct bee_stacks *stacks, struct bee_writer *writer,
+				  const struct bee_sleeper *sleeper)
+{
+	const struct bee_stack header = {
+		.flags = (uint8_t)sleeper->flags,
+		.nr_kernel_frames =
+			(uint16_t)BEE_MIN(sleeper->nr_kernel_frames, BEE_MAX_KERNEL_FRAMES),
+	};
+
+	return add_kernel_frames(stacks, writer, write_user_half(stacks, writer, &header),
+				 (const uint64_t *)sleeper->kernel_frames, header.nr_kernel_frames,
+				 header.flags);
 }
 
 static inline struct bee_kernel_memo *kernel_memo_of(struct bee_stacks *stacks, uint32_t cpu,

@@ -51,8 +51,9 @@ void bee_stacks_free(struct bee_stacks *stacks);
 /* The id of the stack in @cur; 0 if it makes no sense. */
 uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
 			  const struct bee_stack_source *source, struct bee_cursor cur);
-/* The id of the user stack that was last unwound into @unwound. */
-uint32_t bee_stacks_write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer);
+/* The id of a stack with these kernel frames, under the user frames that are in @unwound. */
+uint32_t bee_stacks_write_sleeper(struct bee_stacks *stacks, struct bee_writer *writer,
+				  const struct bee_sleeper *sleeper);
 /* Defines a loaded file, if this segment lacks it, and gives its id. */
 uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file);
 

@@ -445,4 +445,5 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 	for (unsigned int reg = 0; reg < walk.arch->nr_regs; reg++)
 		walk.regs[reg] = (struct bee_location){ reg, BEE_LOCATION_LIVE };
 	out->stop = refine(walk_frames(&walk, &at, out), &walk, &at, out);
+	out->missing_address = walk.missing_address;
 }

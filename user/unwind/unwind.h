@@ -68,6 +68,7 @@ struct bee_unwound {
 	/* With BEE_STOP_STACK_SWITCH: what the module must follow, for later stacks to get further. */
 	size_t nr_wanted_paths;
 	const struct bee_pointer_path *wanted_paths;
+	uint64_t missing_address; /* of the last word that was in no piece, or 0 */
 	size_t nr_frames;
 	struct bee_user_frame frames[BEE_MAX_FRAMES]; /* innermost first */
 };

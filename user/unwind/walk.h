@@ -35,6 +35,7 @@ struct bee_walk {
 	struct bee_memory piece; /* the last one read */
 	struct bee_location regs[BEE_MAX_REGS];
 	size_t nr_ops_run; /* of DWARF expressions */
+	uint64_t missing_address;
 	enum bee_stop stop; /* why the last call that gave false did */
 };
 
@@ -64,8 +65,10 @@ static BEE_ALWAYS_INLINE bool bee_walk_word(struct bee_walk *walk, uint64_t addr
 	size_t size = walk->arch->word_bytes;
 
 	for (size_t i = 0; !bee_memory_holds(&walk->piece, address, size); i++) {
-		if (i == walk->state->nr_pieces)
+		if (i == walk->state->nr_pieces) {
+			walk->missing_address = address;
 			return bee_walk_stop(walk, walk->state->when_missing);
+		}
 		walk->piece = walk->state->pieces[i];
 	}
 
