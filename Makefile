@@ -47,7 +47,7 @@ $(BUILD)/libbeeread.a: $(OBJECTS)
 	$(AR) rcs $@ $^
 
 $(BUILD)/beeread: $(BUILD)/user/cli/main.o $(BUILD)/libbeeread.a
-	$(LINK)
+	$(LINK) $(BEEREAD_LDFLAGS)
 
 $(BUILD)/tests/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/libbeeread.a
 	$(LINK) -lcmocka

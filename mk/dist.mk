@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Both start from the files that git tracks, as they are now, so they need a git checkout.
-.PHONY: dist deb
+# The tarball and the packages hold the files that git tracks, as they are now.
+.PHONY: dist deb rpm dist-static
 
 DIST := beeprof-$(VERSION)
 DIST_DATE = $(shell git log -1 --format=%cD)
+MAINTAINER = $(shell sed -n 's/^Maintainer: //p' debian/control)
 
 dist:
 	@mkdir -p $(BUILD)
@@ -17,6 +18,23 @@ deb: dist
 	mkdir $(BUILD)/deb
 	tar --extract --file $(BUILD)/$(DIST).tar.gz --directory $(BUILD)/deb
 	printf 'beeprof (%s) unstable; urgency=medium\n\n  * Built by make deb.\n\n -- %s  %s\n' \
-		$(VERSION) "$$(sed -n 's/^Maintainer: //p' debian/control)" '$(DIST_DATE)' \
+		$(VERSION) '$(MAINTAINER)' '$(DIST_DATE)' \
 		> $(BUILD)/deb/$(DIST)/debian/changelog
 	cd $(BUILD)/deb/$(DIST) && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
+
+# The packages land in $(BUILD)/rpm. Where rpm does not know what is installed, as on Debian,
+# it cannot check the build's dependencies; mk/libraries.sh does in any case.
+rpm: dist
+	$(RM) -r $(BUILD)/rpm
+	mkdir $(BUILD)/rpm
+	sed -e 's/@VERSION@/$(VERSION)/; s/@MAINTAINER@/$(MAINTAINER)/' \
+		-e "s/@DATE@/$$(LC_ALL=C date -u -d '$(DIST_DATE)' '+%a %b %d %Y')/" \
+		mk/beeprof.spec.in > $(BUILD)/rpm/beeprof.spec
+	env -u MAKEFLAGS -u BUILD rpmbuild -bb --nodeps $(RPMFLAGS) \
+		--define '_topdir $(abspath $(BUILD))/rpm' --define '_rpmdir %{_topdir}' \
+		--define '_sourcedir $(abspath $(BUILD))' --define 'packager $(MAINTAINER)' \
+		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
+		$(BUILD)/rpm/beeprof.spec
+
+dist-static:
+	env -u MAKEFLAGS -u BUILD scripts/dist-static $(BUILD)/dist-static/beeread-$(VERSION)

@@ -20,5 +20,6 @@ install-module: module
 # Only the module's sources, where DKMS looks for them.
 install-dkms:
 	for file in dkms.conf include/beeprof/abi.h $(KMOD_SOURCES); do \
-		install -D -m 644 $$file $(DKMS_DIR)/$$file || exit; \
+		case $$file in *.sh) mode=755 ;; *) mode=644 ;; esac; \
+		install -D -m $$mode $$file $(DKMS_DIR)/$$file || exit; \
 	done

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lib import build, catalog
-from lib.host import CHECKOUT, Failure, run
+from lib.host import CHECKOUT, JOBS, Failure, run
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,40 @@ def test_the_tarball_holds_the_tracked_files_under_one_folder(tmp_path):
     assert names == [
         f"{top}/{name}" for name in run("git", "ls-files", "-z", cwd=CHECKOUT).split("\0")[:-1]
     ]
+
+
+@pytest.mark.parametrize(
+    "header, package",
+    [
+        ("zlib.h", "zlib1g-dev"),
+        ("lzma.h", "xz-devel"),
+        ("elfutils/libdw.h", "elfutils-dev (apk)"),
+        ("libiberty/demangle.h", "binutils-devel"),
+    ],
+)
+def test_make_names_the_missing_package_before_it_compiles(tmp_path, header, package):
+    (tmp_path / header).parent.mkdir(exist_ok=True)
+    (tmp_path / header).write_text("#error absent\n")
+    variables = (f"BUILD={tmp_path}", f"CPPFLAGS=-I{tmp_path}")
+    with pytest.raises(Failure) as failure:
+        run("make", JOBS, *variables, tmp_path / "beeread", cwd=CHECKOUT)
+    [advice] = [line for line in failure.value.output.splitlines() if ": install " in line]
+    assert package in advice
+    assert list(tmp_path.rglob("*.o")) == []
+
+
+def test_the_rpms_are_clean_under_rpmlint(tmp_path):
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("make rpm needs a git checkout")
+    run("make", "rpm", f"BUILD={tmp_path}", "RPMFLAGS=--define 'optflags -O0'", cwd=CHECKOUT)
+    packages = {path.name.rsplit("-", 2)[0]: path for path in tmp_path.glob("rpm/*.rpm")}
+    assert set(packages) == {"beeread", "beeprof-dkms", "libbeescope1", "libbeescope-devel"}
+    files = run("rpm", "-qpl", packages["beeread"]).split()
+    assert {"/usr/bin/beeread", "/usr/share/man/man1/beeread.1.gz"} < set(files)
+    assert "libbeescope" not in run("rpm", "-qp", "--provides", packages["beeread"])
+    assert "/dkms.conf\n" in run("rpm", "-qpl", packages["beeprof-dkms"])
+    rpmlint = ("rpmlint", "--strict", "--config", CHECKOUT / "mk/rpmlint.toml")
+    run(*rpmlint, tmp_path / "rpm/beeprof.spec", *packages.values())
 
 
 def test_the_sources_installed_for_dkms_are_all_of_the_modules(tmp_path):
