@@ -57,6 +57,34 @@ static bool is_copy(struct bee_elf *elf, const struct text *text)
 	return is_same;
 }
 
+static void add_if_copy(struct bee_note_sink *sink, struct bee_file *file, struct bee_elf *elf,
+			const struct text *text, uint64_t time_ns)
+{
+	if (is_copy(elf, text))
+		bee_sink_add(
+			sink,
+			(struct bee_note){
+				.type = BEE_NOTE_MAP,
+				.time_ns = time_ns,
+				.pid = text->pid,
+				.tid = text->tid,
+				.map = { .start = text->start,
+					 .end = text->end,
+					 .file_offset = file->key.member.offset + text->file_offset,
+					 .file = bee_files_hold(sink->opener.files, file) } });
+}
+
+/* The file's own belongs to the other thread. NULL if it is no ELF file that can be read. */
+static struct bee_elf *open_again(const struct bee_file *file)
+{
+	struct bee_elf *elf = NULL;
+
+	if (file->key.kind == BEE_FILE_ELF && file->handle)
+		bee_elf_open_held(file->handle, file->key.member, file->path,
+				  &(struct bee_error){ 0 }, &elf);
+	return elf;
+}
+
 /* @bias is what the file's addresses are moved by, if this guess is right. */
 static void try_bias(struct bee_note_sink *sink, const struct bee_mapping *anonymous,
 		     struct bee_file *file, struct bee_elf *elf, uint64_t bias, uint64_t time_ns)
@@ -71,19 +99,8 @@ static void try_bias(struct bee_note_sink *sink, const struct bee_mapping *anony
 				     .end = BEE_MIN(start + segment.size, anonymous->end) };
 
 		text.file_offset = segment.offset + (text.start - start);
-		if (text.start >= text.end || !is_copy(elf, &text))
-			continue;
-		bee_sink_add(
-			sink,
-			(struct bee_note){
-				.type = BEE_NOTE_MAP,
-				.time_ns = time_ns,
-				.pid = text.pid,
-				.tid = text.tid,
-				.map = { .start = text.start,
-					 .end = text.end,
-					 .file_offset = file->key.member.offset + text.file_offset,
-					 .file = bee_files_hold(sink->opener.files, file) } });
+		if (text.start < text.end)
+			add_if_copy(sink, file, elf, &text, time_ns);
 	}
 }
 
@@ -94,13 +111,9 @@ void bee_find_moved_text(struct bee_note_sink *sink, const struct bee_mapping *a
 
 	struct bee_file *file = bee_open_mapping(&sink->opener, &neighbour);
 	uint64_t offset = neighbour.file_offset - file->key.member.offset;
-	struct bee_elf *elf = NULL;
+	struct bee_elf *elf = open_again(file);
 	struct bee_extent segment;
 
-	/* The file's own belongs to the other thread. */
-	if (file->key.kind == BEE_FILE_ELF && file->handle)
-		bee_elf_open_held(file->handle, file->key.member, file->path,
-				  &(struct bee_error){ 0 }, &elf);
 	/* Segments may share a page of the file, so the neighbour could be any of those. */
 	for (size_t next = 0; elf && bee_elf_next_segment(elf, 0, &next, &segment);)
 		if (offset + (uint64_t)getpagesize() > segment.offset &&
@@ -110,6 +123,57 @@ void bee_find_moved_text(struct bee_note_sink *sink, const struct bee_mapping *a
 				 time_ns);
 	bee_elf_close(elf);
 	bee_files_release(sink->opener.files, file);
+}
+
+static void compare_latest(struct bee_note_sink *sink, const struct bee_latest_text *latest,
+			   const struct bee_note *note)
+{
+	struct bee_file *file = bee_files_find(sink->opener.files, &latest->key);
+	uint64_t start = BEE_MAX(latest->start, note->map.start);
+	struct bee_extent segment;
+
+	if (!file)
+		return;
+
+	struct bee_elf *elf = open_again(file);
+
+	for (size_t next = 0; elf && bee_elf_next_segment(elf, PF_X, &next, &segment);) {
+		struct text text = { .pid = note->pid,
+				     .tid = note->tid,
+				     .start = start,
+				     .end = BEE_MIN(latest->end, note->map.end),
+				     .file_offset = latest->file_offset + (start - latest->start) };
+
+		if (clip(&text, &segment))
+			add_if_copy(sink, file, elf, &text, note->time_ns);
+	}
+	bee_elf_close(elf);
+	bee_files_release(sink->opener.files, file);
+}
+
+void bee_watch_for_moved_text(struct bee_note_sink *sink, struct bee_note note)
+{
+	const struct bee_file_key *key = &note.map.file->key;
+
+	if (key->kind == BEE_FILE_ELF)
+		sink->latest_texts[sink->nr_texts++ % BEE_NR_LATEST_TEXTS] =
+			(struct bee_latest_text){
+				.key = *key,
+				.pid = note.pid,
+				.tries_left = MAX_TRIES,
+				.start = note.map.start,
+				.end = note.map.end,
+				.file_offset = note.map.file_offset - key->member.offset,
+			};
+	for (size_t i = 0; key->kind == BEE_FILE_JIT && i < BEE_NR_LATEST_TEXTS; i++) {
+		struct bee_latest_text *latest = &sink->latest_texts[i];
+
+		if (latest->pid != note.pid || !latest->tries_left ||
+		    latest->start >= note.map.end || latest->end <= note.map.start)
+			continue;
+		latest->tries_left--;
+		compare_latest(sink, latest, &note);
+	}
 }
 
 bool bee_covered_text_add(struct bee_covered_text *covered, struct bee_tasks *tasks,

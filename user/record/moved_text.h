@@ -15,7 +15,13 @@
 void bee_find_moved_text(struct bee_note_sink *sink, const struct bee_mapping *anonymous,
 			 struct bee_mapping neighbour, uint64_t time_ns);
 
-/* Files' code that anonymous memory has replaced while we watched. Zeroed, there is none. */
+/*
+ * For each new mapping's @note. Text is mostly moved as a program starts, and is compared at once,
+ * since a brief process has ended by the time that its notes are applied.
+ */
+void bee_watch_for_moved_text(struct bee_note_sink *sink, struct bee_note note);
+
+/* Files' code that anonymous memory has replaced, however old it was. Zeroed, there is none. */
 struct bee_covered_text {
 	struct bee_covered *at;
 	size_t len, cap;

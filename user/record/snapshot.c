@@ -41,6 +41,8 @@ void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping
 				   BEE_NOTE_MAP, time_ns, .pid = mapping.pid, .tid = mapping.tid,
 				   .map = { mapping.start, mapping.end, mapping.file_offset,
 					    bee_open_mapping(&sink->opener, &mapping) } });
+	if (!mapping.is_from_snapshot)
+		bee_watch_for_moved_text(sink, sink->notes.at[sink->notes.len - 1]);
 }
 
 static void add_details(struct bee_note_sink *sink, uint32_t pid, uint64_t time_ns,

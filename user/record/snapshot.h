@@ -6,10 +6,21 @@
 #include "process/note.h"
 #include "record/opener.h"
 
+#define BEE_NR_LATEST_TEXTS 64
+
+/* A file's code that a process has just mapped, and may be about to move. */
+struct bee_latest_text {
+	struct bee_file_key key;
+	uint32_t pid, tries_left;
+	uint64_t start, end, file_offset;
+};
+
 /* Where notes are made. */
 struct bee_note_sink {
 	struct bee_notes notes;
 	struct bee_opener opener;
+	struct bee_latest_text latest_texts[BEE_NR_LATEST_TEXTS];
+	size_t nr_texts; /* so far */
 	struct bee_map newcomers; /* by pid: the drains until their details are read */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	uint64_t last_order;
