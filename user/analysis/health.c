@@ -167,3 +167,13 @@ double bee_health_whole_share(const struct bee_health *health)
 
 	return (double)per_mille / 1000;
 }
+
+bool bee_timeline_has_marks(struct bee_timeline *timeline)
+{
+	const struct bee_health *health = bee_health_of(timeline);
+
+	for (uint32_t type = 0; type < BEE_NR_EVENT_TYPES; type++)
+		if (bee_is_mark(type) && health->events[type])
+			return true;
+	return false;
+}

@@ -45,6 +45,8 @@ const struct bee_health *bee_health_of(struct bee_timeline *timeline);
 /* Adds a note for each thing that went badly, with its remedy. */
 void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report);
 
+/* Reads the whole timeline, unless its health is known already. */
+bool bee_timeline_has_marks(struct bee_timeline *timeline);
 bool bee_health_has_losses(const struct bee_health *health);
 /* Rounded down to a tenth of a percent, so that 100% means all. There must be user stacks. */
 double bee_health_whole_share(const struct bee_health *health);

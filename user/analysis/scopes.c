@@ -1,18 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/scopes.h"
 
-#include "analysis/health.h"
-
-bool bee_timeline_has_marks(struct bee_timeline *timeline)
-{
-	const struct bee_health *health = bee_health_of(timeline);
-
-	for (uint32_t type = 0; type < BEE_NR_EVENT_TYPES; type++)
-		if (bee_is_mark(type) && health->events[type])
-			return true;
-	return false;
-}
-
 const char *bee_mark_name(const struct bee_capture *capture, uint32_t text)
 {
 	return text ? bee_capture_text(capture, text) : "[unnamed]";

@@ -48,8 +48,6 @@ static inline struct bee_scope *bee_scopes_innermost(struct bee_scopes *scopes, 
 	return stack->len ? &stack->at[stack->len - 1] : NULL;
 }
 
-/* Reads the whole timeline, unless its health is known already. */
-bool bee_timeline_has_marks(struct bee_timeline *timeline);
 
 /* Never empty. */
 const char *bee_mark_name(const struct bee_capture *capture, uint32_t text);

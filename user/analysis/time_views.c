@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/time_views.h"
 
+#include "analysis/sample_time.h"
 #include "analysis/gaps.h"
 
 static const char *const markers[BEE_NR_ACTIVITIES] = {
@@ -31,13 +32,6 @@ struct weighing {
 	BEE_VEC(struct running_time) running; /* by thread */
 	BEE_VEC(struct blind_time) blind; /* by CPU */
 };
-
-bool bee_samples_a_clock(const struct bee_capture *capture)
-{
-	const char *event = bee_capture_text(capture, capture->machine.sample_event);
-
-	return !*event || !strcmp(event, "cpu-clock") || !strcmp(event, "task-clock");
-}
 
 bool bee_interval_is_shown(struct bee_timeline *timeline, const struct bee_interval *interval)
 {

@@ -9,8 +9,6 @@ void bee_fill_off_cpu(struct bee_projection *projection);
 void bee_fill_wall(struct bee_projection *projection);
 void bee_fill_waker(struct bee_projection *projection);
 
-/* Whether samples come at even steps of time. */
-bool bee_samples_a_clock(const struct bee_capture *capture);
 /* Whether a thread's interval passes the filters, those on the length of a wait included. */
 bool bee_interval_is_shown(struct bee_timeline *timeline, const struct bee_interval *interval);
 

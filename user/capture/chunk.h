@@ -32,4 +32,7 @@ void bee_chunk_encode(const struct bee_chunk *chunk, uint8_t header[BEE_CHUNK_HE
 /* False if @header is not a whole one. Of another version, only the version can be trusted. */
 bool bee_chunk_decode(const uint8_t header[BEE_CHUNK_HEADER_BYTES], struct bee_chunk *out);
 
+/* A stand-alone writer holds a lock on this byte of its capture until that is complete. */
+#define BEE_STANDALONE_LOCK 0x6265
+
 #endif

@@ -11,8 +11,6 @@
 #define BATCH_MARKS 64
 /* No honest mark is further ahead of a look than the look takes. */
 #define MAX_LEAD_NS (600 * BEE_NS_PER_S)
-#define WRITER_PATIENCE_MS 2000
-#define WRITER_LOOK_EVERY_MS 5
 
 int bee_collector_attach(struct bee_collector *collector, int fd, uint32_t pid, uint64_t shift_ns)
 {
@@ -229,12 +227,4 @@ void bee_collector_finish(struct bee_collector *collector, uint64_t time_ns)
 	bee_vec_free(&collector->file_serials);
 	bee_map_free(&collector->threads);
 	bee_intern_free(&collector->file_keys);
-}
-
-void bee_wait_for_standalone_writer(int fd)
-{
-	for (int waited_ms = 0;
-	     waited_ms < WRITER_PATIENCE_MS && bee_byte_is_locked(fd, BEE_STANDALONE_LOCK);
-	     waited_ms += WRITER_LOOK_EVERY_MS)
-		usleep(WRITER_LOOK_EVERY_MS * 1000);
 }

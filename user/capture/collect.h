@@ -69,9 +69,4 @@ void bee_collector_write_losses(struct bee_collector *collector, uint64_t time_n
 /* Cuts the open scopes, turns all programs off, and frees the memory. The writer may be NULL. */
 void bee_collector_finish(struct bee_collector *collector, uint64_t time_ns);
 
-/* A stand-alone writer holds a lock on this byte of its capture until that is complete. */
-#define BEE_STANDALONE_LOCK 0x6265
-/* Waits a little for such a writer, which may be a moment behind its program's end. */
-void bee_wait_for_standalone_writer(int fd);
-
 #endif

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/locks.h"
 #include "base/syscalls.h"
 
 #define BEE_DEFAULT_SCOPE_LEVEL 1
@@ -24,19 +25,6 @@
 static inline struct bee_shared_block *bee_shared_block(struct bee_shared *shared, uint32_t number)
 {
 	return (struct bee_shared_block *)((char *)shared + BEE_SHARED_BLOCKS_OFFSET) + number - 1;
-}
-
-static inline bool bee_lock_byte(int fd, off_t byte)
-{
-	return fcntl(fd, F_OFD_SETLK, &(struct flock){ F_WRLCK, SEEK_SET, byte, 1 }) == 0;
-}
-
-/* By another open file description. */
-static inline bool bee_byte_is_locked(int fd, off_t byte)
-{
-	struct flock lock = { F_WRLCK, SEEK_SET, byte, 1 };
-
-	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 /* In the abstract namespace, where nothing is left behind. */

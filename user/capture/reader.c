@@ -2,12 +2,17 @@
 #include "capture/reader.h"
 
 #include <errno.h>
+#include <unistd.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "capture/collect.h"
+#include "base/locks.h"
+#include "capture/chunk.h"
 #include "capture/decoder.h"
+
+#define WRITER_PATIENCE_MS 2000
+#define WRITER_LOOK_EVERY_MS 5
 
 bool bee_is_capture(const void *bytes, size_t size)
 {
@@ -71,12 +76,21 @@ static int open_tables(struct bee_capture *capture, struct bee_error *err)
 	return 0;
 }
 
+/* It may be a moment behind its program's end. */
+static void wait_for_standalone_writer(int fd)
+{
+	for (int waited_ms = 0;
+	     waited_ms < WRITER_PATIENCE_MS && bee_byte_is_locked(fd, BEE_STANDALONE_LOCK);
+	     waited_ms += WRITER_LOOK_EVERY_MS)
+		usleep(WRITER_LOOK_EVERY_MS * 1000);
+}
+
 int bee_capture_open(int fd, const char *path, struct bee_error *err, struct bee_capture **out)
 {
 	uint8_t magic[BEE_CHUNK_MAGIC_BYTES];
 	struct stat st;
 
-	bee_wait_for_standalone_writer(fd);
+	wait_for_standalone_writer(fd);
 	if (fstat(fd, &st) < 0 || bee_read_at(fd, magic, sizeof(magic), 0) < 0 ||
 	    !bee_is_capture(magic, sizeof(magic)))
 		return bee_fail(err, EBADMSG,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Programs' marks: scopes on their threads' tracks, and requests and counters on their processes'. */
+#include "analysis/health.h"
 #include "analysis/heap.h"
 #include "analysis/requests.h"
 #include "export/perfetto_trace.h"

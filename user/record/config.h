@@ -4,6 +4,7 @@
 #define BEE_RECORD_CONFIG_H
 
 #include <beeprof/abi.h>
+#include <linux/perf_event.h>
 
 #include "base/util.h"
 
@@ -20,6 +21,11 @@ struct bee_named_event {
 		uint32_t id_offset, id_bytes; /* in the raw data */
 	} request;
 };
+
+static inline bool bee_is_cpu_clock(const struct bee_perf_event *event)
+{
+	return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_CPU_CLOCK;
+}
 
 struct bee_scope_config {
 	bool is_on, is_refused, preloads_heap;

@@ -5,7 +5,6 @@
 #include <sched.h>
 
 #include "base/io.h"
-#include "record/perf_events.h"
 
 #define NOHZ_FULL_PATH "/sys/devices/system/cpu/nohz_full"
 /* Each look goes through the machine's processes. */

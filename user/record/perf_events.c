@@ -99,11 +99,6 @@ int bee_perf_event_parse(const char *name, struct bee_error *err, struct bee_per
 		name);
 }
 
-bool bee_is_cpu_clock(const struct bee_perf_event *event)
-{
-	return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_CPU_CLOCK;
-}
-
 /* The module would say only that one of them failed. */
 static int check(const struct bee_named_event *named, bool is_sampled, struct bee_error *err)
 {

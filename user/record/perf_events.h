@@ -10,6 +10,5 @@
 int bee_perf_event_parse(const char *name, struct bee_error *err, struct bee_perf_event *out);
 /* Fails, with the event's name, if this machine cannot count one of @config's. */
 int bee_perf_events_check(const struct bee_record_config *config, struct bee_error *err);
-bool bee_is_cpu_clock(const struct bee_perf_event *event);
 
 #endif

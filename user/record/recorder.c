@@ -125,6 +125,9 @@ static int settle_config(struct bee_record_config *config, const struct bee_info
 			"--trigger-latency needs a kernel with tracepoints; write windows with SIGUSR1 instead");
 	bee_sources_limit(config,
 			  info->sources & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
+	if (config->nr_samplers && bee_is_cpu_clock(&config->samplers[0].event) &&
+	    !bee_has_precise_timers())
+		bee_say("note: samples come with the kernel's tick, and miss work that keeps step with it; sampling between ticks needs CONFIG_HIGH_RES_TIMERS");
 	if (!(config->sources & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
 		return bee_fail(err, ENOTSUP, "that leaves nothing to record; add -S timer");
 	return bee_perf_events_check(config, err);

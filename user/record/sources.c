@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "capture/event.h"
-#include "record/machine.h"
-#include "record/perf_events.h"
+#include "base/error.h"
+#include "capture/event.h"
 
 #define TRACEPOINTS "tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)"
 
@@ -59,9 +59,6 @@ void bee_sources_limit(struct bee_record_config *config, uint32_t available)
 		if (missing & info->source && info->title)
 			bee_say("note: no %s on this kernel; that needs %s", info->title,
 				info->requirement);
-	if (config->nr_samplers && bee_is_cpu_clock(&config->samplers[0].event) &&
-	    !bee_has_precise_timers())
-		bee_say("note: samples come with the kernel's tick, and miss work that keeps step with it; sampling between ticks needs CONFIG_HIGH_RES_TIMERS");
 	config->sources &= available;
 	if (!(config->sources & BEE_SOURCE_COUNTERS))
 		config->nr_counters = 0;

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/chunk.h"
 #include "capture/collect.h"
 #include "capture/collect_door.h"
 #include "scope/library.h"
