@@ -23,7 +23,8 @@ ifeq ($(STATIC),1)
 BEE_LDFLAGS += -static -s
 endif
 
-SOURCES := $(filter-out user/cli/main.c user/scope/%,$(wildcard user/*/*.c))
+SOURCES := $(filter-out user/cli/main.c $(wildcard user/scope/*.c), \
+	$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
@@ -68,4 +69,4 @@ clean:
 	$(RM) -r $(BUILD)
 	if test -d $(KDIR); then $(MAKE) -C $(KDIR) M=$(CURDIR)/kmod clean; fi
 
--include $(wildcard $(BUILD)/user/*/*.d $(BUILD)/tests/*/*.d)
+-include $(wildcard $(BUILD)/user/*/*.d $(BUILD)/user/*/*/*.d $(BUILD)/tests/*/*.d)

@@ -9,7 +9,7 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 SCOPE_SONAME := libbeescope.so.1
 HEAP_SOURCES := $(addprefix user/scope/,bypass.c hooks.c rebind.c)
 SCOPE_SOURCES := $(filter-out $(HEAP_SOURCES),$(wildcard user/scope/*.c)) \
-	$(wildcard user/capture/collect*.c) $(addprefix user/capture/,chunk.c schema.c writer.c) \
+	$(wildcard user/scope/collect/*.c) $(addprefix user/capture/,chunk.c schema.c writer.c) \
 	$(addprefix user/base/,alloc.c available.c disk.c error.c intern.c io.c map.c outfile.c vec.c)
 SCOPE_OBJECTS := $(SCOPE_SOURCES:%.c=$(BUILD)/pic/%.o)
 # New in gcc 6.
@@ -65,4 +65,4 @@ install-scope: scope
 	install -m 644 -t $(DESTDIR)$(PYTHONDIR) bindings/python/beescope.py
 	$(call scope_pc,$(PREFIX)/include,$(LIBDIR)) > $(DESTDIR)$(LIBDIR)/pkgconfig/beescope.pc
 
--include $(wildcard $(BUILD)/pic/user/*/*.d)
+-include $(wildcard $(BUILD)/pic/user/*/*.d $(BUILD)/pic/user/*/*/*.d)

@@ -5,12 +5,14 @@ import os
 import re
 from pathlib import Path
 
+# A folder that is not listed belongs to the one that holds it.
 LAYERS = (
     ("cli",),
     ("record", "import", "export", "scope"),
-    ("analysis",),
-    ("process",),
-    ("unwind", "symbols", "capture"),
+    ("record/module", "record/perf", "record/store", "analysis/views"),
+    ("record/encode", "analysis/timeline"),
+    ("process", "analysis/naming", "scope/collect", "record/config"),
+    ("unwind", "symbols", "capture", "analysis/profile"),
     ("elf",),
     ("base",),
 )
@@ -18,11 +20,16 @@ DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+)[">]')
 
 
+def _folder_of(name: str) -> str | None:
+    """The innermost listed folder that holds a file, whose name is relative to user/."""
+    return next((str(folder) for folder in Path(name).parents if str(folder) in DEPTH), None)
+
+
 def violations(path: Path, text: str) -> list[str]:
     """Checks one file, whose path starts with user/."""
-    own = path.parts[1]
-    if own not in DEPTH:
-        return [f"{path}: {own} is in no layer; add it to scripts/lib/layers.py"]
+    own = _folder_of(str(path.relative_to("user")))
+    if own is None:
+        return [f"{path}: {path.parent} is in no layer; add it to scripts/lib/layers.py"]
     found = []
     for number, line in enumerate(text.splitlines(), 1):
         if not (include := INCLUDE.match(line)):
@@ -30,7 +37,7 @@ def violations(path: Path, text: str) -> list[str]:
         name = include[1]
         if name.startswith("."):
             name = os.path.relpath(path.parent / name, "user")
-        other = name.partition("/")[0]
-        if other != own and other in DEPTH and DEPTH[other] <= DEPTH[own]:
+        other = _folder_of(name)
+        if other is not None and other != own and DEPTH[other] <= DEPTH[own]:
             found.append(f"{path}:{number}: {other}/ is not in a layer below {own}/")
     return found

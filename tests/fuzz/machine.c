@@ -9,7 +9,7 @@
 #include "base/io.h"
 #include "fuzz.h"
 #include "import/import.h"
-#include "record/device.h"
+#include "record/module/device.h"
 #include "symbols/kallsyms.h"
 #include "symbols/unloads.h"
 

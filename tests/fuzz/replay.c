@@ -6,7 +6,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "analysis/views.h"
+#include "analysis/views/views.h"
 #include "fuzz.h"
 
 #define BASE_FOLLOWS "\n--base\n"

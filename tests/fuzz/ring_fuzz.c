@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "fuzz.h"
-#include "record/machine.h"
-#include "record/translator.h"
+#include "record/encode/machine.h"
+#include "record/module/translator.h"
 
 #define NR_CPUS 3
 #define RING_BYTES (1 << 16)

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "capture/collect.h"
-#include "capture/collect_shared.h"
+#include "scope/collect/collector.h"
+#include "scope/collect/shared.h"
 #include "fuzz.h"
 
 #define NR_PROGRAMS 2

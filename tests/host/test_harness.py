@@ -53,3 +53,16 @@ def test_the_browser_tells_of_errors_and_requests(browser, tmp_path):
 )
 def test_includes_may_only_point_down(name, allowed):
     assert bool(layers.violations(Path("user/unwind/walk.c"), f'#include "{name}"')) != allowed
+
+
+@pytest.mark.parametrize(
+    "file, name, allowed",
+    [
+        ("record/session.c", "record/module/device.h", True),
+        ("record/module/device.c", "record/session.h", False),
+        ("record/module/device.c", "record/perf/probes.h", False),
+        ("export/graphs/svg.c", "export/style.h", True),
+    ],
+)
+def test_folders_within_folders_have_layers_too(file, name, allowed):
+    assert bool(layers.violations(Path("user", file), f'#include "{name}"')) != allowed

@@ -6,10 +6,10 @@
 #include <err.h>
 #include <fcntl.h>
 
-#include "record/machine.h"
+#include "record/encode/machine.h"
 #include "record/naming.h"
-#include "record/opener.h"
-#include "record/translator.h"
+#include "process/opener.h"
+#include "record/module/translator.h"
 
 #define NR_REGS 17
 #define REG_SP 7

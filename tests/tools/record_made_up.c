@@ -14,7 +14,7 @@
 
 #include "base/clock.h"
 #include "feeder.h"
-#include "record/snapshot.h"
+#include "process/snapshot.h"
 
 #define START_NS BEE_NS_PER_S
 #define DRAINS_PER_S 8

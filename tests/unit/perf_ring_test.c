@@ -9,7 +9,7 @@
 #include <linux/perf_event.h>
 #include <unistd.h>
 
-#include "record/perf_ring.h"
+#include "record/perf/perf_ring.h"
 
 #define DATA_BYTES 16384
 #define RECORDS_PER_DRAIN 5

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/calltree.h"
+#include "analysis/profile/calltree.h"
 #include "export/format.h"
 
 static int make_profile(void **state)

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "process/note.h"
-#include "record/merge.h"
-#include "record/sizing.h"
+#include "process/sideband_event.h"
+#include "record/module/merge.h"
+#include "record/module/sizing.h"
 
 #define NR_RINGS 7
 #define RING_BYTES 1024

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "record/usdt.h"
+#include "record/perf/usdt.h"
 
 static void check(const char *arguments, unsigned int number, const char *expected)
 {

@@ -11,11 +11,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "record/device.h"
-#include "record/machine.h"
-#include "record/probe_tracefs.h"
-#include "record/procfs.h"
-#include "record/sources.h"
+#include "record/module/device.h"
+#include "record/encode/machine.h"
+#include "record/perf/probe_tracefs.h"
+#include "process/procfs.h"
+#include "record/config/sources.h"
 
 #define TRACEPOINTS "needs tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <strings.h>
 
-#include "analysis/views.h"
+#include "analysis/views/views.h"
 #include "cli/options.h"
 #include "cli/values.h"
 

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analysis/metrics.h"
-#include "analysis/sched_report.h"
-#include "analysis/scope_views.h"
-#include "analysis/views.h"
+#include "analysis/profile/metrics.h"
+#include "analysis/views/sched_report.h"
+#include "analysis/views/scope_views.h"
+#include "analysis/views/views.h"
 #include "base/io.h"
 #include "base/syscalls.h"
 #include "cli/outputs.h"

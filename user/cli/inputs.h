@@ -3,7 +3,7 @@
 #ifndef BEE_CLI_INPUTS_H
 #define BEE_CLI_INPUTS_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "cli/options.h"
 
 /* A zeroed one is closed. */

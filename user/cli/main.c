@@ -7,7 +7,7 @@
 #include "cli/check.h"
 #include "cli/recording.h"
 #include "cli/replay.h"
-#include "record/probes.h"
+#include "record/perf/probes.h"
 
 enum exit_status { EXIT_USAGE = 2, EXIT_OURS_WITH_COMMAND = 125, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
 

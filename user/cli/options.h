@@ -3,12 +3,12 @@
 #ifndef BEE_CLI_OPTIONS_H
 #define BEE_CLI_OPTIONS_H
 
-#include "analysis/names.h"
-#include "analysis/timeline.h"
+#include "analysis/naming/names.h"
+#include "analysis/timeline/timeline.h"
 #include "cli/output_options.h"
 #include "cli/plan.h"
-#include "record/capture_file.h"
-#include "record/config.h"
+#include "record/store/capture_file.h"
+#include "record/config/config.h"
 
 struct bee_options {
 	struct bee_record_config record;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/plan.h"
 
-#include "analysis/views.h"
+#include "analysis/views/views.h"
 #include "cli/replay.h"
-#include "record/perf_events.h"
-#include "record/sources.h"
+#include "record/perf/perf_events.h"
+#include "record/config/sources.h"
 #include "record/windows.h"
 
 #define DEFAULT_DURATION_NS (10 * BEE_NS_PER_S)

@@ -4,7 +4,7 @@
 #define BEE_CLI_PLAN_H
 
 #include "base/error.h"
-#include "record/config.h"
+#include "record/config/config.h"
 
 /* As enum bee_source. */
 struct bee_source_choice {

@@ -3,9 +3,9 @@
 
 #include "cli/options.h"
 #include "cli/values.h"
-#include "record/perf_events.h"
-#include "record/probes.h"
-#include "record/sources.h"
+#include "record/perf/perf_events.h"
+#include "record/perf/probes.h"
+#include "record/config/sources.h"
 
 #define MIN_WINDOW_NS (200 * BEE_NS_PER_MS)
 

@@ -6,7 +6,7 @@
 #include "base/children.h"
 #include "base/proxy.h"
 #include "cli/replay.h"
-#include "record/numbering.h"
+#include "record/store/numbering.h"
 #include "record/recorder.h"
 #include "record/windows.h"
 

@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "analysis/combine.h"
-#include "analysis/top.h"
+#include "analysis/profile/combine.h"
+#include "analysis/profile/top.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
-#include "export/describe.h"
+#include "export/events/describe.h"
 
 struct replay {
 	const struct bee_options *options;

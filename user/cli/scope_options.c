@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "capture/collect_shared.h"
+#include "scope/collect/shared.h"
 #include "cli/options.h"
 #include "cli/values.h"
-#include "record/probes.h"
+#include "record/perf/probes.h"
 
 static int set_level(struct bee_options *options, const char *value, struct bee_error *err)
 {

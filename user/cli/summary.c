@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/summary.h"
 
-#include "analysis/health.h"
-#include "analysis/views.h"
+#include "analysis/views/health.h"
+#include "analysis/views/views.h"
 
 static void add_amount(struct bee_buf *line, const char *before, enum bee_unit unit, double number,
 		       const char *after)

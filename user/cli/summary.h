@@ -3,7 +3,7 @@
 #ifndef BEE_CLI_SUMMARY_H
 #define BEE_CLI_SUMMARY_H
 
-#include "analysis/timeline.h"
+#include "analysis/timeline/timeline.h"
 
 /* Samples, whole and cut stacks, losses, and what to do about them. */
 void bee_summarize_timeline(struct bee_timeline *timeline);

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "export/ndjson.h"
-#include "export/perfetto.h"
-#include "export/xplane.h"
+#include "export/events/ndjson.h"
+#include "export/perfetto/perfetto.h"
+#include "export/events/xplane.h"
 
 const struct bee_format bee_formats[] = {
 	{ "perfetto",

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 /* Each prints @before, and then a member of an object. */
 void bee_json_text(FILE *out, const char *before, const char *key, const char *text);

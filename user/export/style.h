@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 /* "CPU profile of xz -6". The caller frees it. */
 char *bee_heading(const struct bee_profile *profile);

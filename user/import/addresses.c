@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "analysis/projection.h"
+#include "analysis/views/projection.h"
 #include "base/io.h"
 
 struct bee_addresses {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Folded stacks: "outermost;...;innermost weight" on each line; in a comparison, two weights. */
-#include "analysis/metrics.h"
+#include "analysis/profile/metrics.h"
 #include "import/import.h"
 
 #define DIGITS "0123456789"

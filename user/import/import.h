@@ -3,8 +3,8 @@
 #ifndef BEE_IMPORT_IMPORT_H
 #define BEE_IMPORT_IMPORT_H
 
-#include "analysis/names.h"
-#include "analysis/profile.h"
+#include "analysis/naming/names.h"
+#include "analysis/profile/profile.h"
 #include "base/buf.h"
 
 #define BEE_IMPORT_MAX_BYTES (1024 * BEE_MIB) /* after decompression */

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/metrics.h"
+#include "analysis/profile/metrics.h"
 #include "import/addresses.h"
 #include "symbols/demangle.h"
 

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/metrics.h"
-#include "analysis/pprof_fields.h"
+#include "analysis/profile/metrics.h"
+#include "analysis/profile/pprof_fields.h"
 #include "base/cursor.h"
 #include "base/proto.h"
 #include "import/addresses.h"

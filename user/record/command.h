@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "record/config.h"
+#include "record/config/config.h"
 
 struct bee_command {
 	char **words;

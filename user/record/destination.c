@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/syscalls.h"
-#include "record/capture_file.h"
-#include "record/spool.h"
+#include "record/store/capture_file.h"
+#include "record/store/segment_store.h"
 
 #define STREAM_TABLE_BYTES (2 * BEE_MIB)
 /* How long a stream's reader may hold us up: as a rule, and once the user has asked us to end. */

@@ -4,7 +4,7 @@
 #define BEE_RECORD_DESTINATION_H
 
 #include "record/session.h"
-#include "record/stream.h"
+#include "record/store/stream.h"
 
 /* Set the descriptors to -1 and zero the rest, then open @file. Windows have files of their own. */
 struct bee_destination {

@@ -3,7 +3,7 @@
 #ifndef BEE_RECORD_EARLY_NAMES_H
 #define BEE_RECORD_EARLY_NAMES_H
 
-#include "analysis/names.h"
+#include "analysis/naming/names.h"
 #include "base/detached.h"
 #include "process/files.h"
 

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "record/machine.h"
+#include "record/encode/machine.h"
 #include "record/naming.h"
 
 enum bee_cutoff bee_cutoff_for(const struct bee_error *failure)

@@ -3,7 +3,7 @@
 #ifndef BEE_RECORD_ENDING_H
 #define BEE_RECORD_ENDING_H
 
-#include "analysis/names.h"
+#include "analysis/naming/names.h"
 #include "record/session.h"
 
 enum bee_cutoff bee_cutoff_for(const struct bee_error *failure);

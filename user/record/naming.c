@@ -4,7 +4,7 @@
 #include "base/budget.h"
 #include "base/detached.h"
 #include "base/proxy.h"
-#include "record/jit_files.h"
+#include "process/jit_files.h"
 
 struct naming {
 	struct bee_files *files;

@@ -3,7 +3,7 @@
 #ifndef BEE_RECORD_NAMING_H
 #define BEE_RECORD_NAMING_H
 
-#include "analysis/names.h"
+#include "analysis/naming/names.h"
 #include "process/files.h"
 
 /* @fd holds at least the capture's tables, and @writer appends to the capture. */

@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
-#include "record/sources.h"
+#include "record/config/sources.h"
 
 static double seconds(uint64_t ns)
 {

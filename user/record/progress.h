@@ -3,7 +3,7 @@
 #ifndef BEE_RECORD_PROGRESS_H
 #define BEE_RECORD_PROGRESS_H
 
-#include "record/config.h"
+#include "record/config/config.h"
 
 /* One line that says what is being recorded, and until when. */
 void bee_announce(const struct bee_record_config *config);

@@ -3,8 +3,8 @@
 #ifndef BEE_RECORD_REQUEST_H
 #define BEE_RECORD_REQUEST_H
 
-#include "analysis/names.h"
-#include "record/config.h"
+#include "analysis/naming/names.h"
+#include "record/config/config.h"
 
 struct bee_record_request {
 	struct bee_record_config config;

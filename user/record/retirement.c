@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/budget.h"
-#include "record/jit_files.h"
+#include "process/jit_files.h"
 
 /* A program that runs again and again is not named after each run. */
 #define IDLE_NS (3 * BEE_NS_PER_S / 2)

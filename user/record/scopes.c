@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "capture/collect_shared.h"
-#include "record/listing.h"
-#include "record/procfs.h"
-#include "record/unsampled.h"
+#include "scope/collect/shared.h"
+#include "record/encode/capture_ids.h"
+#include "process/procfs.h"
+#include "record/module/unsampled.h"
 
 #define SEARCH_EVERY_NS (500 * BEE_NS_PER_MS)
 /* After each change to its code: the library starts a moment after it is mapped. */

@@ -3,9 +3,9 @@
 #ifndef BEE_RECORD_SCOPES_H
 #define BEE_RECORD_SCOPES_H
 
-#include "capture/collect.h"
-#include "capture/collect_door.h"
-#include "record/translator.h"
+#include "scope/collect/collector.h"
+#include "scope/collect/listener.h"
+#include "record/module/translator.h"
 
 /* A zeroed one does nothing. */
 struct bee_scope_source {

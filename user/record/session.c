@@ -7,10 +7,10 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/proxy.h"
-#include "record/footprint.h"
-#include "record/machine.h"
-#include "record/procfs.h"
-#include "record/sleeper.h"
+#include "record/module/footprint.h"
+#include "record/encode/machine.h"
+#include "process/procfs.h"
+#include "record/module/sleeper.h"
 
 /* For a store on one CPU to be seen on another, and for the clock's small steps back. */
 #define MARGIN_NS BEE_NS_PER_MS

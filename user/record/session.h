@@ -3,14 +3,14 @@
 #ifndef BEE_RECORD_SESSION_H
 #define BEE_RECORD_SESSION_H
 
-#include "record/device.h"
-#include "record/merge.h"
-#include "record/moved_text.h"
+#include "record/module/device.h"
+#include "record/module/merge.h"
+#include "process/moved_text.h"
 #include "record/retirement.h"
 #include "record/scopes.h"
-#include "record/sideband.h"
-#include "record/spool.h"
-#include "record/translator.h"
+#include "record/perf/sideband.h"
+#include "record/store/segment_store.h"
+#include "record/module/translator.h"
 #include "record/unmapping.h"
 
 struct bee_session {

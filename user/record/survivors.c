@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "record/procfs.h"
+#include "process/procfs.h"
 
 #define MAX_GENERATIONS 256
 #define MAX_NAMED 32

@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "base/proxy.h"
-#include "record/opener.h"
-#include "record/procfs.h"
+#include "process/opener.h"
+#include "process/procfs.h"
 
 /* Each look is a drain later than the one before. */
 #define MAX_LOOKS 32

@@ -6,7 +6,7 @@
 #ifndef BEE_RECORD_UNMAPPING_H
 #define BEE_RECORD_UNMAPPING_H
 
-#include "record/sideband.h"
+#include "record/perf/sideband.h"
 
 struct bee_exiting {
 	uint32_t pid, serial;

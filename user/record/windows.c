@@ -10,9 +10,9 @@
 #include "base/budget.h"
 #include "base/children.h"
 #include "base/disk.h"
-#include "record/capture_file.h"
+#include "record/store/capture_file.h"
 #include "record/ending.h"
-#include "record/numbering.h"
+#include "record/store/numbering.h"
 
 /* A machine that stalls all the time must not fill the disk. */
 #define MAX_TRIGGERED 20

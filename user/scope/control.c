@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "capture/chunk.h"
-#include "capture/collect.h"
-#include "capture/collect_door.h"
+#include "scope/collect/collector.h"
+#include "scope/collect/listener.h"
 #include "scope/library.h"
 
 /* For a writer that is just starting or just finishing. */

@@ -5,7 +5,7 @@
 
 #include <beeprof/scope.h>
 
-#include "capture/collect_shared.h"
+#include "scope/collect/shared.h"
 #include "capture/event.h"
 
 /* This model needs no call and no allocation, but only glibc keeps room for it after a dlopen(). */

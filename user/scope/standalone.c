@@ -12,8 +12,8 @@
 
 #include "base/disk.h"
 #include "base/io.h"
-#include "capture/collect.h"
-#include "capture/collect_door.h"
+#include "scope/collect/collector.h"
+#include "scope/collect/listener.h"
 #include "scope/library.h"
 
 #define DRAIN_EVERY_MS 20

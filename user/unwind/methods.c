@@ -9,7 +9,7 @@
 #include "unwind/ehabi.h"
 #include "unwind/follow.h"
 #include "unwind/go.h"
-#include "unwind/landmarks.h"
+#include "unwind/known_stubs.h"
 
 #define MAX_ENTRY_STUB_BYTES 160
 #define MAX_PLANTED_STUB_BYTES 48

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Unwinds the stack copies that --defer-unwind kept, with the files that are here. */
+#ifndef BEE_ANALYSIS_NAMING_DEFERRED_H
+#define BEE_ANALYSIS_NAMING_DEFERRED_H
+
+#include "analysis/naming/finder.h"
+
+struct bee_deferred;
+
+/*
+ * From now on, the capture's stacks are the better ones. It is read through once, so that its frames
+ * are again complete, and rewound.
+ */
+struct bee_deferred *bee_deferred_create(struct bee_capture *capture, struct bee_finder *finder);
+void bee_deferred_destroy(struct bee_deferred *deferred);
+
+#endif

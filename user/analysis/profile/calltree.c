@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/profile/calltree.h"
+
+#include <ctype.h>
+
+/* A call as it is found: a caller always comes before its callees. */
+struct draft {
+	uint32_t caller, frame;
+	uint32_t first_line, last_line;
+	bool is_inlined;
+};
+
+/* The call that a stack last led to, which holds for samples that start from the same call. */
+struct reached {
+	uint32_t start, call;
+};
+
+struct builder {
+	const struct bee_profile *profile;
+	const struct bee_profile_view *base; /* or NULL */
+	unsigned int flags;
+	struct bee_calltree *tree;
+	BEE_VEC(struct draft) drafts;
+	struct bee_intern frame_ids;
+	struct bee_map call_ids;
+	uint32_t *frame_of_function;
+	struct reached *reached; /* by stack */
+	BEE_VEC(uint32_t) path;
+};
+
+/* Compilers number their copies of a function, as in "f.isra.0", anew in each build. */
+static size_t length_without_clone_suffix(const char *name)
+{
+	static const char *const suffixes[] = { ".constprop.", ".isra.", ".llvm.", ".lto_priv.",
+						".part." };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(suffixes); i++) {
+		const char *found = strstr(name, suffixes[i]);
+
+		if (found && found > name && isdigit((unsigned char)found[strlen(suffixes[i])]))
+			length = BEE_MIN(length, (size_t)(found - name));
+	}
+	return length;
+}
+
+static uint32_t frame_of(struct builder *b, const struct bee_profile_function *function)
+{
+	const struct bee_profile *profile = b->profile;
+	const char *name = bee_profile_text(profile, function->name);
+	uint32_t name_id = bee_intern(&b->tree->names, name,
+				      b->base ? length_without_clone_suffix(name) : strlen(name));
+	uint32_t path = bee_profile_mapping(profile, function->mapping)->path;
+	uint32_t key[] = { name_id, function->kind == BEE_FRAME_KERNEL,
+			   function->kind == BEE_FRAME_THREAD && !profile->has_folded,
+			   b->flags & BEE_CALLTREE_BY_FILE ? path : 0 };
+	uint32_t id = bee_intern(&b->frame_ids, key, sizeof(key));
+	struct bee_call_frame frame = {
+		.name = bee_intern_get(&b->tree->names, name_id),
+		.file = bee_profile_text(profile, path),
+		.source = bee_profile_text(profile, function->source),
+		.kind = function->kind,
+	};
+
+	if (id == b->tree->frames.len)
+		bee_vec_push(&b->tree->frames, frame);
+	if (b->tree->frames.at[id].file != frame.file)
+		b->tree->frames.at[id].file = "";
+	if (b->tree->frames.at[id].source != frame.source)
+		b->tree->frames.at[id].source = "";
+	return id;
+}
+
+/* As in the profile, a call that directly follows its caller stays out of the map. */
+static uint32_t call_of(struct builder *b, uint32_t caller, uint32_t frame,
+			const struct bee_profile_location *at)
+{
+	uint32_t call = caller + 1, count = (uint32_t)b->drafts.len;
+	struct draft *draft;
+
+	if (call < count &&
+	    (b->drafts.at[call].caller != caller || b->drafts.at[call].frame != frame))
+		call = (uint32_t)bee_map_get(&b->call_ids, bee_pair(caller, frame));
+	if (!call) {
+		call = count;
+		bee_map_put(&b->call_ids, bee_pair(caller, frame), call);
+	}
+	if (call == count)
+		bee_vec_push(&b->drafts, (struct draft){ caller, frame, .is_inlined = true });
+	draft = &b->drafts.at[call];
+	draft->is_inlined &= !!at->is_inlined;
+	if (at->line && (!draft->first_line || at->line < draft->first_line))
+		draft->first_line = at->line;
+	draft->last_line = BEE_MAX(draft->last_line, at->line);
+	return call;
+}
+
+static uint32_t call_of_label(struct builder *b, uint32_t caller, uint32_t text)
+{
+	struct bee_profile_function label = { .name = text, .kind = BEE_FRAME_THREAD };
+
+	if (!text)
+		return caller;
+	return call_of(b, caller, frame_of(b, &label), bee_profile_location(b->profile, 0));
+}
+
+static uint32_t call_of_location(struct builder *b, uint32_t caller, uint32_t id)
+{
+	const struct bee_profile_location *location = bee_profile_location(b->profile, id);
+	uint32_t *frame = &b->frame_of_function[location->function];
+
+	if (!*frame)
+		*frame = frame_of(b, bee_profile_function(b->profile, location->function));
+	return call_of(b, caller, *frame, location);
+}
+
+static uint32_t call_of_sample(struct builder *b, const struct bee_profile_sample *sample)
+{
+	const struct bee_profile_thread *thread = bee_profile_thread(b->profile, sample->thread);
+	const struct bee_profile_node *nodes = b->profile->nodes.at;
+	uint32_t start = 0, stack = sample->stack, call;
+
+	if (b->flags & BEE_CALLTREE_THREADS)
+		start = call_of_label(b, call_of_label(b, 0, thread->group), thread->name);
+	for (; stack && !(b->reached[stack].call && b->reached[stack].start == start);
+	     stack = nodes[stack].caller)
+		bee_vec_push(&b->path, stack);
+	call = stack ? b->reached[stack].call : start;
+	while (b->path.len) {
+		stack = b->path.at[--b->path.len];
+		call = call_of_location(b, call, nodes[stack].location);
+		b->reached[stack] = (struct reached){ start, call };
+	}
+	return call;
+}
+
+struct numbered_frame {
+	struct bee_call_frame frame;
+	uint32_t id;
+};
+
+static int compare_frames(const void *left, const void *right)
+{
+	const struct bee_call_frame *a = left, *b = right;
+	int order = strcmp(a->name, b->name);
+
+	if (!order)
+		order = BEE_COMPARE(a->kind, b->kind);
+	return order ? order : strcmp(a->file, b->file);
+}
+
+static void sort_frames(struct builder *b)
+{
+	size_t count = b->tree->frames.len;
+	struct numbered_frame *sorted = bee_alloc(count, sizeof(*sorted));
+	uint32_t *new_id = bee_alloc(count, sizeof(*new_id));
+
+	for (uint32_t i = 0; i < count; i++)
+		sorted[i] = (struct numbered_frame){ b->tree->frames.at[i], i };
+	qsort(sorted + 1, count - 1, sizeof(*sorted), compare_frames);
+	for (uint32_t i = 0; i < count; i++) {
+		b->tree->frames.at[i] = sorted[i].frame;
+		new_id[sorted[i].id] = i;
+	}
+	for (size_t i = 0; i < b->drafts.len; i++)
+		b->drafts.at[i].frame = new_id[b->drafts.at[i].frame];
+	free(new_id);
+	free(sorted);
+}
+
+/* A counting sort. The root stays first. */
+static uint32_t *drafts_by_frame(const struct builder *b)
+{
+	uint32_t *next = bee_alloc(b->tree->frames.len + 1, sizeof(*next));
+	uint32_t *order = bee_alloc(b->drafts.len, sizeof(*order));
+
+	for (size_t i = 0; i < b->drafts.len; i++)
+		next[b->drafts.at[i].frame + 1]++;
+	for (size_t i = 1; i < b->tree->frames.len; i++)
+		next[i] += next[i - 1];
+	for (uint32_t i = 0; i < b->drafts.len; i++)
+		order[next[b->drafts.at[i].frame]++] = i;
+	free(next);
+	return order;
+}
+
+/* Puts the drafts in depth-first order. No recursion: stacks may be very deep. */
+static void lay_out(struct builder *b)
+{
+	const struct draft *drafts = b->drafts.at;
+	size_t count = b->drafts.len;
+	uint32_t *order = drafts_by_frame(b);
+	struct {
+		uint32_t below; /* how many calls */
+		uint32_t placed; /* how many of those have their place */
+		uint32_t place; /* at first, counted from the caller's */
+	} *slots = bee_alloc(count, sizeof(*slots));
+	struct bee_call *calls;
+
+	for (size_t i = count - 1; i; i--)
+		slots[drafts[i].caller].below += slots[i].below + 1;
+	for (size_t n = 1; n < count; n++) {
+		uint32_t i = order[n], caller = drafts[i].caller;
+
+		slots[i].place = slots[caller].placed + 1;
+		slots[caller].placed += slots[i].below + 1;
+	}
+	calls = bee_alloc(count, sizeof(*calls));
+	for (size_t i = 0; i < count; i++) {
+		uint32_t caller = slots[drafts[i].caller].place, place = slots[i].place += caller;
+
+		calls[place] = (struct bee_call){ .caller = caller,
+						  .frame = drafts[i].frame,
+						  .end = place + slots[i].below + 1,
+						  .depth = i ? calls[caller].depth + 1 : 0,
+						  .is_inlined = drafts[i].is_inlined,
+						  .first_line = drafts[i].first_line,
+						  .last_line = drafts[i].last_line };
+	}
+	for (size_t i = 0; i < b->profile->samples.len; i++)
+		b->tree->sample_calls[i] = slots[b->tree->sample_calls[i]].place;
+	b->tree->calls.at = calls;
+	b->tree->calls.len = b->tree->calls.cap = count;
+	free(slots);
+	free(order);
+}
+
+static void weigh_calls(const struct builder *b)
+{
+	const struct bee_profile *profile = b->profile;
+	struct bee_call *calls = b->tree->calls.at;
+	struct bee_call_base *bases = b->base ? bee_alloc(b->tree->calls.len, sizeof(*bases)) :
+						NULL;
+
+	for (size_t i = 0; i < profile->samples.len; i++) {
+		const struct bee_profile_sample *sample = &profile->samples.at[i];
+
+		if (sample->view == profile->shown_view)
+			calls[b->tree->sample_calls[i]].self += sample->weight;
+		else if (bases && &profile->views.at[sample->view] == b->base)
+			bases[b->tree->sample_calls[i]].self += sample->weight;
+	}
+	for (size_t i = b->tree->calls.len; i--;) {
+		calls[i].total += calls[i].self;
+		if (i)
+			calls[calls[i].caller].total += calls[i].total;
+		if (!bases)
+			continue;
+		bases[i].total += bases[i].self;
+		bases[i].width += fmax(bases[i].self, calls[i].self);
+		if (i) {
+			bases[calls[i].caller].total += bases[i].total;
+			bases[calls[i].caller].width += bases[i].width;
+		}
+	}
+	b->tree->bases = bases;
+}
+
+static void weigh_frames(struct bee_calltree *tree)
+{
+	uint32_t *counted_until = bee_alloc(tree->frames.len, sizeof(*counted_until));
+
+	for (size_t i = 0; i < tree->calls.len; i++) {
+		const struct bee_call *call = &tree->calls.at[i];
+		struct bee_call_base base = tree->bases ? tree->bases[i] :
+							  (struct bee_call_base){ 0 };
+		struct bee_call_frame *frame = &tree->frames.at[call->frame];
+
+		frame->self += call->self;
+		frame->base_self += base.self;
+		if (i >= counted_until[call->frame]) {
+			frame->total += call->total;
+			frame->base_total += base.total;
+			counted_until[call->frame] = call->end;
+		}
+	}
+	free(counted_until);
+}
+
+static void draft_calls(struct builder *b)
+{
+	const struct bee_profile *profile = b->profile;
+
+	bee_vec_push(&b->drafts, (struct draft){ 0 });
+	b->frame_of_function =
+		bee_alloc(bee_intern_last(&profile->functions) + 1, sizeof(uint32_t));
+	b->reached = bee_alloc(profile->nodes.len, sizeof(*b->reached));
+	for (size_t i = 0; i < profile->samples.len; i++) {
+		uint32_t view = profile->samples.at[i].view;
+
+		if (view == profile->shown_view || &profile->views.at[view] == b->base ||
+		    b->flags & BEE_CALLTREE_ALL_VIEWS)
+			b->tree->sample_calls[i] = call_of_sample(b, &profile->samples.at[i]);
+	}
+	free(b->reached);
+	free(b->frame_of_function);
+	bee_vec_free(&b->path);
+	bee_map_free(&b->call_ids);
+	bee_intern_free(&b->frame_ids);
+}
+
+void bee_calltree_build(const struct bee_profile *profile, unsigned int flags,
+			struct bee_calltree *out)
+{
+	struct builder b = { profile, bee_profile_base(profile, profile->shown_view), flags, out };
+
+	if (b.base || profile->has_folded)
+		b.flags &= ~BEE_CALLTREE_BY_FILE;
+	if (profile->has_folded)
+		b.flags |= BEE_CALLTREE_THREADS;
+	*out = (struct bee_calltree){ 0 };
+	out->sample_calls = bee_alloc(profile->samples.len, sizeof(*out->sample_calls));
+	bee_vec_push(&out->frames, (struct bee_call_frame){ "all", "", "", BEE_FRAME_THREAD });
+	draft_calls(&b);
+	sort_frames(&b);
+	lay_out(&b);
+	bee_vec_free(&b.drafts);
+	weigh_calls(&b);
+	weigh_frames(out);
+}
+
+void bee_calltree_free(struct bee_calltree *tree)
+{
+	bee_vec_free(&tree->frames);
+	bee_vec_free(&tree->calls);
+	free(tree->bases);
+	free(tree->sample_calls);
+	bee_intern_free(&tree->names);
+}

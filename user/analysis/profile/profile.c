@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/profile/profile.h"
+
+const char *bee_frame_kind_name(enum bee_frame_kind kind)
+{
+	static const char *const names[BEE_NR_FRAME_KINDS] = {
+		[BEE_FRAME_USER] = "user",     [BEE_FRAME_KERNEL] = "kernel",
+		[BEE_FRAME_JIT] = "JIT",       [BEE_FRAME_MARKER] = "marker",
+		[BEE_FRAME_THREAD] = "thread",
+	};
+
+	return names[kind];
+}
+
+struct bee_profile *bee_profile_create(void)
+{
+	struct bee_profile *profile = bee_new(struct bee_profile);
+
+	profile->nr_buckets = 1;
+	bee_vec_push(&profile->nodes, (struct bee_profile_node){ 0 });
+	return profile;
+}
+
+void bee_profile_destroy(struct bee_profile *profile)
+{
+	if (!profile)
+		return;
+	bee_vec_free(&profile->views);
+	bee_report_free(&profile->report);
+	bee_intern_free(&profile->texts);
+	bee_intern_free(&profile->threads);
+	bee_intern_free(&profile->mappings);
+	bee_intern_free(&profile->functions);
+	bee_intern_free(&profile->locations);
+	bee_vec_free(&profile->nodes);
+	bee_vec_free(&profile->samples);
+	bee_vec_free(&profile->first_samples);
+	bee_map_free(&profile->node_ids);
+	bee_map_free(&profile->lane_ids);
+	bee_map_free(&profile->sample_ids);
+	free(profile);
+}
+
+uint32_t bee_profile_add_text(struct bee_profile *profile, const char *text)
+{
+	return bee_intern_text(&profile->texts, text);
+}
+
+static const char *keep(struct bee_profile *profile, const char *text)
+{
+	return bee_profile_text(profile, bee_profile_add_text(profile, text));
+}
+
+static struct bee_profile_view *find_view(const struct bee_profile *profile,
+					  const struct bee_profile_view *like, bool is_base)
+{
+	bee_vec_for_each(view, &profile->views)
+		if (view->is_base == is_base && view->unit == like->unit &&
+		    !strcmp(view->name, like->name) && !strcmp(view->counted, like->counted))
+			return view;
+	return NULL;
+}
+
+/* Samples of all rates are counted in the shortest period, so that none shrinks to a fraction. */
+static void match_rates(struct bee_profile *profile, struct bee_profile_view *view,
+			uint64_t period_ns)
+{
+	uint64_t known_ns = view->finest_period_ns ?: period_ns;
+
+	view->input_scale = 1;
+	if (!period_ns) {
+		view->period_ns = 0;
+		return;
+	}
+	if (period_ns < known_ns)
+		bee_profile_scale_view(profile, (uint32_t)(view - profile->views.at),
+				       (double)known_ns / (double)period_ns);
+	else
+		view->input_scale = (double)period_ns / (double)known_ns;
+	view->has_mixed_rates |= period_ns != known_ns;
+	view->finest_period_ns = BEE_MIN(period_ns, known_ns);
+	if (view->period_ns)
+		view->period_ns = view->finest_period_ns;
+}
+
+uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view)
+{
+	struct bee_profile_view copy = { .name = keep(profile, view->name),
+					 .title = keep(profile, view->title),
+					 .unit = view->unit,
+					 .counted = keep(profile, view->counted),
+					 .period_ns = view->period_ns,
+					 .is_base = profile->nr_base_inputs > 0 };
+	struct bee_profile_view *known = find_view(profile, &copy, copy.is_base);
+	uint32_t input = profile->nr_inputs + profile->nr_base_inputs;
+
+	if (!known) {
+		bee_vec_push(&profile->views, copy);
+		known = &profile->views.at[profile->views.len - 1];
+	}
+	match_rates(profile, known, copy.period_ns);
+	known->nr_inputs += known->last_input != input;
+	known->last_input = input;
+	return (uint32_t)(known - profile->views.at);
+}
+
+const struct bee_profile_view *bee_profile_base(const struct bee_profile *profile, uint32_t view)
+{
+	return find_view(profile, &profile->views.at[view], true);
+}
+
+bool bee_profile_view_is_whole(const struct bee_profile *profile, uint32_t view)
+{
+	const struct bee_profile_view *base = bee_profile_base(profile, view);
+
+	return !profile->views.at[view].is_base &&
+	       profile->views.at[view].nr_inputs == profile->nr_inputs &&
+	       (base ? base->nr_inputs : 0) == profile->nr_base_inputs;
+}
+
+void bee_profile_scale_view(struct bee_profile *profile, uint32_t view, double factor)
+{
+	bee_vec_for_each(sample, &profile->samples)
+		if (sample->view == view)
+			sample->weight *= factor;
+	profile->views.at[view].total *= factor;
+}
+
+uint32_t bee_profile_add_thread(struct bee_profile *profile,
+				const struct bee_profile_thread *thread)
+{
+	return bee_intern(&profile->threads, thread, sizeof(*thread));
+}
+
+uint32_t bee_profile_add_mapping(struct bee_profile *profile, const char *path,
+				 const void *build_id, size_t build_id_size)
+{
+	struct bee_profile_mapping mapping = { .path = bee_profile_add_text(profile, path) };
+
+	mapping.build_id = bee_intern(&profile->texts, build_id, build_id_size);
+	return bee_intern(&profile->mappings, &mapping, sizeof(mapping));
+}
+
+uint32_t bee_profile_add_function(struct bee_profile *profile,
+				  const struct bee_profile_function *function)
+{
+	return bee_intern(&profile->functions, function, sizeof(*function));
+}
+
+uint32_t bee_profile_add_location(struct bee_profile *profile,
+				  const struct bee_profile_location *location)
+{
+	return bee_intern(&profile->locations, location, sizeof(*location));
+}
+
+uint32_t bee_profile_add_named(struct bee_profile *profile, const char *name,
+			       enum bee_frame_kind kind)
+{
+	struct bee_profile_function function = { .name = bee_profile_add_text(profile, name),
+						 .kind = kind };
+	struct bee_profile_location location = { 0 };
+
+	location.function = bee_profile_add_function(profile, &function);
+	return bee_profile_add_location(profile, &location);
+}
+
+/* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
+uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint32_t location)
+{
+	uint32_t next = caller + 1, stack = (uint32_t)profile->nodes.len;
+
+	if (next < stack) {
+		const struct bee_profile_node *node = &profile->nodes.at[next];
+		uint64_t known =
+			node->caller == caller && node->location == location ?
+				next :
+				bee_map_get(&profile->node_ids, bee_pair(caller, location));
+
+		if (known)
+			return (uint32_t)known;
+		bee_map_put(&profile->node_ids, bee_pair(caller, location), stack);
+	}
+	bee_vec_push(&profile->nodes, (struct bee_profile_node){ caller, location });
+	return stack;
+}
+
+/* Numbers the keys of @map from 1, in the order in which they turn up. */
+static uint32_t number_of(struct bee_map *map, uint64_t key)
+{
+	uint64_t number = bee_map_get(map, key);
+
+	if (!number) {
+		number = map->len + 1;
+		bee_map_put(map, key, number);
+	}
+	return (uint32_t)number;
+}
+
+/* Gives 1 more than the index. A stack's first sample, often its only one, stays out of the map. */
+static uint32_t find_sample(struct bee_profile *profile, const struct bee_profile_sample *sample)
+{
+	uint32_t *first = bee_vec_slot(&profile->first_samples, sample->stack);
+	uint32_t column = sample->view * profile->nr_buckets + sample->bucket;
+	uint32_t next = (uint32_t)profile->samples.len + 1, lane, known;
+	const struct bee_profile_sample *other;
+
+	if (!*first)
+		return *first = next;
+	other = &profile->samples.at[*first - 1];
+	if (other->thread == sample->thread && other->view == sample->view &&
+	    other->bucket == sample->bucket)
+		return *first;
+	lane = number_of(&profile->lane_ids, bee_pair(sample->thread, column));
+	known = (uint32_t)bee_map_get(&profile->sample_ids, bee_pair(lane, sample->stack));
+	if (!known)
+		bee_map_put(&profile->sample_ids, bee_pair(lane, sample->stack), next);
+	return known ? known : next;
+}
+
+static void add_sample(struct bee_profile *profile, struct bee_profile_sample sample)
+{
+	size_t index;
+
+	if (sample.weight == 0)
+		return;
+	sample.weight *= profile->views.at[sample.view].input_scale;
+	index = find_sample(profile, &sample) - 1;
+	if (index == profile->samples.len)
+		bee_vec_push(&profile->samples, sample);
+	else
+		profile->samples.at[index].weight += sample.weight;
+	profile->views.at[sample.view].total += sample.weight;
+}
+
+static uint64_t bucket_ns(const struct bee_profile *profile)
+{
+	return profile->duration_ns / profile->nr_buckets + 1;
+}
+
+static uint32_t bucket_at(const struct bee_profile *profile, uint64_t time_ns)
+{
+	/* A lone bucket's length could overflow, to 0. */
+	if (profile->nr_buckets == 1)
+		return 0;
+	return (uint32_t)BEE_MIN(time_ns / bucket_ns(profile), profile->nr_buckets - 1);
+}
+
+void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			    uint32_t stack, uint64_t time_ns, double weight)
+{
+	add_sample(profile, (struct bee_profile_sample){ stack, thread, view,
+							 bucket_at(profile, time_ns), weight });
+}
+
+void bee_profile_add_span(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			  uint32_t stack, uint64_t start_ns, uint64_t end_ns)
+{
+	while (start_ns < end_ns) {
+		uint32_t bucket = bucket_at(profile, start_ns);
+		uint64_t until_ns = end_ns;
+
+		if (bucket + 1 < profile->nr_buckets)
+			until_ns = BEE_MIN(end_ns, (bucket + 1) * bucket_ns(profile));
+		add_sample(profile, (struct bee_profile_sample){ stack, thread, view, bucket,
+								 (double)(until_ns - start_ns) });
+		start_ns = until_ns;
+	}
+}
+
+static const void *record(const struct bee_intern *table, uint32_t id)
+{
+	static const union {
+		struct bee_profile_thread thread;
+		struct bee_profile_function function;
+		struct bee_profile_location location;
+	} none;
+
+	return id ? (const void *)bee_intern_get(table, id) : &none;
+}
+
+const struct bee_profile_thread *bee_profile_thread(const struct bee_profile *profile, uint32_t id)
+{
+	return record(&profile->threads, id);
+}
+
+const struct bee_profile_mapping *bee_profile_mapping(const struct bee_profile *profile,
+						      uint32_t id)
+{
+	return record(&profile->mappings, id);
+}
+
+const struct bee_profile_function *bee_profile_function(const struct bee_profile *profile,
+							uint32_t id)
+{
+	return record(&profile->functions, id);
+}
+
+const struct bee_profile_location *bee_profile_location(const struct bee_profile *profile,
+							uint32_t id)
+{
+	return record(&profile->locations, id);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which arguments an output may carry. Outputs get shared, and arguments hold passwords. */
+#ifndef BEE_ANALYSIS_TIMELINE_ARGUMENTS_H
+#define BEE_ANALYSIS_TIMELINE_ARGUMENTS_H
+
+#include "analysis/timeline/timeline.h"
+
+/* Words with a NUL after each. They belong to the capture. */
+struct bee_words {
+	const char *first, *end;
+};
+
+/* All that the capture knows, which only -I may show. */
+struct bee_words bee_recorded_arguments(const struct bee_capture *capture, uint32_t process);
+
+/*
+ * For outputs: all of a followed process's arguments, and of any other's just the program. Sets the
+ * timeline's @is_private if it gives away those of a process that beeread did not start.
+ */
+struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t process);
+
+/* The words with spaces between them, in @scratch. */
+const char *bee_join_words(struct bee_words words, struct bee_buf *scratch);
+
+#endif

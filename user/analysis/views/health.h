@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How far a timeline can be trusted: what it holds, which stacks are cut, and what was lost. */
+#ifndef BEE_ANALYSIS_VIEWS_HEALTH_H
+#define BEE_ANALYSIS_VIEWS_HEALTH_H
+
+#include "analysis/profile/table.h"
+#include "analysis/timeline/timeline.h"
+
+#define BEE_MAX_BLAMED_FILES 3
+
+struct bee_blame {
+	uint32_t file;
+	uint64_t stacks; /* 0 marks an unused entry */
+};
+
+struct bee_health {
+	uint64_t events[BEE_NR_EVENT_TYPES];
+	uint64_t idle_samples;
+	uint64_t slowed_samples; /* taken at a lower rate, for --max-overhead */
+	uint32_t max_slowdown;
+	bool shows_only_unfollowed; /* the filters leave threads, but none that had stacks taken */
+	uint32_t cutoff; /* enum bee_cutoff */
+	uint64_t sampled_ns; /* what a clock's samples stand for */
+	uint64_t late_ns; /* the part of that in which the timer was held off */
+	uint32_t overhead_ppm; /* 0 if not known */
+	uint64_t
+		deep_stacks; /* of those cut at --stack-bytes, the ones that @needed_stack_bytes mends */
+	uint32_t needed_stack_bytes;
+	uint64_t user_stacks; /* whole or cut; of samples, switches and wakings */
+	struct {
+		uint64_t stacks;
+		struct bee_blame blamed[BEE_MAX_BLAMED_FILES]; /* where most of them end */
+	} stops[BEE_NR_STOPS];
+	struct {
+		uint64_t count;
+		uint64_t without_ring; /* those of them on a CPU that had just come online */
+		uint64_t unfinished_gaps; /* what they hide is not in the count */
+	} losses[BEE_NR_LOSSES];
+	uint64_t produced, delivered; /* 0 if not known */
+};
+
+/* Reads the whole timeline, the first time that it is asked. The result belongs to the timeline. */
+const struct bee_health *bee_health_of(struct bee_timeline *timeline);
+
+/* Adds a note for each thing that went badly, with its remedy. */
+void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report);
+
+/* Reads the whole timeline, unless its health is known already. */
+bool bee_timeline_has_marks(struct bee_timeline *timeline);
+bool bee_health_has_losses(const struct bee_health *health);
+/* Rounded down to a tenth of a percent, so that 100% means all. There must be user stacks. */
+double bee_health_whole_share(const struct bee_health *health);
+/* One word, such as "no-rule". */
+const char *bee_stop_key(enum bee_stop stop);
+
+#endif

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/views/projection.h"
+
+#include "analysis/views/stack_text.h"
+
+void bee_projection_free(struct bee_projection *projection)
+{
+	bee_vec_free(&projection->threads);
+	bee_vec_free(&projection->stacks);
+	bee_vec_free(&projection->frames);
+	bee_vec_free(&projection->locations);
+	bee_vec_free(&projection->pending);
+	bee_map_free(&projection->markers);
+	bee_intern_free(&projection->wakings);
+	bee_vec_free(&projection->waking_stacks);
+}
+
+static uint32_t add_group(struct bee_projection *projection,
+			  const struct bee_profile_thread *thread, uint32_t cpu)
+{
+	const struct bee_timeline_filter *filter = projection->timeline->filter;
+	const char *name = bee_profile_text(projection->profile, thread->process_name);
+	bool by_process = filter->group_by_process && *name;
+	uint32_t text;
+	char *group;
+
+	if (by_process && filter->group_by_cpu)
+		group = bee_format("CPU %u, %s (%u)", cpu, name, thread->pid);
+	else if (by_process)
+		group = bee_format("%s (%u)", name, thread->pid);
+	else if (filter->group_by_cpu)
+		group = bee_format("CPU %u", cpu);
+	else
+		return 0;
+	text = bee_profile_add_text(projection->profile, group);
+	free(group);
+	return text;
+}
+
+uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu)
+{
+	const struct bee_timeline *timeline = projection->timeline;
+	const struct bee_thread_info *info = &timeline->capture->threads.at[thread];
+	struct bee_projected_thread *known = bee_vec_slot(&projection->threads, thread);
+	struct bee_profile *profile = projection->profile;
+	struct bee_profile_thread made = { .tid = info->tid };
+
+	if (!timeline->filter->group_by_cpu) {
+		if (!thread)
+			return 0;
+		cpu = 0;
+	}
+	if (known->id && known->name == info->name && known->tid == info->tid && known->cpu == cpu)
+		return known->id;
+	if (thread) {
+		made.pid = bee_timeline_process_of(timeline, thread)->pid;
+		made.name =
+			bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
+		made.process_name = bee_profile_add_text(
+			profile, bee_timeline_process_name(timeline, info->process));
+	}
+	made.group = add_group(projection, &made, cpu);
+	*known = (struct bee_projected_thread){ bee_profile_add_thread(profile, &made), info->name,
+						info->tid, cpu };
+	return known->id;
+}
+
+static enum bee_frame_kind frame_kind(enum bee_file_kind kind)
+{
+	if (kind == BEE_FILE_KERNEL || kind == BEE_FILE_MODULE)
+		return BEE_FRAME_KERNEL;
+	return kind == BEE_FILE_JIT ? BEE_FRAME_JIT : BEE_FRAME_USER;
+}
+
+static uint32_t add_unless_same(struct bee_profile *profile, const char *text, const char *name)
+{
+	return strcmp(text, name) != 0 ? bee_profile_add_text(profile, text) : 0;
+}
+
+static uint32_t add_function(struct bee_projection *projection, const struct bee_file_info *file,
+			     const struct bee_function *function)
+{
+	const struct bee_capture *capture = projection->timeline->capture;
+	struct bee_profile *profile = projection->profile;
+	struct bee_profile_function made = { .kind = frame_kind(file->kind) };
+
+	made.name = bee_profile_add_text(profile, function->name);
+	made.full_name = add_unless_same(profile, function->full_name, function->name);
+	made.symbol = add_unless_same(profile, function->symbol, function->name);
+	made.source = bee_profile_add_text(profile, function->source);
+	made.mapping = bee_profile_add_mapping(profile, bee_capture_text(capture, file->path),
+					       bee_capture_text(capture, file->build_id),
+					       bee_intern_size(&capture->texts, file->build_id));
+	return bee_profile_add_function(profile, &made);
+}
+
+static void add_locations(struct bee_projection *projection, uint32_t frame)
+{
+	const struct bee_capture *capture = projection->timeline->capture;
+	const struct bee_frame *place = &capture->frames.at[frame];
+	const struct bee_function *functions;
+	size_t count = bee_name_frame(projection->timeline->namer, frame, &functions);
+
+	for (const struct bee_function *function = functions; count--; function++) {
+		struct bee_profile_location location = {
+			.offset = place->offset,
+			.function =
+				add_function(projection, &capture->files.at[place->file], function),
+			.line = function->line,
+			.is_inlined = function->is_inlined,
+		};
+
+		bee_vec_push(&projection->locations,
+			     bee_profile_add_location(projection->profile, &location));
+	}
+	bee_vec_push(&projection->locations, 0);
+}
+
+uint32_t bee_project_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame)
+{
+	uint32_t *run = bee_vec_slot(&projection->frames, frame);
+
+	if (!*run) {
+		*run = (uint32_t)projection->locations.len + 1;
+		add_locations(projection, frame);
+	}
+	for (const uint32_t *location = &projection->locations.at[*run - 1]; *location; location++)
+		caller = bee_profile_add_call(projection->profile, caller, *location);
+	return caller;
+}
+
+uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)
+{
+	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
+	uint32_t made;
+
+	for (;; stack = nodes[stack].caller) {
+		made = *bee_vec_slot(&projection->stacks, stack);
+		if (made || !nodes[stack].caller)
+			break;
+		bee_vec_push(&projection->pending, stack);
+	}
+	if (!made && bee_stop_is_cut(nodes[stack].stop))
+		made = bee_project_marker(projection, 0, BEE_TRUNCATED);
+	while (projection->pending.len) {
+		stack = projection->pending.at[--projection->pending.len];
+		made = bee_project_frame(projection, made, nodes[stack].frame);
+		projection->stacks.at[stack] = made;
+	}
+	return made;
+}
+
+uint32_t bee_project_marker(struct bee_projection *projection, uint32_t caller, const char *name)
+{
+	uint32_t location = (uint32_t)bee_map_get(&projection->markers, (uintptr_t)name);
+
+	if (!location) {
+		location = bee_profile_add_named(projection->profile, name, BEE_FRAME_MARKER);
+		bee_map_put(&projection->markers, (uintptr_t)name, location);
+	}
+	return bee_profile_add_call(projection->profile, caller, location);
+}
+
+static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
+			  const struct bee_waker *waker)
+{
+	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
+	uint32_t stack = waker->stack;
+	struct bee_buf label = { 0 };
+
+	bee_buf_add_text(&label, "[woken by ");
+	bee_waker_add_name(&label, projection->timeline, waker);
+	bee_buf_add_text(&label, "]");
+	made = bee_profile_add_call(projection->profile, made,
+				    bee_profile_add_named(projection->profile, bee_buf_text(&label),
+							  BEE_FRAME_MARKER));
+	bee_vec_free(&label);
+	if (bee_stop_is_cut(nodes[stack].stop))
+		made = bee_project_marker(projection, made, BEE_TRUNCATED);
+	for (; nodes[stack].caller; stack = nodes[stack].caller)
+		bee_vec_push(&projection->pending, nodes[stack].frame);
+	while (projection->pending.len)
+		made = bee_project_frame(projection, made,
+					 projection->pending.at[--projection->pending.len]);
+	return made;
+}
+
+uint32_t bee_project_waker(struct bee_projection *projection, uint32_t caller,
+			   const struct bee_waker *waker)
+{
+	uint32_t name = projection->timeline->capture->threads.at[waker->thread].name;
+	const uint32_t key[] = { caller, name, waker->context, waker->interrupt, waker->stack };
+	uint32_t id = bee_intern(&projection->wakings, key, sizeof(key));
+	uint32_t *made = bee_vec_slot(&projection->waking_stacks, id);
+
+	if (!*made)
+		*made = add_waker(projection, caller, waker);
+	return *made;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The report's tables on threads, their waits, and CPUs. */
+#ifndef BEE_ANALYSIS_VIEWS_SCHED_REPORT_H
+#define BEE_ANALYSIS_VIEWS_SCHED_REPORT_H
+
+#include "analysis/profile/table.h"
+#include "analysis/timeline/timeline.h"
+
+/* Adds nothing if the capture has no switches. */
+void bee_report_scheduling(struct bee_timeline *timeline, struct bee_report *report);
+
+#endif

@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "process/procfs.h"
+
+#include <beeprof/abi.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/proxy.h"
+#include "process/tasks.h"
+
+#define MAX_FILE_BYTES (64 * BEE_MIB)
+/* A runtime opens its own files first, and a server may have a million others. */
+#define MAX_DESCRIPTORS 1024
+#define PF_KTHREAD 0x00200000
+#define PRIORITY_BASE 100 /* stat gives the kernel's priority less this */
+
+/* Counted from the state, which follows the name. */
+enum stat_field { PARENT = 1, FLAGS = 6, PRIORITY = 15, THREADS = 17, START = 19, NR_FIELDS };
+
+struct path {
+	char text[64];
+};
+
+static struct path proc_path(uint32_t id, const char *name)
+{
+	struct path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/%u/%s", id, name);
+	return path;
+}
+
+static char *read_link(int dir_fd, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t size = readlinkat(dir_fd, path, target, sizeof(target));
+
+	return size > 0 ? bee_memdup(target, (size_t)size) : NULL;
+}
+
+int bee_proc_check(struct bee_error *err)
+{
+	char *self = read_link(AT_FDCWD, "/proc/self");
+	bool is_ours = self && strtol(self, NULL, 10) == getpid();
+
+	free(self);
+	return is_ours ?
+		       0 :
+		       bee_fail(
+			       err, ENOENT,
+			       "/proc is missing, or is that of another pid namespace; run 'mount -t proc proc /proc'");
+}
+
+struct read_request {
+	struct path path;
+	uint32_t pid;
+	uint64_t offset;
+	size_t size; /* for one read; with 0, the whole file */
+};
+
+static int64_t serve_read(const void *request, struct bee_buf *reply)
+{
+	const struct read_request *read = request;
+
+	if (bee_proxy_enter(BEE_SUBJECT_PROCESS(read->pid)) < 0)
+		return -1;
+	if (!read->size)
+		return bee_read_file(AT_FDCWD, read->path.text, MAX_FILE_BYTES, reply);
+
+	int fd = open(read->path.text, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -1;
+	bee_vec_reserve(reply, read->size);
+
+	ssize_t got = pread(fd, reply->at, read->size, (off_t)read->offset);
+
+	reply->len = got > 0 ? (size_t)got : 0;
+	close(fd);
+	return 0;
+}
+
+/* Most entries wait for the process's mmap lock or its exec lock. */
+static bool read_by_proxy(struct read_request request, struct bee_buf *out)
+{
+	return bee_proxy_call(serve_read, &request, sizeof(request), out) == 0;
+}
+
+bool bee_proc_read(uint32_t id, const char *name, struct bee_buf *out)
+{
+	return read_by_proxy((struct read_request){ .path = proc_path(id, name), .pid = id }, out);
+}
+
+bool bee_proc_read_memory(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	struct bee_buf read = { 0 };
+	bool is_whole = read_by_proxy((struct read_request){ .path = proc_path(tid, "mem"),
+							     .pid = pid,
+							     .offset = address,
+							     .size = size },
+				      &read) &&
+			read.len == size;
+
+	if (is_whole)
+		memcpy(bytes, read.at, size);
+	free(read.at);
+	return is_whole;
+}
+
+/* It waits for neither lock. */
+static bool read_status(uint32_t id, struct bee_buf *out)
+{
+	return bee_read_file(AT_FDCWD, proc_path(id, "status").text, MAX_FILE_BYTES, out) == 0;
+}
+
+static bool stat_from_status(uint32_t tid, struct bee_proc_stat *out)
+{
+	static const char name_key[] = "Name:\t", state_key[] = "\nState:\t";
+	struct bee_buf status = { 0 };
+	const char *state = read_status(tid, &status) ? strstr(bee_buf_text(&status), state_key) :
+							NULL;
+
+	if (state) {
+		const char *name = bee_buf_text(&status) + strlen(name_key);
+
+		*out = (struct bee_proc_stat){
+			.state = state[strlen(state_key)],
+			.parent_pid = (uint32_t)bee_proc_status_number(tid, "PPid"),
+			.nr_threads = (uint32_t)bee_proc_status_number(tid, "Threads"),
+			.priority = BEE_DEFAULT_PRIORITY,
+		};
+		memcpy(out->name, name, BEE_MIN(strcspn(name, "\n"), sizeof(out->name) - 1));
+	}
+	free(status.at);
+	return state;
+}
+
+uint64_t bee_proc_status_number(uint32_t id, const char *key)
+{
+	char *needle = bee_format("\n%s:", key), *at = NULL;
+	struct bee_buf status = { 0 };
+	uint64_t number = 0;
+
+	if (read_status(id, &status))
+		at = strstr(bee_buf_text(&status), needle);
+	if (at)
+		for (at += strlen(needle); *at == '\t';)
+			number = strtoull(at + 1, &at, 10);
+	free(status.at);
+	free(needle);
+	return number;
+}
+
+static bool parse_stat(char *text, struct bee_proc_stat *out)
+{
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+	long long fields[NR_FIELDS];
+
+	if (!name || !at || at < name || strlen(at) < 3)
+		return false;
+	*out = (struct bee_proc_stat){ .state = at[2] };
+	memcpy(out->name, name + 1, BEE_MIN((size_t)(at - name - 1), sizeof(out->name) - 1));
+	at += 3;
+	for (size_t i = PARENT; i < NR_FIELDS; i++)
+		fields[i] = strtoll(at, &at, 10);
+	out->parent_pid = (uint32_t)fields[PARENT];
+	out->is_kernel = fields[FLAGS] & PF_KTHREAD;
+	out->priority = (int32_t)fields[PRIORITY] + PRIORITY_BASE;
+	out->nr_threads = (uint32_t)fields[THREADS];
+	out->start_boottime_ns =
+		(uint64_t)fields[START] * (BEE_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	return true;
+}
+
+bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out)
+{
+	struct bee_buf text = { 0 };
+	char name[32];
+
+	/* A process's own stat adds up all its threads, at each reading. */
+	snprintf(name, sizeof(name), "task/%u/stat", tid);
+
+	bool found = bee_proc_read(tid, name, &text) ?
+			     parse_stat(bee_buf_text(&text), out) :
+			     errno == ETIMEDOUT && stat_from_status(tid, out);
+
+	free(text.at);
+	return found;
+}
+
+/* The unified hierarchy's path if the process has one, or else the first. */
+static char *read_cgroup(int dir_fd)
+{
+	struct bee_buf text = { 0 };
+	char *path = NULL;
+
+	if (bee_read_file(dir_fd, "cgroup", MAX_FILE_BYTES, &text) == 0) {
+		char *unified = strstr(bee_buf_text(&text), "\n0::");
+		char *start = strstr(unified ? unified : bee_buf_text(&text), ":/");
+
+		if (start)
+			path = bee_memdup(start + 1, strcspn(start + 1, "\n"));
+	}
+	free(text.at);
+	return path;
+}
+
+static void read_arguments(uint32_t tid, struct bee_details *out)
+{
+	struct bee_buf text = { 0 };
+
+	if (read_by_proxy((struct read_request){ .path = proc_path(tid, "cmdline"),
+						 .pid = tid,
+						 .size = BEE_MAX_ARGUMENT_BYTES },
+			  &text) &&
+	    text.len)
+		bee_details_set_arguments(out, (const char *)text.at, text.len);
+	free(text.at);
+}
+
+/* From the links' texts, such as "mnt:[4026531841]". To follow one would make an inode. */
+static void read_namespaces(int dir_fd, struct bee_details *out)
+{
+	static const char *const names[BEE_NR_NAMESPACES] = {
+		[BEE_NS_MNT] = "mnt",	    [BEE_NS_PID] = "pid", [BEE_NS_NET] = "net",
+		[BEE_NS_USER] = "user",	    [BEE_NS_UTS] = "uts", [BEE_NS_IPC] = "ipc",
+		[BEE_NS_CGROUP] = "cgroup",
+	};
+	int fd = openat(dir_fd, "ns", O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	for (size_t i = 0; i < BEE_NR_NAMESPACES; i++) {
+		char text[32] = "";
+
+		if (readlinkat(fd, names[i], text, sizeof(text) - 1) > 0)
+			out->namespaces[i] =
+				(uint32_t)strtoul(text + strlen(names[i]) + 2, NULL, 10);
+	}
+	close(fd);
+}
+
+/* This runs for each new process and program on the machine. */
+void bee_proc_details(uint32_t tid, struct bee_details *out)
+{
+	int dir_fd = open(proc_path(tid, "").text, O_PATH | O_CLOEXEC);
+	struct stat st;
+
+	if (dir_fd < 0)
+		return;
+	out->directory = read_link(dir_fd, "cwd");
+	if (out->directory) {
+		out->executable = read_link(dir_fd, "exe");
+		read_namespaces(dir_fd, out);
+		/* By path, since the directory of a process that has gone is root's. */
+		if (stat(proc_path(tid, "").text, &st) == 0) {
+			out->uid = st.st_uid;
+			out->flags |= BEE_PROCESS_HAS_UID;
+		}
+		read_arguments(tid, out);
+		out->cgroup = read_cgroup(dir_fd);
+	}
+	close(dir_fd);
+}
+
+bool bee_proc_has_open(uint32_t pid, const char *suffix)
+{
+	DIR *dir = opendir(proc_path(pid, "fd").text);
+	const struct dirent *entry;
+	bool is_open = false;
+
+	if (!dir)
+		return false;
+	for (size_t left = MAX_DESCRIPTORS; left && !is_open && (entry = readdir(dir)); left--) {
+		char *path = read_link(dirfd(dir), entry->d_name);
+
+		is_open = path && strlen(path) >= strlen(suffix) &&
+			  strcmp(path + strlen(path) - strlen(suffix), suffix) == 0;
+		free(path);
+	}
+	closedir(dir);
+	return is_open;
+}
+
+void bee_proc_list(uint32_t pid, struct bee_ids *out)
+{
+	DIR *dir = opendir(pid ? proc_path(pid, "task").text : "/proc");
+
+	out->len = 0;
+	if (!dir)
+		return;
+	for (const struct dirent *entry; (entry = readdir(dir));) {
+		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		if (id)
+			bee_vec_push(out, id);
+	}
+	closedir(dir);
+}
+
+bool bee_proc_is_gone(uint32_t tid)
+{
+	return tid & BEE_OUTSIDER_ID || (kill((pid_t)tid, 0) < 0 && errno == ESRCH);
+}
+
+bool bee_proc_has_ended(uint32_t pid)
+{
+	struct bee_proc_stat stat;
+
+	return bee_proc_is_gone(pid) ||
+	       (stat_from_status(pid, &stat) && stat.state == 'Z' && stat.nr_threads <= 1);
+}

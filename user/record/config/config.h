@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What to record. */
+#ifndef BEE_RECORD_CONFIG_CONFIG_H
+#define BEE_RECORD_CONFIG_CONFIG_H
+
+#include <beeprof/abi.h>
+#include <linux/perf_event.h>
+
+#include "base/util.h"
+
+#define BEE_DEFAULT_SAMPLE_HZ 99
+#define BEE_DEFAULT_STACK_BYTES (64 * 1024)
+#define BEE_DEFAULT_OVERHEAD_PER_MILLE 100
+
+struct bee_named_event {
+	const char *name; /* spelt as in perf */
+	struct bee_perf_event event; /* if by rate, the period is filled in from -F */
+	struct {
+		bool is_marked; /* its hits begin or end requests, and are no samples */
+		uint32_t phase; /* enum bee_phase */
+		uint32_t id_offset, id_bytes; /* in the raw data */
+	} request;
+};
+
+static inline bool bee_is_cpu_clock(const struct bee_perf_event *event)
+{
+	return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
+struct bee_scope_config {
+	bool is_on, is_refused, preloads_heap;
+	uint32_t level, heap_interval_bytes; /* 0: the program's own setting, or the default */
+	const char *request_probes; /* --requests, or NULL */
+	char request_kind[128];
+};
+
+/* Zeroed, the whole recording goes to one capture. */
+struct bee_window_config {
+	uint64_t keep_ns, keep_bytes; /* --flight-record: one or the other */
+	uint64_t trigger_ns;
+	uint64_t every_ns; /* --flush-interval */
+};
+
+struct bee_record_config {
+	uint64_t duration_ns; /* 0: until the followed process ends, or Ctrl-C */
+	uint32_t sample_hz;
+	uint32_t stack_bytes;
+	uint32_t ring_bytes; /* 0: to suit the machine */
+	uint32_t max_overhead_per_mille; /* 1000: no limit */
+	uint32_t pid; /* -p, or 0 */
+	char **command; /* or NULL */
+	const char *user; /* whom to run it as, or NULL */
+	bool command_output_to_stderr;
+	uint32_t sources; /* enum bee_source */
+	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
+	uint16_t nr_samplers, nr_counters;
+	bool verifies_memos;
+	bool defers_unwinding;
+	struct bee_window_config windows;
+	struct bee_scope_config scopes;
+};
+
+#endif

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "record/module/memos.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "record/module/stack_record.h"
+
+/* An id is its slot's number, under a count of the slot's memos. So none is ever used twice. */
+#define SLOT_BITS 14
+#define MAX_USES (UINT32_MAX >> SLOT_BITS)
+_Static_assert(BEE_MEMO_MAX_SETS *BEE_MEMO_WAYS <= 1 << SLOT_BITS, "an id must hold its slot");
+
+/* Memos are allocated only up to their last value, which their size gives. */
+struct bee_memo_slot {
+	struct bee_memo *current;
+	struct bee_memo *previous; /* the rings may still hold hits of it, up to @replaced_ns */
+	uint64_t replaced_ns, used_ns;
+	uint32_t uses;
+};
+
+void bee_memos_free(struct bee_memos *memos)
+{
+	for (uint32_t i = 0; memos->slots && i < memos->nr_sets * BEE_MEMO_WAYS; i++) {
+		free(memos->slots[i].current);
+		free(memos->slots[i].previous);
+	}
+	free(memos->slots);
+}
+
+/* False if the module could not take it. */
+static bool describe(const struct bee_user_state *state, const struct bee_unwind_trail *trail,
+		     struct bee_memo *memo)
+{
+	unsigned int pc = bee_abi_layouts[state->abi].pc, sp = bee_abi_layouts[state->abi].sp;
+	struct bee_memo_value *value = memo->values;
+
+	memset(memo, 0, offsetof(struct bee_memo, values));
+	memo->pc = state->regs[pc];
+	memo->sp = state->regs[sp];
+	memo->abi = (uint8_t)state->abi;
+	for (unsigned int reg = 0; reg < BEE_MAX_REGS; reg++) {
+		if (reg == pc || reg == sp || !(trail->regs >> reg & 1))
+			continue;
+		if (memo->nr_regs++ == BEE_MEMO_MAX_REGS)
+			return false;
+		*value++ = (struct bee_memo_value){ state->regs[reg], (int32_t)reg };
+	}
+	for (; memo->nr_words < trail->nr_words; memo->nr_words++) {
+		int64_t place = (int64_t)(trail->words[memo->nr_words].address - memo->sp);
+
+		if (place < -(int64_t)BEE_MAX_STACK_BYTES || place > BEE_MAX_STACK_BYTES)
+			return false;
+		*value++ = (struct bee_memo_value){ trail->words[memo->nr_words].value,
+						    (int32_t)place };
+	}
+	memo->size = (uint32_t)((char *)value - (char *)memo);
+	return true;
+}
+
+static bool are_alike(const struct bee_memo *a, const struct bee_memo *b)
+{
+	return a->size == b->size && a->pc == b->pc && a->sp == b->sp && a->abi == b->abi &&
+	       a->nr_regs == b->nr_regs &&
+	       memcmp(a->values, b->values, a->size - offsetof(struct bee_memo, values)) == 0;
+}
+
+/* Only once every hit of the slot's memo before last has been handled. */
+static bool can_replace(const struct bee_memo_slot *slot, uint64_t time_ns)
+{
+	return time_ns > slot->replaced_ns && slot->uses < MAX_USES;
+}
+
+static void replace(struct bee_memos *memos, struct bee_memo_slot *slot,
+		    const struct bee_memo *memo)
+{
+	if (!bee_device_add_memo(memos->device, memo))
+		return;
+	free(slot->previous);
+	slot->previous = slot->current;
+	slot->current = memo->id ? bee_memdup(memo, memo->size) : NULL;
+	/* A probe takes the time before it looks at the table. */
+	if (slot->previous)
+		slot->replaced_ns = bee_clock_ns(CLOCK_MONOTONIC) + memos->clock_offset_ns;
+}
+
+void bee_memos_learn(struct bee_memos *memos, const struct bee_user_state *state,
+		     const struct bee_unwind_trail *trail, uint64_t time_ns)
+{
+	struct bee_memo_slot *set, *oldest = NULL;
+	struct bee_memo memo;
+
+	if (!memos->nr_sets || !trail->is_complete || !describe(state, trail, &memo))
+		return;
+	if (!memos->slots)
+		memos->slots =
+			bee_alloc((size_t)memos->nr_sets * BEE_MEMO_WAYS, sizeof(*memos->slots));
+	set = memos->slots + (size_t)bee_memo_set(memo.pc, memo.sp, memos->nr_sets) * BEE_MEMO_WAYS;
+	for (struct bee_memo_slot *slot = set; slot < set + BEE_MEMO_WAYS; slot++) {
+		if (slot->current && are_alike(slot->current, &memo))
+			return;
+		if (can_replace(slot, time_ns) && (!oldest || slot->used_ns < oldest->used_ns))
+			oldest = slot;
+	}
+	if (!oldest)
+		return;
+	memo.id = ++oldest->uses << SLOT_BITS | (uint32_t)(oldest - memos->slots);
+	memo.way = (uint8_t)(oldest - set);
+	oldest->used_ns = time_ns;
+	replace(memos, oldest, &memo);
+}
+
+static struct bee_memo_slot *slot_of(const struct bee_memos *memos, uint32_t id)
+{
+	uint32_t number = id & ((1 << SLOT_BITS) - 1);
+
+	return memos->slots && number < memos->nr_sets * BEE_MEMO_WAYS ? &memos->slots[number] :
+									 NULL;
+}
+
+void bee_memos_touch(struct bee_memos *memos, uint32_t id, uint64_t time_ns)
+{
+	struct bee_memo_slot *slot = slot_of(memos, id);
+
+	if (slot)
+		slot->used_ns = time_ns;
+}
+
+bool bee_memos_recall(struct bee_memos *memos, uint32_t id, struct bee_user_state *out)
+{
+	const struct bee_memo_slot *slot = slot_of(memos, id);
+	const struct bee_memo *memo = slot ? slot->current : NULL;
+
+	if (slot && (!memo || memo->id != id))
+		memo = slot->previous;
+	if (!memo || memo->id != id)
+		return false;
+
+	unsigned int pc = bee_abi_layouts[memo->abi].pc, sp = bee_abi_layouts[memo->abi].sp;
+	const struct bee_memo_value *value = memo->values;
+
+	out->abi = memo->abi;
+	out->regs[pc] = memo->pc;
+	out->regs[sp] = memo->sp;
+	out->valid_regs = (uint64_t)1 << pc | (uint64_t)1 << sp;
+	for (; value < memo->values + memo->nr_regs; value++) {
+		out->regs[value->place] = value->value;
+		out->valid_regs |= (uint64_t)1 << value->place;
+	}
+	for (size_t i = 0; i < memo->nr_words; i++, value++)
+		memos->pieces[i] = (struct bee_memory){ memo->sp + (uint64_t)(int64_t)value->place,
+							bee_abi_layouts[memo->abi].word_bytes,
+							(const uint8_t *)&value->value };
+	out->pieces = memos->pieces;
+	out->nr_pieces = memo->nr_words;
+	out->when_missing = BEE_STOP_UNREADABLE;
+	return true;
+}
+
+void bee_memos_retire(struct bee_memos *memos, uint32_t id, uint64_t time_ns)
+{
+	struct bee_memo_slot *slot = slot_of(memos, id);
+
+	if (!slot || !slot->current || slot->current->id != id || !can_replace(slot, time_ns))
+		return;
+	slot->used_ns = 0;
+	replace(memos, slot,
+		&(struct bee_memo){ offsetof(struct bee_memo, values), .pc = slot->current->pc,
+				    .sp = slot->current->sp, .way = slot->current->way });
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The reader's end of one of the module's rings. */
+#ifndef BEE_RECORD_MODULE_RING_H
+#define BEE_RECORD_MODULE_RING_H
+
+#include <beeprof/abi.h>
+
+#include "base/util.h"
+
+struct bee_ring {
+	struct bee_ring_control *control;
+	const uint8_t *data; /* NULL until its CPU has been online */
+	uint32_t size_bytes;
+	uint32_t head, tail; /* the head as of the latest look */
+	uint32_t cpu;
+	enum bee_ring_kind kind;
+	bool is_corrupt;
+};
+
+/* These are what the module counts as produced. The rest are a ring's own. */
+static inline bool bee_is_from_hook(const struct bee_record *record)
+{
+	return record->type > BEE_RECORD_RUNNING;
+}
+
+/* The oldest record, or NULL. A size that makes no sense sets @is_corrupt. */
+static inline const struct bee_record *bee_ring_peek(struct bee_ring *ring)
+{
+	while (ring->tail != ring->head) {
+		uint32_t offset = ring->tail & (ring->size_bytes - 1);
+		const struct bee_record *record = (const void *)(ring->data + offset);
+		uint32_t size = record->size_bytes;
+		bool fits = size % 8 == 0 && size <= ring->head - ring->tail &&
+			    size <= ring->size_bytes - offset;
+
+		if (BEE_LIKELY(fits && size >= sizeof(*record) && record->type != BEE_RECORD_PAD))
+			return record;
+		if (!fits || !size || record->type != BEE_RECORD_PAD) {
+			ring->is_corrupt = true;
+			break;
+		}
+		ring->tail += size;
+	}
+	return NULL;
+}
+
+static inline void bee_ring_consume(struct bee_ring *ring, const struct bee_record *record)
+{
+	ring->tail += record->size_bytes;
+	/* Finish reading before the module may reuse the bytes. Pairs with its acquire of the tail. */
+	__atomic_store_n(&ring->control->tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+#endif

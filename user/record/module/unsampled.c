@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "record/module/unsampled.h"
+
+#include <string.h>
+
+/* The program, its loader and a first library, which would be the preloaded one. */
+#define FILES_ONCE_LOADED 3
+
+static bool is_beeread(const char *path)
+{
+	char *own = realpath("/proc/self/exe", NULL);
+	bool is_same = own && !strcmp(own, path);
+
+	free(own);
+	return is_same;
+}
+
+static void check_process(struct bee_translator *translator, uint32_t pid, uint64_t time_ns)
+{
+	const struct bee_thread *leader = bee_map_get_ptr(&translator->tasks.threads, pid);
+	const struct bee_process *process = leader ? leader->process : NULL;
+	const char *program = process ? process->details.executable : NULL;
+	const struct bee_file *last = NULL;
+	bool has_program = false;
+	size_t nr_files = 0;
+
+	if (!program || !(process->details.flags & BEE_PROCESS_FOLLOWED))
+		return;
+	bee_vec_for_each(code, &process->space.code) {
+		const struct bee_file *file = code->owner;
+
+		if (file->key.kind != BEE_FILE_ELF || file == last)
+			continue;
+		if (strstr(file->path, "libbeeheap.so"))
+			return;
+		has_program |= !strcmp(file->path, program);
+		nr_files++;
+		last = file;
+	}
+	/* Its mappings were lost, or it is still being loaded, or it is our fork before the exec. */
+	if (!has_program || (nr_files > 1 && nr_files < FILES_ONCE_LOADED) || is_beeread(program))
+		return;
+	bee_writer_event(
+		translator->writer,
+		&(struct bee_event){
+			.type = BEE_EVENT_LOST,
+			.time_ns = time_ns,
+			.lost = {
+				.kind = BEE_LOSS_HEAPS,
+				.count = 1,
+				.cause = nr_files == 1 ? BEE_HEAP_STATIC : BEE_HEAP_NOT_PRELOADED,
+				.name = bee_writer_text(translator->writer, basename(program)) } });
+}
+
+void bee_check_sampler_before(struct bee_translator *translator, const struct bee_note *note)
+{
+	if (translator->config->scopes.preloads_heap && note->pid == note->tid &&
+	    (note->type == BEE_NOTE_EXEC || note->type == BEE_NOTE_EXIT))
+		check_process(translator, note->pid, note->time_ns);
+}
+
+void bee_check_samplers(struct bee_translator *translator, uint64_t time_ns)
+{
+	if (!translator->config->scopes.preloads_heap)
+		return;
+	bee_map_for_each(entry, &translator->tasks.threads) {
+		const struct bee_thread *thread = bee_map_pointer(entry->value);
+
+		if (thread->tid == thread->process->pid && !thread->may_be_gone)
+			check_process(translator, thread->tid, time_ns);
+	}
+}

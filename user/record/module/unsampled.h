@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes a loss for each process of the command that ran without the preloaded heap sampler. */
+#ifndef BEE_RECORD_MODULE_UNSAMPLED_H
+#define BEE_RECORD_MODULE_UNSAMPLED_H
+
+#include "record/module/translator.h"
+
+/* For the process whose program @note ends, if it ends one. The note is not yet applied. */
+void bee_check_sampler_before(struct bee_translator *translator, const struct bee_note *note);
+/* For those that still run at the end. */
+void bee_check_samplers(struct bee_translator *translator, uint64_t time_ns);
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One CPU's perf event that counts nothing, and reports mappings, forks, execs and exits. */
+#ifndef BEE_RECORD_PERF_PERF_RING_H
+#define BEE_RECORD_PERF_PERF_RING_H
+
+#include "base/error.h"
+#include "process/snapshot.h"
+
+struct bee_perf_ring {
+	int fd; /* -1 while its CPU is offline */
+	uint32_t cpu;
+	void *base;
+	size_t data_bytes;
+	uint64_t complete_until_ns; /* nothing before this is missing */
+	bool loss_was_foreseen;
+};
+
+int bee_perf_ring_open(struct bee_perf_ring *ring, uint32_t cpu, size_t data_bytes,
+		       struct bee_error *err);
+void bee_perf_ring_close(struct bee_perf_ring *ring);
+/* Turns its records into notes. False if some may have been lost, of which a note tells too. */
+bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink);
+
+#endif

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "record/perf/sideband.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/proxy.h"
+#include "record/perf/perf_ring.h"
+
+/* After each wakeup, so that a burst of mappings costs the machine few switches. */
+#define NAP_US 1000
+#define THREAD_STACK_BYTES ((size_t)256 * 1024)
+
+struct bee_sideband {
+	struct bee_sideband_config config;
+	pthread_mutex_t lock; /* for the sink and the rings */
+	struct bee_note_sink sink;
+	struct bee_perf_ring *rings;
+	pthread_t thread;
+	int stop_fd; /* -1 unless the thread runs */
+};
+
+static void drain(struct bee_sideband *sideband)
+{
+	bool is_complete = true;
+
+	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++)
+		is_complete &= bee_perf_ring_drain(&sideband->rings[cpu], &sideband->sink);
+	bee_fresh_files_tend(&sideband->sink.opener.fresh, sideband->config.files);
+	bee_snapshot_newcomers(&sideband->sink);
+	if (!is_complete)
+		bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, true);
+}
+
+static void *watch(void *argument)
+{
+	struct bee_sideband *sideband = argument;
+	uint32_t nr_cpus = sideband->config.nr_cpus;
+	struct pollfd *fds = bee_alloc(nr_cpus + 1, sizeof(*fds));
+	int limit_ms = -1;
+
+	for (uint32_t i = 0; i <= nr_cpus; i++)
+		fds[i] = (struct pollfd){ i < nr_cpus ? sideband->rings[i].fd : sideband->stop_fd,
+					  POLLIN };
+	while ((poll(fds, nr_cpus + 1, limit_ms) >= 0 || errno == EINTR) && !fds[nr_cpus].revents) {
+		pthread_mutex_lock(&sideband->lock);
+		drain(sideband);
+		limit_ms = sideband->sink.newcomers.len ? 0 : -1;
+		pthread_mutex_unlock(&sideband->lock);
+		usleep(NAP_US);
+	}
+	free(fds);
+	bee_proxy_disconnect();
+	return NULL;
+}
+
+static int start_thread(struct bee_sideband *sideband, struct bee_error *err)
+{
+	pthread_attr_t attributes;
+
+	sideband->stop_fd = eventfd(0, EFD_CLOEXEC);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+
+	int code = sideband->stop_fd < 0 ?
+			   errno :
+			   pthread_create(&sideband->thread, &attributes, watch, sideband);
+
+	pthread_attr_destroy(&attributes);
+	if (!code)
+		return 0;
+	if (sideband->stop_fd >= 0)
+		close(sideband->stop_fd);
+	sideband->stop_fd = -1;
+	return bee_fail(err, code,
+			"cannot start a thread: %s; raise the limits on processes and files",
+			strerror(code));
+}
+
+static void stop_watching(struct bee_sideband *sideband)
+{
+	if (sideband->stop_fd >= 0) {
+		eventfd_write(sideband->stop_fd, 1);
+		pthread_join(sideband->thread, NULL);
+		close(sideband->stop_fd);
+		sideband->stop_fd = -1;
+	}
+	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++) {
+		bee_perf_ring_drain(&sideband->rings[cpu], &sideband->sink);
+		bee_perf_ring_close(&sideband->rings[cpu]);
+	}
+}
+
+/* Listen first and read /proc second, so that nothing falls between the two. */
+static int start_watching(struct bee_sideband *sideband, bool is_after_loss, struct bee_error *err)
+{
+	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++) {
+		if (bee_cpu_set_has(sideband->config.spared, cpu))
+			continue;
+		if (bee_perf_ring_open(&sideband->rings[cpu], cpu, sideband->config.ring_bytes,
+				       err) < 0)
+			return -1;
+		sideband->rings[cpu].complete_until_ns = bee_sink_now_ns(&sideband->sink);
+	}
+	bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, is_after_loss);
+	return start_thread(sideband, err);
+}
+
+int bee_sideband_start(const struct bee_sideband_config *config, struct bee_error *err,
+		       struct bee_sideband **out)
+{
+	struct bee_sideband *sideband = bee_new(struct bee_sideband);
+
+	sideband->config = *config;
+	sideband->stop_fd = -1;
+	sideband->sink.opener.files = config->files;
+	sideband->sink.clock_offset_ns = config->clock_offset_ns;
+	sideband->sink.awaits_arguments = config->awaits_arguments;
+	sideband->rings = bee_alloc(config->nr_cpus, sizeof(*sideband->rings));
+	for (uint32_t cpu = 0; cpu < config->nr_cpus; cpu++)
+		sideband->rings[cpu].fd = -1;
+	pthread_mutex_init(&sideband->lock, NULL);
+	if (start_watching(sideband, false, err) < 0) {
+		bee_sideband_stop(sideband);
+		return -1;
+	}
+	*out = sideband;
+	return 0;
+}
+
+void bee_sideband_stop(struct bee_sideband *sideband)
+{
+	if (!sideband)
+		return;
+	stop_watching(sideband);
+	bee_notes_free(&sideband->sink.notes, sideband->config.files);
+	bee_opener_free(&sideband->sink.opener);
+	bee_map_free(&sideband->sink.newcomers);
+	pthread_mutex_destroy(&sideband->lock);
+	free(sideband->rings);
+	free(sideband);
+}
+
+void bee_sideband_take(struct bee_sideband *sideband, struct bee_notes *notes)
+{
+	pthread_mutex_lock(&sideband->lock);
+	drain(sideband);
+	bee_vec_for_each(note, &sideband->sink.notes)
+		bee_vec_push(notes, *note);
+	bee_vec_free(&sideband->sink.notes);
+	pthread_mutex_unlock(&sideband->lock);
+	bee_notes_sort(notes);
+}
+
+void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t tid)
+{
+	pthread_mutex_lock(&sideband->lock);
+	/* First, so that a process that has just forked or run a new program is known as such. */
+	drain(sideband);
+	bee_snapshot_mappings(&sideband->sink, pid, tid);
+	pthread_mutex_unlock(&sideband->lock);
+}
+
+int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct bee_error *err)
+{
+	stop_watching(sideband);
+	/* It counts no record: the caller knows the cause, and reports it. */
+	bee_sink_add(&sideband->sink,
+		     (struct bee_note){ .type = BEE_NOTE_LOSS, .time_ns = since_ns });
+	return start_watching(sideband, true, err);
+}
