@@ -30,10 +30,10 @@
 enum { BEE_SHARED_PROGRAM_LOCK, BEE_SHARED_READER_LOCK };
 
 /* A program sends one of these bytes over a new connection to a reader's socket. */
-enum bee_knock {
-	BEE_KNOCK_HELLO = 'h', /* with its memfd */
-	BEE_KNOCK_EXIT = 'e', /* these two are answered with an int32_t: 0 or an errno */
-	BEE_KNOCK_STOP = 's',
+enum bee_message {
+	BEE_MESSAGE_HELLO = 'h', /* with its memfd */
+	BEE_MESSAGE_EXIT = 'e', /* these two are answered with an int32_t: 0 or an errno */
+	BEE_MESSAGE_STOP = 's',
 };
 
 enum bee_stream_state { BEE_STREAM_FREE, BEE_STREAM_TAKEN, BEE_STREAM_OPEN, BEE_STREAM_CLOSED };

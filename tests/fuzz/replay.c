@@ -41,9 +41,9 @@ static void choose_filter(uint32_t choices, struct bee_timeline_filter *filter)
 	filter->group_by_cpu = choices & BY_CPU;
 	filter->group_by_process = choices & BY_PROCESS;
 	if (choices & ONE_PROCESS)
-		bee_vec_push(&filter->rules, { BEE_RULE_PID, false, 100 });
+		bee_vec_push(&filter->rules, { BEE_BY_PID, false, 100 });
 	if (choices & NOT_ONE_THREAD)
-		bee_vec_push(&filter->rules, { BEE_RULE_THREAD_NAME, true, .glob = "*er" });
+		bee_vec_push(&filter->rules, { BEE_BY_THREAD_NAME, true, .glob = "*er" });
 	if (choices & ONE_CPU)
 		*bee_vec_slot(&filter->cpus, 0) = true;
 }

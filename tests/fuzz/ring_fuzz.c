@@ -62,9 +62,9 @@ static bool is_gone(uint32_t tid)
 
 static void act(struct bee_translator *translator, const struct bee_record *record)
 {
-	struct bee_note note = { .time_ns = record->time_ns,
-				 .pid = FIRST_PID + record->detail % 16,
-				 .tid = FIRST_PID + record->detail / 16 };
+	struct bee_sideband_event event = { .time_ns = record->time_ns,
+					    .pid = FIRST_PID + record->detail % 16,
+					    .tid = FIRST_PID + record->detail / 16 };
 
 	switch (record->type) {
 	case NEW_SEGMENT:
@@ -76,24 +76,24 @@ static void act(struct bee_translator *translator, const struct bee_record *reco
 		translator->stacks.kernel.modules_are_checked = false;
 		return;
 	case FORK:
-		note.type = BEE_NOTE_FORK;
-		note.parent.pid = FIRST_PID + record->number % 16;
-		note.parent.tid = FIRST_PID + record->number / 16 % 16;
+		event.type = BEE_SIDEBAND_FORK;
+		event.parent.pid = FIRST_PID + record->number % 16;
+		event.parent.tid = FIRST_PID + record->number / 16 % 16;
 		break;
 	case EXEC:
 	case EXIT:
-		note.type = record->type == EXEC ? BEE_NOTE_EXEC : BEE_NOTE_EXIT;
+		event.type = record->type == EXEC ? BEE_SIDEBAND_EXEC : BEE_SIDEBAND_EXIT;
 		break;
 	case MAP:
-		note.type = BEE_NOTE_MAP;
-		note.map.start = CODE_ADDRESS + record->number / 4 * 0x100;
-		note.map.end = note.map.start + 0x1000;
-		note.map.file = open_file(translator->tasks.files, record->number % 4);
+		event.type = BEE_SIDEBAND_MAP;
+		event.map.start = CODE_ADDRESS + record->number / 4 * 0x100;
+		event.map.end = event.map.start + 0x1000;
+		event.map.file = open_file(translator->tasks.files, record->number % 4);
 		break;
 	default:
-		note.type = BEE_NOTE_LOSS;
+		event.type = BEE_SIDEBAND_LOSS;
 	}
-	bee_translate_note(translator, &note);
+	bee_translate_sideband(translator, &event);
 }
 
 /* A copy of its exact size, so that a read past its end is seen. */

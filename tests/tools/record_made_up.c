@@ -206,23 +206,23 @@ static void make_rings(const struct bee_sizing *sizing)
 /* Every process is a child of this one, and so has its mappings. */
 static void make_tasks(void)
 {
-	struct bee_note_sink sink = { .opener.files = &feeder.files };
+	struct bee_sideband_sink sink = { .opener.files = &feeder.files };
 	uint32_t self = (uint32_t)getpid();
 
 	bee_snapshot_all(&sink, self, false);
-	bee_vec_for_each(note, &sink.notes) {
+	bee_vec_for_each(note, &sink.events) {
 		note->time_ns = START_NS;
-		if (note->pid == self && note->type != BEE_NOTE_DETAILS)
-			bee_translate_note(&feeder.translator, note);
+		if (note->pid == self && note->type != BEE_SIDEBAND_DETAILS)
+			bee_translate_sideband(&feeder.translator, note);
 	}
 	for (uint32_t i = 0; i < size.threads; i++) {
 		uint32_t pid = FIRST_ID + i % size.processes,
 			 parent = i < size.processes ? self : pid;
 
-		bee_translate_note(&feeder.translator,
-				   &(struct bee_note){ BEE_NOTE_FORK, START_NS, .pid = pid,
-						       .tid = FIRST_ID + i,
-						       .parent = { parent, parent } });
+		bee_translate_sideband(&feeder.translator,
+				       &(struct bee_sideband_event){
+					       BEE_SIDEBAND_FORK, START_NS, .pid = pid,
+					       .tid = FIRST_ID + i, .parent = { parent, parent } });
 	}
 	for (uint32_t cpu = 0; cpu < size.cpus; cpu++) {
 		struct bee_task_record running = { { BEE_RECORD_RUNNING, 0, 0, sizeof(running),

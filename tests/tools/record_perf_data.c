@@ -31,10 +31,10 @@ static uint32_t take32(struct bee_cursor *cur)
 	return (uint32_t)bee_take_le(cur, 4);
 }
 
-static void note(struct converter *c, struct bee_note made)
+static void note(struct converter *c, struct bee_sideband_event made)
 {
 	made.time_ns = c->time_ns;
-	bee_translate_note(&c->feeder.translator, &made);
+	bee_translate_sideband(&c->feeder.translator, &made);
 }
 
 static void convert_mapping(struct converter *c, struct bee_cursor cur)
@@ -53,9 +53,10 @@ static void convert_mapping(struct converter *c, struct bee_cursor cur)
 	if (!(bee_take_le(&cur, 8) & PROT_EXEC))
 		return;
 	mapping.path = (const char *)cur.at;
-	note(c, (struct bee_note){ BEE_NOTE_MAP, .pid = mapping.pid, .tid = mapping.tid,
-				   .map = { mapping.start, mapping.end, mapping.file_offset,
-					    bee_open_mapping(&c->opener, &mapping) } });
+	note(c,
+	     (struct bee_sideband_event){ BEE_SIDEBAND_MAP, .pid = mapping.pid, .tid = mapping.tid,
+					  .map = { mapping.start, mapping.end, mapping.file_offset,
+						   bee_open_mapping(&c->opener, &mapping) } });
 }
 
 static void convert_name(struct converter *c, struct bee_cursor cur, bool is_exec)
@@ -64,12 +65,12 @@ static void convert_name(struct converter *c, struct bee_cursor cur, bool is_exe
 
 	bee_map_put_ptr(&c->names, tid, (void *)cur.at);
 	if (is_exec)
-		note(c, (struct bee_note){ BEE_NOTE_EXEC, .pid = pid, .tid = tid });
+		note(c, (struct bee_sideband_event){ BEE_SIDEBAND_EXEC, .pid = pid, .tid = tid });
 }
 
 static void convert_fork(struct converter *c, struct bee_cursor cur)
 {
-	struct bee_note fork = { BEE_NOTE_FORK };
+	struct bee_sideband_event fork = { BEE_SIDEBAND_FORK };
 
 	fork.pid = take32(&cur);
 	fork.parent.pid = take32(&cur);

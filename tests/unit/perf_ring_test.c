@@ -42,7 +42,7 @@ static void cross_4_gib(uint64_t head_mask)
 {
 	struct perf_event_mmap_page *control = bee_alloc((size_t)getpagesize() + DATA_BYTES, 1);
 	struct bee_perf_ring ring = { .base = control, .data_bytes = DATA_BYTES };
-	struct bee_note_sink sink = { 0 };
+	struct bee_sideband_sink sink = { 0 };
 	uint32_t pid = 0;
 
 	alarm(HANG_SECONDS);
@@ -53,14 +53,14 @@ static void cross_4_gib(uint64_t head_mask)
 			write_exit(&ring, head_mask, ++pid);
 		assert_true(bee_perf_ring_drain(&ring, &sink));
 		assert_true(control->data_tail == control->data_head);
-		assert_int_equal(sink.notes.len, pid);
+		assert_int_equal(sink.events.len, pid);
 	}
 	alarm(0);
 	for (uint32_t i = 0; i < pid; i++) {
-		assert_int_equal(sink.notes.at[i].pid, i + 1);
-		assert_int_equal(sink.notes.at[i].time_ns, i + 1);
+		assert_int_equal(sink.events.at[i].pid, i + 1);
+		assert_int_equal(sink.events.at[i].time_ns, i + 1);
 	}
-	bee_vec_free(&sink.notes);
+	bee_vec_free(&sink.events);
 	free(control);
 }
 

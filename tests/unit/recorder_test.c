@@ -158,24 +158,29 @@ static void a_child_keeps_its_mappings_until_exec_and_a_reused_pid_none(void **s
 
 	(void)state;
 	bee_files_init(&files, BEE_MIB);
-	bee_note_apply(&(struct bee_note){ BEE_NOTE_MAP, .pid = 5, .tid = 5,
-					   .map = { 1, 2, 0, add_file(&files, 1) } },
-		       &tasks);
-	bee_note_apply(&(struct bee_note){ BEE_NOTE_FORK, .pid = 6, .tid = 6, .parent = { 5, 5 } },
-		       &tasks);
-	bee_note_apply(&(struct bee_note){ BEE_NOTE_EXEC, .pid = 5, .tid = 5 }, &tasks);
+	bee_sideband_event_apply(
+		&(struct bee_sideband_event){ BEE_SIDEBAND_MAP, .pid = 5, .tid = 5,
+					      .map = { 1, 2, 0, add_file(&files, 1) } },
+		&tasks);
+	bee_sideband_event_apply(&(struct bee_sideband_event){ BEE_SIDEBAND_FORK, .pid = 6,
+							       .tid = 6, .parent = { 5, 5 } },
+				 &tasks);
+	bee_sideband_event_apply(
+		&(struct bee_sideband_event){ BEE_SIDEBAND_EXEC, .pid = 5, .tid = 5 }, &tasks);
 	assert_int_equal(bee_tasks_process(&tasks, 5)->space.code.len, 0);
 	assert_int_equal(bee_tasks_process(&tasks, 6)->space.code.len, 1);
 
 	uint32_t first_serial = bee_tasks_process(&tasks, 6)->serial;
 
-	bee_note_apply(&(struct bee_note){ BEE_NOTE_FORK, .pid = 6, .tid = 6, .parent = { 5, 5 } },
-		       &tasks);
+	bee_sideband_event_apply(&(struct bee_sideband_event){ BEE_SIDEBAND_FORK, .pid = 6,
+							       .tid = 6, .parent = { 5, 5 } },
+				 &tasks);
 	assert_int_not_equal(bee_tasks_process(&tasks, 6)->serial, first_serial);
 	assert_int_equal(files.by_serial.len, 0);
 
 	/* Records from before it was found gone may still be in the rings. */
-	bee_note_apply(&(struct bee_note){ BEE_NOTE_EXIT, .pid = 6, .tid = 6 }, &tasks);
+	bee_sideband_event_apply(
+		&(struct bee_sideband_event){ BEE_SIDEBAND_EXIT, .pid = 6, .tid = 6 }, &tasks);
 	bee_tasks_sweep(&tasks, 0, 9 * BEE_NS_PER_S, always);
 	bee_tasks_sweep(&tasks, 8 * BEE_NS_PER_S, 20 * BEE_NS_PER_S, always);
 	assert_int_equal(tasks.processes.len, 2);

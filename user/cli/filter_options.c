@@ -83,7 +83,7 @@ static int add_rule(struct bee_options *options, struct bee_thread_rule rule, co
 {
 	uint64_t number = 0;
 
-	if (rule.kind == BEE_RULE_PID || rule.kind == BEE_RULE_TID) {
+	if (rule.kind == BEE_BY_PID || rule.kind == BEE_BY_TID) {
 		if (bee_parse_number(value, 1, INT32_MAX, err, &number) < 0)
 			return -1;
 	} else if (!*value) {
@@ -101,13 +101,13 @@ static int add_rule(struct bee_options *options, struct bee_thread_rule rule, co
 		return add_rule(options, (struct bee_thread_rule){ kind, excludes }, value, err); \
 	}
 
-DEFINE_RULE(hide_pid, BEE_RULE_PID, true)
-DEFINE_RULE(show_tid, BEE_RULE_TID, false)
-DEFINE_RULE(hide_tid, BEE_RULE_TID, true)
-DEFINE_RULE(show_process, BEE_RULE_PROCESS_NAME, false)
-DEFINE_RULE(hide_process, BEE_RULE_PROCESS_NAME, true)
-DEFINE_RULE(show_thread, BEE_RULE_THREAD_NAME, false)
-DEFINE_RULE(hide_thread, BEE_RULE_THREAD_NAME, true)
+DEFINE_RULE(hide_pid, BEE_BY_PID, true)
+DEFINE_RULE(show_tid, BEE_BY_TID, false)
+DEFINE_RULE(hide_tid, BEE_BY_TID, true)
+DEFINE_RULE(show_process, BEE_BY_PROCESS_NAME, false)
+DEFINE_RULE(hide_process, BEE_BY_PROCESS_NAME, true)
+DEFINE_RULE(show_thread, BEE_BY_THREAD_NAME, false)
+DEFINE_RULE(hide_thread, BEE_BY_THREAD_NAME, true)
 
 static bool take_cpu(const char **text, unsigned long *cpu)
 {

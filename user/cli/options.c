@@ -126,7 +126,7 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 	options->filter.duration_ns = options->duration_ns;
 	if (record->pid)
 		bee_vec_push(&options->filter.rules,
-			     (struct bee_thread_rule){ BEE_RULE_PID, .number = record->pid });
+			     (struct bee_thread_rule){ BEE_BY_PID, .number = record->pid });
 	return 0;
 }
 

@@ -57,14 +57,14 @@ static bool is_copy(struct bee_elf *elf, const struct text *text)
 	return is_same;
 }
 
-static void add_if_copy(struct bee_note_sink *sink, struct bee_file *file, struct bee_elf *elf,
+static void add_if_copy(struct bee_sideband_sink *sink, struct bee_file *file, struct bee_elf *elf,
 			const struct text *text, uint64_t time_ns)
 {
 	if (is_copy(elf, text))
 		bee_sink_add(
 			sink,
-			(struct bee_note){
-				.type = BEE_NOTE_MAP,
+			(struct bee_sideband_event){
+				.type = BEE_SIDEBAND_MAP,
 				.time_ns = time_ns,
 				.pid = text->pid,
 				.tid = text->tid,
@@ -86,7 +86,7 @@ static struct bee_elf *open_again(const struct bee_file *file)
 }
 
 /* @bias is what the file's addresses are moved by, if this guess is right. */
-static void try_bias(struct bee_note_sink *sink, const struct bee_mapping *anonymous,
+static void try_bias(struct bee_sideband_sink *sink, const struct bee_mapping *anonymous,
 		     struct bee_file *file, struct bee_elf *elf, uint64_t bias, uint64_t time_ns)
 {
 	struct bee_extent segment;
@@ -104,7 +104,7 @@ static void try_bias(struct bee_note_sink *sink, const struct bee_mapping *anony
 	}
 }
 
-void bee_find_moved_text(struct bee_note_sink *sink, const struct bee_mapping *anonymous,
+void bee_find_moved_text(struct bee_sideband_sink *sink, const struct bee_mapping *anonymous,
 			 struct bee_mapping neighbour, uint64_t time_ns)
 {
 	neighbour.realtime_ns = bee_clock_ns(CLOCK_REALTIME);
@@ -125,11 +125,11 @@ void bee_find_moved_text(struct bee_note_sink *sink, const struct bee_mapping *a
 	bee_files_release(sink->opener.files, file);
 }
 
-static void compare_latest(struct bee_note_sink *sink, const struct bee_latest_text *latest,
-			   const struct bee_note *note)
+static void compare_latest(struct bee_sideband_sink *sink, const struct bee_latest_text *latest,
+			   const struct bee_sideband_event *event)
 {
 	struct bee_file *file = bee_files_find(sink->opener.files, &latest->key);
-	uint64_t start = BEE_MAX(latest->start, note->map.start);
+	uint64_t start = BEE_MAX(latest->start, event->map.start);
 	struct bee_extent segment;
 
 	if (!file)
@@ -138,66 +138,66 @@ static void compare_latest(struct bee_note_sink *sink, const struct bee_latest_t
 	struct bee_elf *elf = open_again(file);
 
 	for (size_t next = 0; elf && bee_elf_next_segment(elf, PF_X, &next, &segment);) {
-		struct text text = { .pid = note->pid,
-				     .tid = note->tid,
+		struct text text = { .pid = event->pid,
+				     .tid = event->tid,
 				     .start = start,
-				     .end = BEE_MIN(latest->end, note->map.end),
+				     .end = BEE_MIN(latest->end, event->map.end),
 				     .file_offset = latest->file_offset + (start - latest->start) };
 
 		if (clip(&text, &segment))
-			add_if_copy(sink, file, elf, &text, note->time_ns);
+			add_if_copy(sink, file, elf, &text, event->time_ns);
 	}
 	bee_elf_close(elf);
 	bee_files_release(sink->opener.files, file);
 }
 
-void bee_watch_for_moved_text(struct bee_note_sink *sink, struct bee_note note)
+void bee_watch_for_moved_text(struct bee_sideband_sink *sink, struct bee_sideband_event event)
 {
-	const struct bee_file_key *key = &note.map.file->key;
+	const struct bee_file_key *key = &event.map.file->key;
 
 	if (key->kind == BEE_FILE_ELF)
 		sink->latest_texts[sink->nr_texts++ % BEE_NR_LATEST_TEXTS] =
 			(struct bee_latest_text){
 				.key = *key,
-				.pid = note.pid,
+				.pid = event.pid,
 				.tries_left = MAX_TRIES,
-				.start = note.map.start,
-				.end = note.map.end,
-				.file_offset = note.map.file_offset - key->member.offset,
+				.start = event.map.start,
+				.end = event.map.end,
+				.file_offset = event.map.file_offset - key->member.offset,
 			};
 	for (size_t i = 0; key->kind == BEE_FILE_JIT && i < BEE_NR_LATEST_TEXTS; i++) {
 		struct bee_latest_text *latest = &sink->latest_texts[i];
 
-		if (latest->pid != note.pid || !latest->tries_left ||
-		    latest->start >= note.map.end || latest->end <= note.map.start)
+		if (latest->pid != event.pid || !latest->tries_left ||
+		    latest->start >= event.map.end || latest->end <= event.map.start)
 			continue;
 		latest->tries_left--;
-		compare_latest(sink, latest, &note);
+		compare_latest(sink, latest, &event);
 	}
 }
 
 bool bee_covered_text_add(struct bee_covered_text *covered, struct bee_tasks *tasks,
-			  const struct bee_note *note)
+			  const struct bee_sideband_event *event)
 {
-	if (note->type != BEE_NOTE_MAP || note->map.file->key.kind != BEE_FILE_JIT)
+	if (event->type != BEE_SIDEBAND_MAP || event->map.file->key.kind != BEE_FILE_JIT)
 		return false;
 
-	const struct bee_process *process = bee_map_get_ptr(&tasks->processes, note->pid);
+	const struct bee_process *process = bee_map_get_ptr(&tasks->processes, event->pid);
 	size_t before = covered->len;
 
-	for (size_t i = process ? bee_space_first_after(&process->space, note->map.start) : 0;
+	for (size_t i = process ? bee_space_first_after(&process->space, event->map.start) : 0;
 	     process && i < process->space.code.len && covered->len < MAX_COVERED; i++) {
 		const struct bee_code *code = &process->space.code.at[i];
 		struct bee_file *file = code->owner;
-		uint64_t start = BEE_MAX(code->start, note->map.start);
+		uint64_t start = BEE_MAX(code->start, event->map.start);
 
-		if (code->start >= note->map.end)
+		if (code->start >= event->map.end)
 			break;
 		if (file->key.kind == BEE_FILE_ELF && file->handle)
-			bee_vec_push(covered, { .text = { .pid = note->pid,
-							  .tid = note->tid,
+			bee_vec_push(covered, { .text = { .pid = event->pid,
+							  .tid = event->tid,
 							  .start = start,
-							  .end = BEE_MIN(code->end, note->map.end),
+							  .end = BEE_MIN(code->end, event->map.end),
 							  .file_offset = code->file_offset +
 									 (start - code->start) },
 						.process_serial = process->serial,

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "process/sideband_event.h"
 
-static struct bee_thread *apply_fork(const struct bee_note *note, struct bee_tasks *tasks)
+static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
+				     struct bee_tasks *tasks)
 {
-	struct bee_thread *child = bee_tasks_birth(tasks, note->pid, note->tid);
-	const struct bee_thread *parent = bee_map_get_ptr(&tasks->threads, note->parent.tid);
+	struct bee_thread *child = bee_tasks_birth(tasks, event->pid, event->tid);
+	const struct bee_thread *parent = bee_map_get_ptr(&tasks->threads, event->parent.tid);
 	struct bee_process *process = child->process;
 
 	child->awaits_fork = true;
@@ -12,7 +13,7 @@ static struct bee_thread *apply_fork(const struct bee_note *note, struct bee_tas
 		child->seen.priority = parent->seen.priority;
 		memcpy(child->seen.name, parent->seen.name, sizeof(child->seen.name));
 	}
-	if (parent && parent->process != process && note->pid == note->tid) {
+	if (parent && parent->process != process && event->pid == event->tid) {
 		const struct bee_details *from = &parent->process->details;
 
 		/* Only these are sure to be the same. The rest is read from the child, if it lives. */
@@ -20,8 +21,8 @@ static struct bee_thread *apply_fork(const struct bee_note *note, struct bee_tas
 				   &(struct bee_details){ from->command_line, from->executable });
 		bee_space_copy(&process->space, &parent->process->space, tasks->files);
 	}
-	if (note->pid == note->tid)
-		process->details.parent_pid = note->parent.pid;
+	if (event->pid == event->tid)
+		process->details.parent_pid = event->parent.pid;
 	return child;
 }
 
@@ -39,18 +40,18 @@ static void apply_exec(struct bee_process *process, struct bee_tasks *tasks)
 	bee_space_clear(&process->space, tasks->files);
 }
 
-static bool apply_map(const struct bee_note *note, struct bee_process *process,
+static bool apply_map(const struct bee_sideband_event *event, struct bee_process *process,
 		      struct bee_tasks *tasks)
 {
-	struct bee_file *file = note->map.file;
+	struct bee_file *file = event->map.file;
 	bool is_executable = process->awaits_executable && file->key.kind == BEE_FILE_ELF;
 
 	if (is_executable && !process->details.executable)
 		process->details.executable = bee_strdup(file->path);
 	if (is_executable)
 		process->awaits_executable = false;
-	bee_space_map(&process->space, tasks->files, note->map.start, note->map.end,
-		      note->map.file_offset - file->key.member.offset, file);
+	bee_space_map(&process->space, tasks->files, event->map.start, event->map.end,
+		      event->map.file_offset - file->key.member.offset, file);
 	return is_executable;
 }
 
@@ -67,36 +68,37 @@ static void apply_loss(struct bee_tasks *tasks)
 
 static struct bee_thread *changed(struct bee_thread *thread)
 {
-	thread->process->listing.segment = 0;
+	thread->process->capture_id.segment = 0;
 	return thread;
 }
 
-struct bee_thread *bee_note_apply(const struct bee_note *note, struct bee_tasks *tasks)
+struct bee_thread *bee_sideband_event_apply(const struct bee_sideband_event *event,
+					    struct bee_tasks *tasks)
 {
-	if (note->type == BEE_NOTE_LOSS) {
+	if (event->type == BEE_SIDEBAND_LOSS) {
 		apply_loss(tasks);
 		return NULL;
 	}
-	if (note->type == BEE_NOTE_FORK)
-		return apply_fork(note, tasks);
+	if (event->type == BEE_SIDEBAND_FORK)
+		return apply_fork(event, tasks);
 
-	struct bee_thread *thread = bee_tasks_thread(tasks, note->pid, note->tid);
+	struct bee_thread *thread = bee_tasks_thread(tasks, event->pid, event->tid);
 
-	switch (note->type) {
-	case BEE_NOTE_EXEC:
+	switch (event->type) {
+	case BEE_SIDEBAND_EXEC:
 		apply_exec(thread->process, tasks);
 		return NULL;
-	case BEE_NOTE_EXIT:
+	case BEE_SIDEBAND_EXIT:
 		thread->may_be_gone = true;
 		return NULL;
-	case BEE_NOTE_MAP:
-		return apply_map(note, thread->process, tasks) ? changed(thread) : NULL;
-	case BEE_NOTE_THREAD:
-		return bee_tasks_update(tasks, &note->thread);
-	case BEE_NOTE_DETAILS:
-		bee_details_update(&thread->process->details, note->details);
-		bee_details_clear(note->details);
-		free(note->details);
+	case BEE_SIDEBAND_MAP:
+		return apply_map(event, thread->process, tasks) ? changed(thread) : NULL;
+	case BEE_SIDEBAND_THREAD:
+		return bee_tasks_update(tasks, &event->thread);
+	case BEE_SIDEBAND_DETAILS:
+		bee_details_update(&thread->process->details, event->details);
+		bee_details_clear(event->details);
+		free(event->details);
 		return changed(thread);
 	default:
 		bee_space_clear(&thread->process->space, tasks->files);
@@ -104,28 +106,28 @@ struct bee_thread *bee_note_apply(const struct bee_note *note, struct bee_tasks 
 	}
 }
 
-static int compare_notes(const void *left, const void *right)
+static int compare_events(const void *left, const void *right)
 {
-	const struct bee_note *a = left, *b = right;
+	const struct bee_sideband_event *a = left, *b = right;
 
 	return a->time_ns != b->time_ns ? BEE_COMPARE(a->time_ns, b->time_ns) :
 					  BEE_COMPARE(a->order, b->order);
 }
 
-void bee_notes_sort(struct bee_notes *notes)
+void bee_sideband_events_sort(struct bee_sideband_events *events)
 {
-	bee_vec_sort(notes, compare_notes);
+	bee_vec_sort(events, compare_events);
 }
 
-void bee_notes_free(struct bee_notes *notes, struct bee_files *files)
+void bee_sideband_events_free(struct bee_sideband_events *events, struct bee_files *files)
 {
-	bee_vec_for_each(note, notes) {
-		if (note->type == BEE_NOTE_MAP)
-			bee_files_release(files, note->map.file);
-		if (note->type == BEE_NOTE_DETAILS) {
-			bee_details_clear(note->details);
-			free(note->details);
+	bee_vec_for_each(event, events) {
+		if (event->type == BEE_SIDEBAND_MAP)
+			bee_files_release(files, event->map.file);
+		if (event->type == BEE_SIDEBAND_DETAILS) {
+			bee_details_clear(event->details);
+			free(event->details);
 		}
 	}
-	bee_vec_free(notes);
+	bee_vec_free(events);
 }

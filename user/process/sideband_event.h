@@ -5,21 +5,21 @@
 
 #include "process/tasks.h"
 
-enum bee_note_type {
-	BEE_NOTE_FORK, /* of a thread, or of a process, which starts with its parent's mappings */
-	BEE_NOTE_EXEC, /* comes before the new image is mapped */
-	BEE_NOTE_EXIT,
-	BEE_NOTE_MAP,
-	BEE_NOTE_THREAD, /* it exists */
-	BEE_NOTE_DETAILS,
-	BEE_NOTE_SNAPSHOT, /* the mappings that follow are all that the process has */
-	BEE_NOTE_LOSS, /* no mapping can be trusted until its process's next snapshot */
+enum bee_sideband_type {
+	BEE_SIDEBAND_FORK, /* of a thread, or of a process, which starts with its parent's mappings */
+	BEE_SIDEBAND_EXEC, /* comes before the new image is mapped */
+	BEE_SIDEBAND_EXIT,
+	BEE_SIDEBAND_MAP,
+	BEE_SIDEBAND_THREAD, /* it exists */
+	BEE_SIDEBAND_DETAILS,
+	BEE_SIDEBAND_SNAPSHOT, /* the mappings that follow are all that the process has */
+	BEE_SIDEBAND_LOSS, /* no mapping can be trusted until its process's next snapshot */
 };
 
-struct bee_note {
-	enum bee_note_type type;
+struct bee_sideband_event {
+	enum bee_sideband_type type;
 	uint64_t time_ns;
-	uint64_t order; /* among notes of the same time */
+	uint64_t order; /* among events of the same time */
 	uint32_t pid, tid;
 	union {
 		struct {
@@ -38,15 +38,16 @@ struct bee_note {
 	};
 };
 
-struct bee_notes {
-	struct bee_note *at;
+struct bee_sideband_events {
+	struct bee_sideband_event *at;
 	size_t len, cap;
 };
 
-/* Uses up what @note owns. Gives the thread whose facts, or whose process's, are new; or NULL. */
-struct bee_thread *bee_note_apply(const struct bee_note *note, struct bee_tasks *tasks);
-void bee_notes_sort(struct bee_notes *notes);
-/* For notes that were never applied. */
-void bee_notes_free(struct bee_notes *notes, struct bee_files *files);
+/* Uses up what @event owns. Gives the thread whose facts, or whose process's, are new; or NULL. */
+struct bee_thread *bee_sideband_event_apply(const struct bee_sideband_event *event,
+					    struct bee_tasks *tasks);
+void bee_sideband_events_sort(struct bee_sideband_events *events);
+/* For events that were never applied. */
+void bee_sideband_events_free(struct bee_sideband_events *events, struct bee_files *files);
 
 #endif

@@ -19,40 +19,43 @@
 /* With a newcomer's count of drains: it is due as soon as it has arguments. */
 #define UNTIL_ARGUMENTS ((uint64_t)1 << 32)
 
-uint64_t bee_sink_now_ns(const struct bee_note_sink *sink)
+uint64_t bee_sink_now_ns(const struct bee_sideband_sink *sink)
 {
 	return bee_clock_ns(CLOCK_MONOTONIC) + sink->clock_offset_ns;
 }
 
-void bee_sink_add(struct bee_note_sink *sink, struct bee_note note)
+void bee_sink_add(struct bee_sideband_sink *sink, struct bee_sideband_event event)
 {
-	note.order = ++sink->last_order;
-	bee_vec_push(&sink->notes, note);
+	event.order = ++sink->last_order;
+	bee_vec_push(&sink->events, event);
 }
 
-void bee_sink_add_mapping(struct bee_note_sink *sink, struct bee_mapping mapping, uint64_t time_ns)
+void bee_sink_add_mapping(struct bee_sideband_sink *sink, struct bee_mapping mapping,
+			  uint64_t time_ns)
 {
 	uint64_t age_ns = bee_sink_now_ns(sink) - time_ns;
 
 	if (mapping.start >= mapping.end)
 		return;
 	mapping.realtime_ns = bee_clock_ns(CLOCK_REALTIME) - age_ns;
-	bee_sink_add(sink, (struct bee_note){
-				   BEE_NOTE_MAP, time_ns, .pid = mapping.pid, .tid = mapping.tid,
-				   .map = { mapping.start, mapping.end, mapping.file_offset,
-					    bee_open_mapping(&sink->opener, &mapping) } });
+	bee_sink_add(sink,
+		     (struct bee_sideband_event){
+			     BEE_SIDEBAND_MAP, time_ns, .pid = mapping.pid, .tid = mapping.tid,
+			     .map = { mapping.start, mapping.end, mapping.file_offset,
+				      bee_open_mapping(&sink->opener, &mapping) } });
 	if (!mapping.is_from_snapshot)
-		bee_watch_for_moved_text(sink, sink->notes.at[sink->notes.len - 1]);
+		bee_watch_for_moved_text(sink, sink->events.at[sink->events.len - 1]);
 }
 
-static void add_details(struct bee_note_sink *sink, uint32_t pid, uint64_t time_ns,
+static void add_details(struct bee_sideband_sink *sink, uint32_t pid, uint64_t time_ns,
 			struct bee_details details)
 {
-	bee_sink_add(sink, (struct bee_note){ BEE_NOTE_DETAILS, time_ns, .pid = pid, .tid = pid,
-					      .details = bee_memdup(&details, sizeof(details)) });
+	bee_sink_add(sink, (struct bee_sideband_event){
+				   BEE_SIDEBAND_DETAILS, time_ns, .pid = pid, .tid = pid,
+				   .details = bee_memdup(&details, sizeof(details)) });
 }
 
-static void snapshot_details(struct bee_note_sink *sink, uint32_t pid)
+static void snapshot_details(struct bee_sideband_sink *sink, uint32_t pid)
 {
 	uint64_t time_ns = bee_sink_now_ns(sink);
 	struct bee_details details = { 0 };
@@ -62,7 +65,7 @@ static void snapshot_details(struct bee_note_sink *sink, uint32_t pid)
 		add_details(sink, pid, time_ns, details);
 }
 
-void bee_sink_add_newcomer(struct bee_note_sink *sink, uint32_t pid, bool is_exec)
+void bee_sink_add_newcomer(struct bee_sideband_sink *sink, uint32_t pid, bool is_exec)
 {
 	uint64_t after_exec = sink->awaits_arguments ? UNTIL_ARGUMENTS | MAX_DRAINS_FOR_ARGUMENTS :
 						       1;
@@ -79,7 +82,7 @@ static bool lacks_arguments(uint32_t pid)
 	return is_empty;
 }
 
-void bee_snapshot_newcomers(struct bee_note_sink *sink)
+void bee_snapshot_newcomers(struct bee_sideband_sink *sink)
 {
 	struct bee_map waiting = sink->newcomers;
 
@@ -118,17 +121,18 @@ static bool parse_mapping(char *at, struct bee_mapping *out, bool *is_code)
 }
 
 /* Gives whether it has turned out to be no file's. */
-static bool add_code(struct bee_note_sink *sink, const struct bee_mapping *mapping,
+static bool add_code(struct bee_sideband_sink *sink, const struct bee_mapping *mapping,
 		     uint64_t time_ns)
 {
-	size_t index = sink->notes.len;
+	size_t index = sink->events.len;
 
 	bee_sink_add_mapping(sink, *mapping, time_ns);
-	return index < sink->notes.len && sink->notes.at[index].map.file->key.kind == BEE_FILE_JIT;
+	return index < sink->events.len &&
+	       sink->events.at[index].map.file->key.kind == BEE_FILE_JIT;
 }
 
 /* Anonymous code just before a later part of a file may be that file's own, moved. */
-static void add_mappings(struct bee_note_sink *sink, char *lines, struct bee_mapping mapping,
+static void add_mappings(struct bee_sideband_sink *sink, char *lines, struct bee_mapping mapping,
 			 uint64_t time_ns)
 {
 	struct bee_mapping anonymous[MAX_MOVED_PARTS];
@@ -151,7 +155,7 @@ static void add_mappings(struct bee_note_sink *sink, char *lines, struct bee_map
 }
 
 /* It takes the time from before the reading, so what changes meanwhile is applied on top. */
-bool bee_snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t tid)
+bool bee_snapshot_mappings(struct bee_sideband_sink *sink, uint32_t pid, uint32_t tid)
 {
 	struct bee_mapping mapping = { .pid = pid, .tid = tid, .is_from_snapshot = true };
 	uint64_t time_ns = bee_sink_now_ns(sink);
@@ -159,8 +163,8 @@ bool bee_snapshot_mappings(struct bee_note_sink *sink, uint32_t pid, uint32_t ti
 	bool is_read = bee_proc_read(tid, "maps", &maps), is_stuck = !is_read && errno == ETIMEDOUT;
 
 	if (is_read && maps.len) {
-		bee_sink_add(sink, (struct bee_note){ BEE_NOTE_SNAPSHOT, time_ns, .pid = pid,
-						      .tid = tid });
+		bee_sink_add(sink, (struct bee_sideband_event){ BEE_SIDEBAND_SNAPSHOT, time_ns,
+								.pid = pid, .tid = tid });
 		add_mappings(sink, bee_buf_text(&maps), mapping, time_ns);
 	}
 	free(maps.at);
@@ -177,7 +181,7 @@ static bool descends(uint32_t pid, uint32_t ancestor)
 }
 
 /* Gives one that still runs user code, or 0: the first thread may have ended before the others. */
-static uint32_t snapshot_threads(struct bee_note_sink *sink, uint32_t pid, uint64_t time_ns,
+static uint32_t snapshot_threads(struct bee_sideband_sink *sink, uint32_t pid, uint64_t time_ns,
 				 struct bee_details *details)
 {
 	struct bee_ids tids = { 0 };
@@ -186,18 +190,19 @@ static uint32_t snapshot_threads(struct bee_note_sink *sink, uint32_t pid, uint6
 
 	bee_proc_list(pid, &tids);
 	bee_vec_for_each(tid, &tids) {
-		struct bee_note note = { BEE_NOTE_THREAD, time_ns, .pid = pid, .tid = *tid };
+		struct bee_sideband_event event = { BEE_SIDEBAND_THREAD, time_ns, .pid = pid,
+						    .tid = *tid };
 
 		if (!bee_proc_stat(*tid, &stat))
 			continue;
-		note.thread = (struct bee_task){ *tid, pid, (int16_t)stat.priority,
-						 stat.is_kernel ? BEE_TASK_KERNEL : 0 };
-		memcpy(note.thread.name, stat.name, sizeof(note.thread.name));
-		bee_sink_add(sink, note);
+		event.thread = (struct bee_task){ *tid, pid, (int16_t)stat.priority,
+						  stat.is_kernel ? BEE_TASK_KERNEL : 0 };
+		memcpy(event.thread.name, stat.name, sizeof(event.thread.name));
+		bee_sink_add(sink, event);
 		details->parent_pid = stat.parent_pid;
 		if (stat.state == 'Z')
-			bee_sink_add(sink, (struct bee_note){ BEE_NOTE_EXIT, time_ns, .pid = pid,
-							      .tid = *tid });
+			bee_sink_add(sink, (struct bee_sideband_event){ BEE_SIDEBAND_EXIT, time_ns,
+									.pid = pid, .tid = *tid });
 		else if (!live_tid && !stat.is_kernel)
 			live_tid = *tid;
 	}
@@ -205,7 +210,7 @@ static uint32_t snapshot_threads(struct bee_note_sink *sink, uint32_t pid, uint6
 	return live_tid;
 }
 
-static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t followed_pid,
+static void snapshot_process(struct bee_sideband_sink *sink, uint32_t pid, uint32_t followed_pid,
 			     bool maps_all)
 {
 	bool is_ours = pid == (uint32_t)getpid() || pid == (uint32_t)bee_proxy_pid();
@@ -222,18 +227,18 @@ static void snapshot_process(struct bee_note_sink *sink, uint32_t pid, uint32_t 
 	add_details(sink, pid, time_ns, details);
 	if (live_tid && (maps_all || details.flags & BEE_PROCESS_FOLLOWED) &&
 	    !bee_snapshot_mappings(sink, pid, live_tid))
-		bee_sink_add(sink,
-			     (struct bee_note){ .type = BEE_NOTE_MAP,
-						.time_ns = time_ns,
-						.pid = pid,
-						.tid = live_tid,
-						.map = { .end = UINT64_MAX,
-							 .file = bee_open_unknown_mappings(
-								 sink->opener.files, live_tid) } });
+		bee_sink_add(sink, (struct bee_sideband_event){
+					   .type = BEE_SIDEBAND_MAP,
+					   .time_ns = time_ns,
+					   .pid = pid,
+					   .tid = live_tid,
+					   .map = { .end = UINT64_MAX,
+						    .file = bee_open_unknown_mappings(
+							    sink->opener.files, live_tid) } });
 }
 
 /* A child born before its parent was read inherits nothing, and is not in the list. So list again. */
-void bee_snapshot_all(struct bee_note_sink *sink, uint32_t followed_pid, bool maps_all)
+void bee_snapshot_all(struct bee_sideband_sink *sink, uint32_t followed_pid, bool maps_all)
 {
 	struct bee_ids pids = { 0 };
 	struct bee_map done = { 0 };

@@ -93,7 +93,7 @@ void bee_tasks_promote(struct bee_tasks *tasks, struct bee_thread *thread)
 	uint32_t old_tid = thread->tid;
 
 	thread->tid = thread->process->pid;
-	thread->listing.segment = 0;
+	thread->capture_id.segment = 0;
 	put_thread(tasks, thread);
 	if (bee_map_get_ptr(&tasks->threads, old_tid) == thread) {
 		bee_map_remove(&tasks->threads, old_tid);
@@ -110,11 +110,11 @@ struct bee_thread *bee_tasks_update(struct bee_tasks *tasks, const struct bee_ta
 
 	if (flags & ~process->details.flags) {
 		process->details.flags |= flags;
-		process->listing.segment = thread->listing.segment = 0;
+		process->capture_id.segment = thread->capture_id.segment = 0;
 	}
 	if (task->priority != thread->seen.priority ||
 	    strncmp(task->name, thread->seen.name, sizeof(task->name)) != 0)
-		thread->listing.segment = 0;
+		thread->capture_id.segment = 0;
 	thread->seen = *task;
 	return thread;
 }

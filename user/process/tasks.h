@@ -9,13 +9,13 @@
 #define BEE_DEFAULT_PRIORITY 120
 
 /* Where a thread or process stands in the capture. Zero @segment when its facts change. */
-struct bee_listing {
+struct bee_capture_id {
 	uint32_t segment, id;
 };
 
 struct bee_process {
 	uint32_t serial, pid;
-	struct bee_listing listing;
+	struct bee_capture_id capture_id;
 	struct bee_details details;
 	struct bee_space space;
 	bool awaits_executable; /* the next file that it maps is the one that it runs */
@@ -32,7 +32,7 @@ struct bee_wait {
 
 struct bee_thread {
 	uint32_t serial, tid;
-	struct bee_listing listing;
+	struct bee_capture_id capture_id;
 	struct bee_process *process;
 	struct bee_task seen; /* the module's latest word on it */
 	struct bee_wait wait;

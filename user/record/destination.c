@@ -31,22 +31,22 @@ void bee_destination_prepare(struct bee_destination *destination, struct bee_wri
 int bee_destination_check_disk(struct bee_destination *destination,
 			       const struct bee_session *session, struct bee_error *err)
 {
-	const struct bee_spool *spool = session->spool;
+	const struct bee_segment_store *store = session->store;
 	uint64_t written = bee_writer_bytes_written(session->translator.writer);
 
 	if (written == destination->checked_bytes)
 		return 0;
 	destination->checked_bytes = written;
 
-	int fd = spool ? spool->segments.at[0].fd : destination->file.fd;
+	int fd = store ? store->segments.at[0].fd : destination->file.fd;
 
 	if (bee_disk_room(fd) >=
-	    (spool ? bee_spool_bytes(spool) : (uint64_t)lseek(fd, 0, SEEK_CUR)))
+	    (store ? bee_segment_store_bytes(store) : (uint64_t)lseek(fd, 0, SEEK_CUR)))
 		return 0;
 	return bee_fail(
 		err, ENOSPC,
 		"the disk of %s is nearly full; free some space, or name another disk with -D",
-		spool ? spool->capture_path : destination->file.path);
+		store ? store->capture_path : destination->file.path);
 }
 
 /* Meanwhile the module drops and counts what its rings cannot hold. */

@@ -247,9 +247,9 @@ static int drain(struct recorder *recorder, struct bee_error *err)
 	struct bee_session *session = &recorder->session;
 	uint64_t delivered = session->translator.delivered;
 
-	if (!session->spool && bee_session_drain(session, recorder->end_ns, err) < 0)
+	if (!session->store && bee_session_drain(session, recorder->end_ns, err) < 0)
 		return -1;
-	if (session->spool &&
+	if (session->store &&
 	    (bee_session_drain(session, BEE_MIN(recorder->end_ns, recorder->windows.next_flush_ns),
 			       err) < 0 ||
 	     (session->handled_ns < recorder->end_ns &&
@@ -331,7 +331,7 @@ static int complete_capture(struct recorder *recorder, struct bee_error *err)
 		say_memo_counts("user", &session->translator.stacks.user_counts);
 		say_memo_counts("kernel", &session->translator.stacks.kernel_counts);
 	}
-	if (session->spool)
+	if (session->store)
 		return bee_windows_finish(&recorder->windows, recorder->cutoff, err);
 	/* If that fails too, the capture still opens, as one that did not finish. */
 	if (recorder->destination.stream.failure ||

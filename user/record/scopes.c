@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A new program knocks at our socket, and so is recorded from its first mark. Those that cannot,
+ * A new program connects to our socket, and so is recorded from its first mark. Those that cannot,
  * being older or in another network namespace, are found by their mappings.
  */
 #include "record/scopes.h"
@@ -265,23 +265,24 @@ void bee_scope_source_start(struct bee_scope_source *source, struct bee_translat
 						    config->scopes.level,
 						    config->scopes.heap_interval_bytes };
 	/* If another beeread has the socket, the search still finds new programs. */
-	source->door.listener = bee_door_listen(socket ? socket : BEE_SHARED_NAME);
+	source->listener.fd = bee_listen(socket ? socket : BEE_SHARED_NAME);
 	search(source);
 }
 
 void bee_scope_source_look(struct bee_scope_source *source, uint64_t now_ns)
 {
-	struct bee_visit visit;
+	struct bee_connection connection;
 
 	if (!source->translator)
 		return;
-	/* Bounded, since anyone may knock. */
-	for (int left = SOMAXCONN; left && bee_door_next(&source->door, &visit); left--) {
-		if (visit.fd >= 0 && visit.knock == BEE_KNOCK_HELLO && visit.pid)
-			attach(source, visit.fd, visit.pid);
-		else if (visit.fd >= 0)
-			close(visit.fd);
-		close(visit.socket);
+	/* Bounded, since anyone may connect. */
+	for (int left = SOMAXCONN; left && bee_listener_next(&source->listener, &connection);
+	     left--) {
+		if (connection.fd >= 0 && connection.message == BEE_MESSAGE_HELLO && connection.pid)
+			attach(source, connection.fd, connection.pid);
+		else if (connection.fd >= 0)
+			close(connection.fd);
+		close(connection.socket);
 	}
 	if (now_ns - source->searched_ns >= SEARCH_EVERY_NS) {
 		source->searched_ns = now_ns;
@@ -299,7 +300,7 @@ void bee_scope_source_finish(struct bee_scope_source *source, uint64_t end_ns)
 		source->collector.writer = NULL;
 	else
 		bee_check_samplers(source->translator, end_ns);
-	bee_door_close(&source->door);
+	bee_listener_close(&source->listener);
 	bee_collector_finish(&source->collector, end_ns);
 	bee_map_free(&source->searched);
 	source->translator = NULL;

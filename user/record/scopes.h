@@ -11,7 +11,7 @@
 struct bee_scope_source {
 	struct bee_translator *translator; /* NULL until it is started */
 	struct bee_collector collector;
-	struct bee_door door;
+	struct bee_listener listener;
 	struct bee_map searched; /* by process serial: how it stood then, and how often */
 	uint64_t clock_offset_ns, searched_ns;
 	uint32_t pid_namespace;

@@ -42,10 +42,10 @@ static int begin_segment(struct bee_session *session, uint64_t time_ns, struct b
 	struct bee_writer *writer = session->translator.writer;
 	int fd;
 
-	if (session->spool) {
-		/* The spool may let go of the file that the writer still has bytes for. */
+	if (session->store) {
+		/* The store may let go of the file that the writer still has bytes for. */
 		if (bee_writer_flush(writer, time_ns, err) < 0 ||
-		    (fd = bee_spool_add(session->spool, time_ns, err)) < 0)
+		    (fd = bee_segment_store_add(session->store, time_ns, err)) < 0)
 			return -1;
 		bee_writer_redirect(writer, fd);
 	}
@@ -104,32 +104,32 @@ static int handle_records(struct bee_session *session, uint64_t until_ns, struct
 	return handle_marks(session, until_ns, err);
 }
 
-static void handle_note(struct bee_session *session, const struct bee_note *note)
+static void handle_sideband(struct bee_session *session, const struct bee_sideband_event *event)
 {
 	struct bee_tasks *tasks = &session->translator.tasks;
-	bool covers_text = bee_covered_text_add(&session->covered_text, tasks, note);
+	bool covers_text = bee_covered_text_add(&session->covered_text, tasks, event);
 
-	bee_translate_note(&session->translator, note);
+	bee_translate_sideband(&session->translator, event);
 	if (covers_text)
 		bee_covered_text_restore(&session->covered_text, tasks);
-	if (note->type == BEE_NOTE_EXIT)
-		bee_unmapping_note_exit(&session->unmapping, note->pid);
+	if (event->type == BEE_SIDEBAND_EXIT)
+		bee_unmapping_note_exit(&session->unmapping, event->pid);
 }
 
 static int handle_until(struct bee_session *session, uint64_t until_ns, struct bee_error *err)
 {
-	struct bee_notes *notes = &session->notes;
+	struct bee_sideband_events *events = &session->events;
 	size_t done = 0;
 	int result = 0;
 
 	session->translator.stacks.kernel.modules_are_checked = false;
-	while (result == 0 && done < notes->len && notes->at[done].time_ns < until_ns) {
-		result = handle_records(session, notes->at[done].time_ns, err);
-		handle_note(session, &notes->at[done++]);
+	while (result == 0 && done < events->len && events->at[done].time_ns < until_ns) {
+		result = handle_records(session, events->at[done].time_ns, err);
+		handle_sideband(session, &events->at[done++]);
 	}
-	notes->len -= done;
+	events->len -= done;
 	if (done)
-		memmove(notes->at, notes->at + done, notes->len * sizeof(*notes->at));
+		memmove(events->at, events->at + done, events->len * sizeof(*events->at));
 	if (result < 0 || handle_records(session, until_ns, err) < 0)
 		return -1;
 	for (size_t i = 0; i < session->device.nr_rings; i++)
@@ -139,7 +139,7 @@ static int handle_until(struct bee_session *session, uint64_t until_ns, struct b
 	return 0;
 }
 
-/* The time is taken first: whatever happened before it is then in the notes or the rings. */
+/* The time is taken first: whatever happened before it is then in the events or the rings. */
 static int look(struct bee_session *session, enum bee_loss why_unwatched, struct bee_error *err,
 		bool *is_settled)
 {
@@ -157,7 +157,7 @@ static int look(struct bee_session *session, enum bee_loss why_unwatched, struct
 	    (bee_device_map_rings(&session->device, err) < 0 ||
 	     bee_sideband_reopen(session->sideband, earlier.now_ns, err) < 0))
 		return -1;
-	bee_sideband_take(session->sideband, &session->notes);
+	bee_sideband_take(session->sideband, &session->events);
 	bee_scope_source_look(&session->scopes, session->status.now_ns);
 	*is_settled =
 		bee_merge_begin(&session->merge, session->device.rings, session->device.nr_rings);
@@ -331,7 +331,7 @@ static void stop_listening(struct bee_session *session)
 	bee_unmapping_free(&session->unmapping);
 	bee_retirement_free(&session->retirement);
 	bee_proxy_set_patience(PATIENCE_MS, -1);
-	bee_notes_free(&session->notes, &session->files);
+	bee_sideband_events_free(&session->events, &session->files);
 	bee_vec_free(&session->merge.heap);
 	bee_isolation_free(&session->isolation);
 	bee_device_close(&session->device);
@@ -386,7 +386,7 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 		return -1;
 	bee_scope_source_finish(&session->scopes, end_ns);
 	pass_over_the_rest(session, end_ns);
-	if (!session->spool)
+	if (!session->store)
 		bee_writer_event(translator->writer,
 				 &(struct bee_event){
 					 BEE_EVENT_END, .time_ns = end_ns,

@@ -22,11 +22,11 @@ struct bee_session {
 	struct bee_unmapping unmapping;
 	struct bee_covered_text covered_text;
 	struct bee_sideband *sideband;
-	struct bee_notes notes; /* taken from the side-band, but not yet due */
+	struct bee_sideband_events events; /* taken from the side-band, but not yet due */
 	struct bee_merge merge;
 	struct bee_translator translator;
 	struct bee_scope_source scopes;
-	struct bee_spool *spool; /* if set, each segment goes to a file of its own there */
+	struct bee_segment_store *store; /* if set, each segment goes to a file of its own there */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
 	struct bee_status status; /* the latest */
 	uint64_t hooked_ns; /* when the hooks were set */
@@ -42,7 +42,7 @@ struct bee_session {
  */
 int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,
 			uint32_t followed_pid, const char *path, struct bee_error *err);
-/* The capture starts now, in @fd or else in the spool. */
+/* The capture starts now, in @fd or else in the store. */
 int bee_session_start(struct bee_session *session, int fd, struct bee_error *err);
 /* Handles the records that no earlier one can still overtake, up to @limit_ns. */
 int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);

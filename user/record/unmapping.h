@@ -24,7 +24,7 @@ struct bee_unmapping {
 };
 
 void bee_unmapping_free(struct bee_unmapping *unmapping);
-/* After a note has told that a thread of @pid exits. */
+/* After an event has told that a thread of @pid exits. */
 void bee_unmapping_note_exit(struct bee_unmapping *unmapping, uint32_t pid);
 /* All records before @handled_ns have been handled. @now_ns is the time of this call. */
 void bee_unmapping_tend(struct bee_unmapping *unmapping, uint64_t handled_ns, uint64_t now_ns);

@@ -40,12 +40,12 @@ int bee_windows_start(struct bee_windows *windows, const struct bee_record_reque
 	*windows = (struct bee_windows){
 		.request = request,
 		.session = session,
-		.spool = { .config = config,
+		.store = { .config = config,
 			   .capture_path = bee_strdup(capture->path),
 			   .disk_bytes = disk_bytes },
 		.last_number = BEE_MAX(last_capture, request->last_number),
 	};
-	session->spool = &windows->spool;
+	session->store = &windows->store;
 	if (!config->every_ns)
 		bee_writer_limit_segments(session->translator.writer,
 					  BEE_MIN(config->keep_bytes ?: UINT64_MAX, disk_bytes) /
@@ -73,7 +73,7 @@ void bee_windows_free(struct bee_windows *windows)
 {
 	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
 		wait_for(windows, &windows->writers[i], 0);
-	bee_spool_free(&windows->spool);
+	bee_segment_store_free(&windows->store);
 }
 
 void bee_windows_kill_writers(const struct bee_windows *windows)
@@ -85,7 +85,7 @@ void bee_windows_kill_writers(const struct bee_windows *windows)
 
 static char *path_of(const struct bee_windows *windows, unsigned int number)
 {
-	const char *plain = windows->spool.capture_path;
+	const char *plain = windows->store.capture_path;
 
 	return bee_numbered_path(plain, stem_size(plain), number);
 }
@@ -128,7 +128,7 @@ static int fill_capture(struct window *window, struct bee_error *err)
 	struct bee_windows *windows = window->windows;
 	struct bee_outfile *file = &window->file;
 
-	if (bee_spool_copy(&windows->spool, file->fd, window->is_last) < 0)
+	if (bee_segment_store_copy(&windows->store, file->fd, window->is_last) < 0)
 		return bee_fail_write(err, file->path, errno);
 
 	struct bee_writer *writer = bee_writer_create(file->fd, file->path);
@@ -193,7 +193,7 @@ static void write_in_child(struct bee_windows *windows, pid_t *writer, struct be
 static void rearm(struct bee_windows *windows)
 {
 	struct bee_session *session = windows->session;
-	uint64_t keep_ns = windows->spool.config->keep_ns;
+	uint64_t keep_ns = windows->store.config->keep_ns;
 
 	session->translator.trigger.tid = 0;
 	if (++windows->nr_triggered < MAX_TRIGGERED)
@@ -235,11 +235,11 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 	pid_t *writer = find_idle_writer(windows);
 
 	if (session->handled_ns >= windows->next_flush_ns) {
-		windows->next_flush_ns += windows->spool.config->every_ns;
+		windows->next_flush_ns += windows->store.config->every_ns;
 		windows->is_requested = true;
 	}
 	if (session->translator.trigger.tid)
-		windows->spool.pinned_ns = session->translator.trigger.tripped_ns;
+		windows->store.pinned_ns = session->translator.trigger.tripped_ns;
 	if (session->translator.trigger.tid && !awaits_end_of_stall(session)) {
 		bee_say("a thread waited for a CPU longer than --trigger-latency; writing the window");
 		rearm(windows);
@@ -251,23 +251,23 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 		windows->is_put_off = true;
 	}
 	if (!windows->is_requested || !writer)
-		return bee_spool_wants_cut(&windows->spool, session->handled_ns) ?
+		return bee_segment_store_wants_cut(&windows->store, session->handled_ns) ?
 			       bee_session_cut(session, err) :
 			       0;
 	if (bee_session_cut(session, err) < 0)
 		return -1;
 	write_in_child(windows, writer, err);
 	windows->is_requested = windows->is_put_off = false;
-	windows->spool.pinned_ns = 0;
-	if (windows->spool.config->every_ns)
-		bee_spool_drop(&windows->spool);
+	windows->store.pinned_ns = 0;
+	if (windows->store.config->every_ns)
+		bee_segment_store_drop(&windows->store);
 	return 0;
 }
 
 int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, struct bee_error *err)
 {
 	struct window last = { .windows = windows,
-			       .number = windows->spool.config->every_ns ?
+			       .number = windows->store.config->every_ns ?
 						 windows->last_number + 1 :
 						 0,
 			       .is_last = true,

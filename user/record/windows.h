@@ -14,7 +14,7 @@
 struct bee_windows {
 	const struct bee_record_request *request;
 	struct bee_session *session;
-	struct bee_spool spool;
+	struct bee_segment_store store;
 	unsigned int last_number, nr_triggered;
 	uint64_t next_flush_ns; /* or UINT64_MAX */
 	bool is_requested; /* set this to have the window written */
@@ -28,7 +28,7 @@ static inline bool bee_has_windows(const struct bee_window_config *config)
 	return config->keep_ns || config->keep_bytes || config->every_ns;
 }
 
-/* Starts @session with a spool in place of a capture. Harmless to free if zeroed. */
+/* Starts @session with a segment store in place of a capture. Harmless to free if zeroed. */
 int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
 		      const struct bee_outfile *capture, struct bee_session *session,
 		      struct bee_error *err);

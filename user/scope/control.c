@@ -89,7 +89,7 @@ static bool say_hello(int socket, int memfd, uint32_t level, uint32_t heap_inter
 	} attached = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)),
 				   .cmsg_level = SOL_SOCKET,
 				   .cmsg_type = SCM_RIGHTS } };
-	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ BEE_KNOCK_HELLO }, 1 },
+	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ BEE_MESSAGE_HELLO }, 1 },
 				  .msg_iovlen = 1,
 				  .msg_control = &attached,
 				  .msg_controllen = sizeof(attached) };
@@ -162,7 +162,7 @@ static int join_writer(int file, int memfd)
 	control.writer = bee_address(name);
 	BEE_RELEASE(control.has_writer, true);
 	for (int tries = 0; tries < JOIN_TRIES; tries++) {
-		int listener = bee_door_listen(name), socket, code;
+		int listener = bee_listen(name), socket, code;
 
 		if (listener < 0 && errno != EADDRINUSE)
 			return errno;
@@ -204,14 +204,14 @@ static int start_capture(const char *pattern, int memfd)
 }
 
 /* Gives the writer's answer: 0 or an errno. Waits only while the writer works through the marks. */
-static int ask_writer(int socket, char knock)
+static int ask_writer(int socket, char message)
 {
 	struct pollfd call = { .fd = socket, .events = POLLIN };
 	int32_t code = EPIPE;
 
 	if (call.fd < 0)
 		return EPIPE;
-	if (send(call.fd, &knock, 1, MSG_NOSIGNAL) == 1)
+	if (send(call.fd, &message, 1, MSG_NOSIGNAL) == 1)
 		code = ETIMEDOUT;
 	for (uint64_t deadline_ns = 0, nr_freed = UINT64_MAX; code == ETIMEDOUT;) {
 		uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
@@ -343,7 +343,7 @@ static __attribute__((destructor(101))) void unload(void)
 	BEE_RELEASE(bee_shared->has_ended, true);
 	BEE_RELEASE(bee_shared->level, 0);
 	bee_memory_close_fd();
-	if (must_ask && (code = ask_writer(socket, BEE_KNOCK_EXIT)))
+	if (must_ask && (code = ask_writer(socket, BEE_MESSAGE_EXIT)))
 		complain(control.path, code);
 	if (is_locked)
 		pthread_mutex_unlock(&control.lock);
@@ -373,7 +373,7 @@ int bee_capture_stop(void)
 	int code;
 
 	pthread_mutex_lock(&control.lock);
-	code = control.has_writer && bee_shared ? ask_writer(call_reader(), BEE_KNOCK_STOP) :
+	code = control.has_writer && bee_shared ? ask_writer(call_reader(), BEE_MESSAGE_STOP) :
 						  EINVAL;
 	BEE_STORE(control.has_writer, false);
 	pthread_mutex_unlock(&control.lock);

@@ -38,7 +38,7 @@ struct thread {
 };
 
 struct standalone {
-	struct bee_door door;
+	struct bee_listener listener;
 	struct bee_collector collector;
 	struct bee_machine machine;
 	struct bee_map processes; /* by pid */
@@ -152,29 +152,31 @@ static void forget_ended_processes(struct standalone *standalone)
 	standalone->processes = kept;
 }
 
-static void answer_door(struct standalone *standalone)
+static void serve_connections(struct standalone *standalone)
 {
-	struct bee_visit visit;
+	struct bee_connection connection;
 
-	while (bee_door_next(&standalone->door, &visit)) {
-		bool is_ours = visit.uid == getuid() || visit.uid == geteuid();
+	while (bee_listener_next(&standalone->listener, &connection)) {
+		bool is_ours = connection.uid == getuid() || connection.uid == geteuid();
 
 		/* A server that root starts may fork workers of another user. */
-		if (visit.knock == BEE_KNOCK_HELLO && visit.fd >= 0 && visit.pid) {
+		if (connection.message == BEE_MESSAGE_HELLO && connection.fd >= 0 &&
+		    connection.pid) {
 			if (!is_ours && geteuid() != 0)
-				bee_collector_decline(visit.fd);
-			else if (!bee_collector_attach(&standalone->collector, visit.fd, visit.pid,
-						       0))
-				learn_process(standalone, visit.pid, visit.uid);
+				bee_collector_decline(connection.fd);
+			else if (!bee_collector_attach(&standalone->collector, connection.fd,
+						       connection.pid, 0))
+				learn_process(standalone, connection.pid, connection.uid);
 		}
-		if (visit.fd >= 0)
-			close(visit.fd);
-		is_ours |= visit.pid == standalone->machine.followed_pid;
-		standalone->must_stop |= is_ours && visit.knock == BEE_KNOCK_STOP;
-		if (is_ours && (visit.knock == BEE_KNOCK_STOP || visit.knock == BEE_KNOCK_EXIT))
-			bee_vec_push(&standalone->askers, visit.socket);
+		if (connection.fd >= 0)
+			close(connection.fd);
+		is_ours |= connection.pid == standalone->machine.followed_pid;
+		standalone->must_stop |= is_ours && connection.message == BEE_MESSAGE_STOP;
+		if (is_ours && (connection.message == BEE_MESSAGE_STOP ||
+				connection.message == BEE_MESSAGE_EXIT))
+			bee_vec_push(&standalone->askers, connection.socket);
 		else
-			close(visit.socket);
+			close(connection.socket);
 	}
 }
 
@@ -232,7 +234,7 @@ static uint64_t drain(struct standalone *standalone)
 	struct bee_collector *collector = &standalone->collector;
 	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC), until_ns = now_ns - MARGIN_NS;
 
-	answer_door(standalone);
+	serve_connections(standalone);
 	if (standalone->askers.len)
 		until_ns = now_ns = bee_clock_ns(CLOCK_MONOTONIC);
 	bee_collector_look(collector, now_ns);
@@ -255,7 +257,7 @@ static uint64_t drain(struct standalone *standalone)
 
 static bool is_idle(const struct standalone *standalone)
 {
-	return !standalone->collector.programs.len && !standalone->door.nr_callers &&
+	return !standalone->collector.programs.len && !standalone->listener.nr_clients &&
 	       bee_clock_ns(CLOCK_MONOTONIC) - standalone->collector.vanished_ns >= LINGER_NS;
 }
 
@@ -275,16 +277,16 @@ static uint64_t serve(struct standalone *standalone)
 			return end_ns;
 		if (is_idle(standalone)) {
 			/* Whoever comes later is refused, and starts a writer of their own. */
-			shutdown(standalone->door.listener, SHUT_RD);
-			answer_door(standalone);
+			shutdown(standalone->listener.fd, SHUT_RD);
+			serve_connections(standalone);
 			if (is_idle(standalone))
 				return end_ns;
 			continue;
 		}
 		answer_askers(standalone);
 		/* A listener that is shut always counts as ready. */
-		if (poll(&(struct pollfd){ standalone->door.listener, POLLIN }, 1,
-			 standalone->door.nr_callers ? 1 : DRAIN_EVERY_MS))
+		if (poll(&(struct pollfd){ standalone->listener.fd, POLLIN }, 1,
+			 standalone->listener.nr_clients ? 1 : DRAIN_EVERY_MS))
 			usleep(200);
 	}
 }
@@ -329,7 +331,7 @@ void bee_write_standalone(int listener, int file, const struct bee_machine *mach
 	static const struct bee_collector_host host = {
 		.hold_thread = hold_thread, release_thread, list_thread, NULL, new_file_serial
 	};
-	struct standalone standalone = { .door.listener = listener,
+	struct standalone standalone = { .listener.fd = listener,
 					 .machine = *machine,
 					 .file = file };
 	struct bee_writer *writer;
@@ -352,7 +354,7 @@ void bee_write_standalone(int listener, int file, const struct bee_machine *mach
 	flush(&standalone, end_ns);
 	if (close(file) < 0 && !standalone.failure)
 		standalone.failure = errno;
-	bee_door_close(&standalone.door);
+	bee_listener_close(&standalone.listener);
 	answer_askers(&standalone);
 	_exit(EXIT_SUCCESS);
 }

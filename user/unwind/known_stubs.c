@@ -3,7 +3,7 @@
 
 #include "unwind/follow.h"
 
-struct landmark {
+struct stub {
 	uint16_t machine;
 	const char *bytes;
 	uint8_t size;
@@ -15,7 +15,7 @@ struct landmark {
 #define BYTES(text) text, sizeof(text) - 1
 
 /* Each loads the number of sigreturn or rt_sigreturn, and makes the system call. */
-static const struct landmark signal_returns[] = {
+static const struct stub signal_returns[] = {
 	{ EM_X86_64, BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 0, 9, 40 },
 	{ EM_X86_64, BYTES("\xb8\x0f\0\0\0\x0f\x05"), 0, 7, 40 },
 	{ EM_386, BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 0, 0, 20 },
@@ -30,7 +30,7 @@ static const struct landmark signal_returns[] = {
 };
 
 /* Each passes what the thread's function returned to the exit system call. */
-static const struct landmark thread_exits[] = {
+static const struct stub thread_exits[] = {
 	{ EM_X86_64, BYTES("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") },
 	{ EM_386, BYTES("\x89\xc3\x31\xc0\x40\xcd\x80") },
 	{ EM_AARCH64, BYTES("\xa8\x0b\x80\xd2\x01\0\0\xd4") },
@@ -40,7 +40,7 @@ static const struct landmark thread_exits[] = {
 };
 
 /* Where a fibre's function would return to: glibc's makecontext(), then Boost's make_fcontext(). */
-static const struct landmark fibre_exits[] = {
+static const struct stub fibre_exits[] = {
 	{ EM_X86_64, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 0, 12 },
 	{ EM_X86_64, BYTES("\x48\x89\xdc\x5f\x48\x85\xff"), 0, 9 },
 	{ EM_386, BYTES("\x8d\x24\x9c\x83\x3c\x24\0"), 0, 9 },
@@ -52,7 +52,7 @@ static const struct landmark fibre_exits[] = {
 };
 
 /* Each has the system call and the test of its result, which sets it apart from fork's. */
-static const struct landmark clone_calls[] = {
+static const struct stub clone_calls[] = {
 	{ EM_X86_64, BYTES("\x38\0\0\0\x0f\x05\x48\x85\xc0\x7c"), 6, 11 },
 	{ EM_X86_64, BYTES("\xb3\x01\0\0\x0f\x05\x48\x85\xc0\x7c"), 6, 11 },
 	{ EM_X86_64, BYTES("\x48\x89\x0e\x0f\x05\x85\xc0\x75"), 5, 7 },
@@ -64,26 +64,26 @@ static const struct landmark clone_calls[] = {
 	{ EM_ARM, BYTES("\x78\x70\xa0\xe3\0\0\0\xef\0\0\x50\xe3"), 8, 12 },
 };
 
-static bool matches(const struct landmark *mark, const char *bytes)
+static bool matches(const struct stub *stub, const char *bytes)
 {
-	for (size_t i = 0; i < mark->size; i++)
-		if ((bytes[i] ^ mark->bytes[i]) & (mark->mask ? mark->mask[i] : ~0))
+	for (size_t i = 0; i < stub->size; i++)
+		if ((bytes[i] ^ stub->bytes[i]) & (stub->mask ? stub->mask[i] : ~0))
 			return false;
 	return true;
 }
 
-static const struct landmark *find(const struct landmark *list, size_t count, uint16_t machine,
-				   struct bee_code_reader *code, struct bee_site site)
+static const struct stub *find(const struct stub *list, size_t count, uint16_t machine,
+			       struct bee_code_reader *code, struct bee_site site)
 {
-	for (const struct landmark *mark = list; mark < list + count; mark++) {
-		for (unsigned int back = mark->first;
-		     mark->machine == machine && back <= (site.is_caller ? 0 : mark->last);
+	for (const struct stub *stub = list; stub < list + count; stub++) {
+		for (unsigned int back = stub->first;
+		     stub->machine == machine && back <= (site.is_caller ? 0 : stub->last);
 		     back++) {
 			struct bee_cursor cur = bee_code_view(code, site.offset - back);
-			const void *bytes = bee_take_bytes(&cur, mark->size);
+			const void *bytes = bee_take_bytes(&cur, stub->size);
 
-			if (bytes && matches(mark, bytes))
-				return mark;
+			if (bytes && matches(stub, bytes))
+				return stub;
 		}
 	}
 	return NULL;
@@ -141,18 +141,18 @@ static bool rule_from_plt(const struct bee_arch *arch, struct bee_code_reader *c
 	return true;
 }
 
-bool bee_rule_from_landmark(const struct bee_arch *arch, struct bee_code_reader *code,
-			    struct bee_site site, struct bee_rule_draft *out)
+bool bee_rule_from_known_stub(const struct bee_arch *arch, struct bee_code_reader *code,
+			      struct bee_site site, struct bee_rule_draft *out)
 {
-	const struct landmark *mark = FIND(signal_returns, arch->machine, code, site);
+	const struct stub *stub = FIND(signal_returns, arch->machine, code, site);
 
-	if (!mark) {
+	if (!stub) {
 		if (!site.is_caller || !FIND(thread_exits, arch->machine, code, site))
 			return rule_from_plt(arch, code, site, out);
 		out->rule.kind = BEE_RULE_ROOT;
 		return true;
 	}
-	bee_draft_begin(out, BEE_RULE_SIGNAL, arch->pc, arch->sp, mark->context_offset);
+	bee_draft_begin(out, BEE_RULE_SIGNAL, arch->pc, arch->sp, stub->context_offset);
 	for (uint8_t reg = 0; reg < arch->nr_regs; reg++)
 		bee_draft_saved(out, reg, (int32_t)(context_slot(arch, reg) * arch->word_bytes));
 	return true;

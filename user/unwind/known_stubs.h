@@ -7,8 +7,8 @@
 #include "unwind/code.h"
 
 /* For a signal handler's way back, a thread's first frame, or a PLT. @out starts zeroed. */
-bool bee_rule_from_landmark(const struct bee_arch *arch, struct bee_code_reader *code,
-			    struct bee_site site, struct bee_rule_draft *out);
+bool bee_rule_from_known_stub(const struct bee_arch *arch, struct bee_code_reader *code,
+			      struct bee_site site, struct bee_rule_draft *out);
 /* Whether @site is the code that a library runs when a fibre's function has returned. */
 bool bee_is_fibre_exit(const struct bee_arch *arch, struct bee_code_reader *code,
 		       struct bee_site site);

@@ -109,15 +109,15 @@ static bool use_table(struct query *query, struct bee_fde_table *table)
 	return true;
 }
 
-static bool by_landmark(struct query *query)
+static bool by_known_stub(struct query *query)
 {
-	return bee_rule_from_landmark(query->arch, &query->code, query->site, query->out);
+	return bee_rule_from_known_stub(query->arch, &query->code, query->site, query->out);
 }
 
 static bool by_eh_frame(struct query *query)
 {
 	/* Where arm64's vDSO has CFI for its signal trampoline, that skips the interrupted frame. */
-	return (query->arch->machine == EM_AARCH64 && by_landmark(query)) ||
+	return (query->arch->machine == EM_AARCH64 && by_known_stub(query)) ||
 	       use_table(query, query->methods->eh_frame);
 }
 
@@ -268,8 +268,8 @@ static uint16_t describe_call(struct query *query)
 }
 
 static bool (*const methods_by_trust[])(struct query *query) = {
-	by_fibre_entry,	  by_eh_frame, by_landmark, by_go_table, by_entry_point,   by_debug_frame,
-	by_exidx_at_call, by_epilogue, by_exidx,    by_prologue, by_frame_pointer,
+	by_fibre_entry,	  by_eh_frame, by_known_stub, by_go_table, by_entry_point,   by_debug_frame,
+	by_exidx_at_call, by_epilogue, by_exidx,      by_prologue, by_frame_pointer,
 };
 
 size_t bee_methods_pointer_paths(struct bee_methods *methods, uint64_t offset,

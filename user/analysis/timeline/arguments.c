@@ -40,7 +40,7 @@ static const char *program_of(const struct bee_timeline *timeline, uint32_t proc
 static bool is_chosen(struct bee_timeline *timeline, uint32_t process)
 {
 	bee_vec_for_each(rule, &timeline->filter->rules)
-		if (rule->kind == BEE_RULE_PID && !rule->excludes &&
+		if (rule->kind == BEE_BY_PID && !rule->excludes &&
 		    bee_descends_from(timeline, process, rule->number))
 			return true;
 	return false;

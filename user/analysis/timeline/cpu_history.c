@@ -3,32 +3,33 @@
 
 #include "base/map.h"
 
-void bee_holders_add(struct bee_holders *holders, uint32_t cpu, uint32_t thread, uint64_t time_ns)
+void bee_cpu_history_add(struct bee_cpu_history *history, uint32_t cpu, uint32_t thread,
+			 uint64_t time_ns)
 {
-	struct bee_slice_history *history = bee_vec_slot(&holders->cpus, cpu);
-	size_t index = history->count++ % BEE_REMEMBERED_SLICES;
+	struct bee_slice_history *kept = bee_vec_slot(&history->cpus, cpu);
+	size_t index = kept->count++ % BEE_REMEMBERED_SLICES;
 
-	if (!history->slices)
-		history->slices = bee_alloc(BEE_REMEMBERED_SLICES, sizeof(*history->slices));
-	history->slices[index].start_ns = time_ns;
-	history->slices[index].thread = thread;
+	if (!kept->slices)
+		kept->slices = bee_alloc(BEE_REMEMBERED_SLICES, sizeof(*kept->slices));
+	kept->slices[index].start_ns = time_ns;
+	kept->slices[index].thread = thread;
 }
 
-struct bee_holder bee_holders_find(const struct bee_holders *holders, uint32_t cpu,
-				   uint64_t start_ns, uint64_t end_ns)
+struct bee_holder bee_cpu_history_find(const struct bee_cpu_history *history, uint32_t cpu,
+				       uint64_t start_ns, uint64_t end_ns)
 {
 	struct bee_holder longest = { 0 };
-	const struct bee_slice_history *history;
+	const struct bee_slice_history *kept;
 	struct bee_map totals = { 0 };
 
-	if (cpu >= holders->cpus.len)
+	if (cpu >= history->cpus.len)
 		return longest;
-	history = &holders->cpus.at[cpu];
+	kept = &history->cpus.at[cpu];
 	for (uint64_t age = 1;
-	     age <= BEE_MIN(history->count, BEE_REMEMBERED_SLICES) && end_ns > start_ns; age++) {
-		size_t index = (history->count - age) % BEE_REMEMBERED_SLICES;
-		uint64_t from_ns = BEE_MAX(history->slices[index].start_ns, start_ns);
-		struct bee_holder holder = { history->slices[index].thread };
+	     age <= BEE_MIN(kept->count, BEE_REMEMBERED_SLICES) && end_ns > start_ns; age++) {
+		size_t index = (kept->count - age) % BEE_REMEMBERED_SLICES;
+		uint64_t from_ns = BEE_MAX(kept->slices[index].start_ns, start_ns);
+		struct bee_holder holder = { kept->slices[index].thread };
 
 		if (from_ns >= end_ns)
 			continue;
@@ -42,9 +43,9 @@ struct bee_holder bee_holders_find(const struct bee_holders *holders, uint32_t c
 	return longest;
 }
 
-void bee_holders_free(struct bee_holders *holders)
+void bee_cpu_history_free(struct bee_cpu_history *history)
 {
-	bee_vec_for_each(history, &holders->cpus)
-		free(history->slices);
-	bee_vec_free(&holders->cpus);
+	bee_vec_for_each(kept, &history->cpus)
+		free(kept->slices);
+	bee_vec_free(&history->cpus);
 }

@@ -15,7 +15,7 @@ struct bee_slice_history {
 	uint64_t count;
 };
 
-struct bee_holders {
+struct bee_cpu_history {
 	BEE_VEC(struct bee_slice_history) cpus;
 };
 
@@ -24,10 +24,11 @@ struct bee_holder {
 	uint64_t held_ns; /* 0 if nothing is known */
 };
 
-void bee_holders_add(struct bee_holders *holders, uint32_t cpu, uint32_t thread, uint64_t time_ns);
+void bee_cpu_history_add(struct bee_cpu_history *history, uint32_t cpu, uint32_t thread,
+			 uint64_t time_ns);
 /* Who held @cpu the longest between the two times. */
-struct bee_holder bee_holders_find(const struct bee_holders *holders, uint32_t cpu,
-				   uint64_t start_ns, uint64_t end_ns);
-void bee_holders_free(struct bee_holders *holders);
+struct bee_holder bee_cpu_history_find(const struct bee_cpu_history *history, uint32_t cpu,
+				       uint64_t start_ns, uint64_t end_ns);
+void bee_cpu_history_free(struct bee_cpu_history *history);
 
 #endif

@@ -10,19 +10,19 @@
 
 static uint32_t parent_of(struct bee_timeline *timeline, uint32_t process)
 {
-	uint32_t *parent = bee_vec_slot(&timeline->sieve.parents, process);
+	uint32_t *parent = bee_vec_slot(&timeline->filter_cache.parents, process);
 
 	if (!*parent)
 		*parent =
-			(uint32_t)bee_map_get(&timeline->sieve.process_by_pid,
+			(uint32_t)bee_map_get(&timeline->filter_cache.process_by_pid,
 					      timeline->capture->processes.at[process].parent_pid);
 	return *parent;
 }
 
-void bee_sieve_add_process(struct bee_timeline *timeline, uint32_t process)
+void bee_filter_cache_add_process(struct bee_timeline *timeline, uint32_t process)
 {
-	bee_map_put(&timeline->sieve.process_by_pid, timeline->capture->processes.at[process].pid,
-		    process);
+	bee_map_put(&timeline->filter_cache.process_by_pid,
+		    timeline->capture->processes.at[process].pid, process);
 	parent_of(timeline, process);
 }
 
@@ -44,11 +44,11 @@ static bool meets(struct bee_timeline *timeline, uint32_t thread,
 	const struct bee_thread_info *info = &timeline->capture->threads.at[thread];
 
 	switch (rule->kind) {
-	case BEE_RULE_PID:
+	case BEE_BY_PID:
 		return bee_descends_from(timeline, info->process, rule->number);
-	case BEE_RULE_TID:
+	case BEE_BY_TID:
 		return info->tid == rule->number;
-	case BEE_RULE_PROCESS_NAME:
+	case BEE_BY_PROCESS_NAME:
 		return thread &&
 		       !fnmatch(rule->glob, bee_timeline_process_name(timeline, info->process), 0);
 	default:
@@ -78,19 +78,19 @@ static bool judge(struct bee_timeline *timeline, uint32_t thread)
 	return met == wanted;
 }
 
-bool bee_sieve_passes(struct bee_timeline *timeline, uint32_t thread)
+bool bee_filter_cache_passes(struct bee_timeline *timeline, uint32_t thread)
 {
-	struct bee_thread_verdict *verdict = bee_vec_slot(&timeline->sieve.verdicts, thread);
+	struct bee_thread_verdict *verdict = bee_vec_slot(&timeline->filter_cache.verdicts, thread);
 
-	if (verdict->generation != timeline->sieve.generation + 1)
-		*verdict = (struct bee_thread_verdict){ timeline->sieve.generation + 1,
+	if (verdict->generation != timeline->filter_cache.generation + 1)
+		*verdict = (struct bee_thread_verdict){ timeline->filter_cache.generation + 1,
 							judge(timeline, thread) };
 	return verdict->is_shown;
 }
 
-void bee_sieve_free(struct bee_sieve *sieve)
+void bee_filter_cache_free(struct bee_filter_cache *cache)
 {
-	bee_vec_free(&sieve->verdicts);
-	bee_map_free(&sieve->process_by_pid);
-	bee_vec_free(&sieve->parents);
+	bee_vec_free(&cache->verdicts);
+	bee_map_free(&cache->process_by_pid);
+	bee_vec_free(&cache->parents);
 }

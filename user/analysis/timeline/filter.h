@@ -6,15 +6,15 @@
 #include "base/map.h"
 #include "base/vec.h"
 
-enum bee_rule_kind {
-	BEE_RULE_PID, /* a process and its descendants */
-	BEE_RULE_TID,
-	BEE_RULE_PROCESS_NAME,
-	BEE_RULE_THREAD_NAME,
+enum bee_thread_rule_kind {
+	BEE_BY_PID, /* a process and its descendants */
+	BEE_BY_TID,
+	BEE_BY_PROCESS_NAME,
+	BEE_BY_THREAD_NAME,
 };
 
 struct bee_thread_rule {
-	enum bee_rule_kind kind;
+	enum bee_thread_rule_kind kind;
 	bool excludes;
 	uint32_t number;
 	const char *glob;
@@ -43,7 +43,7 @@ struct bee_thread_verdict {
 };
 
 /* What a pass over a timeline has found out about the threads. A zeroed one knows nothing. */
-struct bee_sieve {
+struct bee_filter_cache {
 	uint32_t generation; /* counts the events that can change a verdict */
 	BEE_VEC(struct bee_thread_verdict) verdicts;
 	struct bee_map process_by_pid;
@@ -52,10 +52,10 @@ struct bee_sieve {
 
 struct bee_timeline;
 
-void bee_sieve_add_process(struct bee_timeline *timeline, uint32_t process);
+void bee_filter_cache_add_process(struct bee_timeline *timeline, uint32_t process);
 /* Whether it is the process @pid, or a descendant. Only for a filter that has rules. */
 bool bee_descends_from(struct bee_timeline *timeline, uint32_t process, uint32_t pid);
-bool bee_sieve_passes(struct bee_timeline *timeline, uint32_t thread);
-void bee_sieve_free(struct bee_sieve *sieve);
+bool bee_filter_cache_passes(struct bee_timeline *timeline, uint32_t thread);
+void bee_filter_cache_free(struct bee_filter_cache *cache);
 
 #endif

@@ -8,14 +8,14 @@
 struct bee_event_list;
 
 /* A zeroed one is empty. */
-struct bee_scope_prelude {
+struct bee_initial_scopes {
 	BEE_VEC(BEE_VEC(struct bee_mark)) open; /* by thread */
 	struct bee_heap heap;
 };
 
-void bee_scope_prelude_add(struct bee_scope_prelude *prelude, const struct bee_capture *capture,
-			   const struct bee_event *event);
+void bee_initial_scopes_add(struct bee_initial_scopes *state, const struct bee_capture *capture,
+			    const struct bee_event *event);
 /* Appends the events, with no time, and frees the memory. */
-void bee_scope_prelude_finish(struct bee_scope_prelude *prelude, struct bee_event_list *out);
+void bee_initial_scopes_finish(struct bee_initial_scopes *state, struct bee_event_list *out);
 
 #endif

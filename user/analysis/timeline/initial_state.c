@@ -3,61 +3,61 @@
 
 #include "analysis/timeline/gaps.h"
 
-static void keep_latest(struct bee_prelude *prelude, const struct bee_event *event, uint32_t kind,
-			uint32_t cpu)
+static void keep_latest(struct bee_initial_state *state, const struct bee_event *event,
+			uint32_t kind, uint32_t cpu)
 {
 	uint64_t key = bee_pair(event->type << 8 | kind, cpu);
-	size_t number = (size_t)bee_map_get(&prelude->setting_numbers, key);
+	size_t number = (size_t)bee_map_get(&state->setting_numbers, key);
 
 	if (!number) {
-		number = prelude->settings.len + 1;
-		bee_map_put(&prelude->setting_numbers, key, number);
+		number = state->settings.len + 1;
+		bee_map_put(&state->setting_numbers, key, number);
 	}
-	*bee_vec_slot(&prelude->settings, number - 1) = *event;
+	*bee_vec_slot(&state->settings, number - 1) = *event;
 }
 
-void bee_prelude_add(struct bee_prelude *prelude, const struct bee_event *event)
+void bee_initial_state_add(struct bee_initial_state *state, const struct bee_event *event)
 {
-	bee_states_add(&prelude->states, event);
-	bee_scope_prelude_add(&prelude->marks, prelude->capture, event);
+	bee_states_add(&state->states, event);
+	bee_initial_scopes_add(&state->marks, state->capture, event);
 	switch (event->type) {
 	case BEE_EVENT_THREAD:
-		*bee_vec_slot(&prelude->is_alive, event->thread_def.id) = true;
+		*bee_vec_slot(&state->is_alive, event->thread_def.id) = true;
 		break;
 	case BEE_EVENT_EXIT:
-		*bee_vec_slot(&prelude->is_alive, event->thread) = false;
+		*bee_vec_slot(&state->is_alive, event->thread) = false;
 		break;
 	case BEE_EVENT_CPU:
-		keep_latest(prelude, event, 0, event->cpu);
+		keep_latest(state, event, 0, event->cpu);
 		break;
 	case BEE_EVENT_IDLE:
 	case BEE_EVENT_FREQUENCY:
-		keep_latest(prelude, event, 0, event->power.target_cpu);
+		keep_latest(state, event, 0, event->power.target_cpu);
 		break;
 	case BEE_EVENT_LOST:
-		keep_latest(prelude, event, event->lost.kind, event->cpu);
+		keep_latest(state, event, event->lost.kind, event->cpu);
 		break;
 	default:
 		break;
 	}
 }
 
-static bool is_present(struct bee_prelude *prelude, uint32_t thread)
+static bool is_present(struct bee_initial_state *state, uint32_t thread)
 {
-	const struct bee_thread_status *status = bee_vec_slot(&prelude->states.threads, thread);
+	const struct bee_thread_status *status = bee_vec_slot(&state->states.threads, thread);
 
-	return status->was_seen ? status->now.activity != BEE_ABSENT : prelude->is_alive.at[thread];
+	return status->was_seen ? status->now.activity != BEE_ABSENT : state->is_alive.at[thread];
 }
 
-static void list_tasks(struct bee_prelude *prelude, struct bee_event_list *out)
+static void list_tasks(struct bee_initial_state *state, struct bee_event_list *out)
 {
-	const struct bee_capture *capture = prelude->capture;
+	const struct bee_capture *capture = state->capture;
 	BEE_VEC(bool) is_listed = { 0 };
 
-	for (uint32_t thread = 1; thread < prelude->is_alive.len; thread++) {
+	for (uint32_t thread = 1; thread < state->is_alive.len; thread++) {
 		struct bee_thread_info info = capture->threads.at[thread];
 
-		if (!is_present(prelude, thread))
+		if (!is_present(state, thread))
 			continue;
 		if (info.process && !*bee_vec_slot(&is_listed, info.process))
 			bee_vec_push(out, (struct bee_event){
@@ -111,20 +111,21 @@ static void list_states(const struct bee_states *states, uint64_t time_ns,
 			list_span(&stack->at[depth], out);
 }
 
-void bee_prelude_finish(struct bee_prelude *prelude, uint64_t time_ns, struct bee_event_list *out)
+void bee_initial_state_finish(struct bee_initial_state *state, uint64_t time_ns,
+			      struct bee_event_list *out)
 {
-	list_tasks(prelude, out);
-	bee_vec_for_each(setting, &prelude->settings) {
+	list_tasks(state, out);
+	bee_vec_for_each(setting, &state->settings) {
 		setting->thread = 0;
 		if (setting->type != BEE_EVENT_LOST || bee_loss_opens_gap(setting))
 			bee_vec_push(out, *setting);
 	}
-	list_states(&prelude->states, time_ns, out);
-	bee_scope_prelude_finish(&prelude->marks, out);
+	list_states(&state->states, time_ns, out);
+	bee_initial_scopes_finish(&state->marks, out);
 	bee_vec_for_each(event, out)
 		event->time_ns = time_ns;
-	bee_states_finish(&prelude->states, time_ns);
-	bee_vec_free(&prelude->is_alive);
-	bee_vec_free(&prelude->settings);
-	bee_map_free(&prelude->setting_numbers);
+	bee_states_finish(&state->states, time_ns);
+	bee_vec_free(&state->is_alive);
+	bee_vec_free(&state->settings);
+	bee_map_free(&state->setting_numbers);
 }

@@ -14,17 +14,18 @@ struct bee_event_list {
 };
 
 /* Set the capture and the start of the states, and zero the rest. */
-struct bee_prelude {
+struct bee_initial_state {
 	const struct bee_capture *capture;
 	struct bee_states states;
 	BEE_VEC(bool) is_alive; /* by thread */
 	struct bee_event_list settings; /* the latest word on each CPU's node, power and losses */
 	struct bee_map setting_numbers;
-	struct bee_scope_prelude marks;
+	struct bee_initial_scopes marks;
 };
 
-void bee_prelude_add(struct bee_prelude *prelude, const struct bee_event *event);
-/* Appends the opening events, all at @time_ns, and frees the prelude's memory. */
-void bee_prelude_finish(struct bee_prelude *prelude, uint64_t time_ns, struct bee_event_list *out);
+void bee_initial_state_add(struct bee_initial_state *state, const struct bee_event *event);
+/* Appends the opening events, all at @time_ns, and frees the state's memory. */
+void bee_initial_state_finish(struct bee_initial_state *state, uint64_t time_ns,
+			      struct bee_event_list *out);
 
 #endif

@@ -47,7 +47,7 @@ static void forget_pass(struct bee_timeline *timeline)
 {
 	bee_vec_free(&timeline->process_names);
 	bee_vec_free(&timeline->opening);
-	bee_sieve_free(&timeline->sieve);
+	bee_filter_cache_free(&timeline->filter_cache);
 	timeline->nr_opened = 0;
 	timeline->is_over = timeline->is_in_damage = false;
 	timeline->after_damage = timeline->after_opening = NULL;
@@ -125,7 +125,7 @@ static void note_thread(struct bee_timeline *timeline, uint32_t thread)
 
 	if (info->tid == bee_timeline_process_of(timeline, thread)->pid)
 		*bee_vec_slot(&timeline->process_names, info->process) = info->name;
-	timeline->sieve.generation++;
+	timeline->filter_cache.generation++;
 }
 
 static const struct bee_event *read_event(struct bee_timeline *timeline)
@@ -146,19 +146,19 @@ static const struct bee_event *read_event(struct bee_timeline *timeline)
 	if (event->type == BEE_EVENT_THREAD)
 		note_thread(timeline, event->thread_def.id);
 	else if (event->type == BEE_EVENT_PROCESS && timeline->hides_threads)
-		bee_sieve_add_process(timeline, event->process.id);
+		bee_filter_cache_add_process(timeline, event->process.id);
 	return is_damage(event) ? open_damage(timeline, event->time_ns) : event;
 }
 
 static void skip_to_start(struct bee_timeline *timeline)
 {
-	struct bee_prelude prelude = { timeline->capture,
-				       .states.start_ns = timeline->capture->start_ns };
+	struct bee_initial_state state = { timeline->capture,
+					   .states.start_ns = timeline->capture->start_ns };
 	const struct bee_event *event;
 
 	while ((event = read_event(timeline)) && event->time_ns < timeline->start_ns)
-		bee_prelude_add(&prelude, event);
-	bee_prelude_finish(&prelude, timeline->start_ns, &timeline->opening);
+		bee_initial_state_add(&state, event);
+	bee_initial_state_finish(&state, timeline->start_ns, &timeline->opening);
 	timeline->after_opening = event;
 }
 
@@ -189,8 +189,8 @@ const struct bee_event *bee_timeline_next(struct bee_timeline *timeline)
 /* Filters are about idle time, not about a switch to it or an interrupt during it. */
 static bool shows_either(struct bee_timeline *timeline, uint32_t one, uint32_t other)
 {
-	return !timeline->hides_threads || (one && bee_sieve_passes(timeline, one)) ||
-	       (other && bee_sieve_passes(timeline, other));
+	return !timeline->hides_threads || (one && bee_filter_cache_passes(timeline, one)) ||
+	       (other && bee_filter_cache_passes(timeline, other));
 }
 
 bool bee_timeline_shows_event(struct bee_timeline *timeline, const struct bee_event *event)

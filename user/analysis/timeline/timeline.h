@@ -28,7 +28,7 @@ struct bee_timeline {
 	struct bee_event_list opening;
 	size_t nr_opened;
 	BEE_VEC(uint32_t) process_names; /* texts, by process */
-	struct bee_sieve sieve;
+	struct bee_filter_cache filter_cache;
 };
 
 /* @capture and @filter must outlive the timeline. The namer is the timeline's own. */
@@ -57,7 +57,7 @@ const struct bee_event *bee_timeline_next(struct bee_timeline *timeline);
 /* By the names that it has now. Thread 0 is idle. */
 static inline bool bee_timeline_shows_thread(struct bee_timeline *timeline, uint32_t thread)
 {
-	return !timeline->hides_threads || bee_sieve_passes(timeline, thread);
+	return !timeline->hides_threads || bee_filter_cache_passes(timeline, thread);
 }
 
 static inline bool bee_timeline_shows_cpu(const struct bee_timeline *timeline, uint32_t cpu)

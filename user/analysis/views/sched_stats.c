@@ -9,7 +9,7 @@ struct measuring {
 	struct bee_timeline *timeline;
 	struct bee_sched_stats *stats;
 	struct bee_states states;
-	struct bee_holders holders;
+	struct bee_cpu_history cpu_history;
 	BEE_VEC(uint32_t) last_queues; /* by thread: the CPU of its latest wait for one */
 	bool awaits_trigger; /* the wait that tripped it is its thread's next to end */
 };
@@ -27,8 +27,8 @@ static void add_to_tally(struct bee_tallies *tallies, struct bee_tally part)
 
 static void find_holder(struct measuring *m, struct bee_stall *stall)
 {
-	stall->holder = bee_holders_find(&m->holders, stall->cpu, stall->start_ns,
-					 stall->start_ns + stall->waited_ns);
+	stall->holder = bee_cpu_history_find(&m->cpu_history, stall->cpu, stall->start_ns,
+					     stall->start_ns + stall->waited_ns);
 	stall->holder_name = bee_timeline_thread_name(m->timeline, stall->holder.thread);
 }
 
@@ -162,7 +162,7 @@ static void add_switch(struct measuring *m, const struct bee_event *event)
 	struct bee_thread_stats *thread = stats_of(m, event->thread, event->cpu);
 
 	count_cpu_time(m, event->cpu, event->time_ns);
-	bee_holders_add(&m->holders, event->cpu, event->sched_switch.next, event->time_ns);
+	bee_cpu_history_add(&m->cpu_history, event->cpu, event->sched_switch.next, event->time_ns);
 	m->stats->cpus.at[event->cpu].switches++;
 	thread->switches++;
 	thread->preemptions += event->sched_switch.state == BEE_THREAD_PREEMPTED ||
@@ -193,7 +193,7 @@ static void add_event(struct measuring *m, const struct bee_event *event)
 		break;
 	case BEE_EVENT_RUNNING:
 		count_cpu_time(m, event->cpu, event->time_ns);
-		bee_holders_add(&m->holders, event->cpu, event->thread, event->time_ns);
+		bee_cpu_history_add(&m->cpu_history, event->cpu, event->thread, event->time_ns);
 		break;
 	case BEE_EVENT_LOST:
 		count_all_cpu_time(m, event->time_ns);
@@ -232,7 +232,7 @@ void bee_sched_stats_measure(struct bee_timeline *timeline, struct bee_sched_sta
 	}
 	count_all_cpu_time(&m, timeline->end_ns);
 	bee_states_finish(&m.states, timeline->end_ns);
-	bee_holders_free(&m.holders);
+	bee_cpu_history_free(&m.cpu_history);
 	bee_vec_free(&m.last_queues);
 }
 

@@ -8,16 +8,16 @@ static uint32_t list_process(struct bee_writer *writer, struct bee_process *proc
 	struct bee_process_info info = { process->serial, process->pid, details->parent_pid,
 					 details->uid, details->flags };
 
-	if (process->listing.segment == bee_writer_segment(writer))
-		return process->listing.id;
+	if (process->capture_id.segment == bee_writer_segment(writer))
+		return process->capture_id.id;
 	info.command_line =
 		bee_writer_bytes(writer, details->command_line.at, details->command_line.len);
 	info.executable = bee_writer_text(writer, details->executable);
 	info.directory = bee_writer_text(writer, details->directory);
 	info.cgroup = bee_writer_text(writer, details->cgroup);
 	memcpy(info.namespaces, details->namespaces, sizeof(info.namespaces));
-	process->listing.segment = bee_writer_segment(writer);
-	return process->listing.id = bee_writer_process(writer, time_ns, &info);
+	process->capture_id.segment = bee_writer_segment(writer);
+	return process->capture_id.id = bee_writer_process(writer, time_ns, &info);
 }
 
 uint32_t bee_list_thread(struct bee_writer *writer, struct bee_thread *thread, uint64_t time_ns)
@@ -27,9 +27,9 @@ uint32_t bee_list_thread(struct bee_writer *writer, struct bee_thread *thread, u
 					list_process(writer, thread->process, time_ns),
 					.priority = seen->priority };
 
-	if (thread->listing.segment == bee_writer_segment(writer))
-		return thread->listing.id;
+	if (thread->capture_id.segment == bee_writer_segment(writer))
+		return thread->capture_id.id;
 	info.name = bee_writer_bytes(writer, seen->name, strnlen(seen->name, sizeof(seen->name)));
-	thread->listing.segment = bee_writer_segment(writer);
-	return thread->listing.id = bee_writer_thread(writer, time_ns, &info);
+	thread->capture_id.segment = bee_writer_segment(writer);
+	return thread->capture_id.id = bee_writer_thread(writer, time_ns, &info);
 }

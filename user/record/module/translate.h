@@ -11,8 +11,8 @@ static inline uint32_t bee_thread_id(struct bee_translator *translator, struct b
 {
 	if (!thread)
 		return 0;
-	return BEE_LIKELY(thread->listing.segment == translator->segment) ?
-		       thread->listing.id :
+	return BEE_LIKELY(thread->capture_id.segment == translator->segment) ?
+		       thread->capture_id.id :
 		       bee_list_thread(translator->writer, thread, time_ns);
 }
 

@@ -63,7 +63,7 @@ bool bee_translate_exec(struct bee_translator *translator, uint32_t cpu,
 	if (former && former != thread)
 		former->may_be_gone = true;
 	bee_details_set_arguments(&thread->process->details, arguments, header->number);
-	thread->process->listing.segment = 0;
+	thread->process->capture_id.segment = 0;
 	write_event(translator, BEE_EVENT_EXEC, cpu, thread, header->time_ns);
 	return true;
 }

@@ -105,22 +105,24 @@ static void check_for_stray(struct bee_translator *translator, uint32_t cpu,
 	bee_translate_unwatched(translator, BEE_LOSS_ISOLATED, time_ns);
 	/* The side-band has missed its new mappings. */
 	if (record->header.type == BEE_RECORD_EXEC)
-		bee_note_apply(&(struct bee_note){ .type = BEE_NOTE_LOSS }, &translator->tasks);
+		bee_sideband_event_apply(&(struct bee_sideband_event){ .type = BEE_SIDEBAND_LOSS },
+					 &translator->tasks);
 }
 
-void bee_translate_note(struct bee_translator *translator, const struct bee_note *note)
+void bee_translate_sideband(struct bee_translator *translator,
+			    const struct bee_sideband_event *event)
 {
-	bee_check_sampler_before(translator, note);
+	bee_check_sampler_before(translator, event);
 
-	struct bee_thread *changed = bee_note_apply(note, &translator->tasks);
+	struct bee_thread *changed = bee_sideband_event_apply(event, &translator->tasks);
 
-	if (note->type == BEE_NOTE_FORK && note->pid == note->tid)
-		bee_disown_jit(translator->tasks.files, &changed->process->space, note->pid);
+	if (event->type == BEE_SIDEBAND_FORK && event->pid == event->tid)
+		bee_disown_jit(translator->tasks.files, &changed->process->space, event->pid);
 	if (changed)
-		bee_list_thread(translator->writer, changed, note->time_ns);
-	if (note->type == BEE_NOTE_LOSS && note->loss.count)
-		write_loss(translator, note->loss.cpu, note->time_ns, BEE_LOSS_MAPPINGS,
-			   note->loss.count, 0);
+		bee_list_thread(translator->writer, changed, event->time_ns);
+	if (event->type == BEE_SIDEBAND_LOSS && event->loss.count)
+		write_loss(translator, event->loss.cpu, event->time_ns, BEE_LOSS_MAPPINGS,
+			   event->loss.count, 0);
 }
 
 static bool translate_request(struct bee_translator *translator, const struct bee_event *hit,

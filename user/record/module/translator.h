@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Turns the module's records and the side-band's notes, in time order, into a capture. */
+/* Turns the module's records and the side-band's events, in time order, into a capture. */
 #ifndef BEE_RECORD_MODULE_TRANSLATOR_H
 #define BEE_RECORD_MODULE_TRANSLATOR_H
 
@@ -63,7 +63,8 @@ void bee_translator_poll_frequencies(struct bee_translator *translator, uint64_t
 /* Marks that a CPU has gone unwatched. @time_ns is no earlier than any event so far. */
 void bee_translate_unwatched(struct bee_translator *translator, enum bee_loss cause,
 			     uint64_t time_ns);
-void bee_translate_note(struct bee_translator *translator, const struct bee_note *note);
+void bee_translate_sideband(struct bee_translator *translator,
+			    const struct bee_sideband_event *event);
 /*
  * Consumes the first ring's records while it stays first, up to @until_ns or the next look at the
  * segment. False at one that makes no sense, whose ring then stays first.

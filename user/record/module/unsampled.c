@@ -52,11 +52,12 @@ static void check_process(struct bee_translator *translator, uint32_t pid, uint6
 				.name = bee_writer_text(translator->writer, basename(program)) } });
 }
 
-void bee_check_sampler_before(struct bee_translator *translator, const struct bee_note *note)
+void bee_check_sampler_before(struct bee_translator *translator,
+			      const struct bee_sideband_event *event)
 {
-	if (translator->config->scopes.preloads_heap && note->pid == note->tid &&
-	    (note->type == BEE_NOTE_EXEC || note->type == BEE_NOTE_EXIT))
-		check_process(translator, note->pid, note->time_ns);
+	if (translator->config->scopes.preloads_heap && event->pid == event->tid &&
+	    (event->type == BEE_SIDEBAND_EXEC || event->type == BEE_SIDEBAND_EXIT))
+		check_process(translator, event->pid, event->time_ns);
 }
 
 void bee_check_samplers(struct bee_translator *translator, uint64_t time_ns)

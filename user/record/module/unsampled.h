@@ -5,8 +5,9 @@
 
 #include "record/module/translator.h"
 
-/* For the process whose program @note ends, if it ends one. The note is not yet applied. */
-void bee_check_sampler_before(struct bee_translator *translator, const struct bee_note *note);
+/* For the process whose program @event ends, if it ends one. The event is not yet applied. */
+void bee_check_sampler_before(struct bee_translator *translator,
+			      const struct bee_sideband_event *event);
 /* For those that still run at the end. */
 void bee_check_samplers(struct bee_translator *translator, uint64_t time_ns);
 

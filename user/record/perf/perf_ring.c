@@ -111,7 +111,7 @@ static bool are_visible(uint32_t pid, uint32_t tid)
 }
 
 static void add_mapping(const union perf_record *record, uint64_t time_ns,
-			struct bee_note_sink *sink)
+			struct bee_sideband_sink *sink)
 {
 	struct bee_mapping mapping = {
 		.pid = record->mmap.pid,
@@ -128,40 +128,42 @@ static void add_mapping(const union perf_record *record, uint64_t time_ns,
 		bee_sink_add_mapping(sink, mapping, time_ns);
 }
 
-static void add_task_note(struct bee_note note, struct bee_note_sink *sink)
+static void add_task_event(struct bee_sideband_event event, struct bee_sideband_sink *sink)
 {
-	if (!are_visible(note.pid, note.tid))
+	if (!are_visible(event.pid, event.tid))
 		return;
-	bee_sink_add(sink, note);
-	if (note.type != BEE_NOTE_EXIT && note.pid == note.tid) {
-		bee_forget_jit(sink->opener.files, note.pid);
-		bee_sink_add_newcomer(sink, note.pid, note.type == BEE_NOTE_EXEC);
+	bee_sink_add(sink, event);
+	if (event.type != BEE_SIDEBAND_EXIT && event.pid == event.tid) {
+		bee_forget_jit(sink->opener.files, event.pid);
+		bee_sink_add_newcomer(sink, event.pid, event.type == BEE_SIDEBAND_EXEC);
 	}
 }
 
-static void add_notes(const union perf_record *record, uint64_t time_ns, struct bee_note_sink *sink)
+static void add_notes(const union perf_record *record, uint64_t time_ns,
+		      struct bee_sideband_sink *sink)
 {
 	uint32_t type = record->header.type;
 
 	if (type == PERF_RECORD_MMAP2)
 		add_mapping(record, time_ns, sink);
 	else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-		add_task_note((struct bee_note){ BEE_NOTE_EXEC, time_ns, .pid = record->comm.pid,
-						 .tid = record->comm.tid },
-			      sink);
+		add_task_event((struct bee_sideband_event){ BEE_SIDEBAND_EXEC, time_ns,
+							    .pid = record->comm.pid,
+							    .tid = record->comm.tid },
+			       sink);
 	else if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
-		add_task_note(
-			(struct bee_note){
-				type == PERF_RECORD_FORK ? BEE_NOTE_FORK : BEE_NOTE_EXIT, time_ns,
-				.pid = record->task.pid, .tid = record->task.tid,
+		add_task_event(
+			(struct bee_sideband_event){
+				type == PERF_RECORD_FORK ? BEE_SIDEBAND_FORK : BEE_SIDEBAND_EXIT,
+				time_ns, .pid = record->task.pid, .tid = record->task.tid,
 				.parent = { record->task.parent_pid, record->task.parent_tid } },
 			sink);
 }
 
-static void add_loss(const struct bee_perf_ring *ring, struct bee_note_sink *sink)
+static void add_loss(const struct bee_perf_ring *ring, struct bee_sideband_sink *sink)
 {
-	bee_sink_add(sink, (struct bee_note){ BEE_NOTE_LOSS, ring->complete_until_ns,
-					      .loss = { ring->cpu, 1 } });
+	bee_sink_add(sink, (struct bee_sideband_event){ BEE_SIDEBAND_LOSS, ring->complete_until_ns,
+							.loss = { ring->cpu, 1 } });
 }
 
 /* A 32-bit CPU may have no 64-bit atomics. perf masks both positions, so their low halves serve. */
@@ -170,7 +172,7 @@ static unsigned long *low_word(__u64 *position)
 	return (unsigned long *)position + (BYTE_ORDER == BIG_ENDIAN && sizeof(long) == 4);
 }
 
-bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink)
+bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_sideband_sink *sink)
 {
 	struct perf_event_mmap_page *control = ring->base;
 	union perf_record record;

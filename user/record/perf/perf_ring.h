@@ -18,7 +18,7 @@ struct bee_perf_ring {
 int bee_perf_ring_open(struct bee_perf_ring *ring, uint32_t cpu, size_t data_bytes,
 		       struct bee_error *err);
 void bee_perf_ring_close(struct bee_perf_ring *ring);
-/* Turns its records into notes. False if some may have been lost, of which a note tells too. */
-bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_note_sink *sink);
+/* Turns its records into events. False if some may have been lost, of which an event tells too. */
+bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_sideband_sink *sink);
 
 #endif

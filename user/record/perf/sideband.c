@@ -16,7 +16,7 @@
 struct bee_sideband {
 	struct bee_sideband_config config;
 	pthread_mutex_t lock; /* for the sink and the rings */
-	struct bee_note_sink sink;
+	struct bee_sideband_sink sink;
 	struct bee_perf_ring *rings;
 	pthread_t thread;
 	int stop_fd; /* -1 unless the thread runs */
@@ -135,7 +135,7 @@ void bee_sideband_stop(struct bee_sideband *sideband)
 	if (!sideband)
 		return;
 	stop_watching(sideband);
-	bee_notes_free(&sideband->sink.notes, sideband->config.files);
+	bee_sideband_events_free(&sideband->sink.events, sideband->config.files);
 	bee_opener_free(&sideband->sink.opener);
 	bee_map_free(&sideband->sink.newcomers);
 	pthread_mutex_destroy(&sideband->lock);
@@ -143,15 +143,15 @@ void bee_sideband_stop(struct bee_sideband *sideband)
 	free(sideband);
 }
 
-void bee_sideband_take(struct bee_sideband *sideband, struct bee_notes *notes)
+void bee_sideband_take(struct bee_sideband *sideband, struct bee_sideband_events *events)
 {
 	pthread_mutex_lock(&sideband->lock);
 	drain(sideband);
-	bee_vec_for_each(note, &sideband->sink.notes)
-		bee_vec_push(notes, *note);
-	bee_vec_free(&sideband->sink.notes);
+	bee_vec_for_each(event, &sideband->sink.events)
+		bee_vec_push(events, *event);
+	bee_vec_free(&sideband->sink.events);
 	pthread_mutex_unlock(&sideband->lock);
-	bee_notes_sort(notes);
+	bee_sideband_events_sort(events);
 }
 
 void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t tid)
@@ -168,6 +168,6 @@ int bee_sideband_reopen(struct bee_sideband *sideband, uint64_t since_ns, struct
 	stop_watching(sideband);
 	/* It counts no record: the caller knows the cause, and reports it. */
 	bee_sink_add(&sideband->sink,
-		     (struct bee_note){ .type = BEE_NOTE_LOSS, .time_ns = since_ns });
+		     (struct bee_sideband_event){ .type = BEE_SIDEBAND_LOSS, .time_ns = since_ns });
 	return start_watching(sideband, true, err);
 }

@@ -21,13 +21,13 @@ struct bee_sideband_config {
 		*spared; /* get no event; read at the start and at each reopening */
 };
 
-/* Its first notes are a snapshot of what already runs. */
+/* Its first events are a snapshot of what already runs. */
 int bee_sideband_start(const struct bee_sideband_config *config, struct bee_error *err,
 		       struct bee_sideband **out);
 void bee_sideband_stop(struct bee_sideband *sideband);
 
-/* Appends to @notes all that has happened up to this call, and sorts them. */
-void bee_sideband_take(struct bee_sideband *sideband, struct bee_notes *notes);
+/* Appends to @events all that has happened up to this call, and sorts them. */
+void bee_sideband_take(struct bee_sideband *sideband, struct bee_sideband_events *events);
 /* Has the mappings of one process read again, through its thread @tid. */
 void bee_sideband_reread(struct bee_sideband *sideband, uint32_t pid, uint32_t tid);
 /* For a CPU that has gone unwatched since @since_ns: it has come online, or was spared. */

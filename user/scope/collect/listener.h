@@ -5,29 +5,29 @@
 
 #include "base/util.h"
 
-#define BEE_DOOR_MAX_CALLERS 256
+#define BEE_MAX_SILENT_CLIENTS 256
 
-/* Set @listener, and zero the rest. */
-struct bee_door {
-	int listener; /* or -1 */
-	size_t nr_callers; /* connected, but silent so far */
+/* Set @fd, and zero the rest. */
+struct bee_listener {
+	int fd; /* or -1 */
+	size_t nr_clients; /* connected, but silent so far */
 	struct {
 		int socket;
 		uint64_t since_ns;
-	} callers[BEE_DOOR_MAX_CALLERS];
+	} clients[BEE_MAX_SILENT_CLIENTS];
 };
 
 /* The descriptors are the receiver's to close. */
-struct bee_visit {
+struct bee_connection {
 	int socket;
-	int fd; /* what came with the knock, or -1 */
-	char knock; /* enum bee_knock */
+	int fd; /* what came with the message, or -1 */
+	char message; /* enum bee_message */
 	uint32_t pid, uid;
 };
 
-/* A listener, or -1 with errno set. */
-int bee_door_listen(const char *name);
-bool bee_door_next(struct bee_door *door, struct bee_visit *out);
-void bee_door_close(struct bee_door *door);
+/* A socket, or -1 with errno set. */
+int bee_listen(const char *name);
+bool bee_listener_next(struct bee_listener *listener, struct bee_connection *out);
+void bee_listener_close(struct bee_listener *listener);
 
 #endif
