@@ -1,18 +1,89 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The table of architectures, with one row for each. */
 #include "unwind/arch.h"
 
-#include "unwind/follow.h"
+#include <linux/perf_event.h>
 
-/* On Arm the ABI asks for 8-byte alignment at calls, but GCC skips that for its own helpers. */
-/* clang-format off */
+#include "unwind/follow.h"
+#include "unwind/unwind.h"
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* perf counts ax, bx, cx, dx, si, di, bp, sp and ip from 0, and r8 to r15 from 16. */
+static const uint8_t x86_64_perf_regs[] = { 0,	3,  2,	1,  4,	5,  6,	7, 16,
+					    17, 18, 19, 20, 21, 22, 23, 8 };
+static const uint8_t i386_perf_regs[] = { 0, 2, 3, 1, 7, 6, 4, 5, 8 };
+
 static const struct bee_arch arches[] = {
-	/*		     machine	 word regs pc  sp  fp  return align callee-saved records */
-	[BEE_ABI_X86_64] = { EM_X86_64,  8,   17,  16, 7,  6,  16,    16,   0x0000f048,  true,  &bee_x86_isa },
-	[BEE_ABI_I386]   = { EM_386,     4,   9,   8,  4,  5,  8,     16,   0x000000e8,  true,  &bee_x86_isa },
-	[BEE_ABI_ARM64]  = { EM_AARCH64, 8,   33,  32, 31, 29, 30,    16,   0x3ff80000,  true,  &bee_arm64_isa },
-	[BEE_ABI_ARM]    = { EM_ARM,     4,   17,  15, 13, 11, 14,    4,    0x00000ff0,  false, &bee_arm_isa },
+	[BEE_ABI_X86_64] = {
+		.abi = BEE_ABI_X86_64,
+		.compat_abi = BEE_ABI_I386,
+		.names = NAMES("x86_64"),
+		.machine = EM_X86_64,
+		.word_bytes = 8,
+		.nr_regs = 17,
+		.pc = 16,
+		.sp = 7,
+		.fp = 6,
+		.return_reg = 16,
+		.call_alignment = 16,
+		.callee_saved = 0x0000f048,
+		.has_frame_records = true,
+		.perf_mask = 0xff01ff,
+		.perf_regs = x86_64_perf_regs,
+		.isa = &bee_x86_isa,
+	},
+	[BEE_ABI_I386] = {
+		.abi = BEE_ABI_I386,
+		.names = NAMES("i386", "i486", "i586", "i686"),
+		.machine = EM_386,
+		.word_bytes = 4,
+		.nr_regs = 9,
+		.pc = 8,
+		.sp = 4,
+		.fp = 5,
+		.return_reg = 8,
+		.call_alignment = 16,
+		.callee_saved = 0x000000e8,
+		.has_frame_records = true,
+		.perf_mask = 0x1ff,
+		.perf_regs = i386_perf_regs,
+		.isa = &bee_x86_isa,
+	},
+	[BEE_ABI_ARM64] = {
+		.abi = BEE_ABI_ARM64,
+		.compat_abi = BEE_ABI_ARM,
+		.names = NAMES("aarch64", "arm64"),
+		.machine = EM_AARCH64,
+		.word_bytes = 8,
+		.nr_regs = 33,
+		.pc = 32,
+		.sp = 31,
+		.fp = 29,
+		.return_reg = 30,
+		.call_alignment = 16,
+		.callee_saved = 0x3ff80000,
+		.has_frame_records = true,
+		.perf_mask = 0x1ffffffff,
+		.isa = &bee_arm64_isa,
+	},
+	/* The ABI asks for 8-byte alignment at calls, but GCC skips that for its own helpers. */
+	[BEE_ABI_ARM] = {
+		.abi = BEE_ABI_ARM,
+		.names = NAMES("arm"),
+		.machine = EM_ARM,
+		.word_bytes = 4,
+		.nr_regs = 17,
+		.pc = 15,
+		.sp = 13,
+		.fp = 11,
+		.return_reg = 14,
+		.call_alignment = 4,
+		.callee_saved = 0x00000ff0,
+		.perf_mask = 0xffff,
+		.isa = &bee_arm_isa,
+	},
 };
-/* clang-format on */
 
 const struct bee_arch *bee_arch_of_abi(enum bee_user_abi abi)
 {
@@ -28,4 +99,36 @@ const struct bee_arch *bee_arch_of_file(const struct bee_elf *elf)
 		    arches[i].word_bytes == facts->word_bytes)
 			return &arches[i];
 	return NULL;
+}
+
+const struct bee_arch *bee_arch_of_name(const char *uname_machine)
+{
+	for (size_t i = 0; i < BEE_ARRAY_LEN(arches); i++)
+		for (const char *const *name = arches[i].names; name && *name; name++)
+			if (strncmp(uname_machine, *name, strlen(*name)) == 0)
+				return &arches[i];
+	return NULL;
+}
+
+void bee_arch_take_perf_regs(const struct bee_arch *kernel, uint64_t perf_abi, uint64_t mask,
+			     const void *values, struct bee_user_state *out)
+{
+	const struct bee_arch *arch = kernel;
+
+	if (arch && arch->compat_abi && perf_abi == PERF_SAMPLE_REGS_ABI_32)
+		arch = &arches[arch->compat_abi];
+	out->valid_regs = 0;
+	out->abi = arch && perf_abi != PERF_SAMPLE_REGS_ABI_NONE ? arch->abi : BEE_ABI_NONE;
+	for (unsigned int reg = 0; out->abi && reg < arch->nr_regs; reg++) {
+		uint64_t bit = (uint64_t)1 << (arch->perf_regs ? arch->perf_regs[reg] : reg);
+		size_t index = (size_t)__builtin_popcountll(mask & (bit - 1));
+
+		if (!(mask & arch->perf_mask & bit))
+			continue;
+		memcpy(&out->regs[reg], (const char *)values + index * sizeof(uint64_t),
+		       sizeof(uint64_t));
+		if (arch->word_bytes == sizeof(uint32_t))
+			out->regs[reg] &= UINT32_MAX;
+		out->valid_regs |= (uint64_t)1 << reg;
+	}
 }

@@ -11,8 +11,14 @@
 #define BEE_ARM_CPSR 16
 #define BEE_ARM_CPSR_THUMB 0x20
 
+struct bee_user_state;
+
+/* Registers have their DWARF numbers. */
 struct bee_arch {
-	uint16_t machine;
+	enum bee_user_abi abi;
+	enum bee_user_abi compat_abi; /* of the 32-bit processes that its kernel can run */
+	const char *const *names; /* how uname's machine begins; ends with NULL */
+	uint16_t machine; /* in an ELF header */
 	uint8_t word_bytes;
 	uint8_t nr_regs; /* those that rules may speak of */
 	uint8_t pc, sp, fp;
@@ -20,11 +26,21 @@ struct bee_arch {
 	uint8_t call_alignment; /* of the stack pointer */
 	uint32_t callee_saved; /* a mask */
 	bool has_frame_records; /* the frame pointer leads to the caller's, and a return address */
+	uint64_t perf_mask; /* the registers to ask perf for, as sample_regs_user */
+	const uint8_t *perf_regs; /* perf's number for each register; NULL if it is the same */
 	const struct bee_isa *isa;
 };
 
-/* NULL for one that is not supported. */
+/* These give NULL for an architecture that is not supported. */
 const struct bee_arch *bee_arch_of_abi(enum bee_user_abi abi);
 const struct bee_arch *bee_arch_of_file(const struct bee_elf *elf);
+const struct bee_arch *bee_arch_of_name(const char *uname_machine);
+
+/*
+ * Sets the ABI and the registers of @out from a perf sample of a @kernel. @values has a word for
+ * each bit of @mask, and @perf_abi is a PERF_SAMPLE_REGS_ABI_ value.
+ */
+void bee_arch_take_perf_regs(const struct bee_arch *kernel, uint64_t perf_abi, uint64_t mask,
+			     const void *values, struct bee_user_state *out);
 
 #endif

@@ -2,6 +2,7 @@
 #include "unwind/copy.h"
 
 #include "base/cursor.h"
+#include "unwind/arch.h"
 
 void bee_stack_copy_encode(const struct bee_stack_copy *copy, struct bee_buf *out)
 {
@@ -52,7 +53,8 @@ bool bee_stack_copy_decode(const void *bytes, size_t size, struct bee_stack_copy
 	struct bee_user_state *state = &out->state;
 	uint64_t abi = bee_take_varint(&cur), when_missing = bee_take_varint(&cur);
 
-	if (abi > BEE_ABI_ARM || when_missing >= BEE_NR_STOPS)
+	if (abi > UINT8_MAX || (abi && !bee_arch_of_abi((enum bee_user_abi)abi)) ||
+	    when_missing >= BEE_NR_STOPS)
 		return false;
 	state->abi = (enum bee_user_abi)abi;
 	state->when_missing = (enum bee_stop)when_missing;

@@ -33,7 +33,8 @@ void bee_memos_free(struct bee_memos *memos)
 static bool describe(const struct bee_user_state *state, const struct bee_unwind_trail *trail,
 		     struct bee_memo *memo)
 {
-	unsigned int pc = bee_abi_layouts[state->abi].pc, sp = bee_abi_layouts[state->abi].sp;
+	const struct bee_arch *arch = bee_arch_of_abi(state->abi);
+	unsigned int pc = arch->pc, sp = arch->sp;
 	struct bee_memo_value *value = memo->values;
 
 	memset(memo, 0, offsetof(struct bee_memo, values));
@@ -137,7 +138,8 @@ bool bee_memos_recall(struct bee_memos *memos, uint32_t id, struct bee_user_stat
 	if (!memo || memo->id != id)
 		return false;
 
-	unsigned int pc = bee_abi_layouts[memo->abi].pc, sp = bee_abi_layouts[memo->abi].sp;
+	const struct bee_arch *arch = bee_arch_of_abi(memo->abi);
+	unsigned int pc = arch->pc, sp = arch->sp;
 	const struct bee_memo_value *value = memo->values;
 
 	out->abi = memo->abi;
@@ -150,7 +152,7 @@ bool bee_memos_recall(struct bee_memos *memos, uint32_t id, struct bee_user_stat
 	}
 	for (size_t i = 0; i < memo->nr_words; i++, value++)
 		memos->pieces[i] = (struct bee_memory){ memo->sp + (uint64_t)(int64_t)value->place,
-							bee_abi_layouts[memo->abi].word_bytes,
+							arch->word_bytes,
 							(const uint8_t *)&value->value };
 	out->pieces = memos->pieces;
 	out->nr_pieces = memo->nr_words;

@@ -42,14 +42,15 @@ static uint32_t write_stack(struct bee_translator *translator, const struct bee_
 					.when_missing = BEE_STOP_COPY_LIMIT };
 	struct bee_thread_regs regs;
 	struct bee_sleeper sleeper;
+	uint64_t sp = 0;
 
-	if (bee_device_thread_regs(device, thread->tid, &regs) && regs.abi <= BEE_ABI_ARM) {
+	if (bee_device_thread_regs(device, thread->tid, &regs) && bee_arch_of_abi(regs.abi)) {
 		state.abi = regs.abi;
 		state.valid_regs = regs.valid_regs;
 		memcpy(state.regs, regs.regs, sizeof(state.regs));
+		sp = state.regs[bee_arch_of_abi(state.abi)->sp];
 	}
-	if (!bee_device_sleeper(device, thread->tid, state.regs[bee_abi_layouts[state.abi].sp],
-				&sleeper))
+	if (!bee_device_sleeper(device, thread->tid, sp, &sleeper))
 		return 0;
 	if (state.abi == BEE_ABI_NONE) {
 		translator->stacks.unwound->nr_frames = 0;

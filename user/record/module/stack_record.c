@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/module/stack_record.h"
 
-const struct bee_abi_layout bee_abi_layouts[] = {
-	[BEE_ABI_X86_64] = { 16, 7, 8 },
-	[BEE_ABI_I386] = { 8, 4, 4 },
-	[BEE_ABI_ARM64] = { 32, 31, 8 },
-	[BEE_ABI_ARM] = { 15, 13, 4 },
-};
-
 /* What to blame if the unwinder finds something missing. */
 static enum bee_stop blame(enum bee_copy_end end)
 {
@@ -34,7 +27,8 @@ bool bee_stack_record_parse(struct bee_cursor cur, struct bee_stack_record *out)
 {
 	const struct bee_stack *header = out->header = bee_take_bytes(&cur, sizeof(*header));
 
-	if (!header || header->nr_regs > BEE_MAX_REGS || header->abi > BEE_ABI_ARM ||
+	if (!header || header->nr_regs > BEE_MAX_REGS ||
+	    (header->abi && !bee_arch_of_abi(header->abi)) ||
 	    header->nr_kernel_frames > BEE_MAX_KERNEL_FRAMES ||
 	    header->kernel_memo > BEE_KERNEL_MEMOS)
 		return false;

@@ -5,14 +5,8 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
+#include "unwind/arch.h"
 #include "unwind/unwind.h"
-
-struct bee_abi_layout {
-	uint8_t pc, sp; /* register numbers */
-	uint8_t word_bytes;
-};
-
-extern const struct bee_abi_layout bee_abi_layouts[BEE_ABI_ARM + 1];
 
 /* It points into the record. Zero it once; it can then be used again and again. */
 struct bee_stack_record {

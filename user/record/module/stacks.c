@@ -84,7 +84,7 @@ static void write_needed_bytes(const struct bee_stacks *stacks, struct bee_write
 	const struct bee_user_state *user = &stacks->record.user;
 	uint64_t needed = stacks->record.header->needed_kib * (uint64_t)BEE_KIB;
 	uint64_t walked =
-		stacks->unwound->missing_address - user->regs[bee_abi_layouts[user->abi].sp];
+		stacks->unwound->missing_address - user->regs[bee_arch_of_abi(user->abi)->sp];
 
 	if (walked < needed && stacks->unwound->nr_frames * needed < BEE_MAX_FRAMES * walked)
 		bee_writer_event(writer,
@@ -119,7 +119,7 @@ static uint32_t unwind_copy(struct bee_stacks *stacks, struct bee_writer *writer
 				 source->may_repeat ? &trail : NULL, stacks->unwound);
 	if (stacks->unwound->stop == BEE_STOP_STACK_SWITCH)
 		ask_for_other_stacks(stacks, source->process->pid);
-	if (stacks->unwound->stop == BEE_STOP_COPY_LIMIT)
+	if (stacks->unwound->stop == BEE_STOP_COPY_LIMIT && user->abi != BEE_ABI_NONE)
 		write_needed_bytes(stacks, writer, source->time_ns);
 	if (stacks->defers_unwinding && user->nr_pieces &&
 	    bee_is_worth_deferring(stacks->unwound) &&
