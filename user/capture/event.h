@@ -81,6 +81,11 @@ enum bee_recorded {
 
 enum bee_span { BEE_SPAN_HARDIRQ, BEE_SPAN_SOFTIRQ, BEE_SPAN_IPI, BEE_SPAN_WORK, BEE_NR_SPANS };
 
+/* The source of a recording. A recorder that does not say had only the module. */
+enum bee_from { BEE_FROM_UNSAID, BEE_FROM_MODULE, BEE_FROM_PERF, BEE_FROM_PERF_FILE };
+
+#define BEE_MODULE_ADDS "interrupts, deeper stacks, and those of threads already asleep"
+
 struct bee_machine {
 	uint32_t hostname, release, version, arch; /* texts, as from uname */
 	uint32_t recorder; /* text: the program and its version */
@@ -95,6 +100,8 @@ struct bee_machine {
 	uint32_t followed_pid; /* 0: the whole machine */
 	uint32_t counters[BEE_NR_COUNTERS]; /* texts: the events of --pmu, spelt as in perf */
 	uint32_t started_followed; /* 1 if @followed_pid is a command that the recorder ran */
+	uint32_t source; /* enum bee_from */
+	uint32_t omits_kernel; /* 1 if samples that fell in the kernel were left out */
 };
 
 enum bee_file_kind {
@@ -227,6 +234,9 @@ enum bee_loss {
 	/* These count the times that some CPU went unwatched for a moment; always on CPU 0. */
 	BEE_LOSS_ONLINE, /* it had just come online */
 	BEE_LOSS_ISOLATED, /* it is isolated, and a followed thread had just been let onto it */
+	/* Only perf's events have these. */
+	BEE_LOSS_THROTTLED, /* the times that the kernel stopped an event until its next tick */
+	BEE_LOSS_UNSAMPLED, /* periods that followed threads ran for, with no sample; on CPU 0 */
 	BEE_NR_LOSSES
 };
 

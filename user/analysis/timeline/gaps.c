@@ -12,6 +12,8 @@ const struct bee_loss_name bee_loss_names[BEE_NR_LOSSES] = {
 	[BEE_LOSS_HEAPS] = { "heaps", "heaps, in whole or in part" },
 	[BEE_LOSS_ONLINE] = { "new-cpu", "moments on a CPU that came online" },
 	[BEE_LOSS_ISOLATED] = { "isolated-cpu", "moments on an isolated CPU" },
+	[BEE_LOSS_THROTTLED] = { "throttled", "moments of throttling" },
+	[BEE_LOSS_UNSAMPLED] = { "unsampled", "periods of CPU time" },
 };
 
 static void report_unfinished(struct bee_gaps *gaps, uint64_t end_ns)

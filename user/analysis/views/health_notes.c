@@ -5,6 +5,7 @@
 #include "analysis/timeline/gaps.h"
 #include "analysis/views/health.h"
 #include "analysis/views/heap_notes.h"
+#include "analysis/views/source_notes.h"
 
 #define MAX_CAUSES_TOLD 3
 
@@ -71,6 +72,8 @@ static const char *remedy_for(const struct bee_timeline *timeline, enum bee_stop
 {
 	const struct bee_blame *blamed = timeline->health->stops[stop].blamed;
 
+	if (stop == BEE_STOP_COPY_LIMIT && timeline->capture->machine.source == BEE_FROM_PERF)
+		return "perf copies up to 63K, and the module up to 1M";
 	if (stop == BEE_STOP_NO_MAPPING && has_missed_mappings(timeline->health))
 		return "some mappings were missed";
 	/* Nobody compiles the vDSO or generated code, where older captures also give this stop. */
@@ -245,6 +248,25 @@ static void note_unwatched_cpus(const struct bee_health *health, struct bee_repo
 			"the program's affinity beforehand, with taskset");
 }
 
+static void note_missed_by_perf(const struct bee_timeline *timeline, struct bee_report *report)
+{
+	uint64_t throttles = timeline->health->losses[BEE_LOSS_THROTTLED].count;
+	uint64_t periods = timeline->health->losses[BEE_LOSS_UNSAMPLED].count;
+	const struct bee_machine *machine = &timeline->capture->machine;
+
+	if (throttles)
+		bee_report_note(
+			report,
+			"the kernel throttled sampling %s times, so totals are low; lower -F",
+			bee_amount(BEE_UNIT_COUNT, (double)throttles).text);
+	if (periods && machine->sample_hz)
+		bee_report_note(
+			report,
+			"%s of CPU time has no samples: it was spent %sin threads too brief to be sampled; record as root",
+			bee_amount(BEE_UNIT_NS, (double)periods * 1e9 / machine->sample_hz).text,
+			machine->omits_kernel ? "in the kernel, or " : "");
+}
+
 static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
 {
 	const struct bee_health *health = timeline->health;
@@ -279,6 +301,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
 	note_unwatched_cpus(timeline->health, report);
+	note_missed_by_perf(timeline, report);
 	note_file(timeline, report);
 	if (timeline->health->shows_only_unfollowed)
 		bee_report_note(
@@ -290,4 +313,5 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
 	bee_namer_add_notes(timeline->namer, report);
+	bee_source_add_notes(&timeline->capture->machine, report);
 }

@@ -11,6 +11,7 @@
 #include "analysis/views/sched_report.h"
 #include "analysis/views/scope_views.h"
 #include "analysis/views/time_views.h"
+#include "analysis/views/source_notes.h"
 
 #define OFF_CPU_NEEDS (BEE_RECORDED_SCHED | BEE_RECORDED_OFFCPU_STACKS)
 
@@ -128,6 +129,8 @@ static void add_facts(struct bee_timeline *timeline, struct bee_report *report)
 
 	bee_report_text(report, "host", "Host", bee_capture_text(capture, machine->hostname));
 	bee_report_text(report, "kernel", "Kernel", bee_capture_text(capture, machine->release));
+	if (machine->source)
+		bee_report_text(report, "source", "Source", bee_source_name(machine));
 	bee_report_number(report, "duration", "Duration", BEE_UNIT_NS,
 			  (double)(timeline->end_ns - timeline->start_ns));
 	if ((machine->recorded & BEE_RECORDED_SAMPLES) && machine->sample_hz)

@@ -7,6 +7,7 @@
 #include "analysis/timeline/arguments.h"
 #include "analysis/timeline/gaps.h"
 #include "analysis/views/health.h"
+#include "analysis/views/source_notes.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -88,6 +89,8 @@ static void print_recording(struct bee_timeline *timeline, FILE *out)
 
 	fputs("recording\n", out);
 	print_text(out, "recorder", bee_capture_text(capture, machine->recorder));
+	if (machine->source)
+		print_text(out, "source", bee_source_name(machine));
 	print_start(timeline, out);
 	fprintf(out, "  duration: %.3f s\n", (double)duration_ns / BEE_NS_PER_S);
 	print_flags(out, "sources", machine->recorded, sources);
@@ -138,7 +141,8 @@ static void print_losses(const struct bee_health *health, FILE *out)
 
 	fputs("losses\n", out);
 	for (size_t kind = 0; kind < BEE_NR_LOSSES; kind++) {
-		print_number(out, bee_loss_names[kind].key, health->losses[kind].count);
+		if (kind < BEE_LOSS_THROTTLED || health->losses[kind].count)
+			print_number(out, bee_loss_names[kind].key, health->losses[kind].count);
 		unfinished_gaps += health->losses[kind].unfinished_gaps;
 	}
 	if (unfinished_gaps)

@@ -8,6 +8,7 @@
 #include "analysis/timeline/gaps.h"
 #include "analysis/views/health.h"
 #include "analysis/views/stack_text.h"
+#include "analysis/views/source_notes.h"
 #include "base/text.h"
 
 #define SCHEMA_VERSION 1
@@ -77,6 +78,8 @@ static void write_header(struct log *log)
 	add_text(log, "host", machine->hostname);
 	add_text(log, "kernel", machine->release);
 	add_text(log, "architecture", machine->arch);
+	if (machine->source)
+		add_string(log, "source", bee_source_name(machine));
 	add_number(log, "cpus", machine->nr_cpus);
 	add_text(log, "sample_event", machine->sample_event);
 	add_number(log, "sample_hz", machine->sample_hz);
@@ -401,6 +404,7 @@ static void write_name_notes(struct log *log)
 	struct bee_report report = { 0 };
 
 	bee_namer_add_notes(log->timeline->namer, &report);
+	bee_source_add_notes(&log->capture->machine, &report);
 	bee_vec_for_each(note, &report.notes) {
 		fputs("{\"type\":\"note\"", log->out);
 		add_string(log, "text", *note);

@@ -2,6 +2,7 @@
 #include "export/perfetto/perfetto.h"
 
 #include "export/perfetto/trace.h"
+#include "analysis/views/source_notes.h"
 
 static void add_clock(struct bee_buf *buf, uint32_t id, uint64_t time_ns)
 {
@@ -81,15 +82,21 @@ static void write_extent(struct bee_trace *trace)
 }
 
 /* Each on a track of its own, and as long as the recording, so that it can be read. */
-static void write_name_notes(struct bee_trace *trace)
+static void write_notes(struct bee_trace *trace)
 {
 	const struct bee_timeline *timeline = trace->timeline;
 	struct bee_report report = { 0 };
 
 	bee_namer_add_notes(timeline->namer, &report);
-	bee_vec_for_each(note, &report.notes)
-		bee_trace_slice(trace, bee_trace_track(trace, 0, "Lost: names"), timeline->start_ns,
-				timeline->end_ns, *note);
+
+	size_t nr_on_names = report.notes.len;
+
+	bee_source_add_notes(&timeline->capture->machine, &report);
+	for (size_t i = 0; i < report.notes.len; i++)
+		bee_trace_slice(trace,
+				bee_trace_track(trace, 0,
+						i < nr_on_names ? "Lost: names" : "Source"),
+				timeline->start_ns, timeline->end_ns, report.notes.at[i]);
 	bee_report_free(&report);
 }
 
@@ -186,7 +193,7 @@ static void finish(struct bee_trace *trace)
 	bee_trace_finish_losses(trace);
 	bee_trace_finish_tasks(trace);
 	bee_trace_finish_samples(trace);
-	write_name_notes(trace);
+	write_notes(trace);
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_bundle_finish(trace, cpu);
 	bee_trace_flush(trace);
