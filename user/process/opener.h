@@ -13,6 +13,8 @@ struct bee_mapping {
 	const char *path;
 	uint64_t realtime_ns; /* it was there by then */
 	bool is_from_snapshot;
+	const uint8_t *build_id; /* where a source has it in place of the inode; or NULL */
+	size_t build_id_size;
 };
 
 #define BEE_NR_RECENT_FILES 128

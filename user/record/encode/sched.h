@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Encodes the scheduler's events. Switches and wakings are inline, being nearly all records. */
+#ifndef BEE_RECORD_ENCODE_SCHED_H
+#define BEE_RECORD_ENCODE_SCHED_H
+
+#include "record/encode/encoder.h"
+
+/* @cpu is online, though who holds it may not be known. */
+void bee_encode_online(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu);
+/* @cpu is online, and @task holds it: at the start, and after a loss. */
+void bee_encode_running(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu,
+			const struct bee_task *task);
+void bee_encode_migration(struct bee_encoder *encoder, const struct bee_origin *mover,
+			  const struct bee_task *target, uint32_t from_cpu, uint32_t to_cpu);
+/* Just before a switch: the totals of the CPU's counters. */
+void bee_encode_counters(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu,
+			 const uint64_t totals[BEE_NR_COUNTERS]);
+
+/* These four are for the encoder's own use. */
+
+/* Says who holds @cpu, and whatever else is known of it. */
+void bee_write_cpu(struct bee_encoder *encoder, uint32_t cpu, uint64_t time_ns);
+/* After a loss, no one knows how the threads stand. */
+void bee_forget_waits(struct bee_encoder *encoder);
+/* Trips the trigger if @thread is followed, and has waited too long for a CPU. */
+void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns);
+
+static inline void bee_set_current(struct bee_encoder *encoder, struct bee_cpu *cpu,
+				   struct bee_thread *thread)
+{
+	struct bee_thread *previous = cpu->current;
+
+	if (thread) {
+		thread->references++;
+		thread->wait.is_known = false;
+		thread->has_been_scheduled = true;
+	}
+	cpu->current = thread;
+	cpu->is_known = encoder->machine.recorded & BEE_RECORDED_SCHED;
+	if (BEE_LIKELY(previous && previous->references > 1))
+		previous->references--;
+	else
+		bee_tasks_release(&encoder->tasks, previous);
+}
+
+/* The thread of @origin leaves its CPU to @task, in @state and at @stack. */
+static BEE_ALWAYS_INLINE void bee_encode_switch(struct bee_encoder *encoder,
+						const struct bee_origin *origin,
+						enum bee_thread_state state, uint32_t stack,
+						const struct bee_task *task)
+{
+	struct bee_thread *previous = origin->thread, *next;
+	uint64_t time_ns = origin->time_ns;
+	struct bee_event event; /* an initialiser would zero all of its large union */
+
+	event.type = BEE_EVENT_SWITCH;
+	event.cpu = origin->cpu;
+	event.time_ns = time_ns;
+	event.thread = origin->id;
+	event.sched_switch.state = state;
+	event.sched_switch.stack = stack;
+	if (previous) {
+		previous->wait = (struct bee_wait){ .is_known = true,
+						    .state = (uint8_t)state,
+						    .stack = stack,
+						    .since_ns = time_ns };
+		previous->has_been_scheduled = true;
+	}
+	next = bee_tasks_see(&encoder->tasks, task);
+	if (BEE_UNLIKELY(time_ns >= encoder->trigger_from_ns) && next)
+		bee_check_wait(encoder, next, time_ns);
+	event.sched_switch.next = bee_thread_id(encoder, next, time_ns);
+	bee_set_current(encoder, &encoder->cpus[origin->cpu], next);
+	bee_writer_switch(encoder->writer, &event);
+}
+
+/* The thread of @origin, at @stack, wakes @task, which last ran on @last_cpu. */
+static BEE_ALWAYS_INLINE void bee_encode_waking(struct bee_encoder *encoder,
+						const struct bee_origin *origin,
+						enum bee_wake_context context, uint32_t stack,
+						const struct bee_task *task, uint32_t last_cpu)
+{
+	uint64_t time_ns = origin->time_ns;
+	struct bee_thread *target;
+	struct bee_event event;
+
+	event.type = BEE_EVENT_WAKING;
+	event.cpu = origin->cpu;
+	event.time_ns = time_ns;
+	event.thread = origin->id;
+	event.waking.target_cpu = last_cpu;
+	event.waking.context = context;
+	event.waking.stack = stack;
+	target = bee_tasks_see(&encoder->tasks, task);
+	/* A thread that is still on its CPU may not sleep at all. */
+	if (target && (target->wait.is_known ? target->wait.state > BEE_THREAD_RUNNABLE :
+					       encoder->cpus[last_cpu].current != target)) {
+		target->wait = (struct bee_wait){ .is_known = true,
+						  .state = BEE_THREAD_RUNNABLE,
+						  .since_ns = time_ns };
+		target->has_been_scheduled = true;
+	}
+	event.waking.target = bee_thread_id(encoder, target, time_ns);
+	bee_writer_waking(encoder->writer, &event);
+}
+
+#endif

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turns a stack, in any of the forms that sources have, into frames in the capture. */
+#ifndef BEE_RECORD_ENCODE_STACKS_H
+#define BEE_RECORD_ENCODE_STACKS_H
+
+#include "process/tasks.h"
+#include "record/encode/deferred.h"
+#include "record/encode/kernel_frames.h"
+
+struct bee_kernel_stack {
+	const uint64_t *addresses; /* innermost first, with none of perf's context markers */
+	size_t len;
+	bool starts_at_pc; /* the first is no return address */
+	bool is_cut; /* they do not reach their root */
+};
+
+struct bee_named_frame {
+	const char *function; /* or NULL */
+	const char *path; /* of its file, or the name of its module; NULL for the kernel proper */
+	enum bee_file_kind kind;
+};
+
+/* Set at most one of @copy, @addresses and @names. Lists go from the innermost frame out. */
+struct bee_raw_stack {
+	struct bee_kernel_stack kernel;
+	const struct bee_user_state *copy; /* user registers and stack bytes, to be unwound */
+	const uint64_t *addresses; /* the user pc, and then return addresses */
+	const struct bee_named_frame *names; /* these may be the kernel's too */
+	size_t len; /* of @addresses or @names */
+	enum bee_stop stop; /* without @copy: why the list ends, or why there is none */
+};
+
+struct bee_stacks {
+	struct bee_files *files;
+	struct bee_kernel_frames kernel;
+	struct bee_unwound *unwound; /* the latest user frames */
+	bool defers_unwinding;
+	struct bee_deferrer deferrer;
+	/* For frames that come as names. */
+	struct bee_intern paths, functions;
+	struct bee_map path_serials; /* by kind and path */
+};
+
+void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct bee_host *host);
+void bee_stacks_free(struct bee_stacks *stacks);
+
+/* The id of @stack in the writer's segment. Sources call bee_encode_stack(). */
+uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
+			  struct bee_process *process, const struct bee_raw_stack *stack);
+
+/* The steps of that for a copy, for a source that remembers the halves of its stacks. */
+
+/* Fills in @stacks->unwound. @trail may be NULL. */
+void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process,
+		       const struct bee_user_state *copy, struct bee_unwind_trail *trail);
+/* If @copy is worth keeping for --defer-unwind, writes it with those frames. Else gives 0. */
+uint32_t bee_stacks_defer(struct bee_stacks *stacks, struct bee_writer *writer,
+			  const struct bee_process *process, const struct bee_user_state *copy,
+			  const struct bee_kernel_stack *kernel);
+/* Writes @stacks->unwound. The stack is marked as cut if @kernel is. */
+uint32_t bee_stacks_write_user(struct bee_stacks *stacks, struct bee_writer *writer,
+			       const struct bee_kernel_stack *kernel);
+uint32_t bee_stacks_add_kernel(struct bee_stacks *stacks, struct bee_writer *writer,
+			       uint32_t user_stack, const struct bee_kernel_stack *kernel);
+
+/* Defines a loaded file, if this segment lacks it, and gives its id. */
+uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file);
+
+#endif
