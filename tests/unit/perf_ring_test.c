@@ -24,8 +24,8 @@ struct exit_record {
 
 static void write_exit(struct bee_perf_ring *ring, uint64_t head_mask, uint32_t pid)
 {
-	struct perf_event_mmap_page *control = ring->base;
-	uint8_t *data = (uint8_t *)ring->base + getpagesize();
+	struct perf_event_mmap_page *control = ring->buffer.base;
+	uint8_t *data = (uint8_t *)ring->buffer.base + getpagesize();
 	struct exit_record record = {
 		.header = { .type = PERF_RECORD_EXIT, .size = sizeof(record) },
 		.pid = pid,
@@ -41,7 +41,7 @@ static void write_exit(struct bee_perf_ring *ring, uint64_t head_mask, uint32_t 
 static void cross_4_gib(uint64_t head_mask)
 {
 	struct perf_event_mmap_page *control = bee_alloc((size_t)getpagesize() + DATA_BYTES, 1);
-	struct bee_perf_ring ring = { .base = control, .data_bytes = DATA_BYTES };
+	struct bee_perf_ring ring = { .buffer = { .base = control, .data_bytes = DATA_BYTES } };
 	struct bee_sideband_sink sink = { 0 };
 	uint32_t pid = 0;
 
@@ -61,6 +61,7 @@ static void cross_4_gib(uint64_t head_mask)
 		assert_int_equal(sink.events.at[i].time_ns, i + 1);
 	}
 	bee_vec_free(&sink.events);
+	bee_vec_free(&ring.buffer.joined);
 	free(control);
 }
 

@@ -15,6 +15,7 @@
 #include "base/proxy.h"
 #include "process/tasks.h"
 
+#define MAX_GENERATIONS 256
 #define MAX_FILE_BYTES (64 * BEE_MIB)
 /* A runtime opens its own files first, and a server may have a million others. */
 #define MAX_DESCRIPTORS 1024
@@ -315,4 +316,30 @@ bool bee_proc_has_ended(uint32_t pid)
 
 	return bee_proc_is_gone(pid) ||
 	       (stat_from_status(pid, &stat) && stat.state == 'Z' && stat.nr_threads <= 1);
+}
+
+bool bee_proc_descends(uint32_t pid, uint32_t ancestor)
+{
+	struct bee_proc_stat stat;
+
+	for (int left = MAX_GENERATIONS; left && pid > 1 && pid != ancestor; left--)
+		pid = bee_proc_stat(pid, &stat) && !stat.is_kernel ? stat.parent_pid : 0;
+	return pid == ancestor;
+}
+
+void bee_proc_list_family(uint32_t ancestor, struct bee_ids *out)
+{
+	struct bee_ids pids = { 0 }, tids = { 0 };
+
+	out->len = 0;
+	bee_proc_list(0, &pids);
+	bee_vec_for_each(pid, &pids) {
+		if (!bee_proc_descends(*pid, ancestor))
+			continue;
+		bee_proc_list(*pid, &tids);
+		bee_vec_for_each(tid, &tids)
+			bee_vec_push(out, *tid);
+	}
+	free(tids.at);
+	free(pids.at);
 }

@@ -42,6 +42,10 @@ bool bee_proc_has_open(uint32_t pid, const char *suffix);
 
 /* The threads of @pid, or with 0, all processes. */
 void bee_proc_list(uint32_t pid, struct bee_ids *out);
+/* True of @ancestor itself too. */
+bool bee_proc_descends(uint32_t pid, uint32_t ancestor);
+/* The threads of @ancestor and of its descendants. */
+void bee_proc_list_family(uint32_t ancestor, struct bee_ids *out);
 bool bee_proc_is_gone(uint32_t tid);
 /* Gone, or a zombie with no thread left. */
 bool bee_proc_has_ended(uint32_t pid);

@@ -10,7 +10,6 @@
 #include "process/moved_text.h"
 #include "process/procfs.h"
 
-#define MAX_GENERATIONS 256
 #define MAX_PASSES 4
 #define MAX_MOVED_PARTS 8
 /* Details are dear, and most children soon exec, which changes them. */
@@ -171,15 +170,6 @@ bool bee_snapshot_mappings(struct bee_sideband_sink *sink, uint32_t pid, uint32_
 	return !is_stuck;
 }
 
-static bool descends(uint32_t pid, uint32_t ancestor)
-{
-	struct bee_proc_stat stat;
-
-	for (int left = MAX_GENERATIONS; left && pid > 1 && pid != ancestor; left--)
-		pid = bee_proc_stat(pid, &stat) && !stat.is_kernel ? stat.parent_pid : 0;
-	return pid == ancestor;
-}
-
 /* Gives one that still runs user code, or 0: the first thread may have ended before the others. */
 static uint32_t snapshot_threads(struct bee_sideband_sink *sink, uint32_t pid, uint64_t time_ns,
 				 struct bee_details *details)
@@ -220,7 +210,7 @@ static void snapshot_process(struct bee_sideband_sink *sink, uint32_t pid, uint3
 
 	if (sink->last_order == order)
 		return;
-	if (!followed_pid || (live_tid && descends(pid, followed_pid)))
+	if (!followed_pid || (live_tid && bee_proc_descends(pid, followed_pid)))
 		details.flags |= BEE_PROCESS_FOLLOWED;
 	if (live_tid)
 		bee_proc_details(live_tid, &details);

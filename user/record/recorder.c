@@ -18,6 +18,7 @@
 #include "record/encode/machine.h"
 #include "record/perf/perf_events.h"
 #include "record/perf/probes.h"
+#include "process/cpus.h"
 #include "process/procfs.h"
 #include "record/progress.h"
 #include "record/perf/sample_rate.h"

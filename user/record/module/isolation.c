@@ -1,85 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/module/isolation.h"
 
-#include <fcntl.h>
-#include <sched.h>
+#include "process/cpus.h"
 
-#include "base/io.h"
-
-#define NOHZ_FULL_PATH "/sys/devices/system/cpu/nohz_full"
 /* Each look goes through the machine's processes. */
 #define LOOK_EVERY_NS (50 * BEE_NS_PER_MS)
 /* A script that runs one brief program after another on a CPU keeps it sampled. */
 #define LINGER_NS BEE_NS_PER_S
-
-/* The file has a list such as "1,4-7". Gives false if it names no CPU, or is not there. */
-static bool add_listed_cpus(struct bee_cpu_set *set, const char *path)
-{
-	struct bee_buf text = { 0 };
-	bool has_any = false;
-
-	bee_read_file(AT_FDCWD, path, 64 * BEE_KIB, &text);
-	for (char *at = bee_buf_text(&text); *at >= '0' && *at <= '9'; at += *at == ',') {
-		unsigned long cpu = strtoul(at, &at, 10);
-		unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : cpu;
-
-		for (; cpu <= last && cpu < BEE_CPU_SET_SIZE; cpu++)
-			bee_cpu_set_add(set, (uint32_t)cpu);
-		has_any = true;
-	}
-	free(text.at);
-	return has_any;
-}
-
-static bool find_isolated(struct bee_cpu_set *out)
-{
-	bool has_any = add_listed_cpus(out, NOHZ_FULL_PATH);
-
-	has_any |= add_listed_cpus(out, "/sys/devices/system/cpu/isolated");
-	has_any |= add_listed_cpus(out, "/sys/fs/cgroup/cpuset.cpus.isolated");
-	return has_any;
-}
-
-/* Says nothing if @set is empty. */
-static void say_of_cpus(const struct bee_cpu_set *set, const char *before, const char *after)
-{
-	struct bee_buf list = { 0 };
-	uint32_t count = 0;
-
-	for (uint32_t cpu = 0; cpu < BEE_CPU_SET_SIZE; cpu++) {
-		uint32_t first = cpu;
-
-		if (!bee_cpu_set_has(set, cpu))
-			continue;
-		while (bee_cpu_set_has(set, cpu + 1))
-			cpu++;
-
-		char *range = cpu > first ? bee_format("%u-%u", first, cpu) : bee_format("%u", cpu);
-
-		bee_buf_add_text(&list, count ? "," : "");
-		bee_buf_add_text(&list, range);
-		free(range);
-		count += cpu - first + 1;
-	}
-	if (count)
-		bee_say("note: %s isolated CPU%s %s%s", before, count > 1 ? "s" : "",
-			bee_buf_text(&list), after);
-	free(list.at);
-}
-
-void bee_leave_isolated_cpus(void)
-{
-	struct bee_cpu_set isolated = { 0 };
-	cpu_set_t allowed[BEE_CPU_SET_SIZE / CPU_SETSIZE];
-
-	if (!find_isolated(&isolated) || sched_getaffinity(0, sizeof(allowed), allowed) < 0)
-		return;
-	for (uint32_t cpu = 0; cpu < BEE_CPU_SET_SIZE; cpu++)
-		if (bee_cpu_set_has(&isolated, cpu))
-			CPU_CLR_S(cpu, sizeof(allowed), allowed);
-	/* The kernel refuses an empty set, so a reader that may run nowhere else stays. */
-	sched_setaffinity(0, sizeof(allowed), allowed);
-}
 
 /* perf steers such a counter's period from the tick, and keeps that on for the whole machine. */
 static bool needs_every_tick(const struct bee_record_config *config)
@@ -98,17 +25,17 @@ int bee_isolation_start(struct bee_isolation *isolation, const struct bee_device
 {
 	struct bee_cpu_set isolated = { 0 }, tickless = { 0 };
 
-	if (!find_isolated(&isolated))
+	if (!bee_find_isolated_cpus(&isolated))
 		return 0;
-	if (needs_every_tick(config) && add_listed_cpus(&tickless, NOHZ_FULL_PATH))
-		say_of_cpus(&tickless, "this event keeps the kernel's tick running on",
-			    "; cpu-clock does not");
+	if (needs_every_tick(config) && bee_find_tickless_cpus(&tickless))
+		bee_say_of_cpus(&tickless, "this event keeps the kernel's tick running on",
+				"; cpu-clock does not");
 	if (!config->pid && !config->command) {
-		say_of_cpus(&isolated, "recording the whole machine will interrupt",
-			    "; with -p, only those where that process may run are sampled");
+		bee_say_of_cpus(&isolated, "recording the whole machine will interrupt",
+				"; with -p, only those where that process may run are sampled");
 		return 0;
 	}
-	say_of_cpus(&isolated, "setting and removing the hooks will briefly interrupt", "");
+	bee_say_of_cpus(&isolated, "setting and removing the hooks will briefly interrupt", "");
 	for (uint32_t cpu = 0; cpu < device->info.nr_cpus; cpu++)
 		if (bee_cpu_set_has(&isolated, cpu))
 			bee_vec_push(&isolation->cpus,
@@ -154,7 +81,8 @@ int bee_isolation_update(struct bee_isolation *isolation, const struct bee_devic
 	}
 	if (!memcmp(&spared, &isolation->spared, sizeof(spared)))
 		return 0;
-	say_of_cpus(&untold, "the recording will interrupt", ", where a followed thread may run");
+	bee_say_of_cpus(&untold, "the recording will interrupt",
+			", where a followed thread may run");
 	isolation->spared = spared;
 	return bee_device_spare_cpus(device, &spared, err) < 0 ? -1 : takes_up;
 }

@@ -20,9 +20,6 @@ struct bee_isolation {
 	uint64_t looked_ns;
 };
 
-/* For the calling thread, and the threads and children that it will make. */
-void bee_leave_isolated_cpus(void);
-
 /*
  * Comes after the device's set-up, and before any hook is set. It says how the recording will
  * disturb isolated CPUs. @isolation is zeroed.

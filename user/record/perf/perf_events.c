@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define HARDWARE(name, config)                                   \
@@ -99,18 +99,44 @@ int bee_perf_event_parse(const char *name, struct bee_error *err, struct bee_per
 		name);
 }
 
+int bee_perf_event_open(struct perf_event_attr attr, pid_t tid, int cpu)
+{
+	attr.size = PERF_ATTR_SIZE_VER4;
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
+	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int bee_perf_fail_open(struct bee_error *err, const char *action)
+{
+	const char *remedy =
+		errno == EMFILE ?
+			"raise ulimit -n" :
+		errno == ENOSYS ?
+			"the kernel needs CONFIG_PERF_EVENTS" :
+		errno == EACCES ?
+			"run as root, or lower kernel.perf_event_paranoid" :
+		errno == EPERM ?
+			"run as root, outside any seccomp filter or lockdown that forbids it" :
+			"the kernel's perf events may be too old for it";
+
+	return bee_fail(err, errno, "cannot %s through perf_event_open: %s; %s", action,
+			strerror(errno), remedy);
+}
+
 /* The module would say only that one of them failed. */
 static int check(const struct bee_named_event *named, bool is_sampled, struct bee_error *err)
 {
-	struct perf_event_attr attr = { named->event.type, PERF_ATTR_SIZE_VER0, named->event.config,
-					.disabled = 1 };
+	struct perf_event_attr attr = { .type = named->event.type,
+					.config = named->event.config,
+					.disabled = 1,
+					.exclude_kernel = geteuid() != 0 };
 
 	if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_TRACEPOINT)
 		return 0;
 	attr.sample_period = is_sampled ? INT32_MAX : 0;
 
-	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1,
-			      PERF_FLAG_FD_CLOEXEC);
+	int fd = bee_perf_event_open(attr, 0, -1);
 
 	if (fd < 0)
 		return bee_fail(

@@ -3,6 +3,8 @@
 #ifndef BEE_RECORD_PERF_PERF_EVENTS_H
 #define BEE_RECORD_PERF_PERF_EVENTS_H
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "record/config/config.h"
 
@@ -10,5 +12,10 @@
 int bee_perf_event_parse(const char *name, struct bee_error *err, struct bee_perf_event *out);
 /* Fails, with the event's name, if this machine cannot count one of @config's. */
 int bee_perf_events_check(const struct bee_record_config *config, struct bee_error *err);
+
+/* Opens an event whose times are on CLOCK_MONOTONIC. Gives a descriptor, or -1 with errno set. */
+int bee_perf_event_open(struct perf_event_attr attr, pid_t tid, int cpu);
+/* Explains the errno of that call, which failed to do @action. */
+int bee_perf_fail_open(struct bee_error *err, const char *action);
 
 #endif

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns perf's records of mappings, forks, execs and exits into side-band events. */
 #include "record/perf/perf_ring.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <limits.h>
-#include <linux/perf_event.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "record/perf/perf_events.h"
 
 #define MAX_RECORD_BYTES (PATH_MAX + 256)
 
@@ -33,75 +30,42 @@ union perf_record {
 		struct perf_event_header header;
 		uint32_t pid, parent_pid, tid, parent_tid;
 	} task;
-	uint8_t bytes[MAX_RECORD_BYTES];
 };
 
-static size_t page_bytes(void)
-{
-	return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 int bee_perf_ring_open(struct bee_perf_ring *ring, uint32_t cpu, size_t data_bytes,
-		       struct bee_error *err)
+		       const struct bee_ids *threads, struct bee_error *err)
 {
 	struct perf_event_attr attr = {
-		.size = PERF_ATTR_SIZE_VER4,
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
+		.exclude_kernel = 1,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
 		.wakeup_watermark = 1,
 	};
 
-	*ring = (struct bee_perf_ring){ .cpu = cpu, .data_bytes = data_bytes };
-	ring->fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (ring->fd < 0 && (errno == ENODEV || (errno == EINVAL && cpu)))
+	*ring = (struct bee_perf_ring){ 0 };
+	if (threads) {
+		if (bee_perf_buffer_open(&ring->buffer, cpu, data_bytes, 1, err) < 0)
+			return -1;
+		return bee_perf_buffer_attach(&ring->buffer, attr, threads, NULL) < 0 ?
+			       bee_perf_fail_open(err, "follow mappings") :
+			       0;
+	}
+
+	int fd = bee_perf_event_open(attr, -1, (int)cpu);
+
+	if (fd >= 0)
+		return bee_perf_buffer_map(&ring->buffer, fd, cpu, data_bytes, err);
+	if (errno == ENODEV || (errno == EINVAL && cpu))
 		return 0;
-	if (ring->fd < 0 && errno == EMFILE)
-		return bee_fail(err, errno, "cannot follow mappings: %s; raise ulimit -n",
-				strerror(errno));
-	if (ring->fd < 0)
-		return bee_fail(
-			err, errno,
-			"cannot follow mappings through perf_event_open: %s; run as root, outside any seccomp filter that forbids it",
-			strerror(errno));
-
-	void *base = mmap(NULL, page_bytes() + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-			  ring->fd, 0);
-
-	if (base == MAP_FAILED)
-		return bee_fail(
-			err, errno,
-			"cannot map a perf buffer: %s; raise kernel.perf_event_mlock_kb, or 'ulimit -l'",
-			strerror(errno));
-	ring->base = base;
-	return 0;
-}
-
-void bee_perf_ring_close(struct bee_perf_ring *ring)
-{
-	if (ring->base)
-		munmap(ring->base, page_bytes() + ring->data_bytes);
-	if (ring->fd >= 0)
-		close(ring->fd);
-	*ring = (struct bee_perf_ring){ .fd = -1 };
-}
-
-static void copy_out(const struct bee_perf_ring *ring, uint32_t position, void *to, size_t size)
-{
-	const uint8_t *data = (const uint8_t *)ring->base + page_bytes();
-	size_t offset = (size_t)(position & (ring->data_bytes - 1));
-	size_t first = BEE_MIN(size, ring->data_bytes - offset);
-
-	memcpy(mempcpy(to, data + offset, first), data, size - first);
+	return bee_perf_fail_open(err, "follow mappings");
 }
 
 /* Ids are 0 for a task outside our pid namespace, and -1 for one that has been reaped. */
@@ -139,8 +103,8 @@ static void add_task_event(struct bee_sideband_event event, struct bee_sideband_
 	}
 }
 
-static void add_notes(const union perf_record *record, uint64_t time_ns,
-		      struct bee_sideband_sink *sink)
+static void add_events(const union perf_record *record, uint64_t time_ns,
+		       struct bee_sideband_sink *sink)
 {
 	uint32_t type = record->header.type;
 
@@ -163,48 +127,36 @@ static void add_notes(const union perf_record *record, uint64_t time_ns,
 static void add_loss(const struct bee_perf_ring *ring, struct bee_sideband_sink *sink)
 {
 	bee_sink_add(sink, (struct bee_sideband_event){ BEE_SIDEBAND_LOSS, ring->complete_until_ns,
-							.loss = { ring->cpu, 1 } });
-}
-
-/* A 32-bit CPU may have no 64-bit atomics. perf masks both positions, so their low halves serve. */
-static unsigned long *low_word(__u64 *position)
-{
-	return (unsigned long *)position + (BYTE_ORDER == BIG_ENDIAN && sizeof(long) == 4);
+							.loss = { ring->buffer.cpu, 1 } });
 }
 
 bool bee_perf_ring_drain(struct bee_perf_ring *ring, struct bee_sideband_sink *sink)
 {
-	struct perf_event_mmap_page *control = ring->base;
-	union perf_record record;
+	struct bee_perf_buffer *buffer = &ring->buffer;
 	bool is_complete = true;
+	struct bee_cursor bytes;
 
-	if (!control)
+	if (!buffer->base)
 		return true;
+	bee_perf_buffer_look(buffer);
 
-	/* Pairs with the kernel's write barrier before it moves the head. */
-	unsigned long head = __atomic_load_n(low_word(&control->data_head), __ATOMIC_ACQUIRE);
-	/* The head wraps with the kernel's word, which may not be ours. The low half always serves. */
-	uint32_t first = (uint32_t)*low_word(&control->data_tail);
-	uint64_t time_ns;
+	uint32_t first = buffer->tail;
 
-	for (uint32_t tail = first; tail != (uint32_t)head; tail += record.header.size) {
-		copy_out(ring, tail, &record, sizeof(record.header));
-		copy_out(ring, tail, &record, BEE_MIN(record.header.size, sizeof(record)));
-		copy_out(ring, tail + record.header.size - (uint32_t)sizeof(time_ns), &time_ns,
-			 sizeof(time_ns));
-		if (record.header.type == PERF_RECORD_LOST && !ring->loss_was_foreseen) {
+	for (; bee_perf_buffer_peek(buffer, &bytes); bee_perf_buffer_consume(buffer, bytes)) {
+		const union perf_record *record = (const void *)bytes.at;
+		uint64_t time_ns;
+
+		memcpy(&time_ns, bytes.end - sizeof(time_ns), sizeof(time_ns));
+		if (record->header.type == PERF_RECORD_LOST && !ring->loss_was_foreseen) {
 			add_loss(ring, sink);
 			is_complete = false;
 		}
 		ring->loss_was_foreseen = false;
 		ring->complete_until_ns = time_ns;
-		add_notes(&record, time_ns, sink);
+		add_events(record, time_ns, sink);
 	}
-	/* Finish reading before the kernel may reuse the bytes. Pairs with its load of the tail. */
-	__atomic_store_n(low_word(&control->data_tail), head, __ATOMIC_RELEASE);
 	/* perf tells of a loss only with its next record, which may be long in coming. */
-	head = __atomic_load_n(low_word(&control->data_head), __ATOMIC_RELAXED);
-	if ((uint32_t)head - first > ring->data_bytes - MAX_RECORD_BYTES) {
+	if (bee_perf_buffer_bytes_since(buffer, first) > buffer->data_bytes - MAX_RECORD_BYTES) {
 		add_loss(ring, sink);
 		ring->loss_was_foreseen = true;
 		is_complete = false;

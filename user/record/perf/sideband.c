@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/proxy.h"
+#include "process/cpus.h"
 #include "record/perf/perf_ring.h"
 
 /* After each wakeup, so that a burst of mappings costs the machine few switches. */
@@ -41,9 +42,13 @@ static void *watch(void *argument)
 	struct pollfd *fds = bee_alloc(nr_cpus + 1, sizeof(*fds));
 	int limit_ms = -1;
 
-	for (uint32_t i = 0; i <= nr_cpus; i++)
-		fds[i] = (struct pollfd){ i < nr_cpus ? sideband->rings[i].fd : sideband->stop_fd,
-					  POLLIN };
+	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++) {
+		const struct bee_perf_buffer *buffer = &sideband->rings[cpu].buffer;
+
+		fds[cpu] =
+			(struct pollfd){ .fd = buffer->base ? buffer->fd : -1, .events = POLLIN };
+	}
+	fds[nr_cpus] = (struct pollfd){ .fd = sideband->stop_fd, .events = POLLIN };
 	while ((poll(fds, nr_cpus + 1, limit_ms) >= 0 || errno == EINTR) && !fds[nr_cpus].revents) {
 		pthread_mutex_lock(&sideband->lock);
 		drain(sideband);
@@ -89,21 +94,36 @@ static void stop_watching(struct bee_sideband *sideband)
 	}
 	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++) {
 		bee_perf_ring_drain(&sideband->rings[cpu], &sideband->sink);
-		bee_perf_ring_close(&sideband->rings[cpu]);
+		bee_perf_buffer_close(&sideband->rings[cpu].buffer);
 	}
+}
+
+static int open_rings(struct bee_sideband *sideband, struct bee_error *err)
+{
+	const struct bee_sideband_config *config = &sideband->config;
+	struct bee_cpu_set online = bee_online_cpus();
+	struct bee_ids threads = { 0 };
+	int result = 0;
+
+	if (config->follows_only)
+		bee_proc_list_family(config->followed_pid, &threads);
+	for (uint32_t cpu = 0; cpu < config->nr_cpus && result == 0; cpu++) {
+		if ((config->spared && bee_cpu_set_has(config->spared, cpu)) ||
+		    (config->follows_only && !bee_cpu_set_has(&online, cpu)))
+			continue;
+		result = bee_perf_ring_open(&sideband->rings[cpu], cpu, config->ring_bytes,
+					    config->follows_only ? &threads : NULL, err);
+		sideband->rings[cpu].complete_until_ns = bee_sink_now_ns(&sideband->sink);
+	}
+	free(threads.at);
+	return result;
 }
 
 /* Listen first and read /proc second, so that nothing falls between the two. */
 static int start_watching(struct bee_sideband *sideband, bool is_after_loss, struct bee_error *err)
 {
-	for (uint32_t cpu = 0; cpu < sideband->config.nr_cpus; cpu++) {
-		if (bee_cpu_set_has(sideband->config.spared, cpu))
-			continue;
-		if (bee_perf_ring_open(&sideband->rings[cpu], cpu, sideband->config.ring_bytes,
-				       err) < 0)
-			return -1;
-		sideband->rings[cpu].complete_until_ns = bee_sink_now_ns(&sideband->sink);
-	}
+	if (open_rings(sideband, err) < 0)
+		return -1;
 	bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, is_after_loss);
 	return start_thread(sideband, err);
 }
@@ -119,8 +139,6 @@ int bee_sideband_start(const struct bee_sideband_config *config, struct bee_erro
 	sideband->sink.clock_offset_ns = config->clock_offset_ns;
 	sideband->sink.awaits_arguments = config->awaits_arguments;
 	sideband->rings = bee_alloc(config->nr_cpus, sizeof(*sideband->rings));
-	for (uint32_t cpu = 0; cpu < config->nr_cpus; cpu++)
-		sideband->rings[cpu].fd = -1;
 	pthread_mutex_init(&sideband->lock, NULL);
 	if (start_watching(sideband, false, err) < 0) {
 		bee_sideband_stop(sideband);
