@@ -3,15 +3,15 @@
 
 #include <fcntl.h>
 
-#include "analysis/views/projection.h"
+#include "analysis/views/frame_projection.h"
 #include "base/io.h"
 
 struct bee_addresses {
 	struct bee_import *import;
-	struct bee_capture capture; /* only its texts, files and frames */
-	struct bee_intern frame_ids;
-	struct bee_timeline timeline;
-	struct bee_projection projection;
+	struct bee_intern texts, frame_ids;
+	BEE_VEC(struct bee_file_info) files;
+	BEE_VEC(struct bee_frame) frames;
+	struct bee_frame_projection projection; /* it has no namer until the first call is added */
 };
 
 struct bee_addresses *bee_addresses_create(struct bee_import *import)
@@ -19,11 +19,9 @@ struct bee_addresses *bee_addresses_create(struct bee_import *import)
 	struct bee_addresses *addresses = bee_new(struct bee_addresses);
 
 	addresses->import = import;
-	addresses->capture.path = bee_strdup(import->path);
-	addresses->timeline.capture = &addresses->capture;
-	addresses->projection = (struct bee_projection){ &addresses->timeline, import->profile };
-	bee_vec_push(&addresses->capture.files, (struct bee_file_info){ 0 });
-	bee_vec_push(&addresses->capture.frames, (struct bee_frame){ 0 });
+	addresses->projection.profile = import->profile;
+	bee_vec_push(&addresses->files, (struct bee_file_info){ 0 });
+	bee_vec_push(&addresses->frames, (struct bee_frame){ 0 });
 	return addresses;
 }
 
@@ -31,29 +29,27 @@ void bee_addresses_destroy(struct bee_addresses *addresses)
 {
 	if (!addresses)
 		return;
-	bee_projection_free(&addresses->projection);
-	if (addresses->timeline.namer)
-		bee_namer_add_notes(addresses->timeline.namer, &addresses->import->profile->report);
-	bee_namer_destroy(addresses->timeline.namer);
+	bee_frame_projection_free(&addresses->projection);
+	if (addresses->projection.namer)
+		bee_namer_add_notes(addresses->projection.namer,
+				    &addresses->import->profile->report);
+	bee_namer_destroy(addresses->projection.namer);
 	bee_intern_free(&addresses->frame_ids);
-	bee_intern_free(&addresses->capture.texts);
-	bee_vec_free(&addresses->capture.files);
-	bee_vec_free(&addresses->capture.frames);
-	bee_vec_free(&addresses->capture.frame_names);
-	free(addresses->capture.path);
+	bee_intern_free(&addresses->texts);
+	bee_vec_free(&addresses->files);
+	bee_vec_free(&addresses->frames);
 	free(addresses);
 }
 
 uint32_t bee_addresses_add_build(struct bee_addresses *addresses, const char *path,
 				 const void *build_id, size_t build_id_size)
 {
-	struct bee_capture *capture = &addresses->capture;
-	struct bee_file_info file = { .serial = (uint32_t)capture->files.len,
+	struct bee_file_info file = { .serial = (uint32_t)addresses->files.len,
 				      .kind = BEE_FILE_ELF };
 
-	file.path = bee_intern_text(&capture->texts, path);
-	file.build_id = bee_intern(&capture->texts, build_id, build_id_size);
-	bee_vec_push(&capture->files, file);
+	file.path = bee_intern_text(&addresses->texts, path);
+	file.build_id = bee_intern(&addresses->texts, build_id, build_id_size);
+	bee_vec_push(&addresses->files, file);
 	return file.serial;
 }
 
@@ -86,8 +82,8 @@ uint32_t bee_addresses_add_path(struct bee_addresses *addresses, const char *pat
 			 path, import->path);
 	size = bee_elf_build_id(elf, &build_id);
 	file = bee_addresses_add_build(addresses, path, build_id, size);
-	addresses->capture.files.at[file].size = facts->size;
-	addresses->capture.files.at[file].mtime_ns = facts->mtime_ns;
+	addresses->files.at[file].size = facts->size;
+	addresses->files.at[file].mtime_ns = facts->mtime_ns;
 	bee_elf_close(elf);
 	return file;
 }
@@ -97,18 +93,21 @@ uint32_t bee_addresses_add_frame(struct bee_addresses *addresses, uint32_t file,
 	uint64_t key[] = { file, offset };
 	uint32_t frame = bee_intern(&addresses->frame_ids, key, sizeof(key));
 
-	if (frame == addresses->capture.frames.len)
-		bee_vec_push(&addresses->capture.frames, (struct bee_frame){ file, offset });
+	if (frame == addresses->frames.len)
+		bee_vec_push(&addresses->frames,
+			     (struct bee_frame){ .file = file, .offset = offset });
 	return frame;
 }
 
 uint32_t bee_addresses_add_call(struct bee_addresses *addresses, uint32_t caller, uint32_t frame)
 {
-	struct bee_capture *capture = &addresses->capture;
+	if (!addresses->projection.namer) {
+		struct bee_frame_table table = { .texts = &addresses->texts,
+						 .files = addresses->files.at,
+						 .frames = addresses->frames.at,
+						 .nr_frames = addresses->frames.len };
 
-	if (!addresses->timeline.namer) {
-		bee_vec_slot(&capture->frame_names, capture->frames.len - 1)->count = 0;
-		addresses->timeline.namer = bee_namer_create(capture, addresses->import->naming);
+		addresses->projection.namer = bee_namer_create(&table, addresses->import->naming);
 	}
 	return bee_project_frame(&addresses->projection, caller, frame);
 }

@@ -44,10 +44,11 @@ static void write_name(void *context, const struct bee_found_name *found)
 void bee_append_names(const struct bee_capture *capture, const struct bee_naming_options *options,
 		      bee_held_file_fn *held_file, void *context, struct bee_writer *writer)
 {
-	struct appender appender = { capture, writer };
+	struct bee_frame_table table = bee_frame_table_of(capture);
+	struct appender appender = { .capture = capture, .writer = writer };
 	struct bee_name_lookup lookup = { .found = write_name, .context = &appender };
 
-	bee_finder_init(&lookup.finder, capture, options);
+	bee_finder_init(&lookup.finder, &table, options);
 	bee_name_lookup_start(&lookup);
 	if (lookup.frames.len)
 		bee_writer_begin_segment(writer, capture->end_ns);

@@ -8,8 +8,8 @@
 struct bee_deferred;
 
 /*
- * From now on, the capture's stacks are the better ones. It is read through once, so that its frames
- * are again complete, and rewound.
+ * From now on, the capture's stacks are the better ones. This takes a pass of its own: unwinding
+ * finds new frames, and a file's frames must all be known before any of them is named.
  */
 struct bee_deferred *bee_deferred_create(struct bee_capture *capture, struct bee_finder *finder);
 void bee_deferred_destroy(struct bee_deferred *deferred);

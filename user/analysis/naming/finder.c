@@ -3,12 +3,12 @@
 
 #include <errno.h>
 
-void bee_finder_init(struct bee_finder *finder, const struct bee_capture *capture,
+void bee_finder_init(struct bee_finder *finder, const struct bee_frame_table *table,
 		     const struct bee_naming_options *options)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
 
-	*finder = (struct bee_finder){ capture, options };
+	*finder = (struct bee_finder){ .table = *table, .options = options };
 	finder->search = (struct bee_debug_search){
 		.dirs = options->debug_dirs.at,
 		.nr_dirs = options->debug_dirs.len,
@@ -22,7 +22,7 @@ void bee_finder_free(struct bee_finder *finder)
 	bee_map_free(&finder->warned);
 }
 
-static bool is_recorded_build(const struct bee_capture *capture, const struct bee_file_info *info,
+static bool is_recorded_build(const struct bee_frame_table *table, const struct bee_file_info *info,
 			      const struct bee_elf *elf)
 {
 	const struct bee_elf_facts *facts = bee_elf_facts(elf);
@@ -31,12 +31,12 @@ static bool is_recorded_build(const struct bee_capture *capture, const struct be
 
 	if (!info->build_id)
 		return facts->size == info->size && facts->mtime_ns == info->mtime_ns;
-	return size == bee_intern_size(&capture->texts, info->build_id) &&
-	       memcmp(id, bee_capture_text(capture, info->build_id), size) == 0;
+	return size == bee_intern_size(table->texts, info->build_id) &&
+	       memcmp(id, bee_frame_table_text(table, info->build_id), size) == 0;
 }
 
 /* Fails with ESTALE if another build is there. */
-static struct bee_elf *open_build(const struct bee_capture *capture,
+static struct bee_elf *open_build(const struct bee_frame_table *table,
 				  const struct bee_file_info *info, const char *path,
 				  struct bee_error *err)
 {
@@ -46,7 +46,7 @@ static struct bee_elf *open_build(const struct bee_capture *capture,
 	bee_elf_open_path(&(struct bee_file_path){ .text = path, .directory = directory }, path,
 			  err, &elf);
 	free(directory);
-	if (!elf || is_recorded_build(capture, info, elf))
+	if (!elf || is_recorded_build(table, info, elf))
 		return elf;
 	bee_elf_close(elf);
 	bee_error_set(err, ESTALE, false,
@@ -61,7 +61,7 @@ static struct bee_elf *open_build(const struct bee_capture *capture,
 static struct bee_elf *open_in_symfs(const struct bee_finder *finder,
 				     const struct bee_file_info *info, struct bee_error *mismatch)
 {
-	const char *path = bee_capture_text(finder->capture, info->path);
+	const char *path = bee_frame_table_text(&finder->table, info->path);
 	const char *symfs = finder->options->symfs;
 	char *candidates[] = {
 		bee_format("%s%s", symfs, path),
@@ -73,7 +73,7 @@ static struct bee_elf *open_in_symfs(const struct bee_finder *finder,
 	struct bee_error err;
 
 	for (size_t i = 0; i < BEE_ARRAY_LEN(candidates); i++) {
-		if (!elf && !(elf = open_build(finder->capture, info, candidates[i], &err)) &&
+		if (!elf && !(elf = open_build(&finder->table, info, candidates[i], &err)) &&
 		    err.code == ESTALE && !mismatch->code)
 			*mismatch = err;
 		free(candidates[i]);
@@ -91,20 +91,20 @@ static void warn_once(struct bee_finder *finder, uint32_t file, const char *caus
 
 struct bee_elf *bee_finder_open(struct bee_finder *finder, uint32_t file, enum bee_want want)
 {
-	const struct bee_capture *capture = finder->capture;
-	const struct bee_file_info *info = &capture->files.at[file];
+	const struct bee_frame_table *table = &finder->table;
+	const struct bee_file_info *info = &table->files[file];
 	const struct bee_naming_options *options = finder->options;
 	struct bee_error mismatch = { 0 }, err = { 0 };
 	struct bee_elf *elf = NULL;
 
 	if (info->kind == BEE_FILE_KERNEL && options->vmlinux)
-		elf = open_build(capture, info, options->vmlinux, &mismatch);
+		elf = open_build(table, info, options->vmlinux, &mismatch);
 	if (info->kind == BEE_FILE_ELF && options->symfs)
 		elf = open_in_symfs(finder, info, &mismatch);
 	if (!elf && mismatch.code)
 		warn_once(finder, file, mismatch.text, "it is not used");
 	if (!elf && info->kind == BEE_FILE_ELF)
-		elf = open_build(capture, info, bee_capture_text(capture, info->path), &err);
+		elf = open_build(table, info, bee_frame_table_text(table, info->path), &err);
 	if (!elf && err.code && want != BEE_WANT_QUIETLY)
 		warn_once(
 			finder, file, err.text,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds, on this machine, the very builds that a capture speaks of. */
+/* Finds, on this machine, the very builds that a table of frames speaks of. */
 #ifndef BEE_ANALYSIS_NAMING_FINDER_H
 #define BEE_ANALYSIS_NAMING_FINDER_H
 
@@ -8,13 +8,13 @@
 #include "elf/debug_file.h"
 
 struct bee_finder {
-	const struct bee_capture *capture;
+	struct bee_frame_table table;
 	const struct bee_naming_options *options;
 	struct bee_debug_search search;
 	struct bee_map warned; /* by file */
 };
 
-void bee_finder_init(struct bee_finder *finder, const struct bee_capture *capture,
+void bee_finder_init(struct bee_finder *finder, const struct bee_frame_table *table,
 		     const struct bee_naming_options *options);
 void bee_finder_free(struct bee_finder *finder);
 

@@ -14,7 +14,7 @@
 /* One file's frames. */
 struct batch {
 	const struct bee_name_lookup *lookup;
-	const struct bee_capture *capture;
+	const struct bee_frame_table *table;
 	const struct bee_file_info *file;
 	const uint32_t *frames;
 	uint64_t *offsets;
@@ -51,19 +51,19 @@ bool bee_has_more_files(const struct bee_finder *finder)
 	return finder->options->symfs || finder->search.nr_dirs || finder->search.may_download;
 }
 
-/* NULL if the capture has none. */
-static const struct bee_name_info *stored_name(const struct bee_capture *capture, uint32_t frame)
+/* NULL if the frame came unnamed. */
+static const struct bee_name_info *stored_name(const struct bee_frame_table *table, uint32_t frame)
 {
-	struct bee_name_span span = capture->frame_names.at[frame];
+	struct bee_name_span span = bee_stored_names(table, frame);
 
-	return span.count ? &capture->names.at[span.first] : NULL;
+	return span.count ? &table->names[span.first] : NULL;
 }
 
 static bool needs_lookup(const struct bee_finder *finder, uint32_t id)
 {
-	const struct bee_capture *capture = finder->capture;
-	const struct bee_name_info *name = stored_name(capture, id);
-	uint32_t kind = capture->files.at[capture->frames.at[id].file].kind;
+	const struct bee_frame_table *table = &finder->table;
+	const struct bee_name_info *name = stored_name(table, id);
+	uint32_t kind = table->files[table->frames[id].file].kind;
 
 	if (!name || (name->source && !(name->flags & BEE_NAME_LACKS)))
 		return !name;
@@ -73,20 +73,20 @@ static bool needs_lookup(const struct bee_finder *finder, uint32_t id)
 
 void bee_name_lookup_start(struct bee_name_lookup *lookup)
 {
-	const struct bee_capture *capture = lookup->finder.capture;
+	const struct bee_frame_table *table = &lookup->finder.table;
 
-	for (uint32_t frame = 1; frame < capture->frames.len; frame++) {
-		const struct bee_name_info *name = stored_name(capture, frame);
+	for (uint32_t frame = 1; frame < table->nr_frames; frame++) {
+		const struct bee_name_info *name = stored_name(table, frame);
 
 		if (name && name->flags & BEE_NAME_LACKS)
-			*bee_vec_slot(&lookup->lacks, capture->frames.at[frame].file) |=
-				name->flags & BEE_NAME_LACKS;
+			*bee_vec_slot(&lookup->lacks, table->frames[frame].file) |= name->flags &
+										    BEE_NAME_LACKS;
 		if (needs_lookup(&lookup->finder, frame))
 			bee_vec_push(&lookup->frames, frame);
 	}
 	if (lookup->frames.len)
 		qsort_r(lookup->frames.at, lookup->frames.len, sizeof(uint32_t), compare_frames,
-			capture->frames.at);
+			(void *)table->frames);
 }
 
 void bee_name_lookup_free(struct bee_name_lookup *lookup)
@@ -103,7 +103,7 @@ static size_t count_frames_before(const struct bee_name_lookup *lookup, uint32_t
 	for (size_t high = lookup->frames.len; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (lookup->finder.capture->frames.at[lookup->frames.at[middle]].file < file)
+		if (lookup->finder.table.frames[lookup->frames.at[middle]].file < file)
 			low = middle + 1;
 		else
 			high = middle;
@@ -118,7 +118,7 @@ bool bee_name_lookup_wants(const struct bee_name_lookup *lookup, uint32_t file)
 
 static char *format_unknown(const struct batch *batch, uint64_t start)
 {
-	const char *name = basename(bee_capture_text(batch->capture, batch->file->path));
+	const char *name = basename(bee_frame_table_text(batch->table, batch->file->path));
 
 	/* These have no function bounds to go by, and a box for each address would say nothing. */
 	if (batch->file->kind == BEE_FILE_JIT)
@@ -130,7 +130,7 @@ static char *format_unknown(const struct batch *batch, uint64_t start)
 
 static bool is_improvement(const struct batch *batch, size_t index, const struct bee_place *place)
 {
-	const struct bee_name_info *stored = stored_name(batch->capture, batch->frames[index]);
+	const struct bee_name_info *stored = stored_name(batch->table, batch->frames[index]);
 
 	if (!stored)
 		return true;
@@ -152,7 +152,7 @@ static void take_place(void *context, size_t index, const struct bee_place *plac
 	batch->lacks |= lack;
 	if (!is_improvement(batch, index, place))
 		return;
-	batch->has_improved |= stored_name(batch->capture, frame) != NULL;
+	batch->has_improved |= stored_name(batch->table, frame) != NULL;
 	if (!place->nr_functions || is_hidden) {
 		char *name = format_unknown(batch, is_hidden ? 0 : place->start);
 
@@ -174,7 +174,7 @@ static void take_place(void *context, size_t index, const struct bee_place *plac
 static enum bee_want want_of(const struct batch *batch, const struct bee_held_file *held)
 {
 	for (size_t i = 0; !held && i < batch->count; i++)
-		if (!stored_name(batch->capture, batch->frames[i]))
+		if (!stored_name(batch->table, batch->frames[i]))
 			return BEE_WANT_NAMES;
 	return BEE_WANT_QUIETLY;
 }
@@ -200,7 +200,7 @@ static void name_batch(struct bee_finder *finder, uint32_t file, const struct be
 		bee_kept_names_answer(have->names, &query);
 	else if (have->jit_map)
 		bee_jit_map_name_all(have->jit_map,
-				     bee_capture_text(batch->capture, batch->file->path), &query);
+				     bee_frame_table_text(batch->table, batch->file->path), &query);
 	else
 		for (size_t i = 0; i < batch->count; i++)
 			take_place(batch, i, &(struct bee_place){ batch->offsets[i] });
@@ -211,22 +211,22 @@ static void name_batch(struct bee_finder *finder, uint32_t file, const struct be
 void bee_name_lookup_file(struct bee_name_lookup *lookup, uint32_t file,
 			  const struct bee_held_file *held)
 {
-	const struct bee_capture *capture = lookup->finder.capture;
+	const struct bee_frame_table *table = &lookup->finder.table;
 	size_t first = count_frames_before(lookup, file);
 	size_t count = count_frames_before(lookup, file + 1) - first;
 
 	if (!count)
 		return;
 
-	struct batch batch = { lookup,
-			       capture,
-			       &capture->files.at[file],
-			       lookup->frames.at + first,
-			       bee_alloc(count, sizeof(uint64_t)),
-			       count };
+	struct batch batch = { .lookup = lookup,
+			       .table = table,
+			       .file = &table->files[file],
+			       .frames = lookup->frames.at + first,
+			       .offsets = bee_alloc(count, sizeof(uint64_t)),
+			       .count = count };
 
 	for (size_t i = 0; i < count; i++)
-		batch.offsets[i] = capture->frames.at[batch.frames[i]].offset;
+		batch.offsets[i] = table->frames[batch.frames[i]].offset;
 	name_batch(&lookup->finder, file, held, &batch);
 
 	/* What the stored names lack stands, unless better ones were found. */

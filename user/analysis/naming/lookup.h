@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds names for a capture's frames, a file at a time. */
+/* Finds names for a table's frames, a file at a time. */
 #ifndef BEE_ANALYSIS_NAMING_LOOKUP_H
 #define BEE_ANALYSIS_NAMING_LOOKUP_H
 

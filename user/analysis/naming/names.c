@@ -71,21 +71,53 @@ static void add_function(void *context, const struct bee_found_name *found)
 	};
 }
 
-struct bee_namer *bee_namer_create(struct bee_capture *capture,
+static struct bee_namer *new_namer(const struct bee_frame_table *table,
 				   const struct bee_naming_options *options)
 {
 	struct bee_namer *namer = bee_new(struct bee_namer);
 
 	namer->lookup = (struct bee_name_lookup){ .found = add_function, .context = namer };
-	bee_finder_init(&namer->lookup.finder, capture, options);
-	/* An imported profile has frames to name, but no events. */
-	if (capture->decoder && (options->symfs || options->debug_dirs.len))
-		namer->deferred = bee_deferred_create(capture, &namer->lookup.finder);
-	namer->nr_frames = capture->frames.len;
-	namer->frames = bee_alloc(capture->frames.len, sizeof(*namer->frames));
-	bee_name_lookup_start(&namer->lookup);
-	add_function(namer, &(struct bee_found_name){ 0, "", "", 0, BEE_NAME_UNKNOWN });
+	bee_finder_init(&namer->lookup.finder, table, options);
 	return namer;
+}
+
+/* The table must be complete by now. */
+static void start_naming(struct bee_namer *namer)
+{
+	namer->nr_frames = namer->lookup.finder.table.nr_frames;
+	namer->frames = bee_alloc(namer->nr_frames, sizeof(*namer->frames));
+	bee_name_lookup_start(&namer->lookup);
+	add_function(namer, &(struct bee_found_name){
+				    .symbol = "", .source = "", .flags = BEE_NAME_UNKNOWN });
+}
+
+struct bee_namer *bee_namer_create(const struct bee_frame_table *table,
+				   const struct bee_naming_options *options)
+{
+	struct bee_namer *namer = new_namer(table, options);
+
+	start_naming(namer);
+	return namer;
+}
+
+struct bee_namer *bee_namer_for_capture(struct bee_capture *capture,
+					const struct bee_naming_options *options)
+{
+	struct bee_frame_table table = bee_frame_table_of(capture);
+	struct bee_namer *namer = new_namer(&table, options);
+
+	if (options->symfs || options->debug_dirs.len) {
+		namer->deferred = bee_deferred_create(capture, &namer->lookup.finder);
+		/* Unwinding has added frames. */
+		namer->lookup.finder.table = bee_frame_table_of(capture);
+	}
+	start_naming(namer);
+	return namer;
+}
+
+const struct bee_frame_table *bee_namer_table(const struct bee_namer *namer)
+{
+	return &namer->lookup.finder.table;
 }
 
 void bee_namer_destroy(struct bee_namer *namer)
@@ -105,14 +137,14 @@ void bee_namer_destroy(struct bee_namer *namer)
 
 static void add_stored_functions(struct bee_namer *namer, uint32_t frame)
 {
-	const struct bee_capture *capture = namer->lookup.finder.capture;
-	struct bee_name_span span = capture->frame_names.at[frame];
+	const struct bee_frame_table *table = &namer->lookup.finder.table;
+	struct bee_name_span span = bee_stored_names(table, frame);
 
 	for (uint32_t i = 0; i < span.count; i++) {
-		const struct bee_name_info *name = &capture->names.at[span.first + i];
-		struct bee_found_name found = { frame, bee_capture_text(capture, name->function),
-						bee_capture_text(capture, name->source), name->line,
-						name->flags };
+		const struct bee_name_info *name = &table->names[span.first + i];
+		struct bee_found_name found = { frame, bee_frame_table_text(table, name->function),
+						bee_frame_table_text(table, name->source),
+						name->line, name->flags };
 
 		add_function(namer, &found);
 	}
@@ -122,7 +154,7 @@ size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_
 {
 	const struct bee_finder *finder = &namer->lookup.finder;
 	const struct frame_functions *functions = &namer->frames[frame];
-	uint32_t file = finder->capture->frames.at[frame].file;
+	uint32_t file = finder->table.frames[frame].file;
 	bool *was_looked_up = bee_vec_slot(&namer->was_looked_up, file);
 
 	if (!*was_looked_up)

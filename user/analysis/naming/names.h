@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names a capture's frames: from the names stored in it, or else from the files themselves. */
+/* Names a table of frames: from the names that came with it, or else from the files themselves. */
 #ifndef BEE_ANALYSIS_NAMING_NAMES_H
 #define BEE_ANALYSIS_NAMING_NAMES_H
 
+#include "analysis/naming/frame_table.h"
 #include "analysis/profile/table.h"
-#include "capture/reader.h"
 #include "capture/writer.h"
 #include "elf/file.h"
 #include "symbols/place.h"
@@ -30,10 +30,14 @@ struct bee_function {
 
 struct bee_namer;
 
-struct bee_namer *bee_namer_create(struct bee_capture *capture,
+/* What @table points to must outlive the namer. */
+struct bee_namer *bee_namer_create(const struct bee_frame_table *table,
 				   const struct bee_naming_options *options);
-/* The capture must still be open. */
+/* Also unwinds the capture's kept stack copies, if @options offer files. Close @capture last. */
+struct bee_namer *bee_namer_for_capture(struct bee_capture *capture,
+					const struct bee_naming_options *options);
 void bee_namer_destroy(struct bee_namer *namer);
+const struct bee_frame_table *bee_namer_table(const struct bee_namer *namer);
 
 /* Gives how many functions @frame stands for, at least one, outermost first. */
 size_t bee_name_frame(struct bee_namer *namer, uint32_t frame, const struct bee_function **out);

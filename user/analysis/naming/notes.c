@@ -61,7 +61,7 @@ static const struct {
 /* Empty if no file has @flag. */
 static void list_files(const struct bee_name_lookup *lookup, uint32_t flag, struct bee_buf *out)
 {
-	const struct bee_capture *capture = lookup->finder.capture;
+	const struct bee_frame_table *table = &lookup->finder.table;
 	size_t count = 0;
 
 	for (size_t file = 0; file < lookup->lacks.len; file++) {
@@ -69,7 +69,7 @@ static void list_files(const struct bee_name_lookup *lookup, uint32_t flag, stru
 			continue;
 		bee_buf_add_text(out, count > 1 ? ", " : "");
 		bee_buf_add_text(out,
-				 basename(bee_capture_text(capture, capture->files.at[file].path)));
+				 basename(bee_frame_table_text(table, table->files[file].path)));
 	}
 	if (count <= MAX_FILES_TOLD)
 		return;

@@ -31,7 +31,7 @@ struct bee_timeline *bee_timeline_create(struct bee_capture *capture,
 	struct bee_timeline *timeline = bee_new(struct bee_timeline);
 
 	timeline->capture = capture;
-	timeline->namer = bee_namer_create(capture, naming);
+	timeline->namer = bee_namer_for_capture(capture, naming);
 	timeline->filter = filter;
 	list_samplers(timeline, bee_capture_text(capture, capture->machine.sample_event));
 	timeline->hides_threads = filter->rules.len || filter->skip_idle || filter->no_kthread;

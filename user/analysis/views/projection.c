@@ -3,12 +3,19 @@
 
 #include "analysis/views/stack_text.h"
 
+struct bee_projection bee_projection_of(struct bee_timeline *timeline, struct bee_profile *profile)
+{
+	return (struct bee_projection){ .timeline = timeline,
+					.profile = profile,
+					.frames = { .namer = timeline->namer,
+						    .profile = profile } };
+}
+
 void bee_projection_free(struct bee_projection *projection)
 {
 	bee_vec_free(&projection->threads);
 	bee_vec_free(&projection->stacks);
-	bee_vec_free(&projection->frames);
-	bee_vec_free(&projection->locations);
+	bee_frame_projection_free(&projection->frames);
 	bee_vec_free(&projection->pending);
 	bee_map_free(&projection->markers);
 	bee_intern_free(&projection->wakings);
@@ -65,70 +72,6 @@ uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, 
 	return known->id;
 }
 
-static enum bee_frame_kind frame_kind(enum bee_file_kind kind)
-{
-	if (kind == BEE_FILE_KERNEL || kind == BEE_FILE_MODULE)
-		return BEE_FRAME_KERNEL;
-	return kind == BEE_FILE_JIT ? BEE_FRAME_JIT : BEE_FRAME_USER;
-}
-
-static uint32_t add_unless_same(struct bee_profile *profile, const char *text, const char *name)
-{
-	return strcmp(text, name) != 0 ? bee_profile_add_text(profile, text) : 0;
-}
-
-static uint32_t add_function(struct bee_projection *projection, const struct bee_file_info *file,
-			     const struct bee_function *function)
-{
-	const struct bee_capture *capture = projection->timeline->capture;
-	struct bee_profile *profile = projection->profile;
-	struct bee_profile_function made = { .kind = frame_kind(file->kind) };
-
-	made.name = bee_profile_add_text(profile, function->name);
-	made.full_name = add_unless_same(profile, function->full_name, function->name);
-	made.symbol = add_unless_same(profile, function->symbol, function->name);
-	made.source = bee_profile_add_text(profile, function->source);
-	made.mapping = bee_profile_add_mapping(profile, bee_capture_text(capture, file->path),
-					       bee_capture_text(capture, file->build_id),
-					       bee_intern_size(&capture->texts, file->build_id));
-	return bee_profile_add_function(profile, &made);
-}
-
-static void add_locations(struct bee_projection *projection, uint32_t frame)
-{
-	const struct bee_capture *capture = projection->timeline->capture;
-	const struct bee_frame *place = &capture->frames.at[frame];
-	const struct bee_function *functions;
-	size_t count = bee_name_frame(projection->timeline->namer, frame, &functions);
-
-	for (const struct bee_function *function = functions; count--; function++) {
-		struct bee_profile_location location = {
-			.offset = place->offset,
-			.function =
-				add_function(projection, &capture->files.at[place->file], function),
-			.line = function->line,
-			.is_inlined = function->is_inlined,
-		};
-
-		bee_vec_push(&projection->locations,
-			     bee_profile_add_location(projection->profile, &location));
-	}
-	bee_vec_push(&projection->locations, 0);
-}
-
-uint32_t bee_project_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame)
-{
-	uint32_t *run = bee_vec_slot(&projection->frames, frame);
-
-	if (!*run) {
-		*run = (uint32_t)projection->locations.len + 1;
-		add_locations(projection, frame);
-	}
-	for (const uint32_t *location = &projection->locations.at[*run - 1]; *location; location++)
-		caller = bee_profile_add_call(projection->profile, caller, *location);
-	return caller;
-}
-
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)
 {
 	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
@@ -144,7 +87,7 @@ uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)
 		made = bee_project_marker(projection, 0, BEE_TRUNCATED);
 	while (projection->pending.len) {
 		stack = projection->pending.at[--projection->pending.len];
-		made = bee_project_frame(projection, made, nodes[stack].frame);
+		made = bee_project_frame(&projection->frames, made, nodes[stack].frame);
 		projection->stacks.at[stack] = made;
 	}
 	return made;
@@ -180,7 +123,7 @@ static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
 	for (; nodes[stack].caller; stack = nodes[stack].caller)
 		bee_vec_push(&projection->pending, nodes[stack].frame);
 	while (projection->pending.len)
-		made = bee_project_frame(projection, made,
+		made = bee_project_frame(&projection->frames, made,
 					 projection->pending.at[--projection->pending.len]);
 	return made;
 }

@@ -3,34 +3,31 @@
 #ifndef BEE_ANALYSIS_VIEWS_PROJECTION_H
 #define BEE_ANALYSIS_VIEWS_PROJECTION_H
 
-#include "analysis/profile/profile.h"
 #include "analysis/timeline/timeline.h"
+#include "analysis/views/frame_projection.h"
 
 struct bee_projected_thread {
 	uint32_t id;
 	uint32_t name, tid, cpu; /* that it was made for */
 };
 
-/* Set the first two fields, and zero the rest. */
 struct bee_projection {
 	struct bee_timeline *timeline;
 	struct bee_profile *profile;
 	BEE_VEC(struct bee_projected_thread) threads;
 	BEE_VEC(uint32_t) stacks; /* by the capture's id; 0 until converted */
-	BEE_VEC(uint32_t) frames; /* where each one's run starts in @locations, plus 1 */
-	BEE_VEC(uint32_t) locations; /* runs that end with 0 */
+	struct bee_frame_projection frames;
 	BEE_VEC(uint32_t) pending;
 	struct bee_map markers; /* locations, by the address of the name */
 	struct bee_intern wakings;
 	BEE_VEC(uint32_t) waking_stacks; /* by the id in @wakings */
 };
 
+struct bee_projection bee_projection_of(struct bee_timeline *timeline, struct bee_profile *profile);
 void bee_projection_free(struct bee_projection *projection);
 
 /* Under the name that it has now, and in the group that the filter asks for. */
 uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu);
-/* Puts a frame's functions on @caller. Of the timeline it needs only the capture and the namer. */
-uint32_t bee_project_frame(struct bee_projection *projection, uint32_t caller, uint32_t frame);
 /* A cut stack starts with BEE_TRUNCATED. A whole one with no frames gives 0. */
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack);
 /* Puts a marker such as BEE_IDLE on @caller, a stack of the profile. @name must not change. */

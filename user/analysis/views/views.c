@@ -159,7 +159,7 @@ int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err)
 
 void bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile)
 {
-	struct bee_projection projection = { timeline, profile };
+	struct bee_projection projection = bee_projection_of(timeline, profile);
 
 	views[view].fill(&projection);
 	bee_projection_free(&projection);
