@@ -28,6 +28,8 @@ enum bee_stop {
 	BEE_STOP_UNCOVERED, /* like NO_RULE, where no compiler flag would help */
 	BEE_STOP_FRAMELESS, /* following the frame pointer might have skipped a caller */
 	BEE_STOP_STACK_SWITCH, /* Go's runtime came from a stack that was not copied */
+	BEE_STOP_CHAIN, /* perf's chain of frame pointers misses the entry, or some caller */
+	BEE_STOP_NOT_TAKEN, /* perf was not asked for the user's callers */
 	BEE_NR_STOPS
 };
 

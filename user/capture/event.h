@@ -84,6 +84,15 @@ enum bee_span { BEE_SPAN_HARDIRQ, BEE_SPAN_SOFTIRQ, BEE_SPAN_IPI, BEE_SPAN_WORK,
 /* The source of a recording. A recorder that does not say had only the module. */
 enum bee_from { BEE_FROM_UNSAID, BEE_FROM_MODULE, BEE_FROM_PERF, BEE_FROM_PERF_FILE };
 
+/* What a perf.data file does not tell. */
+enum bee_untold {
+	BEE_UNTOLD_CPUS = 1 << 0, /* so every event is on CPU 0 */
+	BEE_UNTOLD_OTHER_THREADS = 1 << 1, /* it has the switches of some threads only */
+	BEE_UNTOLD_OTHER_CPUS = 1 << 2, /* or of some CPUs only */
+	BEE_UNTOLD_BUILDS = 1 << 3, /* so files under --symfs were taken on trust */
+	BEE_UNTOLD_KERNEL_NAMES = 1 << 4, /* and that kernel's symbols were not at hand */
+};
+
 #define BEE_MODULE_ADDS "interrupts, deeper stacks, and those of threads already asleep"
 
 struct bee_machine {
@@ -102,6 +111,7 @@ struct bee_machine {
 	uint32_t started_followed; /* 1 if @followed_pid is a command that the recorder ran */
 	uint32_t source; /* enum bee_from */
 	uint32_t omits_kernel; /* 1 if samples that fell in the kernel were left out */
+	uint32_t untold; /* enum bee_untold */
 };
 
 enum bee_file_kind {

@@ -38,7 +38,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, machine.counters[3]),
 		FIELD(U32, machine.started_followed),
 		FIELD(U32, machine.source),
-		FIELD(U32, machine.omits_kernel)) },
+		FIELD(U32, machine.omits_kernel),
+		FIELD(U32, machine.untold)) },
 	[BEE_DEF_FILE] = { BEE_IN_TABLES, FIELDS(
 		FIELD(U32, file.serial),
 		BELOW(BEE_NR_FILE_KINDS, file.kind),

@@ -8,6 +8,7 @@
 #include "analysis/views/source_notes.h"
 
 #define MAX_CAUSES_TOLD 3
+#define PERF_MAX_STACK_BYTES 65528
 
 static const struct {
 	const char *key, *cause, *remedy;
@@ -49,6 +50,11 @@ static const struct {
 	[BEE_STOP_FRAMELESS] = { "frameless",
 				 "code with no unwind table may have had no frame, which hides its caller" },
 	[BEE_STOP_STACK_SWITCH] = { "stack-switch", "Go's runtime had left the goroutine's stack" },
+	[BEE_STOP_CHAIN] = { "chain",
+			     "the chain of frame pointers passes through code that keeps none",
+			     "record with 'perf record --call-graph dwarf'" },
+	[BEE_STOP_NOT_TAKEN] = { "not-taken", "perf recorded no callers",
+				 "record with 'perf record --call-graph dwarf'" },
 };
 
 const char *bee_stop_key(enum bee_stop stop)
@@ -74,6 +80,10 @@ static const char *remedy_for(const struct bee_timeline *timeline, enum bee_stop
 
 	if (stop == BEE_STOP_COPY_LIMIT && timeline->capture->machine.source == BEE_FROM_PERF)
 		return "perf copies up to 63K, and the module up to 1M";
+	if (stop == BEE_STOP_COPY_LIMIT && timeline->capture->machine.source == BEE_FROM_PERF_FILE)
+		return timeline->capture->machine.stack_bytes < PERF_MAX_STACK_BYTES ?
+			       "record with 'perf record --call-graph dwarf,65528'" :
+			       NULL;
 	if (stop == BEE_STOP_NO_MAPPING && has_missed_mappings(timeline->health))
 		return "some mappings were missed";
 	/* Nobody compiles the vDSO or generated code, where older captures also give this stop. */
@@ -122,7 +132,10 @@ static void note_cut_stacks(const struct bee_timeline *timeline, enum bee_stop s
 		bee_buf_add_text(&text, ")");
 	}
 	bee_buf_add_text(&text, ": ");
-	bee_buf_add_text(&text, stops[stop].cause);
+	if (stop == BEE_STOP_COPY_LIMIT && capture->machine.source == BEE_FROM_PERF_FILE)
+		bee_buf_add_text(&text, "deeper than the bytes that perf copied");
+	else
+		bee_buf_add_text(&text, stops[stop].cause);
 	if (stop == BEE_STOP_COPY_LIMIT && timeline->health->deep_stacks)
 		add_stack_bytes(timeline->health, &text);
 	bee_report_note(report, "%s%s%s", bee_buf_text(&text), remedy ? "; " : "", remedy ?: "");

@@ -13,8 +13,25 @@ const char *bee_source_name(const struct bee_machine *machine)
 	return machine->source < BEE_ARRAY_LEN(names) ? names[machine->source] : "unknown";
 }
 
+static void note_untold(uint32_t untold, struct bee_report *report)
+{
+	/* In the order of enum bee_untold. */
+	static const char *const notes[] = {
+		"perf recorded no CPU numbers, so all is shown on CPU 0; for those, add --sample-cpu to perf record",
+		"perf saw only its own threads' switches, so all else, idle included, shows as [not recorded]; for the rest, add -a to perf record",
+		"perf watched only some CPUs, so a thread that ran on another seems to wait; leave -C out of perf record",
+		"some files have no recorded build ID, so those under --symfs were checked only by their layout; add --buildid-all to perf record, and write to a file",
+		"kernel frames have no names, as that kernel's symbols are not here; run 'perf archive' where it was recorded and unpack that in ~/.debug, or give --vmlinux",
+	};
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(notes); i++)
+		if (untold >> i & 1)
+			bee_report_note(report, "%s", notes[i]);
+}
+
 void bee_source_add_notes(const struct bee_machine *machine, struct bee_report *report)
 {
+	note_untold(machine->untold, report);
 	if (machine->source != BEE_FROM_PERF)
 		return;
 	bee_report_note(report, "recorded through perf; the module would add " BEE_MODULE_ADDS);

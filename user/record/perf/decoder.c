@@ -188,9 +188,9 @@ static void take_user_regs(struct bee_cursor *cur, uint64_t mask, struct bee_per
 
 	if (abi > PERF_SAMPLE_REGS_ABI_64)
 		bee_cursor_fail(cur);
-	else if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-		out->user_word_bytes = abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
-	if (out->user_word_bytes)
+	else
+		out->user_abi = (uint8_t)abi;
+	if (out->user_abi)
 		out->user_regs = take_words(cur, count_bits(mask));
 }
 

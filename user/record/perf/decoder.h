@@ -67,7 +67,7 @@ struct bee_perf_sample {
 	struct bee_perf_words kernel_chain, user_chain; /* innermost first */
 	bool chain_is_full; /* it has as many frames as the kernel would take */
 	struct bee_cursor raw; /* a tracepoint's fields */
-	uint8_t user_word_bytes; /* 4 or 8; 0 if there are no user registers */
+	uint8_t user_abi; /* PERF_SAMPLE_REGS_ABI_; 0 if there are no user registers */
 	struct bee_perf_words user_regs; /* one for each bit of the event's mask */
 	struct bee_cursor stack; /* from the user's stack pointer up */
 	bool stack_is_full; /* the copy ended for lack of room */
