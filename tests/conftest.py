@@ -132,7 +132,7 @@ def perfetto():
     """Perfetto's own importer."""
     command = importer_command()
     if not command:
-        pytest.skip(NO_IMPORTER)
+        pytest.fail(NO_IMPORTER, pytrace=False)
     with contextlib.closing(Perfetto(command)) as importer:
         yield importer
 
