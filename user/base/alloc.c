@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Allocates memory, and ends the program with a message if there is none. */
 #include "base/alloc.h"
 
 #include <malloc.h>

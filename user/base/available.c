@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads the available memory from /proc/meminfo and from the limits of this process's cgroups. */
 #include "base/available.h"
 
 #include <ctype.h>
@@ -180,7 +181,7 @@ static uint64_t left_in_v1(struct cgroup cgroup)
 	uint64_t limit = control_or(cgroup, "limit_in_bytes", UINT64_MAX);
 	char stat[TEXT_BYTES];
 
-	/* This has the limits of ancestors that the mount hides. */
+	/* memory.stat has the limits of the ancestors that the mount hides. */
 	read_control(cgroup, "stat", stat, sizeof(stat));
 	limit = BEE_MIN(limit, field_or(stat, "hierarchical_memory_limit ", UINT64_MAX));
 	/* Version 1 does not say how much of the kernel's part is caches, so half is assumed. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Holds beeread and its children to a share of the available memory. */
 #include "base/budget.h"
 
 #include <errno.h>
@@ -158,7 +159,7 @@ static void stop_as_refused(void)
 	     "raise ulimit -v and -d, or " REPLAY_REMEDY);
 }
 
-/* Gives the room that is left after @bytes. */
+/* Checks that @bytes fit in the budget, and gives the room that is left after them. */
 static uint64_t require(uint64_t bytes, bool is_for_tmpfs)
 {
 	bool is_recording = LOAD(recording_pid) == getpid();
@@ -175,13 +176,13 @@ static uint64_t require(uint64_t bytes, bool is_for_tmpfs)
 	stop(err.text);
 }
 
-/* Gives what has been counted, once that is a step's worth; otherwise 0. */
+/* Adds @bytes to @counter. Once that reaches a step, clears it and gives the sum; else 0. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the builtins write it */
 static size_t count_up(size_t *counter, size_t bytes)
 {
 	if (bytes >= STEP_BYTES)
 		return bytes;
-	/* A count that a race loses only puts the look off a little. */
+	/* Threads may lose an update here, which only delays the next check of the budget. */
 	bytes += LOAD(*counter);
 	STORE(*counter, bytes < STEP_BYTES ? bytes : 0);
 	return bytes < STEP_BYTES ? 0 : bytes;
@@ -246,7 +247,7 @@ void bee_budget_start(int exit_status)
 #ifdef M_ARENA_MAX
 	/* glibc would reserve 64 MiB for each thread, which a child could fill past its limit. */
 	mallopt(M_ARENA_MAX, 1);
-	/* It would also keep large blocks once they are freed, and copy them as they grow. */
+	/* glibc would also keep large blocks once they are freed, and copy them as they grow. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES);
 	mallopt(M_TRIM_THRESHOLD, OWN_MAPPING_FROM_BYTES);
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Forks and reaps beeread's own children, and adds up their memory and CPU time. */
 #include "base/children.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@
 #include "base/available.h"
 
 #define MAX_MEMBERS 32
-/* Of 1000. Each generation of children gets one step more, so that the youngest goes first. */
+/* Our oom_score_adj. Each generation of children adds a step, so the kernel kills them first. */
 #define OOM_SCORE 980
 #define OOM_SCORE_STEP 10
 #define MAX_OOM_SCORE 1000
@@ -94,7 +95,9 @@ void bee_children_start(void)
 	pthread_mutexattr_destroy(&attributes);
 	self.pid = getpid();
 
-	/* What is mapped and untouched by now, such as a sanitizer's shadow, is no claim of ours. */
+	/*
+	 * Memory that is mapped but untouched by now, such as a sanitizer's shadow, is not counted.
+	 */
 	struct sizes sizes = sizes_of(self.pid);
 
 	self.inherited_data = growth(sizes.anonymous, sizes.data);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs work that may block for good in a child, and notices when a task has stalled. */
 #include "base/detached.h"
 
 #include <dirent.h>
@@ -67,7 +68,10 @@ pid_t bee_detached_fork(const int *kept_fds, size_t nr_kept, struct bee_detached
 	return pid;
 }
 
-/* By its status, which unlike its stat waits for none of the task's locks. */
+/*
+ * Whether the task has run since the last call. /proc's status, unlike stat, takes none of its
+ * locks.
+ */
 static bool has_run(struct bee_stall_timer *timer)
 {
 	static const char key[] = "\nvoluntary_ctxt_switches:";
@@ -87,7 +91,10 @@ static bool has_run(struct bee_stall_timer *timer)
 	return is_runnable || (before && timer->switches != before);
 }
 
-/* Turns are counted, and not the clock, which also runs while we or the machine are stopped. */
+/*
+ * Waits for @fd. Time is counted in polls, since the clock also runs while we or the machine are
+ * stopped.
+ */
 static bool poll_for(struct bee_stall_timer *timer, int fd, unsigned int limit_ms)
 {
 	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)limit_ms) > 0)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Works out how much beeread may still write to a disk. */
 #include "base/disk.h"
 
 #include <sys/stat.h>
@@ -14,7 +15,10 @@ struct spared {
 	uint64_t bytes;
 };
 
-/* Settled once for each disk, or a series of files would take half of the rest again and again. */
+/*
+ * The space to leave free. It is fixed once for each disk, or each new file would take half of what
+ * the last one left.
+ */
 static uint64_t spared_bytes(dev_t device, uint64_t size_bytes, uint64_t free_bytes)
 {
 	static BEE_VEC(struct spared) disks;

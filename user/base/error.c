@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Builds error messages, and prints warnings. */
 #include "base/error.h"
 
 #include <ctype.h>

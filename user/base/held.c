@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Keeps the table of files that the proxy holds open, and serves the calls on them. */
 #include "base/held.h"
 
 #include <errno.h>
@@ -96,7 +97,10 @@ static int enter_path(const struct path_request *path)
 {
 	struct stat link;
 
-	/* The link waits for the process's mmap lock, which is no fault of the device's. */
+	/*
+	 * A link in /proc waits for the process's mmap lock. Resolve it first, so that such a stall
+	 * is blamed on the process and not on the device.
+	 */
 	if (path->pid &&
 	    (bee_proxy_enter(BEE_SUBJECT_PROCESS(path->pid)) < 0 || lstat(path->text, &link) < 0))
 		return -1;
@@ -139,7 +143,7 @@ static int64_t serve_path_statfs(const void *request, struct bee_buf *reply)
 	return 0;
 }
 
-/* -1 if it is unknown. */
+/* The id of the mount that holds @fd, or -1 if it is unknown. */
 static long mount_of(int fd)
 {
 	char *path = bee_format("/proc/self/fdinfo/%d", fd);
@@ -204,7 +208,9 @@ static int64_t hold(int fd, const struct path_request *path, struct bee_buf *rep
 		return -1;
 	}
 	pthread_mutex_lock(&table_lock);
-	/* From the clock, so that the handles of a proxy that has died mean nothing here. */
+	/*
+	 * Serials start from the clock, so that a dead proxy's handles are not valid in this one.
+	 */
 	last_serial =
 		(last_serial ?: (uint32_t)(bee_clock_ns(CLOCK_MONOTONIC) >> 10)) % INT32_MAX + 1;
 
@@ -231,7 +237,9 @@ static int64_t serve_open_directory(const void *request, struct bee_buf *reply)
 		    reply);
 }
 
-/* Puts @successor in its place, or with NULL nothing. False if @handle was not there. */
+/*
+ * Replaces @handle's file with @successor, or removes it if that is NULL. False if there is none.
+ */
 static bool replace(bee_handle handle, struct held *successor)
 {
 	pthread_mutex_lock(&table_lock);
@@ -292,7 +300,9 @@ static int copy_file(int from, int to)
 				 bee_write_all(to, piece, size);
 	}
 	free(piece);
-	/* Taken again, so that a write in the meantime shows as it would in the file itself. */
+	/*
+	 * Stat the file again after copying, so that a write meanwhile shows in the copy's mtime.
+	 */
 	if (result < 0 || fstat(from, &st) < 0)
 		return -1;
 	return futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim });

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Stores each distinct run of bytes once, under a dense id. */
 #include "base/intern.h"
 
 #include "base/map.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens files safely, and reads and writes them in full. */
 #include "base/io.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A hash map with 64-bit keys and linear probing. */
 #include "base/map.h"
 
 #include "base/alloc.h"

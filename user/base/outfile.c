@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes an output under a temporary name, and renames it once it is complete. */
 #include "base/outfile.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Encodes protocol buffer fields. */
 #include "base/proto.h"
 
 #include <endian.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs the proxy, a child that makes system calls which may block, and sends it those calls. */
 #include "base/proxy.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ static bool send_message(int socket, struct message message, const void *bytes, 
 
 	ssize_t sent = sendmsg(socket, &header, MSG_NOSIGNAL);
 
-	/* Being stopped and continued cuts a long one short. */
+	/* SIGSTOP and SIGCONT can cut a long message short, so send the rest. */
 	for (size_t done = (size_t)sent - sizeof(message); sent > 0 && done < message.size;
 	     done += (size_t)sent)
 		sent = send(socket, (const char *)bytes + done, message.size - done, MSG_NOSIGNAL);
@@ -227,7 +228,7 @@ int bee_proxy_start(void (*at_exit)(void), struct bee_error *err)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
 		pid = bee_detached_fork(&ends[1], 1, &proxy.child);
 	if (pid == 0) {
-		/* Its callers keep to the memory budget, and it must not end for their sake. */
+		/* The proxy is exempt from the memory budget: its callers keep to it. */
 		bee_alloc_guard = NULL;
 		sigfillset(&all);
 		sigprocmask(SIG_BLOCK, &all, NULL);
@@ -284,7 +285,7 @@ static bool is_connected(void)
 
 void bee_proxy_disconnect(void)
 {
-	/* Not by closing alone: a child may have inherited the socket. */
+	/* close() alone may not end the connection: a child may have inherited the socket. */
 	if (is_connected()) {
 		shutdown(connection.socket, SHUT_RDWR);
 		close(connection.socket);
@@ -350,7 +351,7 @@ static bool connect_to_proxy(void)
 
 static int64_t call(struct message message, const void *request, struct bee_buf *reply, int *fd)
 {
-	/* A second try only finds out that the proxy has died. */
+	/* The first try may only reveal that the proxy has died, so there is a second. */
 	for (int tries = 0; bee_proxy_pid() && tries < 2; tries++) {
 		int64_t result = -1;
 

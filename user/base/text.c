@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Cleans, escapes and measures names that come from other programs. */
 #include "base/text.h"
 
 static bool is_continuation(uint8_t byte)
@@ -25,7 +26,7 @@ static size_t printable_size(const uint8_t *at, size_t left)
 	}
 	if (code < lowest[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
 		return 0;
-	/* XML forbids the first two, and the others end a line. */
+	/* XML forbids U+FFFE and U+FFFF, and U+2028 and U+2029 end a line. */
 	return code == 0xfffe || code == 0xffff || code == 0x2028 || code == 0x2029 ? 0 : size;
 }
 

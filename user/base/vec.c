@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Grows and sorts the arrays of vec.h. */
 #include "base/vec.h"
 
 #include <string.h>

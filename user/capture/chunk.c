@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Encodes and checks the header of a capture's chunk. */
 #include "capture/chunk.h"
 
 #include <zlib.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Decodes a chunk's records, and turns its segment's ids into those of the whole capture. */
 #include "capture/decoder.h"
 
 /* Room for the kernel's frames above the deepest user stack. */
@@ -133,7 +134,7 @@ static bool add_name(struct bee_capture *capture, const struct bee_name_info *na
 	uint32_t end = (uint32_t)capture->names.len;
 
 	if (!(name->flags & BEE_NAME_INLINED)) {
-		/* In place, since every segment names its kernel frames again. */
+		/* Overwrite the earlier name, since every segment names its kernel frames again. */
 		*span = (struct bee_name_span){ span->count ? span->first : end, 1 };
 		*bee_vec_slot(&capture->names, span->first) = *name;
 		return true;
@@ -150,7 +151,9 @@ static bool add_name(struct bee_capture *capture, const struct bee_name_info *na
 	return true;
 }
 
-/* Whoever has the open capture relies on its files and frames being complete. */
+/*
+ * Whether @def is a new file or frame after the opening, when users take those tables as complete.
+ */
 static bool comes_too_late(struct bee_decoder *decoder, const struct bee_event *def)
 {
 	if (decoder->is_opening)
@@ -210,7 +213,7 @@ bool bee_decode_tables(struct bee_capture *capture)
 	return !cur.failed;
 }
 
-/* 0 if it would be too deep. */
+/* The id of the stack that ends in @node, or 0 if it would be too deep. */
 static uint32_t find_or_add_stack(struct bee_capture *capture, struct bee_stack_node node)
 {
 	struct bee_decoder *decoder = capture->decoder;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens a capture, loads its tables, and hands out its events in order. */
 #include "capture/reader.h"
 
 #include <errno.h>
@@ -22,7 +23,7 @@ bool bee_is_capture(const void *bytes, size_t size)
 		return false;
 	for (size_t i = 0; i < BEE_CHUNK_MAGIC_BYTES; i++)
 		wrong += ((const char *)bytes)[i] != BEE_CHUNK_MAGIC[i];
-	/* A damaged byte costs only its segment, even here. */
+	/* Allow one wrong byte, so that damage to the magic number costs only the first segment. */
 	return wrong <= 1;
 }
 
@@ -76,7 +77,7 @@ static int open_tables(struct bee_capture *capture, struct bee_error *err)
 	return 0;
 }
 
-/* It may be a moment behind its program's end. */
+/* beeprof-writer may still be completing the file a moment after its program has ended. */
 static void wait_for_standalone_writer(int fd)
 {
 	for (int waited_ms = 0;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads a capture's chunks one by one, and skips to the next sound one after damage. */
 #include "capture/scanner.h"
 
 #include <zlib.h>

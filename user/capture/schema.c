@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Lists the fields of each type of record, in the order in which they are stored. */
 #include "capture/schema.h"
 
 /* A segment says how many fields each type has, so fields and types can be appended freely. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Encodes events into chunks and segments, and writes them out. */
 #include "capture/writer.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@
 #define CHUNK_BYTES (256 * BEE_KIB)
 #define MAX_TEXT_BYTES BEE_MIB
 #define MIN_DEFLATED_BYTES 512
-/* In the key of a kept copy, which is carried over as the stack that it stands for. */
+/* The frame in a kept copy's key. A new segment gets the stack that the copy stands for instead. */
 #define NO_FRAME UINT32_MAX
 /* These bound the writer's memory, and what one damaged byte can cost. */
 #define SEGMENT_BYTES (4 * BEE_MIB)
@@ -298,7 +299,7 @@ static inline size_t max_event_bytes(unsigned int nr_fields)
 	return (size_t)(nr_fields + 4) * BEE_VARINT_MAX_BYTES;
 }
 
-/* There is room for it in @out, and for its CPU in the segment. */
+/* Encodes @event. The caller has made room for it in @out, and for its CPU in the segment. */
 static BEE_ALWAYS_INLINE void put_event(struct bee_writer *writer, const struct bee_event *event,
 					enum bee_event_type type, const struct bee_schema *schema,
 					struct bee_buf *out)
@@ -338,7 +339,7 @@ void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
 	put_event(writer, event, event->type, schema, out);
 }
 
-/* Its only calls are its last steps, so it has no registers to save. */
+/* The fast path for frequent events. It makes only tail calls, so it saves no registers. */
 static BEE_ALWAYS_INLINE void put_common(struct bee_writer *writer, const struct bee_event *event,
 					 enum bee_event_type type, const struct bee_field *fields,
 					 unsigned int nr_fields)
@@ -451,7 +452,9 @@ uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t fr
 
 uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size)
 {
-	/* By hand, since a chunk must not end between the fields and the bytes. */
+	/*
+	 * The record is encoded here, since a chunk must not end between its fields and its bytes.
+	 */
 	bee_buf_varint(&writer->events, BEE_DEF_COPY);
 	bee_buf_varint(&writer->events, stack);
 	bee_buf_varint(&writer->events, size);

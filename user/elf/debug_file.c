@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Searches the debug folders for a file's separate debug information, and checks each candidate. */
 #include "elf/debug_file.h"
 
 #include <limits.h>
@@ -197,7 +198,7 @@ struct bee_elf *bee_shared_debug_file_open(struct bee_elf *elf,
 	return seek(&wanted, search);
 }
 
-/* Seeks it as a debug file that is linked by @name from @dir. */
+/* Seeks a .dwo or .dwp file as if a debug link in @dir gave its @name. */
 static struct bee_elf *seek_split(const struct bee_split_file *file, const char *dir,
 				  const char *name, const struct bee_debug_search *search)
 {

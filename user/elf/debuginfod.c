@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs debuginfod-find to fetch a debug file. */
 #include "elf/debuginfod.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Searches Arm's exception index, .ARM.exidx, and reads its entries. */
 #include "elf/exidx.h"
 
 #define CANNOT_UNWIND 1

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Indexes .eh_frame or .debug_frame, and reads one function's entry (FDE) at a time. */
 #include "elf/fde.h"
 
 #include <dwarf.h>

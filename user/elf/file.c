@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Opens an ELF file, reads it on demand, and notices if it changes meanwhile. */
 #include "elf/file.h"
 
 #include <errno.h>
@@ -86,7 +87,7 @@ static int read_and_stat(const struct bee_elf *elf, uint64_t offset, void *bytes
 
 static bool fail_to_read(struct bee_elf *elf)
 {
-	/* Whoever has closed the handle tells why. */
+	/* EBADF means that the handle was closed on purpose, and whoever did so reports why. */
 	elf->has_complained |= errno == EBADF;
 	elf->has_timed_out = errno == ETIMEDOUT;
 	elf->has_changed = !elf->has_timed_out;
@@ -125,7 +126,7 @@ bool bee_elf_is_unchanged(struct bee_elf *elf)
 {
 	char nothing;
 
-	/* Only with a descriptor can libelf have read what we have not checked. */
+	/* Given a descriptor, libelf reads the file unchecked, so look at the file again. */
 	if (elf->fd >= 0)
 		return read_checked(elf, 0, &nothing, 0);
 	return !elf->has_changed && !elf->has_timed_out;
@@ -218,7 +219,7 @@ bool bee_elf_load(struct bee_elf *elf, uint64_t offset, uint64_t size)
 	       bee_elf_read(elf, offset, elf->outline + offset, (size_t)size);
 }
 
-/* What libelf will see: with a descriptor, the file as it is now. 0 outside the file. */
+/* The number at @offset as libelf will see it, or 0 outside the file. */
 static uint64_t peek(struct bee_elf *elf, uint64_t offset, size_t size)
 {
 	uint64_t number = 0;
@@ -488,7 +489,10 @@ int bee_elf_open_path(const struct bee_file_path *where, const char *path, struc
 
 	if (!handle)
 		return fail_with_errno(err, path);
-	/* Such a child is killed when it is done, and the proxy would hold the file for good. */
+	/*
+	 * A child that may block is killed when it is done, and would leave its handle open in the
+	 * proxy. So it takes a descriptor instead.
+	 */
 	if (may_block) {
 		int fd = bee_held_borrow(handle);
 

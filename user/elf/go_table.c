@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads Go's table of functions (pclntab). */
 #include "elf/go_table.h"
 
 #include "base/cursor.h"

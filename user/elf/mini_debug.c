@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Unpacks MiniDebugInfo, the xz-compressed symbol table in .gnu_debugdata. */
 #include "elf/mini_debug.h"
 
 #include <lzma.h>
@@ -11,7 +12,10 @@
 /* Few symbol tables shrink to less than an eighth. */
 #define LIKELY_RATIO 8
 
-/* The size is found by trial. The decoder fills as much again, and later so does a copy. */
+/*
+ * Inflates the section, finding its size by trial. The budget must allow twice that size: for the
+ * decoder, and later for a copy.
+ */
 static bool unpack(struct bee_elf *elf, struct bee_extent section, struct bee_buf *image)
 {
 	uint8_t *packed = bee_alloc(section.size, 1);

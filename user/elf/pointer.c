@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a pointer from a file's data, or from the relocation that fills it. */
 #include "elf/pointer.h"
 
 #include "base/cursor.h"

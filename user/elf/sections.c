@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds an ELF file's sections by name, and inflates compressed ones. */
 #include "elf/sections.h"
 
 #include <elfutils/libdwelf.h>
@@ -67,7 +68,7 @@ bool bee_elf_has_debug_section(struct bee_elf *elf, const char *kind)
 
 static bool fits(struct bee_elf *elf, uint64_t bytes, size_t limit)
 {
-	/* There is libelf's copy, and ours. */
+	/* The section is held twice: in libelf's copy, and in ours. */
 	return bytes <= limit &&
 	       (bee_budget_allows(2 * bytes) ||
 		bee_elf_complain(elf, "has a compressed section that does not fit in memory"));

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds an uncompressed ELF file inside a zip archive. */
 #include "elf/zip.h"
 
 #include "base/buf.h"
@@ -60,7 +61,7 @@ static bool read_directory(bee_handle archive, uint64_t archive_bytes, struct be
 	return false;
 }
 
-/* The last one whose header is at or before @offset, or NULL. */
+/* The last directory entry whose header is at or before @offset, or NULL. */
 static const uint8_t *find_entry(const struct bee_buf *directory, uint64_t offset)
 {
 	struct bee_cursor cur = bee_cursor(directory->at, directory->len);
@@ -79,7 +80,7 @@ static const uint8_t *find_entry(const struct bee_buf *directory, uint64_t offse
 	return found;
 }
 
-/* The padding that aligns it is counted in its own header, and not in the directory. */
+/* Finds a member's data. Its alignment padding is given by its own header, not by the directory. */
 static bool locate_elf(bee_handle archive, const uint8_t *entry, struct bee_member *out)
 {
 	uint64_t header = field(entry, ENTRY_HEADER_OFFSET, 4);

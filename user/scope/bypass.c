@@ -48,7 +48,7 @@ void bee_watch_libraries(size_t nr_checked)
 	BEE_STORE(nr_first_images, (uint32_t)nr_checked);
 }
 
-/* Before the destructor that ends the recording. */
+/* Checks the libraries loaded since the start. At exit, it runs before the recording is ended. */
 static __attribute__((destructor(102))) void check_libraries(void)
 {
 	int code = errno;
@@ -72,7 +72,7 @@ void bee_check_libraries_if_due(void)
 	uint64_t start_ns = BEE_IS_ON(1) ? bee_clock_ns(CLOCK_MONOTONIC) : 0, spent_ns;
 	uint32_t now_ms = (uint32_t)(start_ns / BEE_NS_PER_MS), wait_ms = BEE_LOAD(due_ms) - now_ms;
 
-	/* One that is overdue has wrapped around. */
+	/* If the check is overdue, wait_ms has wrapped around to a large number. */
 	if (!start_ns || wait_ms < MAX_WAIT_MS)
 		return;
 	BEE_STORE(due_ms, now_ms + MAX_WAIT_MS / 2);

@@ -16,10 +16,10 @@
 #include "scope/collect/listener.h"
 #include "scope/library.h"
 
-/* For a writer that is just starting or just finishing. */
+/* Joining is retried, since the writer may be just starting or just finishing. */
 #define JOIN_TRIES 1000
 #define JOIN_EVERY_US 1000
-/* For a writer that shows no progress. */
+/* How long a program waits for a writer that shows no progress. */
 #define WRITER_PATIENCE_NS (2 * BEE_NS_PER_S)
 #define WRITER_LOOK_EVERY_MS 100
 
@@ -166,7 +166,10 @@ static int join_writer(int file, int memfd)
 
 		if (listener < 0 && errno != EADDRINUSE)
 			return errno;
-		/* Before the writer starts, since it ends when it has no caller and no program. */
+		/*
+		 * Connect before the writer starts, since it ends when it has no client and no
+		 * program.
+		 */
 		socket = call_reader();
 		code = listener < 0 ? 0 : start_writer(listener, file);
 		if (listener >= 0)
@@ -257,7 +260,10 @@ static void before_fork(void)
 
 	if (is_starting_writer)
 		return;
-	/* Now, so that a reader knows of the child even if the parent ends at once. */
+	/*
+	 * Connect before the fork, so that a reader knows of the child even if the parent ends at
+	 * once.
+	 */
 	heir.level = bee_shared ? BEE_LOAD(bee_shared->level) : 0;
 	heir.socket = heir.level ? call_reader() : -1;
 	if (bee_shared)
@@ -302,7 +308,10 @@ static void complain(const char *path, int code)
 			path, code == EINVAL ? "not a regular file" : strerror(code));
 }
 
-/* Before the program's own constructors, and in the next function after its destructors. */
+/*
+ * Priority 101 runs this before the program's constructors, and the next function after its
+ * destructors.
+ */
 static __attribute__((constructor(101))) void load(void)
 {
 	const char *path = secure_getenv("BEEPROF_OUT"), *socket = secure_getenv("BEEPROF_SOCKET");
@@ -338,7 +347,7 @@ static __attribute__((destructor(101))) void unload(void)
 		return;
 	is_locked = pthread_mutex_trylock(&control.lock) == 0;
 	must_ask = is_locked && control.has_writer && control.starter == getpid();
-	/* First, since the writer leaves once it has neither a program nor a caller. */
+	/* Connect before ending, since the writer leaves once it has no program and no client. */
 	socket = must_ask ? call_reader() : -1;
 	BEE_RELEASE(bee_shared->has_ended, true);
 	BEE_RELEASE(bee_shared->level, 0);

@@ -13,7 +13,7 @@
 
 #define BUCKET_BITS 15
 #define BUCKET_SLOTS 16
-/* While off, how much a thread allocates between two looks at whether it still is. */
+/* While sampling is off, a thread checks for a reader each time it has allocated this much. */
 #define IDLE_BYTES 4096
 
 BEE_THREAD_LOCAL struct bee_heap_sampler bee_heap_sampler;
@@ -84,7 +84,9 @@ static __attribute__((noinline)) void sample(uintptr_t key, size_t bytes, uint64
 	int code = errno;
 	uint64_t id;
 
-	/* A pool may have been reset without a word about what was in it. */
+	/*
+	 * The address may still count as live, if its pool was reset without reporting any frees.
+	 */
 	bee_heap_forget(key);
 	if (remember(key, &id))
 		bee_write_sample(id, bytes, weight, return_address);
@@ -124,7 +126,9 @@ void bee_heap_forget(uintptr_t key)
 	for (uint64_t id = bucket * BUCKET_SLOTS; id < (bucket + 1) * BUCKET_SLOTS; id++) {
 		if (BEE_LOAD(keys[id]) != key)
 			continue;
-		/* First, so that the id's next sample comes later in time. */
+		/*
+		 * Write the free before releasing the id, so that its next sample has a later time.
+		 */
 		bee_thread_write(&(struct bee_record_parts){ BEE_SHARED_FREE, &id, 1 });
 		__atomic_fetch_sub(&bucket_counts[bucket], 1, __ATOMIC_RELAXED);
 		__atomic_fetch_sub(bee_heap_page(key), 1, __ATOMIC_RELAXED);
@@ -133,7 +137,9 @@ void bee_heap_forget(uintptr_t key)
 	}
 }
 
-/* Inverted, since a pool's first object may have the address of a block from malloc(). */
+/*
+ * A pool's key is the inverted address, since its first object may share one with a malloc() block.
+ */
 void bee_heap_alloc(const void *address, size_t bytes)
 {
 	if (address && !bee_heap_is_quiet(bytes))

@@ -103,7 +103,7 @@
 #define ARGUMENTS_3 a, b, c
 #define ARGUMENTS_4 a, b, c, d
 
-/* Before the free itself, since another thread may get the address at once. */
+/* Call this before the free itself, since another thread may get the address at once. */
 static BEE_ALWAYS_INLINE void note_free(uintptr_t memory)
 {
 	if (bee_heap_may_be_sampled(memory))
@@ -139,7 +139,7 @@ static __attribute__((noinline)) void consider(uintptr_t memory, size_t bytes,
 	uintptr_t code = (unsigned int)(call);                \
 	NOTE(code ? 0 : *(uintptr_t *)bee_pointer(a), bytes); \
 	return code
-/* In place. The result is the new size, which after a failure is less than was asked for. */
+/* A resize in place. It returns the new size, which after a failure is less than was asked for. */
 #define RESIZES(call, bytes)                             \
 	uint32_t nr_hooked = bee_heap_sampler.nr_hooked; \
 	uintptr_t size = call;                           \

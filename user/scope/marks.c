@@ -29,7 +29,7 @@ static uint64_t bits_of(double value)
 
 bee_scope_t bee_scope_begin_format(const char *format, ...)
 {
-	/* One more than is kept, which tells whether the cut falls inside a character. */
+	/* One byte more than is kept, which tells whether the cut falls inside a character. */
 	char name[BEE_SHARED_TEXT_BYTES + 1];
 	int code = errno;
 	va_list args;

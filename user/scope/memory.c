@@ -80,7 +80,10 @@ static int map_new_file(void *place, const struct bee_shared *parent)
 	     pwrite(fd, parent->names, name_bytes, offsetof(struct bee_shared, names)) > 0) &&
 	    mmap(place, size, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED &&
 	    mprotect(place, BEE_SHARED_BLOCKS_OFFSET, PROT_READ | PROT_WRITE) == 0) {
-		/* This also keeps the two parts apart in /proc, which is how a reader knows them. */
+		/*
+		 * Keep the blocks out of core dumps. That also splits the mapping in /proc, which
+		 * is how a reader recognises it.
+		 */
 		madvise((char *)place + BEE_SHARED_BLOCKS_OFFSET, blocks_bytes(), MADV_DONTDUMP);
 		fstat(fd, &memory.file);
 		memory.fd = fcntl(fd, F_DUPFD_CLOEXEC, LOWEST_FD);
@@ -151,7 +154,7 @@ bool bee_memory_renew(void)
 	return bee_shared;
 }
 
-/* No further than needed, since a later mlockall() makes all that is open resident. */
+/* Makes more blocks writable, but not all: a later mlockall() makes each such block resident. */
 static bool open_blocks(uint32_t number)
 {
 	uint32_t count = BEE_MIN(2 * number, memory.nr_blocks);
@@ -169,7 +172,9 @@ static bool open_blocks(uint32_t number)
 	return is_open;
 }
 
-/* Always the lowest, so that only as much is resident as has ever waited for the reader. */
+/*
+ * Takes the lowest free block, so that only as much is resident as has ever waited for the reader.
+ */
 static uint32_t take_block(void)
 {
 	for (uint32_t first = 0; first < memory.nr_blocks; first += 32) {

@@ -24,7 +24,10 @@ void bee_choose_peek(struct bee_walker *walker)
 	walker->tid = BEE_LOAD(must_copy_directly) ? 0 : (pid_t)syscall(SYS_gettid);
 }
 
-/* The C library needs this call, so filters allow it. It reads the mask before it can object. */
+/*
+ * Tests @page by passing it to rt_sigprocmask as the mask, which is read before the other arguments
+ * are checked. The C library needs that call, so seccomp filters allow it.
+ */
 static bool is_readable(struct bee_walker *walker, uintptr_t page)
 {
 	if (!page)
@@ -35,7 +38,7 @@ static bool is_readable(struct bee_walker *walker, uintptr_t page)
 	return errno == EINVAL;
 }
 
-/* Not by memcpy(), which a sanitizer would check. */
+/* Copies byte by byte, since a sanitizer would check memcpy(). */
 static bool copy_directly(struct bee_walker *walker, uintptr_t address, uint8_t *out, size_t size)
 {
 	for (uintptr_t at = address; size--; at++) {
@@ -56,7 +59,7 @@ bool bee_peek(struct bee_walker *walker, uintptr_t address, void *out, size_t si
 
 	const struct iovec from = { .iov_base = bee_pointer(address), .iov_len = size };
 	const struct iovec to = { .iov_base = out, .iov_len = size };
-	/* By thread, since the process's id has no memory once its first thread has ended. */
+	/* Name the thread, since the pid has no memory once the first thread has ended. */
 	ssize_t copied = process_vm_readv(walker->tid, &to, 1, &from, 1, 0);
 
 	if (copied >= 0 || errno != ENOSYS) {

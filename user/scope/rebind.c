@@ -143,7 +143,7 @@ static int hook_allocator(struct dl_phdr_info *info, size_t size, void *context)
 	return 0;
 }
 
-/* With a @next of NULL, any that is in use. */
+/* The hook for @name that calls on to @next; or if that is NULL, any hook for it that is in use. */
 static const struct bee_hook *hook_named(const char *name, const void *next)
 {
 	for (const struct bee_hook *hook = bee_hooks; hook < bee_hooks + bee_nr_hooks; hook++)
@@ -221,7 +221,7 @@ static int rebind_image(struct dl_phdr_info *info, size_t size, void *context)
 	return 0;
 }
 
-/* After the shared memory is made. The program's own code has not run, and holds no lock. */
+/* Runs after the shared memory is made, and before the program's own code, so no lock is held. */
 static __attribute__((constructor(102))) void rebind(void)
 {
 	struct rebinding rebinding = { .lowest = UINTPTR_MAX };

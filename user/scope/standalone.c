@@ -18,7 +18,7 @@
 
 #define DRAIN_EVERY_MS 20
 #define FLUSH_EVERY_NS (750 * BEE_NS_PER_MS)
-/* For a mark that has its time, but is not yet in its stream. */
+/* Draining stays this far behind, since a mark takes its time before it reaches its stream. */
 #define MARGIN_NS BEE_NS_PER_MS
 /* A program that has vanished may have called exec, and be about to come back. */
 #define LINGER_NS (100 * BEE_NS_PER_MS)
@@ -245,7 +245,7 @@ static uint64_t drain(struct standalone *standalone)
 		check_disk(standalone);
 	}
 	bee_collector_write_losses(collector, 0);
-	/* Again, to let go of the programs whose last marks those were. */
+	/* Look again, to let go of the programs whose last marks have just been written. */
 	bee_collector_look(collector, bee_clock_ns(CLOCK_MONOTONIC));
 	if (standalone->askers.len || until_ns - standalone->flushed_ns >= FLUSH_EVERY_NS) {
 		flush(standalone, until_ns);
@@ -291,7 +291,7 @@ static uint64_t serve(struct standalone *standalone)
 	}
 }
 
-/* Held here, the program's pipes and sockets would never close. */
+/* Closes the descriptors that came from the program, or its pipes and sockets would never close. */
 static void leave_program(int listener, int file)
 {
 	DIR *fds = opendir("/proc/self/fd");
@@ -307,10 +307,10 @@ static void leave_program(int listener, int file)
 			close(fd);
 	}
 	closedir(fds);
-	/* So that no warning lands in whatever would get standard error's number. */
+	/* Fill descriptors 0 to 2, so that no warning lands in a file that is opened later. */
 	for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
 		fd = open("/dev/null", O_RDWR);
-	/* Nor could its directory be unmounted. And if the kernel must kill, it should kill us. */
+	/* Free the program's directory for unmounting, and be the OOM killer's first choice. */
 	if (chdir("/") < 0)
 		_exit(errno);
 	score = open("/proc/self/oom_score_adj", O_WRONLY);
@@ -344,7 +344,9 @@ void bee_write_standalone(int listener, int file, const struct bee_machine *mach
 	standalone.collector = (struct bee_collector){ &host, &standalone, writer };
 	begin_segment(&standalone, machine->start_ns);
 	flush(&standalone, machine->start_ns);
-	/* The program waits for this much, so that the file is a capture however soon it ends. */
+	/*
+	 * The program waits until this fork, so the file is a valid capture however soon it ends.
+	 */
 	child = standalone.failure ? 1 : fork();
 	if (child)
 		_exit(child < 0 ? errno : standalone.failure);

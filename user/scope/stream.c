@@ -137,7 +137,7 @@ static inline void commit(void)
 	BEE_RELEASE(self.block->nr_words, self.nr_words);
 }
 
-/* With its NUL. One that is too long is cut between two characters. */
+/* The size of @text with its NUL. One that is too long is cut between two characters. */
 static size_t text_bytes(const char *text)
 {
 	size_t length = text ? strnlen(text, BEE_SHARED_TEXT_BYTES - 1) : 0;

@@ -14,7 +14,7 @@
 
 bool bee_hides_own_frames;
 
-/* Made when first needed. A fork leaves the child those of other threads as taken, for good. */
+/* The pool of walkers, each made on first use. In a forked child, other threads' stay taken. */
 static struct slot {
 	uint32_t is_taken;
 	struct bee_walker *walker;
@@ -165,7 +165,9 @@ static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame,
 	return BEE_SHARED_DEPTH;
 }
 
-/* Always the lowest, so that only as many are made as threads have ever walked at once. */
+/*
+ * Takes the first free walker, so that only as many are made as threads have ever walked at once.
+ */
 struct bee_walker *bee_take_walker(void)
 {
 	for (struct slot *slot = slots; slot < slots + MAX_WALKERS; slot++) {

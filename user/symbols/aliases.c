@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Chooses the name of code that has several symbols, and tells aliases from folded functions. */
 #include "symbols/aliases.h"
 
 #include "base/intern.h"
@@ -103,7 +104,7 @@ static bool compiler_may_have_folded(const struct bee_alias *aliases, size_t cou
 		has_local |= alias->is_local;
 		has_version |= strchr(alias->name, '@') != NULL;
 	}
-	/* That is how a library exports a function under another name. */
+	/* A local and a versioned symbol together are how a library exports an alias. */
 	return !(has_local && has_version);
 }
 
@@ -129,7 +130,7 @@ static void list_names(const struct bee_intern *names, bool has_more, struct bee
 {
 	uint32_t count = bee_intern_last(names);
 
-	/* The instances of one template. */
+	/* The instances of one template keep their common name. */
 	if (count == 1 && !has_more) {
 		bee_buf_add_text(out, bee_intern_get(names, 1));
 		return;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Demangles C++ and Rust symbols, and shortens the result. */
 #include "symbols/demangle.h"
 
 #include <ctype.h>

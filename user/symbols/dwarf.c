@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Indexes a file's DWARF by address, to find inlined functions and source lines. */
 #include "symbols/dwarf.h"
 
 #include <dwarf.h>
@@ -116,7 +117,7 @@ static void add_split_range(void *context, uint64_t start, uint64_t end)
 }
 #endif
 
-/* For the scope that is about to be added. */
+/* Adds the address ranges of @die, for the scope that is about to be added. */
 static bool add_scope_ranges(struct unit *unit, Dwarf_Die *die)
 {
 #if BEE_HAS_DWARF_5

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Loads the DWARF sections that naming needs, and hands them to libdw. */
 #include "symbols/dwarf_file.h"
 
 #include <errno.h>
 
 #include "elf/sections.h"
 
-/* These sections are of no use here, save the last, which libdw would follow to whatever it names. */
+/*
+ * Sections to hide from libdw. Naming needs only the last, a link that libdw would follow to any
+ * file.
+ */
 static bool is_unused(const char *name)
 {
 	static const char *const unused[] = { "debug_loc",     "debug_mac",	  "debug_pub",

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs the child process that reads one file's DWARF, and collects its answers. */
 #include "symbols/dwarf_worker.h"
 
 #include <errno.h>
@@ -172,7 +173,7 @@ static bool receive_answer(struct bee_dwarf_worker *worker)
 
 static enum bee_lack explain_failure(struct bee_dwarf_worker *worker)
 {
-	/* By another signal than SIGKILL, which then is the kernel's doing. */
+	/* End the child by SIGALRM, so that death by SIGKILL can only be the kernel's doing. */
 	int status = end_child(worker, SIGALRM);
 
 	if (worker->is_stuck) {

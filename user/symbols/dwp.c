@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Rebuilds one unit's .dwo file from a .dwp package. */
 #include "symbols/dwp.h"
 
 #include <stdio.h>
@@ -25,7 +26,7 @@ static const struct {
 	[CU_INDEX] = { .name = "cu_index" },
 };
 
-/* It stays in the file, unless it is compressed. */
+/* A section of the package. It stays in the file, unless it is compressed. */
 struct section {
 	struct bee_extent extent;
 	struct bee_buf inflated;
@@ -56,7 +57,7 @@ static bool append(struct bee_dwp *dwp, size_t kind, uint64_t position, uint64_t
 	return true;
 }
 
-/* 0 if it cannot be read. */
+/* The number at @position of the package's index, or 0 if it cannot be read. */
 static uint64_t index_number(struct bee_dwp *dwp, uint64_t position, size_t size)
 {
 	struct bee_buf bytes = { 0 };

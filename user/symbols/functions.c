@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds the function around an address in a file's symbol tables, PLT and Go table. */
 #include "symbols/functions.h"
 
 #include "elf/fde.h"

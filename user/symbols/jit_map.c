@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Looks up addresses in a runtime's perf-PID.map. */
 #include "symbols/jit_map.h"
 
 #include <ctype.h>

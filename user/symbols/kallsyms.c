@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads /proc/kallsyms, and keeps it current as modules come and go. */
 #include "symbols/kallsyms.h"
 
 #include <errno.h>
@@ -259,7 +260,7 @@ void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms)
 	free(kallsyms);
 }
 
-/* True if that ends some module's grace. */
+/* Ages the modules by one refresh. True if that ends some module's grace. */
 static bool age_modules(struct module_list *modules)
 {
 	bool has_ended = false;
@@ -279,7 +280,7 @@ static bool age_modules(struct module_list *modules)
 	return has_ended;
 }
 
-/* Gives how many have gone. */
+/* Marks the modules that are no longer listed, and gives their number. */
 static size_t mark_gone(struct module_list *modules, struct module_list *listed)
 {
 	size_t count = 0;
@@ -296,7 +297,10 @@ static size_t mark_gone(struct module_list *modules, struct module_list *listed)
 	return count;
 }
 
-/* True if any needs its symbols read. One that was still loading may have lacked them. */
+/*
+ * Adds newly listed modules. True if any needs its symbols read, as does one that was still loading
+ * the last time.
+ */
 static bool add_new(struct module_list *modules, struct module_list *listed, bool may_be_reloaded)
 {
 	bool has_new = false;
@@ -323,7 +327,9 @@ bool bee_kallsyms_refresh(struct bee_kallsyms *kallsyms)
 	if (!kallsyms->kernel.base)
 		return false;
 
-	/* In this order: a module's event is sent before its memory can be reused. */
+	/*
+	 * Read the list before the unloads: an unload is reported before its memory can be reused.
+	 */
 	struct module_list listed = read_modules(kallsyms->modules_path);
 	size_t nr_unloads = bee_unloads_take(kallsyms->unloads_fd);
 	bool has_aged = age_modules(&kallsyms->modules);
@@ -392,7 +398,7 @@ bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
 			owner = module;
 	if (!owner || owner->is_in_doubt)
 		return false;
-	/* If two have lately had the address, there is no telling which of them ran. */
+	/* If two modules have lately had the address, there is no telling which of them ran. */
 	bee_vec_for_each(module, &kallsyms->modules)
 		if (module != owner && (module->is_gone || owner->is_gone) &&
 		    address - module->base < module->size)

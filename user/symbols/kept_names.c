@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Packs the names of a file's frames into bytes, and unpacks them. */
 #include "symbols/kept_names.h"
 
 #include "base/cursor.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Decodes PLT stubs, to name them after the functions that they call. */
 #include "symbols/plt.h"
 
 #include "base/cursor.h"
@@ -8,7 +9,7 @@
 #define RELOCATIONS_PER_READ 1024
 
 static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-/* The short ones first. */
+/* The sections that are usually short come first, since they are searched in order. */
 static const char *const relocation_sections[] = { ".rela.plt", ".rel.plt",  ".rela.iplt",
 						   ".rel.iplt", ".rela.dyn", ".rel.dyn" };
 
@@ -49,7 +50,7 @@ struct bee_plt *bee_plt_create(struct bee_elf *elf)
 	if (!plt->got.sh_size)
 		plt->got = header_of(handle, ".got");
 	elf_end(handle);
-	/* If it has changed, no read succeeds after this. */
+	/* If the file has changed meanwhile, this makes every later read fail. */
 	bee_elf_is_unchanged(elf);
 	return plt;
 }

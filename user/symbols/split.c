@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds the .dwo file or .dwp package that holds a skeleton unit's DWARF. */
 #include "symbols/split.h"
 
 #include <dwarf.h>
@@ -138,7 +139,7 @@ static bool find_in_dwo(struct wanted *wanted, Dwarf_Die *skeleton)
 		.context = wanted,
 	};
 
-	/* All of it has been read, and a program may have thousands. */
+	/* Close the .dwo file: all of it has been read, and a program may have thousands. */
 	bee_elf_close(bee_split_file_open(source->program, source->search, &file));
 	return wanted->out->handle;
 }

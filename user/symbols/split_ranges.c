@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads the address ranges of split DWARF, through the tables of the unit's skeleton. */
 #include "symbols/split_ranges.h"
 
 #include <dwarf.h>

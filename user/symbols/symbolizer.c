@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Names addresses in one ELF file, by combining its symbols with its DWARF. */
 #include "symbols/symbolizer.h"
 
 #include "base/budget.h"
@@ -8,7 +9,7 @@
 #include "symbols/functions.h"
 #include "symbols/symtab.h"
 
-/* No code lies there. */
+/* Stands for a place with no address. No code lies at 0. */
 #define NO_ADDRESS 0
 
 static uint64_t *find_addresses(struct bee_elf *elf, bool is_kernel,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Loads the functions of an ELF symbol table, and searches them by address. */
 #include "symbols/symtab.h"
 
 #include "base/budget.h"
@@ -98,7 +99,7 @@ static bool has_room(struct bee_elf *elf, uint64_t bytes)
 	       bee_elf_complain(elf, "has a symbol table that does not fit in memory");
 }
 
-/* For the next read. The room asked for also covers the copy that sorting makes. */
+/* Makes room for the next batch of symbols. The budget must also cover sorting's copy. */
 static bool make_room(struct bee_symtab *symtab)
 {
 	size_t wanted = symtab->functions.len + SYMBOLS_PER_READ;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Listens for the kernel's reports of unloaded modules. */
 #include "symbols/unloads.h"
 
 #include <errno.h>

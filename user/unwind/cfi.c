@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Has libdw interpret one function's call frame information, and turns the result into a rule. */
 #include "unwind/cfi.h"
 
 #include <dwarf.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a file's instructions through a small cache. */
 #include "unwind/code.h"
 
 struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset)
@@ -13,7 +14,7 @@ struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset)
 	size_t size = offset < file_size ? BEE_MIN(file_size - offset, BEE_CODE_VIEW_BYTES) : 0;
 
 	if (size && (offset < reader->start || offset + size > reader->start + reader->size)) {
-		/* Searches go both ways. */
+		/* Load some bytes before @offset too, since searches also go backwards. */
 		reader->start = offset - BEE_MIN(offset, sizeof(reader->bytes) / 4);
 		reader->size = BEE_MIN(file_size - reader->start, sizeof(reader->bytes));
 		if (!bee_elf_read(reader->elf, reader->start, reader->bytes, reader->size))

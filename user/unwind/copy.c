@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Packs a stack copy and its mappings for --defer-unwind, and unpacks them at replay. */
 #include "unwind/copy.h"
 
 #include "base/cursor.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Interprets the unwind instructions of Arm's exception tables (EHABI). */
 #include "unwind/ehabi.h"
 
 #include "base/cursor.h"

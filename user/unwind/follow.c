@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Infers an unwind rule by following a function's instructions, on any architecture. */
 #include "unwind/follow.h"
 
 #include <dwarf.h>
@@ -125,7 +126,9 @@ void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned 
 	/* A later load must not take this for a stack pointer that is already saved there. */
 	matters |= arch->return_reg == arch->pc && path->nr_stores < BEE_MAX_STORES / 2;
 
-	/* Those that matter most come first, in the prologue. */
+	/*
+	 * Once the table is full, drop later stores: the prologue's, which matter most, are in it.
+	 */
 	if (!matters || address.kind != BEE_VALUE_REG || store == BEE_MAX_STORES)
 		return;
 	path->stores[store].address = address;
@@ -223,7 +226,9 @@ static bool has_made_record(const struct bee_arch *arch, const struct bee_path *
 
 	if (fp.kind != BEE_VALUE_REG || fp.reg != arch->sp)
 		return false;
-	/* With no store of the old one on the path, that came before the path began. */
+	/*
+	 * If the path has no store of the old frame pointer, that was saved before the path began.
+	 */
 	for (size_t i = 0; i < path->nr_stores; i++)
 		if (are_same(path->stores[i].value, original(arch->fp)))
 			return are_same(path->stores[i].address, fp);
@@ -237,7 +242,7 @@ static enum bee_outcome return_by_record(struct bee_follower *follower)
 	struct bee_path *path = &follower->path;
 
 	if (path->has_called)
-		return BEE_DEAD_END; /* It has run into the next function. */
+		return BEE_DEAD_END; /* The path has run into the next function. */
 	bee_follow_load(follower, arch->pc, arch->fp, arch->word_bytes);
 	bee_follow_add(follower, arch->sp, arch->fp, 2 * (int64_t)arch->word_bytes);
 	bee_follow_load(follower, arch->fp, arch->fp, 0);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Detects a function with no frame, whose caller the frame pointer would skip. */
 #include "unwind/frameless.h"
 
 #include "unwind/follow.h"
@@ -69,7 +70,10 @@ bool bee_seems_frameless(struct bee_walk *walk, const struct bee_code *code, uin
 		return bee_walk_word(walk, sp, &address) && returns_to(walk, address);
 	if (!bee_walk_reg(walk, arch->return_reg, &address))
 		return false;
-	/* With a frame, it is either the address in the record, or from a call that has returned. */
+	/*
+	 * In a function that has a frame, @address is the one in its frame record, or is left over
+	 * from a call that has returned.
+	 */
 	if (bee_walk_reg(walk, arch->fp, &fp) &&
 	    bee_walk_word(walk, fp + arch->word_bytes, &recorded) &&
 	    !((recorded ^ address) & walk->pc_mask))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Makes unwind rules from Go's table, and finds the goroutine behind a system stack. */
 #include "unwind/go.h"
 
 #include "unwind/follow.h"
@@ -107,7 +108,7 @@ bool bee_go_rule(const struct bee_arch *arch, const struct bee_go_table *table,
 	return true;
 }
 
-/* Gives its file offset, or 0. */
+/* The file offset of the runtime's function with @role, sought around @near; or 0. */
 static uint64_t find_function(const struct bee_go_table *table, enum role role, uint64_t near)
 {
 	uint64_t start = near - BEE_MIN(near, ASSEMBLY_BYTES);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Recognises signal trampolines, thread and fibre entries, and PLTs by their bytes. */
 #include "unwind/known_stubs.h"
 
 #include "unwind/follow.h"
@@ -168,7 +169,7 @@ static bool is_landing_pad(uint16_t machine, uint32_t word)
 bool bee_is_fibre_exit(const struct bee_arch *arch, struct bee_code_reader *code,
 		       struct bee_site site)
 {
-	/* Arm's are short enough to turn up in other code, but there they would follow a call. */
+	/* Arm's stubs are short enough to match other code. A real one never follows a call. */
 	if (arch->return_reg != arch->pc &&
 	    (!site.is_caller || arch->isa->follows_call(code, site)))
 		return false;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Tries each method of unwinding in turn, until one gives a rule for an address. */
 #include "unwind/methods.h"
 
 #include <dwarf.h>
@@ -161,7 +162,7 @@ static bool is_planted_stub(struct query *query)
 	    fde.is_signal_frame)
 		return false;
 	end.offset += fde.end - fde.start;
-	/* One that may return is a tracer's hook, with the real caller kept elsewhere. */
+	/* A stub that may return is a tracer's hook, which keeps the real caller elsewhere. */
 	return query->arch->isa->call_target && query->arch->isa->call_target(&query->code, end) &&
 	       !bee_rule_from_epilogue(query->arch, &query->code, start,
 				       &(struct bee_rule_draft){ 0 });

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Caches unwind rules by file and offset, within the memory budget. */
 #include "unwind/rules.h"
 
 #include "base/intern.h"
@@ -9,7 +10,7 @@
 #define WAYS 4
 #define MIN_SETS 64
 #define MAX_SETS 16384
-/* Each may hold a debug file open. */
+/* The most files whose tables stay loaded, since each may hold a debug file open. */
 #define MAX_LOADED 128
 
 struct slot {
@@ -132,7 +133,10 @@ static uint32_t intern_rule(struct bee_unwinder *unwinder, const struct bee_rule
 	size_t op_bytes = draft->rule.nr_ops * sizeof(*draft->ops);
 	uint8_t packed[sizeof(*draft)];
 
-	/* Programs share a few thousand rules, so this is rare. */
+	/*
+	 * Start afresh when the distinct rules outgrow their share. That is rare: programs share a
+	 * few thousand.
+	 */
 	if (unwinder->distinct_rules.stored_bytes > unwinder->budget_bytes / 4) {
 		bee_intern_free(&unwinder->distinct_rules);
 		memset(unwinder->sets, 0, unwinder->nr_sets * sizeof(struct set));

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Applies rules frame by frame to a copy of a user stack, and says why the walk ended. */
 #include "unwind/unwind.h"
 
 #include "unwind/frameless.h"
@@ -6,9 +7,9 @@
 #include "unwind/rules.h"
 #include "unwind/walk.h"
 
-/* A caller's frame lies higher, except where the stack was switched. This many is a loop. */
+/* A caller's frame lies higher unless stacks were switched. More switches than this mean a loop. */
 #define MAX_STACK_SWITCHES 16
-/* The same register on every architecture. */
+/* The register with a system call's result, which has this number on every architecture. */
 #define SYSCALL_RESULT 0
 
 /* What led to a frame. */
@@ -160,7 +161,7 @@ static bool follow_frame_pointer(struct bee_walk *walk, struct position *at)
 	if (fp < at->sp || fp & (word - 1))
 		return bee_walk_stop(walk, BEE_STOP_NO_RULE);
 	if (!bee_walk_word(walk, fp + word, &at->pc)) {
-		/* No copy could have reached that far, so it was some other value. */
+		/* No copy could have reached that far, so the register held no frame pointer. */
 		if (fp - at->sp > BEE_MAX_STACK_BYTES)
 			walk->stop = BEE_STOP_NO_RULE;
 		return false;
@@ -188,11 +189,11 @@ static bool follow_doubtful(struct bee_walk *walk, const struct bee_rule *rule, 
 	at->origin = BY_INFERENCE;
 	if (!follow_rule(walk, &kept.rule, at))
 		return false;
-	at->origin = BY_FRAME_POINTER; /* The caller is still part of such a chain. */
+	at->origin = BY_FRAME_POINTER; /* The caller is still in a frame-pointer chain. */
 	return true;
 }
 
-/* For code that no rule is sure of. */
+/* Steps out of code for which there is no sure rule. */
 static bool leave_unknown_code(struct bee_walk *walk, const struct bee_rule *rule,
 			       const struct bee_code *code, struct position *at)
 {
@@ -271,8 +272,8 @@ static __attribute__((noinline)) bool resume_goroutine(struct bee_walk *walk,
 		return follow_rule(walk, rule, at);
 	at->pc = pc;
 	at->is_caller = true;
-	at->may_lack_frame = rule->kind ==
-			     BEE_RULE_GO_MORESTACK; /* It is called to make room for one. */
+	/* A function calls morestack before it makes its frame. */
+	at->may_lack_frame = rule->kind == BEE_RULE_GO_MORESTACK;
 	return true;
 }
 
@@ -325,7 +326,7 @@ static bool step_out(struct bee_walk *walk, struct bee_unwound *out, struct posi
 			return bee_walk_stop(walk, BEE_STOP_FRAMELESS);
 		}
 		at->passed_sp = 0;
-		rule = find_rule(walk, code, at); /* Other look-ups may have moved it. */
+		rule = find_rule(walk, code, at); /* Other look-ups may have moved the rule. */
 	}
 	at->rule_flags = rule->flags;
 	at->has_passed_signal |= rule->flags & BEE_RULE_SIGNAL;

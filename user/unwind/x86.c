@@ -302,7 +302,10 @@ static bool opens_frame(uint32_t word, bool is_64bit)
 			  first == 0x56 || first == 0x57 || (word & 0xfffd) == 0xec81;
 }
 
-/* Nothing marks a start but that, perhaps after a move, and the end of what comes before it. */
+/*
+ * Whether a function may start at @site: the code before it ends there, and a frame is opened,
+ * perhaps after a move.
+ */
 static bool may_start(struct bee_code_reader *code, struct bee_site site)
 {
 	uint32_t last = byte_before(code, site, 1), second = byte_before(code, site, 2);

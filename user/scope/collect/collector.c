@@ -9,7 +9,7 @@
 
 #define MAX_PROGRAMS 4096
 #define BATCH_MARKS 64
-/* No honest mark is further ahead of a look than the look takes. */
+/* A mark that is timed further than this after the look began cannot be genuine. */
 #define MAX_LEAD_NS (600 * BEE_NS_PER_S)
 
 int bee_collector_attach(struct bee_collector *collector, int fd, uint32_t pid, uint64_t shift_ns)
@@ -119,7 +119,7 @@ static void check_pulse(struct bee_collector *collector, struct bee_program *pro
 		program->is_gone = true;
 		collector->vanished_ns = now_ns;
 	} else if (!BEE_ACQUIRE(shared->level) && !BEE_LOAD(shared->has_ended)) {
-		/* We were held up for so long that it gave up on us, and told no more frees. */
+		/* We stalled for so long that the program turned itself off, and missed frees. */
 		collector->has_uncounted_loss = true;
 		__atomic_fetch_add(&shared->lost_frees, 1, __ATOMIC_RELAXED);
 		BEE_STORE(shared->level, program->level);
@@ -128,7 +128,7 @@ static void check_pulse(struct bee_collector *collector, struct bee_program *pro
 
 static void look_at(struct bee_collector *collector, struct bee_program *program, uint64_t now_ns)
 {
-	/* If so, an earlier look has found all its streams, and all its marks are in the past. */
+	/* Of a program that was gone already, all streams are known and all marks are past. */
 	bool was_gone = program->is_gone;
 	uint64_t limit_ns = now_ns + (was_gone ? BEE_NS_PER_MS : MAX_LEAD_NS);
 	size_t nr_due = collector->due.len;
@@ -137,7 +137,7 @@ static void look_at(struct bee_collector *collector, struct bee_program *program
 	check_pulse(collector, program, now_ns);
 	if (program->is_wanted)
 		take_losses(collector, program);
-	/* Twice, since a block that we free can come round again before we catch up. */
+	/* Allow each block twice, since one that we free can be refilled before we catch up. */
 	program->blocks_left = 2 * program->nr_blocks + BEE_SHARED_STREAMS;
 	nr_slots = was_gone ? 0 : BEE_LOAD(program->shared->nr_streams);
 	nr_slots = BEE_MAX(BEE_MIN(nr_slots, BEE_SHARED_STREAMS), (uint32_t)program->streams.len);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Accepts programs' connections, and receives their messages and shared memory. */
 #include "scope/collect/listener.h"
 
 #include <errno.h>

@@ -62,7 +62,7 @@ static uint32_t take_name(struct bee_writer *writer, struct bee_program *program
 	return id;
 }
 
-/* Known by its whole entry, so that programs which map the same file share it. */
+/* Lists a file under its whole entry, so that programs which map the same file share one id. */
 static uint32_t list_claimed_file(struct bee_collector *collector,
 				  const struct bee_shared_file *entry, size_t size)
 {

@@ -53,7 +53,7 @@ int bee_program_open(int fd, struct bee_program **out)
 
 	if (!is_safe_to_map(fd, &st))
 		return EINVAL;
-	/* Opened anew, so that our lock and the program's have different owners. */
+	/* Open the memfd anew, so that our lock and the program's have different owners. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	program.fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 	if (program.fd < 0)
@@ -171,7 +171,7 @@ static bool find_words(struct bee_stream *stream)
 
 	for (;;) {
 		struct bee_shared_block *block = bee_shared_block(program->shared, stream->block);
-		/* In this order, since a block is complete once it has a next. */
+		/* Load next before nr_words, since a block is complete once it has a successor. */
 		uint32_t next = BEE_ACQUIRE(block->next), nr_words = BEE_ACQUIRE(block->nr_words);
 
 		if (nr_words > BEE_SHARED_BLOCK_WORDS || nr_words < stream->position ||
@@ -185,7 +185,7 @@ static bool find_words(struct bee_stream *stream)
 			return false;
 		if (!program->blocks_left--)
 			return fail(stream);
-		/* For the next reader, should we be killed. */
+		/* Store our place, so that the next reader can go on if we are killed. */
 		BEE_STORE(program->shared->streams[stream->slot].block, next);
 		free_block(stream);
 		stream->block = next;
