@@ -3,6 +3,7 @@
 
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -19,3 +20,14 @@ def test_no_hidden_file_stays(beeread, compile_for_host, tmp_path, number, is_ig
     )
     left = [path.name for path in tmp_path.iterdir()]
     assert (done.returncode, left) == ((0, ["out.svg"]) if is_ignored else (-number, []))
+
+
+def test_none_stays_of_timelines_that_are_written_together(beeread, compile_for_host, tmp_path):
+    capture = Path(__file__).parents[1] / "fixtures/captures/v1-x86_64.bee"
+    library = compile_for_host("interrupted_sync", "-shared", "-fPIC")
+    done = subprocess.run(
+        [beeread, "-i", capture, "-o", "out.pb", "-o", "out.ndjson", "-o", "out.xplane.pb"],
+        cwd=tmp_path,
+        env={"LD_PRELOAD": library, "SIGNAL": str(int(signal.SIGTERM))},
+    )
+    assert (done.returncode, list(tmp_path.iterdir())) == (-signal.SIGTERM, [])

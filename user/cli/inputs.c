@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "analysis/profile/metrics.h"
+#include "analysis/views/profile_views.h"
 #include "analysis/views/sched_report.h"
 #include "analysis/views/scope_views.h"
 #include "analysis/views/views.h"
@@ -45,7 +46,7 @@ static int fail_no_metric(const struct bee_profile *profile, const char *path, c
 	struct bee_buf names = { 0 };
 
 	bee_vec_for_each(view, &profile->views) {
-		if (view->is_base)
+		if (view->is_base || view->is_extra)
 			continue;
 		bee_buf_add_text(&names, " ");
 		bee_buf_add_text(&names, bee_metric_of_view(view));
@@ -63,7 +64,8 @@ static int choose_view(struct bee_profile *profile, const char *path, const char
 		for (uint32_t i = 0; i < profile->views.len; i++) {
 			const struct bee_profile_view *view = &profile->views.at[i];
 
-			if (!strcmp(name, by_metric ? bee_metric_of_view(view) : view->name)) {
+			if (!view->is_extra &&
+			    !strcmp(name, by_metric ? bee_metric_of_view(view) : view->name)) {
 				profile->shown_view = i;
 				return 0;
 			}
@@ -82,7 +84,7 @@ static int settle_view(const struct bee_options *options, struct bee_profile *pr
 
 	if (is_first(profile) && options->output.metric)
 		return choose_view(profile, path, options->output.metric, true, err);
-	if (added && added->last_input == profile->nr_inputs + profile->nr_base_inputs)
+	if (added && added->last_asking_input == profile->nr_inputs + profile->nr_base_inputs)
 		return 0;
 	return bee_fail(err, EINVAL,
 			"%s does not weigh what the first input does (%s); choose inputs of one "
@@ -182,45 +184,34 @@ int bee_input_read(const struct bee_options *options, int fd, const char *path,
 	return result;
 }
 
-static void add_other_views(struct bee_timeline *timeline, struct bee_profile *profile)
-{
-	size_t first = profile->views.len;
-
-	for (enum bee_view view = 0; view < BEE_NR_VIEWS; view++)
-		if (view != bee_view_chosen(timeline) && bee_view_is_held(timeline, view))
-			bee_view_add(timeline, view, profile);
-	for (size_t i = first; i < profile->views.len; i++)
-		profile->views.at[i].is_extra = true;
-}
-
-int bee_input_weigh(const struct bee_options *options, const struct bee_input *input,
-		    struct bee_profile *profile, struct bee_error *err)
+void bee_input_begin_weighing(const struct bee_options *options, const struct bee_input *input,
+			      struct bee_profile *profile, struct bee_views *views)
 {
 	struct bee_output_wants wants = bee_outputs_want(options);
 	struct bee_timeline *timeline = input->timeline;
 	bool is_alone = !input->is_one_of_several;
 
-	if (!timeline)
-		return 0;
 	profile->duration_ns += timeline->end_ns - timeline->start_ns;
 	if (wants.all_views && is_alone)
 		profile->nr_buckets =
 			(uint32_t)BEE_MIN(profile->duration_ns / LEAST_BUCKET_NS, MAX_BUCKETS) ?: 1;
-	/* A report of one capture has its tables on scheduling to show, even with no stacks. */
-	if ((wants.stacks || timeline->filter->has_view || !is_alone) &&
-	    bee_view_check_chosen(timeline, err) < 0)
-		return -1;
-	bee_view_add(timeline, bee_view_chosen(timeline), profile);
-	if (settle_view(options, profile, input->path, err) < 0)
-		return -1;
-	if (wants.all_views)
-		add_other_views(timeline, profile);
-	bee_profile_describe(timeline, profile);
+	bee_profile_views_begin(timeline, profile, wants.all_views, views);
 	if (wants.report && is_alone) {
-		bee_report_marks(timeline, &profile->report);
-		bee_report_scheduling(timeline, &profile->report);
+		bee_vec_push(views, bee_marks_report_begin(timeline, &profile->report));
+		bee_sched_report_begin(timeline, &profile->report, views);
 	}
-	return 0;
+}
+
+int bee_input_check_weighing(const struct bee_options *options, const struct bee_input *input,
+			     struct bee_profile *profile, struct bee_error *err)
+{
+	/* A report of one capture has its tables on scheduling to show, even with no stacks. */
+	bool needs_stacks = bee_outputs_want(options).stacks || options->filter.has_view ||
+			    input->is_one_of_several;
+
+	if (needs_stacks && bee_view_check_chosen(input->timeline, err) < 0)
+		return -1;
+	return settle_view(options, profile, input->path, err);
 }
 
 void bee_input_close(struct bee_input *input)

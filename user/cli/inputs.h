@@ -4,6 +4,7 @@
 #define BEE_CLI_INPUTS_H
 
 #include "analysis/profile/profile.h"
+#include "analysis/views/view.h"
 #include "cli/options.h"
 
 /* A zeroed one is closed. */
@@ -23,9 +24,11 @@ int bee_input_open(const char *path, struct bee_error *err);
  */
 int bee_input_read(const struct bee_options *options, int fd, const char *path,
 		   struct bee_profile *profile, struct bee_error *err, struct bee_input *out);
-/* Adds a capture to @profile. Does nothing for other inputs. */
-int bee_input_weigh(const struct bee_options *options, const struct bee_input *input,
-		    struct bee_profile *profile, struct bee_error *err);
+/* For a capture: appends the views that add it to @profile. Check once they have finished. */
+void bee_input_begin_weighing(const struct bee_options *options, const struct bee_input *input,
+			      struct bee_profile *profile, struct bee_views *views);
+int bee_input_check_weighing(const struct bee_options *options, const struct bee_input *input,
+			     struct bee_profile *profile, struct bee_error *err);
 /* Prints a capture's summary. */
 void bee_input_close(struct bee_input *input);
 

@@ -1,23 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/outputs.h"
 
-#include <errno.h>
 #include <libgen.h>
-#include <limits.h>
-#include <signal.h>
-#include <stdio_ext.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/budget.h"
-#include "base/disk.h"
-#include "base/io.h"
 #include "base/outfile.h"
 #include "cli/inputs.h"
 #include "cli/replay.h"
-
-#define WRITE_BUFFER_BYTES (256 * BEE_KIB)
-#define SMALL_OUTPUT_BYTES (128 * BEE_KIB)
 
 static int fail_unknown_extension(const char *path, struct bee_error *err)
 {
@@ -124,13 +114,13 @@ static int check_clashes(const struct bee_options *options, const struct bee_out
 static int check_output(const struct bee_options *options, const struct bee_output *output,
 			struct bee_error *err, struct bee_output_needs *needs)
 {
-	if (output->format->write_timeline && options->inputs.len > 1)
+	if (output->format->begin_timeline && options->inputs.len > 1)
 		return bee_fail_usage(err, "%s shows one capture's timeline; give only one -i",
 				      output->path);
 	if (bee_is_standard_output(output->path) ? check_standard_output(output, err, needs) < 0 :
 						   check_clashes(options, output, err) < 0)
 		return -1;
-	needs->timeline |= output->format->write_timeline || output->format->shows_report;
+	needs->timeline |= output->format->begin_timeline || output->format->shows_report;
 	return bee_outfile_check(output->path, err);
 }
 
@@ -139,7 +129,7 @@ struct bee_output_wants bee_outputs_want(const struct bee_options *options)
 	struct bee_output_wants wants = { 0 };
 
 	bee_vec_for_each(output, &options->output.files) {
-		wants.timeline |= !!output->format->write_timeline;
+		wants.timeline |= !!output->format->begin_timeline;
 		wants.profile |= !!output->format->write_profile;
 		wants.stacks |= output->format->write_profile && !output->format->shows_report;
 		wants.report |= output->format->shows_report;
@@ -193,119 +183,4 @@ int bee_outputs_check(struct bee_options *options, struct bee_error *err,
 		if (check_output(options, output, err, needs) < 0)
 			return -1;
 	return check_profile_options(options, err);
-}
-
-/* stdio keeps only the fact that a write failed. This keeps the reason. */
-struct sink {
-	int fd;
-	int failure;
-	uint64_t bytes;
-};
-
-static ssize_t write_to_sink(void *cookie, const char *bytes, size_t size)
-{
-	struct sink *sink = cookie;
-
-	sink->bytes += size;
-	/* A small output is always tried: on a disk that others have filled, it may say who. */
-	if (!sink->failure && sink->bytes > SMALL_OUTPUT_BYTES && bee_disk_room(sink->fd) < size)
-		sink->failure = ENOSPC;
-	if (!sink->failure && bee_write_all(sink->fd, bytes, size) < 0)
-		sink->failure = errno;
-	return sink->failure ? 0 : (ssize_t)size;
-}
-
-static void discard(void *file)
-{
-	bee_outfile_close(file);
-}
-
-static char unfinished_path[PATH_MAX];
-
-static void remove_and_die(int number)
-{
-	unlink(unfinished_path);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
-/* Or each Ctrl-C would leave a hidden, half-written file. Once that is renamed, nothing is removed. */
-static void remove_if_interrupted(const struct bee_outfile *file)
-{
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-
-	if (!file->temp_path)
-		return;
-	snprintf(unfinished_path, sizeof(unfinished_path), "%s", file->temp_path);
-	for (size_t i = 0; i < BEE_ARRAY_LEN(numbers); i++)
-		if (signal(numbers[i], remove_and_die) == SIG_IGN)
-			signal(numbers[i], SIG_IGN);
-}
-
-/* Gives 0 or an errno value. */
-static int write_format(int fd, const struct bee_format *format, const struct bee_profile *profile,
-			struct bee_timeline *timeline)
-{
-	struct sink sink = { .fd = fd };
-	FILE *out = fopencookie(&sink, "w", (cookie_io_functions_t){ .write = write_to_sink });
-	char *buffer;
-
-	if (!out)
-		return ENOMEM;
-	buffer = bee_alloc(WRITE_BUFFER_BYTES, 1);
-	__fsetlocking(out, FSETLOCKING_BYCALLER);
-	setvbuf(out, buffer, _IOFBF, WRITE_BUFFER_BYTES);
-	if (format->write_profile)
-		format->write_profile(profile, out);
-	else
-		format->write_timeline(timeline, out);
-	fclose(out);
-	free(buffer);
-	return sink.failure;
-}
-
-static bool is_private(const struct bee_format *format, const struct bee_profile *profile,
-		       const struct bee_timeline *timeline)
-{
-	if (format->write_profile)
-		return profile->is_title_private && !format->lacks_title;
-	return timeline && timeline->is_private;
-}
-
-/* Until the output is written, there is no telling what it holds. */
-static int publish(const struct bee_output *output, bool stays_private, struct bee_outfile *file,
-		   struct bee_error *err)
-{
-	if (!stays_private)
-		bee_outfile_set_mode(file, 0666);
-	return output->is_numbered ? bee_outfile_publish_new(file, err) :
-				     bee_outfile_publish(file, err);
-}
-
-int bee_output_write(const struct bee_output *output, const struct bee_profile *profile,
-		     struct bee_timeline *timeline, struct bee_error *err)
-{
-	struct bee_outfile file;
-	int failure, result;
-
-	if ((output->is_numbered ? bee_outfile_create : bee_outfile_open)(output->path, 0600, err,
-									  &file) < 0)
-		return -1;
-
-	struct bee_cleanup cleanup = { .run = discard, .context = &file };
-
-	bee_cleanup_push(&cleanup);
-	remove_if_interrupted(&file);
-	if (timeline)
-		timeline->is_private = false;
-	failure = write_format(file.fd, output->format, profile, timeline);
-	bee_cleanup_pop(&cleanup);
-	/* A reader such as head has had all that it wants. */
-	if (failure == EPIPE && bee_is_standard_output(output->path))
-		failure = 0;
-	result = failure ?
-			 bee_fail_write(err, output->path, failure) :
-			 publish(output, is_private(output->format, profile, timeline), &file, err);
-	bee_outfile_close(&file);
-	return result;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writing one output. bee_outputs_check(), in replay.h, has settled its format. */
+/* What the outputs are made from, once bee_outputs_check(), in replay.h, has settled their formats. */
 #ifndef BEE_CLI_OUTPUTS_H
 #define BEE_CLI_OUTPUTS_H
 
@@ -14,9 +14,5 @@ struct bee_output_wants {
 };
 
 struct bee_output_wants bee_outputs_want(const struct bee_options *options);
-
-/* The format takes either @profile or @timeline. If it fails, an earlier file stays as it was. */
-int bee_output_write(const struct bee_output *output, const struct bee_profile *profile,
-		     struct bee_timeline *timeline, struct bee_error *err);
 
 #endif

@@ -41,7 +41,7 @@ static uint32_t choose_sources(const struct bee_options *options,
 static bool writes_profile(const struct bee_options *options)
 {
 	bee_vec_for_each(output, &options->output.files)
-		if (!output->format->write_timeline && !output->format->shows_report)
+		if (!output->format->begin_timeline && !output->format->shows_report)
 			return true;
 	return options->filter.has_view;
 }

@@ -6,15 +6,25 @@
 
 #include "analysis/profile/combine.h"
 #include "analysis/profile/top.h"
+#include "analysis/views/health.h"
 #include "cli/inputs.h"
+#include "cli/output_file.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
 #include "export/events/describe.h"
+
+/* An output that is written while the events are read. */
+struct timeline_output {
+	struct bee_output_file *file; /* until they end */
+	int result;
+	struct bee_error failure;
+};
 
 struct replay {
 	const struct bee_options *options;
 	struct bee_profile *profile; /* NULL if no output needs it, or it could not be made */
 	struct bee_input input; /* the latest, other than a base */
+	struct timeline_output *exports; /* by output; only those of timelines are used */
 	BEE_VEC(const char *) written;
 	struct bee_error *err;
 	bool has_failed;
@@ -25,6 +35,7 @@ static struct replay start_replay(const struct bee_options *options, struct bee_
 {
 	struct replay replay = { .options = options, .err = err };
 
+	replay.exports = bee_alloc(options->output.files.len + 1, sizeof(*replay.exports));
 	if (bee_outputs_want(options).profile)
 		replay.profile = bee_profile_create();
 	return replay;
@@ -47,19 +58,63 @@ static void give_up_profile(struct replay *replay, const struct bee_error *failu
 	replay->profile = NULL;
 }
 
-static void write_output(struct replay *replay, const struct bee_output *output)
+static void note_outcome(struct replay *replay, const struct bee_output *output, int result,
+			 const struct bee_error *failure)
 {
-	struct bee_error failure;
-
-	if (bee_output_write(output, replay->profile, replay->input.timeline, &failure) < 0)
-		note_failure(replay, &failure);
+	if (result < 0)
+		note_failure(replay, failure);
 	else
 		bee_vec_push(&replay->written, output->path);
 }
 
+static void begin_export(struct timeline_output *exported, const struct bee_output *output,
+			 struct bee_timeline *timeline, struct bee_views *views)
+{
+	exported->file = bee_output_open(output, &exported->failure);
+	exported->result = exported->file ? 0 : -1;
+	if (exported->file)
+		bee_vec_push(views, output->format->begin_timeline(
+					    timeline, bee_output_export(exported->file)));
+}
+
+static void end_export(struct timeline_output *exported)
+{
+	if (exported->file)
+		exported->result = bee_output_close(exported->file, &exported->failure);
+	exported->file = NULL;
+}
+
+/* Makes all that is wanted of a capture in one pass: its health, its weights and its timelines. */
+static void replay_capture(struct replay *replay, const struct bee_input *input, bool is_base)
+{
+	static const struct bee_format format = { .begin_timeline = bee_description_begin };
+	static const struct bee_output description = { .path = "-", .format = &format };
+	const struct bee_options *options = replay->options;
+	const struct bee_output *outputs = options->output.files.at;
+	size_t nr_outputs = is_base ? 0 : options->output.files.len;
+	bool describes = options->describe && !is_base;
+	struct bee_timeline *timeline = input->timeline;
+	struct timeline_output described = { 0 };
+	struct bee_views views = { 0 };
+
+	bee_vec_push(&views, bee_health_begin(timeline));
+	if (replay->profile)
+		bee_input_begin_weighing(options, input, replay->profile, &views);
+	for (size_t i = 0; i < nr_outputs; i++)
+		if (outputs[i].format->begin_timeline)
+			begin_export(&replay->exports[i], &outputs[i], timeline, &views);
+	if (describes)
+		begin_export(&described, &description, timeline, &views);
+	bee_views_replay(&views, timeline);
+	end_export(&described);
+	for (size_t i = nr_outputs; i--;)
+		end_export(&replay->exports[i]);
+	if (describes)
+		note_outcome(replay, &description, described.result, &described.failure);
+}
+
 static void read_input(struct replay *replay, int fd, const char *path, struct bee_input *input)
 {
-	static const struct bee_format description = { .write_timeline = bee_write_description };
 	const struct bee_options *options = replay->options;
 	struct bee_profile *profile = replay->profile;
 	bool is_base = input != &replay->input;
@@ -70,13 +125,13 @@ static void read_input(struct replay *replay, int fd, const char *path, struct b
 	if (profile)
 		aside = bee_combine_begin(profile, is_base, options->inputs.len > 1);
 	result = bee_input_read(options, fd, path, profile, &failure, input);
-	if (result == 0 && input->timeline && input->timeline->capture->is_cut &&
-	    !input->timeline->ends_early)
-		replay->cut_path = input->path;
-	if (result == 0 && options->describe && !is_base)
-		write_output(replay, &(struct bee_output){ "-", &description });
-	if (result == 0 && profile)
-		result = bee_input_weigh(options, input, profile, &failure);
+	if (result == 0 && input->timeline) {
+		if (input->timeline->capture->is_cut && !input->timeline->ends_early)
+			replay->cut_path = input->path;
+		replay_capture(replay, input, is_base);
+		if (profile)
+			result = bee_input_check_weighing(options, input, profile, &failure);
+	}
 	if (profile)
 		bee_combine_end(profile, &aside);
 	if (result < 0)
@@ -139,18 +194,34 @@ static void finish_profile(struct replay *replay)
 		keep_one_table(replay, output->table);
 }
 
+/* Writes the profile's outputs, and tells how each output went, in the order that they were named. */
+static void finish_outputs(struct replay *replay)
+{
+	for (size_t i = 0; i < replay->options->output.files.len; i++) {
+		const struct bee_output *output = &replay->options->output.files.at[i];
+		const struct timeline_output *exported = &replay->exports[i];
+		struct bee_error failure;
+
+		if (output->format->begin_timeline && replay->input.timeline)
+			note_outcome(replay, output, exported->result, &exported->failure);
+		else if (output->format->write_profile && replay->profile)
+			note_outcome(replay, output,
+				     bee_output_write_profile(output, replay->profile, &failure),
+				     &failure);
+	}
+}
+
 /* @capture is the path of one that was just recorded, or NULL. */
 static int finish_replay(struct replay *replay, const char *capture)
 {
 	finish_profile(replay);
-	bee_vec_for_each(output, &replay->options->output.files)
-		if (output->format->write_profile ? !!replay->profile : !!replay->input.timeline)
-			write_output(replay, output);
+	finish_outputs(replay);
 	bee_input_close(&replay->input);
 	if (capture)
 		bee_vec_push(&replay->written, capture);
 	bee_summarize_files(replay->written.at, replay->written.len);
 	bee_vec_free(&replay->written);
+	free(replay->exports);
 	bee_profile_destroy(replay->profile);
 	return replay->has_failed ? -1 : 0;
 }

@@ -52,7 +52,7 @@ static void say_counts(const struct bee_timeline *timeline, const struct bee_hea
 
 void bee_summarize_timeline(struct bee_timeline *timeline)
 {
-	const struct bee_health *health = bee_health_of(timeline);
+	const struct bee_health *health = timeline->health;
 	struct bee_report report = { 0 };
 
 	say_counts(timeline, health);

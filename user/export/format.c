@@ -11,7 +11,7 @@
 const struct bee_format bee_formats[] = {
 	{ "perfetto",
 	  { ".pb", ".pftrace" },
-	  .write_timeline = bee_write_perfetto,
+	  .begin_timeline = bee_perfetto_begin,
 	  .is_binary = true },
 	{ "svg", { ".svg" }, bee_write_svg },
 	{ "html",
@@ -31,8 +31,8 @@ const struct bee_format bee_formats[] = {
 	{ "csv", { ".csv" }, bee_write_csv, .lacks_title = true, .shows_report = true },
 	{ "stats", { ".stats.json" }, bee_write_stats, .shows_report = true },
 	{ "xml", { ".xml" }, bee_write_xml, .shows_report = true },
-	{ "ndjson", { ".ndjson", ".jsonl" }, .write_timeline = bee_write_ndjson },
-	{ "xplane", { ".xplane.pb" }, .write_timeline = bee_write_xplane, .is_binary = true },
+	{ "ndjson", { ".ndjson", ".jsonl" }, .begin_timeline = bee_ndjson_begin },
+	{ "xplane", { ".xplane.pb" }, .begin_timeline = bee_xplane_begin, .is_binary = true },
 	{ 0 },
 };
 

@@ -5,21 +5,27 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "analysis/views/view.h"
 
 struct bee_profile;
-struct bee_timeline;
+
+/* Where a timeline's format writes. It lasts until the view has finished. */
+struct bee_export {
+	FILE *out;
+	bool is_private; /* set by the format: see bee_shown_arguments() */
+};
 
 /*
- * A format has one of the two writers. The caller finds out whether @out took the bytes, so a
- * writer need not check; a long one may give up once ferror() is set. What is written depends on
- * nothing but the profile or the timeline: not on a path, the clock or the machine.
+ * A format either writes a finished profile, or is a view that is fed a timeline. The caller finds
+ * out whether @out took the bytes, so a writer need not check; a long one may give up once ferror()
+ * is set. What is written depends on nothing but the profile or the timeline: not on a path, the
+ * clock or the machine.
  */
 struct bee_format {
 	const char *name; /* as --format spells it */
 	const char *extensions[3]; /* with the dot; ends with NULL */
 	void (*write_profile)(const struct bee_profile *profile, FILE *out);
-	void (*write_timeline)(struct bee_timeline *timeline, FILE *out);
+	struct bee_view (*begin_timeline)(struct bee_timeline *timeline, struct bee_export *to);
 	bool is_binary; /* not for a terminal */
 	bool lacks_title; /* a profile's format that does not say what was profiled */
 	bool shows_report; /* the profile's tables are needed */

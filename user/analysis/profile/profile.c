@@ -90,6 +90,7 @@ uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_prof
 					 .unit = view->unit,
 					 .counted = keep(profile, view->counted),
 					 .period_ns = view->period_ns,
+					 .is_extra = view->is_extra,
 					 .is_base = profile->nr_base_inputs > 0 };
 	struct bee_profile_view *known = find_view(profile, &copy, copy.is_base);
 	uint32_t input = profile->nr_inputs + profile->nr_base_inputs;
@@ -101,6 +102,8 @@ uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_prof
 	match_rates(profile, known, copy.period_ns);
 	known->nr_inputs += known->last_input != input;
 	known->last_input = input;
+	if (!copy.is_extra)
+		known->last_asking_input = input;
 	return (uint32_t)(known - profile->views.at);
 }
 
@@ -130,6 +133,27 @@ uint32_t bee_profile_add_thread(struct bee_profile *profile,
 				const struct bee_profile_thread *thread)
 {
 	return bee_intern(&profile->threads, thread, sizeof(*thread));
+}
+
+void bee_profile_renumber_threads(struct bee_profile *profile, const uint32_t *new_ids)
+{
+	uint32_t last = bee_intern_last(&profile->threads);
+	struct bee_profile_thread *threads = bee_alloc(last + 1, sizeof(*threads));
+	struct bee_map lane_ids = { 0 };
+
+	for (uint32_t id = 1; id <= last; id++)
+		threads[new_ids[id]] = *bee_profile_thread(profile, id);
+	bee_intern_free(&profile->threads);
+	for (uint32_t id = 1; id <= last; id++)
+		bee_profile_add_thread(profile, &threads[id]);
+	free(threads);
+	bee_vec_for_each(sample, &profile->samples)
+		sample->thread = new_ids[sample->thread];
+	bee_map_for_each(lane, &profile->lane_ids)
+		bee_map_put(&lane_ids, bee_pair(new_ids[lane->key >> 32], (uint32_t)lane->key),
+			    lane->value);
+	bee_map_free(&profile->lane_ids);
+	profile->lane_ids = lane_ids;
 }
 
 uint32_t bee_profile_add_mapping(struct bee_profile *profile, const char *path,

@@ -29,6 +29,7 @@ struct bee_profile_view {
 	enum bee_unit unit; /* BEE_UNIT_COUNT, BEE_UNIT_NS or BEE_UNIT_BYTES */
 	const char *counted; /* for BEE_UNIT_COUNT, what: "samples", "cycles", "objects" */
 	uint64_t period_ns; /* the time that one sample stands for, or 0 */
+	bool is_extra; /* not asked for: only for formats that can switch between views */
 
 	/* Kept by the profile. */
 	double total;
@@ -37,8 +38,8 @@ struct bee_profile_view {
 	double input_scale; /* for the weights of the input that is being read */
 	bool has_mixed_rates;
 	bool is_base; /* the "before" of the view of the same name */
-	bool is_extra; /* not asked for: only for formats that can switch between views */
 	uint32_t nr_inputs, last_input; /* how many inputs had it, and the latest of them */
+	uint32_t last_asking_input; /* the latest for which it was no extra */
 };
 
 /* In the next four, every field not described otherwise is the id of a text. */
@@ -118,6 +119,12 @@ bool bee_profile_view_is_whole(const struct bee_profile *profile, uint32_t view)
 /* What @view is compared with, or NULL. */
 const struct bee_profile_view *bee_profile_base(const struct bee_profile *profile, uint32_t view);
 void bee_profile_scale_view(struct bee_profile *profile, uint32_t view, double factor);
+
+/*
+ * Gives the threads new ids. @new_ids is indexed by the old ones, starts with 0, and has each id
+ * once.
+ */
+void bee_profile_renumber_threads(struct bee_profile *profile, const uint32_t *new_ids);
 
 /* These give the same id for the same content. Callers keep ids that they need often. */
 uint32_t bee_profile_add_text(struct bee_profile *profile, const char *text);

@@ -46,7 +46,8 @@ static bool is_chosen(struct bee_timeline *timeline, uint32_t process)
 	return false;
 }
 
-struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t process)
+struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t process,
+				     bool *is_private)
 {
 	const struct bee_capture *capture = timeline->capture;
 	struct bee_words words = bee_recorded_arguments(capture, process);
@@ -61,7 +62,7 @@ struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t pro
 
 	if (!is_followed && !timeline->filter->all_arguments && !is_chosen(timeline, process))
 		return program;
-	timeline->is_private |= words.first != program.first || words.end != program.end;
+	*is_private |= words.first != program.first || words.end != program.end;
 	return words;
 }
 

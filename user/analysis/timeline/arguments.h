@@ -14,10 +14,11 @@ struct bee_words {
 struct bee_words bee_recorded_arguments(const struct bee_capture *capture, uint32_t process);
 
 /*
- * For outputs: all of a followed process's arguments, and of any other's just the program. Sets the
- * timeline's @is_private if it gives away those of a process that beeread did not start.
+ * For outputs: all of a followed process's arguments, and of any other's just the program. Sets
+ * @is_private if it gives away those of a process that beeread did not start.
  */
-struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t process);
+struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t process,
+				     bool *is_private);
 
 /* The words with spaces between them, in @scratch. */
 const char *bee_join_words(struct bee_words words, struct bee_buf *scratch);

@@ -31,7 +31,7 @@ struct bee_timeline_filter {
 	bool all_arguments;
 
 	/* For profiles. */
-	uint32_t view; /* enum bee_view */
+	uint32_t view; /* enum bee_view_kind */
 	bool has_view; /* the user chose it */
 	uint64_t min_block_ns, max_block_ns; /* 0 for no limit */
 	bool group_by_cpu, group_by_process;

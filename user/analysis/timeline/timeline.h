@@ -16,9 +16,8 @@ struct bee_timeline {
 	uint64_t start_ns, end_ns; /* what the filter leaves of the capture's time */
 	bool ends_early; /* the capture goes on past @end_ns */
 	bool hides_threads;
-	bool is_private; /* see bee_shown_arguments() */
 	BEE_VEC(char *) samplers; /* the sampled events, if there are several */
-	struct bee_health *health; /* see bee_health_of() */
+	struct bee_health *health; /* see bee_health_begin() */
 
 	/* The state of the current pass. */
 	bool is_over;
@@ -40,6 +39,8 @@ void bee_timeline_destroy(struct bee_timeline *timeline);
 int bee_timeline_check(const struct bee_timeline *timeline, struct bee_error *err);
 
 /*
+ * For whoever feeds the views: they do not call these.
+ *
  * Goes to the first event, and gives it. An event is valid until the next; NULL is the end. Damage
  * to the file shows as any other loss does: one event opens the gap, and one closes it. A window
  * opens as a capture does, with the threads and what each is doing.
@@ -49,10 +50,6 @@ int bee_timeline_check(const struct bee_timeline *timeline, struct bee_error *er
  */
 const struct bee_event *bee_timeline_first(struct bee_timeline *timeline);
 const struct bee_event *bee_timeline_next(struct bee_timeline *timeline);
-
-#define bee_timeline_for_each(event, timeline)                                    \
-	for (const struct bee_event *event = bee_timeline_first(timeline); event; \
-	     event = bee_timeline_next(timeline))
 
 /* By the names that it has now. Thread 0 is idle. */
 static inline bool bee_timeline_shows_thread(struct bee_timeline *timeline, uint32_t thread)

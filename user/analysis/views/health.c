@@ -5,6 +5,13 @@
 #include "analysis/timeline/sample_time.h"
 #include "analysis/views/stack_text.h"
 
+struct health_view {
+	struct bee_timeline *timeline;
+	struct bee_gaps gaps;
+	BEE_VEC(uint64_t) uses; /* by stack */
+	struct bee_event deep; /* the latest BEE_EVENT_DEEP_STACK */
+};
+
 static void count_gap(void *context, const struct bee_gap *gap)
 {
 	struct bee_health *health = context;
@@ -101,56 +108,75 @@ static bool shows_only_unfollowed(struct bee_timeline *timeline)
 	return shows_any;
 }
 
-static void measure(struct bee_timeline *timeline, struct bee_health *health)
+static void add_culprit(struct bee_heap_culprits *culprits, uint32_t text)
 {
-	struct bee_gaps gaps = { count_gap, health };
-	BEE_VEC(uint64_t) uses = { 0 }; /* by stack */
-	struct bee_event deep = { 0 }; /* the last of its type */
-
-	bee_timeline_for_each(event, timeline) {
-		uint32_t stack = shown_stack(timeline, event);
-
-		health->events[event->type] += bee_timeline_shows_event(timeline, event);
-		++*bee_vec_slot(&uses, stack);
-		if (stack && deep.type && deep.time_ns == event->time_ns &&
-		    timeline->capture->stacks.at[stack].stop == BEE_STOP_COPY_LIMIT) {
-			health->deep_stacks++;
-			health->needed_stack_bytes =
-				BEE_MAX(health->needed_stack_bytes, deep.deep_stack.bytes);
-		}
-		if (event->type == BEE_EVENT_DEEP_STACK) {
-			deep = *event;
-		} else if (event->type == BEE_EVENT_SAMPLE) {
-			health->idle_samples += !event->thread && !event->sample.stack;
-			health->sampled_ns += bee_sample_ns(timeline, event);
-			health->late_ns += bee_sample_late_ns(timeline, event);
-			health->slowed_samples += event->sample.slowdown > 0;
-			health->max_slowdown =
-				BEE_MAX(health->max_slowdown, event->sample.slowdown);
-		} else if (event->type == BEE_EVENT_LOST) {
-			bee_gaps_add(&gaps, event);
-			if (event->lost.had_no_ring)
-				health->losses[event->lost.kind].without_ring += event->lost.count;
-		} else if (event->type == BEE_EVENT_END) {
-			health->produced = event->end.produced;
-			health->delivered = event->end.delivered;
-			health->overhead_ppm = event->end.overhead_ppm;
-			health->cutoff = event->end.cutoff;
-		}
-	}
-	bee_gaps_finish(&gaps, timeline->end_ns);
-	health->shows_only_unfollowed = shows_only_unfollowed(timeline);
-	count_stops(health, timeline->capture, uses.at, uses.len);
-	bee_vec_free(&uses);
+	for (size_t i = 0; i < culprits->count; i++)
+		if (culprits->texts[i] == text)
+			return;
+	if (culprits->count < BEE_MAX_HEAP_CULPRITS)
+		culprits->texts[culprits->count++] = text;
+	else
+		culprits->has_more = true;
 }
 
-const struct bee_health *bee_health_of(struct bee_timeline *timeline)
+static void add_event(void *self, const struct bee_event *event)
 {
-	if (!timeline->health) {
-		timeline->health = bee_new(struct bee_health);
-		measure(timeline, timeline->health);
+	struct health_view *view = self;
+	struct bee_timeline *timeline = view->timeline;
+	struct bee_health *health = timeline->health;
+	uint32_t stack = shown_stack(timeline, event);
+
+	health->events[event->type] += bee_timeline_shows_event(timeline, event);
+	++*bee_vec_slot(&view->uses, stack);
+	if (stack && view->deep.type && view->deep.time_ns == event->time_ns &&
+	    timeline->capture->stacks.at[stack].stop == BEE_STOP_COPY_LIMIT) {
+		health->deep_stacks++;
+		health->needed_stack_bytes =
+			BEE_MAX(health->needed_stack_bytes, view->deep.deep_stack.bytes);
 	}
-	return timeline->health;
+	if (event->type == BEE_EVENT_DEEP_STACK) {
+		view->deep = *event;
+	} else if (event->type == BEE_EVENT_SAMPLE) {
+		health->idle_samples += !event->thread && !event->sample.stack;
+		health->sampled_ns += bee_sample_ns(timeline, event);
+		health->late_ns += bee_sample_late_ns(timeline, event);
+		health->slowed_samples += event->sample.slowdown > 0;
+		health->max_slowdown = BEE_MAX(health->max_slowdown, event->sample.slowdown);
+	} else if (event->type == BEE_EVENT_LOST) {
+		bee_gaps_add(&view->gaps, event);
+		if (event->lost.had_no_ring)
+			health->losses[event->lost.kind].without_ring += event->lost.count;
+		if (event->lost.kind == BEE_LOSS_HEAPS)
+			add_culprit(&health->heap_culprits[event->lost.cause], event->lost.name);
+	} else if (event->type == BEE_EVENT_END) {
+		health->produced = event->end.produced;
+		health->delivered = event->end.delivered;
+		health->overhead_ppm = event->end.overhead_ppm;
+		health->cutoff = event->end.cutoff;
+	}
+}
+
+static void finish(void *self)
+{
+	struct health_view *view = self;
+	struct bee_timeline *timeline = view->timeline;
+
+	bee_gaps_finish(&view->gaps, timeline->end_ns);
+	timeline->health->shows_only_unfollowed = shows_only_unfollowed(timeline);
+	count_stops(timeline->health, timeline->capture, view->uses.at, view->uses.len);
+	bee_vec_free(&view->uses);
+	free(view);
+}
+
+struct bee_view bee_health_begin(struct bee_timeline *timeline)
+{
+	struct health_view *view = bee_new(struct health_view);
+
+	free(timeline->health);
+	timeline->health = bee_new(struct bee_health);
+	view->timeline = timeline;
+	view->gaps = (struct bee_gaps){ .on_gap = count_gap, .context = timeline->health };
+	return (struct bee_view){ .self = view, .add = add_event, .finish = finish };
 }
 
 bool bee_health_has_losses(const struct bee_health *health)
@@ -166,14 +192,4 @@ double bee_health_whole_share(const struct bee_health *health)
 	uint64_t per_mille = health->stops[BEE_STOP_ROOT].stacks * 1000 / health->user_stacks;
 
 	return (double)per_mille / 1000;
-}
-
-bool bee_timeline_has_marks(struct bee_timeline *timeline)
-{
-	const struct bee_health *health = bee_health_of(timeline);
-
-	for (uint32_t type = 0; type < BEE_NR_EVENT_TYPES; type++)
-		if (bee_is_mark(type) && health->events[type])
-			return true;
-	return false;
 }

@@ -4,13 +4,21 @@
 #define BEE_ANALYSIS_VIEWS_HEALTH_H
 
 #include "analysis/profile/table.h"
-#include "analysis/timeline/timeline.h"
+#include "analysis/views/view.h"
 
 #define BEE_MAX_BLAMED_FILES 3
+#define BEE_MAX_HEAP_CULPRITS 5
 
 struct bee_blame {
 	uint32_t file;
 	uint64_t stacks; /* 0 marks an unused entry */
+};
+
+/* The first few files that had a heap go unsampled, for one cause. */
+struct bee_heap_culprits {
+	uint32_t texts[BEE_MAX_HEAP_CULPRITS];
+	size_t count;
+	bool has_more;
 };
 
 struct bee_health {
@@ -36,17 +44,19 @@ struct bee_health {
 		uint64_t without_ring; /* those of them on a CPU that had just come online */
 		uint64_t unfinished_gaps; /* what they hide is not in the count */
 	} losses[BEE_NR_LOSSES];
+	struct bee_heap_culprits heap_culprits[BEE_NR_HEAP_LOSSES];
 	uint64_t produced, delivered; /* 0 if not known */
 };
 
-/* Reads the whole timeline, the first time that it is asked. The result belongs to the timeline. */
-const struct bee_health *bee_health_of(struct bee_timeline *timeline);
+/*
+ * Makes the timeline's @health. Other views depend on it, so it goes first. Its counts of events are
+ * always up to date, and the rest is once it has finished.
+ */
+struct bee_view bee_health_begin(struct bee_timeline *timeline);
 
 /* Adds a note for each thing that went badly, with its remedy. */
 void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report);
 
-/* Reads the whole timeline, unless its health is known already. */
-bool bee_timeline_has_marks(struct bee_timeline *timeline);
 bool bee_health_has_losses(const struct bee_health *health);
 /* Rounded down to a tenth of a percent, so that 100% means all. There must be user stacks. */
 double bee_health_whole_share(const struct bee_health *health);

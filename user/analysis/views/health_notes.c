@@ -310,7 +310,7 @@ static void note_file(const struct bee_timeline *timeline, struct bee_report *re
 
 void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report)
 {
-	note_dropped_records(bee_health_of(timeline), report);
+	note_dropped_records(timeline->health, report);
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
 	note_unwatched_cpus(timeline->health, report);

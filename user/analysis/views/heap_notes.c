@@ -3,8 +3,6 @@
 
 #include "analysis/views/health.h"
 
-#define MAX_NAMES_TOLD 5
-
 static const char *const causes[BEE_NR_HEAP_LOSSES] = {
 	[BEE_HEAP_STATIC] =
 		"the heap is not sampled in a program that is linked statically; link it dynamically",
@@ -22,34 +20,12 @@ static const char *const causes[BEE_NR_HEAP_LOSSES] = {
 		"heap, and its peak may be too low; if its buffer was full, raise BEEPROF_BUFFER",
 };
 
-struct names {
-	uint32_t texts[MAX_NAMES_TOLD];
-	size_t count;
-	bool has_more;
-};
-
-static void add_name(struct names *names, uint32_t text)
-{
-	for (size_t i = 0; i < names->count; i++)
-		if (names->texts[i] == text)
-			return;
-	if (names->count < MAX_NAMES_TOLD)
-		names->texts[names->count++] = text;
-	else
-		names->has_more = true;
-}
-
 void bee_heap_add_notes(struct bee_timeline *timeline, struct bee_report *report)
 {
-	struct names by_cause[BEE_NR_HEAP_LOSSES] = { 0 };
-
-	if (!bee_health_of(timeline)->losses[BEE_LOSS_HEAPS].count)
+	if (!timeline->health->losses[BEE_LOSS_HEAPS].count)
 		return;
-	bee_timeline_for_each(event, timeline)
-		if (event->type == BEE_EVENT_LOST && event->lost.kind == BEE_LOSS_HEAPS)
-			add_name(&by_cause[event->lost.cause], event->lost.name);
 	for (size_t cause = 0; cause < BEE_NR_HEAP_LOSSES; cause++) {
-		const struct names *names = &by_cause[cause];
+		const struct bee_heap_culprits *names = &timeline->health->heap_culprits[cause];
 		struct bee_buf list = { 0 };
 
 		for (size_t i = 0; i < names->count; i++) {
@@ -66,7 +42,7 @@ void bee_heap_add_notes(struct bee_timeline *timeline, struct bee_report *report
 
 const char *bee_heap_remedy(struct bee_timeline *timeline)
 {
-	if (bee_health_of(timeline)->losses[BEE_LOSS_HEAPS].count)
+	if (timeline->health->losses[BEE_LOSS_HEAPS].count)
 		return "the heap sampler could not follow its programs, as said above";
 	if (timeline->capture->machine.recorded & BEE_RECORDED_HEAP)
 		return "no call of malloc was sampled; --heap-interval 1 takes every one";

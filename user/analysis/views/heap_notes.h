@@ -6,7 +6,6 @@
 #include "analysis/profile/table.h"
 #include "analysis/timeline/timeline.h"
 
-/* Reads the timeline again, if it has such losses. */
 void bee_heap_add_notes(struct bee_timeline *timeline, struct bee_report *report);
 /* For a timeline with no heap sample. */
 const char *bee_heap_remedy(struct bee_timeline *timeline);

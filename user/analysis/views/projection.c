@@ -13,63 +13,12 @@ struct bee_projection bee_projection_of(struct bee_timeline *timeline, struct be
 
 void bee_projection_free(struct bee_projection *projection)
 {
-	bee_vec_free(&projection->threads);
 	bee_vec_free(&projection->stacks);
 	bee_frame_projection_free(&projection->frames);
 	bee_vec_free(&projection->pending);
 	bee_map_free(&projection->markers);
 	bee_intern_free(&projection->wakings);
 	bee_vec_free(&projection->waking_stacks);
-}
-
-static uint32_t add_group(struct bee_projection *projection,
-			  const struct bee_profile_thread *thread, uint32_t cpu)
-{
-	const struct bee_timeline_filter *filter = projection->timeline->filter;
-	const char *name = bee_profile_text(projection->profile, thread->process_name);
-	bool by_process = filter->group_by_process && *name;
-	uint32_t text;
-	char *group;
-
-	if (by_process && filter->group_by_cpu)
-		group = bee_format("CPU %u, %s (%u)", cpu, name, thread->pid);
-	else if (by_process)
-		group = bee_format("%s (%u)", name, thread->pid);
-	else if (filter->group_by_cpu)
-		group = bee_format("CPU %u", cpu);
-	else
-		return 0;
-	text = bee_profile_add_text(projection->profile, group);
-	free(group);
-	return text;
-}
-
-uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu)
-{
-	const struct bee_timeline *timeline = projection->timeline;
-	const struct bee_thread_info *info = &timeline->capture->threads.at[thread];
-	struct bee_projected_thread *known = bee_vec_slot(&projection->threads, thread);
-	struct bee_profile *profile = projection->profile;
-	struct bee_profile_thread made = { .tid = info->tid };
-
-	if (!timeline->filter->group_by_cpu) {
-		if (!thread)
-			return 0;
-		cpu = 0;
-	}
-	if (known->id && known->name == info->name && known->tid == info->tid && known->cpu == cpu)
-		return known->id;
-	if (thread) {
-		made.pid = bee_timeline_process_of(timeline, thread)->pid;
-		made.name =
-			bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
-		made.process_name = bee_profile_add_text(
-			profile, bee_timeline_process_name(timeline, info->process));
-	}
-	made.group = add_group(projection, &made, cpu);
-	*known = (struct bee_projected_thread){ bee_profile_add_thread(profile, &made), info->name,
-						info->tid, cpu };
-	return known->id;
 }
 
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)

@@ -1,20 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Carries a timeline's threads and stacks over to a profile. Each is converted only once. */
+/* Carries a timeline's stacks over to a profile. Each is converted only once, for all of its views. */
 #ifndef BEE_ANALYSIS_VIEWS_PROJECTION_H
 #define BEE_ANALYSIS_VIEWS_PROJECTION_H
 
 #include "analysis/timeline/timeline.h"
 #include "analysis/views/frame_projection.h"
 
-struct bee_projected_thread {
-	uint32_t id;
-	uint32_t name, tid, cpu; /* that it was made for */
-};
-
 struct bee_projection {
 	struct bee_timeline *timeline;
 	struct bee_profile *profile;
-	BEE_VEC(struct bee_projected_thread) threads;
 	BEE_VEC(uint32_t) stacks; /* by the capture's id; 0 until converted */
 	struct bee_frame_projection frames;
 	BEE_VEC(uint32_t) pending;
@@ -26,8 +20,6 @@ struct bee_projection {
 struct bee_projection bee_projection_of(struct bee_timeline *timeline, struct bee_profile *profile);
 void bee_projection_free(struct bee_projection *projection);
 
-/* Under the name that it has now, and in the group that the filter asks for. */
-uint32_t bee_project_thread(struct bee_projection *projection, uint32_t thread, uint32_t cpu);
 /* A cut stack starts with BEE_TRUNCATED. A whole one with no frames gives 0. */
 uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack);
 /* Puts a marker such as BEE_IDLE on @caller, a stack of the profile. @name must not change. */

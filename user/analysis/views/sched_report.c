@@ -427,24 +427,36 @@ static void report_spans(struct reporting *r)
 	}
 }
 
-void bee_report_scheduling(struct bee_timeline *timeline, struct bee_report *report)
+static void finish(void *self)
 {
-	struct reporting r = { timeline, report };
+	struct reporting *r = self;
+
+	rank_threads(r);
+	report_trigger(r);
+	report_threads(r);
+	report_latencies(r);
+	report_stalls(r);
+	report_blockings(r);
+	report_wakers(r);
+	report_counters(r);
+	report_cpus(r);
+	report_spans(r);
+	bee_sched_stats_free(&r->stats);
+	bee_vec_free(&r->ranking);
+	bee_vec_free(&r->scratch);
+	free(r);
+}
+
+void bee_sched_report_begin(struct bee_timeline *timeline, struct bee_report *report,
+			    struct bee_views *views)
+{
+	struct reporting *r;
 
 	if (!(timeline->capture->machine.recorded & BEE_RECORDED_SCHED))
 		return;
-	bee_sched_stats_measure(timeline, &r.stats);
-	rank_threads(&r);
-	report_trigger(&r);
-	report_threads(&r);
-	report_latencies(&r);
-	report_stalls(&r);
-	report_blockings(&r);
-	report_wakers(&r);
-	report_counters(&r);
-	report_cpus(&r);
-	report_spans(&r);
-	bee_sched_stats_free(&r.stats);
-	bee_vec_free(&r.ranking);
-	bee_vec_free(&r.scratch);
+	r = bee_new(struct reporting);
+	r->timeline = timeline;
+	r->report = report;
+	bee_vec_push(views, bee_sched_stats_begin(timeline, &r->stats));
+	bee_vec_push(views, (struct bee_view){ .self = r, .finish = finish });
 }

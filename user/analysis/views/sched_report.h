@@ -4,9 +4,10 @@
 #define BEE_ANALYSIS_VIEWS_SCHED_REPORT_H
 
 #include "analysis/profile/table.h"
-#include "analysis/timeline/timeline.h"
+#include "analysis/views/view.h"
 
-/* Adds nothing if the capture has no switches. */
-void bee_report_scheduling(struct bee_timeline *timeline, struct bee_report *report);
+/* Appends the views that add the tables to @report; none if the capture has no switches. */
+void bee_sched_report_begin(struct bee_timeline *timeline, struct bee_report *report,
+			    struct bee_views *views);
 
 #endif

@@ -185,8 +185,10 @@ static void add_trigger(struct measuring *m, const struct bee_event *event)
 	find_holder(m, stall);
 }
 
-static void add_event(struct measuring *m, const struct bee_event *event)
+static void add_event(void *self, const struct bee_event *event)
 {
+	struct measuring *m = self;
+
 	switch (event->type) {
 	case BEE_EVENT_SWITCH:
 		add_switch(m, event);
@@ -216,24 +218,34 @@ static void add_event(struct measuring *m, const struct bee_event *event)
 	default:
 		break;
 	}
+	bee_states_add(&m->states, event);
 }
 
-void bee_sched_stats_measure(struct bee_timeline *timeline, struct bee_sched_stats *out)
+static void finish(void *self)
 {
-	struct measuring m = { timeline, out };
+	struct measuring *m = self;
+
+	count_all_cpu_time(m, m->timeline->end_ns);
+	bee_states_finish(&m->states, m->timeline->end_ns);
+	bee_cpu_history_free(&m->cpu_history);
+	bee_vec_free(&m->last_queues);
+	free(m);
+}
+
+struct bee_view bee_sched_stats_begin(struct bee_timeline *timeline, struct bee_sched_stats *out)
+{
+	struct measuring *m = bee_new(struct measuring);
 
 	*out = (struct bee_sched_stats){ 0 };
-	m.states = (struct bee_states){ add_interval, &m, timeline->start_ns, { add_span, &m } };
+	m->timeline = timeline;
+	m->stats = out;
+	m->states = (struct bee_states){ .on_interval = add_interval,
+					 .context = m,
+					 .start_ns = timeline->start_ns,
+					 .spans = { .on_span = add_span, .context = m } };
 	for (uint32_t cpu = 0; cpu < timeline->capture->machine.nr_cpus; cpu++)
 		bee_vec_push(&out->cpus, (struct bee_cpu_stats){ 0 });
-	bee_timeline_for_each(event, timeline) {
-		add_event(&m, event);
-		bee_states_add(&m.states, event);
-	}
-	count_all_cpu_time(&m, timeline->end_ns);
-	bee_states_finish(&m.states, timeline->end_ns);
-	bee_cpu_history_free(&m.cpu_history);
-	bee_vec_free(&m.last_queues);
+	return (struct bee_view){ .self = m, .add = add_event, .finish = finish };
 }
 
 static void free_tallies(struct bee_tallies *tallies)

@@ -5,7 +5,7 @@
 
 #include "analysis/views/histogram.h"
 #include "analysis/timeline/cpu_history.h"
-#include "analysis/timeline/timeline.h"
+#include "analysis/views/view.h"
 
 #define BEE_LONGEST_WAITS 10
 
@@ -57,8 +57,8 @@ struct bee_sched_stats {
 	struct bee_stall trigger; /* the first; a thread of 0 if there is none */
 };
 
-/* Reads the whole timeline. */
-void bee_sched_stats_measure(struct bee_timeline *timeline, struct bee_sched_stats *out);
+/* @out is complete once the view has finished. */
+struct bee_view bee_sched_stats_begin(struct bee_timeline *timeline, struct bee_sched_stats *out);
 void bee_sched_stats_free(struct bee_sched_stats *stats);
 
 /* Instructions per cycle, of counts in the order of the machine's counters; or NAN. */

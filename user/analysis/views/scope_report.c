@@ -15,6 +15,7 @@
 
 struct marks {
 	struct bee_timeline *timeline;
+	struct bee_report *report;
 	struct bee_stats_extras extras;
 	struct bee_scopes scopes;
 	struct bee_requests requests;
@@ -244,22 +245,14 @@ static void report_heaps(struct marks *marks, struct bee_report *report)
 	bee_vec_free(&sorted);
 }
 
-static void read_marks(struct marks *marks)
+static void add_event(void *self, const struct bee_event *event)
 {
-	struct bee_timeline *timeline = marks->timeline;
+	struct marks *marks = self;
 
-	marks->scopes = (struct bee_scopes){ timeline, begin_scope, end_scope, marks };
-	marks->requests = (struct bee_requests){ timeline, NULL, end_request, marks };
-	marks->heap.capture = timeline->capture;
-	bee_requests_init(&marks->requests);
-	bee_timeline_for_each(event, timeline) {
-		bee_requests_add(&marks->requests, event);
-		bee_scopes_add(&marks->scopes, event);
-		if (event->type != BEE_EVENT_ALLOC || bee_timeline_shows_event(timeline, event))
-			bee_heap_add(&marks->heap, event);
-	}
-	bee_scopes_finish(&marks->scopes);
-	bee_requests_finish(&marks->requests);
+	bee_requests_add(&marks->requests, event);
+	bee_scopes_add(&marks->scopes, event);
+	if (event->type != BEE_EVENT_ALLOC || bee_timeline_shows_event(marks->timeline, event))
+		bee_heap_add(&marks->heap, event);
 }
 
 static void note_cut(struct bee_report *report, uint64_t count, const char *what)
@@ -271,20 +264,15 @@ static void note_cut(struct bee_report *report, uint64_t count, const char *what
 				count == 1 ? " was" : "s were");
 }
 
-void bee_report_marks(struct bee_timeline *timeline, struct bee_report *report)
+static void finish(void *self)
 {
-	const uint64_t *counts = bee_health_of(timeline)->events;
-	const struct bee_capture *capture = timeline->capture;
-	struct marks *marks;
+	struct marks *marks = self;
+	const struct bee_capture *capture = marks->timeline->capture;
+	struct bee_report *report = marks->report;
 
-	if (!counts[BEE_EVENT_SCOPE_BEGIN] && !counts[BEE_EVENT_REQUEST] &&
-	    !counts[BEE_EVENT_ALLOC])
-		return;
-	marks = bee_new(struct marks);
-	marks->timeline = timeline;
-	marks->extras.has_split = capture->machine.recorded & BEE_RECORDED_SCHED;
-	marks->extras.has_heap = counts[BEE_EVENT_ALLOC];
-	read_marks(marks);
+	bee_scopes_finish(&marks->scopes);
+	bee_requests_finish(&marks->requests);
+	marks->extras.has_heap = marks->timeline->health->events[BEE_EVENT_ALLOC];
 	bee_stats_report(&marks->scope_stats, capture, marks->extras, "scopes", "Scopes", report);
 	marks->extras.has_queue = true;
 	bee_stats_report(&marks->request_stats, capture, marks->extras, "requests", "Requests",
@@ -297,4 +285,22 @@ void bee_report_marks(struct bee_timeline *timeline, struct bee_report *report)
 	note_cut(report, marks->nr_cut_requests, "request");
 	bee_heap_clear(&marks->heap);
 	free(marks);
+}
+
+struct bee_view bee_marks_report_begin(struct bee_timeline *timeline, struct bee_report *report)
+{
+	struct marks *marks = bee_new(struct marks);
+
+	marks->timeline = timeline;
+	marks->report = report;
+	marks->extras.has_split = timeline->capture->machine.recorded & BEE_RECORDED_SCHED;
+	marks->scopes = (struct bee_scopes){
+		.timeline = timeline, .on_begin = begin_scope, .on_end = end_scope, .context = marks
+	};
+	marks->requests = (struct bee_requests){ .timeline = timeline,
+						 .on_end = end_request,
+						 .context = marks };
+	marks->heap.capture = timeline->capture;
+	bee_requests_init(&marks->requests);
+	return (struct bee_view){ .self = marks, .add = add_event, .finish = finish };
 }

@@ -22,13 +22,15 @@ struct blind_time {
 };
 
 struct weighing {
+	struct bee_weigher *weigher;
 	struct bee_projection *projection;
 	struct bee_timeline *timeline;
 	struct bee_states states;
 	uint32_t view;
 
-	/* For the wall view, whose first pass only adds up the running times. */
-	bool is_measuring;
+	/* For the wall view. */
+	bool uses_samples;
+	bool is_measuring; /* in the first pass: see end_measuring() */
 	BEE_VEC(struct running_time) running; /* by thread */
 	BEE_VEC(struct blind_time) blind; /* by CPU */
 };
@@ -64,8 +66,8 @@ static void add_span(struct weighing *w, const struct bee_interval *interval, ui
 	uint64_t origin_ns = w->timeline->start_ns;
 
 	bee_profile_add_span(w->projection->profile, w->view,
-			     bee_project_thread(w->projection, interval->thread, interval->cpu),
-			     stack, interval->start_ns - origin_ns, interval->end_ns - origin_ns);
+			     bee_weigher_thread(w->weigher, interval->thread, interval->cpu), stack,
+			     interval->start_ns - origin_ns, interval->end_ns - origin_ns);
 }
 
 static void add_marked(struct weighing *w, const struct bee_interval *interval)
@@ -179,7 +181,7 @@ static void weigh_sample(struct weighing *w, const struct bee_event *event)
 	}
 	stack = bee_project_stack(projection, event->sample.stack);
 	bee_profile_add_weight(projection->profile, w->view,
-			       bee_project_thread(projection, event->thread, event->cpu),
+			       bee_weigher_thread(w->weigher, event->thread, event->cpu),
 			       stack ? stack :
 				       bee_project_marker(projection, 0, markers[BEE_RUNNING]),
 			       event->time_ns - w->timeline->start_ns,
@@ -193,53 +195,88 @@ static bool samples_tell_time(const struct bee_capture *capture)
 	       !strcmp(bee_capture_text(capture, capture->machine.sample_event), "cycles");
 }
 
-static void make_pass(struct weighing *w, void (*weigh)(void *, const struct bee_interval *))
+static void add_event(void *self, const struct bee_event *event)
 {
-	bool uses_samples = weigh == weigh_wall && samples_tell_time(w->timeline->capture);
+	struct weighing *w = self;
 
-	w->states = (struct bee_states){ weigh, w, w->timeline->start_ns };
-	bee_timeline_for_each(event, w->timeline) {
-		bee_states_add(&w->states, event);
-		if (uses_samples && event->type == BEE_EVENT_SAMPLE)
-			weigh_sample(w, event);
-		else if (uses_samples && event->type == BEE_EVENT_LOST &&
-			 event->lost.kind == BEE_LOSS_SAMPLES)
-			note_lost_samples(w, event);
-	}
+	bee_states_add(&w->states, event);
+	if (w->uses_samples && event->type == BEE_EVENT_SAMPLE)
+		weigh_sample(w, event);
+	else if (w->uses_samples && event->type == BEE_EVENT_LOST &&
+		 event->lost.kind == BEE_LOSS_SAMPLES)
+		note_lost_samples(w, event);
+}
+
+static void begin_pass(struct weighing *w, void (*weigh)(void *, const struct bee_interval *))
+{
+	w->states = (struct bee_states){ .on_interval = weigh,
+					 .context = w,
+					 .start_ns = w->timeline->start_ns };
+}
+
+static void end_pass(struct weighing *w)
+{
 	bee_states_finish(&w->states, w->timeline->end_ns);
 	bee_vec_free(&w->blind);
 }
 
-static struct weighing begin_view(struct bee_projection *projection, const char *name,
-				  const char *title)
+static void finish(void *self)
 {
-	struct bee_profile_view about = { name, title, BEE_UNIT_NS };
+	struct weighing *w = self;
 
-	return (struct weighing){ projection, projection->timeline,
-				  .view = bee_profile_add_view(projection->profile, &about) };
+	end_pass(w);
+	bee_vec_free(&w->running);
+	free(w);
 }
 
-void bee_fill_off_cpu(struct bee_projection *projection)
+static struct bee_view begin_view(struct bee_weigher *weigher, const char *title,
+				  void (*weigh)(void *, const struct bee_interval *))
 {
-	struct weighing w = begin_view(projection, "off-cpu", "Off-CPU");
+	struct bee_profile_view about = { .name = bee_view_name(weigher->kind),
+					  .title = title,
+					  .unit = BEE_UNIT_NS };
+	struct weighing *w = bee_new(struct weighing);
 
-	make_pass(&w, weigh_off_cpu);
+	w->weigher = weigher;
+	w->projection = weigher->projection;
+	w->timeline = weigher->timeline;
+	w->view = bee_weigher_add_view(weigher, about);
+	begin_pass(w, weigh);
+	return (struct bee_view){ .self = w, .add = add_event, .finish = finish };
 }
 
-void bee_fill_waker(struct bee_projection *projection)
+struct bee_view bee_off_cpu_view_begin(struct bee_weigher *weigher)
 {
-	struct weighing w = begin_view(projection, "waker", "Waker");
-
-	make_pass(&w, weigh_waker);
+	return begin_view(weigher, "Off-CPU", weigh_off_cpu);
 }
 
-void bee_fill_wall(struct bee_projection *projection)
+struct bee_view bee_waker_view_begin(struct bee_weigher *weigher)
 {
-	struct weighing w = begin_view(projection, "wall", "Wall-clock");
+	return begin_view(weigher, "Waker", weigh_waker);
+}
 
-	w.is_measuring = true;
-	make_pass(&w, weigh_wall);
-	w.is_measuring = false;
-	make_pass(&w, weigh_wall);
-	bee_vec_free(&w.running);
+/*
+ * A sample weighs its share of all the time that its thread ran, and a thread that is never sampled
+ * is shown as running. Only the end tells either, so the first pass just adds them up.
+ */
+static bool end_measuring(void *self)
+{
+	struct weighing *w = self;
+
+	end_pass(w);
+	w->is_measuring = false;
+	begin_pass(w, weigh_wall);
+	return true;
+}
+
+struct bee_view bee_wall_view_begin(struct bee_weigher *weigher)
+{
+	struct bee_view view = begin_view(weigher, "Wall-clock", weigh_wall);
+	struct weighing *w = view.self;
+
+	if (samples_tell_time(w->timeline->capture)) {
+		w->uses_samples = w->is_measuring = true;
+		view.wants_second_pass = end_measuring;
+	}
+	return view;
 }

@@ -3,11 +3,11 @@
 #ifndef BEE_ANALYSIS_VIEWS_TIME_VIEWS_H
 #define BEE_ANALYSIS_VIEWS_TIME_VIEWS_H
 
-#include "analysis/views/projection.h"
+#include "analysis/views/weigher.h"
 
-void bee_fill_off_cpu(struct bee_projection *projection);
-void bee_fill_wall(struct bee_projection *projection);
-void bee_fill_waker(struct bee_projection *projection);
+struct bee_view bee_off_cpu_view_begin(struct bee_weigher *weigher);
+struct bee_view bee_wall_view_begin(struct bee_weigher *weigher);
+struct bee_view bee_waker_view_begin(struct bee_weigher *weigher);
 
 /* Whether a thread's interval passes the filters, those on the length of a wait included. */
 bool bee_interval_is_shown(struct bee_timeline *timeline, const struct bee_interval *interval);

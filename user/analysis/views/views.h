@@ -3,11 +3,11 @@
 #ifndef BEE_ANALYSIS_VIEWS_VIEWS_H
 #define BEE_ANALYSIS_VIEWS_VIEWS_H
 
-#include "analysis/timeline/timeline.h"
+#include "analysis/views/view.h"
 
-struct bee_profile;
+struct bee_weigher;
 
-enum bee_view {
+enum bee_view_kind {
 	BEE_VIEW_CPU,
 	BEE_VIEW_OFF_CPU,
 	BEE_VIEW_WALL,
@@ -18,22 +18,21 @@ enum bee_view {
 };
 
 /* As --view spells it. */
-const char *bee_view_name(enum bee_view view);
+const char *bee_view_name(enum bee_view_kind view);
 /* What a capture must hold for it, as enum bee_recorded. */
-uint32_t bee_view_needs(enum bee_view view);
-bool bee_view_is_held(struct bee_timeline *timeline, enum bee_view view);
-/* The user's choice. Without one, a capture with no samples shows its waits, or its marks. */
-enum bee_view bee_view_chosen(struct bee_timeline *timeline);
+uint32_t bee_view_needs(enum bee_view_kind view);
 
-/* Fails if the capture lacks what that view needs. */
+/* These go by the events that the timeline's health has counted so far. */
+bool bee_view_is_held(struct bee_timeline *timeline, enum bee_view_kind view);
+/* The user's choice. Without one, a capture with no samples shows its waits, or its marks. */
+enum bee_view_kind bee_view_chosen(struct bee_timeline *timeline);
+/* Before the first event: whether it could turn out to be chosen, or with @wants_all, held. */
+bool bee_view_may_be_wanted(struct bee_timeline *timeline, enum bee_view_kind view, bool wants_all);
+
+/* After the last event. Fails if the capture lacks what the chosen view needs. */
 int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err);
 
-/*
- * Adds a view and its weights to @profile, whose duration must be set, and which may hold other
- * inputs.
- */
-void bee_view_add(struct bee_timeline *timeline, enum bee_view view, struct bee_profile *profile);
-/* After the views: adds the timeline's notes, and for the first one its title, start and facts. */
-void bee_profile_describe(struct bee_timeline *timeline, struct bee_profile *profile);
+/* Begins a view of the weigher's kind. */
+struct bee_view bee_view_begin(struct bee_weigher *weigher);
 
 #endif

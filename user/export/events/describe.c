@@ -11,6 +11,13 @@
 #include "base/map.h"
 #include "base/text.h"
 
+struct description {
+	struct bee_timeline *timeline;
+	FILE *out;
+	BEE_VEC(bool) is_listed; /* by process */
+	BEE_VEC(uint64_t) keys; /* of those: pid and id, so that they sort by pid and then by age */
+};
+
 /* What is not known is left out. */
 static void print_text(FILE *out, const char *key, const char *text)
 {
@@ -197,39 +204,45 @@ static int compare_keys(const void *a, const void *b)
 	return BEE_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* By pid, and then by age. */
-static void print_processes(struct bee_timeline *timeline, FILE *out)
+static void list_process(void *self, const struct bee_event *event)
 {
-	BEE_VEC(bool) is_listed = { 0 };
-	BEE_VEC(uint64_t) keys = { 0 };
+	struct description *description = self;
+	struct bee_timeline *timeline = description->timeline;
+	uint32_t id = 0;
 
-	bee_timeline_for_each(event, timeline) {
-		uint32_t id = 0;
-
-		if (event->type == BEE_EVENT_PROCESS && !timeline->hides_threads)
-			id = event->process.id;
-		else if (event->type == BEE_EVENT_THREAD &&
-			 bee_timeline_shows_event(timeline, event))
-			id = event->thread_def.info.process;
-		if (!id || *bee_vec_slot(&is_listed, id))
-			continue;
-		is_listed.at[id] = true;
-		bee_vec_push(&keys, bee_pair(timeline->capture->processes.at[id].pid, id));
-	}
-	bee_vec_sort(&keys, compare_keys);
-	bee_vec_for_each(key, &keys)
-		print_process(timeline, (uint32_t)*key, out);
-	bee_vec_free(&keys);
-	bee_vec_free(&is_listed);
+	if (event->type == BEE_EVENT_PROCESS && !timeline->hides_threads)
+		id = event->process.id;
+	else if (event->type == BEE_EVENT_THREAD && bee_timeline_shows_event(timeline, event))
+		id = event->thread_def.info.process;
+	if (!id || *bee_vec_slot(&description->is_listed, id))
+		return;
+	description->is_listed.at[id] = true;
+	bee_vec_push(&description->keys, bee_pair(timeline->capture->processes.at[id].pid, id));
 }
 
-void bee_write_description(struct bee_timeline *timeline, FILE *out)
+static void finish(void *self)
 {
-	const struct bee_health *health = bee_health_of(timeline);
+	struct description *description = self;
+	struct bee_timeline *timeline = description->timeline;
+	FILE *out = description->out;
 
 	print_machine(timeline->capture, out);
 	print_recording(timeline, out);
-	print_counts(health, out);
-	print_losses(health, out);
-	print_processes(timeline, out);
+	print_counts(timeline->health, out);
+	print_losses(timeline->health, out);
+	bee_vec_sort(&description->keys, compare_keys);
+	bee_vec_for_each(key, &description->keys)
+		print_process(timeline, (uint32_t)*key, out);
+	bee_vec_free(&description->keys);
+	bee_vec_free(&description->is_listed);
+	free(description);
+}
+
+struct bee_view bee_description_begin(struct bee_timeline *timeline, struct bee_export *to)
+{
+	struct description *description = bee_new(struct description);
+
+	description->timeline = timeline;
+	description->out = to->out;
+	return (struct bee_view){ .self = description, .add = list_process, .finish = finish };
 }

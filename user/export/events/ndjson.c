@@ -24,6 +24,7 @@ struct log {
 	struct bee_timeline *timeline;
 	const struct bee_capture *capture;
 	FILE *out;
+	bool *is_private;
 	BEE_VEC(bool) has_stack;
 };
 
@@ -133,7 +134,8 @@ static void define_stack(struct log *log, uint32_t stack)
 static void add_process(struct log *log, const struct bee_event *event)
 {
 	const struct bee_process_info *info = &event->process.info;
-	struct bee_words words = bee_shown_arguments(log->timeline, event->process.id);
+	struct bee_words words =
+		bee_shown_arguments(log->timeline, event->process.id, log->is_private);
 
 	add_number(log, "pid", info->pid);
 	add_number(log, "parent_pid", info->parent_pid);
@@ -413,21 +415,37 @@ static void write_name_notes(struct log *log)
 	bee_report_free(&report);
 }
 
-void bee_write_ndjson(struct bee_timeline *timeline, FILE *out)
+static void add_event(void *self, const struct bee_event *event)
 {
-	struct log log = { timeline, timeline->capture, out };
+	struct log *log = self;
+	struct bee_timeline *timeline = log->timeline;
 
-	write_header(&log);
-	bee_timeline_for_each(event, timeline) {
-		if (ferror(out))
-			break;
-		if (!kinds[event->type].type || !bee_timeline_shows_event(timeline, event))
-			continue;
-		if (timeline->hides_threads && event->type == BEE_EVENT_THREAD)
-			write_process_of(&log, event);
-		if (!timeline->hides_threads || event->type != BEE_EVENT_PROCESS)
-			write_event(&log, event);
-	}
-	write_name_notes(&log);
-	bee_vec_free(&log.has_stack);
+	if (ferror(log->out) || !kinds[event->type].type ||
+	    !bee_timeline_shows_event(timeline, event))
+		return;
+	if (timeline->hides_threads && event->type == BEE_EVENT_THREAD)
+		write_process_of(log, event);
+	if (!timeline->hides_threads || event->type != BEE_EVENT_PROCESS)
+		write_event(log, event);
+}
+
+static void finish(void *self)
+{
+	struct log *log = self;
+
+	write_name_notes(log);
+	bee_vec_free(&log->has_stack);
+	free(log);
+}
+
+struct bee_view bee_ndjson_begin(struct bee_timeline *timeline, struct bee_export *to)
+{
+	struct log *log = bee_new(struct log);
+
+	*log = (struct log){ .timeline = timeline,
+			     .capture = timeline->capture,
+			     .out = to->out,
+			     .is_private = &to->is_private };
+	write_header(log);
+	return (struct bee_view){ .self = log, .add = add_event, .finish = finish };
 }

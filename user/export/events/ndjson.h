@@ -3,11 +3,8 @@
 #ifndef BEE_EXPORT_EVENTS_NDJSON_H
 #define BEE_EXPORT_EVENTS_NDJSON_H
 
-#include <stdio.h>
+#include "export/format.h"
 
-#include "analysis/timeline/timeline.h"
-
-/* The caller checks @out for errors. */
-void bee_write_ndjson(struct bee_timeline *timeline, FILE *out);
+struct bee_view bee_ndjson_begin(struct bee_timeline *timeline, struct bee_export *to);
 
 #endif

@@ -42,7 +42,9 @@ enum { SCOPES, STATES, REQUESTS, NR_PLANES };
 
 struct space {
 	struct bee_timeline *timeline;
+	FILE *out;
 	struct plane planes[NR_PLANES];
+	struct bee_states states;
 	struct bee_scopes scopes;
 	struct bee_requests requests;
 	struct bee_buf stats; /* of the event in hand, encoded */
@@ -272,48 +274,75 @@ static void add_plane(struct space *space, size_t which, struct bee_buf *buf)
 	bee_vec_free(&plane->lines);
 }
 
-static void read_timeline(struct space *space)
+static void take_event(void *self, const struct bee_event *event)
 {
+	struct space *space = self;
 	struct bee_timeline *timeline = space->timeline;
-	struct bee_states states = { add_interval, space, timeline->start_ns };
 
-	space->scopes = (struct bee_scopes){ timeline, begin_scope, end_scope, space };
-	space->requests = (struct bee_requests){ timeline, begin_request, end_request, space };
-	bee_requests_init(&space->requests);
-	bee_timeline_for_each(event, timeline) {
-		bee_requests_add(&space->requests, event);
-		bee_scopes_add(&space->scopes, event);
-		if (bee_is_mark(event->type) && bee_timeline_shows_event(timeline, event))
-			add_mark(space, event);
-		else if (timeline->capture->machine.recorded & BEE_RECORDED_SCHED)
-			bee_states_add(&states, event);
-	}
-	bee_states_finish(&states, timeline->end_ns);
+	bee_requests_add(&space->requests, event);
+	bee_scopes_add(&space->scopes, event);
+	if (bee_is_mark(event->type) && bee_timeline_shows_event(timeline, event))
+		add_mark(space, event);
+	else if (timeline->capture->machine.recorded & BEE_RECORDED_SCHED)
+		bee_states_add(&space->states, event);
+}
+
+/* Frees the planes. */
+static void write_space(struct space *space)
+{
+	const struct bee_capture *capture = space->timeline->capture;
+	struct bee_report report = { 0 };
+	struct bee_buf buf = { 0 };
+
+	for (size_t which = 0; which < NR_PLANES; which++)
+		if (which == SCOPES || space->planes[which].lines.len)
+			add_plane(space, which, &buf);
+	bee_health_add_notes(space->timeline, &report);
+	bee_vec_for_each(note, &report.notes)
+		bee_proto_text(&buf, SPACE_WARNING, *note);
+	bee_proto_text(&buf, SPACE_HOSTNAME, bee_capture_text(capture, capture->machine.hostname));
+	fwrite(buf.at, 1, buf.len, space->out);
+	bee_vec_free(&buf);
+	bee_report_free(&report);
+}
+
+static void finish(void *self)
+{
+	struct space *space = self;
+
+	bee_states_finish(&space->states, space->timeline->end_ns);
 	bee_scopes_finish(&space->scopes);
 	bee_requests_finish(&space->requests);
 	bee_vec_free(&space->stats);
 	bee_vec_for_each(tags, &space->tags)
 		bee_vec_free(tags);
 	bee_vec_free(&space->tags);
+	write_space(space);
+	free(space);
 }
 
-void bee_write_xplane(struct bee_timeline *timeline, FILE *out)
+struct bee_view bee_xplane_begin(struct bee_timeline *timeline, struct bee_export *to)
 {
-	const struct bee_capture *capture = timeline->capture;
-	struct space space = { timeline,
-			       { { "/host:CPU" }, { "/host:Scheduler" }, { "/host:Requests" } } };
-	struct bee_report report = { 0 };
-	struct bee_buf buf = { 0 };
+	struct space *space = bee_new(struct space);
 
-	bee_health_add_notes(timeline, &report);
-	read_timeline(&space);
-	for (size_t which = 0; which < NR_PLANES; which++)
-		if (which == SCOPES || space.planes[which].lines.len)
-			add_plane(&space, which, &buf);
-	bee_vec_for_each(note, &report.notes)
-		bee_proto_text(&buf, SPACE_WARNING, *note);
-	bee_proto_text(&buf, SPACE_HOSTNAME, bee_capture_text(capture, capture->machine.hostname));
-	fwrite(buf.at, 1, buf.len, out);
-	bee_vec_free(&buf);
-	bee_report_free(&report);
+	*space = (struct space){
+		.timeline = timeline,
+		.out = to->out,
+		.planes = { [SCOPES].name = "/host:CPU",
+			    [STATES].name = "/host:Scheduler",
+			    [REQUESTS].name = "/host:Requests" },
+		.states = { .on_interval = add_interval,
+			    .context = space,
+			    .start_ns = timeline->start_ns },
+		.scopes = { .timeline = timeline,
+			    .on_begin = begin_scope,
+			    .on_end = end_scope,
+			    .context = space },
+		.requests = { .timeline = timeline,
+			      .on_begin = begin_request,
+			      .on_end = end_request,
+			      .context = space },
+	};
+	bee_requests_init(&space->requests);
+	return (struct bee_view){ .self = space, .add = take_event, .finish = finish };
 }

@@ -3,10 +3,8 @@
 #ifndef BEE_EXPORT_EVENTS_XPLANE_H
 #define BEE_EXPORT_EVENTS_XPLANE_H
 
-#include <stdio.h>
+#include "export/format.h"
 
-struct bee_timeline;
-
-void bee_write_xplane(struct bee_timeline *timeline, FILE *out);
+struct bee_view bee_xplane_begin(struct bee_timeline *timeline, struct bee_export *to);
 
 #endif

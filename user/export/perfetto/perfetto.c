@@ -143,8 +143,9 @@ static void update_thread(struct bee_trace *trace, uint32_t thread)
 		bee_trace_hold_cpu(trace, now->cpu, thread);
 }
 
-static void write_event(struct bee_trace *trace, const struct bee_event *event)
+static void write_event(void *self, const struct bee_event *event)
 {
+	struct bee_trace *trace = self;
 	bool begins_span;
 
 	trace->event_ns = event->time_ns + trace->to_boottime_ns;
@@ -178,10 +179,12 @@ static void free_trace(struct bee_trace *trace)
 	bee_vec_free(&trace->wait_texts);
 	bee_map_free(&trace->nodes);
 	free(trace->cpus);
+	free(trace);
 }
 
-static void finish(struct bee_trace *trace)
+static void finish(void *self)
 {
+	struct bee_trace *trace = self;
 	uint32_t nr_cpus = trace->capture->machine.nr_cpus;
 
 	trace->event_ns = trace->timeline->end_ns + trace->to_boottime_ns;
@@ -197,31 +200,31 @@ static void finish(struct bee_trace *trace)
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_bundle_finish(trace, cpu);
 	bee_trace_flush(trace);
+	free_trace(trace);
 }
 
-void bee_write_perfetto(struct bee_timeline *timeline, FILE *out)
+struct bee_view bee_perfetto_begin(struct bee_timeline *timeline, struct bee_export *to)
 {
 	const struct bee_machine *machine = &timeline->capture->machine;
-	struct bee_trace trace = {
+	struct bee_trace *trace = bee_new(struct bee_trace);
+
+	*trace = (struct bee_trace){
 		.timeline = timeline,
 		.capture = timeline->capture,
-		.out = out,
+		.out = to->out,
+		.is_private = &to->is_private,
 		.to_boottime_ns = machine->start_boottime_ns - machine->start_ns,
-		.cpus = bee_alloc(machine->nr_cpus, sizeof(*trace.cpus)),
-		.states = { bee_trace_interval,
-			    &trace,
-			    timeline->start_ns,
-			    { bee_trace_end_span, &trace } },
+		.cpus = bee_alloc(machine->nr_cpus, sizeof(*trace->cpus)),
+		.states = { .on_interval = bee_trace_interval,
+			    .context = trace,
+			    .start_ns = timeline->start_ns,
+			    .spans = { .on_span = bee_trace_end_span, .context = trace } },
 	};
-
-	write_clocks(&trace);
-	bee_trace_begin_sched(&trace);
-	write_system(&trace);
-	bee_trace_begin_samples(&trace);
-	bee_trace_begin_losses(&trace);
-	bee_trace_begin_marks(&trace);
-	bee_timeline_for_each(event, timeline)
-		write_event(&trace, event);
-	finish(&trace);
-	free_trace(&trace);
+	write_clocks(trace);
+	bee_trace_begin_sched(trace);
+	write_system(trace);
+	bee_trace_begin_samples(trace);
+	bee_trace_begin_losses(trace);
+	bee_trace_begin_marks(trace);
+	return (struct bee_view){ .self = trace, .add = write_event, .finish = finish };
 }

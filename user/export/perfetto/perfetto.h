@@ -3,11 +3,8 @@
 #ifndef BEE_EXPORT_PERFETTO_PERFETTO_H
 #define BEE_EXPORT_PERFETTO_PERFETTO_H
 
-#include <stdio.h>
+#include "export/format.h"
 
-#include "analysis/timeline/timeline.h"
-
-/* The caller checks @out for errors. */
-void bee_write_perfetto(struct bee_timeline *timeline, FILE *out);
+struct bee_view bee_perfetto_begin(struct bee_timeline *timeline, struct bee_export *to);
 
 #endif

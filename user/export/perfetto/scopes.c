@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Programs' marks: scopes on their threads' tracks, and requests and counters on their processes'. */
-#include "analysis/views/health.h"
 #include "analysis/timeline/heap.h"
 #include "analysis/timeline/requests.h"
 #include "export/perfetto/trace.h"
@@ -282,8 +281,7 @@ void bee_trace_begin_marks(struct bee_trace *trace)
 	struct bee_timeline *timeline = trace->timeline;
 	struct bee_trace_marks *marks;
 
-	if (!(trace->capture->machine.recorded & BEE_RECORDED_SCOPES) ||
-	    !bee_timeline_has_marks(timeline))
+	if (!(trace->capture->machine.recorded & BEE_RECORDED_SCOPES))
 		return;
 	trace->marks = marks = bee_new(struct bee_trace_marks);
 	marks->trace = trace;

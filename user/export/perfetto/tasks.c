@@ -44,7 +44,7 @@ static void describe_thread(struct bee_trace *trace, uint32_t thread)
 /* The importer skips a process that has no arguments. */
 static void add_arguments(struct bee_trace *trace, uint32_t process)
 {
-	struct bee_words words = bee_shown_arguments(trace->timeline, process);
+	struct bee_words words = bee_shown_arguments(trace->timeline, process, trace->is_private);
 	const char *at = words.first;
 
 	if (!*at)

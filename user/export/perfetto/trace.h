@@ -68,6 +68,7 @@ struct bee_trace {
 	struct bee_timeline *timeline;
 	const struct bee_capture *capture;
 	FILE *out;
+	bool *is_private;
 	bool tells_release; /* to the importer */
 	uint16_t reported_states[BEE_NR_THREAD_STATES]; /* as the importer expects of this kernel */
 	struct bee_buf buf, scratch, waker_name;
@@ -86,7 +87,7 @@ struct bee_trace {
 	BEE_VEC(struct bee_trace_wait_texts) wait_texts; /* by stack */
 	struct bee_gaps gaps;
 	struct bee_map loss_tracks;
-	struct bee_trace_marks *marks; /* NULL if there are none */
+	struct bee_trace_marks *marks; /* NULL if none were recorded */
 	struct bee_map nodes; /* plus 1, by CPU */
 };
 
@@ -107,7 +108,7 @@ static inline uint64_t bee_trace_tick_before(struct bee_trace *trace)
 	return trace->last_tick_ns;
 }
 
-/* perfetto_packets.c */
+/* packets.c */
 
 /* Opens a packet in @trace->buf, and gives its mark. A time of 0 is left out. */
 size_t bee_trace_begin_packet(struct bee_trace *trace, uint64_t time_ns);
@@ -135,7 +136,7 @@ void bee_ftrace_end(struct bee_trace *trace, const struct bee_ftrace_event *even
 void bee_bundle_count(struct bee_trace *trace, uint32_t cpu);
 void bee_bundle_finish(struct bee_trace *trace, uint32_t cpu);
 
-/* perfetto_tracks.c */
+/* tracks.c */
 
 /* An id that no other track has. */
 static inline uint64_t bee_trace_new_track(struct bee_trace *trace)
@@ -164,7 +165,7 @@ void bee_trace_end_slice(struct bee_trace *trace, uint64_t track, uint64_t time_
 void bee_trace_slice(struct bee_trace *trace, uint64_t track, uint64_t start_ns, uint64_t end_ns,
 		     const char *name);
 
-/* perfetto_sources.c */
+/* sources.c */
 
 void bee_trace_begin_span(struct bee_trace *trace, const struct bee_event *event);
 /* The callback of the trace's spans. */
@@ -174,12 +175,12 @@ void bee_trace_sample_rate(struct bee_trace *trace, const struct bee_event *even
 /* Any of the events for IPIs sent, power, migrations, counters, nodes and the trigger. */
 void bee_trace_source(struct bee_trace *trace, const struct bee_event *event);
 
-/* perfetto_waits.c */
+/* waits.c */
 
 /* The callback of the trace's states. */
 void bee_trace_interval(void *context, const struct bee_interval *interval);
 
-/* perfetto_sched.c */
+/* sched.c */
 
 const char *bee_trace_thread_name(const struct bee_trace *trace, uint32_t thread);
 /* Makes @thread hold @cpu, with a made-up switch if need be. A hidden thread shows as idle. */
@@ -190,7 +191,7 @@ void bee_trace_release_cpu(struct bee_trace *trace, uint32_t cpu);
 void bee_trace_switch(struct bee_trace *trace, const struct bee_event *event);
 void bee_trace_waking(struct bee_trace *trace, const struct bee_event *event);
 
-/* perfetto_tasks.c */
+/* tasks.c */
 
 uint32_t bee_trace_show_thread(struct bee_trace *trace, uint32_t thread);
 
@@ -210,20 +211,20 @@ void bee_trace_exit(struct bee_trace *trace, const struct bee_event *event);
 void bee_trace_bury(struct bee_trace *trace, uint32_t thread);
 void bee_trace_finish_tasks(struct bee_trace *trace);
 
-/* perfetto_samples.c */
+/* samples.c */
 
 void bee_trace_begin_samples(struct bee_trace *trace);
 void bee_trace_sample(struct bee_trace *trace, const struct bee_event *event);
 void bee_trace_finish_samples(struct bee_trace *trace);
 
-/* perfetto_scopes.c */
+/* scopes.c */
 
 void bee_trace_begin_marks(struct bee_trace *trace);
 /* Takes every event, shown or not. */
 void bee_trace_marks(struct bee_trace_marks *marks, const struct bee_event *event);
 void bee_trace_finish_marks(struct bee_trace_marks *marks);
 
-/* perfetto_losses.c */
+/* losses.c */
 
 void bee_trace_begin_losses(struct bee_trace *trace);
 void bee_trace_loss(struct bee_trace *trace, const struct bee_event *event);
