@@ -215,11 +215,19 @@ def test_other_events_than_the_clock_weigh_their_period(weigh):
     assert weigh(capture, "wall") == {"app;[running]": 100}
 
 
-def test_several_events_are_told_apart(weigh):
-    capture, app = begin("app", event="kprobe:a,kprobe:b", hz=0)
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("kprobe:a", "kprobe:b"),
+        ("uprobe:/app:a", "uprobe:/lib/x.so:b"),
+        ("cpu/event=0x3c,umask=0/u", "cpu/event=0xc0,umask=1/"),
+    ],
+)
+def test_several_events_are_told_apart(weigh, first, second):
+    capture, app = begin("app", event=f"{first},{second}", hz=0)
     for sampler in 0, 1, 1:
         capture.sample(1 * MS, app, capture.stack("f"), period=1, sampler=sampler)
-    assert weigh(capture, "cpu") == {"app;f;kprobe:a": 1, "app;f;kprobe:b": 2}
+    assert weigh(capture, "cpu") == {f"app;f;{first}": 1, f"app;f;{second}": 2}
 
 
 def crowd():

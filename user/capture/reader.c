@@ -52,6 +52,30 @@ static void open_chunk(struct bee_capture *capture)
 	capture->end_ns = BEE_MAX(capture->end_ns, scanner->chunk.until_ns);
 }
 
+/* A comma between a PMU's slashes, as in "cpu/event=0x3c,umask=0/", is part of the name. */
+static size_t first_event_length(const char *list)
+{
+	size_t length = strcspn(list, ",:/");
+	const char *slash = length && list[length] == '/' ? strchr(list + length + 1, '/') : NULL;
+
+	if (slash)
+		length = (size_t)(slash - list);
+	return length + strcspn(list + length, ",");
+}
+
+/* The file has them as one text, with commas between. */
+static void list_sample_events(struct bee_capture *capture)
+{
+	const char *list = bee_capture_text(capture, capture->machine.sample_event);
+
+	do {
+		size_t length = first_event_length(list);
+
+		bee_vec_push(&capture->sample_events, bee_intern(&capture->texts, list, length));
+		list += length;
+	} while (*list++);
+}
+
 static int open_tables(struct bee_capture *capture, struct bee_error *err)
 {
 	struct bee_scanner *scanner = &capture->decoder->scanner;
@@ -107,6 +131,7 @@ int bee_capture_open(int fd, const char *path, struct bee_error *err, struct bee
 		bee_capture_close(capture);
 		return -1;
 	}
+	list_sample_events(capture);
 	bee_capture_rewind(capture);
 	*out = capture;
 	return 0;
@@ -118,6 +143,7 @@ void bee_capture_close(struct bee_capture *capture)
 		return;
 	bee_decoder_free(capture->decoder);
 	bee_intern_free(&capture->texts);
+	free(capture->sample_events.at);
 	free(capture->files.at);
 	free(capture->frames.at);
 	free(capture->frame_names.at);

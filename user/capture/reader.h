@@ -19,6 +19,7 @@ struct bee_capture {
 
 	/* Complete once the capture is open. */
 	struct bee_machine machine;
+	BEE_VEC(uint32_t) sample_events; /* texts, by a sample's @sampler; there is at least one */
 	uint64_t start_ns, end_ns; /* what the file covers */
 	BEE_VEC(struct bee_file_info) files;
 	BEE_VEC(struct bee_frame) frames;

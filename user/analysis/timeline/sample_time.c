@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/timeline/sample_time.h"
 
-bool bee_samples_a_clock(const struct bee_capture *capture)
-{
-	const char *event = bee_capture_text(capture, capture->machine.sample_event);
-
-	return !*event || !strcmp(event, "cpu-clock") || !strcmp(event, "task-clock");
-}
+#include "analysis/timeline/sample_events.h"
 
 static uint64_t period_ns(const struct bee_capture *capture)
 {

@@ -5,9 +5,6 @@
 
 #include "analysis/timeline/timeline.h"
 
-/* Whether samples come at even steps of time. */
-bool bee_samples_a_clock(const struct bee_capture *capture);
-
 /* In periods of the full rate, and at least 1. It leaves out time before the timeline's start. */
 uint64_t bee_sample_periods(const struct bee_timeline *timeline, const struct bee_event *sample);
 

@@ -13,17 +13,6 @@ static void end_after(struct bee_timeline *timeline, uint64_t from_ns, uint64_t 
 	}
 }
 
-static void list_samplers(struct bee_timeline *timeline, const char *events)
-{
-	for (bool has_more = strchr(events, ','); has_more;) {
-		size_t size = strcspn(events, ",");
-
-		bee_vec_push(&timeline->samplers, bee_memdup(events, size));
-		has_more = events[size];
-		events += size + 1;
-	}
-}
-
 struct bee_timeline *bee_timeline_create(struct bee_capture *capture,
 					 const struct bee_timeline_filter *filter,
 					 const struct bee_naming_options *naming)
@@ -33,7 +22,6 @@ struct bee_timeline *bee_timeline_create(struct bee_capture *capture,
 	timeline->capture = capture;
 	timeline->namer = bee_namer_for_capture(capture, naming);
 	timeline->filter = filter;
-	list_samplers(timeline, bee_capture_text(capture, capture->machine.sample_event));
 	timeline->hides_threads = filter->rules.len || filter->skip_idle || filter->no_kthread;
 	timeline->end_ns = BEE_MAX(capture->end_ns, capture->start_ns);
 	timeline->start_ns =
@@ -58,9 +46,6 @@ void bee_timeline_destroy(struct bee_timeline *timeline)
 	if (!timeline)
 		return;
 	forget_pass(timeline);
-	bee_vec_for_each(name, &timeline->samplers)
-		free(*name);
-	bee_vec_free(&timeline->samplers);
 	bee_namer_destroy(timeline->namer);
 	free(timeline->health);
 	free(timeline);

@@ -16,7 +16,6 @@ struct bee_timeline {
 	uint64_t start_ns, end_ns; /* what the filter leaves of the capture's time */
 	bool ends_early; /* the capture goes on past @end_ns */
 	bool hides_threads;
-	BEE_VEC(char *) samplers; /* the sampled events, if there are several */
 	struct bee_health *health; /* see bee_health_begin() */
 
 	/* The state of the current pass. */
@@ -75,12 +74,6 @@ static inline const struct bee_process_info *bee_timeline_process_of(
 
 /* Whether it is shown, and the recording was about it: under -p, others are there by the way. */
 bool bee_timeline_follows(struct bee_timeline *timeline, uint32_t thread);
-
-/* NULL if only one event was sampled. */
-static inline const char *bee_sampler_name(const struct bee_timeline *timeline, uint32_t sampler)
-{
-	return sampler < timeline->samplers.len ? timeline->samplers.at[sampler] : NULL;
-}
 
 /* As of the latest event, and never empty: "[idle]" for thread 0, "[unknown]" if it has none. */
 const char *bee_timeline_thread_name(const struct bee_timeline *timeline, uint32_t thread);

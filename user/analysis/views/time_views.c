@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/views/time_views.h"
 
-#include "analysis/timeline/sample_time.h"
 #include "analysis/timeline/gaps.h"
+#include "analysis/timeline/sample_events.h"
 
 static const char *const markers[BEE_NR_ACTIVITIES] = {
 	[BEE_UNKNOWN] = "[unknown]",	 [BEE_RUNNING] = "[running]", [BEE_RUNNABLE] = "[runnable]",
@@ -191,8 +191,7 @@ static void weigh_sample(struct weighing *w, const struct bee_event *event)
 /* Page faults, say, tell nothing of where the time goes. */
 static bool samples_tell_time(const struct bee_capture *capture)
 {
-	return bee_samples_a_clock(capture) ||
-	       !strcmp(bee_capture_text(capture, capture->machine.sample_event), "cycles");
+	return bee_samples_a_clock(capture) || bee_samples_only(capture, "cycles");
 }
 
 static void add_event(void *self, const struct bee_event *event)

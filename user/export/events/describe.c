@@ -6,6 +6,7 @@
 
 #include "analysis/timeline/arguments.h"
 #include "analysis/timeline/gaps.h"
+#include "analysis/timeline/sample_events.h"
 #include "analysis/views/health.h"
 #include "analysis/views/source_notes.h"
 #include "base/map.h"
@@ -102,7 +103,10 @@ static void print_recording(struct bee_timeline *timeline, FILE *out)
 	fprintf(out, "  duration: %.3f s\n", (double)duration_ns / BEE_NS_PER_S);
 	print_flags(out, "sources", machine->recorded, sources);
 	if (machine->recorded & BEE_RECORDED_SAMPLES) {
-		print_text(out, "event", bee_capture_text(capture, machine->sample_event));
+		struct bee_buf events = { 0 };
+
+		print_text(out, "event", bee_join_sample_events(capture, &events));
+		bee_vec_free(&events);
 		fprintf(out, "  rate: %" PRIu32 " Hz\n", machine->sample_hz);
 	}
 	print_counters(capture, out);

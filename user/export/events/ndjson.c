@@ -6,6 +6,7 @@
 
 #include "analysis/timeline/arguments.h"
 #include "analysis/timeline/gaps.h"
+#include "analysis/timeline/sample_events.h"
 #include "analysis/views/health.h"
 #include "analysis/views/stack_text.h"
 #include "analysis/views/source_notes.h"
@@ -73,6 +74,7 @@ static void write_header(struct log *log)
 {
 	const struct bee_machine *machine = &log->capture->machine;
 	uint64_t origin_ns = log->capture->start_ns;
+	struct bee_buf events = { 0 };
 
 	fputs("{\"type\":\"capture\"", log->out);
 	add_number(log, "version", SCHEMA_VERSION);
@@ -82,7 +84,9 @@ static void write_header(struct log *log)
 	if (machine->source)
 		add_string(log, "source", bee_source_name(machine));
 	add_number(log, "cpus", machine->nr_cpus);
-	add_text(log, "sample_event", machine->sample_event);
+	if (*bee_join_sample_events(log->capture, &events))
+		add_string(log, "sample_event", bee_buf_text(&events));
+	bee_vec_free(&events);
 	add_number(log, "sample_hz", machine->sample_hz);
 	add_number(log, "origin_monotonic_ns", origin_ns);
 	add_number(log, "origin_unix_ns",
@@ -162,7 +166,7 @@ static void add_thread_def(struct log *log, const struct bee_event *event)
 
 static void add_sample(struct log *log, const struct bee_event *event)
 {
-	const char *name = bee_sampler_name(log->timeline, event->sample.sampler);
+	const char *name = bee_sampler_name(log->capture, event->sample.sampler);
 
 	add_number(log, "period", event->sample.period);
 	if (event->sample.slowdown)

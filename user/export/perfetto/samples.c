@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Stack samples. Each brings along the stacks, frames and names that it is the first to use. */
 #include "analysis/profile/profile.h"
+#include "analysis/timeline/sample_events.h"
 #include "analysis/timeline/sample_time.h"
 #include "analysis/views/stack_text.h"
 #include "export/perfetto/trace.h"
@@ -127,7 +128,7 @@ void bee_trace_begin_samples(struct bee_trace *trace)
 	size_t timebase = bee_proto_begin(buf, PERF_DEFAULTS_TIMEBASE);
 
 	bee_proto_uint(buf, TIMEBASE_FREQUENCY, machine->sample_hz);
-	bee_proto_text(buf, TIMEBASE_NAME, bee_capture_text(trace->capture, machine->sample_event));
+	bee_proto_text(buf, TIMEBASE_NAME, bee_join_sample_events(trace->capture, &trace->scratch));
 	bee_proto_end(buf, timebase);
 	bee_proto_end(buf, perf);
 	bee_proto_end(buf, defaults);
