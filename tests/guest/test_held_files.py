@@ -47,18 +47,20 @@ def run(guest, workdir):
 
 
 def assert_named(path, thread, *functions):
-    """All of the thread's samples in its own code have these names, and lead to main()."""
+    """The thread has samples in these functions, and its program's names are never missing."""
     stacks = Stacks.read(path).where(lambda stack: stack[0] == thread)
     assert stacks.through("main", *functions).total() >= 5
-    assert not stacks.where(lambda stack: any(f"{thread}+0x" in frame for frame in stack))
+    # A file's first PLT stub has no name, and neither have the C library's start-up functions.
+    unnamed = stacks.where(lambda stack: sum(f"{thread}+0x" in frame for frame in stack) > 1)
+    assert not unnamed
 
 
 def test_deleted_programs_leave_their_names_but_not_their_space(run, workdir):
     run(
         """
-        mount -t tmpfs -o size=7M none /run/mnt
+        mount -t tmpfs -o size=7M none /run/mnt; cp files/* /run
         beeread -o out.folded -- bash -ec 'for _ in $(seq 5); do for name in alpha beta; do
-            cp files/$name /run/mnt/; /run/mnt/$name spin 60; rm /run/mnt/$name; done; done'
+            cp /run/$name /run/mnt/; /run/mnt/$name spin 60; rm /run/mnt/$name; done; done'
         """,
         ("alpha", "-DPADDING=2000000"),
         ("beta", "-DPADDING=2000000"),
