@@ -14,8 +14,6 @@
 #include "compat/mmap_lock.h"
 
 #define NR_SLOTS 512
-/* The kernel places no mapping this close below a stack that can grow. */
-#define GROWTH_GAP_BYTES (1UL << 20)
 
 /* Two hooks may write one at once. The answer to such a mixture is of no use, but still true. */
 struct request {
@@ -53,19 +51,9 @@ static unsigned long find_mapping_start(unsigned long thread_pointer)
 	return mapping.range.start;
 }
 
-/* Its frames all lie below the arguments, and stack_vm counts the pages that it has grown to. */
-static struct bee_thread_stack first_stack(void)
-{
-	unsigned long top = round_up(current->mm->start_stack, 8) + 8;
-	unsigned long grown = READ_ONCE(current->mm->stack_vm) << PAGE_SHIFT;
-	unsigned long bytes = min(grown + GROWTH_GAP_BYTES, rlimit(RLIMIT_STACK));
-
-	return (struct bee_thread_stack){ .bottom = top - min(bytes, top - 1), .top = top };
-}
-
 struct bee_thread_stack bee_thread_stack(const struct bee_user_regs *user)
 {
-	struct bee_thread_stack first = first_stack(), other;
+	struct bee_thread_stack first = bee_first_stack(), other;
 
 	if (bee_thread_stack_holds(first, user->sp))
 		return first;

@@ -43,7 +43,10 @@ bool bee_stack_spans(const struct bee_user_regs *user, unsigned long start, unsi
 {
 	struct bee_thread_stack own = bee_thread_stack(user);
 
-	return (bee_thread_stack_holds(own, start) && end <= own.top) || extend_run(&start, end);
+	if (bee_thread_stack_covers(own, start, end))
+		return true;
+	bee_thread_stack_request(user); /* to spare the next call this walk */
+	return extend_run(&start, end);
 }
 
 static bool is_on_signal_stack(unsigned long sp)

@@ -6,6 +6,7 @@
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
+#include "thread_stack.h"
 #include "user_copy.h"
 #include "compat/user_access.h"
 
@@ -165,7 +166,7 @@ static bool words_match(const struct bee_user_memo *memo, const struct bee_user_
 	const struct bee_memo_value *word = memo->values + memo->nr_regs;
 	const struct bee_memo_value *end = word + memo->nr_words;
 	const char __user *sp = (const char __user *)user->sp;
-	unsigned long wide;
+	unsigned long start = user->sp + memo->low, end_address = user->sp + memo->high, wide;
 	u32 narrow;
 
 	/*
@@ -174,7 +175,8 @@ static bool words_match(const struct bee_user_memo *memo, const struct bee_user_
 	 */
 	if (user->sp < REACH_BELOW_BYTES || user->sp >= TASK_SIZE ||
 	    memo->high > TASK_SIZE - user->sp ||
-	    !bee_stack_spans(user, user->sp + memo->low, user->sp + memo->high) ||
+	    !(bee_thread_stack_covers(bee_first_stack(), start, end_address) ||
+	      bee_stack_spans(user, start, end_address)) ||
 	    !user_access_begin(sp + memo->low, memo->high - memo->low))
 		return false;
 	if (user->word_bytes == sizeof(wide)) {

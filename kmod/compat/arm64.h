@@ -5,6 +5,16 @@
 
 #include "compat/compat.h"
 
+#ifndef read_sysreg /* 4.5 */
+#define read_sysreg(name)                                     \
+	({                                                    \
+		u64 value;                                    \
+		asm volatile("mrs %0, " #name : "=r"(value)); \
+		value;                                        \
+	})
+#define write_sysreg(value, name) asm volatile("msr " #name ", %0" : : "r"((u64)(value)))
+#endif
+
 #ifndef read_sysreg_par /* 5.10 */
 #define read_sysreg_par() read_sysreg(par_el1)
 #endif
