@@ -86,7 +86,7 @@ def test_a_comparison_is_a_pprof_difference(beeread, tmp_path):
     path = export(beeread, tmp_path, *before_and_after(tmp_path))
     changes = top(path)
     assert (changes["parse"], changes["old"]) == ((60, 60), (0, -20))
-    assert "--base" in refusal(beeread, "-i", path)
+    assert folded(beeread, "-i", path) == folded(beeread, *before_and_after(tmp_path))
 
 
 def test_other_outputs_do_not_change_the_file(beeread, tmp_path):

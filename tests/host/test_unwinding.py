@@ -83,7 +83,10 @@ FIBRE_BUILDS = {
 }
 
 
-@pytest.mark.parametrize("build", FIBRE_BUILDS)
+# Stepping through the loader, as it binds libstdc++, takes a minute.
+@pytest.mark.parametrize(
+    "build", [pytest.param("shared", marks=pytest.mark.slow), "static", "i386"]
+)
 def test_fibres_are_whole_at_their_own_entry(tools, compile_for_host, tmp_path, build):
     program = compile_for_host("fibres", *FIBRE_BUILDS[build])
     steps = step_through(tools, program, tmp_path)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -188,6 +189,9 @@ static void scribble(void)
 	unsigned char *blocks = (unsigned char *)bee_recorded_level - 8 + (21 << 16);
 
 	nest((void *)20000);
+	/* The library opens blocks only as it needs them. */
+	if (mprotect(blocks, 10 * 32768, PROT_READ | PROT_WRITE) != 0)
+		abort();
 	for (int i = 0; i < 200; i++)
 		blocks[rand_r(&seed) % (10 * 32768)] = (unsigned char)rand_r(&seed);
 }

@@ -152,7 +152,8 @@ static bool is_aligned(const struct bee_follower *follower)
 			 first = follower->path.call_sp;
 
 	/* The i386 vDSO keeps no alignment. But all its calls return, which is what this is to test. */
-	if (follower->arch->machine == EM_386 && bee_elf_facts(follower->code->elf)->is_image)
+	if (follower->arch->machine == EM_386 && follower->code->elf &&
+	    bee_elf_facts(follower->code->elf)->is_image)
 		return true;
 	return first.kind != BEE_VALUE_REG || sp.kind != BEE_VALUE_REG || first.reg != sp.reg ||
 	       (sp.offset - first.offset) % follower->arch->call_alignment == 0;
