@@ -10,7 +10,7 @@
 #include <linux/uaccess.h>
 
 #include "pointer_path.h"
-#include "self_ipi.h"
+#include "compat/self_ipi.h"
 #include "session.h"
 #include "sleeper.h"
 
@@ -91,49 +91,35 @@ static int put_struct(void __user *user, void *from, u32 known)
 	return copy_to_user(user, from, size) ? -EFAULT : 0;
 }
 
-static int add_memo(struct bee_session *session, const void __user *user)
+/* The calls whose structures are too large for the kernel's stack. */
+static int call_with_large_struct(struct bee_session *session, unsigned int command,
+				  void __user *user)
 {
-	struct bee_memo *memo = kmalloc(sizeof(*memo), GFP_KERNEL);
-	int error = memo ? get_struct(memo, sizeof(*memo), user) : -ENOMEM;
+	union {
+		struct bee_memo memo;
+		struct bee_sleeper sleeper;
+		struct bee_cpu_set cpus;
+	} *data = kmalloc(sizeof(*data), GFP_KERNEL);
+	int error;
 
-	if (!error)
-		error = bee_session_add_memo(session, memo);
-	kfree(memo);
-	return error;
-}
-
-static int spare_cpus(struct bee_session *session, const void __user *user)
-{
-	struct bee_cpu_set *set = kmalloc(sizeof(*set), GFP_KERNEL);
-	int error = set ? get_struct(set, sizeof(*set), user) : -ENOMEM;
-
-	if (!error)
-		error = bee_session_spare_cpus(session, set);
-	kfree(set);
-	return error;
-}
-
-static int tell_followed_cpus(struct bee_session *session, void __user *user)
-{
-	struct bee_cpu_set *set = kzalloc(sizeof(*set), GFP_KERNEL);
-	int error = set ? bee_session_followed_cpus(session, set) : -ENOMEM;
-
-	if (!error)
-		error = put_struct(user, set, sizeof(*set));
-	kfree(set);
-	return error;
-}
-
-static int describe_sleeper(struct bee_session *session, void __user *user)
-{
-	struct bee_sleeper *sleeper = kmalloc(sizeof(*sleeper), GFP_KERNEL);
-	int error = sleeper ? get_struct(sleeper, sizeof(*sleeper), user) : -ENOMEM;
-
-	if (!error)
-		error = bee_sleeper_describe(session, sleeper);
-	if (!error)
-		error = put_struct(user, sleeper, sizeof(*sleeper));
-	kfree(sleeper);
+	if (!data)
+		return -ENOMEM;
+	if (command == BEE_IOCTL_MEMO) {
+		error = get_struct(data, sizeof(data->memo), user);
+		error = error ?: bee_session_add_memo(session, &data->memo);
+	} else if (command == BEE_IOCTL_SLEEPER) {
+		error = get_struct(data, sizeof(data->sleeper), user);
+		error = error ?: bee_sleeper_describe(session, &data->sleeper);
+		error = error ?: put_struct(user, data, sizeof(data->sleeper));
+	} else if (command == BEE_IOCTL_SPARE_CPUS) {
+		error = get_struct(data, sizeof(data->cpus), user);
+		error = error ?: bee_session_spare_cpus(session, &data->cpus);
+	} else {
+		memset(data, 0, sizeof(data->cpus));
+		error = bee_session_followed_cpus(session, &data->cpus);
+		error = error ?: put_struct(user, data, sizeof(data->cpus));
+	}
+	kfree(data);
 	return error;
 }
 
@@ -167,21 +153,18 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	case BEE_IOCTL_STATUS:
 		bee_session_status(session, &data.status);
 		return put_struct(user, &data.status, sizeof(data.status));
-	case BEE_IOCTL_MEMO:
-		return add_memo(session, user);
 	case BEE_IOCTL_POINTER_PATH:
 		error = get_struct(&data.path, sizeof(data.path), user);
 		return error ?: bee_pointer_path_set(session, &data.path);
-	case BEE_IOCTL_SLEEPER:
-		return describe_sleeper(session, user);
 	case BEE_IOCTL_THREAD_REGS:
 		error = get_struct(&data.regs, sizeof(data.regs), user) ?:
 				bee_session_thread_regs(session, &data.regs);
 		return error ?: put_struct(user, &data.regs, sizeof(data.regs));
+	case BEE_IOCTL_MEMO:
+	case BEE_IOCTL_SLEEPER:
 	case BEE_IOCTL_SPARE_CPUS:
-		return spare_cpus(session, user);
 	case BEE_IOCTL_FOLLOWED_CPUS:
-		return tell_followed_cpus(session, user);
+		return call_with_large_struct(session, command, user);
 	default:
 		return -ENOTTY;
 	}

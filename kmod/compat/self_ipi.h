@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Finds out whether a lone CPU gets the interrupts that it sends to itself. */
-#ifndef BEE_SELF_IPI_H
-#define BEE_SELF_IPI_H
+#ifndef BEE_COMPAT_SELF_IPI_H
+#define BEE_COMPAT_SELF_IPI_H
 
 #include <linux/types.h>
 

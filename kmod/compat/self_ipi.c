@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "self_ipi.h"
+#include "compat/self_ipi.h"
 
 #include <linux/delay.h>
 #include <linux/irq_work.h>
