@@ -33,7 +33,7 @@ void bee_gaps_add(struct bee_gaps *gaps, const struct bee_event *event)
 	struct bee_gap *gap = bee_vec_slot(&gaps->latest, index);
 	bool opens = bee_loss_opens_gap(event);
 
-	/* What would have closed them may lie in the damage. */
+	/* Damage ends the open gaps, since the events that close them may be lost in it. */
 	if (opens && event->lost.kind == BEE_LOSS_DAMAGE)
 		report_unfinished(gaps, event->time_ns);
 	if (!gap->is_unfinished) {

@@ -44,7 +44,7 @@ static void release(struct bee_requests *requests, struct bee_request *request, 
 
 	if (!request || !request->thread)
 		return;
-	/* Another thread may take it over while this one sleeps. */
+	/* Another thread may take the request over while this one sleeps, so count the sleep so far. */
 	so_far = *bee_states_now(&requests->splitter.states, request->thread);
 	so_far.end_ns = time_ns;
 	if (so_far.activity == BEE_BLOCKED)

@@ -54,7 +54,7 @@ static bool begin(struct bee_spans *spans, const struct bee_event *event)
 	struct bee_timed_span *span;
 
 	if (event->span.kind == BEE_SPAN_WORK) {
-		/* Its thread may move to the CPU that is losing events, and end it unseen. */
+		/* A span's thread may move to the CPU that is losing events, and end the span unseen. */
 		if (spans->nr_gaps || !event->thread)
 			return false;
 		span = bee_vec_slot(&spans->work, event->thread);

@@ -177,7 +177,7 @@ static void on_migrate(struct bee_states *states, const struct bee_event *event)
 	status->has_migrated = true;
 }
 
-/* It only fills in what the events have not told, and what no loss since has put in doubt. */
+/* A WAITING event sets only a state that is unknown, and only if no loss came during the wait. */
 static void on_waiting(struct bee_states *states, const struct bee_event *event)
 {
 	struct bee_thread_status *status = status_of(states, event->waiting.waiter);
@@ -239,7 +239,7 @@ static void on_loss(struct bee_states *states, const struct bee_event *event)
 	}
 }
 
-/* A thread that is there from the start has a past, even if nothing tells it. */
+/* A thread that exists at the start is in an unknown state until an event tells more. */
 static void on_thread(struct bee_states *states, const struct bee_event *event)
 {
 	struct bee_thread_status *status = status_of(states, event->thread_def.id);

@@ -171,7 +171,7 @@ const struct bee_event *bee_timeline_next(struct bee_timeline *timeline)
 	return event;
 }
 
-/* Filters are about idle time, not about a switch to it or an interrupt during it. */
+/* A switch is shown if either thread is. Idle does not count, or every CPU's switches would pass. */
 static bool shows_either(struct bee_timeline *timeline, uint32_t one, uint32_t other)
 {
 	return !timeline->hides_threads || (one && bee_filter_cache_passes(timeline, one)) ||

@@ -72,7 +72,7 @@ static void add_stall(struct measuring *m, const struct bee_interval *interval,
 		      struct bee_thread_stats *thread)
 {
 	struct bee_stall stall = stall_of(interval);
-	/* One that was not seen whole would flatter the percentiles. */
+	/* A wait that was not seen whole would make the percentiles too low. */
 	bool is_latency = !stall.was_preempted && !stall.is_partial;
 	bool is_worst = is_latency && stall.waited_ns > thread->worst.waited_ns;
 	bool is_long = stall.waited_ns > m->stats->longest[BEE_LONGEST_WAITS - 1].waited_ns;
@@ -148,7 +148,7 @@ static void count_all_cpu_time(struct measuring *m, uint64_t time_ns)
 		count_cpu_time(m, cpu, time_ns);
 }
 
-/* Somewhere to count what the filters leave out. */
+/* What the filters leave out is counted for thread 0, which no table shows. */
 static struct bee_thread_stats *stats_of(struct measuring *m, uint32_t thread, uint32_t cpu)
 {
 	bool is_shown = bee_timeline_shows_cpu(m->timeline, cpu) &&

@@ -31,7 +31,7 @@ static int compare_keys(const void *a, const void *b)
 			   ((const struct bee_map_entry *)b)->key);
 }
 
-/* A percentile is the least length that so many of them do not exceed. */
+/* Percentiles are by nearest rank: p99 is the least length that 99% of the lengths do not exceed. */
 static struct spread measure(const struct bee_scope_stats *row)
 {
 	struct spread spread = { NAN, NAN, NAN, NAN, NAN, NAN };

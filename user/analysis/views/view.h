@@ -28,7 +28,10 @@ struct bee_views {
 	size_t len, cap;
 };
 
-/* These two are for a caller that gets the events by itself, and has no use for a second pass. */
+/*
+ * For a caller that gets the events by itself, as from a file that still grows. A view that has
+ * @wants_second_pass makes nothing this way.
+ */
 void bee_views_add(const struct bee_views *views, const struct bee_event *event);
 /* Leaves @views empty. */
 void bee_views_finish(struct bee_views *views);

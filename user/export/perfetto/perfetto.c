@@ -50,7 +50,7 @@ static void write_system(struct bee_trace *trace)
 	bee_trace_end_packet(trace, packet);
 }
 
-/* Perfetto has no field for it. */
+/* Perfetto has no field for a CPU's NUMA node, so that is an annotation. */
 static void add_node(struct bee_trace *trace, uint32_t cpu)
 {
 	uint64_t node = bee_map_get(&trace->nodes, cpu);
@@ -81,7 +81,7 @@ static void write_extent(struct bee_trace *trace)
 	bee_trace_end_slice(trace, track, trace->timeline->end_ns);
 }
 
-/* Each on a track of its own, and as long as the recording, so that it can be read. */
+/* Each note is a slice on a track of its own, as long as the recording so that its text fits. */
 static void write_notes(struct bee_trace *trace)
 {
 	const struct bee_timeline *timeline = trace->timeline;

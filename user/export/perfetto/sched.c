@@ -17,7 +17,7 @@ static const uint16_t reported_states[BEE_NR_THREAD_STATES] = {
 	[BEE_THREAD_IDLE] = 0x80,
 };
 
-/* Before, they are the scheduler's own bits, and the one for preemption moved up in 4.8. */
+/* Before 4.14, states are the scheduler's own bits, and the one for preemption moved up in 4.8. */
 #define OLD_PARKED 0x200
 #define OLD_IDLE 0x402
 #define PREEMPTED_BEFORE_4_8 0x800

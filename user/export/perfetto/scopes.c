@@ -138,7 +138,7 @@ static void add_tag(struct bee_trace_marks *marks, const struct bee_mark *tag)
 	bee_proto_end(buf, mark);
 }
 
-/* As a slice of no length: the importer would link the next flow to a true instant. */
+/* An instant is written as an empty slice: the importer would link the next flow to a real one. */
 static void add_instant(struct bee_trace *trace, const struct bee_event *event)
 {
 	uint64_t track = bee_trace_thread_track(trace, event->mark.thread);
