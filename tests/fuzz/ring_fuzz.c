@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "fuzz.h"
 #include "record/encode/machine.h"
-#include "record/module/translator.h"
+#include "record/module/decoder.h"
 
 #define NR_CPUS 3
 #define RING_BYTES (1 << 16)
@@ -60,7 +60,7 @@ static bool is_gone(uint32_t tid)
 	return tid % 2;
 }
 
-static void act(struct bee_translator *translator, const struct bee_record *record)
+static void act(struct bee_encoder *encoder, const struct bee_record *record)
 {
 	struct bee_sideband_event event = { .time_ns = record->time_ns,
 					    .pid = FIRST_PID + record->detail % 16,
@@ -68,12 +68,11 @@ static void act(struct bee_translator *translator, const struct bee_record *reco
 
 	switch (record->type) {
 	case NEW_SEGMENT:
-		bee_translator_begin_segment(translator, record->time_ns);
+		bee_encoder_begin_segment(encoder, record->time_ns);
 		return;
 	case SWEEP:
-		bee_translator_check_waits(translator, record->time_ns);
-		bee_tasks_sweep(&translator->tasks, record->time_ns, record->time_ns, is_gone);
-		translator->stacks.kernel.modules_are_checked = false;
+		bee_encoder_tend(encoder, record->time_ns, record->time_ns);
+		encoder->stacks.kernel.modules_are_checked = false;
 		return;
 	case FORK:
 		event.type = BEE_SIDEBAND_FORK;
@@ -88,16 +87,16 @@ static void act(struct bee_translator *translator, const struct bee_record *reco
 		event.type = BEE_SIDEBAND_MAP;
 		event.map.start = CODE_ADDRESS + record->number / 4 * 0x100;
 		event.map.end = event.map.start + 0x1000;
-		event.map.file = open_file(translator->tasks.files, record->number % 4);
+		event.map.file = open_file(encoder->tasks.files, record->number % 4);
 		break;
 	default:
 		event.type = BEE_SIDEBAND_LOSS;
 	}
-	bee_translate_sideband(translator, &event);
+	bee_encode_sideband(encoder, &event);
 }
 
 /* A copy of its exact size, so that a read past its end is seen. */
-static bool handle(struct bee_translator *translator, const struct bee_record *in_ring)
+static bool handle(struct bee_ring_decoder *decoder, const struct bee_record *in_ring)
 {
 	struct bee_record *record = bee_alloc(in_ring->size_bytes, 1);
 	bool makes_sense = true;
@@ -105,16 +104,16 @@ static bool handle(struct bee_translator *translator, const struct bee_record *i
 	memcpy(record, in_ring, in_ring->size_bytes);
 	record->time_ns &= UINT64_MAX >> 8;
 	if (record->type >= NEW_SEGMENT)
-		act(translator, record);
+		act(decoder->encoder, record);
 	else
-		makes_sense = bee_translate_record(translator, (in_ring->time_ns >> 56) % NR_CPUS,
-						   record);
+		makes_sense =
+			bee_decode_record(decoder, (in_ring->time_ns >> 56) % NR_CPUS, record);
 	free(record);
 	return makes_sense;
 }
 
 /* As a recording does, it stops at the first record that makes no sense. */
-static void drain(struct bee_translator *translator, struct bee_cursor content)
+static void drain(struct bee_ring_decoder *decoder, struct bee_cursor content)
 {
 	size_t size = BEE_MIN(bee_cursor_left(&content), RING_BYTES) / 8 * 8;
 	struct bee_ring_control control;
@@ -122,7 +121,7 @@ static void drain(struct bee_translator *translator, struct bee_cursor content)
 				 .head = (uint32_t)size - RING_BYTES, .tail = 0U - RING_BYTES };
 
 	for (const struct bee_record *record;
-	     (record = bee_ring_peek(&ring)) && handle(translator, record);)
+	     (record = bee_ring_peek(&ring)) && handle(decoder, record);)
 		bee_ring_consume(&ring, record);
 	free((void *)ring.data);
 }
@@ -146,23 +145,32 @@ void fuzz_one(struct bee_cursor input)
 		.scopes.is_on = true,
 	};
 	int fd = fuzz_file(bee_cursor(NULL, 0));
-	struct bee_translator translator;
+	struct bee_host *host = bee_this_host_create(NR_CPUS, 0);
+	struct bee_ring_decoder decoder;
+	struct bee_encoder encoder;
 	struct bee_files files;
 	struct bee_error error;
 
 	bee_files_init(&files, 64 * BEE_KIB);
-	bee_translator_init(&translator, &config, &files, &(struct bee_info){ .nr_cpus = NR_CPUS });
-	translator.machine =
-		bee_machine_measure(&config, NR_CPUS, settings & FOLLOWS ? FIRST_PID : 0, START_NS);
-	translator.writer = bee_writer_create(fd, "own");
-	translator.stacks.memos.nr_sets = 1;
-	translator.trigger_from_ns = settings & HAS_TRIGGER ? 0 : UINT64_MAX;
-	bee_translator_begin_segment(&translator, START_NS);
-	drain(&translator, input);
-	FUZZ_CHECK(bee_writer_flush(translator.writer, 0, &error) == 0);
-	FUZZ_CHECK(fuzz_replay_own(options, fd, BEE_EVENT_SAMPLE) == translator.samples);
-	bee_writer_destroy(translator.writer);
-	bee_translator_free(&translator);
+	host->is_gone = is_gone;
+	bee_encoder_init(&encoder, &(struct bee_encoder_setup){
+					   .config = &config,
+					   .host = host,
+					   .files = &files,
+					   .writer = bee_writer_create(fd, "own"),
+					   .followed_pid = settings & FOLLOWS ? FIRST_PID : 0,
+					   .start_ns = START_NS });
+	bee_ring_decoder_init(&decoder, &encoder, 0);
+	decoder.stacks.memos.nr_sets = 1;
+	encoder.trigger_from_ns = settings & HAS_TRIGGER ? 0 : UINT64_MAX;
+	bee_encoder_begin_segment(&encoder, START_NS);
+	drain(&decoder, input);
+	FUZZ_CHECK(bee_writer_flush(encoder.writer, 0, &error) == 0);
+	FUZZ_CHECK(fuzz_replay_own(options, fd, BEE_EVENT_SAMPLE) == encoder.samples);
+	bee_writer_destroy(encoder.writer);
+	bee_ring_decoder_free(&decoder);
+	bee_encoder_free(&encoder);
+	bee_this_host_destroy(host);
 	bee_files_free(&files);
 	close(fd);
 }

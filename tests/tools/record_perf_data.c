@@ -10,14 +10,13 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "feeder.h"
+#include "unwind/arch.h"
 
 #define DATA_SECTION_OFFSET 40
-#define MAX_RECORD_BYTES (1 << 17)
-
-/* perf's order is that of asm/perf_regs.h, less ds, es, fs and gs. Flags, cs and ss are not kept. */
-static const int dwarf_numbers[] = { 0,	 3,  2, 1, 4,  5,  6,  7,  16, -1,
-				     -1, -1, 8, 9, 10, 11, 12, 13, 14, 15 };
+/* What perf asks for: all registers but ds, es, fs and gs. */
+#define REGS_MASK 0xff0fff
 
 struct converter {
 	struct feeder feeder;
@@ -34,7 +33,7 @@ static uint32_t take32(struct bee_cursor *cur)
 static void note(struct converter *c, struct bee_sideband_event made)
 {
 	made.time_ns = c->time_ns;
-	bee_translate_sideband(&c->feeder.translator, &made);
+	bee_encode_sideband(&c->feeder.encoder, &made);
 }
 
 static void convert_mapping(struct converter *c, struct bee_cursor cur)
@@ -80,57 +79,66 @@ static void convert_fork(struct converter *c, struct bee_cursor cur)
 	note(c, fork);
 }
 
-/* Gives the end of what it wrote. */
-static uint8_t *convert_stack(struct bee_cursor *cur, struct bee_stack *stack)
+static uint32_t convert_stack(struct converter *c, const struct bee_origin *origin,
+			      struct bee_cursor *cur)
 {
-	uint64_t *frames = (uint64_t *)(stack + 1), regs[NR_REGS];
+	const struct bee_arch *arch = bee_arch_of_abi(BEE_ABI_X86_64);
+	uint64_t frames[PERF_MAX_STACK_DEPTH + PERF_MAX_CONTEXTS_PER_STACK];
+	struct bee_raw_stack stack = { .kernel = { .addresses = frames, .starts_at_pc = true },
+				       .stop = BEE_STOP_KERNEL_ONLY };
+	struct bee_memory piece = { 0 };
+	struct bee_user_state user = { .address_mask = UINT64_MAX,
+				       .pieces = &piece,
+				       .nr_pieces = 1 };
 
-	*stack = (struct bee_stack){ .flags = BEE_STACK_KERNEL_PC };
 	for (uint64_t left = bee_take_le(cur, 8); left; left--) {
-		frames[stack->nr_kernel_frames] = bee_take_le(cur, 8);
-		stack->nr_kernel_frames += frames[stack->nr_kernel_frames] < PERF_CONTEXT_MAX;
+		frames[stack.kernel.len] = bee_take_le(cur, 8);
+		stack.kernel.len += frames[stack.kernel.len] < PERF_CONTEXT_MAX;
 	}
+	if (bee_take_le(cur, 8) == PERF_SAMPLE_REGS_ABI_64) {
+		bee_arch_take_perf_regs(
+			arch, PERF_SAMPLE_REGS_ABI_64, REGS_MASK,
+			bee_take_bytes(cur, __builtin_popcount(REGS_MASK) * sizeof(uint64_t)),
+			&user);
 
-	uint8_t *end = (uint8_t *)(frames + stack->nr_kernel_frames);
+		uint64_t room_bytes = bee_take_le(cur, 8);
 
-	if (bee_take_le(cur, 8) != PERF_SAMPLE_REGS_ABI_64)
-		return end;
-	for (size_t i = 0; i < BEE_ARRAY_LEN(dwarf_numbers); i++) {
-		uint64_t value = bee_take_le(cur, 8);
-
-		if (dwarf_numbers[i] >= 0)
-			regs[dwarf_numbers[i]] = value;
+		piece.address = user.regs[arch->sp];
+		piece.bytes = bee_take_bytes(cur, room_bytes);
+		piece.size = room_bytes ? (size_t)bee_take_le(cur, 8) : 0;
+		user.when_missing = piece.size == room_bytes ? BEE_STOP_COPY_LIMIT :
+							       BEE_STOP_UNREADABLE;
+		stack.copy = &user;
 	}
-
-	uint64_t room_bytes = bee_take_le(cur, 8);
-	const void *bytes = bee_take_bytes(cur, room_bytes);
-	uint32_t size = room_bytes ? (uint32_t)bee_take_le(cur, 8) : 0;
-
-	stack->copy_end = size == room_bytes ? BEE_COPY_LIMIT : BEE_COPY_FAULT;
-	return put_user_half(stack, end, regs, bytes, size);
+	if (cur->failed)
+		errx(1, "a sample is cut short");
+	return bee_encode_stack(&c->feeder.encoder, origin, &stack);
 }
 
 static void convert_sample(struct converter *c, struct bee_cursor cur)
 {
-	static uint64_t room[MAX_RECORD_BYTES / 8];
-	struct bee_sample_record *record = (void *)room;
+	struct bee_encoder *encoder = &c->feeder.encoder;
+	struct bee_sample_facts sample = { 0 };
+	struct bee_task task = { 0 };
 
 	bee_take_bytes(&cur, 8);
-	record->task.pid = take32(&cur);
-	record->task.tid = take32(&cur);
+	task.pid = take32(&cur);
+	task.tid = take32(&cur);
 	c->time_ns = bee_take_le(&cur, 8);
 	bee_take_bytes(&cur, 8);
-	record->period = bee_take_le(&cur, 8);
+	sample.period = bee_take_le(&cur, 8);
 
-	const uint8_t *end = convert_stack(&cur, (struct bee_stack *)(record + 1));
-	const char *name = bee_map_get_ptr(&c->names, record->task.tid);
+	const char *name = bee_map_get_ptr(&c->names, task.tid);
 
-	if (cur.failed || !name)
-		errx(1, "a sample is cut short, or its thread is unknown");
-	memcpy(record->task.name, name, sizeof(record->task.name));
-	record->header = (struct bee_record){ BEE_RECORD_SAMPLE, 0, 0,
-					      (uint32_t)(end - (uint8_t *)room), c->time_ns };
-	feed(&c->feeder, 0, &record->header);
+	if (!name)
+		errx(1, "a sample's thread is unknown");
+	memcpy(task.name, name, sizeof(task.name));
+
+	struct bee_origin origin = bee_origin_of_task(encoder, c->time_ns, 0, &task);
+
+	sample.stack = convert_stack(c, &origin, &cur);
+	bee_encode_sample(encoder, &origin, &sample);
+	encoder->delivered++;
 }
 
 static struct bee_cursor map_records(const char *path)

@@ -8,7 +8,8 @@
 #include <cmocka.h>
 
 #include "process/sideband_event.h"
-#include "record/module/merge.h"
+#include "record/encode/merge.h"
+#include "record/module/ring.h"
 #include "record/module/sizing.h"
 
 #define NR_RINGS 7
@@ -58,36 +59,81 @@ static bool produce(struct bee_ring *ring, uint32_t size, uint64_t time_ns)
 	return true;
 }
 
+static struct bee_ring rings[NR_RINGS];
+static uint64_t consumed;
+
+static void peek(struct bee_ring *ring)
+{
+	ring->next = bee_ring_peek(ring);
+	ring->queue.next_ns = ring->next ? ring->next->time_ns : BEE_NEVER_NS;
+}
+
+/* Every record has the time of the count before it. */
+static int consume(struct bee_queue *queue, uint64_t until_ns, struct bee_error *err)
+{
+	struct bee_ring *ring = BEE_CONTAINER_OF(queue, struct bee_ring, queue);
+	int count = 0;
+
+	(void)err;
+	for (; queue->next_ns < until_ns; count++) {
+		assert_int_equal(ring->next->time_ns, consumed++);
+		bee_ring_consume(ring, ring->next);
+		peek(ring);
+	}
+	assert_true(count > 0);
+	return count;
+}
+
+static int look_at_rings(struct bee_record_source *source, struct bee_look *look,
+			 struct bee_merge *merge, struct bee_error *err)
+{
+	(void)source, (void)look, (void)err;
+	for (struct bee_ring *ring = rings; ring < rings + NR_RINGS; ring++) {
+		assert_true(bee_ring_look(ring));
+		peek(ring);
+		bee_merge_add(merge, &ring->queue);
+	}
+	return 0;
+}
+
 static void rings_merge_in_order_across_both_kinds_of_wrap(void **state)
 {
 	static uint64_t data[NR_RINGS][RING_BYTES / 8];
 	static struct bee_ring_control controls[NR_RINGS];
-	struct bee_ring rings[NR_RINGS];
-	struct bee_merge merge = { 0 };
-	uint64_t produced = 0, consumed = 0;
+	struct bee_record_source *source = &(struct bee_record_source){ .look = look_at_rings };
+	struct bee_writer *writer = bee_writer_create(-1, "none");
+	struct bee_merge merge = { .writer = writer };
+	uint64_t produced = 0;
 	unsigned int seed = 2;
+	struct bee_look look;
 
 	(void)state;
+	bee_writer_begin_segment(writer, 0);
 	for (size_t i = 0; i < NR_RINGS; i++) {
 		controls[i].head = controls[i].tail = 0U - 5 * RING_BYTES;
-		rings[i] = (struct bee_ring){ &controls[i], (uint8_t *)data[i], RING_BYTES,
-					      .tail = controls[i].tail };
+		rings[i] =
+			(struct bee_ring){ .control = &controls[i],
+					   .data = (uint8_t *)data[i],
+					   .size_bytes = RING_BYTES,
+					   .tail = controls[i].tail,
+					   .queue = { .rank = BEE_RANK_KERNEL, .drain = consume } };
 	}
 	for (int round = 0; round < 2000; round++) {
+		uint64_t until_ns = consumed + below(&seed, 50);
+
 		for (uint32_t left = below(&seed, 40); left; left--)
 			produced += produce(&rings[below(&seed, NR_RINGS)],
 					    16 + 8 * below(&seed, 20), produced);
-		assert_true(bee_merge_begin(&merge, rings, NR_RINGS));
-		for (uint32_t left = below(&seed, 50); left && consumed < produced; left--) {
-			assert_int_equal(bee_merge_peek(&merge)->record->time_ns, consumed++);
-			bee_merge_consume(&merge);
-		}
+		assert_int_equal(bee_merge_look(&merge, &source, 1, consumed, NULL, &look), 0);
+		assert_int_equal(bee_merge_drain(&merge, until_ns, NULL), 0);
+		assert_int_equal(consumed, BEE_MIN(until_ns, produced));
 	}
 	assert_true(consumed > 20000 && controls[0].head < UINT32_MAX / 2);
 
 	controls[3].is_writing = 1;
-	assert_false(bee_merge_begin(&merge, rings, NR_RINGS));
-	bee_vec_free(&merge.heap);
+	assert_false(bee_ring_look(&rings[3]));
+	bee_merge_free(&merge);
+	bee_writer_destroy(writer);
 }
 
 static void a_record_that_overruns_its_ring_is_refused(void **state)

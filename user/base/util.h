@@ -11,6 +11,8 @@
 #define BEE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define BEE_ALWAYS_INLINE inline __attribute__((always_inline))
 #define BEE_ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#define BEE_CONTAINER_OF(pointer, type, member) \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define BEE_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define BEE_MAX(a, b) ((a) > (b) ? (a) : (b))
 /* Three-way comparison, for qsort(). */

@@ -86,10 +86,12 @@ struct bee_thread *bee_sideband_event_apply(const struct bee_sideband_event *eve
 
 	switch (event->type) {
 	case BEE_SIDEBAND_EXEC:
+		/* A second thread that execs takes the id of the first, which has just exited. */
+		thread->has_exited = false;
 		apply_exec(thread->process, tasks);
 		return NULL;
 	case BEE_SIDEBAND_EXIT:
-		thread->may_be_gone = true;
+		thread->may_be_gone = thread->has_exited = true;
 		return NULL;
 	case BEE_SIDEBAND_MAP:
 		return apply_map(event, thread->process, tasks) ? changed(thread) : NULL;

@@ -129,7 +129,8 @@ void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_
 
 		if (thread->gone_ns && thread->gone_ns + AFTERLIFE_NS < handled_ns)
 			bee_vec_push(&gone, thread);
-		else if (!thread->gone_ns && thread->may_be_gone && is_gone(thread->tid))
+		else if (!thread->gone_ns && thread->may_be_gone &&
+			 (is_gone ? is_gone(thread->tid) : thread->has_exited))
 			thread->gone_ns = now_ns;
 	}
 	bee_vec_for_each(thread, &gone) {

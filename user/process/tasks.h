@@ -34,11 +34,12 @@ struct bee_thread {
 	uint32_t serial, tid;
 	struct bee_capture_id capture_id;
 	struct bee_process *process;
-	struct bee_task seen; /* the module's latest word on it */
+	struct bee_task seen; /* as the latest record described it */
 	struct bee_wait wait;
 	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
-	bool awaits_fork; /* the side-band has told of its birth, and the module is about to */
+	bool awaits_fork; /* the side-band has told of its birth, and a record is about to */
 	bool may_be_gone;
+	bool has_exited; /* as the side-band has told */
 	uint64_t gone_ns; /* when it was found to be */
 	size_t references;
 };
@@ -80,7 +81,7 @@ void bee_tasks_release(struct bee_tasks *tasks, struct bee_thread *thread);
 
 /*
  * Forgets those that were found gone before @handled_ns, up to which all records have been
- * handled, and asks @is_gone about those that may be.
+ * handled, and asks @is_gone about those that may be. With NULL, those that have exited are.
  */
 void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_ns,
 		     bool (*is_gone)(uint32_t tid));

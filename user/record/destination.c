@@ -32,7 +32,7 @@ int bee_destination_check_disk(struct bee_destination *destination,
 			       const struct bee_session *session, struct bee_error *err)
 {
 	const struct bee_segment_store *store = session->store;
-	uint64_t written = bee_writer_bytes_written(session->translator.writer);
+	uint64_t written = bee_writer_bytes_written(session->encoder.writer);
 
 	if (written == destination->checked_bytes)
 		return 0;

@@ -3,8 +3,7 @@
 
 #include <errno.h>
 
-#include "record/encode/machine.h"
-#include "record/naming.h"
+#include "record/encode/naming.h"
 
 enum bee_cutoff bee_cutoff_for(const struct bee_error *failure)
 {
@@ -19,7 +18,7 @@ int bee_write_ending(struct bee_writer *writer, const struct bee_session *sessio
 		     enum bee_cutoff cutoff, struct bee_error *err)
 {
 	bee_writer_begin_segment(writer, session->handled_ns);
-	bee_machine_write(writer, session->translator.machine, session->translator.config);
+	bee_encoder_write_machine(&session->encoder, writer);
 	bee_writer_event(writer, &(struct bee_event){ .type = BEE_EVENT_END,
 						      .time_ns = session->handled_ns,
 						      .end.cutoff = cutoff });

@@ -16,6 +16,8 @@
 #include "record/destination.h"
 #include "record/ending.h"
 #include "record/encode/machine.h"
+#include "record/module/isolation.h"
+#include "record/module/module.h"
 #include "record/perf/perf_events.h"
 #include "record/perf/probes.h"
 #include "process/cpus.h"
@@ -101,14 +103,13 @@ static void leave_in_haste(void *context)
 	struct recorder *recorder = context;
 	pid_t command = recorder->command.pid;
 
-	if (recorder->session.device.fd >= 0)
-		bee_device_stop(&recorder->session.device, &(struct bee_error){ 0 });
+	bee_session_halt(&recorder->session);
 	bee_windows_kill_writers(&recorder->windows);
 	if (command > 0 && is_time_to_end(recorder))
 		kill(command, bee_watchdog_command_signal(&recorder->watchdog));
 }
 
-static int settle_config(struct bee_record_config *config, const struct bee_info *info,
+static int settle_config(struct bee_record_config *config, uint32_t available,
 			 struct bee_error *err)
 {
 	if (config->pid) {
@@ -120,12 +121,12 @@ static int settle_config(struct bee_record_config *config, const struct bee_info
 					config->pid);
 		config->pid = pid;
 	}
-	if (config->windows.trigger_ns && !(info->sources & BEE_SOURCE_SCHED))
+	if (config->windows.trigger_ns && !(available & BEE_SOURCE_SCHED))
 		return bee_fail(
 			err, ENOTSUP,
 			"--trigger-latency needs a kernel with tracepoints; write windows with SIGUSR1 instead");
 	bee_sources_limit(config,
-			  info->sources & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
+			  available & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
 	if (config->nr_samplers && bee_is_cpu_clock(&config->samplers[0].event) &&
 	    !bee_has_precise_timers())
 		bee_say("note: samples come with the kernel's tick, and miss work that keeps step with it; sampling between ticks needs CONFIG_HIGH_RES_TIMERS");
@@ -162,7 +163,7 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	if ((!capture->path && bee_capture_file_open(path, has_windows, err, capture) < 0) ||
 	    bee_session_prepare(session, config, followed_pid, capture->path, err) < 0)
 		return -1;
-	bee_destination_prepare(&recorder->destination, session->translator.writer);
+	bee_destination_prepare(&recorder->destination, session->encoder.writer);
 	if (has_windows) {
 		int result = bee_windows_start(&recorder->windows, recorder->request, capture,
 					       session, err);
@@ -200,8 +201,8 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	bee_leave_isolated_cpus();
 	bee_watchdog_guard(&recorder->watchdog, UINT64_MAX);
 	if (bee_watchdog_start(&recorder->watchdog, err) < 0 ||
-	    bee_device_open(&session->device, err) < 0 || bee_proc_check(err) < 0 ||
-	    settle_config(config, &session->device.info, err) < 0 ||
+	    bee_module_open(err, &session->source) < 0 || bee_proc_check(err) < 0 ||
+	    settle_config(config, session->source->available, err) < 0 ||
 	    bee_probes_open(&recorder->probes, config, err) < 0 || start_session(recorder, err) < 0)
 		return -1;
 	bee_probes_in_use(&recorder->probes);
@@ -233,7 +234,7 @@ static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 	struct pollfd fds[] = {
 		{ .fd = recorder->signal_fd, .events = POLLIN },
 		{ .fd = bee_stream_fd(&recorder->destination.stream), .events = POLLOUT },
-		{ .fd = can_drain ? recorder->session.device.fd : -1, .events = POLLIN },
+		{ .fd = can_drain ? recorder->session.source->source.fd : -1, .events = POLLIN },
 	};
 
 	poll(fds, BEE_ARRAY_LEN(fds), (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
@@ -246,7 +247,7 @@ static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 static int drain(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_session *session = &recorder->session;
-	uint64_t delivered = session->translator.delivered;
+	uint64_t delivered = session->encoder.delivered;
 
 	if (!session->store && bee_session_drain(session, recorder->end_ns, err) < 0)
 		return -1;
@@ -257,7 +258,7 @@ static int drain(struct recorder *recorder, struct bee_error *err)
 	      bee_windows_tend(&recorder->windows, err) < 0)))
 		return -1;
 	/* The rings may be full of records that are not yet due. */
-	if (session->translator.delivered == delivered)
+	if (session->encoder.delivered == delivered)
 		usleep(NAP_US);
 	recorder->destination.drained_ns = bee_session_now_ns(session);
 	return bee_destination_check_disk(&recorder->destination, session, err);
@@ -265,7 +266,7 @@ static int drain(struct recorder *recorder, struct bee_error *err)
 
 static int run(struct recorder *recorder, struct bee_error *err)
 {
-	const struct bee_translator *counts = &recorder->session.translator;
+	const struct bee_encoder *counts = &recorder->session.encoder;
 	struct bee_destination *destination = &recorder->destination;
 	uint64_t now_ns = recorder->session.handled_ns, shown_ns = now_ns;
 
@@ -290,13 +291,6 @@ static int run(struct recorder *recorder, struct bee_error *err)
 	}
 }
 
-static void say_memo_counts(const char *half, const struct bee_memo_counts *counts)
-{
-	bee_say("memo of %s stacks: %" PRIu64 " hits in %" PRIu64 "; %" PRIu64 " checked, %" PRIu64
-		" differed",
-		half, counts->hits, counts->stacks, counts->checked, counts->differed);
-}
-
 /* After a failure, keeps what has been handled. The command is not to pay for it, and runs on. */
 static void stop_early(struct recorder *recorder, const struct bee_error *cause)
 {
@@ -304,7 +298,7 @@ static void stop_early(struct recorder *recorder, const struct bee_error *cause)
 
 	recorder->cutoff = bee_cutoff_for(cause);
 	if (!bee_session_abandon(session))
-		session->handled_ns = bee_writer_rewind(session->translator.writer);
+		session->handled_ns = bee_writer_rewind(session->encoder.writer);
 	bee_say("%s", cause->text);
 	if (!bee_command_has_ended(&recorder->command))
 		bee_say("the recording has stopped; %s runs on", recorder->config.command[0]);
@@ -324,14 +318,10 @@ static void record(struct recorder *recorder, struct bee_error *err)
 static int complete_capture(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_session *session = &recorder->session;
-	struct bee_writer *writer = session->translator.writer;
+	struct bee_writer *writer = session->encoder.writer;
 	const struct bee_outfile *capture = &recorder->destination.file;
 	int fd = capture->is_stream ? recorder->destination.tables_fd : capture->fd;
 
-	if (recorder->config.verifies_memos) {
-		say_memo_counts("user", &session->translator.stacks.user_counts);
-		say_memo_counts("kernel", &session->translator.stacks.kernel_counts);
-	}
 	if (session->store)
 		return bee_windows_finish(&recorder->windows, recorder->cutoff, err);
 	/* If that fails too, the capture still opens, as one that did not finish. */
@@ -346,7 +336,7 @@ static int complete_capture(struct recorder *recorder, struct bee_error *err)
 
 static int finish_stream(struct recorder *recorder, struct bee_error *err)
 {
-	const struct bee_translator *counts = &recorder->session.translator;
+	const struct bee_encoder *counts = &recorder->session.encoder;
 	bool is_in_haste = bee_watchdog_is_interrupted(&recorder->watchdog) ||
 			   recorder->cutoff != BEE_CUTOFF_NONE;
 
@@ -368,7 +358,7 @@ static void end_command(struct recorder *recorder)
 	if (bee_command_has_ended(command))
 		return;
 
-	struct bee_map family = bee_find_family(&recorder->session.translator.tasks, pid);
+	struct bee_map family = bee_find_family(&recorder->session.encoder.tasks, pid);
 
 	bee_command_end(command, bee_watchdog_command_signal(&recorder->watchdog));
 	/* Being ended by us, when the time is up, is no failure of the command's. */
@@ -452,7 +442,6 @@ int bee_record(const struct bee_record_request *request, struct bee_error *err, 
 	struct recorder recorder = {
 		.request = request,
 		.config = request->config,
-		.session.device.fd = -1,
 		.destination = { .reserve_fd = -1, .tables_fd = -1 },
 		.end_ns = UINT64_MAX,
 		.signal_fd = -1,

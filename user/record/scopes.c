@@ -15,7 +15,8 @@
 #include "scope/collect/shared.h"
 #include "record/encode/capture_ids.h"
 #include "process/procfs.h"
-#include "record/module/unsampled.h"
+#include "record/encode/merge.h"
+#include "record/unsampled.h"
 
 #define SEARCH_EVERY_NS (500 * BEE_NS_PER_MS)
 /* After each change to its code: the library starts a moment after it is mapped. */
@@ -88,16 +89,16 @@ int bee_scope_source_prepare_command(const struct bee_record_config *config, str
 
 static bool wants(void *context, uint32_t pid)
 {
-	const struct bee_translator *translator = ((struct bee_scope_source *)context)->translator;
-	const struct bee_process *process = bee_map_get_ptr(&translator->tasks.processes, pid);
+	const struct bee_encoder *encoder = ((struct bee_scope_source *)context)->encoder;
+	const struct bee_process *process = bee_map_get_ptr(&encoder->tasks.processes, pid);
 
-	return !translator->machine.followed_pid ||
+	return !encoder->machine.followed_pid ||
 	       (process && process->details.flags & BEE_PROCESS_FOLLOWED);
 }
 
 static struct bee_thread *thread_of(struct bee_scope_source *source, uint32_t pid, uint32_t tid)
 {
-	struct bee_thread *thread = bee_map_get_ptr(&source->translator->tasks.threads, tid);
+	struct bee_thread *thread = bee_map_get_ptr(&source->encoder->tasks.threads, tid);
 
 	return thread && thread->process->pid == pid ? thread : NULL;
 }
@@ -132,20 +133,20 @@ static void *hold_thread(void *context, uint32_t pid, uint32_t tid, const char *
 
 static void release_thread(void *context, void *thread)
 {
-	bee_tasks_release(&((struct bee_scope_source *)context)->translator->tasks, thread);
+	bee_tasks_release(&((struct bee_scope_source *)context)->encoder->tasks, thread);
 }
 
 static uint32_t list_thread(void *context, void *thread, uint64_t time_ns)
 {
-	return bee_list_thread(((struct bee_scope_source *)context)->translator->writer, thread,
+	return bee_list_thread(((struct bee_scope_source *)context)->encoder->writer, thread,
 			       time_ns);
 }
 
 /* A file that we hold can be named even if it is in a container, or has been deleted since. */
 static uint32_t list_file(void *context, uint32_t pid, const char *path)
 {
-	struct bee_translator *translator = ((struct bee_scope_source *)context)->translator;
-	struct bee_process *process = bee_map_get_ptr(&translator->tasks.processes, pid);
+	struct bee_encoder *encoder = ((struct bee_scope_source *)context)->encoder;
+	struct bee_process *process = bee_map_get_ptr(&encoder->tasks.processes, pid);
 	struct bee_file *found = NULL;
 
 	for (size_t i = 0; process && i < process->space.code.len; i++) {
@@ -158,19 +159,19 @@ static uint32_t list_file(void *context, uint32_t pid, const char *path)
 		found = file;
 	}
 	if (found && !found->is_loaded)
-		bee_files_load(translator->tasks.files, found);
-	return found && found->elf ? bee_list_file(translator->writer, found) : 0;
+		bee_files_load(encoder->tasks.files, found);
+	return found && found->elf ? bee_list_file(encoder->writer, found) : 0;
 }
 
 static uint32_t new_file_serial(void *context)
 {
-	return bee_files_new_serial(((struct bee_scope_source *)context)->translator->tasks.files);
+	return bee_files_new_serial(((struct bee_scope_source *)context)->encoder->tasks.files);
 }
 
-/* From the program's CLOCK_MONOTONIC to the module's. One that is gone is taken to have had ours. */
+/* From the program's CLOCK_MONOTONIC to the records' clock. One that is gone is taken to have had ours. */
 static uint64_t clock_shift_ns(const struct bee_scope_source *source, uint32_t pid)
 {
-	uint64_t shift_ns = source->clock_offset_ns;
+	uint64_t shift_ns = source->source.clock_offset_ns;
 	struct bee_buf text = { 0 };
 	char *at;
 
@@ -227,7 +228,7 @@ static void search(struct bee_scope_source *source)
 	struct bee_map searched = { 0 };
 	struct bee_buf maps = { 0 };
 
-	bee_map_for_each(entry, &source->translator->tasks.processes) {
+	bee_map_for_each(entry, &source->encoder->tasks.processes) {
 		const struct bee_process *process = bee_map_pointer(entry->value);
 		uint32_t nr_mappings = (uint32_t)process->space.code.len;
 		uint64_t last = bee_map_get(&source->searched, process->serial);
@@ -246,35 +247,27 @@ static void search(struct bee_scope_source *source)
 	free(maps.at);
 }
 
-void bee_scope_source_start(struct bee_scope_source *source, struct bee_translator *translator,
-			    uint64_t clock_offset_ns)
+static int drain(struct bee_queue *queue, uint64_t until_ns, struct bee_error *err)
 {
-	static const struct bee_collector_host host = { wants,	     hold_thread, release_thread,
-							list_thread, list_file,	  new_file_serial };
-	const struct bee_record_config *config = translator->config;
-	const char *socket = config->command ? getenv("BEEPROF_SOCKET") : NULL;
-	struct stat st;
+	struct bee_collector *collector =
+		&BEE_CONTAINER_OF(queue, struct bee_scope_source, queue)->collector;
 
-	if (!config->scopes.is_on)
-		return;
-	source->translator = translator;
-	source->clock_offset_ns = clock_offset_ns;
-	source->searched_ns = translator->machine.start_ns;
-	source->pid_namespace = stat("/proc/self/ns/pid", &st) == 0 ? (uint32_t)st.st_ino : 0;
-	source->collector = (struct bee_collector){ &host, source, translator->writer,
-						    config->scopes.level,
-						    config->scopes.heap_interval_bytes };
-	/* If another beeread has the socket, the search still finds new programs. */
-	source->listener.fd = bee_listen(socket ? socket : BEE_SHARED_NAME);
-	search(source);
+	(void)err;
+	bee_collector_write_some(collector, until_ns);
+	queue->next_ns = bee_collector_next_ns(collector);
+	/* The collector does not count, so have the segment checked each time. */
+	return BEE_DRAIN_RECORDS;
 }
 
-void bee_scope_source_look(struct bee_scope_source *source, uint64_t now_ns)
+/* Takes in new programs, and finds the marks that they have made. */
+static int find_marks(struct bee_record_source *base, struct bee_look *look,
+		      struct bee_merge *merge, struct bee_error *err)
 {
+	struct bee_scope_source *source = BEE_CONTAINER_OF(base, struct bee_scope_source, source);
+	uint64_t now_ns = look->now_ns;
 	struct bee_connection connection;
 
-	if (!source->translator)
-		return;
+	(void)err;
 	/* Bounded, since anyone may connect. */
 	for (int left = SOMAXCONN; left && bee_listener_next(&source->listener, &connection);
 	     left--) {
@@ -290,18 +283,55 @@ void bee_scope_source_look(struct bee_scope_source *source, uint64_t now_ns)
 	}
 	bee_collector_look(&source->collector, now_ns);
 	bee_collector_write_losses(&source->collector, 0);
+	source->queue.next_ns = bee_collector_next_ns(&source->collector);
+	bee_merge_add(merge, &source->queue);
+	return 0;
+}
+
+void bee_scope_source_start(struct bee_scope_source *source, struct bee_encoder *encoder,
+			    uint64_t clock_offset_ns)
+{
+	static const struct bee_collector_host host = {
+		.wants = wants,
+		.hold_thread = hold_thread,
+		.release_thread = release_thread,
+		.list_thread = list_thread,
+		.list_file = list_file,
+		.new_file_serial = new_file_serial,
+	};
+	const struct bee_record_config *config = encoder->config;
+	const char *socket = config->command ? getenv("BEEPROF_SOCKET") : NULL;
+	struct stat st;
+
+	source->encoder = encoder;
+	source->source = (struct bee_record_source){ .fd = -1,
+						     .clock_offset_ns = clock_offset_ns,
+						     .look = find_marks };
+	source->queue = (struct bee_queue){ .rank = BEE_RANK_MARKS, .drain = drain };
+	source->searched_ns = encoder->machine.start_ns;
+	source->pid_namespace = stat("/proc/self/ns/pid", &st) == 0 ? (uint32_t)st.st_ino : 0;
+	source->collector = (struct bee_collector){
+		.host = &host,
+		.context = source,
+		.writer = encoder->writer,
+		.level = config->scopes.level,
+		.heap_interval_bytes = config->scopes.heap_interval_bytes,
+	};
+	/* If another beeread has the socket, the search still finds new programs. */
+	source->listener.fd = bee_listen(socket ? socket : BEE_SHARED_NAME);
+	search(source);
 }
 
 void bee_scope_source_finish(struct bee_scope_source *source, uint64_t end_ns)
 {
-	if (!source->translator)
+	if (!source->encoder)
 		return;
 	if (!end_ns)
 		source->collector.writer = NULL;
 	else
-		bee_check_samplers(source->translator, end_ns);
+		bee_check_samplers(source->encoder, end_ns);
 	bee_listener_close(&source->listener);
 	bee_collector_finish(&source->collector, end_ns);
 	bee_map_free(&source->searched);
-	source->translator = NULL;
+	source->encoder = NULL;
 }

@@ -1,43 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One session with the module: from its rings and the side-band to a capture writer. */
+/* One live recording: it merges its sources into the encoder, and tends what they leave behind. */
 #ifndef BEE_RECORD_SESSION_H
 #define BEE_RECORD_SESSION_H
 
-#include "record/module/device.h"
-#include "record/module/merge.h"
-#include "process/moved_text.h"
+#include "record/encode/merge.h"
 #include "record/retirement.h"
 #include "record/scopes.h"
-#include "record/perf/sideband.h"
+#include "record/sideband_source.h"
 #include "record/store/segment_store.h"
-#include "record/module/translator.h"
-#include "record/unmapping.h"
 
 struct bee_session {
-	struct bee_device device;
+	struct bee_live_source *source;
 	const struct bee_naming_options *naming; /* for files that are let go */
-	struct bee_isolation isolation;
+	struct bee_sideband_source sideband;
+	struct bee_scope_source scopes;
+	struct bee_merge merge;
+	struct bee_encoder encoder;
 	struct bee_files files;
 	struct bee_retirement retirement;
-	struct bee_unmapping unmapping;
-	struct bee_covered_text covered_text;
-	struct bee_sideband *sideband;
-	struct bee_sideband_events events; /* taken from the side-band, but not yet due */
-	struct bee_merge merge;
-	struct bee_translator translator;
-	struct bee_scope_source scopes;
 	struct bee_segment_store *store; /* if set, each segment goes to a file of its own there */
-	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
-	struct bee_status status; /* the latest */
-	uint64_t hooked_ns; /* when the hooks were set */
+	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the source's */
 	uint64_t handled_ns; /* every record before this is in the writer */
 	uint64_t flushed_ns, tended_ns;
-	uint64_t outside; /* records that hooks produced before the start or after the end */
 };
 
 /*
- * Sets the hooks and learns how things stand, but writes nothing yet. @session is zeroed but for its
- * device, which is open, and its naming. After a failure, too, it must be freed. @path is for
+ * Starts the source and learns how things stand, but writes nothing yet. @session is zeroed but for its
+ * source, which it now owns, and its naming. After a failure, too, it must be freed. @path is for
  * messages. It starts the proxy, which the caller stops.
  */
 int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,
@@ -49,13 +38,15 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 /* Ends the segment where the records have been handled to. */
 int bee_session_cut(struct bee_session *session, struct bee_error *err);
 /*
- * Stops the module, handles the rest up to @limit_ns and closes the device. The files stay held, for
+ * Stops the source, handles the rest up to @limit_ns and closes the source. The files stay held, for
  * naming.
  */
 int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);
 /* In place of that, after a failure: keeps what has been handled. False if that cannot be written. */
 bool bee_session_abandon(struct bee_session *session);
-/* On the module's clock, like all times here. */
+/* For a thread that is about to end the program: has the source make no more records. */
+void bee_session_halt(struct bee_session *session);
+/* On the source's clock, like all times here. */
 uint64_t bee_session_now_ns(const struct bee_session *session);
 void bee_session_free(struct bee_session *session);
 

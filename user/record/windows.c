@@ -47,7 +47,7 @@ int bee_windows_start(struct bee_windows *windows, const struct bee_record_reque
 	};
 	session->store = &windows->store;
 	if (!config->every_ns)
-		bee_writer_limit_segments(session->translator.writer,
+		bee_writer_limit_segments(session->encoder.writer,
 					  BEE_MIN(config->keep_bytes ?: UINT64_MAX, disk_bytes) /
 						  BEE_PARTS_OF_WINDOW);
 	if (bee_session_start(session, -1, err) < 0)
@@ -55,7 +55,7 @@ int bee_windows_start(struct bee_windows *windows, const struct bee_record_reque
 	windows->next_flush_ns = config->every_ns ? session->handled_ns + config->every_ns :
 						    UINT64_MAX;
 	if (config->trigger_ns)
-		session->translator.trigger_from_ns = session->handled_ns;
+		session->encoder.trigger_from_ns = session->handled_ns;
 	return 0;
 }
 
@@ -179,7 +179,7 @@ static void write_in_child(struct bee_windows *windows, pid_t *writer, struct be
 	}
 	if (*writer)
 		return;
-	bee_device_close(&session->device);
+	session->source->ops->close(session->source);
 	setpriority(PRIO_PROCESS, 0, WRITER_NICENESS);
 	bee_budget_wait_if_short();
 	if (write_window((struct window){ .windows = windows, .number = windows->last_number },
@@ -195,9 +195,9 @@ static void rearm(struct bee_windows *windows)
 	struct bee_session *session = windows->session;
 	uint64_t keep_ns = windows->store.config->keep_ns;
 
-	session->translator.trigger.tid = 0;
+	session->encoder.trigger.tid = 0;
 	if (++windows->nr_triggered < MAX_TRIGGERED)
-		session->translator.trigger_from_ns =
+		session->encoder.trigger_from_ns =
 			session->handled_ns + (keep_ns ? keep_ns + keep_ns / 4 : SIZED_HOLDOFF_NS);
 	else
 		bee_say("the trigger has tripped %d times, and is now off; SIGUSR1 still writes the window",
@@ -207,13 +207,13 @@ static void rearm(struct bee_windows *windows)
 /* A window that ended in mid-stall would make the stall look shorter than it was. */
 static bool awaits_end_of_stall(const struct bee_session *session)
 {
-	const struct bee_translator *translator = &session->translator;
+	const struct bee_encoder *encoder = &session->encoder;
 	const struct bee_thread *thread =
-		bee_map_get_ptr(&translator->tasks.threads, translator->trigger.tid);
+		bee_map_get_ptr(&encoder->tasks.threads, encoder->trigger.tid);
 
 	return thread && thread->wait.is_known &&
-	       thread->wait.since_ns == translator->trigger.since_ns &&
-	       session->handled_ns < translator->trigger.tripped_ns + MAX_STALL_WAIT_NS;
+	       thread->wait.since_ns == encoder->trigger.since_ns &&
+	       session->handled_ns < encoder->trigger.tripped_ns + MAX_STALL_WAIT_NS;
 }
 
 /* NULL if all are busy. Waiting for one would hold up the recording. */
@@ -238,9 +238,9 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 		windows->next_flush_ns += windows->store.config->every_ns;
 		windows->is_requested = true;
 	}
-	if (session->translator.trigger.tid)
-		windows->store.pinned_ns = session->translator.trigger.tripped_ns;
-	if (session->translator.trigger.tid && !awaits_end_of_stall(session)) {
+	if (session->encoder.trigger.tid)
+		windows->store.pinned_ns = session->encoder.trigger.tripped_ns;
+	if (session->encoder.trigger.tid && !awaits_end_of_stall(session)) {
 		bee_say("a thread waited for a CPU longer than --trigger-latency; writing the window");
 		rearm(windows);
 		windows->is_requested = true;

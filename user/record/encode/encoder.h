@@ -38,6 +38,7 @@ struct bee_encoder {
 	bool is_warming_up; /* a session has not yet started, and what is written goes nowhere */
 	uint64_t delivered; /* the source adds each record that it takes, side-band events apart */
 	uint64_t lost, samples;
+	uint64_t nr_early; /* delivered or lost while warming up, and so not among those */
 	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
 	uint64_t frequencies_polled_ns;
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
@@ -124,6 +125,22 @@ static inline struct bee_origin bee_origin_of_task(struct bee_encoder *encoder, 
 						   uint32_t cpu, const struct bee_task *task)
 {
 	return bee_origin_of_thread(encoder, time_ns, cpu, bee_tasks_see(&encoder->tasks, task));
+}
+
+static inline struct bee_process *bee_origin_process(struct bee_encoder *encoder,
+						     const struct bee_origin *origin)
+{
+	return origin->thread ? origin->thread->process : &encoder->idle_process;
+}
+
+/* For the encoder's own parts: writes @event with the time, CPU and thread of @origin. */
+static inline void bee_encoder_write(struct bee_encoder *encoder, const struct bee_origin *origin,
+				     struct bee_event *event)
+{
+	event->cpu = origin->cpu;
+	event->thread = origin->id;
+	event->time_ns = origin->time_ns;
+	bee_writer_event(encoder->writer, event);
 }
 
 /* What is known of a thread, for a source to amend and pass back. @pid is 0 if it is not known. */

@@ -28,11 +28,10 @@ struct bee_host {
 	 */
 	struct bee_file *(*open_file)(struct bee_host *host, struct bee_files *files,
 				      const struct bee_mapping *mapping);
-	/* As bee_open_jit_map() and bee_disown_jit(). */
-	void (*open_jit_map)(struct bee_file *file);
+	/* As bee_disown_jit(). */
 	void (*disown_jit)(struct bee_files *files, struct bee_space *space, uint32_t pid);
 
-	/* For a thread that has begun to exit. If NULL, every such thread is taken to be gone. */
+	/* For a thread that has begun to exit. If NULL, the records are believed. */
 	bool (*is_gone)(uint32_t tid);
 	uint32_t (*numa_node)(struct bee_host *host, uint32_t cpu);
 	uint32_t (*frequency_khz)(struct bee_host *host, uint32_t cpu);

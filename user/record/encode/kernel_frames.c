@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Names kernel addresses through the host, and remembers their frames. */
 #include "record/encode/kernel_frames.h"
 
-#include <elf.h>
-#include <fcntl.h>
-
-#include "base/cursor.h"
-#include "base/io.h"
+#include "unwind/arch.h"
 
 #define IN_MODULE ((uint64_t)1 << 32)
 #define IN_PROBE_LOOP ((uint64_t)1 << 33)
@@ -14,16 +11,24 @@
 #define UNKNOWN_OFFSET 0
 #define GAP_OFFSET 1
 
-/* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
-#ifdef __arm__
-#define RETURNS_TO_LABELS true
-#else
-#define RETURNS_TO_LABELS false
-#endif
-
-void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files)
+void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files,
+			    struct bee_host *host)
 {
-	*frames = (struct bee_kernel_frames){ bee_kallsyms_create("/proc"), files };
+	const struct bee_arch *arch = host->arch ? bee_arch_of_name(host->arch) : NULL;
+
+	*frames = (struct bee_kernel_frames){
+		.host = host,
+		.files = files,
+		.is_arm32 = arch && arch->abi == BEE_ABI_ARM,
+	};
+}
+
+static bool find_place(struct bee_kernel_frames *frames, uint64_t address,
+		       struct bee_kernel_place *out)
+{
+	struct bee_host *host = frames->host;
+
+	return host->find_kernel_place && host->find_kernel_place(host, address, out);
 }
 
 static void forget_modules(struct bee_kernel_frames *frames, size_t nr_kept)
@@ -38,28 +43,6 @@ void bee_kernel_frames_free(struct bee_kernel_frames *frames)
 {
 	forget_modules(frames, 0);
 	bee_vec_free(&frames->kernel_files);
-	bee_kallsyms_destroy(frames->kallsyms);
-}
-
-static void read_build_id(const char *module, struct bee_buf *out)
-{
-	char *path = module ? bee_format("/sys/module/%s/notes/.note.gnu.build-id", module) :
-			      bee_strdup("/sys/kernel/notes");
-	struct bee_buf notes = { 0 };
-	const Elf32_Nhdr *note;
-
-	bee_read_file(AT_FDCWD, path, BEE_MIB, &notes);
-	for (struct bee_cursor cur = bee_cursor(notes.at, notes.len);
-	     !out->len && (note = bee_take_bytes(&cur, sizeof(*note)));) {
-		const char *name = bee_take_bytes(&cur, ((uint64_t)note->n_namesz + 3) & ~3ULL);
-		const void *id = bee_take_bytes(&cur, ((uint64_t)note->n_descsz + 3) & ~3ULL);
-
-		if (!cur.failed && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-		    memcmp(name, "GNU", 4) == 0)
-			bee_buf_add(out, id, note->n_descsz);
-	}
-	free(notes.at);
-	free(path);
 }
 
 static uint32_t file_id(struct bee_kernel_frames *frames, struct bee_writer *writer,
@@ -70,10 +53,12 @@ static uint32_t file_id(struct bee_kernel_frames *frames, struct bee_writer *wri
 
 	if (!file->serial) {
 		file->serial = bee_files_new_serial(frames->files);
-		read_build_id(module, &file->build_id);
+		if (frames->host->kernel_build_id)
+			frames->host->kernel_build_id(frames->host, module, &file->build_id);
 	}
 
-	struct bee_file_info info = { file->serial, module ? BEE_FILE_MODULE : BEE_FILE_KERNEL };
+	struct bee_file_info info = { .serial = file->serial,
+				      .kind = module ? BEE_FILE_MODULE : BEE_FILE_KERNEL };
 
 	info.path = bee_writer_text(writer, module ? module : "[kernel]");
 	info.build_id = bee_writer_bytes(writer, file->build_id.at, file->build_id.len);
@@ -100,7 +85,8 @@ static uint32_t named_frame(struct bee_kernel_frames *frames, struct bee_writer 
 uint32_t bee_kernel_gap_frame(struct bee_kernel_frames *frames, struct bee_writer *writer)
 {
 	return named_frame(frames, writer,
-			   &(struct bee_kernel_place){ NULL, GAP_OFFSET, "[truncated]" });
+			   &(struct bee_kernel_place){ .offset = GAP_OFFSET,
+						       .function = "[truncated]" });
 }
 
 static bool is_return_label(const char *function)
@@ -119,13 +105,13 @@ static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *wri
 	if (entry)
 		return entry;
 
-	bool is_known = (RETURNS_TO_LABELS && is_return &&
-			 bee_kallsyms_find(frames->kallsyms, address, &place) &&
+	/* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
+	bool is_known = (frames->is_arm32 && is_return && find_place(frames, address, &place) &&
 			 is_return_label(place.function)) ||
-			bee_kallsyms_find(frames->kallsyms, inside, &place);
+			find_place(frames, inside, &place);
 
 	if (!is_known)
-		place = (struct bee_kernel_place){ NULL, UNKNOWN_OFFSET };
+		place = (struct bee_kernel_place){ .offset = UNKNOWN_OFFSET };
 	entry = named_frame(frames, writer, &place) | (!is_known || place.module ? IN_MODULE : 0);
 	if (place.function &&
 	    !strncmp(place.function, PROBE_LOOP_PREFIX, strlen(PROBE_LOOP_PREFIX)))
@@ -140,7 +126,7 @@ static bool modules_have_changed(struct bee_kernel_frames *frames)
 	if (frames->modules_are_checked)
 		return false;
 	frames->modules_are_checked = true;
-	if (!bee_kallsyms_refresh(frames->kallsyms))
+	if (!frames->host->refresh_modules || !frames->host->refresh_modules(frames->host))
 		return false;
 	forget_modules(frames, 1);
 	return true;
@@ -149,10 +135,10 @@ static bool modules_have_changed(struct bee_kernel_frames *frames)
 const char *bee_kernel_function(struct bee_kernel_frames *frames, uint64_t address)
 {
 	struct bee_kernel_place place;
-	bool is_known = bee_kallsyms_find(frames->kallsyms, address, &place);
+	bool is_known = find_place(frames, address, &place);
 
 	if ((!is_known || place.module) && modules_have_changed(frames))
-		is_known = bee_kallsyms_find(frames->kallsyms, address, &place);
+		is_known = find_place(frames, address, &place);
 	return is_known ? place.function : NULL;
 }
 

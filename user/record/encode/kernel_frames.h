@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "capture/writer.h"
 #include "process/files.h"
-#include "symbols/kallsyms.h"
+#include "record/encode/host.h"
 
 struct bee_kernel_file {
 	uint32_t serial;
@@ -14,16 +14,18 @@ struct bee_kernel_file {
 };
 
 struct bee_kernel_frames {
-	struct bee_kallsyms *kallsyms;
+	struct bee_host *host;
 	struct bee_files *files;
 	struct bee_intern module_names;
 	BEE_VEC(struct bee_kernel_file) kernel_files; /* by the id of the name; 0 is the kernel */
 	struct bee_map by_address; /* frames of the current segment, and whether in a module */
 	uint32_t segment;
-	bool modules_are_checked; /* the owner clears this now and then */
+	bool modules_are_checked; /* clear it, and the host is asked again whether they changed */
+	bool is_arm32; /* the host */
 };
 
-void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files);
+void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files,
+			    struct bee_host *host);
 void bee_kernel_frames_free(struct bee_kernel_frames *frames);
 
 uint32_t bee_kernel_frame(struct bee_kernel_frames *frames, struct bee_writer *writer,

@@ -12,7 +12,7 @@
 struct bee_live_source;
 
 struct bee_source_totals {
-	uint64_t produced; /* records delivered or lost, from its start to the recording's end */
+	uint64_t produced; /* records delivered or lost, from the capture's start to its end */
 	uint32_t overhead_ppm;
 };
 
@@ -49,6 +49,7 @@ struct bee_live_source {
 	size_t rule_bytes; /* the budget for unwind rules */
 	size_t sideband_bytes; /* the size of each CPU's side-band ring */
 	bool sends_arguments; /* of each exec, so that the side-band need not read them */
+	bool follows_only; /* the side-band may watch only the followed processes */
 	const struct bee_cpu_set *spared; /* CPUs that must not be disturbed; never NULL */
 };
 

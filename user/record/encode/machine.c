@@ -1,15 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Answers the encoder's questions from this machine's /proc, /sys and clocks. */
 #include "record/encode/machine.h"
 
-#include <beeprof/abi.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "base/clock.h"
-#include "record/config/sources.h"
+#include "base/cursor.h"
+#include "base/io.h"
+#include "process/procfs.h"
+
+struct this_host {
+	struct bee_host host;
+	struct utsname names;
+	struct bee_kallsyms *kallsyms;
+};
+
+static struct this_host *this_host(struct bee_host *host)
+{
+	return BEE_CONTAINER_OF(host, struct this_host, host);
+}
 
 bool bee_has_precise_timers(void)
 {
@@ -19,12 +32,13 @@ bool bee_has_precise_timers(void)
 	return resolution.tv_nsec == 1;
 }
 
-uint32_t bee_numa_node(uint32_t cpu)
+static uint32_t numa_node(struct bee_host *host, uint32_t cpu)
 {
 	char *pattern = bee_format("/sys/devices/system/cpu/cpu%u/node[0-9]*", cpu);
 	uint32_t node = 0;
 	glob_t found;
 
+	(void)host;
 	if (glob(pattern, 0, NULL, &found) == 0) {
 		node = (uint32_t)strtoul(found.gl_pathv[0] + strlen(pattern) - strlen("[0-9]*"),
 					 NULL, 10);
@@ -32,46 +46,6 @@ uint32_t bee_numa_node(uint32_t cpu)
 	}
 	free(pattern);
 	return node;
-}
-
-struct bee_machine bee_machine_measure(const struct bee_record_config *config, uint32_t nr_cpus,
-				       uint32_t followed_pid, uint64_t now_ns)
-{
-	return (struct bee_machine){
-		.nr_cpus = nr_cpus,
-		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
-		.start_ns = now_ns,
-		.start_boottime_ns = bee_clock_ns(CLOCK_BOOTTIME),
-		.start_realtime_ns = bee_clock_ns(CLOCK_REALTIME),
-		.recorded = bee_sources_recorded(config->sources) |
-			    (config->scopes.is_on ? BEE_RECORDED_SCOPES : 0) |
-			    (config->scopes.preloads_heap ? BEE_RECORDED_HEAP : 0),
-		.sample_hz =
-			config->samplers[0].event.flags & BEE_EVENT_BY_RATE ? config->sample_hz : 0,
-		.stack_bytes = config->stack_bytes,
-		.followed_pid = followed_pid,
-		.started_followed = config->command != NULL,
-	};
-}
-
-void bee_machine_write(struct bee_writer *writer, struct bee_machine machine,
-		       const struct bee_record_config *config)
-{
-	struct bee_buf events = { 0 };
-	struct utsname names;
-
-	uname(&names);
-	machine.hostname = bee_writer_text(writer, names.nodename);
-	machine.release = bee_writer_text(writer, names.release);
-	machine.version = bee_writer_text(writer, names.version);
-	machine.arch = bee_writer_text(writer, names.machine);
-	machine.recorder = bee_writer_text(writer, "beeread " BEE_VERSION);
-	bee_sources_name_samplers(config, &events);
-	machine.sample_event = bee_writer_bytes(writer, events.at, events.len);
-	free(events.at);
-	for (size_t i = 0; i < config->nr_counters; i++)
-		machine.counters[i] = bee_writer_text(writer, config->counters[i].name);
-	bee_writer_machine(writer, &machine);
 }
 
 uint32_t bee_cpu_frequency_khz(uint32_t cpu)
@@ -86,4 +60,77 @@ uint32_t bee_cpu_frequency_khz(uint32_t cpu)
 	free(text.at);
 	free(path);
 	return khz;
+}
+
+static void kernel_build_id(struct bee_host *host, const char *module, struct bee_buf *out)
+{
+	char *path = module ? bee_format("/sys/module/%s/notes/.note.gnu.build-id", module) :
+			      bee_strdup("/sys/kernel/notes");
+	struct bee_buf notes = { 0 };
+	const Elf32_Nhdr *note;
+
+	(void)host;
+	bee_read_file(AT_FDCWD, path, BEE_MIB, &notes);
+	for (struct bee_cursor cur = bee_cursor(notes.at, notes.len);
+	     !out->len && (note = bee_take_bytes(&cur, sizeof(*note)));) {
+		const char *name = bee_take_bytes(&cur, ((uint64_t)note->n_namesz + 3) & ~3ULL);
+		const void *id = bee_take_bytes(&cur, ((uint64_t)note->n_descsz + 3) & ~3ULL);
+
+		if (!cur.failed && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+		    memcmp(name, "GNU", 4) == 0)
+			bee_buf_add(out, id, note->n_descsz);
+	}
+	free(notes.at);
+	free(path);
+}
+
+static uint32_t frequency_khz(struct bee_host *host, uint32_t cpu)
+{
+	(void)host;
+	return bee_cpu_frequency_khz(cpu);
+}
+
+static bool find_kernel_place(struct bee_host *host, uint64_t address, struct bee_kernel_place *out)
+{
+	return bee_kallsyms_find(this_host(host)->kallsyms, address, out);
+}
+
+static bool refresh_modules(struct bee_host *host)
+{
+	return bee_kallsyms_refresh(this_host(host)->kallsyms);
+}
+
+struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns)
+{
+	struct this_host *this = bee_new(struct this_host);
+
+	uname(&this->names);
+	this->kallsyms = bee_kallsyms_create("/proc");
+
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC) + clock_offset_ns;
+
+	this->host = (struct bee_host){
+		.hostname = this->names.nodename,
+		.release = this->names.release,
+		.version = this->names.version,
+		.arch = this->names.machine,
+		.nr_cpus = nr_cpus,
+		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
+		.boottime_offset_ns = bee_clock_ns(CLOCK_BOOTTIME) - now_ns,
+		.realtime_offset_ns = bee_clock_ns(CLOCK_REALTIME) - now_ns,
+		.find_kernel_place = find_kernel_place,
+		.refresh_modules = refresh_modules,
+		.kernel_build_id = kernel_build_id,
+		.disown_jit = bee_disown_jit,
+		.is_gone = bee_proc_is_gone,
+		.numa_node = numa_node,
+		.frequency_khz = frequency_khz,
+	};
+	return &this->host;
+}
+
+void bee_this_host_destroy(struct bee_host *host)
+{
+	bee_kallsyms_destroy(this_host(host)->kallsyms);
+	free(this_host(host));
 }

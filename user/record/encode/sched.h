@@ -16,7 +16,7 @@ void bee_encode_migration(struct bee_encoder *encoder, const struct bee_origin *
 void bee_encode_counters(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu,
 			 const uint64_t totals[BEE_NR_COUNTERS]);
 
-/* These four are for the encoder's own use. */
+/* These are for the encoder's own use. */
 
 /* Says who holds @cpu, and whatever else is known of it. */
 void bee_write_cpu(struct bee_encoder *encoder, uint32_t cpu, uint64_t time_ns);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/module/isolation.h"
 
+#include <string.h>
+
 #include "process/cpus.h"
 
 /* Each look goes through the machine's processes. */

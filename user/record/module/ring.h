@@ -5,7 +5,7 @@
 
 #include <beeprof/abi.h>
 
-#include "base/util.h"
+#include "record/encode/source.h"
 
 struct bee_ring {
 	struct bee_ring_control *control;
@@ -15,12 +15,35 @@ struct bee_ring {
 	uint32_t cpu;
 	enum bee_ring_kind kind;
 	bool is_corrupt;
+	struct bee_queue queue;
+	const struct bee_record *next; /* the queue's */
+	struct bee_ring_decoder *decoder;
 };
 
 /* These are what the module counts as produced. The rest are a ring's own. */
 static inline bool bee_is_from_hook(const struct bee_record *record)
 {
 	return record->type > BEE_RECORD_RUNNING;
+}
+
+/*
+ * Updates the head. True if the ring now holds every record from before this call, give or take the
+ * moment that a store needs to be seen. False if its CPU is held up in the middle of writing one.
+ */
+static inline bool bee_ring_look(struct bee_ring *ring)
+{
+	/* Far longer than a record takes, unless a virtual CPU has been descheduled. */
+	const int max_spins = 200000;
+
+	for (int spins = 0; spins < max_spins; spins++) {
+		/* These pair with the module's releases in bee_ring_leave() and bee_ring_commit(). */
+		bool is_writing = __atomic_load_n(&ring->control->is_writing, __ATOMIC_ACQUIRE);
+
+		ring->head = __atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE);
+		if (!is_writing)
+			return true;
+	}
+	return false;
 }
 
 /* The oldest record, or NULL. A size that makes no sense sets @is_corrupt. */

@@ -32,7 +32,9 @@ bool bee_stack_record_parse(struct bee_cursor cur, struct bee_stack_record *out)
 	    header->nr_kernel_frames > BEE_MAX_KERNEL_FRAMES ||
 	    header->kernel_memo > BEE_KERNEL_MEMOS)
 		return false;
-	out->kernel_frames = bee_take_bytes(&cur, header->nr_kernel_frames * sizeof(uint64_t));
+	out->kernel = bee_kernel_stack_of(
+		bee_take_bytes(&cur, header->nr_kernel_frames * sizeof(uint64_t)),
+		header->nr_kernel_frames, header->flags);
 
 	const void *regs = bee_take_bytes(&cur, header->nr_regs * sizeof(uint64_t));
 

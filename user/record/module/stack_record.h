@@ -6,15 +6,25 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 #include "unwind/arch.h"
-#include "unwind/unwind.h"
+#include "record/encode/stacks.h"
 
 /* It points into the record. Zero it once; it can then be used again and again. */
 struct bee_stack_record {
 	const struct bee_stack *header;
-	const uint64_t *kernel_frames;
+	struct bee_kernel_stack kernel;
 	struct bee_user_state user;
 	BEE_VEC(struct bee_memory) pieces;
 };
+
+/* @flags are those of a struct bee_stack. */
+static inline struct bee_kernel_stack bee_kernel_stack_of(const uint64_t *addresses, size_t len,
+							  unsigned int flags)
+{
+	return (struct bee_kernel_stack){ .addresses = addresses,
+					  .len = len,
+					  .starts_at_pc = flags & BEE_STACK_KERNEL_PC,
+					  .is_cut = flags & BEE_STACK_KERNEL_CUT };
+}
 
 /* False if it makes no sense. */
 bool bee_stack_record_parse(struct bee_cursor cur, struct bee_stack_record *out);

@@ -45,20 +45,6 @@ void bee_collector_decline(int fd)
 		bee_program_close(program);
 }
 
-static void sift_down(struct bee_collector *collector, size_t index, struct bee_due_stream entry)
-{
-	struct bee_due_stream *heap = collector->due.at;
-
-	for (size_t child; (child = 2 * index + 1) < collector->due.len; index = child) {
-		child += child + 1 < collector->due.len &&
-			 heap[child + 1].time_ns < heap[child].time_ns;
-		if (entry.time_ns <= heap[child].time_ns)
-			break;
-		heap[index] = heap[child];
-	}
-	heap[index] = entry;
-}
-
 static void retire(struct bee_collector *collector, struct bee_stream *stream, uint64_t time_ns)
 {
 	bee_stream_end_marks(collector, stream, time_ns);
@@ -148,7 +134,7 @@ static void look_at(struct bee_collector *collector, struct bee_program *program
 		if (!stream || !has_more(collector, stream))
 			continue;
 		program->is_corrupt |= stream->time_ns > limit_ns;
-		bee_vec_push(&collector->due, (struct bee_due_stream){ stream->time_ns, stream });
+		bee_vec_push(&collector->due, { .time = stream->time_ns, .item = stream });
 	}
 	if (program->is_corrupt || program->is_unwanted)
 		collector->due.len = nr_due;
@@ -170,8 +156,7 @@ void bee_collector_look(struct bee_collector *collector, uint64_t now_ns)
 			collector->programs.at[kept++] = program;
 	}
 	collector->programs.len = kept;
-	for (size_t i = collector->due.len / 2; i--;)
-		sift_down(collector, i, collector->due.at[i]);
+	bee_time_heap_order(&collector->due);
 }
 
 static bool is_wanted(struct bee_collector *collector, struct bee_program *program)
@@ -187,14 +172,14 @@ static bool is_wanted(struct bee_collector *collector, struct bee_program *progr
 void bee_collector_write_some(struct bee_collector *collector, uint64_t until_ns)
 {
 	for (int left = BATCH_MARKS; left && bee_collector_next_ns(collector) < until_ns; left--) {
-		struct bee_stream *stream = collector->due.at[0].stream;
+		struct bee_stream *stream = collector->due.at[0].item;
 
 		if (!stream->program->is_corrupt && is_wanted(collector, stream->program))
 			bee_stream_write_mark(collector, stream);
 		if (has_more(collector, stream))
-			sift_down(collector, 0, (struct bee_due_stream){ stream->time_ns, stream });
-		else if (--collector->due.len)
-			sift_down(collector, 0, collector->due.at[collector->due.len]);
+			bee_time_heap_postpone(&collector->due, stream->time_ns);
+		else
+			bee_time_heap_pop(&collector->due);
 	}
 }
 

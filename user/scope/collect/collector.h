@@ -5,6 +5,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/time_heap.h"
 #include "capture/writer.h"
 
 /* What differs between beeread and the stand-alone writer. Programs and threads are its own. */
@@ -21,11 +22,6 @@ struct bee_collector_host {
 	uint32_t (*new_file_serial)(void *context);
 };
 
-struct bee_due_stream {
-	uint64_t time_ns;
-	struct bee_stream *stream;
-};
-
 /* Set the first five fields, and zero the rest. */
 struct bee_collector {
 	const struct bee_collector_host *host;
@@ -34,7 +30,7 @@ struct bee_collector {
 	uint32_t level, heap_interval_bytes; /* 0: as the program has them, or the defaults */
 
 	BEE_VEC(struct bee_program *) programs;
-	BEE_VEC(struct bee_due_stream) due; /* a heap */
+	struct bee_time_heap due; /* the streams that have marks */
 	struct bee_map threads; /* struct bee_marking_thread, by pid and tid */
 	struct bee_intern file_keys;
 	BEE_VEC(uint32_t) file_serials; /* by key */
@@ -59,7 +55,7 @@ void bee_collector_look(struct bee_collector *collector, uint64_t now_ns);
 /* The time of the oldest mark that the last look found and that is not yet written. */
 static inline uint64_t bee_collector_next_ns(const struct bee_collector *collector)
 {
-	return collector->due.len ? collector->due.at[0].time_ns : UINT64_MAX;
+	return collector->due.len ? collector->due.at[0].time : UINT64_MAX;
 }
 
 /* Writes a few from before @until_ns, so that the caller can begin a segment in between. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Appends user names to a capture, from the files that the recorder has held on to. */
-#ifndef BEE_RECORD_NAMING_H
-#define BEE_RECORD_NAMING_H
+#ifndef BEE_RECORD_ENCODE_NAMING_H
+#define BEE_RECORD_ENCODE_NAMING_H
 
 #include "analysis/naming/names.h"
 #include "process/files.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "record/naming.h"
+#include "record/encode/naming.h"
 
 #include "base/budget.h"
 #include "base/detached.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "record/module/unsampled.h"
+/* Finds the processes that ran without the heap sampler, by the files that they mapped. */
+#include "record/unsampled.h"
 
 #include <string.h>
 
@@ -15,9 +16,9 @@ static bool is_beeread(const char *path)
 	return is_same;
 }
 
-static void check_process(struct bee_translator *translator, uint32_t pid, uint64_t time_ns)
+static void check_process(struct bee_encoder *encoder, uint32_t pid, uint64_t time_ns)
 {
-	const struct bee_thread *leader = bee_map_get_ptr(&translator->tasks.threads, pid);
+	const struct bee_thread *leader = bee_map_get_ptr(&encoder->tasks.threads, pid);
 	const struct bee_process *process = leader ? leader->process : NULL;
 	const char *program = process ? process->details.executable : NULL;
 	const struct bee_file *last = NULL;
@@ -41,33 +42,31 @@ static void check_process(struct bee_translator *translator, uint32_t pid, uint6
 	if (!has_program || (nr_files > 1 && nr_files < FILES_ONCE_LOADED) || is_beeread(program))
 		return;
 	bee_writer_event(
-		translator->writer,
+		encoder->writer,
 		&(struct bee_event){
 			.type = BEE_EVENT_LOST,
 			.time_ns = time_ns,
-			.lost = {
-				.kind = BEE_LOSS_HEAPS,
-				.count = 1,
-				.cause = nr_files == 1 ? BEE_HEAP_STATIC : BEE_HEAP_NOT_PRELOADED,
-				.name = bee_writer_text(translator->writer, basename(program)) } });
+			.lost = { .kind = BEE_LOSS_HEAPS,
+				  .count = 1,
+				  .cause = nr_files == 1 ? BEE_HEAP_STATIC : BEE_HEAP_NOT_PRELOADED,
+				  .name = bee_writer_text(encoder->writer, basename(program)) } });
 }
 
-void bee_check_sampler_before(struct bee_translator *translator,
-			      const struct bee_sideband_event *event)
+void bee_check_sampler_before(struct bee_encoder *encoder, const struct bee_sideband_event *event)
 {
-	if (translator->config->scopes.preloads_heap && event->pid == event->tid &&
+	if (encoder->config->scopes.preloads_heap && event->pid == event->tid &&
 	    (event->type == BEE_SIDEBAND_EXEC || event->type == BEE_SIDEBAND_EXIT))
-		check_process(translator, event->pid, event->time_ns);
+		check_process(encoder, event->pid, event->time_ns);
 }
 
-void bee_check_samplers(struct bee_translator *translator, uint64_t time_ns)
+void bee_check_samplers(struct bee_encoder *encoder, uint64_t time_ns)
 {
-	if (!translator->config->scopes.preloads_heap)
+	if (!encoder->config->scopes.preloads_heap)
 		return;
-	bee_map_for_each(entry, &translator->tasks.threads) {
+	bee_map_for_each(entry, &encoder->tasks.threads) {
 		const struct bee_thread *thread = bee_map_pointer(entry->value);
 
 		if (thread->tid == thread->process->pid && !thread->may_be_gone)
-			check_process(translator, thread->tid, time_ns);
+			check_process(encoder, thread->tid, time_ns);
 	}
 }

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Unwinds stacks or looks up their addresses, and writes their frames. */
+#include "record/encode/stacks.h"
+
+/* Beyond every file, so that no symbol is ever found for a frame that came as a name. */
+#define FIRST_NAMED_OFFSET ((uint64_t)1 << 40)
+
+void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct bee_host *host)
+{
+	*stacks = (struct bee_stacks){ .files = files, .unwound = bee_new(struct bee_unwound) };
+	bee_kernel_frames_init(&stacks->kernel, files, host);
+}
+
+void bee_stacks_free(struct bee_stacks *stacks)
+{
+	bee_kernel_frames_free(&stacks->kernel);
+	free(stacks->unwound);
+	bee_deferrer_free(&stacks->deferrer);
+	bee_intern_free(&stacks->paths);
+	bee_intern_free(&stacks->functions);
+	bee_map_free(&stacks->path_serials);
+}
+
+uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
+{
+	if (file->segment == bee_writer_segment(writer))
+		return file->id;
+
+	struct bee_file_info info = { .serial = file->serial, .kind = (uint32_t)file->key.kind };
+
+	info.path = bee_writer_text(writer, file->path);
+	if (file->elf) {
+		const uint8_t *build_id;
+		size_t size = bee_elf_build_id(file->elf, &build_id);
+
+		info.build_id = bee_writer_bytes(writer, build_id, size);
+		info.size = file->key.size;
+		info.mtime_ns = file->key.mtime_ns;
+	}
+	/* Now, since some runtimes remove their map as they exit. */
+	if (file->key.kind == BEE_FILE_JIT)
+		bee_open_jit_map(file);
+	file->segment = bee_writer_segment(writer);
+	return file->id = bee_writer_file(writer, &info);
+}
+
+static uint32_t write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer)
+{
+	const struct bee_unwound *unwound = stacks->unwound;
+	uint32_t stack = bee_writer_root(writer, unwound->stop);
+
+	for (size_t i = unwound->nr_frames; i--;) {
+		const struct bee_code *code = unwound->frames[i].code;
+		uint64_t offset = unwound->frames[i].address - code->start + code->file_offset;
+		uint32_t frame =
+			bee_writer_frame(writer, bee_list_file(writer, code->owner), offset, NULL);
+
+		stack = bee_writer_call(writer, stack, frame);
+	}
+	return stack;
+}
+
+/* A stack with a hole among its kernel frames is not whole, however far the user frames reach. */
+uint32_t bee_stacks_write_user(struct bee_stacks *stacks, struct bee_writer *writer,
+			       const struct bee_kernel_stack *kernel)
+{
+	if (kernel->is_cut && !bee_stop_is_cut(stacks->unwound->stop))
+		stacks->unwound->stop = kernel->len > BEE_MAX_KERNEL_FRAMES / 2 ?
+						BEE_STOP_DEPTH :
+						BEE_STOP_KERNEL_GAP;
+	return write_unwound(stacks, writer);
+}
+
+void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process,
+		       const struct bee_user_state *copy, struct bee_unwind_trail *trail)
+{
+	stacks->unwound->nr_frames = 0;
+	stacks->unwound->stop = copy->when_missing;
+	stacks->unwound->lacked_tables = false;
+	if (copy->abi != BEE_ABI_NONE)
+		bee_space_unwind(&process->space, stacks->files, copy, trail, stacks->unwound);
+}
+
+uint32_t bee_stacks_defer(struct bee_stacks *stacks, struct bee_writer *writer,
+			  const struct bee_process *process, const struct bee_user_state *copy,
+			  const struct bee_kernel_stack *kernel)
+{
+	if (!stacks->defers_unwinding || !copy->nr_pieces || kernel->is_cut ||
+	    !bee_is_worth_deferring(stacks->unwound))
+		return 0;
+	if (stacks->unwound->stop == BEE_STOP_NO_RULE)
+		stacks->unwound->stop = BEE_STOP_DEFERRED;
+	return bee_defer(&stacks->deferrer, writer, write_unwound(stacks, writer), copy,
+			 &process->space, stacks->files, bee_list_file);
+}
+
+uint32_t bee_stacks_add_kernel(struct bee_stacks *stacks, struct bee_writer *writer,
+			       uint32_t user_stack, const struct bee_kernel_stack *kernel)
+{
+	const uint64_t *addresses = kernel->addresses;
+	uint32_t stack = user_stack;
+	size_t len = kernel->len;
+
+	/* That frame is there only while another tracer listens too, and would split a wait in two. */
+	if (len && !kernel->starts_at_pc &&
+	    bee_kernel_is_probe_loop(&stacks->kernel, writer, addresses[0])) {
+		addresses++;
+		len--;
+	}
+	if (kernel->is_cut)
+		stack = bee_writer_call(writer, stack,
+					bee_kernel_gap_frame(&stacks->kernel, writer));
+	while (len--) {
+		bool is_return = len || !kernel->starts_at_pc;
+
+		stack = bee_writer_call(writer, stack,
+					bee_kernel_frame(&stacks->kernel, writer, addresses[len],
+							 is_return));
+	}
+	return stack;
+}
+
+/* An address in no code shows that the chain has gone astray, so nothing beyond it is believed. */
+static void look_up_addresses(struct bee_stacks *stacks, const struct bee_space *space,
+			      const struct bee_raw_stack *stack)
+{
+	struct bee_unwound *unwound = stacks->unwound;
+
+	unwound->nr_frames = 0;
+	unwound->stop = stack->len > BEE_MAX_FRAMES ? BEE_STOP_DEPTH : stack->stop;
+	for (size_t i = 0; i < BEE_MIN(stack->len, BEE_MAX_FRAMES); i++) {
+		/* A return address may lie past its function. On Arm, its low bit only says Thumb. */
+		uint64_t address = stack->addresses[i];
+
+		if (stacks->kernel.is_arm32)
+			address &= ~(uint64_t)1;
+		address -= i > 0;
+
+		size_t index = bee_space_first_after(space, address);
+
+		if (index == space->code.len || space->code.at[index].start > address) {
+			unwound->stop = BEE_STOP_NO_MAPPING;
+			return;
+		}
+
+		const struct bee_code *code = &space->code.at[index];
+		struct bee_file *file = code->owner;
+
+		if (!file->is_loaded)
+			bee_files_load(stacks->files, file);
+		unwound->frames[unwound->nr_frames++] =
+			(struct bee_user_frame){ .code = code, .address = address };
+	}
+}
+
+static uint32_t list_named_file(struct bee_stacks *stacks, struct bee_writer *writer,
+				const struct bee_named_frame *frame)
+{
+	const char *path = frame->path ?: frame->kind == BEE_FILE_KERNEL ? "[kernel]" : "";
+	uint64_t key = bee_pair(frame->kind + 1, bee_intern_text(&stacks->paths, path));
+	struct bee_file_info info = { .serial = (uint32_t)bee_map_get(&stacks->path_serials, key),
+				      .kind = frame->kind,
+				      .path = bee_writer_text(writer, path) };
+
+	if (!info.serial) {
+		info.serial = bee_files_new_serial(stacks->files);
+		bee_map_put(&stacks->path_serials, key, info.serial);
+	}
+	return bee_writer_file(writer, &info);
+}
+
+static uint32_t write_named_frame(struct bee_stacks *stacks, struct bee_writer *writer,
+				  const struct bee_named_frame *frame)
+{
+	uint64_t offset = FIRST_NAMED_OFFSET + bee_intern_text(&stacks->functions, frame->function);
+	bool is_new, is_known = offset > FIRST_NAMED_OFFSET;
+	struct bee_name_info name = {
+		.frame = bee_writer_frame(writer, list_named_file(stacks, writer, frame), offset,
+					  &is_new),
+		.flags = is_known ? 0 : BEE_NAME_UNKNOWN,
+	};
+
+	if (is_new) {
+		name.function = bee_writer_text(writer, is_known ? frame->function : "[unknown]");
+		bee_writer_name(writer, &name);
+	}
+	return name.frame;
+}
+
+static uint32_t write_names(struct bee_stacks *stacks, struct bee_writer *writer,
+			    const struct bee_raw_stack *stack)
+{
+	uint32_t id =
+		bee_writer_root(writer, stack->len > BEE_MAX_FRAMES ? BEE_STOP_DEPTH : stack->stop);
+
+	for (size_t i = BEE_MIN(stack->len, BEE_MAX_FRAMES); i--;)
+		id = bee_writer_call(writer, id,
+				     write_named_frame(stacks, writer, &stack->names[i]));
+	return id;
+}
+
+static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *writer,
+				struct bee_process *process, const struct bee_raw_stack *stack)
+{
+	uint32_t deferred = 0;
+
+	if (stack->names)
+		return write_names(stacks, writer, stack);
+	if (stack->copy) {
+		bee_stacks_unwind(stacks, process, stack->copy, NULL);
+		deferred = bee_stacks_defer(stacks, writer, process, stack->copy, &stack->kernel);
+	} else {
+		look_up_addresses(stacks, &process->space, stack);
+	}
+	return deferred ?: bee_stacks_write_user(stacks, writer, &stack->kernel);
+}
+
+uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
+			  struct bee_process *process, const struct bee_raw_stack *stack)
+{
+	return bee_stacks_add_kernel(
+		stacks, writer, write_user_half(stacks, writer, process, stack), &stack->kernel);
+}
