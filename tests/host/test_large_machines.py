@@ -11,7 +11,7 @@ def record(tools, path, cpus, seconds, switches, threads, stacks):
     run(tools / "record_made_up", path, cpus, seconds, switches, 4, threads, stacks, 5)
 
 
-def test_the_rings_of_256_cpus_merge_in_order_and_keep_their_stacks(beeread, tools, tmp_path):
+def test_the_queues_of_256_cpus_merge_in_order_and_keep_their_stacks(beeread, tools, tmp_path):
     record(tools, tmp_path / "x.bee", cpus=256, seconds=1, switches=40, threads=1024, stacks=100)
     run(beeread, "-i", "x.bee", "-o", "out.ndjson", "-o", "out.folded", cwd=tmp_path)
     events = map(json.loads, (tmp_path / "out.ndjson").read_text().splitlines())

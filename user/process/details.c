@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Merges and frees what is known of a process. */
 #include "process/details.h"
 
 static void update_text(char **text, const char *from)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Keeps the table of mapped files, with their references and borrowers. */
 #include "process/files.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds a process's perf map, and tells it from one that an earlier process left. */
 #include "process/jit_files.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Compares anonymous code with the file that was mapped there before. */
 #include "process/moved_text.h"
 
 #include <unistd.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Opens a mapping's file by the ways that /proc and its path offer. */
 #include "process/opener.h"
 
 #include <elf.h>

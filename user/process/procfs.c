@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads and parses the files under /proc/PID. */
 #include "process/procfs.h"
 
 #include <beeprof/abi.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Applies side-band events to the table of tasks. */
 #include "process/sideband_event.h"
 
 static struct bee_thread *apply_fork(const struct bee_sideband_event *event,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Makes side-band events out of what /proc shows. */
 #include "process/snapshot.h"
 
 #include <errno.h>

@@ -22,9 +22,9 @@ struct bee_sideband_sink {
 	struct bee_latest_text latest_texts[BEE_NR_LATEST_TEXTS];
 	size_t nr_texts; /* so far */
 	struct bee_map newcomers; /* by pid: the drains until their details are read */
-	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the module's */
+	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the source's */
 	uint64_t last_order;
-	bool awaits_arguments; /* the module does not send them */
+	bool awaits_arguments; /* the source does not send them */
 };
 
 uint64_t bee_sink_now_ns(const struct bee_sideband_sink *sink);

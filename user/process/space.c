@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Keeps a process's mappings sorted, and loads their files as stacks lead into them. */
 #include "process/space.h"
 
 size_t bee_space_first_after(const struct bee_space *space, uint64_t address)

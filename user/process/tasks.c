@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Makes, updates and forgets threads and processes. */
 #include "process/tasks.h"
 
 /* A thread runs on for a moment after its id has been given up. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs the child that names retired files, and collects its answers. */
 #include "record/early_names.h"
 
 #include <errno.h>
@@ -63,7 +64,7 @@ static struct bee_buf name_file(struct bee_file *file, const struct bee_naming_o
 		bee_symbolize_all(elf, &symbol_options, &query);
 	else if (file->key.kind == BEE_FILE_JIT)
 		bee_jit_map_name_all(file->handle, file->path, &query);
-	/* The recorder has closed it meanwhile, for want of room, and it may be half read. */
+	/* A file that the recorder has closed meanwhile, for want of room, may be half read. */
 	if (elf && bee_held_stat(file->handle, &(struct stat){ 0 }) < 0 && errno == EBADF)
 		answers.names.len = 0;
 	free(root);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Writes the end of a capture that was cut short, and appends the names to any capture. */
 #include "record/ending.h"
 
 #include <errno.h>

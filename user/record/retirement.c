@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Decides when a file that nothing maps any more is named and let go. */
 #include "record/retirement.h"
 
 #include <sys/resource.h>
@@ -10,7 +11,7 @@
 #define IDLE_NS (3 * BEE_NS_PER_S / 2)
 /* Most files are deleted just after their use, so the checks for that grow rarer. */
 #define MAX_CHECK_INTERVAL_NS (4 * BEE_NS_PER_S)
-/* Of the files on our own root, which harm nobody until they are deleted. */
+/* How many retired files on our own root stay open. They do no harm until they are deleted. */
 #define MAX_OPEN 512
 #define DESCRIPTORS_PER_OPEN 4
 #define MAX_KEPT_BYTES (64 * BEE_MIB)
@@ -117,7 +118,7 @@ static void let_go_of_idle(struct bee_retirement *retirement, const struct bee_w
 				  file->key.kind != BEE_FILE_VDSO;
 
 		file->idle_since_ns = file->idle_since_ns ?: now_ns;
-		/* Its rules may hold a debug file, on any mount. */
+		/* The file's rules may hold a debug file open, on any mount. */
 		if (now_ns - file->idle_since_ns >= IDLE_NS)
 			bee_file_unload(file);
 		if ((is_surplus || is_due(file, now_ns)) &&
@@ -150,7 +151,7 @@ static void close_named(struct bee_retirement *retirement)
 	closing->len = kept;
 	if (retirement->kept_bytes <= retirement->max_kept_bytes)
 		return;
-	/* An eighth at a time, so that the list is seldom moved. */
+	/* Discard an eighth at a time, so that the list is seldom moved. */
 	while (retirement->kept_bytes > retirement->max_kept_bytes / 8 * 7) {
 		retirement->kept_bytes -= bytes_of(closed->at[nr_discarded]);
 		bee_files_discard(retirement->files, closed->at[nr_discarded++]);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Looks in /proc for processes that have ended, and for mappings that have gone. */
 #include "record/unmapping.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 #include "process/opener.h"
 #include "process/procfs.h"
 
-/* Each look is a drain later than the one before. */
+/* How many drains an exiting process is watched for, to see it end. */
 #define MAX_LOOKS 32
 /* For what happens between the caller's reading of the clock and our look at the process. */
 #define ENDING_MARGIN_NS (50 * BEE_NS_PER_MS)
@@ -39,7 +40,7 @@ void bee_unmapping_note_exit(struct bee_unmapping *unmapping, uint32_t pid)
 
 	if (!leader || !leader->may_be_gone || !leader->process->space.code.len)
 		return;
-	/* Its threads tend to exit in a row. */
+	/* A process's threads tend to exit in a row, and one entry serves them all. */
 	if (count && unmapping->exiting.at[count - 1].serial == leader->process->serial)
 		unmapping->exiting.at[count - 1].looks_left = MAX_LOOKS;
 	else
@@ -48,7 +49,7 @@ void bee_unmapping_note_exit(struct bee_unmapping *unmapping, uint32_t pid)
 						    .looks_left = MAX_LOOKS });
 }
 
-/* Sooner than the process is forgotten, which waits until its parent has reaped it. */
+/* Drops the mappings of processes that have ended, without waiting for them to be reaped. */
 static void clear_ended(struct bee_unmapping *unmapping, uint64_t handled_ns, uint64_t now_ns)
 {
 	struct bee_tasks *tasks = unmapping->tasks;
@@ -77,14 +78,14 @@ static bool has_timed_out(const struct bee_file *file)
 	       bee_file_lack(file) == BEE_LACKS_ANSWER;
 }
 
-/* Its rules have cached the failures. */
+/* A file that timed out has those failures cached in its rules, which must be made again. */
 static void reload_if_it_answers(struct bee_tasks *tasks, struct bee_file *file)
 {
 	bee_file_set_lack(file, BEE_LACKS_ANSWER);
 	if (file->elf ? !bee_elf_retry(file->elf) :
 			bee_held_stat(file->handle, &(struct stat){ 0 }) < 0)
 		return;
-	/* By threads, since a process whose id has been reused is no longer listed. */
+	/* Go by threads: a process whose id has been reused is no longer listed. */
 	bee_map_for_each(entry, &tasks->threads) {
 		struct bee_thread *thread = bee_map_pointer(entry->value);
 
@@ -95,7 +96,7 @@ static void reload_if_it_answers(struct bee_tasks *tasks, struct bee_file *file)
 	bee_file_unload(file);
 }
 
-/* Code that was moved to anonymous memory has no link, so it is missed again after each reading. */
+/* Moved text is never in map_files, so a missing mapping counts only once in REREAD_AGAIN_NS. */
 static bool is_unmapped(struct scan *scan, const struct bee_thread *thread,
 			const struct bee_code *code)
 {
@@ -112,7 +113,7 @@ static bool is_unmapped(struct scan *scan, const struct bee_thread *thread,
 	return true;
 }
 
-/* One process that still maps a file is enough to hold it. */
+/* Whether the mappings need reading again. A file is checked in one process, as one holds it. */
 static bool is_out_of_date(struct scan *scan, const struct bee_thread *thread,
 			   const struct bee_code *code)
 {
@@ -151,7 +152,7 @@ static void scan_process(struct scan *scan, const struct bee_thread *thread)
 	bee_sideband_reread(scan->unmapping->sideband, thread->process->pid, thread->tid);
 }
 
-/* After a loss, every thread may be gone. A first thread that has ended keeps its id. */
+/* Whether /proc shows the mappings under this thread. A leader that has ended is there without. */
 static bool can_speak_for_process(const struct bee_thread *thread)
 {
 	return !thread->may_be_gone ||

@@ -19,7 +19,7 @@ struct bee_unmapping {
 	struct bee_tasks *tasks;
 	struct bee_sideband *sideband;
 	BEE_VEC(struct bee_exiting) exiting;
-	struct bee_map reread; /* by mapping: until when its absence is no news */
+	struct bee_map reread; /* by mapping: until when its absence causes no second reading */
 	uint64_t next_scan_ns;
 };
 

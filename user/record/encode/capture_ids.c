@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Writes the definitions of threads and processes. */
 #include "record/encode/capture_ids.h"
 
 static uint32_t list_process(struct bee_writer *writer, struct bee_process *process,

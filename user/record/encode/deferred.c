@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Stores a stack's copy in the capture, with the mappings that it needs. */
 #include "record/encode/deferred.h"
 
 void bee_deferrer_free(struct bee_deferrer *deferrer)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Lends the held files to the namer, once a capture is whole. */
 #include "record/encode/naming.h"
 
 #include "base/budget.h"

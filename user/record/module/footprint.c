@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Estimates the kernel memory that the module takes for a recording. */
 #include "record/module/footprint.h"
 
 #include <errno.h>

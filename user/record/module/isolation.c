@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Tells the module which CPUs to spare, as the followed threads' affinities change. */
 #include "record/module/isolation.h"
 
 #include <string.h>

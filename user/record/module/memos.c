@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Learns which words decided an unwind, and keeps the module's table of them in step. */
 #include "record/module/memos.h"
 
 #include <string.h>

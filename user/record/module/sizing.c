@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Chooses the sizes of the rings, the memo and the unwind rules. */
 #include "record/module/sizing.h"
 
 #define RING_SHARE_OF_MEMORY 64

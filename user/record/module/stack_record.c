@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Checks a stack's header, and finds its kernel frames, registers and pieces. */
 #include "record/module/stack_record.h"
 
 /* What to blame if the unwinder finds something missing. */
