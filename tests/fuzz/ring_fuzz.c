@@ -145,7 +145,7 @@ void fuzz_one(struct bee_cursor input)
 		.scopes.is_on = true,
 	};
 	int fd = fuzz_file(bee_cursor(NULL, 0));
-	struct bee_host *host = bee_this_host_create(NR_CPUS, 0);
+	struct bee_host *host = bee_this_host_create(NR_CPUS, 0, true);
 	struct bee_ring_decoder decoder;
 	struct bee_encoder encoder;
 	struct bee_files files;

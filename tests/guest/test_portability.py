@@ -113,6 +113,6 @@ def test_check_names_what_an_administrator_can_change(guest):
         rmmod beeprof;
         """.rstrip(),
     )
-    assert status == 1
-    assert "modprobe beeprof" in remedies["stack samples"]
+    assert (status, remedies["stack samples"]) == (0, "")
+    assert "modprobe beeprof" in remedies["the module"]
     assert "kptr_restrict" in remedies["kernel names"]

@@ -99,7 +99,7 @@ def test_after_kill_the_module_unloads_and_the_capture_opens(guest, beeread, wor
 
 
 REFUSALS = {
-    "no module": ("rmmod beeprof; beeread", 1, "not loaded.*modprobe beeprof"),
+    "no module": ("rmmod beeprof; beeread --source module", 1, "not loaded.*modprobe beeprof"),
     "no permission": (
         "cp $(command -v beeread) /run/; setpriv --reuid 1234 /run/beeread -D /dev/shm/x.bee",
         1,

@@ -31,7 +31,7 @@ static inline void feeder_start(struct feeder *feeder, const char *path,
 			 &(struct bee_encoder_setup){
 				 .config = config,
 				 .host = bee_this_host_create(
-					 nr_cpus, time_ns - bee_clock_ns(CLOCK_MONOTONIC)),
+					 nr_cpus, time_ns - bee_clock_ns(CLOCK_MONOTONIC), true),
 				 .files = &feeder->files,
 				 .writer = bee_writer_create(feeder->fd, path),
 				 .start_ns = time_ns });

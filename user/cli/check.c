@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* --check: what this machine can record, and the remedy for what it cannot. */
 #include "cli/check.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 
 #include "record/module/device.h"
 #include "record/encode/machine.h"
+#include "record/perf/access.h"
 #include "record/perf/probe_tracefs.h"
 #include "process/procfs.h"
 #include "record/config/sources.h"
@@ -105,26 +107,63 @@ static void report_sources(uint32_t available)
 	}
 }
 
-int bee_check(struct bee_error *err)
+static void report_clock_and_names(void)
 {
-	struct bee_device device;
-	struct utsname system;
-	bool has_module, can_record;
-
-	uname(&system);
-	printf("Linux %s on %s\n", system.release, system.machine);
-	has_module = report("stack samples", bee_device_open(&device, err) < 0 ? err->text : NULL);
-	can_record = report("processes' mappings",
-			    bee_proc_check(err) < 0 ? err->text : perf_remedy()) &&
-		     has_module;
 	report("sampling between ticks",
 	       bee_has_precise_timers() ? NULL : "needs CONFIG_HIGH_RES_TIMERS");
 	report("kernel names", kallsyms_remedy());
-	if (has_module)
+}
+
+static bool check_module(struct bee_error *err)
+{
+	struct bee_device device;
+	bool is_open =
+		report("stack samples", bee_device_open(&device, err) < 0 ? err->text : NULL);
+	bool has_mappings =
+		report("processes' mappings", bee_proc_check(err) < 0 ? err->text : perf_remedy());
+
+	report_clock_and_names();
+	if (is_open)
 		report_sources(device.info.sources);
 	else
 		puts("?    kernel stacks, scheduling and interrupts: only the module can tell");
 	bee_device_close(&device);
+	return is_open && has_mappings;
+}
+
+static bool check_perf(struct bee_error *err)
+{
+	struct bee_perf_access access;
+
+	if (!report("stack samples", bee_perf_access_find(err, &access) < 0 ? err->text : NULL) ||
+	    !report("processes' mappings", bee_proc_check(err) < 0 ? err->text : NULL))
+		return false;
+	report("other users' processes", access.sees_all ? NULL : "needs root");
+	report_clock_and_names();
+	report("kernel stacks", access.sees_kernel ? NULL : "needs root");
+	for (const struct bee_source_info *info = bee_sources; info->source; info++)
+		if (info->word && info->source != BEE_SOURCE_SAMPLES)
+			report(info->title, access.available & info->source ?
+						    NULL :
+						    bee_perf_access_remedy(&access, info->source));
+	return true;
+}
+
+int bee_check(enum bee_from from, struct bee_error *err)
+{
+	bool is_loaded = bee_module_is_loaded();
+	bool uses_module = from ? from == BEE_FROM_MODULE : is_loaded;
+	struct utsname system;
+
+	uname(&system);
+	printf("Linux %s on %s, through %s\n", system.release, system.machine,
+	       uses_module ? "the module" : "perf");
+
+	bool can_record = uses_module ? check_module(err) : check_perf(err);
+
+	if (!uses_module && !is_loaded)
+		report("the module",
+		       "run 'modprobe beeprof' as root; it would add " BEE_MODULE_ADDS);
 	report("hardware events", pmu_remedy());
 	report("tracepoints as events", tracefs_remedy("events", TRACEPOINTS));
 	report("kprobes",

@@ -4,8 +4,9 @@
 #define BEE_CLI_CHECK_H
 
 #include "base/error.h"
+#include "capture/event.h"
 
 /* Prints a line for each ability. Fails if nothing at all could be recorded. */
-int bee_check(struct bee_error *err);
+int bee_check(enum bee_from from, struct bee_error *err);
 
 #endif

@@ -24,7 +24,7 @@ static int run(struct bee_options *options, struct bee_error *err, int *command_
 		return 0;
 	}
 	if (options->check)
-		return bee_check(err);
+		return bee_check(options->record.from, err);
 	if (options->probed_file)
 		return bee_probes_list(options->probed_file, stdout, err);
 	if (!options->inputs.len)

@@ -3,27 +3,30 @@
 
 #include "analysis/views/views.h"
 #include "cli/replay.h"
+#include "record/module/device.h"
 #include "record/perf/perf_events.h"
 #include "record/config/sources.h"
 #include "record/windows.h"
 
 #define DEFAULT_DURATION_NS (10 * BEE_NS_PER_S)
-#define TIMELINE_SOURCES \
-	(BEE_SOURCE_SAMPLES | BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_SCHED | BEE_SOURCE_IRQ)
+#define TIMELINE_SOURCES (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)
+/* perf's events have no interrupts, and would copy a whole stack at each switch. */
+#define MODULE_TIMELINE_SOURCES (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_IRQ)
 
 static uint32_t choose_sources(const struct bee_options *options,
-			       const struct bee_output_needs *needs, uint32_t for_view)
+			       const struct bee_output_needs *needs, uint32_t for_view,
+			       bool has_module)
 {
 	const struct bee_source_choice *choice = &options->choice;
 	uint32_t sources = for_view | BEE_SOURCE_TASKS;
 
 	if (needs->timeline || options->record.windows.trigger_ns)
-		sources |= TIMELINE_SOURCES;
+		sources |= TIMELINE_SOURCES | (has_module ? MODULE_TIMELINE_SOURCES : 0);
 	/* The module needs something to do, also when the programs supply all that is shown. */
 	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)
 		sources |= BEE_SOURCE_SAMPLES;
 	/* So that a wakeup by an interrupt is credited to it by name. */
-	if (for_view & BEE_SOURCE_WAKER_STACKS)
+	if (for_view & BEE_SOURCE_WAKER_STACKS && has_module)
 		sources |= BEE_SOURCE_IRQ;
 	/* Dropping the scheduler drops all that hangs on it, unless that was asked for. */
 	if (choice->dropped & BEE_SOURCE_SCHED)
@@ -105,7 +108,11 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 	uint32_t for_view = bee_sources_for(bee_view_needs(options->filter.view));
 
 	*out = options->record;
-	out->sources = choose_sources(options, needs, for_view);
+	if (!out->from)
+		out->from = bee_module_is_loaded() ? BEE_FROM_MODULE : BEE_FROM_PERF;
+	out->sources = choose_sources(options, needs, for_view, out->from == BEE_FROM_MODULE);
+	out->needed = (writes_profile(options) ? for_view : 0) |
+		      (out->windows.trigger_ns ? BEE_SOURCE_SCHED : 0);
 	if (check_windows(&out->windows, err) < 0 ||
 	    plan_scopes(options, needs, err, &out->scopes) < 0 ||
 	    check_sources(options, out->sources, for_view, err) < 0)
@@ -119,9 +126,9 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 	}
 	if (!out->sample_hz)
 		out->sample_hz = BEE_DEFAULT_SAMPLE_HZ;
-	if (!out->max_overhead_per_mille)
+	if (!out->max_overhead_per_mille && out->from == BEE_FROM_MODULE)
 		out->max_overhead_per_mille = BEE_DEFAULT_OVERHEAD_PER_MILLE;
-	if (!out->stack_bytes)
+	if (!out->stack_bytes && out->from == BEE_FROM_MODULE)
 		out->stack_bytes = BEE_DEFAULT_STACK_BYTES;
 	if (!out->duration_ns && !out->command && !out->pid && !bee_has_windows(&out->windows))
 		out->duration_ns = DEFAULT_DURATION_NS;

@@ -21,6 +21,17 @@ static int set_frequency(struct bee_options *options, const char *value, struct 
 	return 0;
 }
 
+static int set_source(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	if (strcmp(value, "module") == 0)
+		options->record.from = BEE_FROM_MODULE;
+	else if (strcmp(value, "perf") == 0)
+		options->record.from = BEE_FROM_PERF;
+	else
+		return bee_fail_usage(err, "give module or perf");
+	return 0;
+}
+
 static int set_user(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	options->record.user = value;
@@ -186,6 +197,8 @@ static int set_flush_interval(struct bee_options *options, const char *value, st
 }
 
 static const struct bee_option table[] = {
+	{ "source", 0, "SOURCE",
+	  "where records come from: module or perf (the module if it is loaded)", set_source },
 	{ "user", 'u', "USER", "run COMMAND as this user, with their groups and home", set_user },
 	{ "frequency", 'F', "HZ", "samples a second on each CPU (99)", set_frequency },
 	{ "event", 'e', "EVENT",
@@ -195,7 +208,7 @@ static const struct bee_option table[] = {
 	  "which stacks to take: timer, offcpu, waker, all or none (what the outputs need)",
 	  set_stacks },
 	{ "features", 'f', "FEATURES",
-	  "timeline sources to add, or with no- to drop: sched, irq, ipi, wq, idle, freq (sched,irq)",
+	  "timeline events to add, or with no- to drop: sched, irq, ipi, wq, idle, freq (sched,irq)",
 	  set_features },
 	{ "pmu", 0, "EVENT", "count this for each thread and slice (up to 4)", set_counters },
 	{ "flight-record", 0, "WINDOW",
@@ -205,14 +218,15 @@ static const struct bee_option table[] = {
 	  "write that window when a followed thread waits this long for a CPU", set_trigger },
 	{ "flush-interval", 0, "TIME", "run without end and write numbered outputs this often",
 	  set_flush_interval },
-	{ "stack-bytes", 0, "SIZE", "the most user stack to copy for one sample (64K, up to 1M)",
+	{ "stack-bytes", 0, "SIZE",
+	  "the most user stack to copy for one sample (64K, up to 1M; through perf 32K, up to 63K)",
 	  set_stack_bytes },
 	{ "defer-unwind", 0, NULL, "keep stack copies where unwind tables are missing, for --symfs",
 	  set_defer_unwind },
 	{ "max-overhead", 0, "PERCENT",
 	  "the module's share of a CPU, past which it drops stacks and then slows the samples (10)",
 	  set_max_overhead },
-	{ "ring-size", 0, "SIZE", "the size of each of a CPU's two rings (to suit the machine)",
+	{ "ring-size", 0, "SIZE", "the size of each of a CPU's rings (to suit the machine)",
 	  set_ring_size },
 	{ "verify-memo", 0, NULL,
 	  "copy each stack that the module recognises too, and compare the two", set_verify_memo },

@@ -2,14 +2,32 @@
 /* Applies side-band events to the table of tasks. */
 #include "process/sideband_event.h"
 
+/* Two of perf's events that tell of one fork give it two times, in either order. */
+#define MAX_FORK_LAG_NS BEE_NS_PER_S
+
+static struct bee_thread *find_newborn(const struct bee_sideband_event *event,
+				       struct bee_tasks *tasks)
+{
+	struct bee_thread *child = bee_map_get_ptr(&tasks->threads, event->tid);
+
+	if (child && child->forked_ns && event->time_ns - child->forked_ns < MAX_FORK_LAG_NS &&
+	    child->process->pid == event->pid) {
+		child->forked_ns = 0;
+		child->capture_id.segment = child->process->capture_id.segment = 0;
+		return child;
+	}
+	child = bee_tasks_birth(tasks, event->pid, event->tid);
+	child->awaits_fork = true;
+	return child;
+}
+
 static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 				     struct bee_tasks *tasks)
 {
-	struct bee_thread *child = bee_tasks_birth(tasks, event->pid, event->tid);
+	struct bee_thread *child = find_newborn(event, tasks);
 	const struct bee_thread *parent = bee_map_get_ptr(&tasks->threads, event->parent.tid);
 	struct bee_process *process = child->process;
 
-	child->awaits_fork = true;
 	if (parent) {
 		child->seen.priority = parent->seen.priority;
 		memcpy(child->seen.name, parent->seen.name, sizeof(child->seen.name));
@@ -20,6 +38,7 @@ static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 		/* Only these are sure to be the same. The rest is read from the child, if it lives. */
 		bee_details_update(&process->details,
 				   &(struct bee_details){ from->command_line, from->executable });
+		process->details.flags |= from->flags & BEE_PROCESS_FOLLOWED;
 		bee_space_copy(&process->space, &parent->process->space, tasks->files);
 	}
 	if (event->pid == event->tid)

@@ -38,6 +38,7 @@ struct bee_thread {
 	struct bee_wait wait;
 	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
 	bool awaits_fork; /* the side-band has told of its birth, and a record is about to */
+	uint64_t forked_ns; /* if a record told of its birth before the side-band did: when */
 	bool may_be_gone;
 	bool has_exited; /* as the side-band has told */
 	uint64_t gone_ns; /* when it was found to be */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* What the terminal shows while a recording runs. */
 #include "record/progress.h"
 
 #include <beeprof/abi.h>
@@ -32,7 +33,9 @@ void bee_announce(const struct bee_record_config *config)
 	struct bee_buf what = { 0 };
 
 	bee_sources_describe(config, &what);
-	bee_say("recording %s %s: %s", whom, end, bee_buf_text(&what));
+	bee_say("recording %s %s: %s; through %s", whom, end, bee_buf_text(&what),
+		config->from == BEE_FROM_PERF ? "perf (the module would add " BEE_MODULE_ADDS ")" :
+						"the module");
 	if (config->windows.keep_ns || config->windows.keep_bytes)
 		bee_say("keeping only the last window; 'kill -USR1 %d' writes it, and so does the end",
 			(int)getpid());

@@ -18,6 +18,7 @@
 #include "record/encode/machine.h"
 #include "record/module/isolation.h"
 #include "record/module/module.h"
+#include "record/perf/live.h"
 #include "record/perf/perf_events.h"
 #include "record/perf/probes.h"
 #include "process/cpus.h"
@@ -182,6 +183,13 @@ static int publish(struct recorder *recorder, struct bee_error *err)
 	return capture->path ? bee_capture_file_publish(capture, err) : 0;
 }
 
+static int open_source(struct bee_record_config *config, struct bee_error *err,
+		       struct bee_live_source **out)
+{
+	return config->from == BEE_FROM_PERF ? bee_perf_source_open(config, err, out) :
+					       bee_module_open(err, out);
+}
+
 static int start(struct recorder *recorder, struct bee_error *err)
 {
 	struct bee_record_config *config = &recorder->config;
@@ -201,7 +209,7 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	bee_leave_isolated_cpus();
 	bee_watchdog_guard(&recorder->watchdog, UINT64_MAX);
 	if (bee_watchdog_start(&recorder->watchdog, err) < 0 ||
-	    bee_module_open(err, &session->source) < 0 || bee_proc_check(err) < 0 ||
+	    open_source(config, err, &session->source) < 0 || bee_proc_check(err) < 0 ||
 	    settle_config(config, session->source->available, err) < 0 ||
 	    bee_probes_open(&recorder->probes, config, err) < 0 || start_session(recorder, err) < 0)
 		return -1;

@@ -166,13 +166,15 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	bee_proxy_set_patience(PATIENCE_MS, source->source.fd);
 	bee_encoder_init(
 		&session->encoder,
-		&(struct bee_encoder_setup){
-			.config = config,
-			.host = bee_this_host_create(source->nr_cpus, session->clock_offset_ns),
-			.files = &session->files,
-			.writer = bee_writer_create(-1, path),
-			.followed_pid = followed_pid,
-			.start_ns = bee_session_now_ns(session) });
+		&(struct bee_encoder_setup){ .config = config,
+					     .host = bee_this_host_create(source->nr_cpus,
+									  session->clock_offset_ns,
+									  !source->omits_kernel),
+					     .files = &session->files,
+					     .writer = bee_writer_create(-1, path),
+					     .followed_pid = followed_pid,
+					     .start_ns = bee_session_now_ns(session) });
+	session->encoder.machine.omits_kernel = source->omits_kernel;
 	session->encoder.is_warming_up = true;
 	session->merge = (struct bee_merge){ .writer = session->encoder.writer,
 					     .begin_segment = begin_segment,

@@ -6,7 +6,7 @@
 #include <beeprof/abi.h>
 #include <linux/perf_event.h>
 
-#include "base/util.h"
+#include "capture/event.h"
 
 #define BEE_DEFAULT_SAMPLE_HZ 99
 #define BEE_DEFAULT_STACK_BYTES (64 * 1024)
@@ -44,14 +44,16 @@ struct bee_window_config {
 struct bee_record_config {
 	uint64_t duration_ns; /* 0: until the followed process ends, or Ctrl-C */
 	uint32_t sample_hz;
-	uint32_t stack_bytes;
+	uint32_t stack_bytes; /* 0 until the source has chosen its default */
 	uint32_t ring_bytes; /* 0: to suit the machine */
 	uint32_t max_overhead_per_mille; /* 1000: no limit */
 	uint32_t pid; /* -p, or 0 */
 	char **command; /* or NULL */
 	const char *user; /* whom to run it as, or NULL */
 	bool command_output_to_stderr;
+	enum bee_from from; /* the source */
 	uint32_t sources; /* enum bee_source */
+	uint32_t needed; /* those of them without which the outputs would make no sense */
 	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
 	uint16_t nr_samplers, nr_counters;
 	bool verifies_memos;

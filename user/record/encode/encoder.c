@@ -25,6 +25,7 @@ static struct bee_machine measure_machine(const struct bee_encoder_setup *setup)
 		.stack_bytes = config->stack_bytes,
 		.followed_pid = setup->followed_pid,
 		.started_followed = config->command != NULL,
+		.source = config->from,
 	};
 }
 

@@ -25,7 +25,8 @@ void bee_encode_fork(struct bee_encoder *encoder, const struct bee_origin *paren
 	if (!child->tid)
 		return;
 	if (!thread || !thread->awaits_fork)
-		bee_tasks_birth(&encoder->tasks, child->pid, child->tid);
+		bee_tasks_birth(&encoder->tasks, child->pid, child->tid)->forked_ns =
+			parent->time_ns;
 	thread = bee_tasks_update(&encoder->tasks, child);
 	thread->awaits_fork = false;
 	thread->has_been_scheduled = true;

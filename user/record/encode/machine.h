@@ -5,8 +5,9 @@
 
 #include "record/encode/host.h"
 
-/* Reads the kernel's symbols, which takes a while. @clock_offset_ns is the source's. */
-struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns);
+/* @clock_offset_ns is the source's. With @names_kernel, it reads kallsyms, which takes a while. */
+struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns,
+				      bool names_kernel);
 void bee_this_host_destroy(struct bee_host *host);
 
 /* False if timers expire only at the kernel's tick. */

@@ -12,11 +12,12 @@
 #include "base/alloc.h"
 
 #define DEVICE_PATH "/dev/" BEE_DEVICE_NAME
+#define SYSFS_PATH "/sys/class/misc/" BEE_DEVICE_NAME
 #define REBUILD "build both from the same source, and load the module again"
 
 static int fail_open(struct bee_error *err, int code)
 {
-	if (code == ENOENT && access("/sys/class/misc/" BEE_DEVICE_NAME, F_OK) == 0)
+	if (code == ENOENT && access(SYSFS_PATH, F_OK) == 0)
 		return bee_fail(err, code,
 				"the module is loaded, but " DEVICE_PATH
 				" is missing; run 'mdev -s', or give this container the device");
@@ -25,9 +26,10 @@ static int fail_open(struct bee_error *err, int code)
 			err, code,
 			"the beeprof module is not loaded; run 'modprobe beeprof' or 'insmod beeprof.ko' as root");
 	if (code == EACCES || code == EPERM)
-		return bee_fail(err, code,
-				"no permission to open " DEVICE_PATH
-				"; run beeread as root, with sudo (it needs CAP_SYS_ADMIN)");
+		return bee_fail(
+			err, code,
+			"no permission to open " DEVICE_PATH
+			"; run beeread as root, with sudo (it needs CAP_SYS_ADMIN), or add --source perf");
 	if (code == EKEYREJECTED)
 		return bee_fail(
 			err, code,
@@ -53,6 +55,12 @@ static int fail_call(struct bee_error *err, const char *action)
 		return bee_fail(err, errno, "the loaded module is too old to %s; " REBUILD, action);
 	return bee_fail(err, errno, "the module could not %s: %s; see the kernel's log", action,
 			strerror(errno));
+}
+
+bool bee_module_is_loaded(void)
+{
+	return access(SYSFS_PATH, F_OK) == 0 ||
+	       (access("/sys/class/misc", F_OK) < 0 && access(DEVICE_PATH, F_OK) == 0);
 }
 
 int bee_device_open(struct bee_device *device, struct bee_error *err)

@@ -15,6 +15,9 @@ struct bee_device {
 	size_t nr_rings;
 };
 
+/* Without sysfs, the device node has to tell. */
+bool bee_module_is_loaded(void);
+
 /* After a failure, too, bee_device_close() is safe. */
 int bee_device_open(struct bee_device *device, struct bee_error *err);
 void bee_device_close(struct bee_device *device);

@@ -29,8 +29,14 @@ struct bee_task bee_perf_task(const struct bee_perf_feed *feed, uint32_t pid, ui
 
 	struct bee_task task = bee_known_task(feed->encoder, (int32_t)pid > 0 ? pid : 0, tid);
 
-	if (!(tid & BEE_OUTSIDER_ID) &&
-	    (feed->follows_all || task.pid == feed->encoder->machine.followed_pid))
+	if (task.flags & BEE_TASK_FOLLOWED || tid & BEE_OUTSIDER_ID)
+		return task;
+
+	const struct bee_process *process =
+		bee_map_get_ptr(&feed->encoder->tasks.processes, task.pid);
+
+	if (feed->follows_all || task.pid == feed->encoder->machine.followed_pid ||
+	    (process && process->details.flags & BEE_PROCESS_FOLLOWED))
 		task.flags |= BEE_TASK_FOLLOWED;
 	return task;
 }

@@ -13,6 +13,7 @@ struct bee_perf_stream {
 	struct bee_perf_attr attr;
 	struct bee_sched_format
 		format; /* its hits are switches or wakings, unless it has no kind */
+	bool stack_was_shed; /* the hit in hand should have had one, but its ring was full */
 	bool is_sampler;
 	uint32_t sampler; /* its index in the config */
 };

@@ -35,8 +35,12 @@ static uint32_t stack_if_followed(struct bee_perf_feed *feed, const struct bee_p
 				  const struct bee_perf_record *record,
 				  const struct bee_origin *origin)
 {
-	if (!(stream->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) ||
-	    !origin->thread || !(origin->thread->process->details.flags & BEE_PROCESS_FOLLOWED))
+	if (!origin->thread || !(origin->thread->process->details.flags & BEE_PROCESS_FOLLOWED))
+		return 0;
+	if (stream->stack_was_shed)
+		return bee_encode_stack(feed->encoder, origin,
+					&(struct bee_raw_stack){ .stop = BEE_STOP_SHED });
+	if (!(stream->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)))
 		return 0;
 	return bee_perf_feed_stack(feed, stream, record, origin);
 }

@@ -3,9 +3,12 @@
 #include "record/perf/pacing.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A new period restarts the timer, which leaves a gap of under two periods. A longer one is late. */
 #define LATE_PERIODS 2
+/* As a share of a period. It is above the timer's, so that no two moments share a sample. */
+#define MIN_MOMENT_GAP 0.625
 
 static uint64_t draw_ns(struct bee_pacing *pacing, double min_share, double max_share)
 {
@@ -20,10 +23,10 @@ void bee_pacing_init(struct bee_pacing *pacing, uint32_t hz, uint64_t seed)
 	pacing->moment_ns = draw_ns(pacing, 0, 1);
 }
 
-/* The ranges hold no simple fraction of a period, to which periodic work might keep step. */
+/* Near the golden sections of a period, which are furthest from any simple fraction of it. */
 uint64_t bee_pacing_draw_timer_ns(struct bee_pacing *pacing, bool is_per_thread)
 {
-	return is_per_thread ? draw_ns(pacing, 0.378, 0.386) : draw_ns(pacing, 0.76, 0.79);
+	return is_per_thread ? draw_ns(pacing, 0.378, 0.386) : draw_ns(pacing, 0.612, 0.622);
 }
 
 uint64_t bee_pacing_weigh(struct bee_pacing *pacing, uint64_t elapsed_ns)
@@ -32,8 +35,7 @@ uint64_t bee_pacing_weigh(struct bee_pacing *pacing, uint64_t elapsed_ns)
 
 	for (pacing->clock_ns += elapsed_ns; pacing->moment_ns < pacing->clock_ns;
 	     pacing->nr_owed++)
-		pacing->moment_ns += period_ns - pacing->moment_ns % period_ns +
-				     BEE_MIN(draw_ns(pacing, 0, 1), period_ns - 1);
+		pacing->moment_ns += draw_ns(pacing, MIN_MOMENT_GAP, 2 - MIN_MOMENT_GAP);
 
 	uint64_t periods = elapsed_ns > LATE_PERIODS * period_ns ? pacing->nr_owed :
 								   BEE_MIN(pacing->nr_owed, 1U);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Keeps perf's clock out of step with periodic work. Its timer runs a little faster than asked, at
- * a random period. Each period of the rate that was asked for gets a random moment, and the sample
- * that follows that moment is kept.
+ * Keeps perf's clock out of step with periodic work. Its timer runs faster than was asked, at a
+ * random period. Random moments come at the rate that was asked for, and the sample that follows
+ * each moment is kept.
  */
 #ifndef BEE_RECORD_PERF_PACING_H
 #define BEE_RECORD_PERF_PACING_H

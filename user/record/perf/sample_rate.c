@@ -19,7 +19,7 @@
 #define LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define NAP_US 10000
 
-static uint32_t read_limit_hz(void)
+uint32_t bee_sample_rate_limit_hz(void)
 {
 	FILE *file = fopen(LIMIT_PATH, "re");
 	char text[16] = "";
@@ -34,7 +34,7 @@ static uint32_t read_limit_hz(void)
 
 static bool raise_limit_to(uint32_t hz)
 {
-	if (read_limit_hz() >= hz)
+	if (bee_sample_rate_limit_hz() >= hz)
 		return true;
 
 	FILE *file = fopen(LIMIT_PATH, "we");
@@ -112,7 +112,7 @@ static bool samples_by_rate(const struct bee_record_config *config)
 
 struct bee_rate_limit bee_sample_rate_obey(struct bee_record_config *config)
 {
-	uint32_t limit_hz = samples_by_rate(config) ? read_limit_hz() : 0;
+	uint32_t limit_hz = samples_by_rate(config) ? bee_sample_rate_limit_hz() : 0;
 
 	if (limit_hz && config->sample_hz > limit_hz) {
 		bee_say("note: sampling at %u Hz, the most that " LIMIT_NAME " allows", limit_hz);
@@ -130,7 +130,7 @@ void bee_sample_rate_restore(const struct bee_record_config *config, struct bee_
 	if (!limit.hz)
 		return;
 
-	uint32_t now_hz = read_limit_hz();
+	uint32_t now_hz = bee_sample_rate_limit_hz();
 
 	if (now_hz < config->sample_hz)
 		bee_warn("the kernel held samples down to %u Hz, so the totals are low; lower -F",
