@@ -26,7 +26,7 @@ $(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%_fuzz.o $(FUZZ_MAIN) $(FUZZ_SHARED) $(BUIL
 $(BUILD)/fuzz/program: tests/programs/tiny.c
 	@mkdir -p $(@D)
 	$(CROSS_COMPILE)gcc -O1 -nostdlib -static -o $@ $< \
-		-Wl,--build-id=0xbee0,--eh-frame-hdr,-z,noseparate-code
+		-Wl,--build-id=0xbee0bee0,--eh-frame-hdr,-z,noseparate-code
 
 $(BUILD)/fuzz/kallsyms:
 	@mkdir -p $(@D)

@@ -14,7 +14,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from fuzz import ring_seeds, scope_seeds
+from fuzz import perf_seeds, ring_seeds, scope_seeds
 from harness.captures import IDLE, MS, Capture, Context, Loss, State, Stop
 from harness.programs import SOURCES
 from harness.wire import field
@@ -53,7 +53,7 @@ def folded(_):
 def pprof(folder):
     run(BUILD / "beeread", "-i", busy_capture().save(folder / "x.bee"), "-o", folder / "x.pb.gz")
     ours = gzip.decompress((folder / "x.pb.gz").read_bytes())
-    texts = ["", "inuse_space", "bytes", PROGRAM, "bee0", "_ZN3app4mainEv", "[kernel]"]
+    texts = ["", "inuse_space", "bytes", PROGRAM, "bee0bee0", "_ZN3app4mainEv", "[kernel]"]
     mapping = field(1, 1) + field(2, 0x400000) + field(5, 3) + field(6, 4)
     bare = b"".join(
         [
@@ -90,6 +90,14 @@ def jeprof(_):
     return with_options(plain, symbolized, plain + BASE_FOLLOWS + symbolized)
 
 
+def perf_data(_):
+    return with_options(*perf_seeds.files(PROGRAM, address_of("leaf"), address_of("_start")))
+
+
+def perf_script(_):
+    return with_options(*(text.encode() for text in perf_seeds.SCRIPTS))
+
+
 def jit_map(_):
     yield b"1000 20 LazyCompile:*f /a.js:1\n0x1010 0x8 other\r\n\xef\xbb\xbf10 1 x\nbad line"
     yield b"0 20 <filler>\n7f0000001000 40 py::main:/a.py\nffffffffffffffff 1 last\n"
@@ -106,7 +114,7 @@ def busy_capture():
     capture = Capture(recorded=0xFFF)
     server = capture.thread(100, "server", capture.process(100, "server", "-v", flags=4))
     child = capture.thread(101, "child", capture.process(101, "child", parent=100))
-    program = capture.file(PROGRAM, build_id=b"\xbe\xe0")
+    program = capture.file(PROGRAM, build_id=b"\xbe\xe0\xbe\xe0")
     inlined = capture.frame(program, 16, "_ZN3app4mainEv", "inner", source="a.c", line=3)
     stack = capture.stack(inlined, capture.frame(program, address_of("leaf") % 4096), "read_[k]")
     capture.running(0, server)
@@ -232,7 +240,7 @@ def go(_):
 
 MAKERS = {
     maker.__name__: maker
-    for maker in (ring, capture, cfi, go, jit_map, scopes, folded, pprof, jeprof)
+    for maker in (ring, capture, cfi, go, jit_map, scopes, folded, pprof, jeprof, perf_data, perf_script)
 }
 
 

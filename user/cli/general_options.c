@@ -53,7 +53,7 @@ static const struct bee_option table[] = {
 	  "where the capture is kept (" BEE_DEFAULT_CAPTURE "); - streams it to standard output",
 	  set_capture },
 	{ "input", 'i', "FILE",
-	  "read this capture, or a folded, pprof or jemalloc file, instead of recording; repeat it to merge",
+	  "read this capture, or a perf.data, perf script, folded, pprof or jemalloc file, instead of recording; repeat it to merge",
 	  add_input },
 	{ "replay", 'R', NULL, "read the -D file instead of recording", set_replay },
 	{ "describe", 'I', NULL, "list a capture's machine, losses and processes", set_describe },

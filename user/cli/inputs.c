@@ -15,7 +15,9 @@
 #include "base/syscalls.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
+#include "cli/perf_input.h"
 #include "import/import.h"
+#include "import/perf/convert.h"
 
 /* For the strip of activity. Shorter buckets would hold too few samples to mean anything. */
 #define MAX_BUCKETS 200
@@ -158,6 +160,44 @@ static int open_copy(const struct bee_options *options, const struct bee_buf *by
 	return open_timeline(options, input->copy_fd, err, input);
 }
 
+/* @fd is -1 if the import holds the bytes. */
+static int open_perf_data(const struct bee_options *options, const struct bee_import *import,
+			  int fd, const char *saved_path, struct bee_input *input)
+{
+	input->copy_fd = bee_perf_input_convert(import, fd);
+	if (input->copy_fd < 0 ||
+	    (saved_path && bee_perf_input_save(input->copy_fd, saved_path, import->err) < 0))
+		return -1;
+	return open_timeline(options, input->copy_fd, import->err, input);
+}
+
+static int read_by_content(const struct bee_options *options, struct bee_import *import, int fd,
+			   struct bee_input *input)
+{
+	bool is_base = import->profile && import->profile->nr_base_inputs;
+	const char *saved_path = options->inputs.len && !is_base ? options->output.capture : NULL;
+	const struct bee_buf *bytes = &import->bytes;
+	char start[8] = "";
+
+	bee_read_at(fd, start, sizeof(start), 0);
+	if (bee_is_capture(start, sizeof(start)) && !saved_path)
+		return open_timeline(options, fd, import->err, input);
+	if (bee_is_perf_data(start, sizeof(start)) || bee_is_perf_folder(fd))
+		return open_perf_data(options, import, fd, saved_path, input);
+	if (!bee_is_capture(start, sizeof(start)) && bee_import_read(import, fd) < 0)
+		return -1;
+	if (bee_is_perf_data(bytes->at, bytes->len))
+		return open_perf_data(options, import, -1, saved_path, input);
+	if (saved_path)
+		return bee_fail_usage(import->err,
+				      "-o %s: only a recording or perf.data makes a capture; "
+				      "copy the file, or choose another format",
+				      saved_path);
+	return bee_is_capture(bytes->at, bytes->len) ?
+		       open_copy(options, bytes, import->err, input) :
+		       import_profile(options, import);
+}
+
 int bee_input_read(const struct bee_options *options, int fd, const char *path,
 		   struct bee_profile *profile, struct bee_error *err, struct bee_input *out)
 {
@@ -169,17 +209,10 @@ int bee_input_read(const struct bee_options *options, int fd, const char *path,
 		.profile = profile,
 		.err = err,
 	};
-	char start[8];
 	int result;
 
 	*out = (struct bee_input){ import.path, .is_one_of_several = !import.is_alone };
-	if (bee_read_at(fd, start, sizeof(start), 0) == 0 && bee_is_capture(start, sizeof(start)))
-		return open_timeline(options, fd, err, out);
-	result = bee_import_read(&import, fd);
-	if (result == 0)
-		result = bee_is_capture(import.bytes.at, import.bytes.len) ?
-				 open_copy(options, &import.bytes, err, out) :
-				 import_profile(options, &import);
+	result = read_by_content(options, &import, fd, out);
 	bee_vec_free(&import.bytes);
 	return result;
 }

@@ -12,7 +12,7 @@ struct bee_input {
 	const char *path;
 	struct bee_timeline *timeline; /* if it is a capture */
 	bool is_one_of_several;
-	int copy_fd; /* of a capture that came gzipped or through a pipe, or 0 */
+	int copy_fd; /* of a capture that came gzipped, through a pipe or from perf.data; or 0 */
 };
 
 /* Gives a descriptor, or -1. "-" is standard input. */

@@ -103,7 +103,8 @@ static int settle(const struct parser *parser, struct bee_options *options, stru
 	if (options->describe && !record->command && !record->pid && !parser->recording_option &&
 	    !options->inputs.len)
 		options->replay = true;
-	if (options->capture_path && options->inputs.len && !options->replay)
+	if (options->capture_path && !options->output.capture && options->inputs.len &&
+	    !options->replay)
 		return bee_fail_usage(
 			err,
 			"a capture (%s) is written only when recording; leave it out, or leave out -i",

@@ -164,10 +164,14 @@ int bee_outputs_check(struct bee_options *options, struct bee_error *err,
 {
 	struct bee_output_options *outputs = &options->output;
 
-	if (outputs->capture && options->inputs.len)
+	if (outputs->capture && (options->inputs.len > 1 || options->replay))
 		return bee_fail_usage(err,
-				      "-o %s: only a recording makes a capture; "
+				      "-o %s: only a recording or one perf.data makes a capture; "
 				      "copy the file, or choose another format",
+				      outputs->capture);
+	if (outputs->capture && options->inputs.len &&
+	    is_same_file(outputs->capture, options->inputs.at[0]))
+		return bee_fail_usage(err, "%s is also the input; give the output another name",
 				      outputs->capture);
 	if (!outputs->files.len && (outputs->format || !(options->describe || outputs->capture))) {
 		const struct bee_format *format = outputs->format ?: bee_format_by_name("text");

@@ -243,7 +243,7 @@ int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
 		else
 			read_input(&replay, fd, options->inputs.at[i], &replay.input);
 	}
-	result = finish_replay(&replay, NULL);
+	result = finish_replay(&replay, replay.input.timeline ? options->output.capture : NULL);
 	if (fd >= 0)
 		close(fd);
 	if (result == 0 && replay.cut_path)

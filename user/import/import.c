@@ -120,10 +120,12 @@ static int import_by_content(struct bee_import *import)
 				       "is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8");
 	if (looks_binary(&import->bytes))
 		return bee_import_fail(import,
-				       "is damaged, or of another kind; give a capture, "
+				       "is damaged, or of another kind; give a capture, perf.data, "
 				       "folded stacks, a pprof file or a jemalloc heap dump");
 	if (bee_is_jemalloc(text + strspn(text, " \t\r\n")))
 		return bee_import_jemalloc(import);
+	if (bee_is_perf_script(text))
+		return bee_import_perf_script(import);
 	return bee_import_folded(import);
 }
 

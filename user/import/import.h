@@ -42,6 +42,8 @@ bool bee_is_pprof(const struct bee_buf *bytes);
 int bee_import_pprof(struct bee_import *import);
 bool bee_is_jemalloc(const char *text);
 int bee_import_jemalloc(struct bee_import *import);
+bool bee_is_perf_script(const char *text);
+int bee_import_perf_script(struct bee_import *import);
 int bee_import_folded(struct bee_import *import);
 
 /* The next line, with no byte-order mark before it and no blanks after; NULL at the end. */

@@ -25,6 +25,7 @@ enum bee_lack {
 	BEE_LACKS_ROOM_TO_KEEP, /* the file, or its names */
 	BEE_LACKS_NEW_JIT_MAP,
 	BEE_LACKS_NEW_LIBDW,
+	BEE_LACKS_BUILD, /* the one that perf recorded */
 	BEE_NR_LACKS
 };
 

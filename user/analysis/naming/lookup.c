@@ -36,6 +36,7 @@ static const uint32_t flags_by_lack[BEE_NR_LACKS] = {
 	[BEE_LACKS_ROOM_TO_KEEP] = BEE_NAME_NO_ROOM_TO_KEEP,
 	[BEE_LACKS_NEW_JIT_MAP] = BEE_NAME_JIT_MAP_OLD,
 	[BEE_LACKS_NEW_LIBDW] = BEE_NAME_LIBDW_OLD,
+	[BEE_LACKS_BUILD] = BEE_NAME_BUILD_MISSING,
 };
 
 static int compare_frames(const void *left, const void *right, void *frames)

@@ -37,6 +37,10 @@ static const struct {
 	  .what = "names and callers",
 	  .why = "the file was gone before it could be opened; keep programs in place until they "
 		 "have run for a moment" },
+	{ .flag = BEE_NAME_BUILD_MISSING,
+	  .what = "names and callers",
+	  .why = "the build that perf recorded was not found; read perf.data with --symfs DIR, "
+		 "where DIR has it" },
 	{ .flag = BEE_NAME_FILE_UNANSWERED,
 	  .what = "names, lines or callers",
 	  .why = "the file or its debug file went unread, as a mount did not answer; "

@@ -81,6 +81,15 @@ bool bee_view_may_be_wanted(struct bee_timeline *timeline, enum bee_view_kind vi
 	return is_recorded(timeline, view) && (wants_all || is_chosen_by_marks(timeline));
 }
 
+static const char *remedy_for(struct bee_timeline *timeline, enum bee_view_kind view)
+{
+	if (timeline->capture->machine.source != BEE_FROM_PERF_FILE)
+		return views[view].remedy ?: bee_heap_remedy(timeline);
+	if (view == BEE_VIEW_SCOPES || view == BEE_VIEW_HEAP)
+		return "perf cannot record that, so record with beeread";
+	return "record with 'perf record -a -g -e cpu-clock -e sched:sched_switch -e sched:sched_waking'";
+}
+
 int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err)
 {
 	enum bee_view_kind view = bee_view_chosen(timeline);
@@ -90,7 +99,7 @@ int bee_view_check_chosen(struct bee_timeline *timeline, struct bee_error *err)
 					 !is_recorded(timeline, view))
 		return bee_fail(err, ENODATA, "%s lacks what the %s view needs; %s",
 				timeline->capture->path, views[view].name,
-				views[view].remedy ?: bee_heap_remedy(timeline));
+				remedy_for(timeline, view));
 	return 0;
 }
 

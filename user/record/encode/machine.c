@@ -62,14 +62,13 @@ uint32_t bee_cpu_frequency_khz(uint32_t cpu)
 	return khz;
 }
 
-static void kernel_build_id(struct bee_host *host, const char *module, struct bee_buf *out)
+void bee_read_kernel_build_id(const char *module, struct bee_buf *out)
 {
 	char *path = module ? bee_format("/sys/module/%s/notes/.note.gnu.build-id", module) :
 			      bee_strdup("/sys/kernel/notes");
 	struct bee_buf notes = { 0 };
 	const Elf32_Nhdr *note;
 
-	(void)host;
 	bee_read_file(AT_FDCWD, path, BEE_MIB, &notes);
 	for (struct bee_cursor cur = bee_cursor(notes.at, notes.len);
 	     !out->len && (note = bee_take_bytes(&cur, sizeof(*note)));) {
@@ -82,6 +81,12 @@ static void kernel_build_id(struct bee_host *host, const char *module, struct be
 	}
 	free(notes.at);
 	free(path);
+}
+
+static void kernel_build_id(struct bee_host *host, const char *module, struct bee_buf *out)
+{
+	(void)host;
+	bee_read_kernel_build_id(module, out);
 }
 
 static uint32_t frequency_khz(struct bee_host *host, uint32_t cpu)

@@ -10,6 +10,8 @@ struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns
 				      bool names_kernel);
 void bee_this_host_destroy(struct bee_host *host);
 
+/* Of a loaded module, or with NULL, of the running kernel. @out starts empty. */
+void bee_read_kernel_build_id(const char *module, struct bee_buf *out);
 /* False if timers expire only at the kernel's tick. */
 bool bee_has_precise_timers(void);
 /* 0 without a cpufreq driver. */

@@ -269,7 +269,7 @@ static void take_file_identity(struct bee_cursor *cur, unsigned int misc, struct
 	out->major = take32(cur);
 	out->minor = take32(cur);
 	out->inode = take64(cur);
-	take64(cur); /* the inode's generation */
+	out->generation = take64(cur);
 }
 
 static void take_mmap(struct bee_cursor *cur, unsigned int misc, struct bee_perf_record *out)

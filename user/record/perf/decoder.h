@@ -76,7 +76,7 @@ struct bee_perf_sample {
 struct bee_perf_mmap {
 	uint64_t start, end, file_offset;
 	uint32_t major, minor;
-	uint64_t inode; /* 0 if the record has none */
+	uint64_t inode, generation; /* 0 if the record has none */
 	struct bee_cursor build_id; /* often empty */
 	bool is_executable;
 	const char *path;

@@ -148,8 +148,10 @@ static void feed_name(struct bee_perf_feed *feed, const struct bee_perf_record *
 		task.flags |= BEE_TASK_KERNEL;
 	if (record->comm.is_exec) {
 		task.flags &= ~BEE_TASK_KERNEL;
-		bee_encode_exec(feed->encoder, record->time_ns, record->cpu, &task, task.tid, NULL,
-				0);
+		/* A file has no arguments. The program's name stands for its command line. */
+		bee_encode_exec(feed->encoder, record->time_ns, record->cpu, &task, task.tid,
+				feed->has_own_sideband ? task.name : NULL,
+				strnlen(task.name, sizeof(task.name)));
 	} else {
 		bee_encode_rename(feed->encoder, record->time_ns, &task);
 	}
