@@ -19,6 +19,7 @@
 #include "unwind/arch.h"
 
 #define CHECK_CPUS_EVERY_NS (100 * BEE_NS_PER_MS)
+#define MAX_SILENCE_NS BEE_NS_PER_S
 #define READ_CPU_TIME_EVERY_NS BEE_NS_PER_S
 /* A new period restarts the timer, so it must not come too often. */
 #define PERIODS_BETWEEN_DRAWS 32
@@ -107,6 +108,16 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 	return 0;
 }
 
+/* A CPU's events die when it goes offline, which may last only a moment, as in a suspend. */
+static bool has_fallen_silent(const struct bee_perf_cpu *cpu, uint64_t handled_ns)
+{
+	const struct bee_perf_buffer *buffer = &cpu->queues[BEE_PERF_SAMPLES].buffer;
+
+	return cpu->is_watched && cpu->sampled_ns && !cpu->source->samples_threads &&
+	       handled_ns > cpu->sampled_ns + MAX_SILENCE_NS + 2 * cpu->pacing.period_ns &&
+	       !bee_perf_buffer_bytes_since(buffer, buffer->tail);
+}
+
 /* Opens events on the CPUs that have come online. Gives 1 if there were any, or 0, or -1. */
 static int take_up_cpus(struct bee_perf_source *source, uint64_t time_ns, struct bee_error *err)
 {
@@ -114,7 +125,7 @@ static int take_up_cpus(struct bee_perf_source *source, uint64_t time_ns, struct
 	bool has_any = false;
 
 	for (uint32_t cpu = 0; cpu < source->live.nr_cpus; cpu++) {
-		source->cpus[cpu].is_watched &= bee_cpu_set_has(&online, cpu);
+		source->cpus[cpu].is_watched &= bee_cpu_set_has(&online, cpu) && !has_fallen_silent(&source->cpus[cpu], time_ns);
 		if (source->cpus[cpu].is_watched || !bee_cpu_set_has(&online, cpu))
 			continue;
 		bee_cpu_set_add(&added, cpu);
