@@ -131,8 +131,8 @@ void fuzz_one(struct bee_cursor input)
 	uint32_t options = fuzz_take_options(&input), settings = (uint32_t)bee_take_le(&input, 4);
 	const struct bee_record_config config = {
 		.sample_hz = 99,
-		.sources = settings & NO_SCHED ? BEE_SOURCE_SAMPLES | BEE_SOURCE_TASKS :
-						 BEE_SOURCE_KERNEL_STACKS - 1,
+		.features = settings & NO_SCHED ? BEE_SOURCE_SAMPLES | BEE_SOURCE_TASKS :
+						  BEE_SOURCE_KERNEL_STACKS - 1,
 		.samplers = { { "cpu-clock", { .flags = BEE_EVENT_BY_RATE } },
 			      { "faults" },
 			      { "begin", .request = { true, BEE_PHASE_BEGIN, 8, 8 } },

@@ -220,7 +220,7 @@ int main(int argc, char **argv)
 	static struct bee_record_config config = {
 		.sample_hz = BEE_DEFAULT_SAMPLE_HZ,
 		.stack_bytes = BEE_DEFAULT_STACK_BYTES,
-		.sources = BEE_SOURCE_SAMPLES | BEE_SOURCE_TASKS | BEE_SOURCE_SCHED,
+		.features = BEE_SOURCE_SAMPLES | BEE_SOURCE_TASKS | BEE_SOURCE_SCHED,
 		.samplers = { { "cpu-clock", { .flags = BEE_EVENT_BY_RATE } } },
 		.nr_samplers = 1,
 	};
@@ -235,7 +235,7 @@ int main(int argc, char **argv)
 	    size.waits > MAX_WAITS || size.threads < BEE_MAX(2 * size.cpus, size.processes))
 		errx(2, "those numbers make no machine");
 	stack_top = (const uint8_t *)argv;
-	config.sources |= size.waits ? BEE_SOURCE_OFFCPU_STACKS : 0;
+	config.features |= size.waits ? BEE_SOURCE_OFFCPU_STACKS : 0;
 	feeder_start(&feeder, argv[1], &config, size.cpus, START_NS);
 	make_tasks();
 

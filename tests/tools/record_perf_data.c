@@ -160,7 +160,7 @@ int main(int argc, char **argv)
 {
 	static const struct bee_record_config config = {
 		.sample_hz = 999,
-		.sources = BEE_SOURCE_SAMPLES,
+		.features = BEE_SOURCE_SAMPLES,
 		.samplers = { { "cpu-clock", { .flags = BEE_EVENT_BY_RATE } } },
 		.nr_samplers = 1,
 	};

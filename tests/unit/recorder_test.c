@@ -240,7 +240,7 @@ static void rings_follow_the_machine(void **state)
 {
 	struct bee_record_config config = { .sample_hz = 99,
 					    .stack_bytes = 65536,
-					    .sources = BEE_SOURCE_SCHED };
+					    .features = BEE_SOURCE_SCHED };
 	struct bee_sizing board = bee_size_recording(&config, 110 * BEE_MIB, 1);
 	struct bee_sizing server = bee_size_recording(&config, 256 * BEE_MIB * 1024, 256);
 

@@ -17,7 +17,7 @@
 #include "record/perf/access.h"
 #include "record/perf/probe_tracefs.h"
 #include "process/procfs.h"
-#include "record/config/sources.h"
+#include "record/config/features.h"
 
 #define TRACEPOINTS "needs tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)"
 
@@ -86,7 +86,7 @@ static const char *tracefs_remedy(const char *file, const char *if_absent)
 	return is_there ? NULL : if_absent;
 }
 
-static void report_sources(uint32_t available)
+static void report_features(uint32_t available)
 {
 	const char *unwinder = "needs CONFIG_UNWINDER_ORC or CONFIG_FRAME_POINTER on x86-64, "
 			       "CONFIG_STACKTRACE on arm64, CONFIG_ARM_UNWIND on 32-bit Arm";
@@ -94,16 +94,16 @@ static void report_sources(uint32_t available)
 	report("kernel stacks", available & BEE_SOURCE_KERNEL_STACKS ? NULL : unwinder);
 	if (!bee_cpu_frequency_khz(0))
 		available &= ~BEE_SOURCE_FREQUENCY;
-	for (const struct bee_source_info *info = bee_sources; info->source; info++) {
+	for (const struct bee_feature *info = bee_features; info->bit; info++) {
 		char remedy[256];
 
-		if (!info->word || info->source == BEE_SOURCE_SAMPLES)
+		if (!info->word || info->bit == BEE_SOURCE_SAMPLES)
 			continue;
 		snprintf(remedy, sizeof(remedy), "needs %s", info->requirement);
 		if (!(available & BEE_SOURCE_SCHED))
 			report(info->title, TRACEPOINTS);
 		else
-			report(info->title, available & info->source ? NULL : remedy);
+			report(info->title, available & info->bit ? NULL : remedy);
 	}
 }
 
@@ -124,7 +124,7 @@ static bool check_module(struct bee_error *err)
 
 	report_clock_and_names();
 	if (is_open)
-		report_sources(device.info.sources);
+		report_features(device.info.sources);
 	else
 		puts("?    kernel stacks, scheduling and interrupts: only the module can tell");
 	bee_device_close(&device);
@@ -141,11 +141,11 @@ static bool check_perf(struct bee_error *err)
 	report("other users' processes", access.sees_all ? NULL : "needs root");
 	report_clock_and_names();
 	report("kernel stacks", access.sees_kernel ? NULL : "needs root");
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
-		if (info->word && info->source != BEE_SOURCE_SAMPLES)
-			report(info->title, access.available & info->source ?
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
+		if (info->word && info->bit != BEE_SOURCE_SAMPLES)
+			report(info->title, access.available & info->bit ?
 						    NULL :
-						    bee_perf_access_remedy(&access, info->source));
+						    bee_perf_access_remedy(&access, info->bit));
 	return true;
 }
 

@@ -12,7 +12,7 @@
 
 struct bee_options {
 	struct bee_record_config record;
-	struct bee_source_choice choice;
+	struct bee_feature_choice choice;
 	struct bee_output_options output;
 	struct bee_timeline_filter filter;
 	struct bee_naming_options naming;

@@ -1,44 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Decides what to record: what the outputs need, unless -S or -f says otherwise. */
 #include "cli/plan.h"
 
 #include "analysis/views/views.h"
 #include "cli/replay.h"
 #include "record/module/device.h"
 #include "record/perf/perf_events.h"
-#include "record/config/sources.h"
+#include "record/config/features.h"
 #include "record/windows.h"
 
 #define DEFAULT_DURATION_NS (10 * BEE_NS_PER_S)
-#define TIMELINE_SOURCES (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)
+#define TIMELINE_FEATURES (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)
 /* perf's events have no interrupts, and would copy a whole stack at each switch. */
-#define MODULE_TIMELINE_SOURCES (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_IRQ)
+#define MODULE_TIMELINE_FEATURES (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_IRQ)
 
-static uint32_t choose_sources(const struct bee_options *options,
-			       const struct bee_output_needs *needs, uint32_t for_view,
-			       bool has_module)
+static uint32_t choose_features(const struct bee_options *options,
+				const struct bee_output_needs *needs, uint32_t for_view,
+				bool has_module)
 {
-	const struct bee_source_choice *choice = &options->choice;
-	uint32_t sources = for_view | BEE_SOURCE_TASKS;
+	const struct bee_feature_choice *choice = &options->choice;
+	uint32_t features = for_view | BEE_SOURCE_TASKS;
 
 	if (needs->timeline || options->record.windows.trigger_ns)
-		sources |= TIMELINE_SOURCES | (has_module ? MODULE_TIMELINE_SOURCES : 0);
+		features |= TIMELINE_FEATURES | (has_module ? MODULE_TIMELINE_FEATURES : 0);
 	/* The module needs something to do, also when the programs supply all that is shown. */
 	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)
-		sources |= BEE_SOURCE_SAMPLES;
+		features |= BEE_SOURCE_SAMPLES;
 	/* So that a wakeup by an interrupt is credited to it by name. */
 	if (for_view & BEE_SOURCE_WAKER_STACKS && has_module)
-		sources |= BEE_SOURCE_IRQ;
+		features |= BEE_SOURCE_IRQ;
 	/* Dropping the scheduler drops all that hangs on it, unless that was asked for. */
 	if (choice->dropped & BEE_SOURCE_SCHED)
-		sources &= BEE_SOURCES_WITHOUT_SCHED;
+		features &= BEE_FEATURES_WITHOUT_SCHED;
 	if (choice->has_stacks)
-		sources = (sources & ~BEE_STACK_SOURCES) | choice->stacks;
+		features = (features & ~BEE_STACK_FEATURES) | choice->stacks;
 	else if (options->record.nr_samplers)
-		sources |= BEE_SOURCE_SAMPLES;
+		features |= BEE_SOURCE_SAMPLES;
 	if (options->record.nr_counters)
-		sources |= BEE_SOURCE_COUNTERS;
-	sources = (sources | choice->added) & ~choice->dropped;
-	return sources & ~BEE_SOURCES_WITHOUT_SCHED ? sources | BEE_SOURCE_SCHED : sources;
+		features |= BEE_SOURCE_COUNTERS;
+	features = (features | choice->added) & ~choice->dropped;
+	return features & ~BEE_FEATURES_WITHOUT_SCHED ? features | BEE_SOURCE_SCHED : features;
 }
 
 static bool writes_profile(const struct bee_options *options)
@@ -49,26 +50,26 @@ static bool writes_profile(const struct bee_options *options)
 	return options->filter.has_view;
 }
 
-static int check_sources(const struct bee_options *options, uint32_t sources, uint32_t for_view,
-			 struct bee_error *err)
+static int check_features(const struct bee_options *options, uint32_t features, uint32_t for_view,
+			  struct bee_error *err)
 {
-	if (sources & options->choice.dropped & BEE_SOURCE_SCHED ||
-	    (options->record.windows.trigger_ns && !(sources & BEE_SOURCE_SCHED)))
+	if (features & options->choice.dropped & BEE_SOURCE_SCHED ||
+	    (options->record.windows.trigger_ns && !(features & BEE_SOURCE_SCHED)))
 		return bee_fail_usage(
 			err,
 			"the other options need the scheduler's events; leave out -f no-sched");
-	if (options->record.nr_samplers && !(sources & BEE_SOURCE_SAMPLES))
+	if (options->record.nr_samplers && !(features & BEE_SOURCE_SAMPLES))
 		return bee_fail_usage(
 			err, "-e says what to sample, but -S takes no samples; add timer to it");
-	if (!(sources & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
+	if (!(features & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
 		return bee_fail_usage(err,
 				      "that leaves nothing to record; add -S timer or -f sched");
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
-		if (writes_profile(options) && for_view & ~sources & info->source)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
+		if (writes_profile(options) && for_view & ~features & info->bit)
 			return bee_fail_usage(
 				err, "the %s view needs %s; add %s %s, or choose another --view",
 				bee_view_name(options->filter.view), info->title,
-				info->source & BEE_STACK_SOURCES ? "-S" : "-f", info->word);
+				info->bit & BEE_STACK_FEATURES ? "-S" : "-f", info->word);
 	return 0;
 }
 
@@ -105,19 +106,19 @@ static int plan_scopes(const struct bee_options *options, const struct bee_outpu
 int bee_plan_recording(const struct bee_options *options, const struct bee_output_needs *needs,
 		       struct bee_error *err, struct bee_record_config *out)
 {
-	uint32_t for_view = bee_sources_for(bee_view_needs(options->filter.view));
+	uint32_t for_view = bee_features_for(bee_view_needs(options->filter.view));
 
 	*out = options->record;
 	if (!out->from)
 		out->from = bee_module_is_loaded() ? BEE_FROM_MODULE : BEE_FROM_PERF;
-	out->sources = choose_sources(options, needs, for_view, out->from == BEE_FROM_MODULE);
+	out->features = choose_features(options, needs, for_view, out->from == BEE_FROM_MODULE);
 	out->needed = (writes_profile(options) ? for_view : 0) |
 		      (out->windows.trigger_ns ? BEE_SOURCE_SCHED : 0);
 	if (check_windows(&out->windows, err) < 0 ||
 	    plan_scopes(options, needs, err, &out->scopes) < 0 ||
-	    check_sources(options, out->sources, for_view, err) < 0)
+	    check_features(options, out->features, for_view, err) < 0)
 		return -1;
-	if (out->sources & BEE_SOURCE_SAMPLES && !out->nr_samplers) {
+	if (out->features & BEE_SOURCE_SAMPLES && !out->nr_samplers) {
 		struct bee_named_event *sampler = &out->samplers[out->nr_samplers++];
 
 		sampler->name = "cpu-clock";

@@ -7,7 +7,7 @@
 #include "record/config/config.h"
 
 /* As enum bee_source. */
-struct bee_source_choice {
+struct bee_feature_choice {
 	bool has_stacks; /* -S was given */
 	uint32_t stacks;
 	uint32_t added, dropped; /* by -f */

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The options that say what to record, and how. */
 #include <beeprof/abi.h>
 
 #include "cli/options.h"
 #include "cli/values.h"
 #include "record/perf/perf_events.h"
 #include "record/perf/probes.h"
-#include "record/config/sources.h"
+#include "record/config/features.h"
 
 #define MIN_WINDOW_NS (200 * BEE_NS_PER_MS)
 
@@ -84,21 +85,21 @@ static int for_each_word(word_fn *take, struct bee_options *options, const char 
 	}
 }
 
-static uint32_t sources_by_word(const char *word)
+static uint32_t features_by_word(const char *word)
 {
-	uint32_t sources = 0;
+	uint32_t features = 0;
 
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
 		if (info->word && strcmp(word, info->word) == 0)
-			sources |= info->source;
-	return sources;
+			features |= info->bit;
+	return features;
 }
 
 static int add_stack_kind(struct bee_options *options, const char *word, struct bee_error *err)
 {
-	uint32_t kinds = strcmp(word, "all") == 0     ? BEE_STACK_SOURCES :
+	uint32_t kinds = strcmp(word, "all") == 0     ? BEE_STACK_FEATURES :
 			 strcmp(word, "off-cpu") == 0 ? BEE_SOURCE_OFFCPU_STACKS :
-							sources_by_word(word) & BEE_STACK_SOURCES;
+							features_by_word(word) & BEE_STACK_FEATURES;
 
 	if (!kinds && strcmp(word, "none") != 0)
 		return bee_fail_usage(
@@ -110,16 +111,16 @@ static int add_stack_kind(struct bee_options *options, const char *word, struct 
 
 static int add_feature(struct bee_options *options, const char *word, struct bee_error *err)
 {
-	struct bee_source_choice *choice = &options->choice;
+	struct bee_feature_choice *choice = &options->choice;
 	bool drops = strncmp(word, "no-", 3) == 0;
-	uint32_t sources = sources_by_word(drops ? word + 3 : word) & ~BEE_STACK_SOURCES;
+	uint32_t features = features_by_word(drops ? word + 3 : word) & ~BEE_STACK_FEATURES;
 
-	if (!sources)
+	if (!features)
 		return bee_fail_usage(
 			err,
 			"give sched, irq, ipi, wq, idle or freq, perhaps after no-, with commas between");
-	*(drops ? &choice->dropped : &choice->added) |= sources;
-	*(drops ? &choice->added : &choice->dropped) &= ~sources;
+	*(drops ? &choice->dropped : &choice->added) |= features;
+	*(drops ? &choice->added : &choice->dropped) &= ~features;
 	return 0;
 }
 

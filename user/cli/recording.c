@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs a recording for the command line, and makes the outputs of each capture that it gives. */
 #include "cli/recording.h"
 
 #include <unistd.h>

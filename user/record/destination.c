@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Watches over the disk or the stream that a capture goes to. */
 #include "record/destination.h"
 
 #include <errno.h>

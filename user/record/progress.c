@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
-#include "record/config/sources.h"
+#include "record/config/features.h"
 
 static double seconds(uint64_t ns)
 {
@@ -32,7 +32,7 @@ void bee_announce(const struct bee_record_config *config)
 	char *end = describe_end(config);
 	struct bee_buf what = { 0 };
 
-	bee_sources_describe(config, &what);
+	bee_features_describe(config, &what);
 	bee_say("recording %s %s: %s; through %s", whom, end, bee_buf_text(&what),
 		config->from == BEE_FROM_PERF ? "perf (the module would add " BEE_MODULE_ADDS ")" :
 						"the module");

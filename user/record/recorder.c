@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs a recording: its command, its signals, its session and its ending. */
 #include "record/recorder.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@
 #include "process/procfs.h"
 #include "record/progress.h"
 #include "record/perf/sample_rate.h"
-#include "record/config/sources.h"
+#include "record/config/features.h"
 #include "record/survivors.h"
 #include "record/watchdog.h"
 #include "record/windows.h"
@@ -126,12 +127,12 @@ static int settle_config(struct bee_record_config *config, uint32_t available,
 		return bee_fail(
 			err, ENOTSUP,
 			"--trigger-latency needs a kernel with tracepoints; write windows with SIGUSR1 instead");
-	bee_sources_limit(config,
-			  available & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
+	bee_features_limit(config,
+			   available & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
 	if (config->nr_samplers && bee_is_cpu_clock(&config->samplers[0].event) &&
 	    !bee_has_precise_timers())
 		bee_say("note: samples come with the kernel's tick, and miss work that keeps step with it; sampling between ticks needs CONFIG_HIGH_RES_TIMERS");
-	if (!(config->sources & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
+	if (!(config->features & (BEE_SOURCE_SAMPLES | BEE_SOURCE_SCHED)))
 		return bee_fail(err, ENOTSUP, "that leaves nothing to record; add -S timer");
 	return bee_perf_events_check(config, err);
 }

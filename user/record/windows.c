@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Writes the windows of a recording that goes on, each in a child process. */
 #include "record/windows.h"
 
 #include <errno.h>

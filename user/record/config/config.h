@@ -52,7 +52,7 @@ struct bee_record_config {
 	const char *user; /* whom to run it as, or NULL */
 	bool command_output_to_stderr;
 	enum bee_from from; /* the source */
-	uint32_t sources; /* enum bee_source */
+	uint32_t features; /* enum bee_source */
 	uint32_t needed; /* those of them without which the outputs would make no sense */
 	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
 	uint16_t nr_samplers, nr_counters;

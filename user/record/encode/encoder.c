@@ -3,7 +3,7 @@
 #include "record/encode/encoder.h"
 
 #include "base/cursor.h"
-#include "record/config/sources.h"
+#include "record/config/features.h"
 #include "record/encode/sched.h"
 
 static struct bee_machine measure_machine(const struct bee_encoder_setup *setup)
@@ -17,7 +17,7 @@ static struct bee_machine measure_machine(const struct bee_encoder_setup *setup)
 		.start_ns = setup->start_ns,
 		.start_boottime_ns = setup->start_ns + host->boottime_offset_ns,
 		.start_realtime_ns = setup->start_ns + host->realtime_offset_ns,
-		.recorded = bee_sources_recorded(config->sources) |
+		.recorded = bee_features_recorded(config->features) |
 			    (config->scopes.is_on ? BEE_RECORDED_SCOPES : 0) |
 			    (config->scopes.preloads_heap ? BEE_RECORDED_HEAP : 0),
 		.sample_hz =
@@ -64,7 +64,7 @@ void bee_encoder_write_machine(const struct bee_encoder *encoder, struct bee_wri
 	machine.version = bee_writer_text(writer, encoder->host->version);
 	machine.arch = bee_writer_text(writer, encoder->host->arch);
 	machine.recorder = bee_writer_text(writer, "beeread " BEE_VERSION);
-	bee_sources_name_samplers(config, &events);
+	bee_features_name_samplers(config, &events);
 	machine.sample_event = bee_writer_bytes(writer, events.at, events.len);
 	free(events.at);
 	for (size_t i = 0; i < config->nr_counters; i++)

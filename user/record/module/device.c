@@ -150,7 +150,7 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 {
 	struct bee_config request = {
 		.size = sizeof(request),
-		.sources = config->sources,
+		.sources = config->features,
 		.flags = config->verifies_memos ? BEE_CONFIG_VERIFY_MEMO : 0,
 		.stack_bytes = config->stack_bytes,
 		.copy_bytes_per_s = BEE_MAX_COPY_BYTES_PER_S,

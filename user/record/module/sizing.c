@@ -25,7 +25,7 @@ struct bee_sizing bee_size_recording(const struct bee_record_config *config, uin
 {
 	uint64_t share = memory_bytes / RING_SHARE_OF_MEMORY / nr_cpus;
 	uint64_t samples = BEE_MIN(config->sample_hz * SAMPLE_RING_BYTES_PER_HZ, 8 * BEE_MIB);
-	uint64_t events = config->sources & BEE_SOURCE_SCHED ? 4 * BEE_MIB : 512 * BEE_KIB;
+	uint64_t events = config->features & BEE_SOURCE_SCHED ? 4 * BEE_MIB : 512 * BEE_KIB;
 
 	for (size_t i = 0; i < config->nr_samplers; i++)
 		if (!(config->samplers[i].event.flags & BEE_EVENT_BY_RATE))
@@ -44,8 +44,8 @@ struct bee_sizing bee_size_recording(const struct bee_record_config *config, uin
 		.sideband_bytes = BEE_MAX(share >= 4 * BEE_MIB ? 512 * BEE_KIB : 128 * BEE_KIB,
 					  ring_size(config->ring_bytes) / 2),
 		.rule_bytes = (size_t)BEE_MIN(memory_bytes / RULE_SHARE_OF_MEMORY, 20 * BEE_MIB),
-		.memo_sets = !(config->sources & MEMO_STACKS) ? 0 :
-			     memory_bytes >= 512 * BEE_MIB    ? 2048 :
-								128,
+		.memo_sets = !(config->features & MEMO_STACKS) ? 0 :
+			     memory_bytes >= 512 * BEE_MIB     ? 2048 :
+								 128,
 	};
 }

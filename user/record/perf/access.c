@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/config/sources.h"
+#include "record/config/features.h"
 #include "record/perf/perf_events.h"
 #include "record/perf/probe_tracefs.h"
 
@@ -135,24 +135,24 @@ int bee_perf_access_limit(const struct bee_perf_access *access, struct bee_recor
 			  struct bee_error *err)
 {
 	const char *option = find_module_option(config);
-	uint32_t missing = config->sources & ~access->available;
+	uint32_t missing = config->features & ~access->available;
 
 	if (option)
 		return bee_fail(err, ENOTSUP, "%s needs the module; " USE_MODULE, option);
 	if (check_whom(access, config, err) < 0)
 		return -1;
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
-		if (missing & config->needed & info->source)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
+		if (missing & config->needed & info->bit)
 			return bee_fail(err, ENOTSUP,
 					"these options need %s; through perf, that %s", info->title,
-					bee_perf_access_remedy(access, info->source));
+					bee_perf_access_remedy(access, info->bit));
 	/* One note will do for all that goes with the scheduler. */
 	if (missing & BEE_SOURCE_SCHED)
 		missing = BEE_SOURCE_SCHED;
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
-		if (missing & info->source)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
+		if (missing & info->bit)
 			bee_say("note: no %s through perf; that %s", info->title,
-				bee_perf_access_remedy(access, info->source));
-	config->sources &= access->available;
+				bee_perf_access_remedy(access, info->bit));
+	config->features &= access->available;
 	return 0;
 }

@@ -76,7 +76,7 @@ static void mind_isolated_cpus(struct bee_perf_source *source)
 	}
 	source->live.follows_only = true;
 	bee_say_of_cpus(&isolated, "setting and removing perf's events will briefly interrupt",
-			config->sources & BEE_SOURCE_SCHED ?
+			config->features & BEE_SOURCE_SCHED ?
 				"; switches there are traced, and followed threads are sampled" :
 				"; only followed threads are sampled there");
 }
@@ -125,7 +125,8 @@ static int take_up_cpus(struct bee_perf_source *source, uint64_t time_ns, struct
 	bool has_any = false;
 
 	for (uint32_t cpu = 0; cpu < source->live.nr_cpus; cpu++) {
-		source->cpus[cpu].is_watched &= bee_cpu_set_has(&online, cpu) && !has_fallen_silent(&source->cpus[cpu], time_ns);
+		source->cpus[cpu].is_watched &= bee_cpu_set_has(&online, cpu) &&
+						!has_fallen_silent(&source->cpus[cpu], time_ns);
 		if (source->cpus[cpu].is_watched || !bee_cpu_set_has(&online, cpu))
 			continue;
 		bee_cpu_set_add(&added, cpu);

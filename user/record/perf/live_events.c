@@ -41,7 +41,7 @@ static struct bee_perf_tracepoint describe_tracepoint(const struct bee_perf_sour
 	return (struct bee_perf_tracepoint){
 		.plain = { .attr = source->layouts[BEE_PERF_EVENTS], .format = *format },
 		.with_stack = { .attr = source->layouts[BEE_PERF_STACKS], .format = *format },
-		.has_stacks = source->config->sources & stack_feature,
+		.has_stacks = source->config->features & stack_feature,
 	};
 }
 
@@ -95,7 +95,7 @@ static int open_task_events(struct bee_perf_cpu *cpu, const struct bee_ids *thre
 {
 	const struct bee_perf_source *source = cpu->source;
 	struct perf_event_attr attr = ring_attr(source, BEE_PERF_EVENTS);
-	bool is_for_all = !source->live.follows_only || source->config->sources & BEE_SOURCE_SCHED;
+	bool is_for_all = !source->live.follows_only || source->config->features & BEE_SOURCE_SCHED;
 
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_DUMMY;
@@ -155,7 +155,7 @@ static int open_rings(struct bee_perf_cpu *cpu, struct bee_error *err)
 static int watch_cpu(struct bee_perf_cpu *cpu, const struct bee_ids *threads, struct bee_error *err)
 {
 	const struct bee_perf_source *source = cpu->source;
-	uint32_t features = source->config->sources;
+	uint32_t features = source->config->features;
 
 	if (open_rings(cpu, err) < 0)
 		return -1;

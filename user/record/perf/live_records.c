@@ -14,8 +14,8 @@ static enum bee_loss loss_kind(const struct bee_perf_queue *queue)
 {
 	if (queue->kind == BEE_PERF_SAMPLES)
 		return BEE_LOSS_SAMPLES;
-	return queue->cpu->source->config->sources & BEE_SOURCE_SCHED ? BEE_LOSS_SCHED :
-									BEE_LOSS_TASKS;
+	return queue->cpu->source->config->features & BEE_SOURCE_SCHED ? BEE_LOSS_SCHED :
+									 BEE_LOSS_TASKS;
 }
 
 static bool has_record(const struct bee_perf_queue *queue)
@@ -118,7 +118,7 @@ static bool take_sample(struct bee_perf_queue *queue)
 	uint64_t samples = encoder->samples;
 
 	/* Nothing else would tell who holds a CPU that never switches. */
-	if (!state->is_known && source->config->sources & BEE_SOURCE_SCHED) {
+	if (!state->is_known && source->config->features & BEE_SOURCE_SCHED) {
 		struct bee_task task = bee_perf_actor(&source->feed, record);
 
 		bee_perf_origin(&source->feed, record, &task);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Parses the names of perf's events, and opens events. */
 #include "record/perf/perf_events.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Makes the trace events of tracepoints, kprobes, uprobes and USDT probes. */
 #include "record/perf/probes.h"
 
 #include <errno.h>
@@ -325,7 +326,7 @@ static int add_request_samplers(struct bee_record_config *config, struct bee_err
 	struct bee_scope_config *scopes = &config->scopes;
 	struct spec spec;
 
-	if (!(config->sources & BEE_SOURCE_SAMPLES) ||
+	if (!(config->features & BEE_SOURCE_SAMPLES) ||
 	    config->nr_samplers + BEE_ARRAY_LEN(phases) > BEE_MAX_SAMPLERS)
 		return bee_fail_usage(err,
 				      "--requests needs -S timer, and leaves room for %d -e events",

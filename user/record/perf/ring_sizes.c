@@ -94,12 +94,12 @@ static struct bee_perf_sizes wanted_sizes(const struct bee_record_config *config
 	uint64_t samples = is_by_rate ? (uint64_t)config->sample_hz * sizes.stack_bytes :
 					UINT64_MAX;
 
-	if (config->sources & BEE_SOURCE_SAMPLES)
+	if (config->features & BEE_SOURCE_SAMPLES)
 		sizes.ring_bytes[BEE_PERF_SAMPLES] =
 			ring_size(BEE_MIN(BEE_MAX(samples, BEE_MIB), 16 * BEE_MIB));
-	sizes.ring_bytes[BEE_PERF_EVENTS] = config->sources & BEE_SOURCE_SCHED ? 8 * BEE_MIB :
-										 256 * BEE_KIB;
-	if (config->sources & (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS))
+	sizes.ring_bytes[BEE_PERF_EVENTS] = config->features & BEE_SOURCE_SCHED ? 8 * BEE_MIB :
+										  256 * BEE_KIB;
+	if (config->features & (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS))
 		sizes.ring_bytes[BEE_PERF_STACKS] = 16 * BEE_MIB;
 	return sizes;
 }

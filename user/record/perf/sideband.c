@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The thread that reads the side-band's rings, and opens each new file at once. */
 #include "record/perf/sideband.h"
 
 #include <errno.h>

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "record/config/sources.h"
+/* The table of what can be recorded, and its words for the terminal. */
+#include "record/config/features.h"
 
-#include "base/error.h"
-#include "capture/event.h"
 #include "base/error.h"
 #include "capture/event.h"
 
 #define TRACEPOINTS "tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)"
 
-const struct bee_source_info bee_sources[] = {
+const struct bee_feature bee_features[] = {
 	{ BEE_SOURCE_SAMPLES, BEE_RECORDED_SAMPLES, "timer", "samples", "CONFIG_PERF_EVENTS" },
 	{ BEE_SOURCE_TASKS, BEE_RECORDED_TASKS, NULL, NULL, TRACEPOINTS },
 	{ BEE_SOURCE_SCHED, BEE_RECORDED_SCHED, "sched", "scheduling", TRACEPOINTS },
@@ -28,43 +27,43 @@ const struct bee_source_info bee_sources[] = {
 	{ 0 },
 };
 
-uint32_t bee_sources_recorded(uint32_t sources)
+uint32_t bee_features_recorded(uint32_t features)
 {
 	uint32_t recorded = 0;
 
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
-		if (sources & info->source)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
+		if (features & info->bit)
 			recorded |= info->recorded;
 	return recorded;
 }
 
-uint32_t bee_sources_for(uint32_t recorded)
+uint32_t bee_features_for(uint32_t recorded)
 {
-	uint32_t sources = 0;
+	uint32_t features = 0;
 
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
 		if (recorded & info->recorded)
-			sources |= info->source;
-	return sources;
+			features |= info->bit;
+	return features;
 }
 
-void bee_sources_limit(struct bee_record_config *config, uint32_t available)
+void bee_features_limit(struct bee_record_config *config, uint32_t available)
 {
-	uint32_t missing = config->sources & ~available;
+	uint32_t missing = config->features & ~available;
 
 	/* One note will do for all that goes with it. */
 	if (missing & BEE_SOURCE_SCHED)
 		missing = BEE_SOURCE_SCHED;
-	for (const struct bee_source_info *info = bee_sources; info->source; info++)
-		if (missing & info->source && info->title)
+	for (const struct bee_feature *info = bee_features; info->bit; info++)
+		if (missing & info->bit && info->title)
 			bee_say("note: no %s on this kernel; that needs %s", info->title,
 				info->requirement);
-	config->sources &= available;
-	if (!(config->sources & BEE_SOURCE_COUNTERS))
+	config->features &= available;
+	if (!(config->features & BEE_SOURCE_COUNTERS))
 		config->nr_counters = 0;
 }
 
-void bee_sources_name_samplers(const struct bee_record_config *config, struct bee_buf *out)
+void bee_features_name_samplers(const struct bee_record_config *config, struct bee_buf *out)
 {
 	for (size_t i = 0; i < config->nr_samplers && !config->samplers[i].request.is_marked; i++) {
 		bee_buf_add_text(out, i ? "," : "");
@@ -72,19 +71,19 @@ void bee_sources_name_samplers(const struct bee_record_config *config, struct be
 	}
 }
 
-void bee_sources_describe(const struct bee_record_config *config, struct bee_buf *out)
+void bee_features_describe(const struct bee_record_config *config, struct bee_buf *out)
 {
 	if (config->nr_samplers) {
 		char *rest = config->samplers[0].event.flags & BEE_EVENT_BY_RATE ?
 				     bee_format(" samples at %u Hz", config->sample_hz) :
 				     bee_strdup(" at each hit");
 
-		bee_sources_name_samplers(config, out);
+		bee_features_name_samplers(config, out);
 		bee_buf_add_text(out, rest);
 		free(rest);
 	}
-	for (const struct bee_source_info *info = bee_sources; info->source; info++) {
-		if (!(config->sources & info->source & ~BEE_SOURCES_WITHOUT_SCHED))
+	for (const struct bee_feature *info = bee_features; info->bit; info++) {
+		if (!(config->features & info->bit & ~BEE_FEATURES_WITHOUT_SCHED))
 			continue;
 		bee_buf_add_text(out, out->len ? ", " : "");
 		bee_buf_add_text(out, info->title);
