@@ -45,6 +45,8 @@ struct bee_file {
 	struct bee_map offsets; /* a set: its frames in the segments so far */
 	bool has_too_many_offsets;
 	uint64_t idle_since_ns, next_check_ns;
+	uint32_t checked_process; /* the serial of the one in which it was last found mapped */
+	uint64_t checked_cpu_ns; /* how long that had run by then */
 	struct bee_buf names; /* those of @offsets, once it has been let go */
 	uint32_t last_borrower; /* those that were forked later have @names */
 };

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/proxy.h"
 #include "process/opener.h"
 #include "process/procfs.h"
@@ -96,6 +97,26 @@ static void reload_if_it_answers(struct bee_tasks *tasks, struct bee_file *file)
 	bee_file_unload(file);
 }
 
+/* Only a process that runs can unmap anything. Its clock tells that without waking the proxy. */
+static bool may_have_unmapped(const struct bee_process *process, struct bee_file *file)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (process->details.flags & BEE_PROCESS_RECORDER)
+		return false;
+	if (clock_getcpuclockid((pid_t)process->pid, &clock) != 0 ||
+	    clock_gettime(clock, &used) < 0)
+		return true;
+
+	bool has_run = file->checked_process != process->serial ||
+		       file->checked_cpu_ns != bee_timespec_ns(used);
+
+	file->checked_process = process->serial;
+	file->checked_cpu_ns = bee_timespec_ns(used);
+	return has_run;
+}
+
 /* Moved text is never in map_files, so a missing mapping counts only once in REREAD_AGAIN_NS. */
 static bool is_unmapped(struct scan *scan, const struct bee_thread *thread,
 			const struct bee_code *code)
@@ -104,8 +125,9 @@ static bool is_unmapped(struct scan *scan, const struct bee_thread *thread,
 	uint64_t key = bee_hash_u64(code->start) ^
 		       bee_pair(thread->process->serial, ((struct bee_file *)code->owner)->serial);
 
-	if (!bee_mapping_is_gone(thread->process->pid, thread->tid, code->start, code->end) ||
-	    scan->now_ns < bee_map_get(reread, key))
+	if (scan->now_ns < bee_map_get(reread, key) ||
+	    !may_have_unmapped(thread->process, code->owner) ||
+	    !bee_mapping_is_gone(thread->process->pid, thread->tid, code->start, code->end))
 		return false;
 	if (reread->len == MAX_REMEMBERED_REREADS)
 		bee_map_free(reread);

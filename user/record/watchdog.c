@@ -11,6 +11,8 @@
 /* Seconds for which the main thread may be stuck: once it should have ended, and at any time. */
 #define OVERDUE_PATIENCE_S 5
 #define PATIENCE_S 60
+/* In a second, for the other threads to count as working. */
+#define WORK_NS (10 * BEE_NS_PER_MS)
 /* sudo and timeout pass on a signal that we have had already. */
 #define ECHO_NS BEE_NS_PER_S
 #define THREAD_STACK_BYTES ((size_t)256 * 1024)
@@ -54,13 +56,18 @@ static void take_first_signal(struct bee_watchdog *watchdog, const siginfo_t *in
 		bee_say("finishing; interrupt again to give up the outputs");
 }
 
-static bool has_waited_enough(struct bee_watchdog *watchdog, unsigned int stuck_s)
+/*
+ * For @stuck_s the main thread has not run, and for @idle_s no other has worked either. One that
+ * works may be what the main thread is waiting for.
+ */
+static bool has_waited_enough(struct bee_watchdog *watchdog, unsigned int stuck_s,
+			      unsigned int idle_s)
 {
 	pthread_mutex_lock(&watchdog->lock);
 
 	bool is_overdue = watchdog->signal || bee_clock_ns(CLOCK_MONOTONIC) > watchdog->deadline_ns;
 	bool result = watchdog->deadline_ns &&
-		      stuck_s >= (is_overdue ? OVERDUE_PATIENCE_S : PATIENCE_S);
+		      (stuck_s >= PATIENCE_S || (is_overdue && idle_s >= OVERDUE_PATIENCE_S));
 
 	pthread_mutex_unlock(&watchdog->lock);
 	return result;
@@ -70,8 +77,8 @@ static bool has_waited_enough(struct bee_watchdog *watchdog, unsigned int stuck_
 static void *watch(void *argument)
 {
 	struct bee_watchdog *watchdog = argument;
-	uint64_t first_signal_ns = 0, main_cpu_ns = 0;
-	unsigned int stuck_s = 0;
+	uint64_t first_signal_ns = 0, main_cpu_ns = 0, others_cpu_ns = 0;
+	unsigned int stuck_s = 0, idle_s = 0;
 	clockid_t main_clock;
 	siginfo_t info;
 
@@ -92,7 +99,11 @@ static void *watch(void *argument)
 		}
 		stuck_s = cpu_ns == main_cpu_ns ? stuck_s + (number < 0) : 0;
 		main_cpu_ns = cpu_ns;
-		if (has_waited_enough(watchdog, stuck_s))
+		cpu_ns = bee_clock_ns(CLOCK_PROCESS_CPUTIME_ID) -
+			 bee_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		idle_s = stuck_s && cpu_ns < others_cpu_ns + WORK_NS ? idle_s + (number < 0) : 0;
+		others_cpu_ns = cpu_ns;
+		if (has_waited_enough(watchdog, stuck_s, idle_s))
 			give_up(watchdog, watchdog->failure_status,
 				"the recording is stuck, on a disk or terminal that does not answer; name another disk with -D");
 	}
