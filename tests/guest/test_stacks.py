@@ -119,9 +119,15 @@ def test_go_stays_whole_while_the_reader_is_held_up(guest, workdir):
     guest.run(
         f"""{BACKGROUND}
         cp goroutine /var/tmp
-        start_recording --no-inlines -d 1h -o out.folded
+        mkfifo /run/go-$$ /run/done-$$
+        (
+            read < /run/go-$$; /var/tmp/goroutine; /var/tmp/goroutine
+            echo > /run/done-$$; sleep 1000
+        ) &> /dev/null &
+        start_recording --no-inlines -d 1h -p $! -o out.folded
         kill -STOP $recorder
-        /var/tmp/goroutine; /var/tmp/goroutine
+        echo > /run/go-$$
+        read < /run/done-$$
         kill -CONT $recorder
         end_recording
         """
