@@ -61,6 +61,16 @@ enum bee_shared_bypass {
 	BEE_SHARED_NR_BYPASSES
 };
 
+/* Why a program drops a mark. */
+enum bee_shared_drop {
+	BEE_SHARED_FULL, /* no block was free */
+	BEE_SHARED_TOO_DEEP,
+	BEE_SHARED_REENTERED,
+	BEE_SHARED_NO_STREAM,
+	BEE_SHARED_SAMPLER_FULL, /* no room for another live sample, or no walker */
+	BEE_SHARED_NR_DROPS
+};
+
 struct bee_shared {
 	/* Seldom changed. The magic number and the version stay here in every version. */
 	uint32_t magic, version;
@@ -73,11 +83,12 @@ struct bee_shared {
 	uint32_t spare[7];
 
 	uint32_t heartbeat; /* the reader raises it; if it stops, the program turns itself off */
-	uint32_t lost; /* marks dropped since the reader last took this */
+	uint32_t lost; /* marks dropped for want of a block, since the reader last took this */
 	uint32_t nr_freed; /* raised after a block is freed */
 	uint32_t nr_streams; /* none above this has been used */
 	uint32_t lost_frees; /* heap samples' frees that were dropped; it only rises */
-	uint32_t more_spare[43];
+	uint32_t lost_otherwise[BEE_SHARED_NR_DROPS - 1]; /* like lost, for each later cause */
+	uint32_t more_spare[39];
 
 	uint32_t taken_blocks[BEE_SHARED_MAX_BLOCKS / 32]; /* bits */
 	struct bee_shared_stream streams[BEE_SHARED_STREAMS];
@@ -122,6 +133,7 @@ enum bee_shared_stop {
 	BEE_SHARED_DEPTH,
 	BEE_SHARED_REFUSED, /* the kernel would not copy the stack */
 	BEE_SHARED_MUSL, /* no rule, in the file that holds that C library */
+	BEE_SHARED_UNCOVERED, /* no rule, in a file that was compiled with tables */
 };
 
 #define BEE_SHARED_KIND_BITS 4

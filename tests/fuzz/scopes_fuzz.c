@@ -46,9 +46,9 @@ struct scene {
 
 static void *hold_thread(void *context, uint32_t pid, uint32_t tid, const char *name)
 {
-	(void)context;
+	(void)context, (void)pid;
 	FUZZ_CHECK(strlen(name) <= 16);
-	return tid == pid || tid % 4 ? bee_memdup(&tid, sizeof(tid)) : NULL;
+	return bee_memdup(&tid, sizeof(tid));
 }
 
 static void release_thread(void *context, void *thread)

@@ -251,6 +251,15 @@ enum bee_loss {
 	BEE_NR_LOSSES
 };
 
+enum bee_mark_loss {
+	BEE_MARKS_FULL,
+	BEE_MARKS_TOO_DEEP,
+	BEE_MARKS_REENTERED,
+	BEE_MARKS_NO_STREAM,
+	BEE_MARKS_SAMPLER_FULL,
+	BEE_NR_MARK_LOSSES
+};
+
 enum bee_heap_loss {
 	BEE_HEAP_STATIC,
 	BEE_HEAP_NOT_PRELOADED,
@@ -350,7 +359,7 @@ struct bee_event {
 			 * and its length where it ends. A loss with no length has only the second.
 			 */
 			uint64_t duration_ns;
-			uint32_t cause; /* for a heap: enum bee_heap_loss */
+			uint32_t cause; /* enum bee_heap_loss, or enum bee_mark_loss */
 			uint32_t name; /* text: the file that is that cause */
 			uint32_t had_no_ring; /* as its CPU had just come online */
 			uint32_t program; /* for lost frees: the upper half of its samples' ids */

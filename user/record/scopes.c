@@ -21,6 +21,8 @@
 #define SEARCH_EVERY_NS (500 * BEE_NS_PER_MS)
 /* After each change to its code: the library starts a moment after it is mapped. */
 #define SEARCHES 2
+/* No kernel gives a thread such an id, and no source makes one up. */
+#define FIRST_STAND_IN_ID (BEE_OUTSIDER_ID | 1U << 29)
 #define MAPPED_NAME " /memfd:" BEE_SHARED_NAME " (deleted)\n"
 
 static void set_number(const char *name, uint32_t number)
@@ -117,17 +119,37 @@ static struct bee_thread *thread_in_namespace(struct bee_scope_source *source, u
 	return thread;
 }
 
+/*
+ * A thread for marks whose own is not known: it was in another pid namespace and has ended, or the
+ * record of its birth was lost. It stays out of the table, since its id is made up.
+ */
+static struct bee_thread *stand_in(struct bee_tasks *tasks, uint32_t pid, const char *name)
+{
+	struct bee_thread *thread = bee_new(struct bee_thread);
+
+	if (!bee_map_get_ptr(&tasks->processes, pid))
+		bee_tasks_thread(tasks, pid, pid)->may_be_gone = true;
+	thread->process = bee_tasks_process(tasks, pid);
+	thread->process->references++;
+	thread->serial = ++tasks->last_serial;
+	thread->tid = FIRST_STAND_IN_ID |
+		      (thread->serial & (FIRST_STAND_IN_ID - BEE_OUTSIDER_ID - 1));
+	thread->seen.priority = BEE_DEFAULT_PRIORITY;
+	memcpy(thread->seen.name, name, strnlen(name, sizeof(thread->seen.name) - 1));
+	return thread;
+}
+
 static void *hold_thread(void *context, uint32_t pid, uint32_t tid, const char *name)
 {
 	struct bee_scope_source *source = context;
 	struct bee_thread *thread = thread_of(source, pid, tid);
 	uint32_t namespace = thread ? thread->process->details.namespaces[BEE_NS_PID] : 0;
 
-	(void)name;
 	if (!thread || (namespace && namespace != source->pid_namespace))
 		thread = thread_in_namespace(source, pid, tid);
-	if (thread)
-		thread->references++;
+	if (!thread)
+		thread = stand_in(&source->encoder->tasks, pid, name);
+	thread->references++;
 	return thread;
 }
 

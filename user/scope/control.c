@@ -99,7 +99,7 @@ static bool say_hello(int socket, int memfd, uint32_t level, uint32_t heap_inter
 		return false;
 	memcpy(CMSG_DATA(&attached.header), &memfd, sizeof(memfd));
 	BEE_STORE(bee_shared->heap_interval_bytes, heap_interval_bytes);
-	BEE_STORE(bee_shared->lost, 0);
+	bee_shared_clear_lost(bee_shared);
 	__atomic_fetch_add(&bee_shared->epoch, 1, __ATOMIC_RELAXED);
 	BEE_RELEASE(bee_shared->level, level);
 	BEE_RELEASE(bee_shared->awaits_reader, true);

@@ -91,7 +91,7 @@ static __attribute__((noinline)) void sample(uintptr_t key, size_t bytes, uint64
 	if (remember(key, &id))
 		bee_write_sample(id, bytes, weight, return_address);
 	else
-		bee_count_loss();
+		bee_count_loss(BEE_SHARED_SAMPLER_FULL);
 	errno = code;
 }
 

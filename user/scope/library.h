@@ -40,9 +40,9 @@ static inline uint32_t bee_name_index(const void *name)
 	return (uint32_t)((const uint64_t *)name - bee_shared->names);
 }
 
-static inline void bee_count_loss(void)
+static inline void bee_count_loss(enum bee_shared_drop cause)
 {
-	__atomic_fetch_add(&bee_shared->lost, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(bee_shared_lost(bee_shared, cause), 1, __ATOMIC_RELAXED);
 }
 
 /* stream.c */

@@ -6,13 +6,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "scope/library.h"
 
 /* A bee_scope_t is its stream's serial number, and below that its depth from 1. */
 #define DEPTH_BITS 16
+/* The kernel's id of a thread's CPU clock is the inverted tid, above these bits. */
+#define CLOCK_KIND_BITS 3
 
 struct thread {
 	struct bee_shared_stream *stream; /* NULL until its first record */
@@ -22,6 +23,8 @@ struct thread {
 	bool is_busy; /* a signal handler, or a hook on malloc, has come in between */
 	bool has_lost_scope; /* so a tag would go to the wrong one */
 	bool is_exiting;
+	uint8_t drop; /* enum bee_shared_drop: why there was last no room */
+	uint8_t scope_drop; /* the same, for the lost scope */
 };
 
 static BEE_THREAD_LOCAL struct thread self;
@@ -60,6 +63,18 @@ void bee_thread_forget_stream(void)
 	self.depth = self.serial = 0;
 }
 
+/*
+ * The id of the thread that owns @self. A child of vfork() runs on that thread's storage, so
+ * gettid() there would put all of the parent's later marks under the child's id.
+ */
+static uint32_t owner_tid(void)
+{
+	clockid_t clock = -1;
+
+	pthread_getcpuclockid(pthread_self(), &clock);
+	return ~(uint32_t)clock >> CLOCK_KIND_BITS;
+}
+
 static void open_stream(uint32_t epoch, uint64_t now_ns)
 {
 	struct bee_shared_stream *stream = bee_memory_take_stream();
@@ -67,12 +82,13 @@ static void open_stream(uint32_t epoch, uint64_t now_ns)
 	int code = errno;
 
 	if (!block) {
+		self.drop = stream ? BEE_SHARED_FULL : BEE_SHARED_NO_STREAM;
 		if (stream)
 			BEE_RELEASE(stream->state, BEE_STREAM_FREE);
 		return;
 	}
 	stream->epoch = self.epoch = epoch;
-	stream->tid = (uint32_t)syscall(SYS_gettid);
+	stream->tid = owner_tid();
 	stream->block = block;
 	stream->start_ns = self.time_ns = now_ns;
 	prctl(PR_GET_NAME, stream->name);
@@ -99,8 +115,10 @@ static __attribute__((noinline)) bool find_room(uint64_t now_ns)
 		return self.stream;
 	}
 	next = bee_memory_take_block();
-	if (!next)
+	if (!next) {
+		self.drop = BEE_SHARED_FULL;
 		return false;
+	}
 	BEE_RELEASE(self.block->next, next);
 	self.block = bee_shared_block(bee_shared, next);
 	self.nr_words = 0;
@@ -170,9 +188,9 @@ static bool write_parts(const struct bee_record_parts *record)
 	return true;
 }
 
-static void count_lost_record(const struct bee_record_parts *record)
+static void count_lost_record(const struct bee_record_parts *record, enum bee_shared_drop cause)
 {
-	bee_count_loss();
+	bee_count_loss(cause);
 	if (record->kind == BEE_SHARED_FREE)
 		__atomic_fetch_add(&bee_shared->lost_frees, 1, __ATOMIC_RELAXED);
 }
@@ -181,14 +199,18 @@ void bee_thread_write(const struct bee_record_parts *record)
 {
 	if (!BEE_IS_ON(1))
 		return;
-	if ((record->kind == BEE_SHARED_TAG && self.has_lost_scope) || !enter()) {
-		count_lost_record(record);
+	if (record->kind == BEE_SHARED_TAG && self.has_lost_scope) {
+		count_lost_record(record, self.scope_drop);
+		return;
+	}
+	if (!enter()) {
+		count_lost_record(record, BEE_SHARED_REENTERED);
 		return;
 	}
 	if (write_parts(record))
 		commit();
 	else
-		count_lost_record(record);
+		count_lost_record(record, self.drop);
 	leave();
 }
 
@@ -197,7 +219,7 @@ static inline bee_scope_t begin_scope(const char *name, const void *shared_name)
 	bee_scope_t scope = 0;
 
 	if (!enter()) {
-		bee_count_loss();
+		bee_count_loss(BEE_SHARED_REENTERED);
 		return 0;
 	}
 	if (self.depth == BEE_SHARED_MAX_DEPTH)
@@ -209,7 +231,9 @@ static inline bee_scope_t begin_scope(const char *name, const void *shared_name)
 		self.has_lost_scope = !write_parts(
 			&(struct bee_record_parts){ BEE_SHARED_BEGIN, .name = name ? name : "" });
 	if (self.has_lost_scope) {
-		bee_count_loss();
+		self.scope_drop = self.depth == BEE_SHARED_MAX_DEPTH ? BEE_SHARED_TOO_DEEP :
+								       self.drop;
+		bee_count_loss(self.scope_drop);
 	} else {
 		commit();
 		scope = (uint64_t)self.serial << DEPTH_BITS | ++self.depth;

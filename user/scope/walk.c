@@ -11,6 +11,7 @@
 #define MAX_OWN_FRAMES 32
 /* The code at an entry point often has no tables, and soon makes the call that never returns. */
 #define ENTRY_STUB_BYTES 96
+#define COVERAGE_PROBES 32
 
 bool bee_hides_own_frames;
 
@@ -62,6 +63,21 @@ static uintptr_t plain_address(uintptr_t address)
 	return address;
 }
 
+/* Whether the file's compiler wrote tables. The C runtime brings a few, even where it did not. */
+static bool has_tables(struct bee_walker *walker, const struct bee_segment *segment)
+{
+	uintptr_t step = (segment->end - segment->start) / COVERAGE_PROBES;
+	size_t covered = 0;
+
+	for (size_t i = 0; i < COVERAGE_PROBES; i++) {
+		struct bee_frame_rule rule = { 0 };
+
+		covered += bee_find_rule(walker, segment, segment->start + i * step, &rule) &&
+			   !rule.is_root;
+	}
+	return covered >= COVERAGE_PROBES / 4;
+}
+
 static const struct bee_frame_rule *rule_at(struct bee_walker *walker,
 					    const struct bee_segment *segment, uintptr_t address)
 {
@@ -75,6 +91,7 @@ static const struct bee_frame_rule *rule_at(struct bee_walker *walker,
 	rule->is_found = bee_find_rule(walker, segment, address, rule);
 	if (!rule->is_found && segment->entry)
 		rule->is_root = address - plain_address(segment->entry) < ENTRY_STUB_BYTES;
+	rule->is_amid_tables = !rule->is_found && !rule->is_root && has_tables(walker, segment);
 	walker->rules[index].key = walker->is_refused ? 0 : key;
 	return rule;
 }
@@ -157,8 +174,10 @@ static enum bee_shared_stop walk(struct bee_walker *walker, struct frame *frame,
 			nr_own++;
 		if (rule->is_root && *count)
 			return BEE_SHARED_ROOT;
+		if (!rule->is_found && is_musl(segment))
+			return BEE_SHARED_MUSL;
 		if (!rule->is_found)
-			return is_musl(segment) ? BEE_SHARED_MUSL : BEE_SHARED_NO_RULE;
+			return rule->is_amid_tables ? BEE_SHARED_UNCOVERED : BEE_SHARED_NO_RULE;
 		if (!step_out(walker, rule, frame))
 			return BEE_SHARED_STUCK;
 	}
@@ -207,7 +226,7 @@ void bee_write_sample(uint64_t id, size_t bytes, uint64_t weight, const void *re
 	size_t count = 0;
 
 	if (!walker) {
-		bee_count_loss();
+		bee_count_loss(BEE_SHARED_SAMPLER_FULL);
 		return;
 	}
 	read_registers(frame.regs);

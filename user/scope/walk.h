@@ -41,6 +41,7 @@ struct bee_recovery {
 struct bee_frame_rule {
 	struct bee_recovery regs[BEE_NR_REGS + 1]; /* the last is the CFA */
 	bool is_found, is_root, is_signal;
+	bool is_amid_tables; /* it is not found, though its file was compiled with tables */
 };
 
 /* An executable segment of the program or of a library. */

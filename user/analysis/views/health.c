@@ -146,6 +146,8 @@ static void add_event(void *self, const struct bee_event *event)
 		bee_gaps_add(&view->gaps, event);
 		if (event->lost.had_no_ring)
 			health->losses[event->lost.kind].without_ring += event->lost.count;
+		if (event->lost.kind == BEE_LOSS_MARKS && event->lost.cause < BEE_NR_MARK_LOSSES)
+			health->lost_marks[event->lost.cause] += event->lost.count;
 		if (event->lost.kind == BEE_LOSS_HEAPS)
 			add_culprit(&health->heap_culprits[event->lost.cause], event->lost.name);
 	} else if (event->type == BEE_EVENT_END) {

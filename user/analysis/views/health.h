@@ -44,6 +44,7 @@ struct bee_health {
 		uint64_t without_ring; /* those of them on a CPU that had just come online */
 		uint64_t unfinished_gaps; /* what they hide is not in the count */
 	} losses[BEE_NR_LOSSES];
+	uint64_t lost_marks[BEE_NR_MARK_LOSSES];
 	struct bee_heap_culprits heap_culprits[BEE_NR_HEAP_LOSSES];
 	uint64_t produced, delivered; /* 0 if not known */
 };

@@ -198,15 +198,23 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 
 static void note_dropped_marks(const struct bee_health *health, struct bee_report *report)
 {
-	uint64_t count = health->losses[BEE_LOSS_MARKS].count;
+	static const char *const causes[BEE_NR_MARK_LOSSES] = {
+		[BEE_MARKS_FULL] = "a program's buffer was full; raise BEEPROF_BUFFER in its "
+				   "environment, or record a lower level",
+		[BEE_MARKS_TOO_DEEP] = "scopes were nested more than 1,024 deep",
+		[BEE_MARKS_REENTERED] = "they came while their thread was writing another, "
+					"as from a signal handler",
+		[BEE_MARKS_NO_STREAM] = "more than 4,096 threads of a program had marks at once",
+		[BEE_MARKS_SAMPLER_FULL] = "the heap sampler had too many samples at once; "
+					   "raise --heap-interval",
+	};
 
-	if (count)
-		bee_report_note(
-			report,
-			"lost %s %s: a program's buffer was full; raise BEEPROF_BUFFER in its "
-			"environment, or record a lower level",
-			bee_amount(BEE_UNIT_COUNT, (double)count).text,
-			bee_loss_names[BEE_LOSS_MARKS].what);
+	for (size_t cause = 0; cause < BEE_NR_MARK_LOSSES; cause++)
+		if (health->lost_marks[cause])
+			bee_report_note(
+				report, "lost %s %s: %s",
+				bee_amount(BEE_UNIT_COUNT, (double)health->lost_marks[cause]).text,
+				bee_loss_names[BEE_LOSS_MARKS].what, causes[cause]);
 	if (health->losses[BEE_LOSS_MARKS].unfinished_gaps)
 		bee_report_note(report,
 				"lost an unknown number of %s: a program's memory could not be "

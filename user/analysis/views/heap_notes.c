@@ -17,7 +17,7 @@ static const char *const causes[BEE_NR_HEAP_LOSSES] = {
 		"process are left out; --metric alloc_space shows what was allocated",
 	[BEE_HEAP_LOST_FREES] =
 		"frees were lost, so what it had allocated until then is left out of its live "
-		"heap, and its peak may be too low; if its buffer was full, raise BEEPROF_BUFFER",
+		"heap, and its peak may be too low",
 };
 
 void bee_heap_add_notes(struct bee_timeline *timeline, struct bee_report *report)

@@ -12,6 +12,10 @@
 /* A mark that is timed further than this after the look began cannot be genuine. */
 #define MAX_LEAD_NS (600 * BEE_NS_PER_S)
 
+_Static_assert((int)BEE_SHARED_NR_DROPS == BEE_NR_MARK_LOSSES &&
+		       (int)BEE_NR_MARK_LOSSES <= BEE_NR_HEAP_LOSSES,
+	       "a cause goes into the capture as the program numbers it, in the field of a heap's");
+
 int bee_collector_attach(struct bee_collector *collector, int fd, uint32_t pid, uint64_t shift_ns)
 {
 	struct bee_program *program;
@@ -66,7 +70,9 @@ static void take_losses(struct bee_collector *collector, struct bee_program *pro
 {
 	if (program->is_unwanted)
 		return;
-	collector->lost += __atomic_exchange_n(&program->shared->lost, 0, __ATOMIC_RELAXED);
+	for (enum bee_shared_drop cause = 0; cause < BEE_SHARED_NR_DROPS; cause++)
+		collector->lost[cause] += __atomic_exchange_n(
+			bee_shared_lost(program->shared, cause), 0, __ATOMIC_RELAXED);
 	if (!collector->writer)
 		return;
 	bee_program_check_frees(collector, program);
@@ -183,18 +189,22 @@ void bee_collector_write_some(struct bee_collector *collector, uint64_t until_ns
 	}
 }
 
-static void write_loss(struct bee_collector *collector, uint64_t time_ns, uint64_t count)
+static void write_loss(struct bee_collector *collector, uint64_t time_ns, uint64_t count,
+		       uint32_t cause)
 {
-	bee_writer_event(collector->writer,
-			 &(struct bee_event){ BEE_EVENT_LOST, .time_ns = time_ns,
-					      .lost = { BEE_LOSS_MARKS, count } });
+	bee_writer_event(collector->writer, &(struct bee_event){ BEE_EVENT_LOST, .time_ns = time_ns,
+								 .lost = { .kind = BEE_LOSS_MARKS,
+									   .count = count,
+									   .cause = cause } });
 }
 
 void bee_collector_write_losses(struct bee_collector *collector, uint64_t time_ns)
 {
-	if (collector->lost)
-		write_loss(collector, time_ns, collector->lost);
-	collector->lost = 0;
+	for (uint32_t cause = 0; cause < BEE_NR_MARK_LOSSES; cause++) {
+		if (collector->lost[cause])
+			write_loss(collector, time_ns, collector->lost[cause], cause);
+		collector->lost[cause] = 0;
+	}
 }
 
 void bee_collector_finish(struct bee_collector *collector, uint64_t time_ns)
@@ -205,7 +215,7 @@ void bee_collector_finish(struct bee_collector *collector, uint64_t time_ns)
 		bee_collector_write_losses(collector, time_ns);
 	/* A gap that never closes is a loss of unknown size. */
 	if (collector->writer && collector->has_uncounted_loss)
-		write_loss(collector, time_ns, 0);
+		write_loss(collector, time_ns, 0, 0);
 	collector->has_uncounted_loss = false;
 	bee_vec_free(&collector->programs);
 	bee_vec_free(&collector->due);

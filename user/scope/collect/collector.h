@@ -12,7 +12,7 @@
 struct bee_collector_host {
 	/* Asked at the time of its first mark. NULL wants all. */
 	bool (*wants)(void *context, uint32_t pid);
-	/* @tid and @name are only the program's word. NULL if there is no such thread. */
+	/* @tid and @name are only the program's word. Never NULL. */
 	void *(*hold_thread)(void *context, uint32_t pid, uint32_t tid, const char *name);
 	void (*release_thread)(void *context, void *thread);
 	/* Its id in the writer's segment. */
@@ -35,7 +35,7 @@ struct bee_collector {
 	struct bee_intern file_keys;
 	BEE_VEC(uint32_t) file_serials; /* by key */
 	uint32_t nr_attached;
-	uint64_t lost; /* not yet written */
+	uint64_t lost[BEE_NR_MARK_LOSSES]; /* not yet written */
 	uint64_t vanished_ns; /* when a program last went without a word: by exec or a crash */
 	bool has_uncounted_loss;
 };

@@ -124,6 +124,7 @@ static uint32_t take_stack(struct bee_collector *collector, struct bee_program *
 		[BEE_SHARED_DEPTH] = BEE_STOP_DEPTH,
 		[BEE_SHARED_REFUSED] = BEE_STOP_HEAP_REFUSED,
 		[BEE_SHARED_MUSL] = BEE_STOP_HEAP_MUSL,
+		[BEE_SHARED_UNCOVERED] = BEE_STOP_UNCOVERED,
 	};
 	struct bee_writer *writer = collector->writer;
 	enum bee_stop stop = stops[reason < BEE_ARRAY_LEN(stops) ? reason : BEE_SHARED_NO_RULE];
@@ -256,10 +257,6 @@ static void hold_thread(struct bee_collector *collector, struct bee_stream *stre
 static void write_event(struct bee_collector *collector, struct bee_marking_thread *thread,
 			struct bee_event *event)
 {
-	if (!thread->held) {
-		collector->lost += event->type != BEE_EVENT_SCOPE_END;
-		return;
-	}
 	if (thread->segment != bee_writer_segment(collector->writer)) {
 		thread->segment = bee_writer_segment(collector->writer);
 		thread->id = collector->host->list_thread(collector->context, thread->held,
@@ -292,9 +289,6 @@ void bee_stream_write_mark(struct bee_collector *collector, struct bee_stream *s
 		stream->nr_open--;
 		event.mark.depth = --stream->thread->depth;
 	}
-	if (event.type == BEE_EVENT_FREE && !stream->thread->held &&
-	    stream->program->has_live_samples)
-		write_lost_frees(collector, stream->program);
 	if (event.type)
 		write_event(collector, stream->thread, &event);
 }
@@ -340,8 +334,7 @@ void bee_stream_end_marks(struct bee_collector *collector, struct bee_stream *st
 				    .mark = { .depth = --thread->depth, .is_cut = true } });
 	if (--thread->nr_streams)
 		return;
-	if (thread->held)
-		collector->host->release_thread(collector->context, thread->held);
+	collector->host->release_thread(collector->context, thread->held);
 	bee_map_remove(&collector->threads, bee_pair(stream->program->pid, stream->tid));
 	free(thread);
 }

@@ -75,7 +75,7 @@ void bee_program_turn_on(struct bee_program *program, uint32_t level, uint32_t h
 		level = level ? level : BEE_LOAD(shared->level);
 	} else {
 		program->epoch = __atomic_add_fetch(&shared->epoch, 1, __ATOMIC_RELAXED);
-		BEE_STORE(shared->lost, 0);
+		bee_shared_clear_lost(shared);
 	}
 	if (heap_interval_bytes)
 		BEE_STORE(shared->heap_interval_bytes, heap_interval_bytes);

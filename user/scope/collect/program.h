@@ -28,7 +28,7 @@ struct bee_program {
 
 /* A process with several copies of the library has several streams for one thread. */
 struct bee_marking_thread {
-	void *held; /* the host's, or NULL */
+	void *held; /* the host's */
 	uint32_t depth, nr_streams;
 	uint32_t segment, id;
 };
@@ -45,7 +45,7 @@ struct bee_stream {
 	struct bee_marking_thread *thread;
 };
 
-/* collect_program.c */
+/* program.c */
 
 /* Gives 0 or an errno. */
 int bee_program_open(int fd, struct bee_program **out);
@@ -62,7 +62,7 @@ size_t bee_stream_take(struct bee_stream *stream, uint64_t extra[BEE_SHARED_MAX_
 /* Gives its slot and its last block back, if it is closed. */
 void bee_stream_destroy(struct bee_stream *stream);
 
-/* collect_marks.c */
+/* marks.c */
 
 /* Writes a loss for each way past the heap sampler that the program has newly reported. */
 void bee_program_write_bypasses(struct bee_collector *collector, struct bee_program *program);

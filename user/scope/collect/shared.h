@@ -27,6 +27,17 @@ static inline struct bee_shared_block *bee_shared_block(struct bee_shared *share
 	return (struct bee_shared_block *)((char *)shared + BEE_SHARED_BLOCKS_OFFSET) + number - 1;
 }
 
+static inline uint32_t *bee_shared_lost(struct bee_shared *shared, enum bee_shared_drop cause)
+{
+	return cause == BEE_SHARED_FULL ? &shared->lost : &shared->lost_otherwise[cause - 1];
+}
+
+static inline void bee_shared_clear_lost(struct bee_shared *shared)
+{
+	for (enum bee_shared_drop cause = 0; cause < BEE_SHARED_NR_DROPS; cause++)
+		BEE_STORE(*bee_shared_lost(shared, cause), 0);
+}
+
 /* In the abstract namespace, where nothing is left behind. */
 struct bee_address {
 	struct sockaddr_un name;
