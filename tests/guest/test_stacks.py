@@ -266,7 +266,9 @@ def test_a_module_that_was_never_seen_does_not_get_its_successors_names(guest, w
 @pytest.mark.needs("x86_64")
 @pytest.mark.parametrize("name", STOCK_PROGRAMS)
 def test_stock_programs_reach_their_roots(guest, workdir, name):
-    (workdir / "workload").write_text(STOCK_PROGRAMS[name])
+    # Repeated by the clock, so that a fast guest takes enough samples too.
+    loop = f"while [ $SECONDS -lt 15 ]; do {{ {STOCK_PROGRAMS[name]}; }} || exit; done"
+    (workdir / "workload").write_text(loop)
     done = guest.run("beeread -o out.folded -- bash workload", timeout=900)
     print(done.stderr)
     stacks = Stacks.read(workdir / "out.folded").with_user_frames()
