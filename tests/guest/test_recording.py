@@ -250,8 +250,9 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
     # The quietest of each, in which what came before has died down.
     without, with_reader = (min(map(int, line.split())) for line in done.stdout.splitlines())
     assert 0 < int((workdir / "own").read_text()) / 2 < 25
-    # On real-time kernels, timers and wakeups pass through kernel threads, which adds switches.
-    assert (with_reader - without) / 2 < 50 or "CONFIG_PREEMPT_RT" in guest.config
+    # A wakeup costs two switches, and on real-time kernels two more for the timers' thread.
+    switches_per_wakeup = 4 if "CONFIG_PREEMPT_RT" in guest.config else 2
+    assert (with_reader - without) / 2 < 25 * switches_per_wakeup
 
 
 @pytest.mark.smoke
