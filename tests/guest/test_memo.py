@@ -37,8 +37,7 @@ def test_real_programs_show_no_difference(guest, workdir):
     user = verify(
         guest, "sh -c '/usr/bin/python3 -S threads.py; seq 100000 | xz -0 | dd bs=64 | wc -c'"
     )
-    # Debian's programs for 32-bit Arm have no unwind tables, and only whole stacks get a memo.
-    assert user.checked > 200 or guest.arch == "armhf"
+    assert user.checked > 200
 
 
 @pytest.mark.smoke
