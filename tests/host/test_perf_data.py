@@ -10,7 +10,7 @@ import pytest
 from harness.perf_data import IN_KERNEL, MS, PerfData
 from harness.programs import SOURCES
 from host.perf_tool import stacks
-from host.profiles import refusal, run, write
+from host.profiles import refusal, run, stats, write
 from lib import host
 
 BASE, STACK, KERNEL = 0x400000, 0x7000, 0xFFFFFFFF90000000
@@ -152,12 +152,23 @@ def test_switches_follow_the_recorded_kernel_s_format(beeread, tmp_path, form):
     assert '"uninterruptible"' in log and '"preempted"' in log
 
 
+def test_births_before_the_switches_begin_are_not_on_the_timeline(beeread, tmp_path):
+    data = waits()
+    data.fork(MS // 2, 100, 300)
+    data.fork(20 * MS, 100, 301)
+    threads = stats(beeread, "-i", write(tmp_path / "x", data.as_file()))["tables"]["threads"]
+    assert {row["tid"]: row["runnable"] for row in threads["rows"] if row["runnable"] > 1} == {
+        100: pytest.approx(MS, abs=1)
+    }
+
+
 def test_losses_are_counted_in_the_output(beeread, tmp_path):
     data = PerfData()
     data.sample(1 * MS, 100, [1])
     data.lost(5 * MS, 42)
     data.add(13, struct.pack("<Q", 45))  # the event's own count, which perf adds at the end
-    assert "45 samples" in run(beeread, "-i", write(tmp_path / "x", data.as_file())).stdout
+    report = run(beeread, "-i", write(tmp_path / "x", data.as_file())).stdout
+    assert "lost 45 samples: perf fell behind" in report
 
 
 def three_samples(**options):

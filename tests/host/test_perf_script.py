@@ -40,10 +40,11 @@ def test_a_thread_s_name_may_hold_spaces_and_digits(beeread, tmp_path, header):
         lambda text: "\n".join(" ".join(line.split()) for line in text.splitlines()),
         lambda text: "".join(f"    {line}\n" for line in text.splitlines()),
         lambda text: text.replace("\n\n", "\n").rstrip(),
+        lambda text: text.replace("\n", "\n\n"),
         lambda text: "# ========\n# captured on : Tue Dec 29 14:01:44 2026\n#\n" + text,
         lambda text: text.replace("(inlined)", "\n  a.c:28 (inlined)").replace("map)", "map)\n  ??:0"),
     ],
-    ids="windows tabs squeezed indented no-blanks header srcline".split(),
+    ids="windows tabs squeezed indented no-blanks double-spaced header srcline".split(),
 )
 def test_what_editors_and_tickets_do_to_the_text_changes_nothing(beeread, tmp_path, change):
     path = write(tmp_path / "x", change(SAMPLE * 3))

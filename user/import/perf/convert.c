@@ -88,9 +88,11 @@ static int encode_entry(struct conversion *c, const struct bee_perf_entry *entry
 
 	if (!event)
 		return -1;
-
-	bool is_made_by_perf = !record.time_ns;
-
+	if (entry->time_ns > c->survey.end_ns && record.type != BEE_PERF_LOST &&
+	    record.type != BEE_PERF_LOST_SAMPLES)
+		return 0;
+	record.is_made_up = record.type == BEE_PERF_LOST_SAMPLES ? !record.time_ns :
+								   !entry->time_ns;
 	record.time_ns = c->queue.next_ns;
 	record.cpu = record.cpu == UINT32_MAX ? 0 : record.cpu;
 	c->host.mapping = &record.mmap;
@@ -101,7 +103,7 @@ static int encode_entry(struct conversion *c, const struct bee_perf_entry *entry
 	} else if (record.type == BEE_PERF_LOST) {
 		c->uncounted_losses += record.nr_lost;
 		count_loss(c, &record, kind_of_ring_loss(c), record.nr_lost);
-	} else if (record.type == BEE_PERF_LOST_SAMPLES && is_made_by_perf) {
+	} else if (record.type == BEE_PERF_LOST_SAMPLES && record.is_made_up) {
 		count_final_loss(c, &event->stream, &record);
 	} else if (record.type == BEE_PERF_LOST_SAMPLES) {
 		count_loss(c, &record, BEE_LOSS_SAMPLES, record.nr_lost);
@@ -117,9 +119,11 @@ static void aim_queue(struct conversion *c)
 {
 	const struct bee_perf_survey *survey = &c->survey;
 
-	c->queue.next_ns = c->next < survey->entries.len ?
-				   BEE_MAX(survey->entries.at[c->next].time_ns, survey->start_ns) :
-				   BEE_NEVER_NS;
+	c->queue.next_ns = BEE_NEVER_NS;
+	if (c->next < survey->entries.len)
+		c->queue.next_ns =
+			BEE_MIN(BEE_MAX(survey->entries.at[c->next].time_ns, survey->start_ns),
+				survey->end_ns);
 }
 
 static int drain(struct bee_queue *queue, uint64_t until_ns, struct bee_error *err)

@@ -340,8 +340,9 @@ static int read_line(struct reader *r, const char *line, size_t length)
 
 	if (strlen(line) != length)
 		return bee_import_fail(r->import, "the line holds a NUL byte; mend or remove it");
+	/* Some forms double the line breaks, so blank lines count only where headers cannot. */
 	if (!length)
-		return end_sample(r);
+		return r->has_sure_headers ? 0 : end_sample(r);
 	if (is_frame && bee_script_is_chain_line(line))
 		return read_chain_line(r, &frame);
 	bee_script_parse_header(line, &header);

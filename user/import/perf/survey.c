@@ -75,6 +75,11 @@ static int list_record(struct bee_perf_survey *survey, struct bee_perf_file *fil
 		survey->start_ns = BEE_MIN(survey->start_ns, entry.time_ns - 1);
 	if (record.type == BEE_PERF_MMAP || record.type == BEE_PERF_MMAP2)
 		bee_perf_host_see_mapping(host, &record);
+	if (entry.time_ns &&
+	    (record.type == BEE_PERF_SAMPLE || record.type == BEE_PERF_SWITCH_CPU_WIDE)) {
+		survey->first_hit_ns = BEE_MIN(survey->first_hit_ns ?: UINT64_MAX, entry.time_ns);
+		survey->last_hit_ns = BEE_MAX(survey->last_hit_ns, entry.time_ns);
+	}
 	take_note(survey, file, event, &record);
 	return 0;
 }
@@ -267,6 +272,11 @@ int bee_perf_survey(struct bee_perf_file *file, struct bee_perf_host *host,
 				       file->is_cut ?
 					       "it is cut short, so copy or record it again" :
 					       "record for longer, or at a higher rate");
+	/* On a whole machine, perf follows births and exits for longer than its events are on. */
+	if (file->is_system_wide && survey->first_hit_ns) {
+		survey->start_ns = survey->first_hit_ns - 1;
+		survey->end_ns = survey->last_hit_ns;
+	}
 	survey->recorded |= BEE_RECORDED_TASKS;
 	bee_vec_sort(&survey->entries, compare_entries);
 	return 0;

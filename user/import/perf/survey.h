@@ -15,6 +15,7 @@ struct bee_perf_entry {
 struct bee_perf_survey {
 	BEE_VEC(struct bee_perf_entry) entries;
 	uint64_t start_ns, end_ns;
+	uint64_t first_hit_ns, last_hit_ns; /* of samples and switches */
 	BEE_VEC(uint64_t) latest_ns; /* by CPU */
 	uint64_t previous_ns;
 	bool has_kernel_frames, has_switch_records;

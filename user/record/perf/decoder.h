@@ -89,6 +89,7 @@ struct bee_perf_record {
 	uint32_t pid, tid; /* 0: idle, or outside the pid namespace; all ones: unknown or reaped */
 	uint32_t cpu; /* 0 if the event does not tell */
 	uint64_t time_ns; /* 0 likewise, and in what the perf tool made up from /proc */
+	bool is_made_up; /* by the perf tool; whoever reads its file sets this */
 	union {
 		struct bee_perf_sample sample;
 		struct bee_perf_mmap mmap; /* of both types */

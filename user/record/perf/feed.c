@@ -129,8 +129,8 @@ static void feed_mapping(struct bee_perf_feed *feed, const struct bee_perf_recor
 						  .path = map->path });
 }
 
-/* The perf tool makes up such records for what was there when it started. */
-static bool is_from_proc(const struct bee_perf_feed *feed, const struct bee_perf_record *record)
+/* A file tells of threads before its events begin. What those did then is not on the timeline. */
+static bool is_early(const struct bee_perf_feed *feed, const struct bee_perf_record *record)
 {
 	return feed->has_own_sideband && record->time_ns <= feed->encoder->machine.start_ns;
 }
@@ -166,8 +166,8 @@ static void feed_fork(struct bee_perf_feed *feed, const struct bee_perf_record *
 
 	child.pid = record->pid;
 	child.tid = record->tid;
-	/* Such a process has mappings of its own by now, and not its parent's. */
-	if (is_from_proc(feed, record)) {
+	/* A process that perf found in /proc has mappings of its own by now, and not its parent's. */
+	if (record->is_made_up) {
 		struct bee_thread *thread = bee_tasks_update(&encoder->tasks, &child);
 
 		if (child.pid == child.tid)
@@ -175,6 +175,10 @@ static void feed_fork(struct bee_perf_feed *feed, const struct bee_perf_record *
 		return;
 	}
 	feed_sideband(feed, BEE_SIDEBAND_FORK, record);
+	if (is_early(feed, record)) {
+		bee_tasks_update(&encoder->tasks, &child);
+		return;
+	}
 
 	struct bee_origin origin =
 		bee_origin_of_task(encoder, record->time_ns, record->cpu, &parent);
@@ -186,6 +190,10 @@ static void feed_exit(struct bee_perf_feed *feed, const struct bee_perf_record *
 {
 	struct bee_task task = bee_perf_task(feed, record->pid, record->tid);
 
+	if (is_early(feed, record)) {
+		feed_sideband(feed, BEE_SIDEBAND_EXIT, record);
+		return;
+	}
 	bee_encode_exit(feed->encoder, record->time_ns, record->cpu, &task);
 	bee_perf_feed_last_switch(feed, record);
 }

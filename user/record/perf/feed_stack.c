@@ -174,8 +174,10 @@ uint32_t bee_perf_feed_stack(struct bee_perf_feed *feed, const struct bee_perf_s
 		stack.addresses = stack.len ? feed->user_frames.at : NULL;
 		is_unmapped = stack.stop == BEE_STOP_NO_MAPPING;
 	}
-	if (is_unmapped && (origin->thread->process->details.flags & BEE_PROCESS_KERNEL ||
-			    passes_through(feed, &stack.kernel, exec_functions)))
+	if (is_unmapped && origin->thread->process->details.flags & BEE_PROCESS_OUTSIDER)
+		stack = (struct bee_raw_stack){ .kernel = stack.kernel, .stop = BEE_STOP_OUTSIDER };
+	else if (is_unmapped && (origin->thread->process->details.flags & BEE_PROCESS_KERNEL ||
+				 passes_through(feed, &stack.kernel, exec_functions)))
 		stack = (struct bee_raw_stack){ .kernel = stack.kernel,
 						.stop = BEE_STOP_KERNEL_ONLY };
 	return bee_encode_stack(feed->encoder, origin, &stack);
