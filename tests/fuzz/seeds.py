@@ -240,7 +240,19 @@ def go(_):
 
 MAKERS = {
     maker.__name__: maker
-    for maker in (ring, capture, cfi, go, jit_map, scopes, folded, pprof, jeprof, perf_data, perf_script)
+    for maker in (
+        ring,
+        capture,
+        cfi,
+        go,
+        jit_map,
+        scopes,
+        folded,
+        pprof,
+        jeprof,
+        perf_data,
+        perf_script,
+    )
 }
 
 

@@ -105,7 +105,9 @@ class PerfData:
     def switch(self, time, previous, state, following, user=(), cpu=0):
         """Threads are named t100 and so on."""
         names = b"t%d" % previous, b"t%d" % following
-        fields = struct.pack("<16sIIQ16sII", names[0], previous, 120, state, names[1], following, 120)
+        fields = struct.pack(
+            "<16sIIQ16sII", names[0], previous, 120, state, names[1], following, 120
+        )
         self._hit(time, previous, 2, fields, user, cpu)
 
     def waking(self, time, waker, target, user=(), cpu=0):

@@ -43,7 +43,7 @@ def mapped(program, **options):
     return data
 
 
-# The compiler; perf's arch, ABI and count of registers; its numbers for the sp, pc and link register.
+# The compiler; perf's arch, ABI and count of registers; its numbers for the sp, pc and lr.
 MACHINES = {
     "x86-64": ("gcc", "x86_64", 2, 24, 7, 8, None),
     "i386": ("gcc -m32 -fno-pic", "i686", 1, 16, 7, 8, None),
@@ -114,9 +114,13 @@ def test_vmlinux_names_a_kernel_of_its_own_build(beeread, tmp_path):
         f".org {at}\n.type {name}, @function\n{name}: nop\n.size {name}, 256\n"
         for at, name in ((0x100, "kthread"), (0x200, "work"))
     )
-    source = write(tmp_path / "k.s", f".globl _start, _text, _stext\n_text:\n_stext:\n_start:\n{functions}.org 999\n")
+    start = ".globl _start, _text, _stext\n_text:\n_stext:\n_start:\n"
+    source = write(tmp_path / "k.s", f"{start}{functions}.org 999\n")
     vmlinux, _ = link(tmp_path, "gcc", source)
-    for build_id, names in (b"\xbe\xe0\xbe\xe0", "kthread_[k];work_[k]"), (b"\1", "[kernel]_[k];[kernel]_[k]"):
+    for build_id, names in (b"\xbe\xe0\xbe\xe0", "kthread_[k];work_[k]"), (
+        b"\1",
+        "[kernel]_[k];[kernel]_[k]",
+    ):
         path = write(tmp_path / "x", kernel_sample(build_id))
         assert stacks(beeread, "-i", path, "--vmlinux", vmlinux) == {f"worker;{names}": 1}
 
@@ -147,7 +151,9 @@ def waits():
 @pytest.mark.parametrize("form", [PerfData.as_file, PerfData.as_pipe])
 def test_switches_follow_the_recorded_kernel_s_format(beeread, tmp_path, form):
     path = write(tmp_path / "x", form(waits()))
-    assert sum(stacks(beeread, "-i", path, "--view", "off-cpu").values()) == pytest.approx(6000, abs=1)
+    assert sum(stacks(beeread, "-i", path, "--view", "off-cpu").values()) == pytest.approx(
+        6000, abs=1
+    )
     log = run(beeread, "-i", path, "--format", "ndjson").stdout
     assert '"uninterruptible"' in log and '"preempted"' in log
 

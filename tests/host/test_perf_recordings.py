@@ -65,7 +65,9 @@ def test_a_pipe_gzip_and_a_conversion_change_nothing(beeread, recordings, form, 
     expected = folded(beeread, "-i", path)
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
         assert folded(beeread, "-i", "-", stdin=cat.stdout) == expected
-    assert folded(beeread, "-i", write(tmp_path / "z", gzip.compress(path.read_bytes()))) == expected
+    assert (
+        folded(beeread, "-i", write(tmp_path / "z", gzip.compress(path.read_bytes()))) == expected
+    )
     assert run(beeread, "-i", path, "-o", saved).stdout == ""
     assert folded(beeread, "-i", saved) == expected
     assert saved.stat().st_mode & 0o777 == 0o600

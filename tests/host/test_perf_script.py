@@ -42,7 +42,9 @@ def test_a_thread_s_name_may_hold_spaces_and_digits(beeread, tmp_path, header):
         lambda text: text.replace("\n\n", "\n").rstrip(),
         lambda text: text.replace("\n", "\n\n"),
         lambda text: "# ========\n# captured on : Tue Dec 29 14:01:44 2026\n#\n" + text,
-        lambda text: text.replace("(inlined)", "\n  a.c:28 (inlined)").replace("map)", "map)\n  ??:0"),
+        lambda text: text.replace("(inlined)", "\n  a.c:28 (inlined)").replace(
+            "map)", "map)\n  ??:0"
+        ),
     ],
     ids="windows tabs squeezed indented no-blanks double-spaced header srcline".split(),
 )
@@ -82,4 +84,6 @@ def test_bad_text_is_refused_with_its_cause(beeread, tmp_path, text, cause):
 
 
 def test_folded_stacks_may_look_like_perf_s_lines(beeread, tmp_path):
-    assert stacks(beeread, "-i", write(tmp_path / "x", "a 1 1.5: cycles: 3\n\tadd f 2\n")).total() == 5
+    assert (
+        stacks(beeread, "-i", write(tmp_path / "x", "a 1 1.5: cycles: 3\n\tadd f 2\n")).total() == 5
+    )

@@ -69,7 +69,8 @@ static void print_start(const struct bee_timeline *timeline, FILE *out)
 	char text[64];
 	struct tm tm;
 
-	if (gmtime_r(&seconds, &tm) && strftime(text, sizeof(text), "%F %T UTC", &tm))
+	if (machine->start_realtime_ns && gmtime_r(&seconds, &tm) &&
+	    strftime(text, sizeof(text), "%F %T UTC", &tm))
 		print_text(out, "start", text);
 }
 

@@ -261,7 +261,7 @@ int bee_perf_survey(struct bee_perf_file *file, struct bee_perf_host *host,
 			return -1;
 	if (result < 0)
 		return -1;
-	if (survey->end_ns) {
+	if (survey->end_ns && file->events.len) {
 		attach_formats(file);
 		choose_sched_events(file, survey);
 		if (choose_samplers(file, survey) < 0)
