@@ -157,6 +157,41 @@ static uint32_t add_kernel_half(struct bee_module_stacks *stacks, uint32_t cpu, 
 	return add_kernel_memo(stacks, user_stack, memo);
 }
 
+static bool lacked_bytes(enum bee_stop stop)
+{
+	return stop == BEE_STOP_UNREADABLE || stop == BEE_STOP_SHED ||
+	       stop == BEE_STOP_COPY_LIMIT || stop == BEE_STOP_CONTEXT_LIMIT;
+}
+
+/* Whether the memo leads through every frame of the copy that has just been unwound. */
+static bool memo_extends_copy(struct bee_module_stacks *stacks, const struct bee_stack_owner *owner)
+{
+	const struct bee_unwound *unwound = stacks->encoder->stacks.unwound;
+	size_t nr_frames = unwound->nr_frames;
+	struct bee_user_frame *frames = bee_memdup(unwound->frames, nr_frames * sizeof(*frames));
+	bool extends = unwind_memo(stacks, owner, stacks->record.header) &&
+		       unwound->nr_frames >= nr_frames;
+
+	for (size_t i = 0; extends && i < nr_frames; i++)
+		extends = frames[i].address == unwound->frames[i].address;
+	free(frames);
+	return extends;
+}
+
+/*
+ * A copy can lack words that the memo has just matched: it is shortened when the ring fills, and
+ * passes over a page that is on its way to swap. Such a copy can vouch only for the frames it has.
+ */
+static void check_user_memo(struct bee_module_stacks *stacks, const struct bee_stack_owner *owner,
+			    uint32_t stack)
+{
+	bool is_same = stack == unwind_copy(stacks, owner);
+
+	if (!is_same && lacked_bytes(stacks->encoder->stacks.unwound->stop))
+		is_same = memo_extends_copy(stacks, owner);
+	count_check(&stacks->user_counts, is_same);
+}
+
 static uint32_t write_parsed(struct bee_module_stacks *stacks, const struct bee_stack_owner *owner)
 {
 	const struct bee_stack *header = stacks->record.header;
@@ -164,7 +199,7 @@ static uint32_t write_parsed(struct bee_module_stacks *stacks, const struct bee_
 					     unwind_copy(stacks, owner);
 
 	if (header->user_memo && header->nr_pieces)
-		count_check(&stacks->user_counts, stack == unwind_copy(stacks, owner));
+		check_user_memo(stacks, owner, stack);
 	return stack ? add_kernel_half(stacks, owner->cpu, stack) : 0;
 }
 
