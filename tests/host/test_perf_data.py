@@ -174,7 +174,7 @@ def test_losses_are_counted_in_the_output(beeread, tmp_path):
     data.lost(5 * MS, 42)
     data.add(13, struct.pack("<Q", 45))  # the event's own count, which perf adds at the end
     report = run(beeread, "-i", write(tmp_path / "x", data.as_file())).stdout
-    assert "lost 45 samples" in report
+    assert "lost 45 samples: perf fell behind" in report
 
 
 def three_samples(**options):

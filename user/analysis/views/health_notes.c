@@ -165,8 +165,9 @@ static void note_commonest_cuts(const struct bee_timeline *timeline, struct bee_
 				bee_amount(BEE_UNIT_COUNT, (double)rest).text);
 }
 
-static void note_dropped_records(const struct bee_health *health, struct bee_report *report)
+static void note_dropped_records(const struct bee_timeline *timeline, struct bee_report *report)
 {
+	const struct bee_health *health = timeline->health;
 	struct bee_buf text = { 0 };
 	bool fell_behind = false;
 
@@ -188,6 +189,11 @@ static void note_dropped_records(const struct bee_health *health, struct bee_rep
 	if (text.len && !fell_behind)
 		bee_report_note(report, "lost %s on a CPU that had just come online",
 				bee_buf_text(&text));
+	else if (text.len && timeline->capture->machine.source == BEE_FROM_PERF_FILE)
+		bee_report_note(
+			report,
+			"lost %s: perf fell behind; give perf record a larger -m, or a lower rate",
+			bee_buf_text(&text));
 	else if (text.len)
 		bee_report_note(report,
 				"lost %s: beeread fell behind; raise --ring-size, lower -F, "
@@ -318,7 +324,7 @@ static void note_file(const struct bee_timeline *timeline, struct bee_report *re
 
 void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *report)
 {
-	note_dropped_records(timeline->health, report);
+	note_dropped_records(timeline, report);
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
 	note_unwatched_cpus(timeline->health, report);
