@@ -289,9 +289,9 @@ static void note_missed_by_perf(const struct bee_timeline *timeline, struct bee_
 	if (periods && machine->sample_hz)
 		bee_report_note(
 			report,
-			"%s of CPU time has no samples: it was spent %sin threads too brief to be sampled; the module samples all of it",
+			"%s of CPU time has no samples: %sthreads were too brief, or their timers came late; the module counts all of it",
 			bee_amount(BEE_UNIT_NS, (double)periods * 1e9 / machine->sample_hz).text,
-			machine->omits_kernel ? "in the kernel, or " : "");
+			machine->omits_kernel ? "it was spent in the kernel, " : "");
 }
 
 static void note_file(const struct bee_timeline *timeline, struct bee_report *report)
