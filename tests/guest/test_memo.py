@@ -17,6 +17,8 @@ def work():
         time.sleep(0.0005)
 workers = [threading.Thread(target=work) for _ in range(3)]
 for worker in workers: worker.start()
+for job in [1] * 200: jobs.put(job)
+time.sleep(3)  # for a slow reader to learn these stacks
 for job in [1] * 400 + [0] * 3: jobs.put(job)
 """
 

@@ -233,10 +233,12 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
         # No program starts meanwhile, since the reader would have its files to read.
         switches_in_each_2s() {
             local before
-            for _ in 1 2 3 4; do
+            for _ in {1..15}; do
                 switches; before=$count own_before=$own
                 read -rt 2 <> /run/never-$$ || true
                 switches; echo -n "$((count - before)) "; own_in_2s=$((own - own_before))
+                # A slow reader works off its start, and lets go of files, for some seconds.
+                [ $((count - before)) -gt 80 ] || break
             done
             echo
         }
