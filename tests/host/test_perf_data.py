@@ -117,10 +117,8 @@ def test_vmlinux_names_a_kernel_of_its_own_build(beeread, tmp_path):
     start = ".globl _start, _text, _stext\n_text:\n_stext:\n_start:\n"
     source = write(tmp_path / "k.s", f"{start}{functions}.org 999\n")
     vmlinux, _ = link(tmp_path, "gcc", source)
-    for build_id, names in (b"\xbe\xe0\xbe\xe0", "kthread_[k];work_[k]"), (
-        b"\1",
-        "[kernel]_[k];[kernel]_[k]",
-    ):
+    expected = {b"\xbe\xe0\xbe\xe0": "kthread_[k];work_[k]", b"\1": "[kernel]_[k];[kernel]_[k]"}
+    for build_id, names in expected.items():
         path = write(tmp_path / "x", kernel_sample(build_id))
         assert stacks(beeread, "-i", path, "--vmlinux", vmlinux) == {f"worker;{names}": 1}
 
