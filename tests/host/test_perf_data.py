@@ -135,7 +135,7 @@ def test_generated_code_is_named_from_a_map_under_symfs(beeread, tmp_path):
 
 
 def waits():
-    """t100 is off its CPU for 6 ms. CPU 1's records come later in the file, as its ring was read later."""
+    """t100 is off its CPU for 6 ms. CPU 1's records come last, as from a ring read later."""
     data = PerfData(sched=True)
     data.switch(1 * MS, 0, 0, 100)
     data.switch(2 * MS, 100, 2 | 128, 0)
