@@ -130,6 +130,9 @@ static bool has_stacks(const struct bee_perf_file_event *event)
 /* sched_switch alone tells when a followed thread leaves its CPU, but not when it comes back. */
 static void choose_sched_events(struct bee_perf_file *file, struct bee_perf_survey *survey)
 {
+	if (!file->events.at)
+		return;
+
 	struct bee_perf_file_event *switches = find_kind(file, BEE_SCHED_SWITCH);
 	struct bee_perf_file_event *wakings = find_kind(file, BEE_SCHED_WAKING) ?:
 						      find_kind(file, BEE_SCHED_WAKEUP);
@@ -261,7 +264,7 @@ int bee_perf_survey(struct bee_perf_file *file, struct bee_perf_host *host,
 			return -1;
 	if (result < 0)
 		return -1;
-	if (survey->end_ns && file->events.len) {
+	if (survey->end_ns) {
 		attach_formats(file);
 		choose_sched_events(file, survey);
 		if (choose_samplers(file, survey) < 0)
