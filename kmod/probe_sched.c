@@ -110,6 +110,7 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 					 translate_state(bee_switch_state(prev), prev);
 	const struct bee_session *session = data;
 
+	bee_arch_see_switch(_RET_IP_);
 	if (unlikely(session->config.nr_counters))
 		write_counters(session);
 	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) && !prev->exit_state)
