@@ -206,6 +206,12 @@ def test_what_it_cannot_do_is_refused(host, words, refusal):
 
 
 @as_both
+def test_closed_streams_do_not_damage_the_capture(host, user):
+    host.record("-o out.svg -- ./three_to_one 0.2 <&- >&- 2>&-", user)
+    assert host.describe()["recording"]["ending"] == "complete"
+
+
+@as_both
 def test_check_names_the_source_and_its_limits(host, user):
     said = host.record("--check", user)
     assert "through perf\n" in said and "yes  stack samples\n" in said

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/budget.h"
 #include "base/children.h"
@@ -45,6 +47,17 @@ static void survive(int number)
 		signal(number, SIG_IGN);
 }
 
+/*
+ * A file that took a closed stream's number would get our messages. The stand-ins can be neither
+ * read nor written, and a command does not inherit them.
+ */
+static void reserve_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+}
+
 /* From the words themselves, since a mistake among them may have ended the parsing. */
 static bool has_command(int argc, char **argv)
 {
@@ -60,6 +73,7 @@ int main(int argc, char **argv)
 	struct bee_error err;
 	int status = EXIT_SUCCESS;
 
+	reserve_closed_streams();
 	survive(SIGPIPE);
 	survive(SIGXFSZ);
 	bee_budget_start(has_command(argc, argv) ? EXIT_OURS_WITH_COMMAND : EXIT_FAILURE);
