@@ -139,6 +139,12 @@ pid_t bee_child_fork(void)
 	return 0;
 }
 
+void bee_child_be_nice(int niceness)
+{
+	if (getpriority(PRIO_PROCESS, 0) < niceness)
+		setpriority(PRIO_PROCESS, 0, niceness);
+}
+
 /* The address space is limited, and not the data, which leaves mmap() out before Linux 4.7. */
 void bee_child_limit(uint64_t bytes)
 {

@@ -16,6 +16,8 @@ void bee_offer_to_oom_killer(void);
 /* As fork() and waitpid(). The kernel would kill the child before its parent. */
 pid_t bee_child_fork(void);
 pid_t bee_child_wait(pid_t pid, int *status, int options);
+/* For a child: raises its niceness to @niceness, but never lowers what the user chose. */
+void bee_child_be_nice(int niceness);
 /* Stops counting a child that will not be waited for. */
 void bee_child_forget(pid_t pid);
 

@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/io.h"
 #include "base/proxy.h"
 #include "symbols/jit_map.h"
@@ -77,7 +77,7 @@ static void work(const struct bee_file_list *files, const struct bee_naming_opti
 		 size_t max_bytes, int fd)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setpriority(PRIO_PROCESS, 0, 0);
+	bee_child_be_nice(0);
 	bee_proxy_set_patience(BEE_PATIENCE_MS, -1);
 	bee_vec_for_each(file, files) {
 		struct bee_buf names = name_file(*file, options);

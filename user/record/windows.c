@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -181,7 +180,7 @@ static void write_in_child(struct bee_windows *windows, pid_t *writer, struct be
 	if (*writer)
 		return;
 	session->source->ops->close(session->source);
-	setpriority(PRIO_PROCESS, 0, WRITER_NICENESS);
+	bee_child_be_nice(WRITER_NICENESS);
 	bee_budget_wait_if_short();
 	if (write_window((struct window){ .windows = windows, .number = windows->last_number },
 			 err) == 0)
