@@ -255,12 +255,18 @@ int bee_proxy_start(void (*at_exit)(void), struct bee_error *err)
 	return 0;
 }
 
+void bee_proxy_dismiss(void)
+{
+	if (proxy.child.pid)
+		shutdown(proxy.control_fd, SHUT_WR);
+}
+
 void bee_proxy_stop(void)
 {
 	if (!proxy.child.pid)
 		return;
 	bee_proxy_disconnect();
-	shutdown(proxy.control_fd, SHUT_WR);
+	bee_proxy_dismiss();
 	bee_detached_await(&proxy.child, proxy.control_fd);
 	bee_detached_end(&proxy.child, SIGKILL);
 	bee_detached_pass_on(-1);

@@ -17,6 +17,8 @@
 /* Call it before starting a thread. @at_exit runs in the proxy, however we end. */
 int bee_proxy_start(void (*at_exit)(void), struct bee_error *err);
 void bee_proxy_stop(void);
+/* Tells it to end, and does not wait. Any thread may call. */
+void bee_proxy_dismiss(void);
 /* 0 if none runs. */
 pid_t bee_proxy_pid(void);
 /* How long a call may stay blocked: a quarter of that while @urgent_fd, if not -1, is readable. */

@@ -12,6 +12,7 @@
 #include "base/budget.h"
 #include "base/children.h"
 #include "base/clock.h"
+#include "base/proxy.h"
 #include "record/store/capture_file.h"
 #include "record/command.h"
 #include "record/destination.h"
@@ -99,7 +100,10 @@ static bool is_time_to_end(struct recorder *recorder)
 	       bee_watchdog_is_interrupted(&recorder->watchdog);
 }
 
-/* A thread that no signal can wake would keep the device open, and so its hooks set. */
+/*
+ * A thread that no signal can wake would keep the device open, and so its hooks set. Nor would the
+ * proxy and the keeper of the rate limit see us end.
+ */
 static void leave_in_haste(void *context)
 {
 	struct recorder *recorder = context;
@@ -109,6 +113,8 @@ static void leave_in_haste(void *context)
 	bee_windows_kill_writers(&recorder->windows);
 	if (command > 0 && is_time_to_end(recorder))
 		kill(command, bee_watchdog_command_signal(&recorder->watchdog));
+	bee_sample_rate_release(recorder->rate_limit);
+	bee_proxy_dismiss();
 }
 
 static int settle_config(struct bee_record_config *config, uint32_t available,
@@ -395,6 +401,7 @@ static void free_session(struct recorder *recorder)
 	bee_windows_free(&recorder->windows);
 	bee_session_free(&recorder->session);
 	bee_sample_rate_restore(&recorder->config, recorder->rate_limit);
+	recorder->rate_limit.hz = 0;
 	bee_probes_close(&recorder->probes);
 }
 

@@ -123,6 +123,12 @@ struct bee_rate_limit bee_sample_rate_obey(struct bee_record_config *config)
 	return (struct bee_rate_limit){ .hz = limit_hz, .socket = start_keeper(limit_hz) };
 }
 
+void bee_sample_rate_release(struct bee_rate_limit limit)
+{
+	if (limit.hz)
+		send(limit.socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 void bee_sample_rate_restore(const struct bee_record_config *config, struct bee_rate_limit limit)
 {
 	char byte;

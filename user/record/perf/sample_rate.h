@@ -20,6 +20,8 @@ struct bee_rate_limit {
 struct bee_rate_limit bee_sample_rate_obey(struct bee_record_config *config);
 /* Once the counters are gone. On return, the limit is what it was. A zeroed @limit does nothing. */
 void bee_sample_rate_restore(const struct bee_record_config *config, struct bee_rate_limit limit);
+/* Once the counters have stopped: has the limit put back, and does not wait for that. */
+void bee_sample_rate_release(struct bee_rate_limit limit);
 
 /* That limit as it is now, or 0. */
 uint32_t bee_sample_rate_limit_hz(void);
