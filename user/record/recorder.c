@@ -102,7 +102,7 @@ static bool is_time_to_end(struct recorder *recorder)
 
 /*
  * A thread that no signal can wake would keep the device open, and so its hooks set. Nor would the
- * proxy and the keeper of the rate limit see us end.
+ * proxy and the keeper of the rate limit see us end. Window writers hold incidents, and may finish.
  */
 static void leave_in_haste(void *context)
 {
@@ -110,7 +110,6 @@ static void leave_in_haste(void *context)
 	pid_t command = recorder->command.pid;
 
 	bee_session_halt(&recorder->session);
-	bee_windows_kill_writers(&recorder->windows);
 	if (command > 0 && is_time_to_end(recorder))
 		kill(command, bee_watchdog_command_signal(&recorder->watchdog));
 	bee_sample_rate_release(recorder->rate_limit);

@@ -3,7 +3,6 @@
 #include "record/windows.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -69,18 +68,22 @@ static void wait_for(struct bee_windows *windows, pid_t *writer, int options)
 	}
 }
 
-void bee_windows_free(struct bee_windows *windows)
+/* Gives whether any is still at work. */
+static bool wait_for_writers(struct bee_windows *windows, int options)
 {
-	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
-		wait_for(windows, &windows->writers[i], 0);
-	bee_segment_store_free(&windows->store);
+	bool is_any_busy = false;
+
+	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++) {
+		wait_for(windows, &windows->writers[i], options);
+		is_any_busy |= windows->writers[i] != 0;
+	}
+	return is_any_busy;
 }
 
-void bee_windows_kill_writers(const struct bee_windows *windows)
+void bee_windows_free(struct bee_windows *windows)
 {
-	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
-		if (windows->writers[i] > 0)
-			kill(windows->writers[i], SIGKILL);
+	wait_for_writers(windows, 0);
+	bee_segment_store_free(&windows->store);
 }
 
 static char *path_of(const struct bee_windows *windows, unsigned int number)
@@ -127,16 +130,22 @@ static int fill_capture(struct window *window, struct bee_error *err)
 {
 	struct bee_windows *windows = window->windows;
 	struct bee_outfile *file = &window->file;
+	/* Earlier writers read the same segments. Only a full disk is worth waiting for them. */
+	bool frees_segments =
+		window->is_last &&
+		!wait_for_writers(windows, window->cutoff == BEE_CUTOFF_DISK_FULL ? 0 : WNOHANG);
 
-	if (bee_segment_store_copy(&windows->store, file->fd, window->is_last) < 0)
+	if (bee_segment_store_copy(&windows->store, file->fd, frees_segments) < 0)
 		return bee_fail_write(err, file->path, errno);
 
 	struct bee_writer *writer = bee_writer_create(file->fd, file->path);
 	int result = bee_write_ending(writer, windows->session, window->cutoff, err);
 
 	/* Naming can take long, and the user may give up on the last window meanwhile. */
-	if (result == 0 && window->is_last)
+	if (result == 0 && window->is_last) {
 		result = publish(window, err);
+		wait_for_writers(windows, 0);
+	}
 	if (result == 0)
 		bee_add_names(file->fd, file->path, windows->request->naming, windows->session,
 			      writer);
@@ -273,8 +282,6 @@ int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, stru
 			       .is_last = true,
 			       .cutoff = cutoff };
 
-	for (size_t i = 0; i < BEE_MAX_WINDOW_WRITERS; i++)
-		wait_for(windows, &windows->writers[i], 0);
 	if (bee_session_cut(windows->session, err) < 0 || write_window(last, err) < 0)
 		return -1;
 	if (windows->has_failed)

@@ -38,7 +38,5 @@ void bee_windows_free(struct bee_windows *windows);
 int bee_windows_tend(struct bee_windows *windows, struct bee_error *err);
 /* Writes the last one, once the session is over. */
 int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, struct bee_error *err);
-/* Ends the children that still write. */
-void bee_windows_kill_writers(const struct bee_windows *windows);
 
 #endif
