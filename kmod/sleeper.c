@@ -10,6 +10,20 @@
 
 #define MAPPING_TRIES 3
 
+/* Under its pi_lock. A task that is half woken, or was preempted on its way to sleep, needs no waker. */
+static bool needs_waker(struct task_struct *task)
+{
+	unsigned int state = bee_task_state(task);
+
+	if (state == TASK_RUNNING || state == TASK_WAKING)
+		return false;
+	smp_rmb(); /* This and the next pair with the runqueue lock, as in try_to_wake_up(). */
+	if (task_is_runnable(task))
+		return false;
+	smp_rmb(); /* A task leaves its queue before it leaves its CPU. */
+	return !bee_task_is_on_cpu(task);
+}
+
 static void walk_kernel_stack(struct task_struct *task, struct bee_sleeper *sleeper)
 {
 	bool is_whole = false;
@@ -19,7 +33,7 @@ static void walk_kernel_stack(struct task_struct *task, struct bee_sleeper *slee
 	task_lock(task);
 	/* A waker needs this one, so the stack stands still. */
 	raw_spin_lock_irqsave(&task->pi_lock, flags);
-	if (task->fs && bee_task_state(task) != TASK_RUNNING && !bee_task_is_on_cpu(task))
+	if (task->fs && needs_waker(task))
 		sleeper->nr_kernel_frames = bee_arch_sleeping_stack(
 			task, sleeper->kernel_frames, BEE_MAX_KERNEL_FRAMES, &is_whole);
 	raw_spin_unlock_irqrestore(&task->pi_lock, flags);

@@ -63,6 +63,10 @@
 #define bee_task_state(task) READ_ONCE((task)->state)
 #endif
 
+#ifndef BEE_HAVE_TASK_IS_RUNNABLE
+#define task_is_runnable(task) READ_ONCE((task)->on_rq)
+#endif
+
 #ifdef CONFIG_SMP
 /* Pairs with the scheduler's release, once the task's registers are saved. */
 #define bee_task_is_on_cpu(task) smp_load_acquire(&(task)->on_cpu)

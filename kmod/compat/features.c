@@ -18,6 +18,11 @@ void (*const check)(void (*)(void *, bool, struct task_struct *, struct task_str
 const size_t check = offsetof(struct task_struct, __state);
 #endif
 
+#ifdef TRY_TASK_IS_RUNNABLE /* 6.12 */
+#include <linux/sched.h>
+void *const check = task_is_runnable;
+#endif
+
 #ifdef TRY_MMAP_LOCK /* 5.8 */
 #include <linux/mm.h>
 void *const check = mmap_read_trylock;
