@@ -10,7 +10,9 @@
 
 static inline struct flock bee_byte_lock(off_t byte)
 {
-	return (struct flock){ .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
+	return (struct flock){
+		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+	};
 }
 
 static inline bool bee_lock_byte(int fd, off_t byte)
