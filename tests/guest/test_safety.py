@@ -76,7 +76,8 @@ def test_hooks_on_32_bit_arm_neither_lock_nor_print(guest, workdir):
     assert asleep and not asleep.through("[truncated]_[k]")
     # The work folder is on 9p, which is a module.
     in_module = stacks.through("dd", "p9_client_rpc_[k]")
-    assert in_module == in_module.through("[truncated]", "[truncated]_[k]") != {}
+    assert in_module == in_module.through("[truncated]_[k]") != {}
+    assert in_module.where(lambda stack: stack[1] != "[truncated]")
 
 
 @pytest.mark.needs("HOTPLUG_CPU", "x86_64")

@@ -40,4 +40,10 @@ static inline bool bee_stop_is_cut(enum bee_stop stop)
 	return stop > BEE_STOP_KERNEL_ONLY;
 }
 
+/* Whether its outermost frames are missing. A gap among the kernel's is marked where it lies. */
+static inline bool bee_stop_lacks_root(enum bee_stop stop)
+{
+	return bee_stop_is_cut(stop) && stop != BEE_STOP_KERNEL_GAP;
+}
+
 #endif

@@ -32,7 +32,7 @@ uint32_t bee_project_stack(struct bee_projection *projection, uint32_t stack)
 			break;
 		bee_vec_push(&projection->pending, stack);
 	}
-	if (!made && bee_stop_is_cut(nodes[stack].stop))
+	if (!made && bee_stop_lacks_root(nodes[stack].stop))
 		made = bee_project_marker(projection, 0, BEE_TRUNCATED);
 	while (projection->pending.len) {
 		stack = projection->pending.at[--projection->pending.len];
@@ -67,7 +67,7 @@ static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
 				    bee_profile_add_named(projection->profile, bee_buf_text(&label),
 							  BEE_FRAME_MARKER));
 	bee_vec_free(&label);
-	if (bee_stop_is_cut(nodes[stack].stop))
+	if (bee_stop_lacks_root(nodes[stack].stop))
 		made = bee_project_marker(projection, made, BEE_TRUNCATED);
 	for (; nodes[stack].caller; stack = nodes[stack].caller)
 		bee_vec_push(&projection->pending, nodes[stack].frame);

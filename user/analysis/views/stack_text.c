@@ -30,7 +30,7 @@ static void add_frames(struct bee_buf *text, struct bee_timeline *timeline, uint
 				bee_buf_add_text(text, "_[k]");
 		}
 	}
-	if (!nodes[stack].caller && bee_stop_is_cut(nodes[stack].stop))
+	if (!nodes[stack].caller && bee_stop_lacks_root(nodes[stack].stop))
 		add_word(text, start, separator, BEE_TRUNCATED);
 }
 

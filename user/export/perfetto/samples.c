@@ -98,7 +98,7 @@ static uint64_t callstack_of(struct bee_trace *trace, uint32_t thread, uint32_t 
 {
 	const struct bee_stack_node *nodes = trace->capture->stacks.at;
 	struct bee_trace_stacks *stacks = &trace->stacks;
-	bool is_cut = bee_stop_is_cut(nodes[stack].stop);
+	bool is_cut = bee_stop_lacks_root(nodes[stack].stop);
 	uint64_t id = (uint64_t)stack + LAST_MARKER;
 
 	if (!nodes[stack].caller && !is_cut)
