@@ -210,10 +210,12 @@ def test_two_naps_weigh_what_they_took(guest, replay):
 @steady_clock
 def test_preempted_time_has_the_stack_where_the_thread_was_stopped(guest, replay):
     pingpong, waits = (guest.compile(name, "-funwind-tables") for name in ("pingpong", "waits"))
-    guest.run(f"beeread --off-cpu -o beeprof.bee -- sh -c '{pingpong} 300; {waits} compete'")
+    guest.run(f"beeread --off-cpu -o beeprof.bee -- sh -c '{pingpong} 2000; {waits} compete'")
     preempted = replay("out.folded", "--off-cpu").through("[preempted]")
     in_call = preempted.where(lambda stack: stack[0] in ("ping", "pong"))
-    assert in_call.through("_start", "main", "write").total() > in_call.total() / 2
+    # A thread that exits has no user stack left, and one preemption there can outweigh the game.
+    playing = in_call.where(lambda stack: "do_exit_[k]" not in stack)
+    assert playing.through("_start", "main", "write").total() > playing.total() / 2
     in_own_code = preempted.where(lambda stack: stack[0] == "eager")
     assert in_own_code.through("work_and_sleep").total() > in_own_code.total() * 0.9
     assert all(len(stack) > 2 for stack in in_call + in_own_code)

@@ -68,8 +68,12 @@ static bool is_the_mapped_file(const struct stat *st, const struct bee_mapping *
 	if (!S_ISREG(st->st_mode) || st->st_ino != mapping->inode ||
 	    (must_match_device && st->st_dev != mapping->device))
 		return false;
-	/* Written since it was mapped? A time in the future only shows a clock that is wrong. */
-	return mtime_ns <= mapping->realtime_ns || mtime_ns > bee_clock_ns(CLOCK_REALTIME);
+	/*
+	 * Written since it was mapped? That would have set both times. An mtime in the future, or one
+	 * that has only just ceased to be, came from another machine's clock.
+	 */
+	return mtime_ns <= mapping->realtime_ns || mtime_ns > bee_clock_ns(CLOCK_REALTIME) ||
+	       bee_timespec_ns(st->st_ctim) <= mapping->realtime_ns;
 }
 
 static struct bee_file_key key_of(const struct stat *st)
