@@ -231,15 +231,17 @@ static void without_proc_only_an_exit_ends_a_process(void **state)
 	assert_int_equal(processes_left_after(BEE_SIDEBAND_EXIT, 4 * START_NS), 0);
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(addresses_become_offsets_up_to_the_first_that_is_in_no_code),
-		TEST(ready_names_hold_across_segments),
-		TEST(records_of_one_time_go_by_rank),
-		TEST(without_proc_only_an_exit_ends_a_process),
+		cmocka_unit_test_setup_teardown(
+			addresses_become_offsets_up_to_the_first_that_is_in_no_code, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(ready_names_hold_across_segments, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(records_of_one_time_go_by_rank, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(without_proc_only_an_exit_ends_a_process, set_up,
+						tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
