@@ -10,7 +10,7 @@ pytestmark = pytest.mark.needs("TRACEPOINTS")
 
 Counts = collections.namedtuple("Counts", "hits stacks checked differed")
 THREADS = """
-import queue, threading, time
+import queue, sys, threading, time
 jobs = queue.Queue(2)
 def work():
     while jobs.get():
@@ -18,7 +18,14 @@ def work():
 workers = [threading.Thread(target=work) for _ in range(3)]
 for worker in workers: worker.start()
 for job in [1] * 200: jobs.put(job)
-time.sleep(3)  # for a slow reader to learn these stacks
+# A slow reader takes seconds to learn these stacks. It is done once it is nearly idle.
+def reader_ticks():
+    with open(f"/proc/{sys.argv[1]}/stat") as stat:
+        return sum(map(int, stat.read().split()[13:15]))
+for _ in range(40):
+    ticks = reader_ticks()
+    time.sleep(1)
+    if reader_ticks() - ticks < 15: break
 for job in [1] * 400 + [0] * 3: jobs.put(job)
 """
 
@@ -37,7 +44,7 @@ def verify(guest, command):
 def test_real_programs_show_no_difference(guest, workdir):
     (workdir / "threads.py").write_text(THREADS)
     user = verify(
-        guest, "sh -c '/usr/bin/python3 -S threads.py; seq 100000 | xz -0 | dd bs=64 | wc -c'"
+        guest, "sh -c '/usr/bin/python3 -S threads.py $PPID; seq 100000 | xz -0 | dd bs=64 | wc -c'"
     )
     assert user.checked > 200
 
