@@ -6,15 +6,19 @@
 
 static __attribute__((noipa)) void search_path(char **argv)
 {
-	char path[4000] = "/run/";
+	char path[100] = "/run/", way[4000] = ".";
 
-	/* A long way to nowhere, so that nearly all the time goes into following it. */
-	while (strlen(path) < sizeof(path) - 16)
-		strcat(path, "./");
+	/* A short name for a long way to nowhere, so that nearly all the time goes into following it. */
+	while (strlen(way) < sizeof(way) - 16)
+		strcat(way, "/.");
+	unlink("/run/w");
+	if (symlink(way, "/run/w") != 0)
+		_exit(1);
+	for (int i = 0; i < 30; i++)
+		strcat(path, "w/");
 	strcat(path, "missing");
 	while (clock() < CLOCKS_PER_SEC * 7 / 10)
-		for (int i = 0; i < 10; i++)
-			execv(path, argv);
+		execv(path, argv);
 }
 
 int main(int argc, char **argv)
