@@ -152,9 +152,10 @@ def test_a_wait_is_one_stack_whether_it_began_before_the_recording_or_in_it(gues
 
 
 def test_a_loss_is_unknown_time(guest, replay):
-    guest.run(
+    done = guest.run(
         f"""{BACKGROUND}
         sleep 1000 &
+        echo $!
         until grep -q '(sleep) S' /proc/$!/stat; do sleep 0.1; done
         start_recording -d 1h --ring-size 64K --off-cpu -o live.folded
         kill -STOP $recorder
@@ -164,9 +165,11 @@ def test_a_loss_is_unknown_time(guest, replay):
     )
     log = replay("out.ndjson")
     gap_ns = next(e["time_ns"] for e in log if e["type"] == "lost" and e["kind"] == "sched")
-    before = replay("before.folded", "--off-cpu", f"--replay-end={gap_ns}ns", "-n", "sleep")
+    # By its id, since the script's own waiting runs other sleeps.
+    sleeper = "-p", done.stdout.split()[0]
+    before = replay("before.folded", "--off-cpu", f"--replay-end={gap_ns}ns", *sleeper)
     assert before.where(lambda stack: "nanosleep" in "".join(stack))
-    after = replay("after.folded", "--off-cpu", f"--replay-start={gap_ns + 1}ns", "-n", "sleep")
+    after = replay("after.folded", "--off-cpu", f"--replay-start={gap_ns + 1}ns", *sleeper)
     assert list(after) == [("sleep", "[unknown]")]
 
 
