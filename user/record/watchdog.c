@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/clock.h"
 #include "record/progress.h"
 
@@ -15,7 +16,6 @@
 #define WORK_NS (10 * BEE_NS_PER_MS)
 /* sudo and timeout pass on a signal that we have had already. */
 #define ECHO_NS BEE_NS_PER_S
-#define THREAD_STACK_BYTES ((size_t)256 * 1024)
 #define STATUS_SIGNAL_BASE 128
 #define STOP_SIGNAL SIGRTMIN
 
@@ -111,20 +111,11 @@ static void *watch(void *argument)
 
 int bee_watchdog_start(struct bee_watchdog *watchdog, struct bee_error *err)
 {
-	pthread_attr_t attributes;
-
 	watchdog->main_thread = pthread_self();
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-
-	int code = pthread_create(&watchdog->thread, &attributes, watch, watchdog);
-
-	pthread_attr_destroy(&attributes);
-	watchdog->is_running = !code;
-	return code ? bee_fail(err, code,
-			       "cannot start a thread: %s; raise the limits on processes and files",
-			       strerror(code)) :
-		      0;
+	if (bee_thread_start(watch, watchdog, err, &watchdog->thread) < 0)
+		return -1;
+	watchdog->is_running = true;
+	return 0;
 }
 
 void bee_watchdog_stop(struct bee_watchdog *watchdog)

@@ -7,13 +7,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/proxy.h"
 #include "process/cpus.h"
 #include "record/perf/perf_ring.h"
 
 /* After each wakeup, so that a burst of mappings costs the machine few switches. */
 #define NAP_US 1000
-#define THREAD_STACK_BYTES ((size_t)256 * 1024)
 
 struct bee_sideband {
 	struct bee_sideband_config config;
@@ -64,25 +64,14 @@ static void *watch(void *argument)
 
 static int start_thread(struct bee_sideband *sideband, struct bee_error *err)
 {
-	pthread_attr_t attributes;
-
 	sideband->stop_fd = eventfd(0, EFD_CLOEXEC);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-
-	int code = sideband->stop_fd < 0 ?
-			   errno :
-			   pthread_create(&sideband->thread, &attributes, watch, sideband);
-
-	pthread_attr_destroy(&attributes);
-	if (!code)
+	if (sideband->stop_fd < 0)
+		return bee_fail_thread(err, errno);
+	if (bee_thread_start(watch, sideband, err, &sideband->thread) == 0)
 		return 0;
-	if (sideband->stop_fd >= 0)
-		close(sideband->stop_fd);
+	close(sideband->stop_fd);
 	sideband->stop_fd = -1;
-	return bee_fail(err, code,
-			"cannot start a thread: %s; raise the limits on processes and files",
-			strerror(code));
+	return -1;
 }
 
 static void stop_watching(struct bee_sideband *sideband)
