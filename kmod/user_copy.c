@@ -39,7 +39,7 @@ bool bee_read_user(void *to, unsigned long address, unsigned long bytes)
 	       bee_arch_read_user(to, address, bytes);
 }
 
-bool bee_stack_spans(const struct bee_user_regs *user, unsigned long start, unsigned long end)
+bool bee_stack_covers(const struct bee_user_regs *user, unsigned long start, unsigned long end)
 {
 	struct bee_thread_stack own = bee_thread_stack(user);
 
@@ -54,17 +54,17 @@ static bool is_on_signal_stack(unsigned long sp)
 	return sp > current->sas_ss_sp && sp - current->sas_ss_sp <= current->sas_ss_size;
 }
 
-static struct bee_window top_of(struct bee_thread_stack own, unsigned long bytes)
+static struct bee_region top_of(struct bee_thread_stack own, unsigned long bytes)
 {
-	return (struct bee_window){ .start = own.top -
+	return (struct bee_region){ .start = own.top -
 					     round_down(min(own.top - own.bottom, bytes), 8),
 				    .end = own.top,
 				    .is_all_stack = own.bottom };
 }
 
-static unsigned long size_of(const struct bee_window *window)
+static unsigned long size_of(const struct bee_region *region)
 {
-	return window->end - window->start;
+	return region->end - region->start;
 }
 
 void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan)
@@ -78,7 +78,7 @@ void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan)
 	plan->others[plan->nr_others++].sp = round_down(sp, 8);
 }
 
-/* At worst, each page of each window makes a piece. */
+/* At worst, each page of each region makes a piece. */
 static u32 room_for(const struct bee_copy_plan *plan, unsigned long bytes)
 {
 	u32 other_bytes = BEE_PATH_END_BYTES + plan->share_bytes + 2 * sizeof(struct bee_piece);
@@ -98,7 +98,7 @@ void bee_copy_plan(const struct bee_user_regs *user, u32 limit_bytes, u32 contex
 	bool is_own = bee_thread_stack_holds(own, user->sp);
 
 	plan->share_bytes = bytes;
-	plan->inner = (struct bee_window){ .start = start, .end = start + bytes };
+	plan->inner = (struct bee_region){ .start = start, .end = start + bytes };
 	plan->end = plan->end_at_limit = limit_bytes > context_bytes ? BEE_COPY_CONTEXT :
 								       BEE_COPY_LIMIT;
 	if (is_on_signal_stack(user->sp)) {
@@ -159,7 +159,7 @@ static bool follow_chain(struct chain *chain, void *words)
 	return true;
 }
 
-/* Where a chain within the inner window ends with a null pointer, and a little above; or 0. */
+/* Where a chain within the inner region ends with a null pointer, and a little above; or 0. */
 static unsigned long find_chain_end(const struct bee_user_regs *user,
 				    const struct bee_copy_plan *plan)
 {
@@ -216,10 +216,10 @@ static struct bee_piece *begin_piece(struct pieces *pieces, unsigned long addres
 }
 
 /* A page at a time, since any may be swapped out or untouched. Gives the address that it reached. */
-static unsigned long copy_window(const struct bee_window *window, unsigned long sp,
+static unsigned long copy_region(const struct bee_region *region, unsigned long sp,
 				 struct pieces *pieces)
 {
-	unsigned long address = window->start, left = size_of(window), bytes;
+	unsigned long address = region->start, left = size_of(region), bytes;
 	struct bee_piece *piece = NULL;
 
 	for (; left; address += bytes, left -= bytes) {
@@ -230,8 +230,8 @@ static unsigned long copy_window(const struct bee_window *window, unsigned long 
 			piece = piece ?: begin_piece(pieces, address);
 			piece->size_bytes += bytes;
 			pieces->at = to + bytes;
-		} else if (window->is_all_stack ||
-			   (address == window->start && address < sp && sp - address >= bytes)) {
+		} else if (region->is_all_stack ||
+			   (address == region->start && address < sp && sp - address >= bytes)) {
 			piece = NULL; /* The red zone, too, may lie in a page that is not there yet. */
 		} else {
 			break;
@@ -240,17 +240,17 @@ static unsigned long copy_window(const struct bee_window *window, unsigned long 
 	return address;
 }
 
-/* The start of the unbroken run of pages that a window ends with. */
-static unsigned long last_run(const struct bee_window *window)
+/* The start of the unbroken run of pages that a region ends with. */
+static unsigned long last_run(const struct bee_region *region)
 {
-	unsigned long start = window->end;
+	unsigned long start = region->end;
 
-	while (start > window->start && is_ram(start - 1))
+	while (start > region->start && is_ram(start - 1))
 		start = (start - 1) & PAGE_MASK;
-	return max(window->start, start);
+	return max(region->start, start);
 }
 
-/* Between the windows, code that keeps frame pointers can still be unwound from its frame records. */
+/* Between the regions, code that keeps frame pointers can still be unwound from its frame records. */
 static void copy_chain(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
 		       struct pieces *pieces)
 {
@@ -268,9 +268,9 @@ static void copy_chain(const struct bee_user_regs *user, const struct bee_copy_p
 /* One piece at most: it ends at the first missing page. Gives whether it got all. */
 static bool copy_run(unsigned long start, unsigned long bytes, struct pieces *pieces)
 {
-	struct bee_window window = { .start = start, .end = start + bytes };
+	struct bee_region region = { .start = start, .end = start + bytes };
 
-	return copy_window(&window, 0, pieces) == window.end;
+	return copy_region(&region, 0, pieces) == region.end;
 }
 
 /* Generated code is in no file, and only its instructions tell whether it has made a frame. */
@@ -286,17 +286,17 @@ static void copy_code(const struct bee_user_regs *user, struct pieces *pieces)
 u32 bee_copy_stack(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
 		   struct bee_stack *stack, void *out)
 {
-	struct bee_window outer = plan->outer;
+	struct bee_region outer = plan->outer;
 	struct pieces pieces = { .stack = stack, .at = out };
-	unsigned long reached = copy_window(&plan->inner, user->sp, &pieces);
+	unsigned long reached = copy_region(&plan->inner, user->sp, &pieces);
 	unsigned int i;
 
-	/* If both windows span the whole stack, the outer takes only what the inner could not. */
+	/* If both regions cover the whole stack, the outer takes only what the inner could not. */
 	if (plan->end == BEE_COPY_TOP)
 		outer.start = max(outer.start, reached);
 	if (!outer.is_all_stack)
 		outer.start = last_run(&outer);
-	copy_window(&outer, 0, &pieces);
+	copy_region(&outer, 0, &pieces);
 	stack->copy_end = reached == plan->inner.end ? plan->end : BEE_COPY_FAULT;
 	stack->needed_kib = DIV_ROUND_UP(plan->needed_bytes, 1024);
 	if (stack->copy_end != BEE_COPY_TOP && stack->copy_end != BEE_COPY_FAULT)

@@ -5,14 +5,14 @@
 
 #include "arch/arch.h"
 
-struct bee_window {
+struct bee_region {
 	unsigned long start, end;
 	bool is_all_stack; /* so a missing page is a hole, and not a guard with other memory beyond */
 };
 
 struct bee_copy_plan {
-	struct bee_window inner; /* up from the stack pointer */
-	struct bee_window outer; /* down from the top of the thread's own stack; may be empty */
+	struct bee_region inner; /* up from the stack pointer */
+	struct bee_region outer; /* down from the top of the thread's own stack; may be empty */
 	unsigned long known_top; /* all is stack from the stack pointer up to here; or 0 */
 	u32 needed_bytes; /* the limit that would have let it reach the top, if one would; or 0 */
 	unsigned int nr_others;
@@ -27,7 +27,7 @@ struct bee_copy_plan {
 /* All of it or false. It reads only RAM, and so never a device. */
 bool bee_read_user(void *to, unsigned long address, unsigned long bytes);
 /* Whether this range around the stack pointer may be read without leaving its stack. */
-bool bee_stack_spans(const struct bee_user_regs *user, unsigned long start, unsigned long end);
+bool bee_stack_covers(const struct bee_user_regs *user, unsigned long start, unsigned long end);
 
 /* A plan starts zeroed. Other stacks come first, each by the end of its pointer path, which may be 0. */
 void bee_copy_plan_other(unsigned long path_end, struct bee_copy_plan *plan);

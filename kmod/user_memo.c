@@ -160,7 +160,7 @@ static bool regs_match(const struct bee_user_memo *memo, const struct bee_user_r
 	return true;
 }
 
-/* One window for all the words: opening one costs more than reading a word does. */
+/* User access is opened once for all the words: that costs more than reading a word does. */
 static bool words_match(const struct bee_user_memo *memo, const struct bee_user_regs *user)
 {
 	const struct bee_memo_value *word = memo->values + memo->nr_regs;
@@ -176,7 +176,7 @@ static bool words_match(const struct bee_user_memo *memo, const struct bee_user_
 	if (user->sp < REACH_BELOW_BYTES || user->sp >= TASK_SIZE ||
 	    memo->high > TASK_SIZE - user->sp ||
 	    !(bee_thread_stack_covers(bee_first_stack(), start, end_address) ||
-	      bee_stack_spans(user, start, end_address)) ||
+	      bee_stack_covers(user, start, end_address)) ||
 	    !user_access_begin(sp + memo->low, memo->high - memo->low))
 		return false;
 	if (user->word_bytes == sizeof(wide)) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Reading many user words in one window. Before 5.0 those calls changed shape often, and stable
+ * Reading many user words with one opening. Before 5.0 those calls changed shape often, and stable
  * series differ among themselves, so there each word is a copy of its own. Include this last.
  */
 #ifndef BEE_COMPAT_USER_ACCESS_H

@@ -113,7 +113,7 @@ static void assert_samples(const char *expected)
 
 		for (; node->frame; node = &capture->stacks.at[node->caller]) {
 			const struct bee_frame *frame = &capture->frames.at[node->frame];
-			struct bee_name_span names = capture->frame_names.at[node->frame];
+			struct bee_name_range names = capture->frame_names.at[node->frame];
 
 			fprintf(lines, "%s:",
 				bee_capture_text(capture, capture->files.at[frame->file].path));

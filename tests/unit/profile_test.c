@@ -81,7 +81,7 @@ static void views_stay_apart_and_times_fold_to_microseconds(void **state)
 	struct bee_profile *profile = *state;
 
 	bee_profile_add_weight(profile, 0, 0, stack_of(profile, "a"), 0, 1);
-	bee_profile_add_span(profile, 1, 0, stack_of(profile, "b"), 1000, 2500600);
+	bee_profile_add_interval(profile, 1, 0, stack_of(profile, "b"), 1000, 2500600);
 	assert_folded(profile, "a 1\n");
 	profile->shown_view = 1;
 	assert_folded(profile, "b 2500\n");
@@ -94,7 +94,7 @@ static void a_span_is_shared_among_its_buckets(void **state)
 
 	profile->duration_ns = 399;
 	profile->nr_buckets = 4;
-	bee_profile_add_span(profile, 1, 0, stack_of(profile, "a"), 50, 450);
+	bee_profile_add_interval(profile, 1, 0, stack_of(profile, "a"), 50, 450);
 	assert_int_equal(profile->samples.len, 4);
 	for (size_t i = 0; i < 4; i++) {
 		assert_int_equal(profile->samples.at[i].bucket, i);

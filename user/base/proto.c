@@ -24,20 +24,20 @@ void bee_proto_double(struct bee_buf *buf, uint32_t field, double value)
 
 void bee_proto_text(struct bee_buf *buf, uint32_t field, const char *text)
 {
-	size_t mark = bee_proto_begin(buf, field);
+	size_t start = bee_proto_begin(buf, field);
 
 	bee_text_add(buf, text, strlen(text));
-	bee_proto_end(buf, mark);
+	bee_proto_end(buf, start);
 }
 
-void bee_proto_end_long(struct bee_buf *buf, size_t mark)
+void bee_proto_end_long(struct bee_buf *buf, size_t start)
 {
 	uint8_t length[BEE_VARINT_MAX_BYTES];
-	size_t size = buf->len - mark;
+	size_t size = buf->len - start;
 	size_t extra = (size_t)(bee_put_varint(length, size) - length) - 1;
 
 	bee_vec_reserve(buf, buf->len + extra);
-	memmove(buf->at + mark + extra, buf->at + mark, size);
-	memcpy(buf->at + mark - 1, length, extra + 1);
+	memmove(buf->at + start + extra, buf->at + start, size);
+	memcpy(buf->at + start - 1, length, extra + 1);
 	buf->len += extra;
 }

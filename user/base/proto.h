@@ -48,22 +48,22 @@ void bee_proto_double(struct bee_buf *buf, uint32_t field, double value);
 /* A string field, which must be UTF-8: other bytes are spelt out, as bee_text_add() does. */
 void bee_proto_text(struct bee_buf *buf, uint32_t field, const char *text);
 
-/* Opens a nested message or a packed array. Gives the mark that bee_proto_end() closes it by. */
+/* Opens a nested message or a packed array. Gives the start that bee_proto_end() closes it by. */
 static inline size_t bee_proto_begin(struct bee_buf *buf, uint32_t field)
 {
 	bee_proto_head(buf, field, BEE_WIRE_BYTES, 0);
 	return buf->len;
 }
 
-void bee_proto_end_long(struct bee_buf *buf, size_t mark);
+void bee_proto_end_long(struct bee_buf *buf, size_t start);
 
 /* Most messages are short, so one byte was left for the length. A longer one is moved up. */
-static inline void bee_proto_end(struct bee_buf *buf, size_t mark)
+static inline void bee_proto_end(struct bee_buf *buf, size_t start)
 {
-	if (buf->len - mark < 0x80)
-		buf->at[mark - 1] = (uint8_t)(buf->len - mark);
+	if (buf->len - start < 0x80)
+		buf->at[start - 1] = (uint8_t)(buf->len - start);
 	else
-		bee_proto_end_long(buf, mark);
+		bee_proto_end_long(buf, start);
 }
 
 #endif

@@ -123,30 +123,30 @@ static uint32_t find_or_add_frame(struct bee_capture *capture, const struct bee_
 
 	if (is_new) {
 		bee_vec_push(&capture->frames, *frame);
-		bee_vec_push(&capture->frame_names, (struct bee_name_span){ 0 });
+		bee_vec_push(&capture->frame_names, (struct bee_name_range){ 0 });
 	}
 	return id;
 }
 
 static bool add_name(struct bee_capture *capture, const struct bee_name_info *name)
 {
-	struct bee_name_span *span = &capture->frame_names.at[name->frame];
+	struct bee_name_range *range = &capture->frame_names.at[name->frame];
 	uint32_t end = (uint32_t)capture->names.len;
 
 	if (!(name->flags & BEE_NAME_INLINED)) {
 		/* Overwrite the earlier name, since every segment names its kernel frames again. */
-		*span = (struct bee_name_span){ span->count ? span->first : end, 1 };
-		*bee_vec_slot(&capture->names, span->first) = *name;
+		*range = (struct bee_name_range){ range->count ? range->first : end, 1 };
+		*bee_vec_slot(&capture->names, range->first) = *name;
 		return true;
 	}
-	if (!span->count || span->count >= MAX_INLINE_DEPTH)
+	if (!range->count || range->count >= MAX_INLINE_DEPTH)
 		return false;
-	if (span->first + span->count != end) {
-		for (uint32_t i = 0; i < span->count; i++)
-			bee_vec_push(&capture->names, capture->names.at[span->first + i]);
-		span->first = end;
+	if (range->first + range->count != end) {
+		for (uint32_t i = 0; i < range->count; i++)
+			bee_vec_push(&capture->names, capture->names.at[range->first + i]);
+		range->first = end;
 	}
-	span->count++;
+	range->count++;
 	bee_vec_push(&capture->names, *name);
 	return true;
 }

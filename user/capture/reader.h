@@ -8,7 +8,7 @@
 #include "capture/event.h"
 
 /* Entries of the capture's names, outermost first. */
-struct bee_name_span {
+struct bee_name_range {
 	uint32_t first, count;
 };
 
@@ -23,7 +23,7 @@ struct bee_capture {
 	uint64_t start_ns, end_ns; /* what the file covers */
 	BEE_VEC(struct bee_file_info) files;
 	BEE_VEC(struct bee_frame) frames;
-	BEE_VEC(struct bee_name_span) frame_names; /* by frame; empty if it was stored unnamed */
+	BEE_VEC(struct bee_name_range) frame_names; /* by frame; empty if it was stored unnamed */
 	BEE_VEC(struct bee_name_info) names;
 	bool is_cut; /* the file ends inside a chunk */
 

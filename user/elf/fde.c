@@ -11,7 +11,7 @@
 #define MAX_INFLATED_BYTES (16 * BEE_MIB)
 #define MAX_ROWS (4U << 20)
 #define ROWS_PER_BLOCK 128
-#define WINDOW_BYTES 256
+#define BUFFER_BYTES 256
 #define UNREAD INT32_MIN
 
 /* As in .eh_frame_hdr. Both are addresses less the table's base, once the section has one. */
@@ -20,7 +20,7 @@ struct row {
 };
 
 /* Some bytes of the section. */
-struct window {
+struct buffer {
 	struct bee_buf bytes;
 	uint64_t position;
 };
@@ -46,7 +46,7 @@ struct bee_fde_table {
 	int32_t *block_starts;
 	BEE_VEC(struct row) built_rows;
 
-	struct window fde_window, cie_window;
+	struct buffer fde_buffer, cie_buffer;
 	struct cie cie; /* the last one used */
 };
 
@@ -85,38 +85,38 @@ static uint64_t take_encoded(const struct bee_fde_table *table, struct bee_curso
 	}
 }
 
-static struct bee_cursor view(struct bee_fde_table *table, struct window *window, uint64_t position,
+static struct bee_cursor view(struct bee_fde_table *table, struct buffer *buffer, uint64_t position,
 			      uint64_t size)
 {
 	const struct bee_cursor failed = { .failed = true };
-	struct bee_buf *bytes = &window->bytes;
+	struct bee_buf *bytes = &buffer->bytes;
 
 	if (position > table->section.size || size > table->section.size - position ||
 	    size > MAX_ENTRY_BYTES)
 		return failed;
 	if (table->inflated.len)
 		return bee_cursor(table->inflated.at + position, size);
-	if (position < window->position || position + size > window->position + bytes->len) {
+	if (position < buffer->position || position + size > buffer->position + bytes->len) {
 		size_t wanted =
-			BEE_MIN(BEE_MAX(size, WINDOW_BYTES), table->section.size - position);
+			BEE_MIN(BEE_MAX(size, BUFFER_BYTES), table->section.size - position);
 
 		bytes->len = 0;
 		bee_vec_reserve(bytes, wanted);
 		if (!bee_elf_read(table->elf, table->section.offset + position, bytes->at, wanted))
 			return failed;
 		bytes->len = wanted;
-		window->position = position;
+		buffer->position = position;
 	}
-	return bee_cursor(bytes->at + (position - window->position), size);
+	return bee_cursor(bytes->at + (position - buffer->position), size);
 }
 
 /* A whole CIE or FDE, with its length field. */
-static struct bee_cursor view_entry(struct bee_fde_table *table, struct window *window,
+static struct bee_cursor view_entry(struct bee_fde_table *table, struct buffer *buffer,
 				    uint64_t position)
 {
-	struct bee_cursor length = view(table, window, position, 4);
+	struct bee_cursor length = view(table, buffer, position, 4);
 
-	return view(table, window, position, 4 + bee_take_le(&length, 4));
+	return view(table, buffer, position, 4 + bee_take_le(&length, 4));
 }
 
 static bool read_augmentation(const struct bee_fde_table *table, struct cie *cie)
@@ -146,7 +146,7 @@ static bool load_cie(struct bee_fde_table *table, uint64_t position)
 	if (cie->is_valid && cie->position == position)
 		return true;
 
-	struct bee_cursor bytes = view_entry(table, &table->cie_window, position);
+	struct bee_cursor bytes = view_entry(table, &table->cie_buffer, position);
 	const unsigned char ident[EI_NIDENT] = {
 		[EI_CLASS] = bee_elf_facts(table->elf)->word_bytes == 4 ? ELFCLASS32 : ELFCLASS64,
 		[EI_DATA] = ELFDATA2LSB,
@@ -172,7 +172,7 @@ static bool is_cie(const struct bee_fde_table *table, uint64_t link)
 
 static bool read_fde(struct bee_fde_table *table, uint64_t position, struct bee_fde *out)
 {
-	struct bee_cursor cur = view_entry(table, &table->fde_window, position);
+	struct bee_cursor cur = view_entry(table, &table->fde_buffer, position);
 	const Dwarf_CIE *cie = &table->cie.fields;
 
 	bee_take_le(&cur, 4);
@@ -240,7 +240,7 @@ static bool build_rows(struct bee_fde_table *table)
 
 	table->base = table->section.address;
 	while (position + 4 <= table->section.size) {
-		struct bee_cursor cur = view_entry(table, &table->fde_window, position);
+		struct bee_cursor cur = view_entry(table, &table->fde_buffer, position);
 		uint64_t length = bee_take_le(&cur, 4);
 
 		if (cur.failed || table->built_rows.len == MAX_ROWS)
@@ -295,16 +295,16 @@ void bee_fde_table_destroy(struct bee_fde_table *table)
 	free(table->block_starts);
 	bee_vec_free(&table->inflated);
 	bee_vec_free(&table->built_rows);
-	bee_vec_free(&table->fde_window.bytes);
-	bee_vec_free(&table->cie_window.bytes);
+	bee_vec_free(&table->fde_buffer.bytes);
+	bee_vec_free(&table->cie_buffer.bytes);
 	free(table);
 }
 
 size_t bee_fde_table_bytes(const struct bee_fde_table *table)
 {
 	return sizeof(*table) + table->nr_rows / ROWS_PER_BLOCK * sizeof(int32_t) +
-	       table->built_rows.cap * sizeof(struct row) + table->fde_window.bytes.cap +
-	       table->cie_window.bytes.cap + table->inflated.cap;
+	       table->built_rows.cap * sizeof(struct row) + table->fde_buffer.bytes.cap +
+	       table->cie_buffer.bytes.cap + table->inflated.cap;
 }
 
 static bool read_rows(struct bee_fde_table *table, size_t first, size_t count, struct row *out)

@@ -96,7 +96,7 @@ int bee_import_read(struct bee_import *import, int fd)
 	return result;
 }
 
-static char *without_mark(char *text)
+static char *without_bom(char *text)
 {
 	return text + (strncmp(text, BYTE_ORDER_MARK, 3) ? 0 : 3);
 }
@@ -111,7 +111,7 @@ static bool looks_binary(const struct bee_buf *bytes)
 
 static int import_by_content(struct bee_import *import)
 {
-	char *text = without_mark(bee_buf_text(&import->bytes));
+	char *text = without_bom(bee_buf_text(&import->bytes));
 
 	if (bee_is_pprof(&import->bytes))
 		return bee_import_pprof(import);
@@ -131,7 +131,7 @@ static int import_by_content(struct bee_import *import)
 
 int bee_import(struct bee_import *import)
 {
-	const char *first = bee_buf_text(&import->bytes), *text = without_mark((char *)first);
+	const char *first = bee_buf_text(&import->bytes), *text = without_bom((char *)first);
 	/* Asked first, since importers write in the bytes. Folded stacks may begin with anything. */
 	const struct bee_foreign_kind *kind =
 		bee_foreign_kind_of(text, import->bytes.len - (size_t)(text - first));
@@ -161,7 +161,7 @@ char *bee_import_line(struct bee_import *import, size_t *length)
 	if (start >= last)
 		return NULL;
 	/* Files that were joined with cat have marks in the middle too. */
-	start = without_mark(start);
+	start = without_bom(start);
 	for (end = start + strcspn(start, "\r\n"); end < last && !*end;)
 		end += 1 + strcspn(end + 1, "\r\n");
 	import->next_line_at = (size_t)(end - bytes) + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);

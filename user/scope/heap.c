@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Samples allocations. A thread's allocated bytes are cut into windows of one interval, with one
+ * Samples allocations. A thread's allocated bytes are cut into stretches of one interval, with one
  * point at random in each, and an allocation weighs an interval for each point that it covers. That
  * is unbiased, and steadier than independent points. One as large as an interval is always taken,
  * at its own size.

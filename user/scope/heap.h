@@ -11,7 +11,7 @@
 struct bee_heap_sampler {
 	size_t quiet_bytes; /* an allocation of less than this is not sampled */
 	size_t later_bytes; /* from there to the next point */
-	size_t rest_bytes; /* from that point to the end of its window */
+	size_t rest_bytes; /* from that point to the end of its stretch */
 	uint32_t interval_bytes;
 	uint32_t nr_hooked; /* allocations that have come out of a hook */
 	uint64_t random;

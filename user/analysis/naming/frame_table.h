@@ -13,7 +13,7 @@ struct bee_frame_table {
 	size_t nr_frames;
 
 	/* The names that came with the frames. Both are NULL if none did. */
-	const struct bee_name_span *frame_names; /* by frame */
+	const struct bee_name_range *frame_names; /* by frame */
 	const struct bee_name_info *names;
 };
 
@@ -33,10 +33,10 @@ static inline const char *bee_frame_table_text(const struct bee_frame_table *tab
 }
 
 /* Empty if the frame came unnamed. */
-static inline struct bee_name_span bee_stored_names(const struct bee_frame_table *table,
-						    uint32_t frame)
+static inline struct bee_name_range bee_stored_names(const struct bee_frame_table *table,
+						     uint32_t frame)
 {
-	return table->frame_names ? table->frame_names[frame] : (struct bee_name_span){ 0 };
+	return table->frame_names ? table->frame_names[frame] : (struct bee_name_range){ 0 };
 }
 
 #endif

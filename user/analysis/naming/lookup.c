@@ -55,9 +55,9 @@ bool bee_has_more_files(const struct bee_finder *finder)
 /* NULL if the frame came unnamed. */
 static const struct bee_name_info *stored_name(const struct bee_frame_table *table, uint32_t frame)
 {
-	struct bee_name_span span = bee_stored_names(table, frame);
+	struct bee_name_range range = bee_stored_names(table, frame);
 
-	return span.count ? &table->names[span.first] : NULL;
+	return range.count ? &table->names[range.first] : NULL;
 }
 
 static bool needs_lookup(const struct bee_finder *finder, uint32_t id)

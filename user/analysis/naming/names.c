@@ -138,10 +138,10 @@ void bee_namer_destroy(struct bee_namer *namer)
 static void add_stored_functions(struct bee_namer *namer, uint32_t frame)
 {
 	const struct bee_frame_table *table = &namer->lookup.finder.table;
-	struct bee_name_span span = bee_stored_names(table, frame);
+	struct bee_name_range range = bee_stored_names(table, frame);
 
-	for (uint32_t i = 0; i < span.count; i++) {
-		const struct bee_name_info *name = &table->names[span.first + i];
+	for (uint32_t i = 0; i < range.count; i++) {
+		const struct bee_name_info *name = &table->names[range.first + i];
 		struct bee_found_name found = { frame, bee_frame_table_text(table, name->function),
 						bee_frame_table_text(table, name->source),
 						name->line, name->flags };

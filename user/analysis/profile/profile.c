@@ -276,8 +276,8 @@ void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t
 							 bucket_at(profile, time_ns), weight });
 }
 
-void bee_profile_add_span(struct bee_profile *profile, uint32_t view, uint32_t thread,
-			  uint32_t stack, uint64_t start_ns, uint64_t end_ns)
+void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			      uint32_t stack, uint64_t start_ns, uint64_t end_ns)
 {
 	while (start_ns < end_ns) {
 		uint32_t bucket = bucket_at(profile, start_ns);

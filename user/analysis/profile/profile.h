@@ -146,8 +146,8 @@ uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint
 void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
 			    uint32_t stack, uint64_t time_ns, double weight);
 /* Weighs a stack by a stretch of time, which is shared out among the buckets that it covers. */
-void bee_profile_add_span(struct bee_profile *profile, uint32_t view, uint32_t thread,
-			  uint32_t stack, uint64_t start_ns, uint64_t end_ns);
+void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32_t thread,
+			      uint32_t stack, uint64_t start_ns, uint64_t end_ns);
 
 static inline const char *bee_profile_text(const struct bee_profile *profile, uint32_t text)
 {

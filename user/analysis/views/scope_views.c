@@ -20,10 +20,10 @@ static void weigh_until(struct scope_view *view, uint32_t thread, const struct b
 	uint64_t start_ns = weigher->timeline->start_ns;
 
 	if (innermost)
-		bee_profile_add_span(weigher->profile, view->view,
-				     bee_weigher_thread(weigher, thread, 0),
-				     (uint32_t)innermost->cookie, *weighed_ns - start_ns,
-				     time_ns - start_ns);
+		bee_profile_add_interval(weigher->profile, view->view,
+					 bee_weigher_thread(weigher, thread, 0),
+					 (uint32_t)innermost->cookie, *weighed_ns - start_ns,
+					 time_ns - start_ns);
 	*weighed_ns = time_ns;
 }
 

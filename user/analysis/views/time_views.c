@@ -65,9 +65,10 @@ static void add_span(struct weighing *w, const struct bee_interval *interval, ui
 {
 	uint64_t origin_ns = w->timeline->start_ns;
 
-	bee_profile_add_span(w->projection->profile, w->view,
-			     bee_weigher_thread(w->weigher, interval->thread, interval->cpu), stack,
-			     interval->start_ns - origin_ns, interval->end_ns - origin_ns);
+	bee_profile_add_interval(w->projection->profile, w->view,
+				 bee_weigher_thread(w->weigher, interval->thread, interval->cpu),
+				 stack, interval->start_ns - origin_ns,
+				 interval->end_ns - origin_ns);
 }
 
 static void add_marked(struct weighing *w, const struct bee_interval *interval)

@@ -70,11 +70,11 @@ static void put_text(struct writer *w, uint32_t field, uint32_t text)
 
 static void put_type(struct writer *w, uint32_t field, const char *name, enum bee_unit unit)
 {
-	size_t mark = bee_proto_begin(&w->buf, field);
+	size_t start = bee_proto_begin(&w->buf, field);
 
 	put_string(w, TYPE_NAME, name);
 	put_string(w, TYPE_UNIT, bee_unit_name(unit));
-	bee_proto_end(&w->buf, mark);
+	bee_proto_end(&w->buf, start);
 }
 
 static bool is_written(const struct bee_profile *profile, uint32_t view)
@@ -131,14 +131,14 @@ static uint32_t function_id(struct writer *w, uint32_t ours)
 	uint32_t id;
 
 	if (number(&w->functions, &ours, sizeof(ours), &id)) {
-		size_t mark = bee_proto_begin(&w->buf, PPROF_FUNCTION);
+		size_t start = bee_proto_begin(&w->buf, PPROF_FUNCTION);
 
 		bee_proto_uint(&w->buf, FUNCTION_ID, id);
 		put_text(w, FUNCTION_NAME, function->name);
 		/* pprof demangles a name that equals its symbol, and would cut "f(x)" to "f". */
 		put_text(w, FUNCTION_SYMBOL, function->symbol);
 		put_text(w, FUNCTION_SOURCE, function->source);
-		bee_proto_end(&w->buf, mark);
+		bee_proto_end(&w->buf, start);
 	}
 	return id;
 }
@@ -168,13 +168,13 @@ static uint32_t place_id(struct writer *w, const uint32_t *locations, size_t cou
 	const struct bee_profile_location *outer =
 		bee_profile_location(w->profile, locations[count - 1]);
 	uint32_t id;
-	size_t mark;
+	size_t start;
 
 	if (!number(&w->places, locations, count * sizeof(*locations), &id))
 		return id;
 	for (size_t i = 0; i < count; i++)
 		function_id(w, bee_profile_location(w->profile, locations[i])->function);
-	mark = bee_proto_begin(&w->buf, PPROF_LOCATION);
+	start = bee_proto_begin(&w->buf, PPROF_LOCATION);
 	bee_proto_uint(&w->buf, LOCATION_ID, id);
 	bee_proto_uint(&w->buf, LOCATION_MAPPING, mapping_id(w, outer));
 	bee_proto_uint(&w->buf, LOCATION_ADDRESS, outer->offset);
@@ -187,7 +187,7 @@ static uint32_t place_id(struct writer *w, const uint32_t *locations, size_t cou
 		bee_proto_uint(&w->buf, LINE_NUMBER, at->line);
 		bee_proto_end(&w->buf, line);
 	}
-	bee_proto_end(&w->buf, mark);
+	bee_proto_end(&w->buf, start);
 	return id;
 }
 
@@ -219,28 +219,28 @@ static void credit_outermost_program(struct writer *w, double weight)
 
 static void put_label(struct writer *w, const char *key, const char *text, uint32_t value)
 {
-	size_t mark;
+	size_t start;
 
 	if (!*text && !value)
 		return;
-	mark = bee_proto_begin(&w->buf, SAMPLE_LABEL);
+	start = bee_proto_begin(&w->buf, SAMPLE_LABEL);
 	put_string(w, LABEL_KEY, key);
 	if (value)
 		bee_proto_uint(&w->buf, LABEL_NUMBER, value);
 	else
 		put_string(w, LABEL_TEXT, text);
-	bee_proto_end(&w->buf, mark);
+	bee_proto_end(&w->buf, start);
 }
 
 /* As with pprof's own -diff_base, the base's samples are negative and labelled. */
 static void put_sample(struct writer *w, const struct row *row, const double *weights)
 {
 	const struct bee_profile_thread *thread = bee_profile_thread(w->profile, row->thread);
-	size_t mark, list;
+	size_t start, list;
 
 	find_places(w, row->stack);
 	credit_outermost_program(w, weights[0]);
-	mark = bee_proto_begin(&w->buf, PPROF_SAMPLE);
+	start = bee_proto_begin(&w->buf, PPROF_SAMPLE);
 	list = bee_proto_begin(&w->buf, SAMPLE_LOCATION);
 	for (size_t i = w->place_ids.len; i--;)
 		bee_buf_varint(&w->buf, w->place_ids.at[i]);
@@ -260,7 +260,7 @@ static void put_sample(struct writer *w, const struct row *row, const double *we
 	put_label(w, "pid", "", thread->pid);
 	put_label(w, "tid", "", thread->tid);
 	put_label(w, "pprof::base", row->is_base ? "true" : "", 0);
-	bee_proto_end(&w->buf, mark);
+	bee_proto_end(&w->buf, start);
 }
 
 static void put_samples(struct writer *w)
@@ -312,7 +312,7 @@ static void put_mapping(struct writer *w, uint32_t id, const struct mapping *map
 {
 	const struct bee_profile_mapping *file = bee_profile_mapping(w->profile, mapping->id);
 	const char *build_id = bee_profile_text(w->profile, file->build_id);
-	size_t mark = bee_proto_begin(&w->buf, PPROF_MAPPING);
+	size_t start = bee_proto_begin(&w->buf, PPROF_MAPPING);
 
 	bee_proto_uint(&w->buf, MAPPING_ID, id);
 	bee_proto_uint(&w->buf, MAPPING_LIMIT, mapping->limit);
@@ -329,7 +329,7 @@ static void put_mapping(struct writer *w, uint32_t id, const struct mapping *map
 	bee_proto_uint(&w->buf, MAPPING_HAS_FUNCTIONS, true);
 	for (uint32_t field = MAPPING_HAS_SOURCES; field <= MAPPING_HAS_INLINES; field++)
 		bee_proto_uint(&w->buf, field, mapping->has_lines);
-	bee_proto_end(&w->buf, mark);
+	bee_proto_end(&w->buf, start);
 }
 
 /* pprof takes the first for the main program: let that be the one where most stacks start. */

@@ -22,11 +22,11 @@ static uint64_t track_of(struct bee_trace *trace, const struct bee_gap *gap)
 static void count_lost_samples(struct bee_trace *trace, const struct bee_gap *gap)
 {
 	size_t packet = bee_trace_begin_packet(trace, gap->end_ns + trace->to_boottime_ns);
-	size_t mark = bee_proto_begin(&trace->buf, PACKET_PERF_SAMPLE);
+	size_t start = bee_proto_begin(&trace->buf, PACKET_PERF_SAMPLE);
 
 	bee_proto_uint(&trace->buf, SAMPLE_CPU, gap->cpu);
 	bee_proto_uint(&trace->buf, SAMPLE_RECORDS_LOST, gap->count);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_trace_end_packet(trace, packet);
 }
 

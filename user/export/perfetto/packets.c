@@ -9,17 +9,17 @@
 
 size_t bee_trace_begin_packet(struct bee_trace *trace, uint64_t time_ns)
 {
-	size_t mark = bee_proto_begin(&trace->buf, TRACE_PACKET);
+	size_t start = bee_proto_begin(&trace->buf, TRACE_PACKET);
 
 	if (time_ns)
 		bee_proto_uint(&trace->buf, PACKET_TIMESTAMP, time_ns);
 	bee_proto_uint(&trace->buf, PACKET_SEQUENCE_ID, SEQUENCE_ID);
-	return mark;
+	return start;
 }
 
-void bee_trace_end_packet(struct bee_trace *trace, size_t mark)
+void bee_trace_end_packet(struct bee_trace *trace, size_t start)
 {
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	if (trace->buf.len >= FLUSH_BYTES)
 		bee_trace_flush(trace);
 }
@@ -34,14 +34,14 @@ uint32_t bee_trace_intern(struct bee_trace *trace, uint32_t field, const void *b
 {
 	struct bee_intern *table = &trace->texts[field];
 	uint32_t last = bee_intern_last(table), id = bee_intern(table, bytes, size);
-	size_t mark;
+	size_t start;
 
 	if (id <= last)
 		return id;
-	mark = bee_proto_begin(&trace->interned, field);
+	start = bee_proto_begin(&trace->interned, field);
 	bee_proto_uint(&trace->interned, ENTRY_ID, id);
 	bee_proto_bytes(&trace->interned, ENTRY_STRING, bytes, size);
-	bee_proto_end(&trace->interned, mark);
+	bee_proto_end(&trace->interned, start);
 	return id;
 }
 
@@ -69,23 +69,23 @@ struct bee_ftrace_event bee_ftrace_begin(struct bee_trace *trace, uint32_t cpu, 
 {
 	struct bee_ftrace_event event = { &trace->cpus[cpu].bundle.events, cpu };
 
-	event.outer_mark = bee_proto_begin(event.buf, BUNDLE_EVENT);
+	event.outer_start = bee_proto_begin(event.buf, BUNDLE_EVENT);
 	bee_proto_uint(event.buf, FTRACE_TIME, time_ns);
 	bee_proto_uint(event.buf, FTRACE_PID, tid);
-	event.inner_mark = bee_proto_begin(event.buf, field);
+	event.inner_start = bee_proto_begin(event.buf, field);
 	return event;
 }
 
 void bee_ftrace_end(struct bee_trace *trace, const struct bee_ftrace_event *event)
 {
-	bee_proto_end(event->buf, event->inner_mark);
-	bee_proto_end(event->buf, event->outer_mark);
+	bee_proto_end(event->buf, event->inner_start);
+	bee_proto_end(event->buf, event->outer_start);
 	bee_bundle_count(trace, event->cpu);
 }
 
 static void add_compact_records(struct bee_buf *buf, struct bee_buf *columns)
 {
-	size_t mark = bee_proto_begin(buf, BUNDLE_COMPACT_SCHED);
+	size_t start = bee_proto_begin(buf, BUNDLE_COMPACT_SCHED);
 
 	for (uint32_t field = 1; field < COMPACT_NR_FIELDS; field++) {
 		if (field == COMPACT_NAMES) /* repeated rather than packed */
@@ -94,14 +94,14 @@ static void add_compact_records(struct bee_buf *buf, struct bee_buf *columns)
 			bee_proto_bytes(buf, field, columns[field].at, columns[field].len);
 		columns[field].len = 0;
 	}
-	bee_proto_end(buf, mark);
+	bee_proto_end(buf, start);
 }
 
 static void write_bundle(struct bee_trace *trace, uint32_t cpu)
 {
 	struct bee_trace_bundle *bundle = &trace->cpus[cpu].bundle;
 	size_t packet = bee_trace_begin_packet(trace, 0);
-	size_t mark = bee_proto_begin(&trace->buf, PACKET_FTRACE_BUNDLE);
+	size_t start = bee_proto_begin(&trace->buf, PACKET_FTRACE_BUNDLE);
 
 	bee_proto_uint(&trace->buf, BUNDLE_CPU, cpu);
 	bee_buf_add(&trace->buf, bundle->events.at, bundle->events.len);
@@ -109,7 +109,7 @@ static void write_bundle(struct bee_trace *trace, uint32_t cpu)
 		bee_proto_uint(&trace->buf, BUNDLE_LOST_EVENTS, true);
 	if (bundle->name_indexes.len)
 		add_compact_records(&trace->buf, bundle->columns);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_trace_add_interned(trace);
 	bee_trace_end_packet(trace, packet);
 

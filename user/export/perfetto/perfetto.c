@@ -6,11 +6,11 @@
 
 static void add_clock(struct bee_buf *buf, uint32_t id, uint64_t time_ns)
 {
-	size_t mark = bee_proto_begin(buf, SNAPSHOT_CLOCK);
+	size_t start = bee_proto_begin(buf, SNAPSHOT_CLOCK);
 
 	bee_proto_uint(buf, CLOCK_FIELD_ID, id);
 	bee_proto_uint(buf, CLOCK_FIELD_TIME, time_ns);
-	bee_proto_end(buf, mark);
+	bee_proto_end(buf, start);
 }
 
 /* Importers take ftrace events as BOOTTIME whatever they are told, so that is the trace's clock. */
@@ -18,13 +18,13 @@ static void write_clocks(struct bee_trace *trace)
 {
 	const struct bee_machine *machine = &trace->capture->machine;
 	size_t packet = bee_trace_begin_packet(trace, 0);
-	size_t mark = bee_proto_begin(&trace->buf, PACKET_CLOCK_SNAPSHOT);
+	size_t start = bee_proto_begin(&trace->buf, PACKET_CLOCK_SNAPSHOT);
 
 	add_clock(&trace->buf, CLOCK_ID_BOOTTIME, machine->start_boottime_ns);
 	add_clock(&trace->buf, CLOCK_ID_MONOTONIC, machine->start_ns);
 	add_clock(&trace->buf, CLOCK_ID_REALTIME, machine->start_realtime_ns);
 	bee_proto_uint(&trace->buf, SNAPSHOT_PRIMARY_CLOCK, CLOCK_ID_BOOTTIME);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_trace_end_packet(trace, packet);
 }
 
@@ -55,14 +55,14 @@ static void add_node(struct bee_trace *trace, uint32_t cpu)
 {
 	uint64_t node = bee_map_get(&trace->nodes, cpu);
 	char name[sizeof("NUMA node of CPU 4294967295")];
-	size_t mark;
+	size_t start;
 
 	if (!node)
 		return;
 	snprintf(name, sizeof(name), "NUMA node of CPU %u", cpu);
-	mark = bee_trace_begin_annotation(trace, name);
+	start = bee_trace_begin_annotation(trace, name);
 	bee_proto_uint(&trace->buf, ANNOTATION_UINT, node - 1);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 }
 
 /* A trace reaches only as far as its events do, and the machine may have been quiet. */

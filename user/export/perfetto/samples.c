@@ -20,10 +20,10 @@ static const char *const marker_names[] = {
 
 static size_t begin_entry(struct bee_trace *trace, uint32_t field, uint64_t id)
 {
-	size_t mark = bee_proto_begin(&trace->interned, field);
+	size_t start = bee_proto_begin(&trace->interned, field);
 
 	bee_proto_uint(&trace->interned, ENTRY_ID, id);
-	return mark;
+	return start;
 }
 
 /* File 0, which is none, gives the mapping of the markers. */
@@ -34,7 +34,7 @@ static uint64_t mapping_of(struct bee_trace *trace, uint32_t file)
 	const char *path = bee_capture_text(capture, info->path);
 	struct bee_trace_stacks *stacks = &trace->stacks;
 	uint32_t path_id, build_id;
-	size_t mark;
+	size_t start;
 
 	if (*bee_vec_slot(&stacks->has_file, file))
 		return (uint64_t)file + 1;
@@ -45,12 +45,12 @@ static uint64_t mapping_of(struct bee_trace *trace, uint32_t file)
 	build_id = bee_trace_intern(trace, INTERNED_BUILD_ID,
 				    bee_capture_text(capture, info->build_id),
 				    bee_intern_size(&capture->texts, info->build_id));
-	mark = begin_entry(trace, INTERNED_MAPPING, (uint64_t)file + 1);
+	start = begin_entry(trace, INTERNED_MAPPING, (uint64_t)file + 1);
 	if (build_id)
 		bee_proto_uint(&trace->interned, MAPPING_BUILD_ID, build_id);
 	if (path_id)
 		bee_proto_uint(&trace->interned, MAPPING_PATH, path_id);
-	bee_proto_end(&trace->interned, mark);
+	bee_proto_end(&trace->interned, start);
 	return (uint64_t)file + 1;
 }
 
@@ -59,39 +59,39 @@ static void add_frame(struct bee_trace *trace, const struct bee_frame *place, co
 	struct bee_trace_stacks *stacks = &trace->stacks;
 	uint64_t mapping = mapping_of(trace, place->file);
 	uint32_t name_id = bee_trace_intern_text(trace, INTERNED_FUNCTION_NAME, name);
-	size_t mark = begin_entry(trace, INTERNED_FRAME, ++stacks->last_frame);
+	size_t start = begin_entry(trace, INTERNED_FRAME, ++stacks->last_frame);
 
 	bee_proto_uint(&trace->interned, FRAME_FUNCTION_NAME, name_id);
 	bee_proto_uint(&trace->interned, FRAME_MAPPING, mapping);
 	bee_proto_uint(&trace->interned, FRAME_REL_PC, place->offset);
-	bee_proto_end(&trace->interned, mark);
+	bee_proto_end(&trace->interned, start);
 }
 
 /* Inlined calls are frames of their own: some importers turn ModuleSymbols upside down. */
-static struct bee_name_span frames_of(struct bee_trace *trace, uint32_t frame)
+static struct bee_name_range frames_of(struct bee_trace *trace, uint32_t frame)
 {
-	struct bee_name_span *span = bee_vec_slot(&trace->stacks.frames, frame);
+	struct bee_name_range *range = bee_vec_slot(&trace->stacks.frames, frame);
 	const struct bee_function *functions;
 
-	if (span->count)
-		return *span;
-	span->first = trace->stacks.last_frame + 1;
-	span->count = (uint32_t)bee_name_frame(trace->timeline->namer, frame, &functions);
-	for (uint32_t i = 0; i < span->count; i++)
+	if (range->count)
+		return *range;
+	range->first = trace->stacks.last_frame + 1;
+	range->count = (uint32_t)bee_name_frame(trace->timeline->namer, frame, &functions);
+	for (uint32_t i = 0; i < range->count; i++)
 		add_frame(trace, &trace->capture->frames.at[frame], functions[i].name);
-	return *span;
+	return *range;
 }
 
 /* Empties the path, which is innermost first. */
 static void add_callstack(struct bee_trace *trace, uint64_t id)
 {
 	struct bee_trace_stacks *stacks = &trace->stacks;
-	size_t mark = begin_entry(trace, INTERNED_CALLSTACK, id);
+	size_t start = begin_entry(trace, INTERNED_CALLSTACK, id);
 
 	while (stacks->path.len)
 		bee_proto_uint(&trace->interned, CALLSTACK_FRAME,
 			       stacks->path.at[--stacks->path.len]);
-	bee_proto_end(&trace->interned, mark);
+	bee_proto_end(&trace->interned, start);
 }
 
 static uint64_t callstack_of(struct bee_trace *trace, uint32_t thread, uint32_t stack)
@@ -107,10 +107,10 @@ static uint64_t callstack_of(struct bee_trace *trace, uint32_t thread, uint32_t 
 		return id;
 	stacks->has_stack.at[stack] = true;
 	for (; nodes[stack].caller; stack = nodes[stack].caller) {
-		struct bee_name_span span = frames_of(trace, nodes[stack].frame);
+		struct bee_name_range range = frames_of(trace, nodes[stack].frame);
 
-		while (span.count--)
-			bee_vec_push(&stacks->path, span.first + span.count);
+		while (range.count--)
+			bee_vec_push(&stacks->path, range.first + range.count);
 	}
 	if (is_cut)
 		bee_vec_push(&stacks->path, MARKER_TRUNCATED);
@@ -154,11 +154,11 @@ static void write_sample(struct bee_trace *trace, const struct bee_event *event,
 	const struct bee_capture *capture = trace->capture;
 	uint32_t thread = event->thread;
 	uint64_t callstack = callstack_of(trace, thread, event->sample.stack);
-	size_t packet = bee_trace_begin_packet(trace, time_ns), mark;
+	size_t packet = bee_trace_begin_packet(trace, time_ns), start;
 	struct bee_buf *buf = &trace->buf;
 
 	bee_trace_add_interned(trace);
-	mark = bee_proto_begin(buf, PACKET_PERF_SAMPLE);
+	start = bee_proto_begin(buf, PACKET_PERF_SAMPLE);
 	bee_proto_uint(buf, SAMPLE_CPU, event->cpu);
 	bee_proto_uint(buf, SAMPLE_PID,
 		       capture->processes.at[capture->threads.at[thread].process].pid);
@@ -168,7 +168,7 @@ static void write_sample(struct bee_trace *trace, const struct bee_event *event,
 		       is_in_user_code(capture, event->sample.stack) ? CPU_MODE_USER :
 								       CPU_MODE_KERNEL);
 	bee_proto_uint(buf, SAMPLE_TIMEBASE_COUNT, weight);
-	bee_proto_end(buf, mark);
+	bee_proto_end(buf, start);
 	bee_trace_end_packet(trace, packet);
 }
 

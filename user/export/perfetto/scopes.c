@@ -46,7 +46,7 @@ static uint64_t process_track(struct bee_trace_marks *marks, uint32_t thread)
 {
 	struct bee_trace *trace = marks->trace;
 	struct process *process = process_of(marks, thread);
-	size_t packet, descriptor, mark;
+	size_t packet, descriptor, start;
 
 	if (process->track)
 		return process->track;
@@ -55,10 +55,10 @@ static uint64_t process_track(struct bee_trace_marks *marks, uint32_t thread)
 	packet = bee_trace_begin_packet(trace, trace->last_tick_ns);
 	descriptor = bee_proto_begin(&trace->buf, PACKET_TRACK_DESCRIPTOR);
 	bee_proto_uint(&trace->buf, TRACK_UUID, process->track);
-	mark = bee_proto_begin(&trace->buf, TRACK_PROCESS);
+	start = bee_proto_begin(&trace->buf, TRACK_PROCESS);
 	bee_proto_int(&trace->buf, TRACK_PROCESS_PID,
 		      bee_timeline_process_of(trace->timeline, thread)->pid);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_proto_end(&trace->buf, descriptor);
 	bee_trace_end_packet(trace, packet);
 	return process->track;
@@ -76,13 +76,13 @@ static struct bee_track_event begin_named(struct bee_trace *trace, uint64_t trac
 
 static void annotate_if_any(struct bee_trace *trace, const char *name, uint64_t number)
 {
-	size_t mark;
+	size_t start;
 
 	if (!number)
 		return;
-	mark = bee_trace_begin_annotation(trace, name);
+	start = bee_trace_begin_annotation(trace, name);
 	bee_proto_uint(&trace->buf, ANNOTATION_UINT, number);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 }
 
 static void begin_scope(void *context, struct bee_scope *scope, struct bee_scope *outer)
@@ -122,12 +122,12 @@ static void add_tag(struct bee_trace_marks *marks, const struct bee_mark *tag)
 {
 	const struct bee_capture *capture = marks->trace->capture;
 	struct bee_buf *buf;
-	size_t mark;
+	size_t start;
 
 	if (!bee_scopes_innermost(&marks->scopes, tag->thread))
 		return;
 	buf = &marks->threads.at[tag->thread].tags;
-	mark = bee_proto_begin(buf, EVENT_ANNOTATION);
+	start = bee_proto_begin(buf, EVENT_ANNOTATION);
 	bee_proto_text(buf, ANNOTATION_NAME, bee_mark_name(capture, tag->name));
 	if (tag->kind == BEE_VALUE_INTEGER)
 		bee_proto_uint(buf, ANNOTATION_INT, tag->value);
@@ -135,7 +135,7 @@ static void add_tag(struct bee_trace_marks *marks, const struct bee_mark *tag)
 		bee_proto_double(buf, ANNOTATION_REAL, bee_mark_real(tag));
 	else
 		bee_proto_text(buf, ANNOTATION_TEXT, bee_capture_text(capture, tag->text));
-	bee_proto_end(buf, mark);
+	bee_proto_end(buf, start);
 }
 
 /* An instant is written as an empty slice: the importer would link the next flow to a real one. */
@@ -242,7 +242,7 @@ static void begin_request(void *context, struct bee_request *request)
 	struct process *process = process_of(marks, request->first_thread);
 	struct bee_track_event made;
 	struct lane *lane;
-	size_t mark;
+	size_t start;
 
 	while ((lane = bee_vec_slot(&process->lanes, request->cookie))->is_busy)
 		request->cookie++;
@@ -252,9 +252,9 @@ static void begin_request(void *context, struct bee_request *request)
 					      "Requests");
 	made = begin_named(trace, lane->track, EVENT_TYPE_BEGIN, request->start_ns,
 			   bee_mark_name(trace->capture, request->kind));
-	mark = bee_trace_begin_annotation(trace, "id");
+	start = bee_trace_begin_annotation(trace, "id");
 	bee_proto_uint(&trace->buf, ANNOTATION_UINT, request->id);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_track_event_end(trace, &made);
 }
 

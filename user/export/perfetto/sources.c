@@ -171,7 +171,7 @@ static void add_counted_slice(struct bee_trace *trace, const struct bee_event *e
 	uint64_t parent = bee_trace_thread_track(trace, event->thread);
 	uint64_t *track = &trace->threads.at[event->thread].counter_track;
 	struct bee_track_event made;
-	size_t mark;
+	size_t start;
 
 	if (!*track)
 		*track = bee_trace_track(trace, parent, "Counters");
@@ -179,14 +179,14 @@ static void add_counted_slice(struct bee_trace *trace, const struct bee_event *e
 	bee_proto_uint(&trace->buf, EVENT_NAME_ID,
 		       bee_trace_intern_text(trace, INTERNED_EVENT_NAME, "running"));
 	for (size_t i = 0; i < BEE_NR_COUNTERS && trace->capture->machine.counters[i]; i++) {
-		mark = bee_trace_begin_annotation(trace, counter_name(trace->capture, i));
+		start = bee_trace_begin_annotation(trace, counter_name(trace->capture, i));
 		bee_proto_uint(&trace->buf, ANNOTATION_UINT, event->counters.counts[i]);
-		bee_proto_end(&trace->buf, mark);
+		bee_proto_end(&trace->buf, start);
 	}
 	if (!isnan(ipc)) {
-		mark = bee_trace_begin_annotation(trace, "IPC");
+		start = bee_trace_begin_annotation(trace, "IPC");
 		bee_proto_double(&trace->buf, ANNOTATION_REAL, ipc);
-		bee_proto_end(&trace->buf, mark);
+		bee_proto_end(&trace->buf, start);
 	}
 	bee_track_event_end(trace, &made);
 	bee_trace_end_slice(trace, *track, event->time_ns);

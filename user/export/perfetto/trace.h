@@ -54,7 +54,7 @@ struct bee_trace_process {
 
 struct bee_trace_stacks {
 	BEE_VEC(bool) has_stack, has_file;
-	BEE_VEC(struct bee_name_span) frames; /* the trace's frames, one for each inline level */
+	BEE_VEC(struct bee_name_range) frames; /* the trace's frames, one for each inline level */
 	uint32_t last_frame;
 	BEE_VEC(uint32_t) path;
 };
@@ -110,9 +110,9 @@ static inline uint64_t bee_trace_tick_before(struct bee_trace *trace)
 
 /* packets.c */
 
-/* Opens a packet in @trace->buf, and gives its mark. A time of 0 is left out. */
+/* Opens a packet in @trace->buf, and gives its start. A time of 0 is left out. */
 size_t bee_trace_begin_packet(struct bee_trace *trace, uint64_t time_ns);
-void bee_trace_end_packet(struct bee_trace *trace, size_t mark);
+void bee_trace_end_packet(struct bee_trace *trace, size_t start);
 void bee_trace_flush(struct bee_trace *trace);
 
 /* Gives the id of the bytes in one of the trace's tables, INTERNED_*. Text must be clean. */
@@ -126,7 +126,7 @@ void bee_trace_add_interned(struct bee_trace *trace);
 struct bee_ftrace_event {
 	struct bee_buf *buf;
 	uint32_t cpu;
-	size_t outer_mark, inner_mark;
+	size_t outer_start, inner_start;
 };
 
 struct bee_ftrace_event bee_ftrace_begin(struct bee_trace *trace, uint32_t cpu, uint64_t time_ns,
@@ -152,13 +152,13 @@ uint64_t bee_trace_thread_track(struct bee_trace *trace, uint32_t thread);
 
 /* A track event whose fields are being added to @trace->buf. Times are the timeline's. */
 struct bee_track_event {
-	size_t packet_mark, event_mark;
+	size_t packet_start, event_start;
 };
 
 struct bee_track_event bee_track_event_begin(struct bee_trace *trace, uint64_t track, uint32_t type,
 					     uint64_t time_ns);
 void bee_track_event_end(struct bee_trace *trace, const struct bee_track_event *event);
-/* Opens an annotation of that event. Add its value, and give the mark to bee_proto_end(). */
+/* Opens an annotation of that event. Add its value, and give the start to bee_proto_end(). */
 size_t bee_trace_begin_annotation(struct bee_trace *trace, const char *name);
 void bee_trace_end_slice(struct bee_trace *trace, uint64_t track, uint64_t time_ns);
 /* One that takes no time is an instant. */

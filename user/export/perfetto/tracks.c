@@ -8,7 +8,7 @@ static uint64_t describe_track(struct bee_trace *trace, uint64_t parent, const c
 	uint64_t track = bee_trace_new_track(trace);
 	/* With a time, it is resolved when its thread's tid means that thread. */
 	size_t packet = bee_trace_begin_packet(trace, trace->last_tick_ns);
-	size_t mark = bee_proto_begin(&trace->buf, PACKET_TRACK_DESCRIPTOR);
+	size_t start = bee_proto_begin(&trace->buf, PACKET_TRACK_DESCRIPTOR);
 
 	bee_proto_uint(&trace->buf, TRACK_UUID, track);
 	bee_proto_text(&trace->buf, TRACK_NAME, name);
@@ -16,7 +16,7 @@ static uint64_t describe_track(struct bee_trace *trace, uint64_t parent, const c
 		bee_proto_uint(&trace->buf, TRACK_PARENT, parent);
 	if (is_counter)
 		bee_proto_bytes(&trace->buf, TRACK_COUNTER, NULL, 0);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_trace_end_packet(trace, packet);
 	return track;
 }
@@ -36,14 +36,14 @@ static uint64_t describe_thread_track(struct bee_trace *trace, uint32_t thread)
 	const struct bee_trace_thread *shown = &trace->threads.at[thread];
 	uint64_t track = bee_trace_new_track(trace);
 	size_t packet = bee_trace_begin_packet(trace, shown->since_ns);
-	size_t descriptor = bee_proto_begin(&trace->buf, PACKET_TRACK_DESCRIPTOR), mark;
+	size_t descriptor = bee_proto_begin(&trace->buf, PACKET_TRACK_DESCRIPTOR), start;
 
 	bee_proto_uint(&trace->buf, TRACK_UUID, track);
-	mark = bee_proto_begin(&trace->buf, TRACK_THREAD);
+	start = bee_proto_begin(&trace->buf, TRACK_THREAD);
 	bee_proto_int(&trace->buf, TRACK_THREAD_PID,
 		      bee_timeline_process_of(trace->timeline, thread)->pid);
 	bee_proto_int(&trace->buf, TRACK_THREAD_TID, shown->tid);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 	bee_proto_end(&trace->buf, descriptor);
 	bee_trace_end_packet(trace, packet);
 	return track;
@@ -67,8 +67,8 @@ struct bee_track_event bee_track_event_begin(struct bee_trace *trace, uint64_t t
 {
 	struct bee_track_event event;
 
-	event.packet_mark = bee_trace_begin_packet(trace, time_ns + trace->to_boottime_ns);
-	event.event_mark = bee_proto_begin(&trace->buf, PACKET_TRACK_EVENT);
+	event.packet_start = bee_trace_begin_packet(trace, time_ns + trace->to_boottime_ns);
+	event.event_start = bee_proto_begin(&trace->buf, PACKET_TRACK_EVENT);
 	bee_proto_uint(&trace->buf, EVENT_TYPE, type);
 	bee_proto_uint(&trace->buf, EVENT_TRACK, track);
 	return event;
@@ -76,18 +76,18 @@ struct bee_track_event bee_track_event_begin(struct bee_trace *trace, uint64_t t
 
 void bee_track_event_end(struct bee_trace *trace, const struct bee_track_event *event)
 {
-	bee_proto_end(&trace->buf, event->event_mark);
+	bee_proto_end(&trace->buf, event->event_start);
 	bee_trace_add_interned(trace);
-	bee_trace_end_packet(trace, event->packet_mark);
+	bee_trace_end_packet(trace, event->packet_start);
 }
 
 size_t bee_trace_begin_annotation(struct bee_trace *trace, const char *name)
 {
-	size_t mark = bee_proto_begin(&trace->buf, EVENT_ANNOTATION);
+	size_t start = bee_proto_begin(&trace->buf, EVENT_ANNOTATION);
 
 	bee_proto_uint(&trace->buf, ANNOTATION_NAME_ID,
 		       bee_trace_intern_text(trace, INTERNED_ANNOTATION_NAME, name));
-	return mark;
+	return start;
 }
 
 void bee_trace_end_slice(struct bee_trace *trace, uint64_t track, uint64_t time_ns)

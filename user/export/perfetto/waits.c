@@ -45,13 +45,13 @@ static uint32_t slice_name(struct bee_trace *trace, const struct bee_interval *i
 
 static void annotate(struct bee_trace *trace, const char *name, uint32_t field, uint64_t value)
 {
-	size_t mark;
+	size_t start;
 
 	if (!value)
 		return;
-	mark = bee_trace_begin_annotation(trace, name);
+	start = bee_trace_begin_annotation(trace, name);
 	bee_proto_uint(&trace->buf, field, value);
-	bee_proto_end(&trace->buf, mark);
+	bee_proto_end(&trace->buf, start);
 }
 
 static void annotate_waker(struct bee_trace *trace, const struct bee_waker *waker)

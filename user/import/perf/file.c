@@ -67,22 +67,22 @@ static int refuse_folder(const struct bee_perf_file *file)
 static struct bee_cursor fetch(struct bee_perf_file *file, struct section wanted, size_t ahead)
 {
 	static const struct bee_cursor nothing = { .failed = true };
-	struct bee_buf *window = &file->window;
-	uint64_t skipped = wanted.offset - file->window_offset;
+	struct bee_buf *buffer = &file->buffer;
+	uint64_t skipped = wanted.offset - file->buffer_offset;
 
 	if (wanted.offset > file->size || wanted.size > file->size - wanted.offset ||
 	    wanted.size > MAX_SECTION_BYTES)
 		return nothing;
 	if (file->fd < 0)
 		return bee_cursor(file->import->bytes.at + wanted.offset, (size_t)wanted.size);
-	if (skipped < window->len && wanted.size <= window->len - skipped)
-		return bee_cursor(window->at + skipped, (size_t)wanted.size);
-	file->window_offset = wanted.offset;
-	window->len = (size_t)BEE_MIN(wanted.size + ahead, file->size - wanted.offset);
-	bee_vec_reserve(window, window->len);
-	if (bee_read_at(file->fd, window->at, window->len, wanted.offset) == 0)
-		return bee_cursor(window->at, (size_t)wanted.size);
-	window->len = 0;
+	if (skipped < buffer->len && wanted.size <= buffer->len - skipped)
+		return bee_cursor(buffer->at + skipped, (size_t)wanted.size);
+	file->buffer_offset = wanted.offset;
+	buffer->len = (size_t)BEE_MIN(wanted.size + ahead, file->size - wanted.offset);
+	bee_vec_reserve(buffer, buffer->len);
+	if (bee_read_at(file->fd, buffer->at, buffer->len, wanted.offset) == 0)
+		return bee_cursor(buffer->at, (size_t)wanted.size);
+	buffer->len = 0;
 	return nothing;
 }
 
@@ -216,7 +216,7 @@ int bee_perf_file_open(struct bee_perf_file *file)
 
 void bee_perf_file_close(struct bee_perf_file *file)
 {
-	bee_vec_free(&file->window);
+	bee_vec_free(&file->buffer);
 	bee_vec_free(&file->events);
 	bee_map_free(&file->events_by_id);
 	bee_vec_free(&file->formats);

@@ -30,8 +30,8 @@ struct bee_perf_file {
 	int fd; /* or -1, if the import holds the bytes */
 
 	uint64_t size, next_offset, data_end;
-	struct bee_buf window; /* bytes of @fd, from @window_offset */
-	uint64_t window_offset;
+	struct bee_buf buffer; /* bytes of @fd, from @buffer_offset */
+	uint64_t buffer_offset;
 	int64_t mtime_s; /* 0 for a pipe */
 	bool is_cut;
 
