@@ -40,6 +40,13 @@ State = enum.IntEnum(
     "PREEMPTED RUNNABLE SLEEPING UNINTERRUPTIBLE STOPPED TRACED DEAD ZOMBIE PARKED IDLE",
     start=0,
 )
+WaitKind = enum.IntEnum(
+    "WaitKind",
+    "OTHER FILE FAULT SOCKET PIPE DEVICE EVENT POLL CHILD TIMER SIGNAL FILE_LOCK SEMAPHORE FUTEX "
+    "MUTEX RWLOCK CONDITION THREAD",
+    start=0,
+)
+WaitFlag = enum.IntFlag("WaitFlag", "WRITES LISTENS ACCEPTED CONNECTED HELD_BY_PROCESS INHERITS")
 Stop = enum.IntEnum(
     "Stop",
     "ROOT KERNEL_ONLY COPY_LIMIT CONTEXT_LIMIT SHED UNREADABLE NO_MAPPING NO_FILE NO_RULE STUCK "
@@ -150,6 +157,13 @@ class Capture:
         serials = [self._frame_of(frame) if isinstance(frame, str) else frame for frame in frames]
         return self._define_once("stack", frames=serials, stop=stop)
 
+    def wait(self, kind: int, call: str, name: str | bytes = "", **fields: Any) -> int:
+        """For the "wait" of a switch. Those of one kind and name are on one object."""
+        key = ("identity", kind, name)
+        identity = self._serials.setdefault(key, len(self._serials) + 1) if name else 0
+        fields = {"kind": kind, "call": call, "name": name, "identity": identity, **fields}
+        return self._define_once("wait", **fields)
+
     def _record(self, verb: str, time: int, thread: int, **fields: Any) -> None:
         self._delivered += 1
         self.add(verb, time, thread=thread, **fields)
@@ -171,6 +185,9 @@ class Capture:
 
     def waiting(self, time: int, thread: int, state: int = State.SLEEPING, **fields: Any) -> None:
         self.add("waiting", time, thread=thread, state=state, **fields)
+
+    def blocked_on(self, time: int, thread: int, wait: int, holder: int = 0) -> None:
+        self.add("blocked_on", time, thread=thread, wait=wait, holder=holder)
 
     def begin(self, time: int, thread: int, kind: int, name: str, **fields: Any) -> None:
         self._record("span_begin", time, thread, kind=kind, name=name, **fields)

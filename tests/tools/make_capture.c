@@ -15,7 +15,7 @@
 #include "base/map.h"
 #include "capture/writer.h"
 
-enum table { FILES, FRAMES, STACKS, PROCESSES, THREADS };
+enum table { FILES, FRAMES, STACKS, PROCESSES, THREADS, WAITS };
 
 struct maker {
 	struct bee_writer *writer;
@@ -177,6 +177,22 @@ static void on_stack(struct maker *m)
 	define(m, STACKS, stack);
 }
 
+static void on_wait(struct maker *m)
+{
+	struct bee_wait_info wait = {
+		.serial = number(m, "serial"),
+		.kind = number(m, "kind"),
+		.flags = number(m, "flags"),
+		.call = text(m, "call"),
+		.name = text(m, "name"),
+		.frame = reference(m, FRAMES, "frame"),
+		.peer_pid = number(m, "peer"),
+		.identity = number(m, "identity"),
+	};
+
+	define(m, WAITS, bee_writer_wait(m->writer, &wait));
+}
+
 static void on_process(struct maker *m)
 {
 	const char *list = value(m, "namespaces");
@@ -220,6 +236,13 @@ static void fill_source(const struct maker *m, struct bee_event *event)
 		event->waiting.state = number(m, "state");
 		event->waiting.stack = reference(m, STACKS, "stack");
 		event->waiting.waited_ns = number(m, "waited");
+		event->waiting.wait = reference(m, WAITS, "wait");
+		event->waiting.holder = reference(m, THREADS, "holder");
+		break;
+	case BEE_EVENT_BLOCKED_ON:
+		event->blocked_on.waiter = event->thread;
+		event->blocked_on.wait = reference(m, WAITS, "wait");
+		event->blocked_on.holder = reference(m, THREADS, "holder");
 		break;
 	case BEE_EVENT_CPU:
 		event->online.node = number(m, "node");
@@ -270,6 +293,8 @@ static void fill_event(const struct maker *m, struct bee_event *event)
 		event->sched_switch.next = reference(m, THREADS, "next");
 		event->sched_switch.state = number(m, "state");
 		event->sched_switch.stack = reference(m, STACKS, "stack");
+		event->sched_switch.wait = reference(m, WAITS, "wait");
+		event->sched_switch.holder = reference(m, THREADS, "holder");
 		break;
 	case BEE_EVENT_WAKING:
 		event->waking.target = reference(m, THREADS, "target");
@@ -321,6 +346,7 @@ static const struct verb {
 	{ "frame", on_frame },
 	{ "name", on_name },
 	{ "stack", on_stack },
+	{ "wait", on_wait },
 	{ "process", on_process },
 	{ "thread", on_thread },
 	{ "running", NULL, BEE_EVENT_RUNNING },
@@ -333,6 +359,7 @@ static const struct verb {
 	{ "lost", NULL, BEE_EVENT_LOST },
 	{ "end", NULL, BEE_EVENT_END },
 	{ "waiting", NULL, BEE_EVENT_WAITING },
+	{ "blocked_on", NULL, BEE_EVENT_BLOCKED_ON },
 	{ "online", NULL, BEE_EVENT_CPU },
 	{ "span_begin", NULL, BEE_EVENT_SPAN_BEGIN },
 	{ "span_end", NULL, BEE_EVENT_SPAN_END },

@@ -12,6 +12,7 @@ void bee_decoder_init(struct bee_capture *capture)
 	(void)bee_vec_slot(&capture->files, 0);
 	(void)bee_vec_slot(&capture->frames, 0);
 	(void)bee_vec_slot(&capture->frame_names, 0);
+	(void)bee_vec_slot(&capture->waits, 0);
 	(void)bee_vec_slot(&capture->stacks, 0);
 	(void)bee_vec_slot(&capture->processes, 0);
 	(void)bee_vec_slot(&capture->threads, 0);
@@ -25,6 +26,7 @@ void bee_decoder_free(struct bee_decoder *decoder)
 	bee_map_free(&decoder->processes);
 	bee_map_free(&decoder->threads);
 	bee_map_free(&decoder->stacks);
+	bee_map_free(&decoder->waits);
 	bee_map_free(&decoder->defined);
 	bee_frame_ids_free(&decoder->frames);
 	for (size_t kind = 0; kind < BEE_NR_ID_KINDS; kind++)
@@ -97,6 +99,19 @@ static uint32_t id_by_serial(struct bee_map *ids, uint32_t serial)
 	return (uint32_t)bee_map_get(ids, serial);
 }
 
+/* Only the first record of a process, thread or wait in a segment gives it an id there. */
+static uint32_t define(struct bee_decoder *decoder, enum bee_field_kind kind, struct bee_map *ids,
+		       uint32_t serial)
+{
+	uint32_t id = id_by_serial(ids, serial);
+
+	if (!bee_map_get(&decoder->defined, bee_pair(kind, id))) {
+		bee_map_put(&decoder->defined, bee_pair(kind, id), 1);
+		bee_vec_push(&decoder->ids[kind], id);
+	}
+	return id;
+}
+
 static void take_text(struct bee_capture *capture, struct bee_cursor *cur)
 {
 	uint64_t size = bee_take_varint(cur);
@@ -114,6 +129,15 @@ static void add_file(struct bee_capture *capture, const struct bee_file_info *fi
 	if (id == capture->files.len)
 		bee_vec_push(&capture->files, *file);
 	bee_vec_push(&capture->decoder->ids[BEE_FIELD_FILE], id);
+}
+
+static void add_wait(struct bee_capture *capture, const struct bee_wait_info *wait)
+{
+	struct bee_decoder *decoder = capture->decoder;
+	uint32_t id = define(decoder, BEE_FIELD_WAIT, &decoder->waits, wait->serial);
+
+	if (decoder->is_opening)
+		*bee_vec_slot(&capture->waits, id) = *wait;
 }
 
 static uint32_t find_or_add_frame(struct bee_capture *capture, const struct bee_frame *frame)
@@ -152,7 +176,8 @@ static bool add_name(struct bee_capture *capture, const struct bee_name_info *na
 }
 
 /*
- * Whether @def is a new file or frame after the opening, when users take those tables as complete.
+ * Whether @def is a new file, frame or wait after the opening, when users take those tables as
+ * complete.
  */
 static bool comes_too_late(struct bee_decoder *decoder, const struct bee_event *def)
 {
@@ -160,6 +185,8 @@ static bool comes_too_late(struct bee_decoder *decoder, const struct bee_event *
 		return false;
 	if (def->type == BEE_DEF_FILE)
 		return !bee_map_get(&decoder->files, def->file.serial);
+	if (def->type == BEE_DEF_WAIT)
+		return !bee_map_get(&decoder->waits, def->wait.serial);
 	return def->type == BEE_DEF_FRAME &&
 	       !bee_map_get(bee_vec_slot(&decoder->frames.by_file, def->frame.file),
 			    def->frame.offset);
@@ -182,6 +209,9 @@ static bool absorb(struct bee_capture *capture, const struct bee_event *def)
 			bee_vec_push(&capture->decoder->ids[BEE_FIELD_FRAME],
 				     find_or_add_frame(capture, &def->frame));
 		return def->frame.file != 0;
+	case BEE_DEF_WAIT:
+		add_wait(capture, &def->wait);
+		return true;
 	case BEE_DEF_NAME:
 		return def->name.frame &&
 		       (!capture->decoder->is_opening || add_name(capture, &def->name));
@@ -270,19 +300,6 @@ static bool add_copy(struct bee_capture *capture, uint32_t stack, size_t size)
 		stack = capture->unwind_copy(capture->unwind_context, stack, bytes, size);
 	bee_vec_push(&capture->decoder->ids[BEE_FIELD_STACK], stack);
 	return true;
-}
-
-/* Only a process's or thread's first record in a segment gives it an id there. */
-static uint32_t define(struct bee_decoder *decoder, enum bee_field_kind kind, struct bee_map *ids,
-		       uint32_t serial)
-{
-	uint32_t id = id_by_serial(ids, serial);
-
-	if (!bee_map_get(&decoder->defined, bee_pair(kind, id))) {
-		bee_map_put(&decoder->defined, bee_pair(kind, id), 1);
-		bee_vec_push(&decoder->ids[kind], id);
-	}
-	return id;
 }
 
 static void take_place(struct bee_capture *capture, unsigned int tag)

@@ -18,13 +18,13 @@ struct bee_decoder {
 	uint64_t warned_offset; /* damage before this has had its warning */
 
 	/* The capture's ids, by what identifies them in any segment. */
-	struct bee_map files, processes, threads, stacks;
+	struct bee_map files, processes, threads, stacks, waits;
 	struct bee_frame_ids frames;
 	BEE_VEC(uint16_t) stack_depths;
 
 	/* The current segment. */
 	BEE_VEC(uint32_t) ids[BEE_NR_ID_KINDS];
-	struct bee_map defined; /* the processes and threads that have an id in it */
+	struct bee_map defined; /* the processes, threads and waits that have an id in it */
 	uint8_t nr_fields[BEE_NR_EVENT_TYPES];
 	BEE_VEC(uint32_t) thread_by_cpu;
 	uint32_t cpu;

@@ -4,9 +4,10 @@
 #define BEE_CAPTURE_EVENT_H
 
 #include "base/stop.h"
+#include "capture/wait.h"
 
 /*
- * Fields named as threads, processes, stacks, frames, files or texts hold ids, and 0 means none.
+ * Fields named as threads, processes, stacks, frames, files, waits or texts hold ids; 0 means none.
  * A writer is given ids of its current segment; a reader gives ids that hold for the whole capture.
  * Times are CLOCK_MONOTONIC nanoseconds, and never decrease from one event to the next.
  */
@@ -56,6 +57,8 @@ enum bee_event_type {
 	/* A stack node that stands for @copy.stack, followed by bytes from which to unwind it again. */
 	BEE_DEF_COPY,
 	BEE_EVENT_DEEP_STACK, /* comes before a stack that a larger --stack-bytes would not have cut */
+	BEE_DEF_WAIT, /* a table's; of those with one serial, the last holds for the whole capture */
+	BEE_EVENT_BLOCKED_ON, /* what has been found out about a wait that still goes on */
 	BEE_NR_EVENT_TYPES
 };
 
@@ -317,6 +320,7 @@ struct bee_event {
 		struct bee_frame frame;
 		struct bee_name_info name;
 		struct bee_stack_node node;
+		struct bee_wait_info wait;
 		struct {
 			uint32_t stack, size;
 		} copy;
@@ -341,6 +345,8 @@ struct bee_event {
 			uint32_t next; /* thread */
 			uint32_t state; /* enum bee_thread_state, of @thread */
 			uint32_t stack; /* where @thread blocks, if asked for */
+			uint32_t wait; /* what it blocks on, if known */
+			uint32_t holder; /* thread: who holds that lock, if known */
 		} sched_switch;
 		struct {
 			uint32_t target; /* thread */
@@ -377,7 +383,12 @@ struct bee_event {
 			uint32_t stack; /* where it blocked, if known */
 			uint64_t
 				waited_ns; /* in this state so far; 0 if since before the recording */
+			uint32_t wait, holder; /* as in a switch */
 		} waiting;
+		struct {
+			uint32_t waiter; /* thread */
+			uint32_t wait, holder; /* in place of those that it had */
+		} blocked_on;
 		struct {
 			uint32_t node; /* NUMA */
 		} online;

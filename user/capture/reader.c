@@ -148,6 +148,7 @@ void bee_capture_close(struct bee_capture *capture)
 	free(capture->frames.at);
 	free(capture->frame_names.at);
 	free(capture->names.at);
+	free(capture->waits.at);
 	free(capture->stacks.at);
 	free(capture->processes.at);
 	free(capture->threads.at);

@@ -25,6 +25,7 @@ struct bee_capture {
 	BEE_VEC(struct bee_frame) frames;
 	BEE_VEC(struct bee_name_range) frame_names; /* by frame; empty if it was stored unnamed */
 	BEE_VEC(struct bee_name_info) names;
+	BEE_VEC(struct bee_wait_info) waits;
 	bool is_cut; /* the file ends inside a chunk */
 
 	/* These grow as events are read. Threads and processes are as of the latest event. */

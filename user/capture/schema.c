@@ -57,6 +57,15 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, name.source),
 		FIELD(U32, name.line),
 		FIELD(U32, name.flags)) },
+	[BEE_DEF_WAIT] = { BEE_IN_TABLES, FIELDS(
+		FIELD(U32, wait.serial),
+		BELOW(BEE_NR_WAIT_KINDS, wait.kind),
+		FIELD(U32, wait.flags),
+		FIELD(TEXT, wait.call),
+		FIELD(TEXT, wait.name),
+		FIELD(FRAME, wait.frame),
+		FIELD(U32, wait.peer_pid),
+		FIELD(U64, wait.identity)) },
 	[BEE_DEF_STACK] = { BEE_AMONG_EVENTS, FIELDS(
 		FIELD(U32, node.caller), /* stored as the distance back from this node */
 		FIELD(FRAME, node.frame),
@@ -116,7 +125,13 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(THREAD, waiting.waiter),
 		BELOW(BEE_NR_THREAD_STATES, waiting.state),
 		FIELD(STACK, waiting.stack),
-		FIELD(U64, waiting.waited_ns)) },
+		FIELD(U64, waiting.waited_ns),
+		FIELD(WAIT, waiting.wait),
+		FIELD(THREAD, waiting.holder)) },
+	[BEE_EVENT_BLOCKED_ON] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, blocked_on.waiter),
+		FIELD(WAIT, blocked_on.wait),
+		FIELD(THREAD, blocked_on.holder)) },
 	[BEE_EVENT_CPU] = { BEE_ON_CPU, FIELDS(
 		FIELD(U32, online.node)) },
 	[BEE_EVENT_SPAN_BEGIN] = { BEE_ON_CPU, FIELDS(

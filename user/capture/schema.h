@@ -19,6 +19,7 @@ enum bee_field_kind {
 	BEE_FIELD_STACK,
 	BEE_FIELD_PROCESS,
 	BEE_FIELD_THREAD,
+	BEE_FIELD_WAIT,
 	BEE_NR_ID_KINDS,
 	BEE_FIELD_U32 = BEE_NR_ID_KINDS,
 	BEE_FIELD_U64,
@@ -39,7 +40,9 @@ struct bee_field {
 #define BEE_SWITCH_FIELDS \
 	BEE_FIELD(THREAD, sched_switch.next), \
 	BEE_FIELD_BELOW(BEE_NR_THREAD_STATES, sched_switch.state), \
-	BEE_FIELD(STACK, sched_switch.stack)
+	BEE_FIELD(STACK, sched_switch.stack), \
+	BEE_FIELD(WAIT, sched_switch.wait), \
+	BEE_FIELD(THREAD, sched_switch.holder)
 #define BEE_WAKING_FIELDS \
 	BEE_FIELD(THREAD, waking.target), \
 	BEE_FIELD(CPU, waking.target_cpu), \

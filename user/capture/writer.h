@@ -22,8 +22,9 @@ void bee_writer_destroy(struct bee_writer *writer);
  * the machine first. One that only names frames needs none.
  */
 void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns);
-/* Gives a stack of the segment before its id in this one. */
+/* These give a stack or a wait of the segment before its id in this one. */
 uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack);
+uint32_t bee_writer_carry_wait(struct bee_writer *writer, uint32_t old_wait);
 /* Forgets the segment before. What has been written so far does not count towards being full. */
 void bee_writer_end_opening(struct bee_writer *writer);
 /* Where the next segment and those after it go. */
@@ -49,7 +50,8 @@ uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t fr
 const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32_t file);
 /* A new stack that is @stack, unless replay can unwind @bytes to a better one. */
 uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size);
-/* These give the same id for the same serial. A later call updates a process or thread. */
+/* These give the same id for the same serial. A later call updates a process, thread or wait. */
+uint32_t bee_writer_wait(struct bee_writer *writer, const struct bee_wait_info *wait);
 uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file);
 uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,
 			    const struct bee_process_info *process);

@@ -75,7 +75,8 @@ static void list_waiter(const struct bee_interval *now, uint64_t time_ns,
 			struct bee_event_list *out)
 {
 	struct bee_event event = { BEE_EVENT_WAITING, now->cpu,
-				   .waiting = { now->thread, now->state, now->stack } };
+				   .waiting = { now->thread, now->state, now->stack,
+						.wait = now->wait, .holder = now->holder } };
 
 	if (now->activity == BEE_RUNNABLE)
 		event.waiting.state = BEE_THREAD_RUNNABLE;

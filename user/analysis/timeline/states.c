@@ -83,6 +83,7 @@ static void run(struct bee_states *states, uint32_t cpu, uint32_t thread, uint64
 		if (now->activity == BEE_BLOCKED && status->early_waker.is_known) {
 			now->activity = BEE_RUNNABLE;
 			now->waker = status->early_waker;
+			now->wait = now->holder = 0;
 		}
 		/* A waking tells only where its target ran last. */
 		if (now->activity == BEE_RUNNABLE && !status->has_migrated)
@@ -119,6 +120,14 @@ static enum bee_activity activity_in(enum bee_thread_state state)
 	return state == BEE_THREAD_DEAD || state == BEE_THREAD_ZOMBIE ? BEE_ABSENT : BEE_BLOCKED;
 }
 
+static void set_wait(struct bee_interval *now, uint32_t wait, uint32_t holder)
+{
+	if (now->activity != BEE_BLOCKED)
+		return;
+	now->wait = wait;
+	now->holder = holder;
+}
+
 static void on_switch(struct bee_states *states, const struct bee_event *event)
 {
 	find_running(states, event->cpu, event->thread, event->time_ns);
@@ -129,6 +138,7 @@ static void on_switch(struct bee_states *states, const struct bee_event *event)
 		begin(states, status, activity_in(event->sched_switch.state), event->cpu,
 		      event->sched_switch.stack, event->time_ns);
 		status->now.state = event->sched_switch.state;
+		set_wait(&status->now, event->sched_switch.wait, event->sched_switch.holder);
 	}
 	run(states, event->cpu, event->sched_switch.next, event->time_ns);
 }
@@ -200,6 +210,7 @@ static void on_waiting(struct bee_states *states, const struct bee_event *event)
 	begin(states, status, event->waiting.state == BEE_THREAD_RUNNABLE ? BEE_RUNNABLE : activity,
 	      event->cpu, event->waiting.stack, start_ns);
 	status->now.state = event->waiting.state;
+	set_wait(&status->now, event->waiting.wait, event->waiting.holder);
 	status->now.is_clipped = true;
 	status->now.earlier_ns = began_ns ? start_ns - began_ns : 0;
 	status->early_waker.is_known = false;
@@ -273,6 +284,10 @@ bool bee_states_add(struct bee_states *states, const struct bee_event *event)
 		break;
 	case BEE_EVENT_WAITING:
 		on_waiting(states, event);
+		break;
+	case BEE_EVENT_BLOCKED_ON:
+		set_wait(&status_of(states, event->blocked_on.waiter)->now, event->blocked_on.wait,
+			 event->blocked_on.holder);
 		break;
 	case BEE_EVENT_MIGRATE:
 		on_migrate(states, event);

@@ -37,6 +37,8 @@ struct bee_interval {
 	bool is_clipped; /* it began before @start_ns */
 	uint32_t cpu; /* where it runs, where it blocked, or where it queued the longest */
 	uint32_t stack; /* where it left its CPU, if known; none when running or unknown */
+	uint32_t wait; /* what a blocked one is on, if known: see waits.h */
+	uint32_t holder; /* thread: who was last seen to hold that lock, if anyone */
 	uint64_t start_ns, end_ns;
 	uint64_t earlier_ns; /* how long before @start_ns it began, if that is known */
 	struct bee_waker waker; /* what ended a blocked one, or began a runnable one */
