@@ -9,6 +9,7 @@ from pathlib import Path
 LAYERS = (
     ("cli",),
     ("record", "import", "export", "scope"),
+    ("analysis/stalls",),
     ("record/module", "record/perf", "record/store", "analysis/views"),
     ("record/encode", "analysis/timeline"),
     ("process", "analysis/naming", "scope/collect", "record/config"),

@@ -53,6 +53,7 @@ void bee_report_free(struct bee_report *report)
 	bee_vec_for_each(table, &report->tables)
 		destroy_table(*table);
 	bee_vec_free(&report->tables);
+	bee_finding_list_free(&report->findings);
 	bee_vec_free(&report->facts);
 	bee_vec_free(&report->notes);
 	bee_intern_free(&report->texts);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "base/intern.h"
+#include "analysis/profile/finding.h"
 
 /* Numbers are kept raw: formats for people round and scale them, formats for programs do not. */
 enum bee_unit {
@@ -68,6 +68,7 @@ struct bee_report {
 	BEE_VEC(struct bee_fact) facts;
 	BEE_VEC(const char *) notes; /* what the reader must know to trust it: losses, cut stacks */
 	BEE_VEC(struct bee_table *) tables;
+	struct bee_finding_list findings; /* why it was slow, the worst first */
 	bool is_one_table; /* formats that can, print that table and nothing else */
 	struct bee_intern texts;
 };
