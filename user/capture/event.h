@@ -59,6 +59,7 @@ enum bee_event_type {
 	BEE_EVENT_DEEP_STACK, /* comes before a stack that a larger --stack-bytes would not have cut */
 	BEE_DEF_WAIT, /* a table's; of those with one serial, the last holds for the whole capture */
 	BEE_EVENT_BLOCKED_ON, /* what has been found out about a wait that still goes on */
+	BEE_EVENT_THROTTLED, /* tells of a part of the wait for a CPU that a thread is still in */
 	BEE_NR_EVENT_TYPES
 };
 
@@ -419,6 +420,11 @@ struct bee_event {
 		struct {
 			uint32_t bytes;
 		} deep_stack;
+		struct {
+			uint32_t waiter; /* thread */
+			uint32_t cgroup; /* text: the one whose CPU limit held it back */
+			uint64_t ago_ns, duration_ns; /* when that began, and how long it lasted */
+		} throttled;
 		struct bee_mark mark;
 	};
 };

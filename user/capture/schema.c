@@ -161,6 +161,11 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, counters.counts[3])) },
 	[BEE_EVENT_DEEP_STACK] = { BEE_TIMED, FIELDS(
 		FIELD(U32, deep_stack.bytes)) },
+	[BEE_EVENT_THROTTLED] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, throttled.waiter),
+		FIELD(TEXT, throttled.cgroup),
+		FIELD(U64, throttled.ago_ns),
+		FIELD(U64, throttled.duration_ns)) },
 	[BEE_EVENT_TRIGGER] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, trigger.waiter),
 		FIELD(U64, trigger.waited_ns)) },

@@ -216,6 +216,29 @@ static void on_waiting(struct bee_states *states, const struct bee_event *event)
 	status->early_waker.is_known = false;
 }
 
+/* Cuts the wait in three. Only the first part that is reported has the waker. */
+static void on_throttled(struct bee_states *states, const struct bee_event *event)
+{
+	struct bee_thread_status *status = status_of(states, event->throttled.waiter);
+	uint64_t ago_ns = BEE_MIN(event->throttled.ago_ns, event->time_ns);
+	uint64_t start_ns = event->time_ns - ago_ns;
+	uint64_t end_ns = start_ns + BEE_MIN(event->throttled.duration_ns, ago_ns);
+	struct bee_interval wait = status->now;
+	uint32_t cpu = status->queue_cpu;
+
+	if (!bee_waits_for_cpu(&wait) || end_ns <= wait.start_ns)
+		return;
+	status->has_migrated = false;
+	if (start_ns > wait.start_ns) {
+		report(states, status, start_ns, BEE_ENDED);
+		begin(states, status, BEE_THROTTLED, wait.cpu, wait.stack, start_ns);
+	}
+	status->now.activity = BEE_THROTTLED;
+	status->now.cgroup = event->throttled.cgroup;
+	report(states, status, end_ns, BEE_ENDED);
+	begin(states, status, wait.activity, cpu, wait.stack, end_ns);
+}
+
 static void lose_cpu(struct bee_states *states, struct bee_cpu_status *cpu, uint64_t time_ns)
 {
 	if (cpu->thread)
@@ -288,6 +311,9 @@ bool bee_states_add(struct bee_states *states, const struct bee_event *event)
 	case BEE_EVENT_BLOCKED_ON:
 		set_wait(&status_of(states, event->blocked_on.waiter)->now, event->blocked_on.wait,
 			 event->blocked_on.holder);
+		break;
+	case BEE_EVENT_THROTTLED:
+		on_throttled(states, event);
 		break;
 	case BEE_EVENT_MIGRATE:
 		on_migrate(states, event);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Cuts each thread's life into intervals: running, waiting for a CPU, blocked, or unknown. */
+/* Cuts each thread's life into intervals: running, waiting for a CPU, throttled or blocked. */
 #ifndef BEE_ANALYSIS_TIMELINE_STATES_H
 #define BEE_ANALYSIS_TIMELINE_STATES_H
 
@@ -12,6 +12,7 @@ enum bee_activity {
 	BEE_RUNNABLE, /* woken or new, and waiting for a CPU */
 	BEE_PREEMPTED, /* it left its CPU without blocking, and waits to get one again */
 	BEE_BLOCKED,
+	BEE_THROTTLED, /* it could run, but its cgroup has used up its share of CPU time */
 	BEE_NR_ACTIVITIES
 };
 
@@ -39,6 +40,7 @@ struct bee_interval {
 	uint32_t stack; /* where it left its CPU, if known; none when running or unknown */
 	uint32_t wait; /* what a blocked one is on, if known: see waits.h */
 	uint32_t holder; /* thread: who was last seen to hold that lock, if anyone */
+	uint32_t cgroup; /* text, when throttled: the one whose limit it is */
 	uint64_t start_ns, end_ns;
 	uint64_t earlier_ns; /* how long before @start_ns it began, if that is known */
 	struct bee_waker waker; /* what ended a blocked one, or began a runnable one */
@@ -83,7 +85,8 @@ void bee_states_finish(struct bee_states *states, uint64_t end_ns);
 
 /*
  * The interval that @thread is in, which has no end yet. Valid until the next call. A blocked one
- * can still be reported as runnable: when its waking turns out to have preceded its switch.
+ * can still be reported as runnable: when its waking turns out to have preceded its switch. A
+ * wait for a CPU can still be reported as throttled, in whole or in part.
  */
 static inline const struct bee_interval *bee_states_now(struct bee_states *states, uint32_t thread)
 {

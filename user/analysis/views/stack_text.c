@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/views/stack_text.h"
 
+#include "analysis/profile/own_code.h"
 #include "analysis/profile/profile.h"
 #include "base/text.h"
-
-/* Every wait ends in these, so they say nothing about one. */
-static const char *const scheduler_prefixes[] = { "__schedule", "schedule", "context_switch",
-						  "io_schedule" };
 
 static void add_word(struct bee_buf *text, size_t start, const char *separator, const char *word)
 {
@@ -52,17 +49,9 @@ static const char *kernel_function(struct bee_timeline *timeline, uint32_t stack
 	return functions->name;
 }
 
-static bool is_in_scheduler(const char *function)
-{
-	for (size_t i = 0; i < BEE_ARRAY_LEN(scheduler_prefixes); i++)
-		if (!strncmp(function, scheduler_prefixes[i], strlen(scheduler_prefixes[i])))
-			return true;
-	return false;
-}
-
 static uint32_t below_scheduler(struct bee_timeline *timeline, uint32_t stack)
 {
-	while (is_in_scheduler(kernel_function(timeline, stack)))
+	while (bee_code_rank(kernel_function(timeline, stack), "", true) == BEE_CODE_SCHEDULER)
 		stack = timeline->capture->stacks.at[stack].caller;
 	return stack;
 }
@@ -86,6 +75,32 @@ void bee_stack_add_gist(struct bee_buf *text, struct bee_timeline *timeline, uin
 
 	add_frames(text, timeline, user ? user : below_scheduler(timeline, stack), most_frames,
 		   " < ");
+}
+
+struct bee_own_function bee_stack_own_function(struct bee_timeline *timeline, uint32_t stack)
+{
+	const struct bee_capture *capture = timeline->capture;
+	struct bee_own_function best = { .name = "" };
+
+	for (; capture->stacks.at[stack].caller && best.rank != BEE_CODE_OWN;
+	     stack = capture->stacks.at[stack].caller) {
+		uint32_t frame = capture->stacks.at[stack].frame;
+		const char *path = bee_capture_text(
+			capture, capture->files.at[capture->frames.at[frame].file].path);
+		const struct bee_function *functions;
+
+		for (size_t count = bee_name_frame(timeline->namer, frame, &functions); count--;) {
+			const char *name = functions[count].name;
+			enum bee_code_rank rank =
+				bee_code_rank(name, path, bee_frame_is_kernel(capture, frame));
+
+			if (rank > best.rank)
+				best = (struct bee_own_function){ .name = name,
+								  .stack = stack,
+								  .rank = rank };
+		}
+	}
+	return best;
 }
 
 void bee_waker_add_name(struct bee_buf *text, const struct bee_timeline *timeline,

@@ -3,6 +3,7 @@
 #ifndef BEE_ANALYSIS_VIEWS_STACK_TEXT_H
 #define BEE_ANALYSIS_VIEWS_STACK_TEXT_H
 
+#include "analysis/profile/own_code.h"
 #include "analysis/timeline/timeline.h"
 
 /* Innermost first. The names are cleaned, and the kernel's end in "_[k]". */
@@ -14,6 +15,15 @@ void bee_stack_add_text(struct bee_buf *text, struct bee_timeline *timeline, uin
  */
 void bee_stack_add_gist(struct bee_buf *text, struct bee_timeline *timeline, uint32_t stack,
 			size_t most_frames);
+
+struct bee_own_function {
+	const char *name; /* lasts as long as the timeline, and may hold any bytes; or "" */
+	uint32_t stack; /* the part of the stack that ends in it */
+	enum bee_code_rank rank;
+};
+
+/* The program's own innermost function, or failing that its runtime's, or the kernel's. */
+struct bee_own_function bee_stack_own_function(struct bee_timeline *timeline, uint32_t stack);
 
 /* A thread's name, or such as "irq eth0", "softirq TIMER" or "an interrupt". */
 void bee_waker_add_name(struct bee_buf *text, const struct bee_timeline *timeline,

@@ -6,7 +6,7 @@
 
 static const char *const markers[BEE_NR_ACTIVITIES] = {
 	[BEE_UNKNOWN] = "[unknown]",	 [BEE_RUNNING] = "[running]", [BEE_RUNNABLE] = "[runnable]",
-	[BEE_PREEMPTED] = "[preempted]", [BEE_BLOCKED] = "[blocked]",
+	[BEE_PREEMPTED] = "[preempted]", [BEE_BLOCKED] = "[blocked]", [BEE_THROTTLED] = "[throttled]",
 };
 
 /* What a thread's samples must share out among them. */

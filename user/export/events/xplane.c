@@ -197,7 +197,7 @@ static void add_interval(void *context, const struct bee_interval *interval)
 	static const char *const names[BEE_NR_ACTIVITIES] = {
 		[BEE_UNKNOWN] = "unknown",   [BEE_RUNNING] = "running",
 		[BEE_RUNNABLE] = "runnable", [BEE_PREEMPTED] = "preempted",
-		[BEE_BLOCKED] = "blocked",
+		[BEE_BLOCKED] = "blocked",   [BEE_THROTTLED] = "throttled",
 	};
 	struct space *space = context;
 
