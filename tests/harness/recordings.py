@@ -37,6 +37,8 @@ class Stacks(collections.Counter):
     def read(cls, path):
         stacks = cls()
         for line in path.read_text().split("\n")[:-1]:
+            if line.startswith("#"):
+                continue
             frames, weight = line.rsplit(" ", 1)
             stacks[tuple(frames.split(";"))] += int(weight)
         return stacks

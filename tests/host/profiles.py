@@ -60,7 +60,9 @@ def functions(report):
 
 
 def folded(beeread, *arguments, **options):
-    return run(beeread, *arguments, "--format", "folded", **options).stdout
+    """The stacks, without the comment on what they cover."""
+    text = run(beeread, *arguments, "--format", "folded", **options).stdout
+    return text.partition("\n")[2] if text.startswith("#") else text
 
 
 def write(path, content):

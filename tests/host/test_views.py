@@ -40,7 +40,7 @@ def weigh(replay):
 
     def weigh(capture, view, *options):
         lines = replay(capture, "--format=folded", "--view", view, *options).stdout.splitlines()
-        pairs = (line.rsplit(" ", 1) for line in lines)
+        pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
         return {stack: int(weight) / (1 if view == "cpu" else 1000) for stack, weight in pairs}
 
     return weigh

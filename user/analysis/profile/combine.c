@@ -91,6 +91,12 @@ void bee_combine_finish(struct bee_profile *profile, bool normalize)
 				  (double)profile->duration_ns);
 	if (profile->nr_inputs == 1)
 		add_start(profile);
+	if (profile->window)
+		bee_report_text(report, "window", "Window",
+				bee_profile_text(profile, profile->window));
+	if (profile->filters)
+		bee_report_text(report, "filters", "Filters",
+				bee_profile_text(profile, profile->filters));
 	for (uint32_t i = 0; i < profile->views.len; i++) {
 		const struct bee_profile_view *view = &profile->views.at[i];
 

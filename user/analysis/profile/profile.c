@@ -46,6 +46,22 @@ uint32_t bee_profile_add_text(struct bee_profile *profile, const char *text)
 	return bee_intern_text(&profile->texts, text);
 }
 
+const char *bee_join_coverage(const char *window, const char *filters, struct bee_buf *text)
+{
+	text->len = 0;
+	bee_buf_add_text(text, *filters ? "filtered by " : "");
+	bee_buf_add_text(text, filters);
+	bee_buf_add_text(text, *filters && *window ? ", " : "");
+	bee_buf_add_text(text, window);
+	return bee_buf_text(text);
+}
+
+const char *bee_profile_coverage(const struct bee_profile *profile, struct bee_buf *text)
+{
+	return bee_join_coverage(bee_profile_text(profile, profile->window),
+				 bee_profile_text(profile, profile->filters), text);
+}
+
 static const char *keep(struct bee_profile *profile, const char *text)
 {
 	return bee_profile_text(profile, bee_profile_add_text(profile, text));

@@ -4,6 +4,7 @@
 #define BEE_ANALYSIS_PROFILE_PROFILE_H
 
 #include "analysis/profile/table.h"
+#include "base/buf.h"
 #include "base/map.h"
 
 #define BEE_TRUNCATED "[truncated]" /* the outermost frame of a stack that misses its root */
@@ -91,7 +92,9 @@ struct bee_profile {
 	uint32_t shown_view; /* the one for formats that hold only one */
 	uint32_t title; /* text: what was profiled, such as the command line; may be empty */
 	bool is_title_private; /* it has the arguments of a process that beeread did not start */
+	uint32_t window, filters; /* texts: what narrowed each capture; empty if nothing did */
 	uint64_t start_realtime_ns, duration_ns; /* 0 if unknown */
+	uint64_t origin_ns; /* how long after its capture's start it starts */
 	uint32_t nr_buckets; /* equal parts of the duration; 1, unless set before any weight */
 	struct bee_report report;
 
@@ -110,6 +113,14 @@ struct bee_profile {
 
 struct bee_profile *bee_profile_create(void);
 void bee_profile_destroy(struct bee_profile *profile);
+
+/*
+ * Replaces the content of @text with "filtered by --tid 7, from 1 s to 2 s of the capture", and
+ * gives it. A part that is empty is left out.
+ */
+const char *bee_join_coverage(const char *window, const char *filters, struct bee_buf *text);
+/* The same, of a profile's own. */
+const char *bee_profile_coverage(const struct bee_profile *profile, struct bee_buf *text);
 
 /* Gives the index of the view of that name and unit, adding it if need be. Strings are copied. */
 uint32_t bee_profile_add_view(struct bee_profile *profile, const struct bee_profile_view *view);

@@ -2,6 +2,7 @@
 #include "analysis/views/profile_views.h"
 
 #include "analysis/timeline/arguments.h"
+#include "analysis/timeline/coverage.h"
 #include "analysis/views/health.h"
 #include "analysis/views/source_notes.h"
 #include "analysis/views/weigher.h"
@@ -55,11 +56,24 @@ static void add_facts(struct bee_timeline *timeline, struct bee_report *report)
 				  bee_health_whole_share(health));
 }
 
+/* Of several captures, one that is shorter than the window is whole, and so does not speak for all. */
+static void add_coverage(const struct bee_timeline *timeline, struct bee_profile *profile)
+{
+	struct bee_buf text = { 0 };
+
+	if (!profile->window || (timeline->ends_early && !profile->nr_base_inputs))
+		profile->window = bee_profile_add_text(profile, bee_window_text(timeline, &text));
+	profile->filters = bee_profile_add_text(profile, bee_filters_text(timeline, &text));
+	profile->origin_ns = timeline->start_ns - timeline->capture->start_ns;
+	bee_vec_free(&text);
+}
+
 static void describe(struct bee_timeline *timeline, struct bee_profile *profile)
 {
 	const struct bee_machine *machine = &timeline->capture->machine;
 
 	bee_health_add_notes(timeline, &profile->report);
+	add_coverage(timeline, profile);
 	if (profile->report.facts.len)
 		return;
 	profile->start_realtime_ns =

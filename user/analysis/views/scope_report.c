@@ -164,7 +164,7 @@ static void add_slow_row(struct marks *marks, const struct bee_request *request,
 		BEE_TEXT(id),
 		BEE_TEXT(bee_mark_name(timeline->capture, request->kind)),
 		BEE_NUMBER(timeline->capture->processes.at[request->process].pid),
-		BEE_NUMBER(request->start_ns - timeline->start_ns),
+		BEE_NUMBER(request->start_ns - timeline->capture->start_ns),
 		BEE_NUMBER(length_ns(request)),
 		bee_number_if(has_split, request->split.ns[BEE_PART_RUNNING]),
 		bee_number_if(has_split, request->split.ns[BEE_PART_RUNNABLE]),
@@ -229,7 +229,8 @@ static void report_heaps(struct marks *marks, struct bee_report *report)
 		uint32_t process = (uint32_t)(heap - marks->heap.processes.at);
 		const struct bee_cell cells[BEE_ARRAY_LEN(columns)] = {
 			BEE_NUMBER(heap->peak_bytes),
-			BEE_NUMBER(BEE_MAX(heap->peak_ns, timeline->start_ns) - timeline->start_ns),
+			BEE_NUMBER(BEE_MAX(heap->peak_ns, timeline->start_ns) -
+				   timeline->capture->start_ns),
 			BEE_NUMBER(heap->live_bytes),
 			BEE_NUMBER(heap->allocated_bytes),
 			BEE_NUMBER(heap->nr_samples),

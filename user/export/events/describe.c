@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "analysis/timeline/arguments.h"
+#include "analysis/timeline/coverage.h"
 #include "analysis/timeline/gaps.h"
 #include "analysis/timeline/sample_events.h"
 #include "analysis/views/health.h"
@@ -86,6 +87,15 @@ static void print_counters(const struct bee_capture *capture, FILE *out)
 	bee_vec_free(&text);
 }
 
+static void print_coverage(const struct bee_timeline *timeline, FILE *out)
+{
+	struct bee_buf text = { 0 };
+
+	print_text(out, "window", bee_window_text(timeline, &text));
+	print_text(out, "filters", bee_filters_text(timeline, &text));
+	bee_vec_free(&text);
+}
+
 static void print_recording(struct bee_timeline *timeline, FILE *out)
 {
 	static const char *const sources[] = { "samples", "sched",  "tasks", "offcpu", "waker",
@@ -102,6 +112,7 @@ static void print_recording(struct bee_timeline *timeline, FILE *out)
 		print_text(out, "source", bee_source_name(machine));
 	print_start(timeline, out);
 	fprintf(out, "  duration: %.3f s\n", (double)duration_ns / BEE_NS_PER_S);
+	print_coverage(timeline, out);
 	print_flags(out, "sources", machine->recorded, sources);
 	if (machine->recorded & BEE_RECORDED_SAMPLES) {
 		struct bee_buf events = { 0 };

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "analysis/timeline/arguments.h"
+#include "analysis/timeline/coverage.h"
 #include "analysis/timeline/gaps.h"
 #include "analysis/timeline/sample_events.h"
 #include "analysis/views/health.h"
@@ -74,7 +75,7 @@ static void write_header(struct log *log)
 {
 	const struct bee_machine *machine = &log->capture->machine;
 	uint64_t origin_ns = log->capture->start_ns;
-	struct bee_buf events = { 0 };
+	struct bee_buf text = { 0 };
 
 	fputs("{\"type\":\"capture\"", log->out);
 	add_number(log, "version", SCHEMA_VERSION);
@@ -84,15 +85,17 @@ static void write_header(struct log *log)
 	if (machine->source)
 		add_string(log, "source", bee_source_name(machine));
 	add_number(log, "cpus", machine->nr_cpus);
-	if (*bee_join_sample_events(log->capture, &events))
-		add_string(log, "sample_event", bee_buf_text(&events));
-	bee_vec_free(&events);
+	if (*bee_join_sample_events(log->capture, &text))
+		add_string(log, "sample_event", bee_buf_text(&text));
 	add_number(log, "sample_hz", machine->sample_hz);
 	add_number(log, "origin_monotonic_ns", origin_ns);
 	add_number(log, "origin_unix_ns",
 		   machine->start_realtime_ns + (origin_ns - machine->start_ns));
 	add_number(log, "start_ns", log->timeline->start_ns - origin_ns);
 	add_number(log, "end_ns", log->timeline->end_ns - origin_ns);
+	if (*bee_filters_text(log->timeline, &text))
+		add_string(log, "filters", bee_buf_text(&text));
+	bee_vec_free(&text);
 	fputs("}\n", log->out);
 }
 

@@ -3,6 +3,7 @@
 #include "export/events/xplane.h"
 
 #include "analysis/views/health.h"
+#include "analysis/timeline/coverage.h"
 #include "analysis/timeline/requests.h"
 #include "base/proto.h"
 
@@ -292,11 +293,14 @@ static void write_space(struct space *space)
 {
 	const struct bee_capture *capture = space->timeline->capture;
 	struct bee_report report = { 0 };
-	struct bee_buf buf = { 0 };
+	struct bee_buf buf = { 0 }, coverage = { 0 };
 
 	for (size_t which = 0; which < NR_PLANES; which++)
 		if (which == SCOPES || space->planes[which].lines.len)
 			add_plane(space, which, &buf);
+	if (*bee_coverage_text(space->timeline, &coverage))
+		bee_proto_text(&buf, SPACE_WARNING, bee_buf_text(&coverage));
+	bee_vec_free(&coverage);
 	bee_health_add_notes(space->timeline, &report);
 	bee_vec_for_each(note, &report.notes)
 		bee_proto_text(&buf, SPACE_WARNING, *note);

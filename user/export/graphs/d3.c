@@ -23,6 +23,16 @@ static void open_node(FILE *out, const struct bee_calltree *tree, size_t index)
 								"jit");
 }
 
+static void describe_root(FILE *out, const struct bee_profile *profile)
+{
+	struct bee_buf coverage = { 0 };
+
+	bee_json_text(out, ",", "unit", bee_unit_name(bee_profile_shown(profile)->unit));
+	if (*bee_profile_coverage(profile, &coverage))
+		bee_json_text(out, ",", "covers", bee_buf_text(&coverage));
+	bee_vec_free(&coverage);
+}
+
 void bee_write_d3(const struct bee_profile *profile, FILE *out)
 {
 	struct bee_calltree tree;
@@ -34,8 +44,7 @@ void bee_write_d3(const struct bee_profile *profile, FILE *out)
 
 		open_node(out, &tree, i);
 		if (!i)
-			bee_json_text(out, ",", "unit",
-				      bee_unit_name(bee_profile_shown(profile)->unit));
+			describe_root(out, profile);
 		fputs(",\"children\":[", out);
 		for (uint32_t depth = tree.calls.at[i].depth + 1; depth > next_depth; depth--)
 			fputs("]}", out);

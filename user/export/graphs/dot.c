@@ -166,6 +166,7 @@ void bee_write_dot(const struct bee_profile *profile, FILE *out)
 {
 	struct graph g = { out, bee_profile_shown(profile) };
 	char *heading = bee_heading(profile), *totals = bee_totals(profile);
+	struct bee_buf coverage = { 0 };
 
 	bee_calltree_build(profile, BEE_CALLTREE_BY_FILE, &g.tree);
 	g.whole = bee_call_width(&g.tree, 0);
@@ -177,6 +178,10 @@ void bee_write_dot(const struct bee_profile *profile, FILE *out)
 	fputs("digraph calls {\n  graph [labelloc=t, fontname=\"Helvetica\", label=\"", out);
 	print_text(&g, heading, (size_t)2 * NAME_COLUMNS);
 	fputs("\\n", out);
+	if (*bee_profile_coverage(profile, &coverage)) {
+		print_text(&g, bee_buf_text(&coverage), SIZE_MAX);
+		fputs("\\n", out);
+	}
 	print_text(&g, totals, SIZE_MAX);
 	fprintf(out,
 		"; %zu of %zu functions; dashed calls pass through the rest\"];\n"
@@ -192,6 +197,7 @@ void bee_write_dot(const struct bee_profile *profile, FILE *out)
 	bee_calltree_free(&g.tree);
 	bee_vec_free(&g.edges);
 	bee_vec_free(&g.scratch);
+	bee_vec_free(&coverage);
 	free(g.is_kept);
 	free(totals);
 	free(heading);

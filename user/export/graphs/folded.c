@@ -43,6 +43,19 @@ static void print_weight(FILE *out, enum bee_unit unit, double weight)
 	fprintf(out, " %.*s", length - (text[length - 1] == '.'), text);
 }
 
+/* It must not end in a number, which a reader that knows no comments would take for a weight. */
+static void print_coverage(FILE *out, const struct bee_profile *profile)
+{
+	struct bee_buf coverage = { 0 };
+
+	if (*bee_profile_coverage(profile, &coverage)) {
+		fputs("# ", out);
+		bee_text_print(out, bee_buf_text(&coverage));
+		fputs(" (the rest is left out)\n", out);
+	}
+	bee_vec_free(&coverage);
+}
+
 void bee_write_folded(const struct bee_profile *profile, FILE *out)
 {
 	enum bee_unit unit = bee_profile_shown(profile)->unit;
@@ -50,6 +63,7 @@ void bee_write_folded(const struct bee_profile *profile, FILE *out)
 	struct bee_calltree tree;
 	size_t *lengths; /* of the line, by call */
 
+	print_coverage(out, profile);
 	bee_vec_reserve(&line, BEE_KIB);
 	bee_calltree_build(profile, BEE_CALLTREE_THREADS, &tree);
 	lengths = bee_alloc(tree.calls.len, sizeof(*lengths));

@@ -86,6 +86,7 @@ static void put_header(struct writer *w)
 {
 	const struct bee_profile *profile = w->profile;
 	const char *shown = bee_metric_of_view(bee_profile_shown(profile));
+	struct bee_buf coverage = { 0 };
 	bool has_cpu_time = false;
 
 	for (uint32_t i = 0; i < profile->views.len; i++)
@@ -112,6 +113,9 @@ static void put_header(struct writer *w)
 	put_string(w, PPROF_DEFAULT_TYPE, shown);
 	bee_proto_uint(&w->buf, PPROF_TIME_NS, profile->start_realtime_ns);
 	bee_proto_uint(&w->buf, PPROF_DURATION_NS, profile->duration_ns);
+	if (*bee_profile_coverage(profile, &coverage))
+		put_string(w, PPROF_COMMENT, bee_buf_text(&coverage));
+	bee_vec_free(&coverage);
 	bee_vec_for_each(note, &profile->report.notes)
 		put_string(w, PPROF_COMMENT, *note);
 }

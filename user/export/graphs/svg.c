@@ -142,6 +142,10 @@ static void print_header(struct drawing *d, const char *heading)
 	if (profile->duration_ns && !d->tree.bases)
 		fprintf(d->out, " in %s",
 			bee_amount(BEE_UNIT_NS, (double)profile->duration_ns).text);
+	if (*bee_profile_coverage(profile, &d->scratch)) {
+		fputs(", ", d->out);
+		bee_text_print_xml(d->out, bee_buf_text(&d->scratch));
+	}
 	fputs("</text>", d->out);
 	for (size_t i = 0; i < BEE_MIN(nr_notes, MAX_NOTES); i++) {
 		fprintf(d->out, "<text class=\"note\" x=\"%d\" y=\"%d\">", MARGIN, y += ROW);

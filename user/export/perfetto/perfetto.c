@@ -2,6 +2,7 @@
 #include "export/perfetto/perfetto.h"
 
 #include "export/perfetto/trace.h"
+#include "analysis/timeline/coverage.h"
 #include "analysis/views/source_notes.h"
 
 static void add_clock(struct bee_buf *buf, uint32_t id, uint64_t time_ns)
@@ -100,6 +101,17 @@ static void write_notes(struct bee_trace *trace)
 	bee_report_free(&report);
 }
 
+static void write_coverage(struct bee_trace *trace)
+{
+	const struct bee_timeline *timeline = trace->timeline;
+	struct bee_buf text = { 0 };
+
+	if (*bee_coverage_text(timeline, &text))
+		bee_trace_slice(trace, bee_trace_track(trace, 0, "Covers"), timeline->start_ns,
+				timeline->end_ns, bee_buf_text(&text));
+	bee_vec_free(&text);
+}
+
 static void write_shown_event(struct bee_trace *trace, const struct bee_event *event)
 {
 	switch (event->type) {
@@ -196,6 +208,7 @@ static void finish(void *self)
 	bee_trace_finish_losses(trace);
 	bee_trace_finish_tasks(trace);
 	bee_trace_finish_samples(trace);
+	write_coverage(trace);
 	write_notes(trace);
 	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++)
 		bee_bundle_finish(trace, cpu);

@@ -24,8 +24,9 @@ static void print_text(FILE *out, const char *text, struct bee_buf *scratch)
 	fputs(is_quoted ? "\"" : "", out);
 }
 
+/* @coverage, unless it is empty, ends each row. */
 static void print_rows(FILE *out, const struct bee_table *table, const struct bee_intern *keys,
-		       bool is_named)
+		       bool is_named, const char *coverage)
 {
 	size_t *column_of = bee_alloc(bee_intern_last(keys) + 1, sizeof(*column_of)); /* plus 1 */
 	struct bee_buf scratch = { 0 };
@@ -47,6 +48,10 @@ static void print_rows(FILE *out, const struct bee_table *table, const struct be
 				print_text(out, bee_table_row(table, row)[i].text, &scratch);
 			else if (isfinite(bee_table_row(table, row)[i].number))
 				bee_print_number(out, bee_table_row(table, row)[i].number);
+		}
+		if (*coverage) {
+			fputc(',', out);
+			print_text(out, coverage, &scratch);
 		}
 		fputc('\n', out);
 	}
@@ -94,21 +99,25 @@ void bee_write_csv(const struct bee_profile *profile, FILE *out)
 	BEE_VEC(const struct bee_table *) tables = { 0 };
 	struct bee_report facts = { 0 };
 	struct bee_intern keys = { 0 };
+	struct bee_buf coverage = { 0 };
 
 	bee_vec_for_each(table, &profile->report.tables)
 		if (bee_table_rows(*table) || !tables.len)
 			bee_vec_push(&tables, *table);
 	if (is_named)
 		bee_vec_push(&tables, tabulate_facts(profile, &facts));
+	else
+		bee_profile_coverage(profile, &coverage);
 	bee_vec_for_each(table, &tables)
 		for (size_t i = 0; i < (*table)->nr_columns; i++)
 			bee_intern_text(&keys, (*table)->columns[i].key);
 	fputs(is_named ? "table" : "", out);
 	for (uint32_t key = 1; key <= bee_intern_last(&keys); key++)
 		fprintf(out, "%s%s", key > 1 || is_named ? "," : "", bee_intern_get(&keys, key));
-	fputc('\n', out);
+	fputs(coverage.len ? ",covers\n" : "\n", out);
 	bee_vec_for_each(table, &tables)
-		print_rows(out, *table, &keys, is_named);
+		print_rows(out, *table, &keys, is_named, bee_buf_text(&coverage));
+	bee_vec_free(&coverage);
 	bee_intern_free(&keys);
 	bee_report_free(&facts);
 	bee_vec_free(&tables);
