@@ -235,6 +235,14 @@ pid_t bee_child_wait(pid_t pid, int *status, int options)
 	return ended;
 }
 
+bool bee_is_ours(pid_t pid)
+{
+	for (size_t i = 0; family && i < MAX_MEMBERS; i++)
+		if (family->members[i].pid == pid)
+			return true;
+	return pid == getpid();
+}
+
 void bee_child_forget(pid_t pid)
 {
 	for (size_t i = 0; family && i < MAX_MEMBERS; i++) {

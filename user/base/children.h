@@ -18,6 +18,8 @@ pid_t bee_child_fork(void);
 pid_t bee_child_wait(pid_t pid, int *status, int options);
 /* For a child: raises its niceness to @niceness, but never lowers what the user chose. */
 void bee_child_be_nice(int niceness);
+/* Whether @pid is beeread, or one of the children that are counted. */
+bool bee_is_ours(pid_t pid);
 /* Stops counting a child that will not be waited for. */
 void bee_child_forget(pid_t pid);
 

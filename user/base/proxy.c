@@ -14,6 +14,7 @@
 
 #include "base/detached.h"
 #include "base/map.h"
+#include "base/passing.h"
 
 #define THREAD_STACK_BYTES ((size_t)128 * 1024)
 #define PARENT_CHECK_MS 1000
@@ -54,28 +55,12 @@ static pthread_mutex_t servers_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct bee_map servers; /* by socket */
 static __thread struct server *this_server;
 
-union passed_fd {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
-};
-
 /* @fd, if not -1, goes along. */
 static bool send_message(int socket, struct message message, const void *bytes, int fd)
 {
 	struct iovec parts[] = { { .iov_base = &message, .iov_len = sizeof(message) },
 				 { .iov_base = (void *)bytes, .iov_len = message.size } };
-	struct msghdr header = { .msg_iov = parts, .msg_iovlen = BEE_ARRAY_LEN(parts) };
-	union passed_fd control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
-						.cmsg_level = SOL_SOCKET,
-						.cmsg_type = SCM_RIGHTS } };
-
-	if (fd >= 0) {
-		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-		header.msg_control = &control;
-		header.msg_controllen = sizeof(control);
-	}
-
-	ssize_t sent = sendmsg(socket, &header, MSG_NOSIGNAL);
+	ssize_t sent = bee_send_with_fd(socket, parts, BEE_ARRAY_LEN(parts), fd, 0);
 
 	/* SIGSTOP and SIGCONT can cut a long message short, so send the rest. */
 	for (size_t done = (size_t)sent - sizeof(message); sent > 0 && done < message.size;
@@ -87,18 +72,8 @@ static bool send_message(int socket, struct message message, const void *bytes, 
 /* @fd gets the descriptor that came along, or -1. */
 static bool receive_message(int socket, struct message *message, struct bee_buf *bytes, int *fd)
 {
-	struct iovec part = { .iov_base = message, .iov_len = sizeof(*message) };
-	union passed_fd control;
-	struct msghdr header = { .msg_iov = &part,
-				 .msg_iovlen = 1,
-				 .msg_control = &control,
-				 .msg_controllen = sizeof(control) };
-
-	*fd = -1;
-	if (recvmsg(socket, &header, MSG_CMSG_CLOEXEC) != sizeof(*message))
+	if (bee_receive_with_fd(socket, message, sizeof(*message), fd) != sizeof(*message))
 		return false;
-	if (header.msg_controllen >= CMSG_LEN(sizeof(*fd)))
-		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
 	bee_vec_reserve(bytes, message->size);
 	for (bytes->len = 0; bytes->len < message->size;) {
 		ssize_t got = recv(socket, bytes->at + bytes->len, message->size - bytes->len, 0);

@@ -32,6 +32,7 @@ struct fill {
 struct listed_frame {
 	struct bee_frame frame;
 	uint32_t function; /* text: the name that it was given while recording */
+	bool is_named;
 };
 
 struct segment {
@@ -58,6 +59,8 @@ struct bee_writer {
 	char *path;
 	bee_send_fn *send; /* or NULL */
 	void *send_context;
+	bee_send_fn *tee; /* or NULL */
+	void *tee_context;
 	int failure; /* an errno */
 	uint64_t safe_ns; /* the end of the last chunk that was written whole */
 	uint64_t bytes_written;
@@ -142,6 +145,9 @@ static void copy_tables(struct bee_writer *writer, struct bee_chunk chunk, uint8
 /* After a failure nothing more is written, and a file ends with its last whole chunk. */
 static void put_chunk(struct bee_writer *writer, const struct bee_buf *bytes)
 {
+	if (writer->tee && !writer->failure &&
+	    writer->tee(writer->tee_context, bytes->at, bytes->len) < 0)
+		writer->failure = errno;
 	if (writer->fd < 0 || writer->failure)
 		return;
 
@@ -240,6 +246,12 @@ void bee_writer_divert(struct bee_writer *writer, bee_send_fn *send, void *conte
 {
 	writer->send = send;
 	writer->send_context = context;
+}
+
+void bee_writer_tee(struct bee_writer *writer, bee_send_fn *send, void *context)
+{
+	writer->tee = send;
+	writer->tee_context = context;
 }
 
 void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes)
@@ -415,6 +427,23 @@ const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32
 	return file < frames->by_file.len ? &frames->by_file.at[file] : &none;
 }
 
+bool bee_writer_next_unnamed(const struct bee_writer *writer, uint32_t *nr_seen,
+			     uint32_t *file_serial, uint64_t *offset)
+{
+	const struct segment *segment = &writer->segment;
+
+	while (*nr_seen < segment->frame_list.len) {
+		const struct listed_frame *listed = &segment->frame_list.at[(*nr_seen)++];
+
+		if (listed->is_named || !listed->frame.file)
+			continue;
+		*file_serial = segment->file_list.at[listed->frame.file - 1].serial;
+		*offset = listed->frame.offset;
+		return true;
+	}
+	return false;
+}
+
 static uint32_t add_id(struct bee_map *ids, uint64_t key)
 {
 	uint32_t id = (uint32_t)ids->len + 1;
@@ -510,6 +539,8 @@ void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *mac
 
 void bee_writer_name(struct bee_writer *writer, const struct bee_name_info *name)
 {
+	if (name->frame && name->frame <= writer->segment.frame_list.len)
+		writer->segment.frame_list.at[name->frame - 1].is_named = true;
 	if (!name->flags && name->frame && name->frame <= writer->segment.frame_list.len)
 		writer->segment.frame_list.at[name->frame - 1].function = name->function;
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_NAME, .name = *name });

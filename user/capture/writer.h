@@ -31,6 +31,8 @@ void bee_writer_end_opening(struct bee_writer *writer);
 void bee_writer_redirect(struct bee_writer *writer, int fd);
 /* What would be written to the file goes to @send instead. */
 void bee_writer_divert(struct bee_writer *writer, bee_send_fn *send, void *context);
+/* Each chunk goes to @send as well, unless that is NULL. */
+void bee_writer_tee(struct bee_writer *writer, bee_send_fn *send, void *context);
 /* For a stream, which cannot be read back: @fd gets the chunks too, without their events. */
 void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes);
 /* Counts from 1, so that an object can remember in which segment it got its id. */
@@ -48,6 +50,9 @@ uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop);
 uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame);
 /* The offsets of the frames that @file has in this segment, as keys. */
 const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32_t file);
+/* Gives the segment's next frame that has no name. @nr_seen starts as 0. False if there is none. */
+bool bee_writer_next_unnamed(const struct bee_writer *writer, uint32_t *nr_seen,
+			     uint32_t *file_serial, uint64_t *offset);
 /* A new stack that is @stack, unless replay can unwind @bytes to a better one. */
 uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size);
 /* These give the same id for the same serial. A later call updates a process, thread or wait. */

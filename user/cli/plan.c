@@ -131,7 +131,8 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 		out->max_overhead_per_mille = BEE_DEFAULT_OVERHEAD_PER_MILLE;
 	if (!out->stack_bytes && out->from == BEE_FROM_MODULE)
 		out->stack_bytes = BEE_DEFAULT_STACK_BYTES;
-	if (!out->duration_ns && !out->command && !out->pid && !bee_has_windows(&out->windows))
+	if (!out->duration_ns && !out->command && !out->pid && !bee_has_windows(&out->windows) &&
+	    !out->period_ns)
 		out->duration_ns = DEFAULT_DURATION_NS;
 	out->command_output_to_stderr = needs->standard_output;
 	return 0;

@@ -35,10 +35,10 @@ static unsigned int last_number(const struct bee_options *options)
 	return last;
 }
 
-static int replay(const void *context, int fd, const char *path, unsigned int number,
+static int replay(const struct bee_options *plain, const struct bee_finished_capture *capture,
 		  struct bee_error *err)
 {
-	const struct bee_options *plain = context;
+	unsigned int number = capture->number;
 	struct bee_options options = *plain;
 
 	options.output.files = (__typeof__(options.output.files)){ 0 };
@@ -51,7 +51,7 @@ static int replay(const void *context, int fd, const char *path, unsigned int nu
 		bee_vec_push(&options.output.files, numbered);
 	}
 
-	int result = bee_replay_recording(&options, fd, path, err);
+	int result = bee_replay_recording(&options, capture->fd, capture->path, err);
 
 	bee_vec_for_each(output, &options.output.files)
 		free((char *)output->path);
@@ -88,12 +88,33 @@ static void say_own_cost(void)
 		(double)cost.peak_bytes / 1e6);
 }
 
+/* Also sees the request's subscribers to their end. */
+static int record(const struct bee_options *options, const struct bee_record_request *request,
+		  struct bee_error *err, int *command_status)
+{
+	struct bee_recorder *recorder = bee_recorder_create(request);
+	struct bee_finished_capture capture;
+	struct bee_error failure;
+	bool has_failed = bee_recorder_run(recorder, &capture) &&
+			  replay(options, &capture, &failure) < 0;
+	int result =
+		bee_recorder_finish(recorder, has_failed ? &failure : NULL, err, command_status);
+
+	bee_vec_for_each(subscriber, &request->subscribers) {
+		if (bee_subscriber_finish(*subscriber, &failure) == 0)
+			continue;
+		if (result < 0)
+			bee_say("%s", err->text);
+		*err = failure;
+		result = -1;
+	}
+	return result;
+}
+
 int bee_run_recording(struct bee_options *options, struct bee_error *err, int *command_status)
 {
 	struct bee_record_request request = { .capture_path = options->capture_path,
-					      .naming = &options->naming,
-					      .replay = replay,
-					      .context = options };
+					      .naming = &options->naming };
 	bool is_stream = options->capture_path && bee_is_stream(options->capture_path);
 	struct bee_output_needs needs;
 
@@ -102,7 +123,7 @@ int bee_run_recording(struct bee_options *options, struct bee_error *err, int *c
 	    bee_plan_recording(options, &needs, err, &request.config) < 0)
 		return -1;
 	request.last_number = last_number(options);
-	if (bee_record(&request, err, command_status) < 0)
+	if (record(options, &request, err, command_status) < 0)
 		return -1;
 	bee_proxy_stop();
 	say_own_cost();

@@ -60,6 +60,7 @@ void bee_file_close(struct bee_file *file)
 	file->elf = NULL;
 	file->handle = file->root = file->directory = 0;
 	file->copied_bytes = 0;
+	file->is_closed = true;
 }
 
 static void destroy_file(struct bee_file *file)
@@ -210,7 +211,7 @@ bool bee_files_has_discarded(const struct bee_files *files, uint32_t serial)
 	       files->discarded.at[serial / 8] & 1 << serial % 8;
 }
 
-static void open_elf(struct bee_file *file)
+void bee_file_open_elf(struct bee_file *file)
 {
 	struct bee_error err = { 0 };
 
@@ -239,7 +240,7 @@ void bee_files_load(struct bee_files *files, struct bee_file *file)
 {
 	file->is_used = file->is_loaded = true;
 	if (!file->elf)
-		open_elf(file);
+		bee_file_open_elf(file);
 	if (file->elf)
 		file->rules = bee_rules_create(files->unwinder, file->elf);
 }
@@ -247,7 +248,7 @@ void bee_files_load(struct bee_files *files, struct bee_file *file)
 struct bee_elf *bee_file_elf_for_naming(struct bee_file *file)
 {
 	if (!file->elf && bee_file_lack(file) == BEE_LACKS_ANSWER)
-		open_elf(file);
+		bee_file_open_elf(file);
 	if (file->elf && bee_elf_has_timed_out(file->elf)) {
 		bee_file_set_lack(file, BEE_LACKS_ANSWER);
 		bee_elf_retry(file->elf);

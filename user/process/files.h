@@ -39,6 +39,7 @@ struct bee_file {
 	/* Only the thread that unwinds may touch these. */
 	bool is_used; /* a stack has led into it */
 	bool is_loaded; /* it has rules, if it can have any */
+	bool is_closed;
 	struct bee_elf *elf;
 	struct bee_rules *rules;
 	uint32_t segment, id; /* in the capture */
@@ -106,13 +107,15 @@ void bee_files_release(struct bee_files *files, struct bee_file *file);
 /* What has this key from now on is another file. */
 void bee_files_forget(struct bee_files *files, const struct bee_file_key *key);
 
+/* Sets its @elf, unless it is no ELF file, cannot be read, or has been changed. */
+void bee_file_open_elf(struct bee_file *file);
 /* Opens it as ELF and gives it rules, if it can. From then on it is kept for naming. */
 void bee_files_load(struct bee_files *files, struct bee_file *file);
 /* Drops its rules, and the debug file that they may hold. No space may still point to them. */
 void bee_file_unload(struct bee_file *file);
 /* Gives a mount that has not answered another chance. NULL if the file cannot be read. */
 struct bee_elf *bee_file_elf_for_naming(struct bee_file *file);
-/* NULL if it has been discarded. Only for when no thread adds files any more. */
+/* NULL if it has been discarded. Hold the lock while a thread may add files. */
 struct bee_file *bee_files_by_serial(const struct bee_files *files, uint32_t serial);
 
 /* Replaces the content of @out with the retired files. They stay valid until they are discarded. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/children.h"
 #include "base/proxy.h"
 #include "process/moved_text.h"
 #include "process/procfs.h"
@@ -204,7 +205,7 @@ static uint32_t snapshot_threads(struct bee_sideband_sink *sink, uint32_t pid, u
 static void snapshot_process(struct bee_sideband_sink *sink, uint32_t pid, uint32_t followed_pid,
 			     bool maps_all)
 {
-	bool is_ours = pid == (uint32_t)getpid() || pid == (uint32_t)bee_proxy_pid();
+	bool is_ours = bee_is_ours((pid_t)pid) || pid == (uint32_t)bee_proxy_pid();
 	struct bee_details details = { .flags = is_ours ? BEE_PROCESS_RECORDER : 0 };
 	uint64_t time_ns = bee_sink_now_ns(sink), order = sink->last_order;
 	uint32_t live_tid = snapshot_threads(sink, pid, time_ns, &details);

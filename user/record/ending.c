@@ -15,15 +15,15 @@ enum bee_cutoff bee_cutoff_for(const struct bee_error *failure)
 	return failure->code == ENOBUFS ? BEE_CUTOFF_STREAM_STALLED : BEE_CUTOFF_FAILURE;
 }
 
-int bee_write_ending(struct bee_writer *writer, const struct bee_session *session,
+int bee_write_ending(struct bee_writer *writer, const struct bee_session *session, uint64_t end_ns,
 		     enum bee_cutoff cutoff, struct bee_error *err)
 {
-	bee_writer_begin_segment(writer, session->handled_ns);
+	bee_writer_begin_segment(writer, end_ns);
 	bee_encoder_write_machine(&session->encoder, writer);
 	bee_writer_event(writer, &(struct bee_event){ .type = BEE_EVENT_END,
-						      .time_ns = session->handled_ns,
+						      .time_ns = end_ns,
 						      .end.cutoff = cutoff });
-	return bee_writer_flush(writer, session->handled_ns, err);
+	return bee_writer_flush(writer, end_ns, err);
 }
 
 void bee_add_names(int fd, const char *path, const struct bee_naming_options *options,

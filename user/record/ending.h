@@ -7,8 +7,8 @@
 #include "record/session.h"
 
 enum bee_cutoff bee_cutoff_for(const struct bee_error *failure);
-/* For a window, or a recording that had to stop: ends it where @session has handled its records. */
-int bee_write_ending(struct bee_writer *writer, const struct bee_session *session,
+/* For a window, a period, or a recording that had to stop: ends it at @end_ns. */
+int bee_write_ending(struct bee_writer *writer, const struct bee_session *session, uint64_t end_ns,
 		     enum bee_cutoff cutoff, struct bee_error *err);
 /* A capture with no room for its names is still worth replaying, so this only warns. */
 void bee_add_names(int fd, const char *path, const struct bee_naming_options *options,

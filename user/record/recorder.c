@@ -25,6 +25,7 @@
 #include "record/perf/probes.h"
 #include "process/cpus.h"
 #include "process/procfs.h"
+#include "record/periods.h"
 #include "record/progress.h"
 #include "record/perf/sample_rate.h"
 #include "record/config/features.h"
@@ -40,13 +41,14 @@
 #define NICENESS (-10)
 #define STATUS_FAILED_WITH_COMMAND 125
 
-struct recorder {
+struct bee_recorder {
 	const struct bee_record_request *request;
 	struct bee_record_config config; /* the request's, less what this machine lacks */
 	struct bee_session session;
 	struct bee_command command;
 	struct bee_probes probes;
 	struct bee_windows windows;
+	struct bee_periods periods;
 	struct bee_destination destination;
 	uint64_t end_ns; /* or UINT64_MAX */
 	enum bee_cutoff cutoff;
@@ -54,10 +56,14 @@ struct recorder {
 	sigset_t old_signal_mask;
 	int signal_fd; /* for the signals that the watchdog does not take */
 	struct bee_watchdog watchdog;
+	struct bee_cleanup cleanup; /* in place once it has started */
+	bool runs_on; /* the command, after the recording has had to stop */
+	int result;
+	struct bee_error err; /* if @result is -1 */
 };
 
 /* From here on, Ctrl-C ends the recording and not the program. */
-static int catch_signals(struct recorder *recorder, struct bee_error *err)
+static int catch_signals(struct bee_recorder *recorder, struct bee_error *err)
 {
 	sigset_t caught;
 
@@ -75,7 +81,7 @@ static int catch_signals(struct recorder *recorder, struct bee_error *err)
 	return 0;
 }
 
-static void read_signals(struct recorder *recorder)
+static void read_signals(struct bee_recorder *recorder)
 {
 	struct signalfd_siginfo info;
 
@@ -83,7 +89,7 @@ static void read_signals(struct recorder *recorder)
 		recorder->windows.is_requested |= info.ssi_signo == SIGUSR1;
 }
 
-static void release_signals(struct recorder *recorder)
+static void release_signals(struct bee_recorder *recorder)
 {
 	bee_watchdog_stop(&recorder->watchdog);
 	if (recorder->signal_fd >= 0) {
@@ -94,7 +100,7 @@ static void release_signals(struct recorder *recorder)
 	sigprocmask(SIG_SETMASK, &recorder->old_signal_mask, NULL);
 }
 
-static bool is_time_to_end(struct recorder *recorder)
+static bool is_time_to_end(struct bee_recorder *recorder)
 {
 	return bee_session_now_ns(&recorder->session) >= recorder->end_ns ||
 	       bee_watchdog_is_interrupted(&recorder->watchdog);
@@ -106,7 +112,7 @@ static bool is_time_to_end(struct recorder *recorder)
  */
 static void leave_in_haste(void *context)
 {
-	struct recorder *recorder = context;
+	struct bee_recorder *recorder = context;
 	pid_t command = recorder->command.pid;
 
 	bee_session_halt(&recorder->session);
@@ -156,7 +162,7 @@ static void claim_resources(void)
 	bee_offer_to_oom_killer();
 }
 
-static int start_session(struct recorder *recorder, struct bee_error *err)
+static int start_session(struct bee_recorder *recorder, struct bee_error *err)
 {
 	const struct bee_record_config *config = &recorder->config;
 	const char *path = recorder->request->capture_path;
@@ -166,7 +172,12 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	bool has_windows = bee_has_windows(&config->windows);
 
 	session->naming = recorder->request->naming;
+	session->keeps_no_capture = recorder->request->keeps_no_capture;
 	recorder->rate_limit = bee_sample_rate_obey(&recorder->config);
+	if (session->keeps_no_capture)
+		return bee_session_prepare(session, config, followed_pid, "memory", err) < 0 ?
+			       -1 :
+			       bee_session_start(session, -1, err);
 	if ((!capture->path && bee_capture_file_open(path, has_windows, err, capture) < 0) ||
 	    bee_session_prepare(session, config, followed_pid, capture->path, err) < 0)
 		return -1;
@@ -182,7 +193,7 @@ static int start_session(struct recorder *recorder, struct bee_error *err)
 	return bee_session_start(session, capture->fd, err);
 }
 
-static int publish(struct recorder *recorder, struct bee_error *err)
+static int publish(struct bee_recorder *recorder, struct bee_error *err)
 {
 	struct bee_outfile *capture = &recorder->destination.file;
 
@@ -196,7 +207,7 @@ static int open_source(struct bee_record_config *config, struct bee_error *err,
 					       bee_module_open(err, out);
 }
 
-static int start(struct recorder *recorder, struct bee_error *err)
+static int start(struct bee_recorder *recorder, struct bee_error *err)
 {
 	struct bee_record_config *config = &recorder->config;
 	struct bee_session *session = &recorder->session;
@@ -219,6 +230,8 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	    settle_config(config, session->source->available, err) < 0 ||
 	    bee_probes_open(&recorder->probes, config, err) < 0 || start_session(recorder, err) < 0)
 		return -1;
+	if (bee_periods_start(&recorder->periods, recorder->request, session, err) < 0)
+		return -1;
 	bee_probes_in_use(&recorder->probes);
 	recorder->end_ns = config->duration_ns ? session->handled_ns + config->duration_ns :
 						 UINT64_MAX;
@@ -232,7 +245,7 @@ static int start(struct recorder *recorder, struct bee_error *err)
 	return config->command ? bee_command_release(&recorder->command, err) : 0;
 }
 
-static bool followed_has_ended(struct recorder *recorder)
+static bool followed_has_ended(struct bee_recorder *recorder)
 {
 	struct bee_proc_stat stat;
 
@@ -242,13 +255,16 @@ static bool followed_has_ended(struct recorder *recorder)
 					(stat.state == 'Z' && stat.nr_threads <= 1));
 }
 
-static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
+static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)
 {
 	bool can_drain = !bee_stream_is_behind(&recorder->destination.stream);
 	struct pollfd fds[] = {
 		{ .fd = recorder->signal_fd, .events = POLLIN },
 		{ .fd = bee_stream_fd(&recorder->destination.stream), .events = POLLOUT },
 		{ .fd = can_drain ? recorder->session.source->source.fd : -1, .events = POLLIN },
+		{ .fd = recorder->periods.request ? bee_live_names_fd(&recorder->session.names) :
+						    -1,
+		  .events = POLLIN },
 	};
 
 	poll(fds, BEE_ARRAY_LEN(fds), (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
@@ -258,27 +274,33 @@ static void wait_for_work(struct recorder *recorder, uint64_t limit_ns)
 		bee_stream_pump(&recorder->destination.stream);
 }
 
-static int drain(struct recorder *recorder, struct bee_error *err)
+static int drain(struct bee_recorder *recorder, struct bee_error *err)
 {
 	struct bee_session *session = &recorder->session;
-	uint64_t delivered = session->encoder.delivered;
+	struct bee_periods *periods = recorder->periods.request ? &recorder->periods : NULL;
+	uint64_t delivered = session->encoder.delivered, limit_ns = recorder->end_ns;
 
-	if (!session->store && bee_session_drain(session, recorder->end_ns, err) < 0)
+	if (session->store)
+		limit_ns = BEE_MIN(limit_ns, recorder->windows.next_flush_ns);
+	if (periods)
+		limit_ns = BEE_MIN(limit_ns, periods->end_ns);
+	if (bee_session_drain(session, limit_ns, err) < 0 ||
+	    (session->handled_ns < recorder->end_ns &&
+	     ((periods && bee_periods_tend(periods, err) < 0) ||
+	      (session->store && bee_windows_tend(&recorder->windows, err) < 0))))
 		return -1;
-	if (session->store &&
-	    (bee_session_drain(session, BEE_MIN(recorder->end_ns, recorder->windows.next_flush_ns),
-			       err) < 0 ||
-	     (session->handled_ns < recorder->end_ns &&
-	      bee_windows_tend(&recorder->windows, err) < 0)))
-		return -1;
+	if (recorder->windows.is_writer)
+		return 0;
 	/* The rings may be full of records that are not yet due. */
 	if (session->encoder.delivered == delivered)
 		usleep(NAP_US);
 	recorder->destination.drained_ns = bee_session_now_ns(session);
-	return bee_destination_check_disk(&recorder->destination, session, err);
+	return session->keeps_no_capture ?
+		       0 :
+		       bee_destination_check_disk(&recorder->destination, session, err);
 }
 
-static int run(struct recorder *recorder, struct bee_error *err)
+static int run(struct bee_recorder *recorder, struct bee_error *err)
 {
 	const struct bee_encoder *counts = &recorder->session.encoder;
 	struct bee_destination *destination = &recorder->destination;
@@ -290,12 +312,14 @@ static int run(struct recorder *recorder, struct bee_error *err)
 		now_ns = bee_session_now_ns(&recorder->session);
 		if (now_ns >= recorder->end_ns ||
 		    bee_watchdog_is_interrupted(&recorder->watchdog) ||
-		    followed_has_ended(recorder))
+		    followed_has_ended(recorder) || bee_periods_lost_subscriber(&recorder->periods))
 			return 0;
 		if ((bee_stream_is_behind(&destination->stream) ?
 			     bee_destination_check_stream(destination, now_ns, err) :
 			     drain(recorder, err)) < 0)
 			return -1;
+		if (recorder->windows.is_writer)
+			return 0;
 		if (now_ns - shown_ns >= PROGRESS_EVERY_NS) {
 			shown_ns = now_ns;
 			bee_progress_show(&recorder->config, now_ns - counts->machine.start_ns,
@@ -306,7 +330,7 @@ static int run(struct recorder *recorder, struct bee_error *err)
 }
 
 /* After a failure, keeps what has been handled. The command is not to pay for it, and runs on. */
-static void stop_early(struct recorder *recorder, const struct bee_error *cause)
+static void stop_early(struct bee_recorder *recorder, const struct bee_error *cause)
 {
 	struct bee_session *session = &recorder->session;
 
@@ -318,37 +342,43 @@ static void stop_early(struct recorder *recorder, const struct bee_error *cause)
 		bee_say("the recording has stopped; %s runs on", recorder->config.command[0]);
 }
 
-static void record(struct recorder *recorder, struct bee_error *err)
+static void record(struct bee_recorder *recorder, struct bee_error *err)
 {
 	bool has_failed = (recorder->config.command && publish(recorder, err) < 0) ||
 			  run(recorder, err) < 0;
 
+	if (recorder->windows.is_writer)
+		return;
 	bee_destination_free_reserve(&recorder->destination);
 	if (has_failed || bee_session_finish(&recorder->session, recorder->end_ns, err) < 0)
 		stop_early(recorder, err);
 	bee_watchdog_guard(&recorder->watchdog, 0);
+	bee_periods_finish(&recorder->periods, recorder->cutoff);
+	bee_live_names_free(&recorder->session.names);
 }
 
-static int complete_capture(struct recorder *recorder, struct bee_error *err)
+static int complete_capture(struct bee_recorder *recorder, struct bee_error *err)
 {
 	struct bee_session *session = &recorder->session;
 	struct bee_writer *writer = session->encoder.writer;
 	const struct bee_outfile *capture = &recorder->destination.file;
 	int fd = capture->is_stream ? recorder->destination.tables_fd : capture->fd;
 
+	if (session->keeps_no_capture)
+		return 0;
 	if (session->store)
 		return bee_windows_finish(&recorder->windows, recorder->cutoff, err);
 	/* If that fails too, the capture still opens, as one that did not finish. */
 	if (recorder->destination.stream.failure ||
 	    (recorder->cutoff != BEE_CUTOFF_NONE &&
-	     bee_write_ending(writer, session, recorder->cutoff, err) < 0))
+	     bee_write_ending(writer, session, session->handled_ns, recorder->cutoff, err) < 0))
 		return 0;
 	if (fd >= 0)
 		bee_add_names(fd, capture->path, recorder->request->naming, session, writer);
 	return 0;
 }
 
-static int finish_stream(struct recorder *recorder, struct bee_error *err)
+static int finish_stream(struct bee_recorder *recorder, struct bee_error *err)
 {
 	const struct bee_encoder *counts = &recorder->session.encoder;
 	bool is_in_haste = bee_watchdog_is_interrupted(&recorder->watchdog) ||
@@ -364,7 +394,7 @@ static int finish_stream(struct recorder *recorder, struct bee_error *err)
 	return 0;
 }
 
-static void end_command(struct recorder *recorder)
+static void end_command(struct bee_recorder *recorder)
 {
 	struct bee_command *command = &recorder->command;
 	uint32_t pid = (uint32_t)command->pid;
@@ -382,7 +412,7 @@ static void end_command(struct recorder *recorder)
 }
 
 /* Sees the command to the end that it would have had under the recording. */
-static void outwait_command(struct recorder *recorder)
+static void outwait_command(struct bee_recorder *recorder)
 {
 	while (!bee_command_has_ended(&recorder->command) && !is_time_to_end(recorder)) {
 		poll(&(struct pollfd){ .fd = recorder->signal_fd, .events = POLLIN }, 1,
@@ -395,97 +425,134 @@ static void outwait_command(struct recorder *recorder)
 	end_command(recorder);
 }
 
-static void free_session(struct recorder *recorder)
+static void free_session(struct bee_recorder *recorder)
 {
 	bee_windows_free(&recorder->windows);
+	bee_periods_free(&recorder->periods);
 	bee_session_free(&recorder->session);
 	bee_sample_rate_restore(&recorder->config, recorder->rate_limit);
 	recorder->rate_limit.hz = 0;
 	bee_probes_close(&recorder->probes);
 }
 
-static int make_outputs(struct recorder *recorder, struct bee_error *err)
-{
-	const struct bee_record_request *request = recorder->request;
-	const struct bee_outfile *capture = &recorder->destination.file;
-
-	if (!capture->path)
-		return 0;
-	return capture->is_stream ?
-		       finish_stream(recorder, err) :
-		       request->replay(request->context, capture->fd, capture->path, 0, err);
-}
-
 /* Naming or an output has run out of memory, and ends the program. */
 static void leave_without_memory(void *context)
 {
-	struct recorder *recorder = context;
+	struct bee_recorder *recorder = context;
 
 	bee_probes_close(&recorder->probes);
 	if (!bee_command_has_ended(&recorder->command))
 		outwait_command(recorder);
 }
 
-static int finish(struct recorder *recorder, struct bee_error *err)
+struct bee_recorder *bee_recorder_create(const struct bee_record_request *request)
 {
-	bool is_early = recorder->cutoff != BEE_CUTOFF_NONE;
-	bool runs_on = is_early && !bee_command_has_ended(&recorder->command);
+	struct bee_recorder *recorder = bee_new(struct bee_recorder);
 
-	if (!runs_on)
-		end_command(recorder);
-
-	int result = complete_capture(recorder, err);
-
-	/* The replay then has all the memory to itself, and Ctrl-C can stop it. */
-	free_session(recorder);
-	if (!runs_on && !recorder->destination.file.is_stream)
-		release_signals(recorder);
-	if (result == 0)
-		result = make_outputs(recorder, err);
-	if (!is_early)
-		return result;
-	if (result < 0)
-		bee_say("%s", err->text);
-	if (runs_on)
-		outwait_command(recorder);
-	return bee_fail(err, EIO,
-			"the recording stopped early, so what was made from it is incomplete");
-}
-
-int bee_record(const struct bee_record_request *request, struct bee_error *err, int *command_status)
-{
-	struct recorder recorder = {
+	*recorder = (struct bee_recorder){
 		.request = request,
 		.config = request->config,
 		.destination = { .reserve_fd = -1, .tables_fd = -1 },
 		.end_ns = UINT64_MAX,
 		.signal_fd = -1,
 		.watchdog = { .before_exit = leave_in_haste,
-			      .context = &recorder,
+			      .context = recorder,
 			      .failure_status = request->config.command ?
 							STATUS_FAILED_WITH_COMMAND :
 							EXIT_FAILURE },
 	};
+	sigprocmask(SIG_BLOCK, NULL, &recorder->old_signal_mask);
+	return recorder;
+}
 
-	sigprocmask(SIG_BLOCK, NULL, &recorder.old_signal_mask);
+static int wind_up(struct bee_recorder *recorder, struct bee_error *err)
+{
+	bool is_stream = recorder->destination.file.is_stream;
 
-	int result = start(&recorder, err);
+	recorder->cleanup =
+		(struct bee_cleanup){ .run = leave_without_memory, .context = recorder };
+	bee_cleanup_push(&recorder->cleanup);
+	recorder->runs_on = recorder->cutoff != BEE_CUTOFF_NONE &&
+			    !bee_command_has_ended(&recorder->command);
+	if (!recorder->runs_on)
+		end_command(recorder);
 
-	if (result == 0)
-		record(&recorder, err);
-	bee_progress_clear();
-	if (result == 0) {
-		struct bee_cleanup cleanup = { .run = leave_without_memory, .context = &recorder };
+	int result = complete_capture(recorder, err);
 
-		bee_cleanup_push(&cleanup);
-		result = finish(&recorder, err);
-		bee_cleanup_pop(&cleanup);
-	} else {
-		bee_command_end(&recorder.command, 0);
-		free_session(&recorder);
+	/* The outputs then have all the memory to themselves, and Ctrl-C can stop them. */
+	free_session(recorder);
+	if (!recorder->runs_on && !is_stream)
+		release_signals(recorder);
+	return result == 0 && is_stream ? finish_stream(recorder, err) : result;
+}
+
+bool bee_recorder_run(struct bee_recorder *recorder, struct bee_finished_capture *out)
+{
+	const struct bee_windows *windows = &recorder->windows;
+	struct bee_error *err = &recorder->err;
+
+	recorder->result = start(recorder, err);
+	if (recorder->result == 0)
+		record(recorder, err);
+	if (!windows->is_writer)
+		bee_progress_clear();
+	if (recorder->result < 0) {
+		bee_command_end(&recorder->command, 0);
+		free_session(recorder);
+	} else if (!windows->is_writer) {
+		recorder->result = wind_up(recorder, err);
 	}
-	*command_status = recorder.command.exit_status;
-	release_signals(&recorder);
-	bee_destination_close(&recorder.destination);
+
+	const struct bee_outfile *file = windows->file.path ? &windows->file :
+							      &recorder->destination.file;
+
+	*out = (struct bee_finished_capture){ .fd = file->fd,
+					      .path = file->path,
+					      .number = windows->number };
+	return recorder->result == 0 && file->path && !file->is_stream;
+}
+
+static int judge(struct bee_recorder *recorder, const struct bee_error *failure,
+		 struct bee_error *err)
+{
+	if (recorder->result < 0)
+		failure = &recorder->err;
+	if (recorder->cutoff != BEE_CUTOFF_NONE) {
+		if (failure)
+			bee_say("%s", failure->text);
+		if (recorder->runs_on)
+			outwait_command(recorder);
+		return bee_fail(
+			err, EIO,
+			"the recording stopped early, so what was made from it is incomplete");
+	}
+	if (failure) {
+		*err = *failure;
+		return -1;
+	}
+	if (recorder->windows.has_failed)
+		return bee_fail(err, EIO,
+				"an earlier window could not be written; its own message says why");
+	return 0;
+}
+
+int bee_recorder_finish(struct bee_recorder *recorder, const struct bee_error *failure,
+			struct bee_error *err, int *command_status)
+{
+	if (recorder->windows.is_writer) {
+		if (failure)
+			bee_say("%s", failure->text);
+		_exit(failure ? EXIT_FAILURE : EXIT_SUCCESS);
+	}
+
+	int result = judge(recorder, failure, err);
+
+	if (recorder->cleanup.run)
+		bee_cleanup_pop(&recorder->cleanup);
+	*command_status = recorder->command.exit_status;
+	release_signals(recorder);
+	bee_outfile_close(&recorder->windows.file);
+	bee_destination_close(&recorder->destination);
+	free(recorder);
 	return result;
 }

@@ -18,7 +18,8 @@
 #define KEPT_SHARE_OF_MEMORY 16
 
 void bee_retirement_init(struct bee_retirement *retirement, struct bee_files *files,
-			 const struct bee_naming_options *options)
+			 const struct bee_naming_options *options,
+			 struct bee_live_names *live_names, bool keeps_names)
 {
 	struct rlimit descriptors = { 0 };
 
@@ -26,10 +27,12 @@ void bee_retirement_init(struct bee_retirement *retirement, struct bee_files *fi
 	*retirement = (struct bee_retirement){
 		.files = files,
 		.options = options,
+		.live_names = live_names,
 		.max_open = (size_t)BEE_MIN(descriptors.rlim_cur / DESCRIPTORS_PER_OPEN, MAX_OPEN),
-		.max_kept_bytes =
-			(size_t)BEE_MIN(bee_budget_basis() / KEPT_SHARE_OF_MEMORY, MAX_KEPT_BYTES),
 	};
+	if (keeps_names)
+		retirement->max_kept_bytes =
+			(size_t)BEE_MIN(bee_budget_basis() / KEPT_SHARE_OF_MEMORY, MAX_KEPT_BYTES);
 }
 
 void bee_retirement_free(struct bee_retirement *retirement)
@@ -42,7 +45,8 @@ void bee_retirement_free(struct bee_retirement *retirement)
 static void note_frames(const struct bee_retirement *retirement, const struct bee_writer *writer,
 			struct bee_file *file)
 {
-	if (file->segment != bee_writer_segment(writer) || file->has_too_many_offsets)
+	if (file->segment != bee_writer_segment(writer) || file->has_too_many_offsets ||
+	    !retirement->max_kept_bytes)
 		return;
 	bee_map_for_each(entry, bee_writer_offsets(writer, file->id))
 		bee_map_put(&file->offsets, entry->key, 1);
@@ -119,8 +123,10 @@ static void let_go_of_idle(struct bee_retirement *retirement, const struct bee_w
 
 		file->idle_since_ns = file->idle_since_ns ?: now_ns;
 		/* The file's rules may hold a debug file open, on any mount. */
-		if (now_ns - file->idle_since_ns >= IDLE_NS)
+		if (now_ns - file->idle_since_ns >= IDLE_NS) {
+			bee_live_names_release(retirement->live_names, file);
 			bee_file_unload(file);
+		}
 		if ((is_surplus || is_due(file, now_ns)) &&
 		    bee_files_withdraw(retirement->files, file))
 			let_go(retirement, writer, file);
@@ -140,7 +146,8 @@ static void close_named(struct bee_retirement *retirement)
 
 	bee_files_poll_borrowers(retirement->files);
 	bee_vec_for_each(file, closing) {
-		if ((*file)->handle && bee_files_is_borrowed(retirement->files, *file)) {
+		if (!bee_live_names_release(retirement->live_names, *file) ||
+		    ((*file)->handle && bee_files_is_borrowed(retirement->files, *file))) {
 			closing->at[kept++] = *file;
 			continue;
 		}

@@ -7,11 +7,14 @@
 #define BEE_RECORD_RETIREMENT_H
 
 #include "record/early_names.h"
+#include "record/live_names.h"
 
 struct bee_retirement {
 	struct bee_files *files;
 	const struct bee_naming_options *options;
-	size_t max_open, max_kept_bytes;
+	struct bee_live_names *live_names;
+	size_t max_open;
+	size_t max_kept_bytes; /* 0 if no capture is named at the end */
 	struct bee_early_namer namer;
 	struct bee_file_list closing; /* named, but a window's writer may still read them */
 	struct bee_file_list closed; /* oldest first */
@@ -19,7 +22,8 @@ struct bee_retirement {
 };
 
 void bee_retirement_init(struct bee_retirement *retirement, struct bee_files *files,
-			 const struct bee_naming_options *options);
+			 const struct bee_naming_options *options,
+			 struct bee_live_names *live_names, bool keeps_names);
 /* The files that it has not closed yet stay open, for naming. */
 void bee_retirement_free(struct bee_retirement *retirement);
 

@@ -15,12 +15,22 @@
 /* For a file that does not answer. The rings hold more than this, or say that they fill. */
 #define PATIENCE_MS 1000
 #define TEND_EVERY_NS (100 * BEE_NS_PER_MS)
+/* New frames wait longer for their names where finding them costs more than a 500th of a CPU. */
+#define NAME_EVERY_NS (2 * BEE_NS_PER_S)
+#define MAX_NAME_EVERY_NS (20 * BEE_NS_PER_S)
+#define TIME_PER_NAMING_TIME 500
 #define SLEEPERS_BETWEEN_DRAINS 32
 #define MAX_SLEEPER_PASSES 3
 
 uint64_t bee_session_now_ns(const struct bee_session *session)
 {
 	return bee_clock_ns(CLOCK_MONOTONIC) + session->clock_offset_ns;
+}
+
+static void note_frames(struct bee_session *session)
+{
+	if (!session->encoder.is_warming_up)
+		bee_live_names_note(&session->names, session->encoder.writer);
 }
 
 static int begin_segment(void *context, uint64_t time_ns, struct bee_error *err)
@@ -36,6 +46,7 @@ static int begin_segment(void *context, uint64_t time_ns, struct bee_error *err)
 			return -1;
 		bee_writer_redirect(writer, fd);
 	}
+	note_frames(session);
 	bee_retirement_note_frames(&session->retirement, writer);
 	bee_encoder_begin_segment(&session->encoder, time_ns);
 	return 0;
@@ -67,6 +78,21 @@ static int handle_until(struct bee_session *session, uint64_t until_ns, struct b
 	return 0;
 }
 
+static void name_frames(struct bee_session *session, uint64_t now_ns)
+{
+	struct bee_live_names *names = &session->names;
+	uint64_t every_ns = BEE_MIN(names->cpu_ns * TIME_PER_NAMING_TIME, MAX_NAME_EVERY_NS);
+
+	if (session->encoder.is_warming_up || session->encoder.config->period_ns)
+		return;
+	if (bee_live_names_poll(names))
+		bee_live_names_write(names, session->encoder.writer);
+	if (names->batches.len || now_ns - session->named_ns < BEE_MAX(every_ns, NAME_EVERY_NS))
+		return;
+	session->named_ns = now_ns;
+	bee_live_names_ask(names);
+}
+
 static void tend_files(struct bee_session *session)
 {
 	uint64_t now_ns = bee_session_now_ns(session);
@@ -75,7 +101,9 @@ static void tend_files(struct bee_session *session)
 		return;
 	session->tended_ns = now_ns;
 	bee_sideband_source_tend(&session->sideband, session->handled_ns, now_ns);
+	note_frames(session);
 	bee_retirement_tend(&session->retirement, session->encoder.writer, now_ns);
+	name_frames(session, now_ns);
 }
 
 int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err)
@@ -158,11 +186,17 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	struct bee_live_source *source = session->source;
 
 	bee_budget_set_recording(true);
-	if (bee_held_start(err) < 0 || source->ops->set_up(source, config, followed_pid, err) < 0)
+	if (bee_held_start(err) < 0)
+		return -1;
+	/* Each window is named as it is written. */
+	if (config->period_ns || !bee_has_windows(&config->windows))
+		bee_live_names_start(&session->names, &session->files, session->naming);
+	if (source->ops->set_up(source, config, followed_pid, err) < 0)
 		return -1;
 	session->clock_offset_ns = source->source.clock_offset_ns;
 	bee_files_init(&session->files, source->rule_bytes);
-	bee_retirement_init(&session->retirement, &session->files, session->naming);
+	bee_retirement_init(&session->retirement, &session->files, session->naming, &session->names,
+			    !session->keeps_no_capture);
 	bee_proxy_set_patience(PATIENCE_MS, source->source.fd);
 	bee_encoder_init(
 		&session->encoder,
@@ -220,7 +254,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 		return -1;
 	machine->start_boottime_ns += session->handled_ns - machine->start_ns;
 	machine->start_realtime_ns += session->handled_ns - machine->start_ns;
-	machine->start_ns = session->handled_ns;
+	machine->start_ns = session->named_ns = session->handled_ns;
 	encoder->is_warming_up = false;
 	encoder->nr_early = encoder->delivered + encoder->lost;
 	encoder->delivered = encoder->lost = encoder->samples = 0;
@@ -288,6 +322,7 @@ void bee_session_free(struct bee_session *session)
 	struct bee_live_source *source = session->source;
 
 	stop_listening(session);
+	bee_live_names_free(&session->names);
 	bee_budget_set_recording(false);
 	session->source = NULL;
 	if (source)

@@ -18,15 +18,17 @@ struct bee_session {
 	struct bee_encoder encoder;
 	struct bee_files files;
 	struct bee_retirement retirement;
+	struct bee_live_names names; /* the owner of periods writes these; else the session does */
+	bool keeps_no_capture;
 	struct bee_segment_store *store; /* if set, each segment goes to a file of its own there */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to the source's */
 	uint64_t handled_ns; /* every record before this is in the writer */
-	uint64_t flushed_ns, tended_ns;
+	uint64_t flushed_ns, tended_ns, named_ns;
 };
 
 /*
  * Starts the source and learns how things stand, but writes nothing yet. @session is zeroed but for its
- * source, which it now owns, and its naming. After a failure, too, it must be freed. @path is for
+ * source, which it now owns, its naming and @keeps_no_capture. After a failure, too, it must be freed. @path is for
  * messages. It starts the proxy, which the caller stops.
  */
 int bee_session_prepare(struct bee_session *session, const struct bee_record_config *config,

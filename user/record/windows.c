@@ -139,7 +139,8 @@ static int fill_capture(struct window *window, struct bee_error *err)
 		return bee_fail_write(err, file->path, errno);
 
 	struct bee_writer *writer = bee_writer_create(file->fd, file->path);
-	int result = bee_write_ending(writer, windows->session, window->cutoff, err);
+	int result = bee_write_ending(writer, windows->session, windows->session->handled_ns,
+				      window->cutoff, err);
 
 	/* Naming can take long, and the user may give up on the last window meanwhile. */
 	if (result == 0 && window->is_last) {
@@ -155,22 +156,24 @@ static int fill_capture(struct window *window, struct bee_error *err)
 
 static int write_window(struct window window, struct bee_error *err)
 {
-	const struct bee_record_request *request = window.windows->request;
+	struct bee_windows *windows = window.windows;
 	struct bee_cleanup cleanup = { .run = keep_unfinished, .context = &window };
-	char *path = path_of(window.windows, window.number);
-	struct bee_outfile *file = &window.file;
+	char *path = path_of(windows, window.number);
 
 	bee_cleanup_push(&cleanup);
 
-	bool has_failed =
-		bee_outfile_create(path, BEE_CAPTURE_MODE, err, file) < 0 ||
-		fill_capture(&window, err) < 0 ||
-		request->replay(request->context, file->fd, file->path, window.number, err) < 0;
+	bool has_failed = bee_outfile_create(path, BEE_CAPTURE_MODE, err, &window.file) < 0 ||
+			  fill_capture(&window, err) < 0;
 
 	bee_cleanup_pop(&cleanup);
-	bee_outfile_close(file);
 	free(path);
-	return has_failed ? -1 : 0;
+	if (has_failed) {
+		bee_outfile_close(&window.file);
+		return -1;
+	}
+	windows->file = window.file;
+	windows->number = window.number;
+	return 0;
 }
 
 static void write_in_child(struct bee_windows *windows, pid_t *writer, struct bee_error *err)
@@ -191,9 +194,10 @@ static void write_in_child(struct bee_windows *windows, pid_t *writer, struct be
 	session->source->ops->close(session->source);
 	bee_child_be_nice(WRITER_NICENESS);
 	bee_budget_wait_if_short();
+	windows->is_writer = true;
 	if (write_window((struct window){ .windows = windows, .number = windows->last_number },
 			 err) == 0)
-		_exit(EXIT_SUCCESS);
+		return;
 	bee_say("%s", err->text);
 	_exit(EXIT_FAILURE);
 }
@@ -266,6 +270,8 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 	if (bee_session_cut(session, err) < 0)
 		return -1;
 	write_in_child(windows, writer, err);
+	if (windows->is_writer)
+		return 0;
 	windows->is_requested = windows->is_put_off = false;
 	windows->store.pinned_ns = 0;
 	if (windows->store.config->every_ns)
@@ -282,10 +288,5 @@ int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, stru
 			       .is_last = true,
 			       .cutoff = cutoff };
 
-	if (bee_session_cut(windows->session, err) < 0 || write_window(last, err) < 0)
-		return -1;
-	if (windows->has_failed)
-		return bee_fail(err, EIO,
-				"an earlier window could not be written; its own message says why");
-	return 0;
+	return bee_session_cut(windows->session, err) < 0 ? -1 : write_window(last, err);
 }

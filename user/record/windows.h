@@ -21,12 +21,10 @@ struct bee_windows {
 	bool is_put_off; /* every writer was busy when it was due */
 	pid_t writers[BEE_MAX_WINDOW_WRITERS];
 	bool has_failed; /* one of them has, and has said why */
+	bool is_writer; /* this process is one of them, and has written its window */
+	struct bee_outfile file; /* the window that this process has written */
+	unsigned int number; /* of that */
 };
-
-static inline bool bee_has_windows(const struct bee_window_config *config)
-{
-	return config->keep_ns || config->keep_bytes || config->every_ns;
-}
 
 /* Starts @session with a segment store in place of a capture. Harmless to free if zeroed. */
 int bee_windows_start(struct bee_windows *windows, const struct bee_record_request *request,
@@ -34,7 +32,10 @@ int bee_windows_start(struct bee_windows *windows, const struct bee_record_reque
 		      struct bee_error *err);
 void bee_windows_free(struct bee_windows *windows);
 
-/* Call this after each drain. A child process writes the window, so that no record is lost to it. */
+/*
+ * Call this after each drain. A child process writes the window, so that no record is lost to it.
+ * That child returns from here too, with @is_writer set, and must touch no more of the session.
+ */
 int bee_windows_tend(struct bee_windows *windows, struct bee_error *err);
 /* Writes the last one, once the session is over. */
 int bee_windows_finish(struct bee_windows *windows, enum bee_cutoff cutoff, struct bee_error *err);

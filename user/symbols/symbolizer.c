@@ -107,3 +107,44 @@ void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *opt
 	bee_elf_rest(elf);
 	free(addresses);
 }
+
+struct bee_symbols {
+	struct bee_elf *elf, *debug_file;
+	struct bee_functions *functions;
+	bool were_refused, has_timed_out; /* while they were loaded */
+};
+
+struct bee_symbols *bee_symbols_open(struct bee_elf *elf, const struct bee_debug_search *search)
+{
+	struct bee_symbols *symbols = bee_new(struct bee_symbols);
+	unsigned int refusals = bee_budget_refusals(), timeouts = bee_proxy_timeouts();
+
+	symbols->elf = elf;
+	if (!bee_elf_has_debug_section(elf, "info"))
+		symbols->debug_file = bee_debug_file_open(elf, search);
+	symbols->functions = bee_functions_create(elf, symbols->debug_file);
+	symbols->were_refused = bee_budget_refusals() != refusals;
+	symbols->has_timed_out = bee_proxy_timeouts() != timeouts;
+	return symbols;
+}
+
+void bee_symbols_close(struct bee_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	bee_functions_destroy(symbols->functions);
+	bee_elf_close(symbols->debug_file);
+	free(symbols);
+}
+
+void bee_symbols_name(struct bee_symbols *symbols, const struct bee_place_query *query)
+{
+	uint64_t *addresses = find_addresses(symbols->elf, false, query);
+
+	answer_all(symbols->functions, NULL, addresses, symbols->were_refused,
+		   bee_proxy_timeouts() - symbols->has_timed_out, query);
+	bee_elf_rest(symbols->elf);
+	if (symbols->debug_file)
+		bee_elf_rest(symbols->debug_file);
+	free(addresses);
+}

@@ -15,4 +15,9 @@ struct bee_symbol_options {
 void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *options,
 		       const struct bee_place_query *query);
 
+/* For asking about a file again and again, with no DWARF. @elf must outlive its symbols. */
+struct bee_symbols *bee_symbols_open(struct bee_elf *elf, const struct bee_debug_search *search);
+void bee_symbols_close(struct bee_symbols *symbols);
+void bee_symbols_name(struct bee_symbols *symbols, const struct bee_place_query *query);
+
 #endif

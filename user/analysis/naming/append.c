@@ -41,13 +41,29 @@ static void write_name(void *context, const struct bee_found_name *found)
 	bee_writer_name(writer, &name);
 }
 
+/* The capture's names, less those that were only to do until now. Free them. */
+static struct bee_name_range *final_names(const struct bee_capture *capture)
+{
+	struct bee_name_range *ranges = bee_alloc(capture->frame_names.len, sizeof(*ranges));
+
+	for (size_t frame = 0; frame < capture->frame_names.len; frame++) {
+		struct bee_name_range range = capture->frame_names.at[frame];
+
+		if (range.count && !(capture->names.at[range.first].flags & BEE_NAME_PROVISIONAL))
+			ranges[frame] = range;
+	}
+	return ranges;
+}
+
 void bee_append_names(const struct bee_capture *capture, const struct bee_naming_options *options,
 		      bee_held_file_fn *held_file, void *context, struct bee_writer *writer)
 {
 	struct bee_frame_table table = bee_frame_table_of(capture);
 	struct appender appender = { .capture = capture, .writer = writer };
 	struct bee_name_lookup lookup = { .found = write_name, .context = &appender };
+	struct bee_name_range *ranges = final_names(capture);
 
+	table.frame_names = ranges;
 	bee_finder_init(&lookup.finder, &table, options);
 	bee_name_lookup_start(&lookup);
 	if (lookup.frames.len)
@@ -63,4 +79,5 @@ void bee_append_names(const struct bee_capture *capture, const struct bee_naming
 		bee_name_lookup_file(&lookup, file, &held);
 	}
 	bee_name_lookup_free(&lookup);
+	free(ranges);
 }

@@ -97,6 +97,8 @@ struct bee_elf *bee_finder_open(struct bee_finder *finder, uint32_t file, enum b
 	struct bee_error mismatch = { 0 }, err = { 0 };
 	struct bee_elf *elf = NULL;
 
+	if (options->opens_no_files)
+		return NULL;
 	if (info->kind == BEE_FILE_KERNEL && options->vmlinux)
 		elf = open_build(table, info, options->vmlinux, &mismatch);
 	if (info->kind == BEE_FILE_ELF && options->symfs)

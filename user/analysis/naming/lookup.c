@@ -39,6 +39,11 @@ static const uint32_t flags_by_lack[BEE_NR_LACKS] = {
 	[BEE_LACKS_BUILD] = BEE_NAME_BUILD_MISSING,
 };
 
+uint32_t bee_flags_of_lack(enum bee_lack lack)
+{
+	return flags_by_lack[lack];
+}
+
 static int compare_frames(const void *left, const void *right, void *frames)
 {
 	const struct bee_frame *a = (const struct bee_frame *)frames + *(const uint32_t *)left;
@@ -66,6 +71,8 @@ static bool needs_lookup(const struct bee_finder *finder, uint32_t id)
 	const struct bee_name_info *name = stored_name(table, id);
 	uint32_t kind = table->files[table->frames[id].file].kind;
 
+	if (name && name->flags & BEE_NAME_PROVISIONAL)
+		return kind == BEE_FILE_ELF && !finder->options->opens_no_files;
 	if (!name || (name->source && !(name->flags & BEE_NAME_LACKS)))
 		return !name;
 	return kind == BEE_FILE_KERNEL ? !!finder->options->vmlinux :
@@ -117,14 +124,14 @@ bool bee_name_lookup_wants(const struct bee_name_lookup *lookup, uint32_t file)
 	return count_frames_before(lookup, file + 1) > count_frames_before(lookup, file);
 }
 
-static char *format_unknown(const struct batch *batch, uint64_t start)
+char *bee_unknown_name(uint64_t file_kind, const char *path, uint64_t start)
 {
-	const char *name = basename(bee_frame_table_text(batch->table, batch->file->path));
+	const char *name = basename(path);
 
 	/* These have no function bounds to go by, and a box for each address would say nothing. */
-	if (batch->file->kind == BEE_FILE_JIT)
+	if (file_kind == BEE_FILE_JIT)
 		return bee_strdup("[jit]");
-	if (batch->file->kind == BEE_FILE_KERNEL && !start)
+	if (file_kind == BEE_FILE_KERNEL && !start)
 		return bee_strdup("[kernel]");
 	return *name ? bee_format("%s+0x%" PRIx64, name, start) : bee_strdup("[unknown]");
 }
@@ -155,7 +162,9 @@ static void take_place(void *context, size_t index, const struct bee_place *plac
 		return;
 	batch->has_improved |= stored_name(batch->table, frame) != NULL;
 	if (!place->nr_functions || is_hidden) {
-		char *name = format_unknown(batch, is_hidden ? 0 : place->start);
+		char *name = bee_unknown_name(batch->file->kind,
+					      bee_frame_table_text(batch->table, batch->file->path),
+					      is_hidden ? 0 : place->start);
 
 		lookup->found(lookup->context, &(struct bee_found_name){ frame, name, "", 0,
 									 BEE_NAME_UNKNOWN | lack });

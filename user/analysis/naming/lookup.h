@@ -24,6 +24,11 @@ struct bee_name_lookup {
 /* Whether the user has offered files that the recorder may not have had. */
 bool bee_has_more_files(const struct bee_finder *finder);
 
+/* Stands for code that no symbol covers, from @start on. Free it. */
+char *bee_unknown_name(uint64_t file_kind, const char *path, uint64_t start);
+/* As enum bee_name_flags. */
+uint32_t bee_flags_of_lack(enum bee_lack lack);
+
 /* Set the other fields first. */
 void bee_name_lookup_start(struct bee_name_lookup *lookup);
 void bee_name_lookup_free(struct bee_name_lookup *lookup);

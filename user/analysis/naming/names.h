@@ -14,6 +14,7 @@ struct bee_naming_options {
 	BEE_VEC(const char *) debug_dirs;
 	const char *symfs, *vmlinux; /* or NULL */
 	bool no_inlines; /* leave DWARF unread, and show no inlined function */
+	bool opens_no_files; /* the names that came with the frames must do */
 	bool shows_lines; /* in names */
 };
 

@@ -41,6 +41,11 @@ struct bee_window_config {
 	uint64_t every_ns; /* --flush-interval */
 };
 
+static inline bool bee_has_windows(const struct bee_window_config *config)
+{
+	return config->keep_ns || config->keep_bytes || config->every_ns;
+}
+
 struct bee_record_config {
 	uint64_t duration_ns; /* 0: until the followed process ends, or Ctrl-C */
 	uint32_t sample_hz;
@@ -59,6 +64,7 @@ struct bee_record_config {
 	bool verifies_memos;
 	bool defers_unwinding;
 	struct bee_window_config windows;
+	uint64_t period_ns; /* for subscribers; 0 if there are none */
 	struct bee_scope_config scopes;
 };
 

@@ -59,6 +59,7 @@ static BEE_ALWAYS_INLINE void bee_encode_switch(struct bee_encoder *encoder,
 	event.thread = origin->id;
 	event.sched_switch.state = state;
 	event.sched_switch.stack = stack;
+	event.sched_switch.wait = event.sched_switch.holder = 0;
 	if (previous) {
 		previous->wait = (struct bee_wait){ .is_known = true,
 						    .state = (uint8_t)state,

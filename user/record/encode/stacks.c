@@ -21,11 +21,8 @@ void bee_stacks_free(struct bee_stacks *stacks)
 	bee_map_free(&stacks->path_serials);
 }
 
-uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
+uint32_t bee_describe_file(struct bee_writer *writer, const struct bee_file *file)
 {
-	if (file->segment == bee_writer_segment(writer))
-		return file->id;
-
 	struct bee_file_info info = { .serial = file->serial, .kind = (uint32_t)file->key.kind };
 
 	info.path = bee_writer_text(writer, file->path);
@@ -37,11 +34,18 @@ uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
 		info.size = file->key.size;
 		info.mtime_ns = file->key.mtime_ns;
 	}
+	return bee_writer_file(writer, &info);
+}
+
+uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
+{
+	if (file->segment == bee_writer_segment(writer))
+		return file->id;
 	/* Now, since some runtimes remove their map as they exit. */
 	if (file->key.kind == BEE_FILE_JIT)
 		bee_open_jit_map(file);
 	file->segment = bee_writer_segment(writer);
-	return file->id = bee_writer_file(writer, &info);
+	return file->id = bee_describe_file(writer, file);
 }
 
 static uint32_t write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer)

@@ -65,5 +65,7 @@ uint32_t bee_stacks_add_kernel(struct bee_stacks *stacks, struct bee_writer *wri
 
 /* Defines a loaded file, if this segment lacks it, and gives its id. */
 uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file);
+/* The same for any writer, and slower: the file does not remember its id. */
+uint32_t bee_describe_file(struct bee_writer *writer, const struct bee_file *file);
 
 #endif

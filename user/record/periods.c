@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Keeps a copy of what the writer writes, a period at a time, and sends each on once it has names. */
+#include "record/periods.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/syscalls.h"
+#include "record/ending.h"
+
+/* Past either of these, the oldest period goes without its names. */
+#define MAX_ENDED 8
+#define NAMING_PATIENCE_NS (15 * BEE_NS_PER_S)
+#define POLL_MS 100
+
+static int add_bytes(void *context, const void *bytes, size_t size)
+{
+	struct bee_periods *periods = context;
+
+	periods->bytes += size;
+	return bee_write_all(periods->fd, bytes, size);
+}
+
+/* The clock may have been set, or the machine suspended, since the recording began. */
+static void read_clocks(struct bee_session *session)
+{
+	struct bee_machine *machine = &session->encoder.machine;
+	uint64_t elapsed_ns = bee_session_now_ns(session) - machine->start_ns;
+
+	machine->start_realtime_ns = bee_clock_ns(CLOCK_REALTIME) - elapsed_ns;
+	machine->start_boottime_ns = bee_clock_ns(CLOCK_BOOTTIME) - elapsed_ns;
+}
+
+static int create_file(struct bee_periods *periods, struct bee_error *err)
+{
+	periods->bytes = 0;
+	periods->fd = bee_memfd_create("period", MFD_CLOEXEC);
+	if (periods->fd < 0)
+		return bee_fail(
+			err, errno,
+			"cannot keep the recording in memory: %s; the kernel needs CONFIG_TMPFS",
+			strerror(errno));
+	return 0;
+}
+
+int bee_periods_start(struct bee_periods *periods, const struct bee_record_request *request,
+		      struct bee_session *session, struct bee_error *err)
+{
+	if (!request->subscribers.len)
+		return 0;
+	*periods =
+		(struct bee_periods){ .request = request,
+				      .session = session,
+				      .end_ns = session->handled_ns + request->config.period_ns };
+	bee_writer_tee(session->encoder.writer, add_bytes, periods);
+	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
+}
+
+static void drop_oldest(struct bee_periods *periods)
+{
+	struct bee_ended_period *oldest = periods->ended.at;
+
+	bee_writer_destroy(oldest->writer);
+	close(oldest->fd);
+	memmove(oldest, oldest + 1, --periods->ended.len * sizeof(*oldest));
+}
+
+void bee_periods_free(struct bee_periods *periods)
+{
+	if (!periods->request)
+		return;
+	bee_writer_tee(periods->session->encoder.writer, NULL, NULL);
+	while (periods->ended.len)
+		drop_oldest(periods);
+	if (periods->fd >= 0)
+		close(periods->fd);
+	free(periods->ended.at);
+	*periods = (struct bee_periods){ 0 };
+}
+
+/* The writer must have been flushed. */
+static void end_period(struct bee_periods *periods, enum bee_cutoff cutoff)
+{
+	struct bee_session *session = periods->session;
+	struct bee_ended_period ended = { .fd = periods->fd,
+					  .writer = bee_writer_create(periods->fd, "memory"),
+					  .end_ns = session->handled_ns,
+					  .cutoff = cutoff };
+
+	bee_live_names_note(&session->names, session->encoder.writer);
+	ended.last_batch = bee_live_names_ask(&session->names);
+	bee_writer_begin_segment(ended.writer, ended.end_ns);
+	bee_vec_push(&periods->ended, ended);
+	periods->fd = -1;
+}
+
+static void send_oldest(struct bee_periods *periods)
+{
+	const struct bee_ended_period *oldest = periods->ended.at;
+	struct bee_period period = { .fd = oldest->fd };
+	struct bee_error ignored;
+
+	bee_writer_flush(oldest->writer, oldest->end_ns, &ignored);
+	period.body_bytes = (uint64_t)lseek(oldest->fd, 0, SEEK_CUR);
+	bee_write_ending(oldest->writer, periods->session, oldest->end_ns, oldest->cutoff,
+			 &ignored);
+	bee_vec_for_each(subscriber, &periods->request->subscribers)
+		bee_subscriber_send(*subscriber, &period);
+	bee_live_names_give_up(&periods->session->names, oldest->last_batch);
+	drop_oldest(periods);
+}
+
+static struct bee_writer *writer_for(struct bee_periods *periods, uint32_t batch)
+{
+	bee_vec_for_each(ended, &periods->ended)
+		if (batch <= ended->last_batch)
+			return ended->writer;
+	return periods->session->encoder.writer;
+}
+
+static void send_named(struct bee_periods *periods)
+{
+	struct bee_live_names *names = &periods->session->names;
+	uint64_t now_ns = bee_session_now_ns(periods->session);
+
+	for (uint32_t batch; (batch = bee_live_names_poll(names));)
+		bee_live_names_write(names, writer_for(periods, batch));
+	while (periods->ended.len && (periods->ended.at->last_batch <= names->last_done ||
+				      periods->ended.len > MAX_ENDED ||
+				      now_ns - periods->ended.at->end_ns > NAMING_PATIENCE_NS))
+		send_oldest(periods);
+}
+
+static int cut(struct bee_periods *periods, struct bee_error *err)
+{
+	struct bee_session *session = periods->session;
+
+	if (bee_writer_flush(session->encoder.writer, session->handled_ns, err) < 0)
+		return -1;
+	end_period(periods, BEE_CUTOFF_NONE);
+	/* After a long stop, such as by SIGSTOP, one period takes up all of that time. */
+	if (periods->end_ns <= session->handled_ns)
+		periods->end_ns = BEE_MAX(periods->end_ns + periods->request->config.period_ns,
+					  bee_session_now_ns(session));
+	read_clocks(session);
+	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
+}
+
+int bee_periods_tend(struct bee_periods *periods, struct bee_error *err)
+{
+	if ((periods->session->handled_ns >= periods->end_ns ||
+	     periods->bytes >= BEE_PERIOD_BYTES) &&
+	    cut(periods, err) < 0)
+		return -1;
+	send_named(periods);
+	return 0;
+}
+
+bool bee_periods_lost_subscriber(struct bee_periods *periods)
+{
+	for (size_t i = 0; periods->request && i < periods->request->subscribers.len; i++)
+		if (bee_subscriber_has_ended(periods->request->subscribers.at[i]))
+			return true;
+	return false;
+}
+
+void bee_periods_finish(struct bee_periods *periods, enum bee_cutoff cutoff)
+{
+	if (!periods->request)
+		return;
+	bee_writer_tee(periods->session->encoder.writer, NULL, NULL);
+	if (periods->fd >= 0)
+		end_period(periods, cutoff);
+	for (send_named(periods); periods->ended.len; send_named(periods))
+		poll(&(struct pollfd){ .fd = bee_live_names_fd(&periods->session->names),
+				       .events = POLLIN },
+		     1, POLL_MS);
+}
