@@ -3,6 +3,7 @@
 #include "unwind/unwind.h"
 
 #include "unwind/frameless.h"
+#include "unwind/generated.h"
 #include "unwind/go.h"
 #include "unwind/rules.h"
 #include "unwind/walk.h"
@@ -235,7 +236,9 @@ static __attribute__((noinline)) bool leave_generated_code(struct bee_walk *walk
 					  at);
 	}
 
-	struct bee_rules *callee = out->frames[out->nr_frames - 2].code->rules;
+	/* A walker may have passed over the callee without adding a frame. */
+	struct bee_rules *callee = out->nr_frames > 1 ? out->frames[out->nr_frames - 2].code->rules :
+							NULL;
 
 	if (callee && walk->arch->machine == EM_X86_64 && bee_rules_are_pythons(callee) &&
 	    bee_walk_reg(walk, walk->arch->fp, &fp) && fp != at->sp)
@@ -371,6 +374,30 @@ static bool find_instruction_set(struct bee_walk *walk, struct position *at)
 	return true;
 }
 
+static __attribute__((noinline)) enum bee_walked offer_to_walker(struct bee_walk *walk,
+								 const struct bee_code *code,
+								 struct position *at,
+								 struct bee_unwound *out)
+{
+	struct bee_walker *walker = walk->state->walker;
+	struct bee_frame_site site = { .pc = at->pc, .sp = at->sp, .is_caller = at->is_caller };
+	enum bee_walked walked = walker->walk(walker, walk, code, &site, out);
+
+	if (walked == BEE_WALKED_NONE)
+		return walked;
+	out->used_walker = true;
+	/* As after any inference, the caller counts only if its address follows a call. */
+	*at = (struct position){ .pc = site.pc,
+				 .sp = site.sp,
+				 .is_caller = site.is_caller,
+				 .origin = BY_INFERENCE,
+				 .stack_switches = at->stack_switches + (site.sp <= at->sp) };
+	if (at->stack_switches <= MAX_STACK_SWITCHES)
+		return walked;
+	walk->stop = BEE_STOP_STUCK;
+	return BEE_WALKED_TO_STOP;
+}
+
 static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 				 struct bee_unwound *out)
 {
@@ -392,7 +419,17 @@ static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 			code = bee_walk_code(walk, address);
 		if (!code)
 			return at->origin == BY_TABLE ? BEE_STOP_NO_MAPPING : BEE_STOP_NO_RULE;
-		out->frames[out->nr_frames++] = (struct bee_user_frame){ code, address };
+
+		enum bee_walked walked = BEE_UNLIKELY(walk->state->walker) ?
+						 offer_to_walker(walk, code, at, out) :
+						 BEE_WALKED_NONE;
+
+		if (walked == BEE_WALKED_TO_STOP)
+			return walk->stop;
+		if (walked == BEE_WALKED_OUT)
+			continue;
+		out->frames[out->nr_frames++] =
+			(struct bee_user_frame){ .code = code, .address = address };
 		if (!step_out(walk, out, at))
 			return walk->stop;
 	}
@@ -436,7 +473,7 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 		trail->is_complete = true;
 	}
 	out->nr_frames = 0;
-	out->lacked_tables = false;
+	out->lacked_tables = out->used_walker = false;
 	out->nr_wanted_paths = 0;
 	if (!walk.arch) {
 		out->stop = state->abi == BEE_ABI_NONE ? BEE_STOP_KERNEL_ONLY : BEE_STOP_NO_RULE;

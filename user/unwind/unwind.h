@@ -12,6 +12,8 @@
 struct bee_unwinder;
 /* One file's rules, made as its addresses turn up. */
 struct bee_rules;
+/* See unwind/generated.h. */
+struct bee_walker;
 
 struct bee_unwinder *bee_unwinder_create(size_t budget_bytes);
 void bee_unwinder_destroy(struct bee_unwinder *unwinder);
@@ -45,11 +47,13 @@ struct bee_user_state {
 	const struct bee_memory *pieces; /* in no particular order */
 	size_t nr_pieces;
 	enum bee_stop when_missing; /* the reason to give if a needed word is in no piece */
+	struct bee_walker *walker; /* for a runtime's generated code; or NULL */
 };
 
 struct bee_user_frame {
 	const struct bee_code *code;
 	uint64_t address; /* for a caller, inside its call instruction */
+	uint32_t runtime_frame; /* what a walker knows it by; 0 for a native frame */
 };
 
 /* Everything in the state that decided a walk: any state that agrees on it unwinds alike. */
@@ -65,6 +69,7 @@ struct bee_unwind_trail {
 struct bee_unwound {
 	enum bee_stop stop;
 	bool lacked_tables; /* some frame of a file had no unwind table that was sure to hold */
+	bool used_walker; /* so the same copy may stand for other frames at another time */
 	/* With BEE_STOP_STACK_SWITCH: what the module must follow, for later stacks to get further. */
 	size_t nr_wanted_paths;
 	const struct bee_pointer_path *wanted_paths;
