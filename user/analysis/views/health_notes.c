@@ -55,6 +55,8 @@ static const struct {
 			     "record with 'perf record --call-graph dwarf'" },
 	[BEE_STOP_NOT_TAKEN] = { "not-taken", "perf recorded no callers",
 				 "record with 'perf record --call-graph dwarf'" },
+	[BEE_STOP_JIT_FRAME] = { "jit-frame",
+				 "a frame of generated code was half made, or the code was gone before it could be read" },
 };
 
 const char *bee_stop_key(enum bee_stop stop)
