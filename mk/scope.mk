@@ -10,7 +10,8 @@ SCOPE_SONAME := libbeescope.so.1
 HEAP_SOURCES := $(addprefix user/scope/,bypass.c hooks.c rebind.c)
 SCOPE_SOURCES := $(filter-out $(HEAP_SOURCES),$(wildcard user/scope/*.c)) \
 	$(wildcard user/scope/collect/*.c) $(addprefix user/capture/,chunk.c schema.c writer.c) \
-	$(addprefix user/base/,alloc.c available.c disk.c error.c intern.c io.c map.c outfile.c vec.c)
+	$(addprefix user/base/,alloc.c available.c disk.c error.c hierarchy.c intern.c io.c map.c \
+		outfile.c vec.c)
 SCOPE_OBJECTS := $(SCOPE_SOURCES:%.c=$(BUILD)/pic/%.o)
 # New in gcc 6.
 NO_PLT := $(shell $(CC) -fno-plt -E -x c /dev/null >/dev/null 2>&1 && echo -fno-plt)

@@ -28,5 +28,7 @@ struct bee_available bee_available_now(const struct bee_memory_files *files);
 
 /* Reads the start of a file of the kernel's into @text, which is empty if that fails. */
 void bee_read_kernel_text(const char *path, char *text, size_t size);
+/* The number on the line of @text that starts with @key, which includes its separator. */
+uint64_t bee_kernel_field(const char *text, const char *key, uint64_t otherwise);
 
 #endif

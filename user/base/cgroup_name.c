@@ -2,14 +2,15 @@
 /* Reads the names that systemd, container runtimes and libvirt give to cgroups. */
 #include "base/cgroup_name.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/util.h"
+#include "base/hierarchy.h"
 
 #define ID_DIGITS 64
 #define SHORT_ID_DIGITS 12 /* as the runtimes' own tools show it */
+#define MIN_ID_DIGITS 4
 #define POD_DIGITS 8
 #define HEX "0123456789abcdef"
 
@@ -115,9 +116,39 @@ struct bee_cgroup_name bee_cgroup_name(const char *path)
 	return name;
 }
 
-bool bee_cgroup_is_within(const char *path, const char *ancestor)
+static bool has_part_like(const char *path, const char *pattern)
 {
-	const char *rest = after(path, ancestor);
+	bool is_id = strlen(pattern) >= MIN_ID_DIGITS && !pattern[strspn(pattern, HEX)];
+	struct bee_cgroup_name part;
 
-	return rest && (!*rest || *rest == '/' || !strcmp(ancestor, "/"));
+	while (*(path += strspn(path, "/"))) {
+		size_t length = strcspn(path, "/");
+		const char *dash, *id;
+
+		snprintf(part.text, sizeof(part.text), "%.*s", (int)length, path);
+		dash = strrchr(part.text, '-');
+		id = dash ? dash + 1 : part.text;
+		if (!fnmatch(pattern, part.text, FNM_NOESCAPE) ||
+		    (is_id && strspn(id, HEX) == ID_DIGITS && after(id, pattern)))
+			return true;
+		part.text[stem_length(part.text)] = 0;
+		if (!strcmp(pattern, part.text))
+			return true;
+		path += length;
+	}
+	return false;
+}
+
+bool bee_cgroup_matches(const char *path, const char *pattern)
+{
+	struct bee_cgroup_name name;
+
+	if (*path != '/')
+		return false;
+	if (*pattern == '/')
+		return bee_cgroup_is_within(path, pattern) ||
+		       !fnmatch(pattern, path, FNM_NOESCAPE | FNM_PATHNAME | FNM_LEADING_DIR);
+	name = bee_cgroup_name(path);
+	return bee_cgroup_is_within(path + 1, pattern) || has_part_like(path, pattern) ||
+	       (*name.text && !fnmatch(pattern, name.text, FNM_NOESCAPE));
 }

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#define BEE_NO_CGROUP "[unknown cgroup]" /* stands for a path that was not recorded */
+
 struct bee_cgroup_name {
 	char text[256];
 };
@@ -15,7 +17,11 @@ struct bee_cgroup_name {
  */
 struct bee_cgroup_name bee_cgroup_name(const char *path);
 
-/* Whether @path is @ancestor or lies below it. */
-bool bee_cgroup_is_within(const char *path, const char *ancestor);
+/*
+ * Whether @path lies in what @pattern names. That is a path or, with no "/" at its start, any part
+ * of one, a unit without its type, the start of a container's id, or a name as above. It may hold
+ * a shell's wildcards.
+ */
+bool bee_cgroup_matches(const char *path, const char *pattern);
 
 #endif

@@ -2,10 +2,12 @@
 #include <strings.h>
 
 #include "analysis/views/views.h"
+#include "base/hierarchy.h"
 #include "cli/options.h"
 #include "cli/values.h"
 
 #define HIGHEST_CPU 65535
+#define CGROUP_MOUNT "/sys/fs/cgroup"
 
 static int set_view(struct bee_options *options, const char *value, struct bee_error *err)
 {
@@ -109,6 +111,35 @@ DEFINE_RULE(hide_process, BEE_BY_PROCESS_NAME, true)
 DEFINE_RULE(show_thread, BEE_BY_THREAD_NAME, false)
 DEFINE_RULE(hide_thread, BEE_BY_THREAD_NAME, true)
 
+/* A path may be given as a folder under the usual mount point, or with a slash at its end. */
+static const char *cgroup_pattern(struct bee_options *options, const char *value)
+{
+	static const char *const mounts[] = {
+		CGROUP_MOUNT "/unified", CGROUP_MOUNT "/systemd", CGROUP_MOUNT "/cpu",
+		CGROUP_MOUNT "/cpu,cpuacct", CGROUP_MOUNT "/memory", CGROUP_MOUNT,
+	};
+	size_t length;
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(mounts); i++) {
+		if (bee_cgroup_is_within(value, mounts[i])) {
+			value = value[strlen(mounts[i])] ? value + strlen(mounts[i]) : "/";
+			break;
+		}
+	}
+	for (length = strlen(value); length > 1 && value[length - 1] == '/';)
+		length--;
+	return bee_intern_get(&options->words, bee_intern(&options->words, value, length));
+}
+
+static int show_cgroup(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	if (!*value)
+		return bee_fail_usage(err, "give a path such as /system.slice, or a unit's name");
+	value = cgroup_pattern(options, value);
+	bee_vec_push(&options->record.cgroups, value);
+	return add_rule(options, (struct bee_thread_rule){ .kind = BEE_BY_CGROUP }, value, err);
+}
+
 static bool take_cpu(const char **text, unsigned long *cpu)
 {
 	char *end;
@@ -142,6 +173,7 @@ BEE_DEFINE_FLAG(set_skip_idle, filter.skip_idle)
 BEE_DEFINE_FLAG(set_no_kthread, filter.no_kthread)
 BEE_DEFINE_FLAG(set_group_by_cpu, filter.group_by_cpu)
 BEE_DEFINE_FLAG(set_group_by_process, filter.group_by_process)
+BEE_DEFINE_FLAG(set_group_by_cgroup, filter.group_by_cgroup)
 
 static const struct bee_option table[] = {
 	{ "view", 0, "VIEW",
@@ -151,6 +183,7 @@ static const struct bee_option table[] = {
 	{ "max-block-time", 0, "TIME", "leave out longer waits", set_max_block },
 	{ "group-by-cpu", 0, NULL, "part a profile's stacks by CPU", set_group_by_cpu },
 	{ "group-by-process", 0, NULL, "part a profile's stacks by process", set_group_by_process },
+	{ "group-by-cgroup", 0, NULL, "part a profile's stacks by cgroup", set_group_by_cgroup },
 	{ "replay-start", 0, "TIME", "begin this long after the capture's start", set_start },
 	{ "replay-end", 0, "TIME", "end this long after the capture's start", set_end },
 	{ "no-pid", 'P', "PID", "leave out this process and its descendants", hide_pid },
@@ -160,6 +193,9 @@ static const struct bee_option table[] = {
 	{ "no-process-name", 'N', "GLOB", "leave out processes of this name", hide_process },
 	{ "thread-name", 0, "GLOB", "show only threads of this name", show_thread },
 	{ "no-thread-name", 0, "GLOB", "leave out threads of this name", hide_thread },
+	{ "cgroup", 0, "CGROUP",
+	  "show only this cgroup and those below it: a path, a systemd unit or a container's id",
+	  show_cgroup },
 	{ "cpu", 0, "LIST", "show only these CPUs: 0,2-5", add_cpus },
 	{ "skip-idle", 0, NULL, "leave out idle CPUs and idle kernel threads", set_skip_idle },
 	{ "no-kthread", 0, NULL, "leave out kernel threads", set_no_kthread },

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "analysis/profile/metrics.h"
+#include "analysis/views/cgroup_report.h"
 #include "analysis/views/profile_views.h"
 #include "analysis/views/sched_report.h"
 #include "analysis/views/scope_views.h"
@@ -231,6 +232,7 @@ void bee_input_begin_weighing(const struct bee_options *options, const struct be
 	bee_profile_views_begin(timeline, profile, wants.all_views, views);
 	if (wants.report && is_alone) {
 		bee_vec_push(views, bee_marks_report_begin(timeline, &profile->report));
+		bee_vec_push(views, bee_cgroup_report_begin(timeline, &profile->report));
 		bee_sched_report_begin(timeline, &profile->report, views);
 	}
 }

@@ -26,6 +26,7 @@ void bee_details_update(struct bee_details *details, const struct bee_details *f
 	update_text(&details->executable, from->executable);
 	update_text(&details->directory, from->directory);
 	update_text(&details->cgroup, from->cgroup);
+	details->cgroup_key = 0;
 	for (size_t i = 0; i < BEE_NR_NAMESPACES; i++)
 		if (from->namespaces[i])
 			details->namespaces[i] = from->namespaces[i];

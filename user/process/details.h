@@ -9,6 +9,7 @@
 struct bee_details {
 	struct bee_buf command_line; /* a NUL between arguments */
 	char *executable, *directory, *cgroup;
+	uint64_t cgroup_key; /* a hash of that path, or 0 until one is needed */
 	uint32_t namespaces[BEE_NR_NAMESPACES];
 	uint32_t parent_pid, uid;
 	uint32_t flags; /* enum bee_process_flags */

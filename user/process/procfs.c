@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hierarchy.h"
 #include "base/io.h"
 #include "base/proxy.h"
 #include "process/tasks.h"
@@ -196,19 +197,13 @@ bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out)
 	return found;
 }
 
-/* The unified hierarchy's path if the process has one, or else the first. */
-static char *read_cgroup(int dir_fd)
+char *bee_proc_cgroup(uint32_t pid)
 {
 	struct bee_buf text = { 0 };
 	char *path = NULL;
 
-	if (bee_read_file(dir_fd, "cgroup", MAX_FILE_BYTES, &text) == 0) {
-		char *unified = strstr(bee_buf_text(&text), "\n0::");
-		char *start = strstr(unified ? unified : bee_buf_text(&text), ":/");
-
-		if (start)
-			path = bee_memdup(start + 1, strcspn(start + 1, "\n"));
-	}
+	if (bee_read_file(AT_FDCWD, proc_path(pid, "cgroup").text, MAX_FILE_BYTES, &text) == 0)
+		path = bee_cgroup_choose(bee_buf_text(&text));
 	free(text.at);
 	return path;
 }
@@ -266,7 +261,7 @@ void bee_proc_details(uint32_t tid, struct bee_details *out)
 			out->flags |= BEE_PROCESS_HAS_UID;
 		}
 		read_arguments(tid, out);
-		out->cgroup = read_cgroup(dir_fd);
+		out->cgroup = bee_proc_cgroup(tid);
 	}
 	close(dir_fd);
 }

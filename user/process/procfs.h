@@ -36,6 +36,8 @@ uint64_t bee_proc_status_number(uint32_t id, const char *key);
 bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out);
 /* Through any of the process's threads that still runs. */
 void bee_proc_details(uint32_t tid, struct bee_details *out);
+/* The path that bee_cgroup_choose() picks, or NULL. The caller frees it. */
+char *bee_proc_cgroup(uint32_t pid);
 
 /* Whether the process has a descriptor for a file at a path that ends in @suffix. */
 bool bee_proc_has_open(uint32_t pid, const char *suffix);

@@ -4,6 +4,8 @@
 
 /* Two of perf's events that tell of one fork give it two times, in either order. */
 #define MAX_FORK_LAG_NS BEE_NS_PER_S
+/* A server's child takes a title soon after the fork, if at all. */
+#define TITLE_READS 3
 
 static struct bee_thread *find_newborn(const struct bee_sideband_event *event,
 				       struct bee_tasks *tasks)
@@ -35,9 +37,14 @@ static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 	if (parent && parent->process != process && event->pid == event->tid) {
 		const struct bee_details *from = &parent->process->details;
 
-		/* Only these are sure to be the same. The rest is read from the child, if it lives. */
+		/* The rest is read from the child, if it lives. */
 		bee_details_update(&process->details,
-				   &(struct bee_details){ from->command_line, from->executable });
+				   &(struct bee_details){ .command_line = from->command_line,
+							  .executable = from->executable,
+							  .cgroup = from->cgroup });
+		/* If the parent has moved unseen, its later children should not inherit the error. */
+		parent->process->refreshed_ns = 0;
+		process->title_reads_left = TITLE_READS;
 		process->details.flags |= from->flags & BEE_PROCESS_FOLLOWED;
 		bee_space_copy(&process->space, &parent->process->space, tasks->files);
 	}
@@ -49,13 +56,16 @@ static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 static void apply_exec(struct bee_process *process, struct bee_tasks *tasks)
 {
 	struct bee_details kept = {
+		.cgroup = process->details.cgroup,
 		.parent_pid = process->details.parent_pid,
 		.flags = process->details.flags & BEE_PROCESS_FOLLOWED,
 	};
 
 	/* Between fork and exec is just where a process changes its directory, user or namespaces. */
+	process->details.cgroup = NULL;
 	bee_details_clear(&process->details);
 	process->details = kept;
+	process->title_reads_left = 0;
 	process->awaits_executable = true;
 	bee_space_clear(&process->space, tasks->files);
 }
@@ -92,6 +102,11 @@ static struct bee_thread *changed(struct bee_thread *thread)
 	return thread;
 }
 
+static bool is_other_cgroup(const char *known, const char *read)
+{
+	return read && (!known || strcmp(known, read) != 0);
+}
+
 struct bee_thread *bee_sideband_event_apply(const struct bee_sideband_event *event,
 					    struct bee_tasks *tasks)
 {
@@ -118,6 +133,8 @@ struct bee_thread *bee_sideband_event_apply(const struct bee_sideband_event *eve
 	case BEE_SIDEBAND_THREAD:
 		return bee_tasks_update(tasks, &event->thread);
 	case BEE_SIDEBAND_DETAILS:
+		if (is_other_cgroup(thread->process->details.cgroup, event->details->cgroup))
+			thread->capture_id.segment = 0;
 		bee_details_update(&thread->process->details, event->details);
 		bee_details_clear(event->details);
 		free(event->details);

@@ -18,6 +18,8 @@ struct bee_process {
 	struct bee_capture_id capture_id;
 	struct bee_details details;
 	struct bee_space space;
+	uint64_t refreshed_ns, sampled_ns; /* the latest of each; see refresh.h */
+	uint8_t title_reads_left;
 	bool awaits_executable; /* the next file that it maps is the one that it runs */
 	size_t references;
 };
@@ -36,6 +38,8 @@ struct bee_thread {
 	struct bee_process *process;
 	struct bee_task seen; /* as the latest record described it */
 	struct bee_wait wait;
+	uint64_t left_ns; /* when it last left a CPU, as far as throttling.c has seen; or 0 */
+	uint32_t left_cpu;
 	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
 	bool awaits_fork; /* the side-band has told of its birth, and a record is about to */
 	uint64_t forked_ns; /* if a record told of its birth before the side-band did: when */

@@ -54,6 +54,7 @@ static int begin_segment(void *context, uint64_t time_ns, struct bee_error *err)
 
 int bee_session_cut(struct bee_session *session, struct bee_error *err)
 {
+	bee_throttling_settle(&session->throttling, session->handled_ns);
 	return begin_segment(session, session->handled_ns, err);
 }
 
@@ -115,6 +116,8 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	    handle_until(session, BEE_MIN(look.complete_ns, limit_ns), err) < 0)
 		return -1;
 	tend_files(session);
+	bee_refresh_tend(&session->refresh, encoder, session->handled_ns);
+	bee_throttling_tend(&session->throttling, session->handled_ns);
 	bee_encoder_poll_frequencies(encoder, session->handled_ns, session->source->spared);
 	if (look.now_ns - session->flushed_ns < FLUSH_EVERY_NS)
 		return 0;
@@ -256,6 +259,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 	machine->start_realtime_ns += session->handled_ns - machine->start_ns;
 	machine->start_ns = session->named_ns = session->handled_ns;
 	encoder->is_warming_up = false;
+	bee_throttling_start(&session->throttling, encoder, "", session->clock_offset_ns);
 	encoder->nr_early = encoder->delivered + encoder->lost;
 	encoder->delivered = encoder->lost = encoder->samples = 0;
 	bee_writer_redirect(encoder->writer, fd);
@@ -270,6 +274,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 static void stop_listening(struct bee_session *session)
 {
 	bee_scope_source_finish(&session->scopes, 0);
+	bee_throttling_stop(&session->throttling);
 	bee_sideband_source_stop(&session->sideband);
 	bee_retirement_free(&session->retirement);
 	bee_proxy_set_patience(PATIENCE_MS, -1);
@@ -290,6 +295,7 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 	if (source->ops->stop(source, err) < 0 || look_at_sources(session, err, &look) < 0 ||
 	    handle_until(session, end_ns, err) < 0)
 		return -1;
+	bee_throttling_settle(&session->throttling, end_ns);
 	bee_scope_source_finish(&session->scopes, end_ns);
 	if (source->ops->finish)
 		totals = source->ops->finish(source, end_ns);

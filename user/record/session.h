@@ -4,10 +4,12 @@
 #define BEE_RECORD_SESSION_H
 
 #include "record/encode/merge.h"
+#include "record/refresh.h"
 #include "record/retirement.h"
 #include "record/scopes.h"
 #include "record/sideband_source.h"
 #include "record/store/segment_store.h"
+#include "record/throttling.h"
 
 struct bee_session {
 	struct bee_live_source *source;
@@ -18,6 +20,8 @@ struct bee_session {
 	struct bee_encoder encoder;
 	struct bee_files files;
 	struct bee_retirement retirement;
+	struct bee_refresh refresh;
+	struct bee_throttling throttling;
 	struct bee_live_names names; /* the owner of periods writes these; else the session does */
 	bool keeps_no_capture;
 	struct bee_segment_store *store; /* if set, each segment goes to a file of its own there */

@@ -63,6 +63,7 @@ static void add_rule(struct bee_buf *text, const struct bee_thread_rule *rule)
 		[BEE_BY_TID] = "tid",
 		[BEE_BY_PROCESS_NAME] = "process-name",
 		[BEE_BY_THREAD_NAME] = "thread-name",
+		[BEE_BY_CGROUP] = "cgroup",
 	};
 
 	add_option(text, options[rule->kind], rule->excludes);

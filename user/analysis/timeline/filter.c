@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "analysis/timeline/timeline.h"
+#include "base/cgroup_name.h"
 
 /* A capture can claim that processes are each other's parents. */
 #define MAX_ANCESTORS 1024
@@ -24,6 +25,7 @@ void bee_filter_cache_add_process(struct bee_timeline *timeline, uint32_t proces
 	bee_map_put(&timeline->filter_cache.process_by_pid,
 		    timeline->capture->processes.at[process].pid, process);
 	parent_of(timeline, process);
+	timeline->filter_cache.generation++;
 }
 
 bool bee_descends_from(struct bee_timeline *timeline, uint32_t process, uint32_t pid)
@@ -48,6 +50,8 @@ static bool meets(struct bee_timeline *timeline, uint32_t thread,
 		return bee_descends_from(timeline, info->process, rule->number);
 	case BEE_BY_TID:
 		return info->tid == rule->number;
+	case BEE_BY_CGROUP:
+		return bee_cgroup_matches(bee_timeline_cgroup(timeline, thread), rule->glob);
 	case BEE_BY_PROCESS_NAME:
 		return thread &&
 		       !fnmatch(rule->glob, bee_timeline_process_name(timeline, info->process), 0);

@@ -11,6 +11,7 @@ enum bee_thread_rule_kind {
 	BEE_BY_TID,
 	BEE_BY_PROCESS_NAME,
 	BEE_BY_THREAD_NAME,
+	BEE_BY_CGROUP,
 };
 
 struct bee_thread_rule {
@@ -34,7 +35,7 @@ struct bee_timeline_filter {
 	uint32_t view; /* enum bee_view_kind */
 	bool has_view; /* the user chose it */
 	uint64_t min_block_ns, max_block_ns; /* 0 for no limit */
-	bool group_by_cpu, group_by_process;
+	bool group_by_cpu, group_by_process, group_by_cgroup;
 };
 
 struct bee_thread_verdict {

@@ -72,6 +72,13 @@ static inline const struct bee_process_info *bee_timeline_process_of(
 	return &timeline->capture->processes.at[timeline->capture->threads.at[thread].process];
 }
 
+/* The path of its process's cgroup as of the latest event, or "". */
+static inline const char *bee_timeline_cgroup(const struct bee_timeline *timeline, uint32_t thread)
+{
+	return bee_capture_text(timeline->capture,
+				bee_timeline_process_of(timeline, thread)->cgroup);
+}
+
 /* Whether it is shown, and the recording was about it: under -p, others are there by the way. */
 bool bee_timeline_follows(struct bee_timeline *timeline, uint32_t thread);
 

@@ -8,7 +8,7 @@
 
 struct bee_projected_thread {
 	uint32_t id;
-	uint32_t name, tid, cpu; /* that it was made for */
+	uint32_t name, tid, cpu, cgroup; /* that it was made for */
 };
 
 /* Set the first five fields, and zero the rest. */

@@ -6,6 +6,7 @@
 #include <beeprof/abi.h>
 #include <linux/perf_event.h>
 
+#include "base/vec.h"
 #include "capture/event.h"
 
 #define BEE_DEFAULT_SAMPLE_HZ 99
@@ -53,6 +54,7 @@ struct bee_record_config {
 	uint32_t ring_bytes; /* 0: to suit the machine */
 	uint32_t max_overhead_per_mille; /* 1000: no limit */
 	uint32_t pid; /* -p, or 0 */
+	BEE_VEC(const char *) cgroups; /* --cgroup: only their threads trip a trigger */
 	char **command; /* or NULL */
 	const char *user; /* whom to run it as, or NULL */
 	bool command_output_to_stderr;

@@ -38,6 +38,7 @@ void bee_encoder_init(struct bee_encoder *encoder, const struct bee_encoder_setu
 		.machine = measure_machine(setup),
 		.tasks.files = setup->files,
 		.cpus = bee_alloc(setup->host->nr_cpus, sizeof(*encoder->cpus)),
+		.watcher.min_wait_ns = UINT64_MAX,
 		.trigger_from_ns = UINT64_MAX,
 	};
 	bee_stacks_init(&encoder->stacks, setup->files, setup->host);
@@ -153,6 +154,7 @@ void bee_encode_sample(struct bee_encoder *encoder, const struct bee_origin *ori
 		       const struct bee_sample_facts *sample)
 {
 	encoder->samples++;
+	bee_origin_process(encoder, origin)->sampled_ns = origin->time_ns;
 	bee_encoder_write(encoder, origin,
 			  &(struct bee_event){ .type = BEE_EVENT_SAMPLE,
 					       .sample = { .stack = sample->stack,

@@ -24,6 +24,15 @@ struct bee_cpu {
 	uint64_t gap_start_ns[BEE_NR_LOSSES]; /* 0 outside a gap */
 };
 
+struct bee_origin;
+
+/* Is shown a switch before it is encoded, if @next (NULL for idle) has waited at least that long. */
+struct bee_switch_watcher {
+	void (*see)(void *context, const struct bee_origin *origin, struct bee_thread *next);
+	void *context;
+	uint64_t min_wait_ns;
+};
+
 struct bee_encoder {
 	const struct bee_record_config *config;
 	struct bee_host *host;
@@ -41,6 +50,7 @@ struct bee_encoder {
 	uint64_t nr_early; /* delivered or lost while warming up, and so not among those */
 	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
 	uint64_t frequencies_polled_ns;
+	struct bee_switch_watcher watcher;
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
 	/* The wait that tripped it; for the owner to clear. */
 	struct {

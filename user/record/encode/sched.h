@@ -68,6 +68,10 @@ static BEE_ALWAYS_INLINE void bee_encode_switch(struct bee_encoder *encoder,
 		previous->has_been_scheduled = true;
 	}
 	next = bee_tasks_see(&encoder->tasks, task);
+	if (BEE_UNLIKELY((next ? time_ns - next->wait.since_ns : 0) >=
+			 encoder->watcher.min_wait_ns) &&
+	    encoder->watcher.see)
+		encoder->watcher.see(encoder->watcher.context, origin, next);
 	if (BEE_UNLIKELY(time_ns >= encoder->trigger_from_ns) && next)
 		bee_check_wait(encoder, next, time_ns);
 	event.sched_switch.next = bee_thread_id(encoder, next, time_ns);
