@@ -102,6 +102,15 @@ has DWARF_5 elfutils/libdw.h dwarf_cu_info "$libs" "$@" ||
 	echo "This libdw is old: beeread will read neither DWARF 5 nor split DWARF."
 has RUST_DEMANGLER $demangle_h rust_demangle_callback -liberty "$@" ||
 	echo "This libiberty is old: beeread will leave Rust's names partly mangled."
+# Some builds of ncurses keep terminfo's functions in a library of their own.
+for curses in '-lncursesw -ltinfow' '-lncursesw -ltinfo' -lncursesw; do
+	if links curses.h set_escdelay "$curses" "$@"; then break; fi
+done
+if has NCURSES curses.h set_escdelay "$curses" "$@"; then
+	libs="$libs $curses"
+else
+	echo "There is no ncursesw: beeread will lack --top."
+fi
 # A static glibc would load the name services of whatever glibc the machine has, and may crash.
 if [ $dnf = static ]; then
 	has STATIC_GLIBC nss.h __nss_configure_lookup '' "$@" || true

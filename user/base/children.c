@@ -121,7 +121,7 @@ void bee_offer_to_oom_killer(void)
 	close(fd);
 }
 
-pid_t bee_child_fork(void)
+pid_t bee_peer_fork(void)
 {
 	pid_t pid = fork();
 
@@ -134,6 +134,15 @@ pid_t bee_child_fork(void)
 	self.inherited_anonymous = sizes.anonymous;
 	self.inherited_data = sizes.data;
 	join();
+	return 0;
+}
+
+pid_t bee_child_fork(void)
+{
+	pid_t pid = bee_peer_fork();
+
+	if (pid != 0)
+		return pid;
 	oom_score = BEE_MIN(oom_score + OOM_SCORE_STEP, MAX_OOM_SCORE);
 	bee_offer_to_oom_killer();
 	return 0;

@@ -16,6 +16,8 @@ void bee_offer_to_oom_killer(void);
 /* As fork() and waitpid(). The kernel would kill the child before its parent. */
 pid_t bee_child_fork(void);
 pid_t bee_child_wait(pid_t pid, int *status, int options);
+/* The same, but the child is no likelier to be killed, so it may fork COMMAND. */
+pid_t bee_peer_fork(void);
 /* For a child: raises its niceness to @niceness, but never lowers what the user chose. */
 void bee_child_be_nice(int niceness);
 /* Whether @pid is beeread, or one of the children that are counted. */

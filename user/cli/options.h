@@ -24,7 +24,7 @@ struct bee_options {
 	const char *probed_file; /* --list-probes */
 	bool replay; /* -R */
 	bool describe; /* -I */
-	bool check, help, version;
+	bool top, check, help, version;
 };
 
 struct bee_option {

@@ -6,56 +6,18 @@
 
 #include "base/children.h"
 #include "base/proxy.h"
+#include "cli/numbered_outputs.h"
 #include "cli/replay.h"
-#include "record/store/numbering.h"
 #include "record/recorder.h"
 #include "record/windows.h"
-
-static size_t stem_size(const struct bee_output *output)
-{
-	size_t size = strlen(output->path), longest = 0;
-
-	for (const char *const *extension = output->format->extensions; *extension; extension++)
-		if (bee_has_extension(output->path, *extension))
-			longest = BEE_MAX(longest, strlen(*extension));
-	return size - longest;
-}
-
-static unsigned int last_number(const struct bee_options *options)
-{
-	unsigned int last = 0;
-
-	if (!bee_has_windows(&options->record.windows))
-		return 0;
-	bee_vec_for_each(output, &options->output.files) {
-		unsigned int number = bee_last_number(output->path, stem_size(output));
-
-		last = BEE_MAX(last, number);
-	}
-	return last;
-}
 
 static int replay(const struct bee_options *plain, const struct bee_finished_capture *capture,
 		  struct bee_error *err)
 {
-	unsigned int number = capture->number;
-	struct bee_options options = *plain;
-
-	options.output.files = (__typeof__(options.output.files)){ 0 };
-	bee_vec_for_each(output, &plain->output.files) {
-		struct bee_output numbered = *output;
-
-		numbered.is_numbered = number && !bee_is_stream(output->path);
-		numbered.path = bee_numbered_path(output->path, stem_size(output),
-						  numbered.is_numbered ? number : 0);
-		bee_vec_push(&options.output.files, numbered);
-	}
-
+	struct bee_options options = bee_number_outputs(plain, capture->number);
 	int result = bee_replay_recording(&options, capture->fd, capture->path, err);
 
-	bee_vec_for_each(output, &options.output.files)
-		free((char *)output->path);
-	bee_vec_free(&options.output.files);
+	bee_free_numbered_outputs(&options);
 	return result;
 }
 
@@ -88,9 +50,8 @@ static void say_own_cost(void)
 		(double)cost.peak_bytes / 1e6);
 }
 
-/* Also sees the request's subscribers to their end. */
-static int record(const struct bee_options *options, const struct bee_record_request *request,
-		  struct bee_error *err, int *command_status)
+int bee_record_request(const struct bee_options *options, const struct bee_record_request *request,
+		       struct bee_error *err, int *command_status)
 {
 	struct bee_recorder *recorder = bee_recorder_create(request);
 	struct bee_finished_capture capture;
@@ -122,8 +83,9 @@ int bee_run_recording(struct bee_options *options, struct bee_error *err, int *c
 			 bee_outputs_check(options, err, &needs)) < 0 ||
 	    bee_plan_recording(options, &needs, err, &request.config) < 0)
 		return -1;
-	request.last_number = last_number(options);
-	if (record(options, &request, err, command_status) < 0)
+	if (bee_has_windows(&options->record.windows))
+		request.last_number = bee_last_output_number(options);
+	if (bee_record_request(options, &request, err, command_status) < 0)
 		return -1;
 	bee_proxy_stop();
 	say_own_cost();
