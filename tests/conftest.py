@@ -24,13 +24,15 @@ def pytest_addoption(parser):
         metavar="NAME|DIR",
         help="also run the tests marked smoke on it",
     )
+    add("--long", action="store_true", help="also run the tests marked long, as CI does")
     add("--slow", action="store_true", help="also run the tests marked slow")
     add("--torture", action="store_true", help="run guest tests and long storms on debug kernels")
     add("--storm-minutes", type=float, default=30, help="how long those storms last, on each")
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(tally.Tally())
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(tally.Tally())
 
 
 def pytest_collect_file(file_path, parent):
@@ -52,7 +54,7 @@ def pytest_generate_tests(metafunc):
 
 
 def is_wanted(item):
-    for kind in ("slow", "torture"):
+    for kind in ("long", "slow", "torture"):
         if item.get_closest_marker(kind) and not item.config.getoption(kind):
             return False
     if "guest" not in getattr(item, "fixturenames", ()):
