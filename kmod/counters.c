@@ -71,9 +71,19 @@ static struct perf_event *create(const struct bee_perf_event *event, int cpu,
 		.inherit = !!task,
 		.pinned = 1,
 	};
-	struct perf_event *counter = perf_event_create_kernel_counter(
-		&attr, cpu, task, sampler ? bee_on_overflow : NULL, sampler);
+	perf_overflow_handler_t handler = sampler ? bee_on_overflow : NULL;
+	struct perf_event *counter;
 
+	counter = perf_event_create_kernel_counter(&attr, cpu, task, handler, sampler);
+	/* Apple's PMU cannot count in guests, and others refuse to be told whether to. */
+	attr.exclude_guest = 1;
+	if (PTR_ERR(counter) == -EOPNOTSUPP)
+		counter = perf_event_create_kernel_counter(&attr, cpu, task, handler, sampler);
+	/* One kind of a hybrid processor's cores may lack the event. The reader tells of that. */
+	if (event->type != PERF_TYPE_SOFTWARE && event->type != PERF_TYPE_TRACEPOINT &&
+	    (PTR_ERR(counter) == -ENOENT || PTR_ERR(counter) == -EINVAL ||
+	     PTR_ERR(counter) == -EOPNOTSUPP))
+		return NULL;
 	/* It is pinned, so this means that the PMU has no counter to spare. */
 	if (!IS_ERR(counter) && counter->state == PERF_EVENT_STATE_ERROR) {
 		perf_event_release_kernel(counter);

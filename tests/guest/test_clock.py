@@ -2,13 +2,10 @@
 """The sampler's timer against work that keeps time, and against machines that hold it off."""
 
 import csv
-import shutil
 
 import pytest
 
-from harness import programs
 from harness.recordings import BACKGROUND, Stacks
-from lib import build
 
 MAX_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
 PARAMETERS = "/sys/module/faulty_driver/parameters"
@@ -17,10 +14,7 @@ ONE_TIMED_CPU = pytest.mark.vm(cpus=1, icount=True)
 
 @pytest.fixture
 def faulty_driver(guest):
-    folder = build.BUILD / "programs" / f"faulty_driver-{guest.kernel.name}"
-    shutil.copytree(programs.SOURCES / "faulty_driver", folder, dirs_exist_ok=True)
-    build.kbuild(guest.kernel, folder)
-    return folder / "faulty_driver.ko"
+    return guest.compile_module("faulty_driver")
 
 
 @pytest.mark.needs("HIGH_RES_TIMERS", "x86_64")

@@ -116,3 +116,23 @@ def test_check_names_what_an_administrator_can_change(guest):
     assert (status, remedies["stack samples"]) == (0, "")
     assert "modprobe beeprof" in remedies["the module"]
     assert "kptr_restrict" in remedies["kernel names"]
+
+
+@pytest.mark.needs("SMP", "x86_64", "TRACEPOINTS", "5.10")
+def test_cpus_that_lack_an_event_are_passed_over_with_a_note(guest, workdir):
+    work = f"{guest.compile('pingpong')} 50"
+    done = guest.run(
+        f"""
+        insmod {guest.compile_module("hybrid_pmu")}
+        beeread --pmu r1 -o counted.txt -- sh -c 'taskset -c 0 {work}; taskset -c 1 true'
+        beeread -e r1 -o module.txt -- true
+        beeread -e r1 --source perf -o perf.txt -- true
+        beeread -e r2 -- true || echo status $?
+        rmmod hybrid_pmu
+        """
+    )
+    for name in "counted", "module", "perf":
+        assert "there is no r1 on CPU 1;" in " ".join((workdir / f"{name}.txt").read_text().split())
+    table = (workdir / "counted.txt").read_text().split("\nCounters\n")[1]
+    assert int(re.search(r"pong +([\d,]+)", table)[1].replace(",", "")) >= 25
+    assert "cannot sample r2" in done.stderr and "status 125" in done.stdout

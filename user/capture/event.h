@@ -116,6 +116,7 @@ struct bee_machine {
 	uint32_t source; /* enum bee_from */
 	uint32_t omits_kernel; /* 1 if samples that fell in the kernel were left out */
 	uint32_t untold; /* enum bee_untold */
+	uint32_t lacking; /* text: the events that some CPUs lack, as "r01c2 on CPUs 8-15" */
 };
 
 enum bee_file_kind {

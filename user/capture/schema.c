@@ -40,7 +40,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U32, machine.started_followed),
 		FIELD(U32, machine.source),
 		FIELD(U32, machine.omits_kernel),
-		FIELD(U32, machine.untold)) },
+		FIELD(U32, machine.untold),
+		FIELD(TEXT, machine.lacking)) },
 	[BEE_DEF_FILE] = { BEE_IN_TABLES, FIELDS(
 		FIELD(U32, file.serial),
 		BELOW(BEE_NR_FILE_KINDS, file.kind),

@@ -69,7 +69,7 @@ bool bee_find_isolated_cpus(struct bee_cpu_set *out)
 	return has_any;
 }
 
-void bee_say_of_cpus(const struct bee_cpu_set *set, const char *before, const char *after)
+char *bee_cpus_format(const struct bee_cpu_set *set)
 {
 	struct bee_buf list = { 0 };
 	uint32_t count = 0;
@@ -89,10 +89,21 @@ void bee_say_of_cpus(const struct bee_cpu_set *set, const char *before, const ch
 		free(range);
 		count += cpu - first + 1;
 	}
-	if (count)
-		bee_say("note: %s isolated CPU%s %s%s", before, count > 1 ? "s" : "",
-			bee_buf_text(&list), after);
+
+	char *text = count ? bee_format("CPU%s %s", count > 1 ? "s" : "", bee_buf_text(&list)) :
+			     NULL;
+
 	free(list.at);
+	return text;
+}
+
+void bee_say_of_cpus(const struct bee_cpu_set *set, const char *before, const char *after)
+{
+	char *cpus = bee_cpus_format(set);
+
+	if (cpus)
+		bee_say("note: %s isolated %s%s", before, cpus, after);
+	free(cpus);
 }
 
 void bee_leave_isolated_cpus(void)

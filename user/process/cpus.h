@@ -16,6 +16,8 @@ bool bee_find_isolated_cpus(struct bee_cpu_set *out);
 
 /* For the calling thread, and the threads and children that it will make. */
 void bee_leave_isolated_cpus(void);
+/* As "CPUs 0,4-7", which the caller frees; NULL if @set is empty. */
+char *bee_cpus_format(const struct bee_cpu_set *set);
 /* A note that names the isolated CPUs of @set between two texts. None if it is empty. */
 void bee_say_of_cpus(const struct bee_cpu_set *set, const char *before, const char *after);
 

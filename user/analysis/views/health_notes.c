@@ -342,5 +342,5 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
 	bee_namer_add_notes(timeline->namer, report);
-	bee_source_add_notes(&timeline->capture->machine, report);
+	bee_source_add_notes(timeline->capture, report);
 }

@@ -29,9 +29,16 @@ static void note_untold(uint32_t untold, struct bee_report *report)
 			bee_report_note(report, "%s", notes[i]);
 }
 
-void bee_source_add_notes(const struct bee_machine *machine, struct bee_report *report)
+void bee_source_add_notes(const struct bee_capture *capture, struct bee_report *report)
 {
+	const struct bee_machine *machine = &capture->machine;
+
 	note_untold(machine->untold, report);
+	if (machine->lacking)
+		bee_report_note(
+			report,
+			"not every core has every event, so there is no %s; keep the work on the others with taskset",
+			bee_capture_text(capture, machine->lacking));
 	if (machine->source != BEE_FROM_PERF)
 		return;
 	bee_report_note(report, "recorded through perf; the module would add " BEE_MODULE_ADDS);

@@ -4,11 +4,10 @@
 #define BEE_ANALYSIS_VIEWS_SOURCE_NOTES_H
 
 #include "analysis/profile/table.h"
-#include "capture/event.h"
+#include "capture/reader.h"
 
 /* NULL for a capture that does not say. */
 const char *bee_source_name(const struct bee_machine *machine);
-/* Adds none for the module. */
-void bee_source_add_notes(const struct bee_machine *machine, struct bee_report *report);
+void bee_source_add_notes(const struct bee_capture *capture, struct bee_report *report);
 
 #endif

@@ -413,7 +413,7 @@ static void write_name_notes(struct log *log)
 	struct bee_report report = { 0 };
 
 	bee_namer_add_notes(log->timeline->namer, &report);
-	bee_source_add_notes(&log->capture->machine, &report);
+	bee_source_add_notes(log->capture, &report);
 	bee_vec_for_each(note, &report.notes) {
 		fputs("{\"type\":\"note\"", log->out);
 		add_string(log, "text", *note);

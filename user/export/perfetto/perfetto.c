@@ -92,7 +92,7 @@ static void write_notes(struct bee_trace *trace)
 
 	size_t nr_on_names = report.notes.len;
 
-	bee_source_add_notes(&timeline->capture->machine, &report);
+	bee_source_add_notes(timeline->capture, &report);
 	for (size_t i = 0; i < report.notes.len; i++)
 		bee_trace_slice(trace,
 				bee_trace_track(trace, 0,

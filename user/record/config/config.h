@@ -63,6 +63,7 @@ struct bee_record_config {
 	uint32_t needed; /* those of them without which the outputs would make no sense */
 	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
 	uint16_t nr_samplers, nr_counters;
+	char lacking[256]; /* those that only some CPUs have, and the other CPUs */
 	bool verifies_memos;
 	bool defers_unwinding;
 	struct bee_window_config windows;

@@ -70,6 +70,7 @@ void bee_encoder_write_machine(const struct bee_encoder *encoder, struct bee_wri
 	free(events.at);
 	for (size_t i = 0; i < config->nr_counters; i++)
 		machine.counters[i] = bee_writer_text(writer, config->counters[i].name);
+	machine.lacking = bee_writer_text(writer, config->lacking);
 	bee_writer_machine(writer, &machine);
 }
 

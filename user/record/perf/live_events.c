@@ -87,8 +87,10 @@ static int open_sampler(struct bee_perf_cpu *cpu, const struct bee_ids *threads)
 		attr.freq = 1;
 		attr.sample_freq = source->config->sample_hz;
 	}
-	return bee_perf_buffer_attach(&cpu->queues[BEE_PERF_SAMPLES].buffer, attr,
-				      source->samples_threads ? threads : NULL, NULL);
+	if (bee_perf_buffer_attach(&cpu->queues[BEE_PERF_SAMPLES].buffer, attr,
+				   source->samples_threads ? threads : NULL, NULL) == 0)
+		return 0;
+	return *source->config->lacking && bee_perf_cpu_lacks(attr.type, errno) ? 0 : -1;
 }
 
 static int open_task_events(struct bee_perf_cpu *cpu, const struct bee_ids *threads)

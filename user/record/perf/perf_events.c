@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "process/cpus.h"
+
 #define HARDWARE(name, config)                                   \
 	{                                                        \
 		name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config \
@@ -100,12 +102,29 @@ int bee_perf_event_parse(const char *name, struct bee_error *err, struct bee_per
 		name);
 }
 
+static bool is_pmu_event(uint32_t type)
+{
+	return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT;
+}
+
 int bee_perf_event_open(struct perf_event_attr attr, pid_t tid, int cpu)
 {
 	attr.size = PERF_ATTR_SIZE_VER4;
 	attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
+
+	int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	/* Apple's PMU cannot count in guests, and others refuse to be told whether to. */
+	if (fd >= 0 || errno != EOPNOTSUPP || !is_pmu_event(attr.type))
+		return fd;
+	attr.exclude_guest = 1;
 	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool bee_perf_cpu_lacks(uint32_t type, int code)
+{
+	return is_pmu_event(type) && (code == ENOENT || code == EINVAL || code == EOPNOTSUPP);
 }
 
 int bee_perf_fail_open(struct bee_error *err, const char *action)
@@ -125,36 +144,67 @@ int bee_perf_fail_open(struct bee_error *err, const char *action)
 			strerror(errno), remedy);
 }
 
-/* The module would say only that one of them failed. */
-static int check(const struct bee_named_event *named, bool is_sampled, struct bee_error *err)
+/* Gives 0, or the errno of a CPU that could not open the event if none could. */
+static int find_lacking(struct perf_event_attr attr, struct bee_cpu_set *lacking)
+{
+	struct bee_cpu_set online = bee_online_cpus();
+	bool is_anywhere = false;
+	int code = 0;
+
+	for (uint32_t cpu = 0; cpu < BEE_CPU_SET_SIZE; cpu++) {
+		if (!bee_cpu_set_has(&online, cpu))
+			continue;
+
+		/* Bound to this thread, so that no other CPU is interrupted. */
+		int fd = bee_perf_event_open(attr, 0, (int)cpu);
+
+		if (fd >= 0) {
+			is_anywhere = true;
+			close(fd);
+			continue;
+		}
+		code = errno;
+		if (bee_perf_cpu_lacks(attr.type, code))
+			bee_cpu_set_add(lacking, cpu);
+	}
+	return is_anywhere ? 0 : code;
+}
+
+/* The sources pass over a CPU that lacks an event, as one kind of a hybrid processor's cores may. */
+static int check(struct bee_record_config *config, const struct bee_named_event *named,
+		 bool is_sampled, struct bee_error *err)
 {
 	struct perf_event_attr attr = { .type = named->event.type,
 					.config = named->event.config,
+					.sample_period = is_sampled ? INT32_MAX : 0,
 					.disabled = 1,
 					.exclude_kernel = geteuid() != 0 };
+	struct bee_cpu_set lacking = { 0 };
+	size_t used = strlen(config->lacking);
+	int code = is_pmu_event(attr.type) ? find_lacking(attr, &lacking) : 0;
 
-	if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_TRACEPOINT)
-		return 0;
-	attr.sample_period = is_sampled ? INT32_MAX : 0;
-
-	int fd = bee_perf_event_open(attr, 0, -1);
-
-	if (fd < 0)
+	if (code)
 		return bee_fail(
-			err, errno,
+			err, code,
 			"this machine cannot %s %s; it may have no PMU, as many virtual machines do, but cpu-clock and page-faults work everywhere",
 			is_sampled ? "sample" : "count", named->name);
-	close(fd);
+
+	char *cpus = bee_cpus_format(&lacking);
+
+	if (cpus)
+		snprintf(config->lacking + used, sizeof(config->lacking) - used, "%s%s on %s",
+			 used ? " and " : "", named->name, cpus);
+	free(cpus);
 	return 0;
 }
 
-int bee_perf_events_check(const struct bee_record_config *config, struct bee_error *err)
+int bee_perf_events_check(struct bee_record_config *config, struct bee_error *err)
 {
 	for (size_t i = 0; i < config->nr_samplers; i++)
-		if (check(&config->samplers[i], true, err) < 0)
+		if (check(config, &config->samplers[i], true, err) < 0)
 			return -1;
 	for (size_t i = 0; i < config->nr_counters; i++)
-		if (check(&config->counters[i], false, err) < 0)
+		if (check(config, &config->counters[i], false, err) < 0)
 			return -1;
 	return 0;
 }

@@ -10,11 +10,13 @@
 
 /* Sets the type and config. */
 int bee_perf_event_parse(const char *name, struct bee_error *err, struct bee_perf_event *out);
-/* Fails, with the event's name, if this machine cannot count one of @config's. */
-int bee_perf_events_check(const struct bee_record_config *config, struct bee_error *err);
+/* Fails, with the event's name, if no CPU has one of @config's. Fills in what only some lack. */
+int bee_perf_events_check(struct bee_record_config *config, struct bee_error *err);
 
 /* Opens an event whose times are on CLOCK_MONOTONIC. Gives a descriptor, or -1 with errno set. */
 int bee_perf_event_open(struct perf_event_attr attr, pid_t tid, int cpu);
+/* Whether that errno means that the CPU has no such event. */
+bool bee_perf_cpu_lacks(uint32_t type, int code);
 /* Explains the errno of that call, which failed to do @action. */
 int bee_perf_fail_open(struct bee_error *err, const char *action);
 
