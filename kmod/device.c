@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "arch/arch.h"
 #include "pointer_path.h"
 #include "compat/self_ipi.h"
 #include "session.h"
@@ -211,6 +212,7 @@ static struct miscdevice bee_device = {
 
 static int __init bee_init(void)
 {
+	bee_arch_init();
 	return misc_register(&bee_device);
 }
 module_init(bee_init);

@@ -13,11 +13,12 @@ struct bee_probe {
 };
 
 /* Registering takes any function, so a changed prototype is made to fail here, when compiling. */
-#define BEE_PROBE(name, source, function)                                                 \
-	{                                                                                 \
-#name, source,                                                            \
-			(void *)(function) +                                              \
-				0 * sizeof(check_trace_callback_type_##name(function), 0) \
+#define BEE_PROBE_FITS(name, function) \
+	__same_type(check_trace_callback_type_##name, void(typeof(&function)))
+#define BEE_PROBE(name, source, function)                                                       \
+	{                                                                                       \
+#name, source,                                                                  \
+			(void *)(function) + BUILD_BUG_ON_ZERO(!BEE_PROBE_FITS(name, function)) \
 	}
 
 /* Each ends with a zeroed probe. */

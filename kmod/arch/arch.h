@@ -31,6 +31,13 @@ struct bee_user_regs {
 	unsigned int red_zone_bytes; /* live data below the stack pointer */
 };
 
+#ifdef CONFIG_X86_64
+/* This one alone runs in process context, when the module is loaded. */
+void bee_arch_init(void);
+#else
+#define bee_arch_init() ((void)0)
+#endif
+
 /* The current task's. @regs are the interrupted code's, or NULL. False if they are in flux. */
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out);
 /* Whether a page of RAM is mapped at this address, which is below TASK_SIZE. */

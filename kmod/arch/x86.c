@@ -10,6 +10,13 @@
 #define DWARF_BX 3
 #define DWARF_BP 6
 
+static bool has_quick_syscalls __read_mostly;
+
+void __init bee_arch_init(void)
+{
+	has_quick_syscalls = bee_has_quick_syscalls();
+}
+
 static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
 {
 	const u64 values[] = { regs->ax,  regs->dx,  regs->cx,	regs->bx,  regs->si,  regs->di,
@@ -49,7 +56,8 @@ static bool is_on_task_stack(unsigned long address)
 
 /*
  * The quick way into a system call saves none of the registers that C code preserves. The frame
- * pointer is still to be had: the call's outermost function pushed it, right below @user.
+ * pointer is still to be had: the call's outermost function pushed it, right below @user. A zero
+ * there may be the entry code's own doing.
  */
 static void drop_unsaved(const struct pt_regs *user, unsigned long fp, struct bee_user_regs *out)
 {
@@ -63,7 +71,7 @@ static void drop_unsaved(const struct pt_regs *user, unsigned long fp, struct be
 	if (!IS_ENABLED(CONFIG_FRAME_POINTER))
 		return;
 	for (; fp > floor && is_on_task_stack(fp); floor = fp, fp = *(const unsigned long *)fp) {
-		if (fp == (unsigned long)outermost) {
+		if (fp == (unsigned long)outermost && *outermost) {
 			out->values[DWARF_BP] = out->fp = *outermost;
 			out->valid |= BIT(DWARF_BP);
 			return;
@@ -75,14 +83,12 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
 	struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);
 
-	if (regs && regs != user && !(regs->flags & X86_EFLAGS_IF)) {
-		/* An NMI can strike the entry code before it has saved them, or reached this stack. */
-		if (!is_on_task_stack(regs->sp))
-			return false;
-		/* Or a switch, when the page tables are already the next task's. */
-		if (!BEE_NMI_COPY_CHECKS_MM && in_nmi())
-			return false;
-	}
+	/* An NMI can strike the entry code before it has saved them, or reached this stack. */
+	if (regs && regs != user && !(regs->flags & X86_EFLAGS_IF) && !is_on_task_stack(regs->sp))
+		return false;
+	/* Or a switch, or the patching of code, when the page tables are not this task's. */
+	if (regs && regs != user && __va(read_cr3_pa()) != current->mm->pgd)
+		return false;
 	if (!user_mode(user) || bee_faults_send_signal())
 		return false;
 	if (user_64bit_mode(user))
@@ -90,7 +96,7 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	else
 		fill_32bit(user, out);
 	out->valid = BIT_ULL(out->count) - 1;
-	if (BEE_HAS_QUICK_SYSCALLS && user_64bit_mode(user) && (long)user->orig_ax >= 0)
+	if (has_quick_syscalls && user_64bit_mode(user) && (long)user->orig_ax >= 0)
 		drop_unsaved(user, regs ? regs->bp : (unsigned long)__builtin_frame_address(0),
 			     out);
 	return true;
@@ -118,10 +124,7 @@ bool bee_arch_is_ram(unsigned long address)
 
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 {
-	if (BEE_NMI_COPY_MAY_LOCK)
-		return bee_read_user_raw(to, address, bytes);
-	/* It checks the range, and that the page tables are the current task's. */
-	return !copy_from_user_nmi(to, (const void __user *)address, bytes);
+	return bee_read_user_raw(to, address, bytes);
 }
 
 #ifdef BEE_HAVE_X86_UNWIND

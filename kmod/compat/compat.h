@@ -12,6 +12,10 @@
 
 #include "compat/found.h"
 
+#ifndef BEE_HAVE_BASELINE
+#error "beeprof needs Linux 4.4 or later, or an older kernel with as much backported as EL 7.9 has"
+#endif
+
 #ifdef BEE_HAVE_SPLIT_SCHED_HEADERS
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>

@@ -122,3 +122,9 @@ const size_t check = offsetof(struct perf_raw_record, frag);
 #include <linux/perf_event.h>
 const int check = PERF_EVENT_STATE_DEAD;
 #endif
+
+#ifdef TRY_BASELINE /* 4.3: the newest things that have no stand-in here */
+#include <linux/perf_event.h>
+#include <linux/string.h>
+void *const check[] = { strscpy, ktime_get_mono_fast_ns, (void *)PERF_RECORD_SWITCH };
+#endif

@@ -2,9 +2,6 @@
 # Stops the build for a kernel that the module cannot work in. `make clean` has no configuration.
 ifdef CONFIG_MODULES
 
-ifneq ($(filter 2.% 3.% 4.0 4.1 4.2 4.3,$(VERSION).$(PATCHLEVEL)),)
-$(error beeprof needs Linux 4.4 or later, and this is $(VERSION).$(PATCHLEVEL))
-endif
 ifeq ($(CONFIG_X86_64)$(CONFIG_ARM64)$(CONFIG_ARM),)
 $(error beeprof needs a kernel for x86-64, arm64 or 32-bit Arm)
 endif
@@ -13,6 +10,11 @@ $(foreach option,CONFIG_PERF_EVENTS CONFIG_MMU CONFIG_PROC_FS,\
 # With such a cache, the reader would not see what the module writes to a ring.
 ifdef CONFIG_CPU_CACHE_VIVT
 $(error beeprof needs a kernel built without CONFIG_CPU_CACHE_VIVT: ARMv6 or later)
+endif
+# Whoever wrote a list of symbols to keep may have had this module in mind.
+ifeq ($(CONFIG_TRIM_UNUSED_KSYMS)$(subst ",,$(CONFIG_UNUSED_KSYMS_WHITELIST)),y)
+$(error This kernel does not export what beeprof needs. Build it without CONFIG_TRIM_UNUSED_KSYMS,\
+	or add the imports of beeprof.ko to CONFIG_UNUSED_KSYMS_WHITELIST)
 endif
 
 endif

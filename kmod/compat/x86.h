@@ -3,7 +3,7 @@
 #ifndef BEE_COMPAT_X86_H
 #define BEE_COMPAT_X86_H
 
-#include <linux/version.h>
+#include <linux/kallsyms.h>
 
 #include "compat/compat.h"
 
@@ -41,23 +41,17 @@
 #define bee_faults_send_signal() false
 #endif
 
-/* No header shows the rest, so they go by version. Each errs on the safe side of a backport. */
-#define BEE_VERSION_IS_IN(from, below) \
-	(LINUX_VERSION_CODE >= (from) && LINUX_VERSION_CODE < (below))
-
-/* System calls may leave bx, bp and r12 to r15 unsaved. Two stable series ended that early. */
-#define BEE_HAS_QUICK_SYSCALLS                                                      \
-	(LINUX_VERSION_CODE < KERNEL_VERSION(4, 16, 0) &&                           \
-	 !BEE_VERSION_IS_IN(KERNEL_VERSION(4, 9, 115), KERNEL_VERSION(4, 10, 0)) && \
-	 !BEE_VERSION_IS_IN(KERNEL_VERSION(4, 14, 177), KERNEL_VERSION(4, 15, 0)))
-
-/* copy_from_user_nmi() takes the vmalloc lock, which the interrupted code may hold. */
-#define BEE_NMI_COPY_MAY_LOCK                    \
-	(IS_ENABLED(CONFIG_HARDENED_USERCOPY) && \
-	 BEE_VERSION_IS_IN(KERNEL_VERSION(5, 19, 0), KERNEL_VERSION(6, 0, 0)))
-
-/* The copy that we use checks that the page tables are the current task's. */
-#define BEE_NMI_COPY_CHECKS_MM \
-	(LINUX_VERSION_CODE >= KERNEL_VERSION(4, 19, 0) && !BEE_NMI_COPY_MAY_LOCK)
+/*
+ * Whether system calls may leave bx, bp and r12 to r15 unsaved. No header tells, and the quick way
+ * in was taken out of several older series, so look for its label. Process context.
+ */
+static inline bool bee_has_quick_syscalls(void)
+{
+#ifdef CONFIG_ARCH_HAS_SYSCALL_WRAPPER /* These take their arguments from a whole pt_regs. */
+	return false;
+#else
+	return !IS_ENABLED(CONFIG_KALLSYMS) || kallsyms_lookup_name("entry_SYSCALL_64_fastpath");
+#endif
+}
 
 #endif

@@ -37,20 +37,27 @@ def _mirror_sources(folder: Path) -> None:
             link.symlink_to(CHECKOUT / source)
 
 
-def kbuild(kernel: Kernel, folder: Path, *variables: str) -> None:
+def kbuild(kernel: Kernel, folder: Path, *variables: str, target: str = "modules") -> None:
     """Builds the modules that a folder's Kbuild file names."""
     path = f"{kernel.compiler_path}:{PATH}" if kernel.compiler_path else PATH
     make = ("make", "-s", JOBS, "-C", str(kernel.kdir), f"M={folder}", *kernel.make_variables)
-    run(*make, *variables, "modules", env={"PATH": path}, show_warnings=True)
+    run(*make, *variables, target, env={"PATH": path}, show_warnings=True)
 
 
-def module(kernel: Kernel, *variables: str, variant: str = "") -> Path:
-    """Returns beeprof.ko. A build with other make variables should name a variant."""
+def module_folder(kernel: Kernel, variant: str = "") -> Path:
+    """A copy of kmod/ to build in. A build with other make variables should name a variant."""
     folder = BUILD / "kmod" / (f"{kernel.name}-{variant}" if variant else kernel.name)
     with cache.locked(folder):
         _mirror_sources(folder)
-        kbuild(kernel, folder / "kmod", *variables)
-    return folder / "kmod/beeprof.ko"
+    return folder / "kmod"
+
+
+def module(kernel: Kernel, *variables: str, variant: str = "") -> Path:
+    """Returns beeprof.ko."""
+    folder = module_folder(kernel, variant)
+    with cache.locked(folder.parent):
+        kbuild(kernel, folder, *variables)
+    return folder / "beeprof.ko"
 
 
 def folder_for(arch: Arch) -> Path:

@@ -13,8 +13,7 @@ from lib.host import CHECKOUT, JOBS, Failure, run
 @pytest.mark.parametrize(
     "variables, message",
     [
-        (["VERSION=4", "PATCHLEVEL=3"], "needs Linux 4.4 or later, and this is 4.3"),
-        (["VERSION=3", "PATCHLEVEL=18"], "needs Linux 4.4 or later, and this is 3.18"),
+        (["CONFIG_TRIM_UNUSED_KSYMS=y"], "Build it without CONFIG_TRIM_UNUSED_KSYMS"),
         (["CONFIG_PERF_EVENTS="], "needs a kernel built with CONFIG_PERF_EVENTS"),
         (["CONFIG_X86_64="], "needs a kernel for x86-64, arm64 or 32-bit Arm"),
     ],
@@ -22,6 +21,28 @@ from lib.host import CHECKOUT, JOBS, Failure, run
 def test_an_unfit_kernel_stops_the_build_with_the_reason(variables, message):
     with pytest.raises(Failure, match=message):
         build.module(catalog.obtain(catalog.DEFAULT), *variables, variant="unfit")
+
+
+@pytest.mark.parametrize(
+    "found, message",
+    [
+        ("BASELINE", "needs Linux 4.4 or later, or an older kernel with as much backported"),
+        ("WORK_END_FUNCTION", r"BEE_PROBE\(workqueue_execute_end"),
+    ],
+)
+def test_a_missing_api_or_another_prototype_stops_the_build_with_warnings_off(found, message):
+    kernel = catalog.obtain(catalog.DEFAULT)
+    folder = build.module_folder(kernel, "unfit")
+    build.kbuild(kernel, folder, "KCFLAGS=-w", target="budget.o")
+    header = folder / "compat/found.h"
+    features = header.read_text()
+    assert "BEE_HAVE_SWITCH_PREV_STATE" in features and "BEE_HAVE_EXIT_GROUP_DEAD" not in features
+    header.write_text(features.replace(f"#define BEE_HAVE_{found} 1\n", ""))
+    try:
+        with pytest.raises(Failure, match=message):
+            build.kbuild(kernel, folder, "KCFLAGS=-w", target="probe_details.o")
+    finally:
+        header.write_text(features)
 
 
 def test_the_tarball_holds_the_tracked_files_under_one_folder(tmp_path):

@@ -10,15 +10,25 @@
 #include "base/io.h"
 #include "base/syscalls.h"
 
-#define USUAL_PLACE "/sys/kernel/tracing"
 #define MAX_FILE_BYTES (16 * BEE_MIB)
 
-static int open_mounted(const char *path)
+struct place {
+	const char *type, *mount_point, *root;
+	uint32_t magic;
+};
+
+/* Before there was tracefs, as on EL 7, its files were a part of debugfs. */
+static const struct place places[] = {
+	{ "tracefs", "/sys/kernel/tracing", "/sys/kernel/tracing", TRACEFS_MAGIC },
+	{ "debugfs", "/sys/kernel/debug", "/sys/kernel/debug/tracing", DEBUGFS_MAGIC },
+};
+
+static int open_mounted(const struct place *place)
 {
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(place->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct statfs fs;
 
-	if (fd < 0 || (fstatfs(fd, &fs) == 0 && fs.f_type == TRACEFS_MAGIC))
+	if (fd < 0 || (fstatfs(fd, &fs) == 0 && (uint32_t)fs.f_type == place->magic))
 		return fd;
 	close(fd);
 	errno = ENOENT;
@@ -27,15 +37,17 @@ static int open_mounted(const char *path)
 
 int bee_tracefs_open(bool may_mount)
 {
-	int fd = open_mounted(USUAL_PLACE);
+	const struct place *place = &places[access(places[0].mount_point, F_OK) < 0];
+	int fd = open_mounted(place);
 
 	if (fd >= 0 || !may_mount)
 		return fd;
 	/* The descriptor keeps it within our reach once it is detached. */
-	if (mount("nodev", USUAL_PLACE, "tracefs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+	if (mount("nodev", place->mount_point, place->type, MS_NOSUID | MS_NODEV | MS_NOEXEC,
+		  NULL) < 0)
 		return -1;
-	fd = open_mounted(USUAL_PLACE);
-	umount2(USUAL_PLACE, MNT_DETACH);
+	fd = open_mounted(place);
+	umount2(place->mount_point, MNT_DETACH);
 	return fd;
 }
 
