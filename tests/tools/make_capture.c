@@ -274,6 +274,14 @@ static void fill_source(const struct maker *m, struct bee_event *event)
 	case BEE_EVENT_TRIGGER:
 		event->trigger.waiter = event->thread;
 		event->trigger.waited_ns = number(m, "waited");
+		event->trigger.kind = number(m, "kind");
+		event->trigger.request = number(m, "id");
+		break;
+	case BEE_EVENT_THROTTLED:
+		event->throttled.waiter = event->thread;
+		event->throttled.cgroup = text(m, "cgroup");
+		event->throttled.ago_ns = number(m, "ago");
+		event->throttled.duration_ns = number(m, "duration");
 		break;
 	default:
 		break;
@@ -368,6 +376,7 @@ static const struct verb {
 	{ "frequency", NULL, BEE_EVENT_FREQUENCY },
 	{ "migrate", NULL, BEE_EVENT_MIGRATE },
 	{ "counters", NULL, BEE_EVENT_COUNTERS },
+	{ "throttled", NULL, BEE_EVENT_THROTTLED },
 	{ "trigger", NULL, BEE_EVENT_TRIGGER },
 };
 

@@ -285,6 +285,9 @@ enum bee_cutoff {
 	BEE_NR_CUTOFFS
 };
 
+/* What lasted too long: a wait for a CPU, a block, or a request. */
+enum bee_trigger { BEE_TRIGGER_LATENCY, BEE_TRIGGER_BLOCKED, BEE_TRIGGER_REQUEST, BEE_NR_TRIGGERS };
+
 enum bee_value_kind { BEE_VALUE_INTEGER, BEE_VALUE_REAL, BEE_VALUE_TEXT, BEE_NR_VALUE_KINDS };
 
 /* A step of a request is its move to the thread. A flow never pauses. */
@@ -417,7 +420,9 @@ struct bee_event {
 		} counters;
 		struct {
 			uint32_t waiter; /* thread */
-			uint64_t waited_ns; /* for a CPU, up to this event */
+			uint64_t waited_ns; /* up to this event */
+			uint32_t kind; /* enum bee_trigger */
+			uint64_t request; /* its id, in @waiter's process */
 		} trigger;
 		struct {
 			uint32_t bytes;

@@ -169,7 +169,9 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, throttled.duration_ns)) },
 	[BEE_EVENT_TRIGGER] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, trigger.waiter),
-		FIELD(U64, trigger.waited_ns)) },
+		FIELD(U64, trigger.waited_ns),
+		BELOW(BEE_NR_TRIGGERS, trigger.kind),
+		FIELD(U64, trigger.request)) },
 	[BEE_EVENT_SCOPE_BEGIN] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, mark.thread),
 		BELOW(BEE_MAX_SCOPE_DEPTH, mark.depth),

@@ -94,6 +94,8 @@ static int plan_scopes(const struct bee_options *options, const struct bee_outpu
 	bool are_asked_for = bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES ||
 			     scopes->level || scopes->heap_interval_bytes || scopes->request_probes;
 
+	if (scopes->request_name && !scopes->request_probes)
+		return bee_fail_usage(err, "--request-name is for the probes of --requests; add that");
 	if (are_asked_for && scopes->is_refused)
 		return bee_fail_usage(err,
 				      "the other options need scopes; leave out --scope-level 0");

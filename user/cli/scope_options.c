@@ -4,6 +4,8 @@
 #include "cli/values.h"
 #include "record/perf/probes.h"
 
+#define MAX_USDT_ARGUMENTS 12
+
 static int set_level(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	uint64_t level;
@@ -33,6 +35,16 @@ static int set_requests(struct bee_options *options, const char *value, struct b
 	return bee_probe_check_pair(value, err);
 }
 
+static int set_request_name(struct bee_options *options, const char *value, struct bee_error *err)
+{
+	uint64_t number;
+
+	if (bee_parse_number(value, 1, MAX_USDT_ARGUMENTS, err, &number) < 0)
+		return -1;
+	options->record.scopes.request_name = (uint32_t)number;
+	return 0;
+}
+
 static int set_list_probes(struct bee_options *options, const char *value, struct bee_error *err)
 {
 	(void)err;
@@ -49,6 +61,9 @@ static const struct bee_option table[] = {
 	{ "requests", 0, "PROBES",
 	  "two probes that begin and end requests: usdt:FILE:PROVIDER:BEGIN:END[:ARGUMENT]",
 	  set_requests },
+	{ "request-name", 0, "ARGUMENT",
+	  "name each of those requests by this argument of BEGIN, which is a string",
+	  set_request_name },
 	{ "list-probes", 0, "FILE", "list what -e can probe in a program or library",
 	  set_list_probes },
 	{ 0 },

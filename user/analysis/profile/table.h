@@ -69,6 +69,7 @@ struct bee_report {
 	BEE_VEC(const char *) notes; /* what the reader must know to trust it: losses, cut stacks */
 	BEE_VEC(struct bee_table *) tables;
 	struct bee_finding_list findings; /* why it was slow, the worst first */
+	bool is_private; /* a table has the arguments of a process that beeread did not start */
 	bool is_one_table; /* formats that can, print that table and nothing else */
 	struct bee_intern texts;
 };

@@ -2,6 +2,7 @@
 #include "analysis/profile/top.h"
 
 #include "analysis/profile/calltree.h"
+#include "analysis/profile/own_code.h"
 
 #define BRIEF_FUNCTIONS 20
 #define BRIEF_FILES 5
@@ -100,6 +101,51 @@ static void add_changes(struct bee_profile *profile, const struct bee_calltree *
 	}
 }
 
+/* By frame. A marker or a thread's name ranks lowest. */
+static enum bee_code_rank *rank_frames(const struct bee_calltree *tree)
+{
+	enum bee_code_rank *ranks = bee_alloc(tree->frames.len, sizeof(*ranks));
+
+	for (size_t i = 1; i < tree->frames.len; i++) {
+		const struct bee_call_frame *frame = &tree->frames.at[i];
+
+		if (frame->kind != BEE_FRAME_MARKER && frame->kind != BEE_FRAME_THREAD)
+			ranks[i] = bee_code_rank(frame->name, frame->file,
+						 frame->kind == BEE_FRAME_KERNEL);
+	}
+	return ranks;
+}
+
+/*
+ * Every block ends in the scheduler, so it counts for the program's own innermost function. A wait
+ * for a CPU is none of that function's doing, and stays with its marker. Only those get a row.
+ */
+static void charge_own_functions(struct bee_calltree *tree)
+{
+	enum bee_code_rank *ranks = rank_frames(tree);
+	uint32_t *own = bee_alloc(tree->calls.len, sizeof(*own)); /* a frame, by call */
+	struct bee_call_frame *frames = tree->frames.at;
+
+	for (size_t i = 1; i < tree->frames.len; i++)
+		frames[i].self = frames[i].base_self = 0;
+	for (size_t i = 1; i < tree->calls.len; i++) {
+		const struct bee_call *call = &tree->calls.at[i];
+		struct bee_call_frame *charged = &frames[call->frame];
+
+		own[i] = ranks[call->frame] >= ranks[own[call->caller]] ? call->frame :
+									  own[call->caller];
+		if (charged->kind != BEE_FRAME_MARKER)
+			charged = &frames[own[i]];
+		charged->self += call->self;
+		charged->base_self += tree->bases ? tree->bases[i].self : 0;
+	}
+	bee_vec_for_each(frame, &tree->frames)
+		if (frame->self == 0 && frame->base_self == 0)
+			frame->total = frame->base_total = 0;
+	free(own);
+	free(ranks);
+}
+
 static void move_last_table_first(struct bee_report *report)
 {
 	struct bee_table *last = report->tables.at[report->tables.len - 1];
@@ -121,6 +167,8 @@ void bee_report_functions(struct bee_profile *profile)
 	root->kind = BEE_FRAME_MARKER;
 	root->total = root->self;
 	root->base_total = root->base_self;
+	if (!strcmp(bee_profile_shown(profile)->name, "off-cpu"))
+		charge_own_functions(&tree);
 	bee_vec_sort(&tree.frames, compare_change);
 	if (tree.bases)
 		add_changes(profile, &tree);

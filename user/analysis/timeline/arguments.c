@@ -73,3 +73,16 @@ const char *bee_join_words(struct bee_words words, struct bee_buf *scratch)
 		bee_vec_push(scratch, *at ? (uint8_t)*at : ' ');
 	return bee_buf_text(scratch);
 }
+
+const char *bee_process_title(struct bee_timeline *timeline, uint32_t process, bool *is_private,
+			      struct bee_buf *scratch)
+{
+	struct bee_words words = bee_recorded_arguments(timeline->capture, process);
+
+	if (*words.first == '/' || !strpbrk(words.first, ": ") ||
+	    bee_shown_arguments(timeline, process, is_private).first != words.first)
+		words.end = words.first;
+	while (words.end > words.first && words.end[-1] == ' ')
+		words.end--;
+	return bee_join_words(words, scratch);
+}

@@ -20,6 +20,13 @@ struct bee_words bee_recorded_arguments(const struct bee_capture *capture, uint3
 struct bee_words bee_shown_arguments(struct bee_timeline *timeline, uint32_t process,
 				     bool *is_private);
 
+/*
+ * What tells a forked process from others of its name, such as "postgres: checkpointer", in
+ * @scratch. It is empty unless the process has taken such a title, and its arguments may be shown.
+ */
+const char *bee_process_title(struct bee_timeline *timeline, uint32_t process, bool *is_private,
+			      struct bee_buf *scratch);
+
 /* The words with spaces between them, in @scratch. */
 const char *bee_join_words(struct bee_words words, struct bee_buf *scratch);
 

@@ -11,6 +11,8 @@ static void add(struct bee_split *split, const struct bee_interval *interval, ui
 		split->ns[BEE_PART_RUNNABLE] += length_ns;
 	else if (interval->activity == BEE_BLOCKED)
 		split->ns[BEE_PART_BLOCKED] += length_ns;
+	else if (interval->activity == BEE_THROTTLED)
+		split->ns[BEE_PART_THROTTLED] += length_ns;
 }
 
 static void on_interval(void *context, const struct bee_interval *interval)

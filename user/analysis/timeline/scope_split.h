@@ -6,7 +6,13 @@
 #include "analysis/timeline/states.h"
 
 /* What is left of a stretch after these is unknown. */
-enum bee_part { BEE_PART_RUNNING, BEE_PART_RUNNABLE, BEE_PART_BLOCKED, BEE_NR_PARTS };
+enum bee_part {
+	BEE_PART_RUNNING,
+	BEE_PART_RUNNABLE,
+	BEE_PART_BLOCKED,
+	BEE_PART_THROTTLED,
+	BEE_NR_PARTS
+};
 
 struct bee_split {
 	uint64_t ns[BEE_NR_PARTS];

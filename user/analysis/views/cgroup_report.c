@@ -104,7 +104,7 @@ static void add_row(const struct counting *c, const struct row *row, struct bee_
 	const struct bee_cell cells[BEE_ARRAY_LEN(columns)] = {
 		BEE_NUMBER(row->ns[BEE_RUNNING]),
 		bee_number_if(c->has_states, runnable_ns(row)),
-		bee_number_if(row->ns[BEE_THROTTLED], row->ns[BEE_THROTTLED]),
+		bee_number_if_any(row->ns[BEE_THROTTLED]),
 		bee_number_if(c->has_states, row->ns[BEE_BLOCKED]),
 		bee_number_if(c->has_states, row->ns[BEE_UNKNOWN]),
 		BEE_NUMBER(row->nr_processes),

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/views/sched_report.h"
 
+#include <stdio.h>
+
+#include "analysis/timeline/arguments.h"
+#include "analysis/timeline/waits.h"
 #include "analysis/views/sched_stats.h"
+#include "analysis/views/scope_stats.h"
 #include "analysis/views/stack_text.h"
 
 #define BRIEF_ROWS 10
@@ -50,7 +55,8 @@ static void rank_threads(struct reporting *r)
 	for (uint32_t thread = 1; thread < r->stats.threads.len; thread++) {
 		const struct bee_thread_stats *stats = &r->stats.threads.at[thread];
 		uint64_t active_ns =
-			stats->ns[BEE_RUNNING] + stats->ns[BEE_RUNNABLE] + stats->ns[BEE_PREEMPTED];
+			stats->ns[BEE_RUNNING] + stats->ns[BEE_RUNNABLE] + stats->ns[BEE_PREEMPTED] +
+			stats->ns[BEE_THROTTLED];
 
 		if (active_ns || stats->ns[BEE_BLOCKED] || stats->switches)
 			bee_vec_push(&r->ranking, (struct ranked_thread){ thread, active_ns });
@@ -62,16 +68,18 @@ static void report_threads(struct reporting *r)
 {
 	static const struct bee_column columns[] = {
 		THREAD_COLUMNS,
-		{ "pid", "PID", BEE_UNIT_ID, BEE_COLUMN_DETAIL },
+		{ "pid", "PID", BEE_UNIT_ID },
 		{ "priority", "Priority", BEE_UNIT_ID, BEE_COLUMN_DETAIL },
 		{ "running", "Running", BEE_UNIT_NS },
 		{ "runnable", "Runnable", BEE_UNIT_NS },
 		{ "preempted", "Of it preempted", BEE_UNIT_NS, BEE_COLUMN_DETAIL },
+		{ "throttled", "Throttled", BEE_UNIT_NS },
 		{ "blocked", "Blocked", BEE_UNIT_NS },
 		{ "unknown", "Unknown", BEE_UNIT_NS },
 		{ "switches", "Switches", BEE_UNIT_COUNT },
 		{ "preemptions", "Preemptions", BEE_UNIT_COUNT },
 		{ "migrations", "Migrations", BEE_UNIT_COUNT, BEE_COLUMN_DETAIL },
+		{ "title", "Process title", BEE_UNIT_TEXT },
 	};
 	struct bee_table *table =
 		add_table(r, "threads", "Thread states", columns, BEE_ARRAY_LEN(columns));
@@ -85,11 +93,15 @@ static void report_threads(struct reporting *r)
 			BEE_NUMBER(stats->ns[BEE_RUNNING]),
 			BEE_NUMBER(stats->ns[BEE_RUNNABLE] + stats->ns[BEE_PREEMPTED]),
 			BEE_NUMBER(stats->ns[BEE_PREEMPTED]),
+			bee_number_if_any(stats->ns[BEE_THROTTLED]),
 			BEE_NUMBER(stats->ns[BEE_BLOCKED]),
 			BEE_NUMBER(stats->ns[BEE_UNKNOWN]),
 			BEE_NUMBER(stats->switches),
 			BEE_NUMBER(stats->preemptions),
 			BEE_NUMBER(stats->migrations),
+			BEE_TEXT(bee_process_title(
+				r->timeline, r->timeline->capture->threads.at[ranked->thread].process,
+				&r->report->is_private, &r->scratch)),
 		};
 
 		bee_table_add_row(table, cells);
@@ -111,6 +123,12 @@ static const char *with_tid(struct reporting *r, const char *name, uint32_t thre
 
 static const char *holder_of(struct reporting *r, const struct bee_stall *stall)
 {
+	if (stall->throttled_ns > stall->waited_ns / 2) {
+		r->scratch.len = 0;
+		bee_buf_add_text(&r->scratch, "the limit of ");
+		bee_buf_add_text(&r->scratch, bee_capture_text(r->timeline->capture, stall->cgroup));
+		return bee_buf_text(&r->scratch);
+	}
 	return stall->holder.held_ns ? with_tid(r, stall->holder_name, stall->holder.thread) : "";
 }
 
@@ -177,9 +195,11 @@ static void report_stalls(struct reporting *r)
 			THREAD_CELLS(r, stall->thread),
 			BEE_NUMBER(stall->waited_ns),
 			BEE_NUMBER(time_of(r, stall)),
-			BEE_TEXT(stall->was_preempted ? "preemption" : "wakeup"),
+			BEE_TEXT(stall->throttled_ns  ? "throttling" :
+				 stall->was_preempted ? "preemption" :
+							"wakeup"),
 			BEE_NUMBER(stall->cpu),
-			BEE_NUMBER(stall->holder.held_ns),
+			BEE_NUMBER(stall->throttled_ns ?: stall->holder.held_ns),
 			BEE_TEXT(holder_of(r, stall)),
 			BEE_TEXT(stall->is_partial ? "at least" : "exact"),
 		};
@@ -188,23 +208,46 @@ static void report_stalls(struct reporting *r)
 	}
 }
 
+static char *explain_block(struct reporting *r, const struct bee_stall *stall)
+{
+	const char *function = bee_stack_own_function(r->timeline, stall->stack).name;
+
+	r->scratch.len = 0;
+	bee_wait_add_text(&r->scratch, r->timeline, stall->wait, stall->stack);
+	return bee_format("%s%s%s%s", *function ? ", in " : "", function,
+			  r->scratch.len ? ": " : "", bee_buf_text(&r->scratch));
+}
+
+static char *explain_queuing(struct reporting *r, const struct bee_stall *stall)
+{
+	if (stall->throttled_ns)
+		return bee_format("; for %s it was throttled in cgroup %s",
+				  bee_amount(BEE_UNIT_NS, (double)stall->throttled_ns).text,
+				  bee_capture_text(r->timeline->capture, stall->cgroup));
+	return bee_format("%s%s", stall->holder.held_ns ? "; it was held by " : "",
+			  holder_of(r, stall));
+}
+
 static void report_trigger(struct reporting *r)
 {
 	const struct bee_stall *stall = &r->stats.trigger;
-	char *waiter, *text;
+	char *why, *text, for_cpu[24] = "";
 
 	if (!stall->thread)
 		return;
-	waiter = bee_strdup(
-		with_tid(r, bee_timeline_thread_name(r->timeline, stall->thread), stall->thread));
-	text = bee_format("%s waited %s%s for CPU %u from %s on%s%s", waiter,
-			  stall->is_partial ? "at least " : "",
-			  bee_amount(BEE_UNIT_NS, (double)stall->waited_ns).text, stall->cpu,
-			  bee_amount(BEE_UNIT_NS, time_of(r, stall)).text,
-			  stall->holder.held_ns ? "; it was held by " : "", holder_of(r, stall));
+	why = stall->is_block ? explain_block(r, stall) : explain_queuing(r, stall);
+	if (!stall->is_block)
+		snprintf(for_cpu, sizeof(for_cpu), " for CPU %u", stall->cpu);
+	text = bee_format(
+		"%s %s %s%s%s from %s on%s",
+		with_tid(r, bee_timeline_thread_name(r->timeline, stall->thread), stall->thread),
+		stall->is_block ? "was blocked for" : "waited",
+		stall->is_partial ? "at least " : "",
+		bee_amount(BEE_UNIT_NS, (double)stall->waited_ns).text, for_cpu,
+		bee_amount(BEE_UNIT_NS, time_of(r, stall)).text, why);
 	bee_report_text(r->report, "trigger", "Trigger", text);
 	free(text);
-	free(waiter);
+	free(why);
 }
 
 static int compare_tallies(const void *left, const void *right)

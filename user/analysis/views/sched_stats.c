@@ -5,12 +5,20 @@
 
 #include "analysis/views/time_views.h"
 
+/* A thread's latest wait for a CPU, in all its parts so far. */
+struct queuing {
+	uint32_t cpu;
+	uint32_t cgroup; /* text */
+	uint64_t throttled_ns;
+};
+
 struct measuring {
 	struct bee_timeline *timeline;
 	struct bee_sched_stats *stats;
 	struct bee_states states;
 	struct bee_cpu_history cpu_history;
-	BEE_VEC(uint32_t) last_queues; /* by thread: the CPU of its latest wait for one */
+	BEE_VEC(struct queuing) last_queues; /* by thread */
+	bool has_met_trigger;
 	bool awaits_trigger; /* the wait that tripped it is its thread's next to end */
 };
 
@@ -48,9 +56,17 @@ static struct bee_stall stall_of(const struct bee_interval *interval)
 		.cpu = interval->cpu,
 		.start_ns = interval->start_ns,
 		.waited_ns = interval->end_ns - interval->start_ns,
-		.was_preempted = interval->activity == BEE_PREEMPTED,
+		.was_preempted = interval->activity == BEE_PREEMPTED ||
+				 (interval->activity == BEE_THROTTLED && !interval->waker.is_known),
+		.cgroup = interval->cgroup,
+		.throttled_ns = interval->cgroup ? interval->end_ns - interval->start_ns : 0,
 		.is_partial = interval->ending != BEE_ENDED || interval->is_clipped,
 	};
+}
+
+static bool wants_cpu(const struct bee_interval *interval)
+{
+	return bee_waits_for_cpu(interval) || interval->activity == BEE_THROTTLED;
 }
 
 /* The trigger's own event tells only how long the wait was so far. */
@@ -58,9 +74,16 @@ static void complete_trigger(struct measuring *m, const struct bee_interval *int
 {
 	struct bee_stall *stall = &m->stats->trigger;
 
-	m->awaits_trigger = false;
-	if (!bee_waits_for_cpu(interval) || interval->end_ns < stall->start_ns + stall->waited_ns)
+	if (stall->is_block ? interval->activity != BEE_BLOCKED : !wants_cpu(interval)) {
+		m->awaits_trigger = false;
 		return;
+	}
+	stall->throttled_ns = m->last_queues.at[stall->thread].throttled_ns;
+	stall->cgroup = m->last_queues.at[stall->thread].cgroup;
+	if (interval->end_ns < stall->start_ns + stall->waited_ns)
+		return;
+	stall->stack = interval->stack;
+	stall->wait = interval->wait;
 	stall->cpu = interval->cpu;
 	stall->waited_ns = interval->end_ns - stall->start_ns;
 	stall->is_partial = interval->ending != BEE_ENDED ||
@@ -73,7 +96,8 @@ static void add_stall(struct measuring *m, const struct bee_interval *interval,
 {
 	struct bee_stall stall = stall_of(interval);
 	/* A wait that was not seen whole would make the percentiles too low. */
-	bool is_latency = !stall.was_preempted && !stall.is_partial;
+	bool is_latency = !stall.was_preempted && !stall.is_partial &&
+			  m->last_queues.at[stall.thread].throttled_ns == stall.throttled_ns;
 	bool is_worst = is_latency && stall.waited_ns > thread->worst.waited_ns;
 	bool is_long = stall.waited_ns > m->stats->longest[BEE_LONGEST_WAITS - 1].waited_ns;
 
@@ -87,6 +111,19 @@ static void add_stall(struct measuring *m, const struct bee_interval *interval,
 		rank_stall(m->stats->longest, stall);
 }
 
+static void note_queuing(struct queuing *queuing, const struct bee_interval *interval)
+{
+	if (!wants_cpu(interval)) {
+		queuing->throttled_ns = 0;
+		return;
+	}
+	queuing->cpu = interval->cpu;
+	if (interval->activity == BEE_THROTTLED) {
+		queuing->cgroup = interval->cgroup;
+		queuing->throttled_ns += interval->end_ns - interval->start_ns;
+	}
+}
+
 static void add_interval(void *context, const struct bee_interval *interval)
 {
 	struct measuring *m = context;
@@ -94,14 +131,13 @@ static void add_interval(void *context, const struct bee_interval *interval)
 	const struct bee_waker *waker = &interval->waker;
 	uint64_t ns = interval->end_ns - interval->start_ns;
 
-	if (bee_waits_for_cpu(interval))
-		*bee_vec_slot(&m->last_queues, interval->thread) = interval->cpu;
+	note_queuing(bee_vec_slot(&m->last_queues, interval->thread), interval);
 	if (m->awaits_trigger && interval->thread == m->stats->trigger.thread)
 		complete_trigger(m, interval);
 	if (!bee_interval_is_shown(m->timeline, interval))
 		return;
 	thread->ns[interval->activity] += ns;
-	if (bee_waits_for_cpu(interval))
+	if (wants_cpu(interval))
 		add_stall(m, interval, thread);
 	if (interval->activity != BEE_BLOCKED)
 		return;
@@ -173,12 +209,15 @@ static void add_trigger(struct measuring *m, const struct bee_event *event)
 {
 	const struct bee_interval *now = bee_states_now(&m->states, event->trigger.waiter);
 	struct bee_stall *stall = &m->stats->trigger;
+	bool is_first = !m->has_met_trigger;
 
-	if (stall->thread)
+	m->has_met_trigger = true;
+	if (!is_first || event->trigger.kind == BEE_TRIGGER_REQUEST)
 		return;
 	stall->thread = event->trigger.waiter;
+	stall->is_block = event->trigger.kind == BEE_TRIGGER_BLOCKED;
 	stall->cpu = bee_waits_for_cpu(now) ? now->cpu :
-					      *bee_vec_slot(&m->last_queues, stall->thread);
+					      bee_vec_slot(&m->last_queues, stall->thread)->cpu;
 	stall->waited_ns = BEE_MIN(event->trigger.waited_ns, event->time_ns);
 	stall->start_ns = event->time_ns - stall->waited_ns;
 	stall->is_partial = m->awaits_trigger = now->activity != BEE_RUNNING;

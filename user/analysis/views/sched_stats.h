@@ -9,12 +9,16 @@
 
 #define BEE_LONGEST_WAITS 10
 
-/* A wait for a CPU. */
+/* A wait for a CPU; or for a trigger, also a block. */
 struct bee_stall {
 	uint32_t thread, cpu;
 	uint64_t start_ns, waited_ns;
 	bool was_preempted;
 	bool is_partial; /* its start or its end was not seen, so it lasted at least this long */
+	bool is_block;
+	uint32_t stack, wait; /* a block's */
+	uint32_t cgroup; /* text: the one whose limit took @throttled_ns of it */
+	uint64_t throttled_ns;
 	struct bee_holder holder;
 	const char *holder_name; /* as it was then */
 };

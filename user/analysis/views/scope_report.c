@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/views/health.h"
+#include "analysis/timeline/arguments.h"
 #include "analysis/timeline/heap.h"
 #include "analysis/timeline/requests.h"
 #include "analysis/views/scope_stats.h"
@@ -24,6 +25,8 @@ struct marks {
 	struct bee_request slowest[SLOWEST_REQUESTS + 1]; /* the slowest first */
 	size_t nr_slowest;
 	uint64_t nr_cut_scopes, nr_cut_requests;
+	bool has_met_trigger;
+	struct bee_request tripping; /* what tripped the flight recorder first, if @process is set */
 };
 
 static void begin_scope(void *context, struct bee_scope *scope, struct bee_scope *outer)
@@ -64,12 +67,38 @@ static uint64_t length_ns(const struct bee_request *request)
 	return request->end_ns - request->start_ns;
 }
 
+static bool is_same_request(const struct bee_request *one, const struct bee_request *other)
+{
+	return one->process == other->process && one->id == other->id;
+}
+
+/* The trigger's event comes before the request's end, and tells only how long it was so far. */
+static void add_trigger(struct marks *marks, const struct bee_event *event)
+{
+	if (event->trigger.kind != BEE_TRIGGER_REQUEST)
+		return;
+	marks->tripping = (struct bee_request){
+		.id = event->trigger.request,
+		.process = marks->timeline->capture->threads.at[event->trigger.waiter].process,
+		.first_thread = event->trigger.waiter,
+		.is_cut = true,
+		.start_ns = event->time_ns - BEE_MIN(event->trigger.waited_ns, event->time_ns),
+		.end_ns = event->time_ns,
+	};
+}
+
 static void end_request(void *context, struct bee_request *request)
 {
 	struct marks *marks = context;
 	struct bee_scope_stats *row = bee_stats_of(&marks->request_stats, request->kind);
 	size_t place = marks->nr_slowest;
 
+	if (is_same_request(request, &marks->tripping) &&
+	    request->start_ns <= marks->tripping.end_ns) {
+		marks->tripping.kind = request->kind;
+		marks->tripping.end_ns = request->end_ns;
+		marks->tripping.is_cut = request->is_cut;
+	}
 	if (request->is_cut) {
 		row->nr_cut++;
 		marks->nr_cut_requests++;
@@ -109,6 +138,8 @@ static void add_split(struct marks *marks, const struct bee_request *request, st
 		bee_buf_add_text(text, ")");
 	}
 	add_part(text, ", ", request->split.ns[BEE_PART_RUNNABLE], " waiting for a CPU");
+	if (request->split.ns[BEE_PART_THROTTLED])
+		add_part(text, ", ", request->split.ns[BEE_PART_THROTTLED], " throttled");
 	if (unknown_ns)
 		add_part(text, ", ", unknown_ns, " unknown");
 }
@@ -130,14 +161,35 @@ static void tell_slowest(struct marks *marks, struct bee_report *report)
 	free(start);
 }
 
+static void tell_trigger(struct marks *marks, struct bee_report *report)
+{
+	const struct bee_timeline *timeline = marks->timeline;
+	const struct bee_request *request = &marks->tripping;
+	uint64_t origin_ns = BEE_MIN(timeline->capture->start_ns, request->start_ns);
+	char *text = bee_format("request %" PRIu64 " (%s) on %s (%u) took %s%s from %s on",
+				request->id, bee_mark_name(timeline->capture, request->kind),
+				bee_timeline_thread_name(timeline, request->first_thread),
+				timeline->capture->threads.at[request->first_thread].tid,
+				request->is_cut ? "at least " : "",
+				bee_amount(BEE_UNIT_NS, (double)length_ns(request)).text,
+				bee_amount(BEE_UNIT_NS, (double)(request->start_ns - origin_ns)).text);
+
+	bee_report_text(report, "trigger", "Trigger", text);
+	free(text);
+}
+
 static const struct bee_column slowest_columns[] = {
 	{ "id", "Id", BEE_UNIT_TEXT }, /* as text, since a number would round past 53 bits */
 	{ "kind", "Kind", BEE_UNIT_TEXT },
-	{ "pid", "PID", BEE_UNIT_ID, BEE_COLUMN_DETAIL },
+	{ "pid", "PID", BEE_UNIT_ID },
+	{ "process", "Process", BEE_UNIT_TEXT },
+	{ "tid", "TID", BEE_UNIT_ID },
+	{ "thread", "Thread", BEE_UNIT_TEXT },
 	{ "start", "Start", BEE_UNIT_NS },
 	{ "duration", "Took", BEE_UNIT_NS },
 	{ "running", "Running", BEE_UNIT_NS },
 	{ "runnable", "Runnable", BEE_UNIT_NS },
+	{ "throttled", "Throttled", BEE_UNIT_NS },
 	{ "blocked", "Blocked", BEE_UNIT_NS },
 	{ "queued", "Queued", BEE_UNIT_NS },
 	{ "unknown", "Unknown", BEE_UNIT_NS, BEE_COLUMN_DETAIL },
@@ -153,8 +205,9 @@ static void add_slow_row(struct marks *marks, const struct bee_request *request,
 	struct bee_timeline *timeline = marks->timeline;
 	bool has_split = marks->extras.has_split;
 	char *id = bee_format("%" PRIu64, request->id);
-	struct bee_buf gist = { 0 }, stack = { 0 };
+	struct bee_buf gist = { 0 }, stack = { 0 }, title = { 0 };
 
+	bee_process_title(timeline, request->process, &marks->report->is_private, &title);
 	if (request->worst_stack) {
 		bee_stack_add_gist(&gist, timeline, request->worst_stack, GIST_FRAMES);
 		bee_stack_add_text(&stack, timeline, request->worst_stack, " < ");
@@ -164,10 +217,16 @@ static void add_slow_row(struct marks *marks, const struct bee_request *request,
 		BEE_TEXT(id),
 		BEE_TEXT(bee_mark_name(timeline->capture, request->kind)),
 		BEE_NUMBER(timeline->capture->processes.at[request->process].pid),
+		BEE_TEXT(*bee_buf_text(&title) ?
+				 bee_buf_text(&title) :
+				 bee_timeline_process_name(timeline, request->process)),
+		BEE_NUMBER(timeline->capture->threads.at[request->first_thread].tid),
+		BEE_TEXT(bee_timeline_thread_name(timeline, request->first_thread)),
 		BEE_NUMBER(request->start_ns - timeline->capture->start_ns),
 		BEE_NUMBER(length_ns(request)),
 		bee_number_if(has_split, request->split.ns[BEE_PART_RUNNING]),
 		bee_number_if(has_split, request->split.ns[BEE_PART_RUNNABLE]),
+		bee_number_if_any(request->split.ns[BEE_PART_THROTTLED]),
 		bee_number_if(has_split, request->split.ns[BEE_PART_BLOCKED]),
 		BEE_NUMBER(bee_request_queued_ns(request)),
 		bee_number_if(has_split, bee_split_unknown_ns(&request->split, request->held_ns)),
@@ -180,6 +239,7 @@ static void add_slow_row(struct marks *marks, const struct bee_request *request,
 	bee_table_add_row(table, cells);
 	bee_vec_free(&gist);
 	bee_vec_free(&stack);
+	bee_vec_free(&title);
 	free(id);
 }
 
@@ -250,6 +310,10 @@ static void add_event(void *self, const struct bee_event *event)
 {
 	struct marks *marks = self;
 
+	if (event->type == BEE_EVENT_TRIGGER && !marks->has_met_trigger) {
+		marks->has_met_trigger = true;
+		add_trigger(marks, event);
+	}
 	bee_requests_add(&marks->requests, event);
 	bee_scopes_add(&marks->scopes, event);
 	if (event->type != BEE_EVENT_ALLOC || bee_timeline_shows_event(marks->timeline, event))
@@ -278,6 +342,8 @@ static void finish(void *self)
 	marks->extras.has_queue = true;
 	bee_stats_report(&marks->request_stats, capture, marks->extras, "requests", "Requests",
 			 report);
+	if (marks->tripping.process)
+		tell_trigger(marks, report);
 	if (marks->nr_slowest)
 		report_slowest(marks, report);
 	if (marks->extras.has_heap)

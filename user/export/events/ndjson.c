@@ -20,6 +20,7 @@ static const char *const state_names[BEE_NR_THREAD_STATES] = {
 	"traced",    "dead",	 "zombie",   "parked",		"idle",
 };
 static const char *const context_names[BEE_NR_WAKE_CONTEXTS] = { "task", "softirq", "hardirq" };
+static const char *const trigger_names[BEE_NR_TRIGGERS] = { "latency", "blocked", "request" };
 static const char *const phase_names[BEE_NR_PHASES] = { "begin", "step", "end", "pause" };
 
 struct log {
@@ -278,7 +279,18 @@ static void add_counters(struct log *log, const struct bee_event *event)
 static void add_trigger(struct log *log, const struct bee_event *event)
 {
 	add_thread(log, "", event->trigger.waiter);
+	add_string(log, "kind", trigger_names[event->trigger.kind]);
 	add_number(log, "waited_ns", event->trigger.waited_ns);
+	if (event->trigger.kind == BEE_TRIGGER_REQUEST)
+		add_number(log, "id", event->trigger.request);
+}
+
+static void add_throttle(struct log *log, const struct bee_event *event)
+{
+	add_thread(log, "", event->throttled.waiter);
+	add_text(log, "cgroup", event->throttled.cgroup);
+	add_number(log, "ago_ns", event->throttled.ago_ns);
+	add_number(log, "duration_ns", event->throttled.duration_ns);
 }
 
 static void add_scope(struct log *log, const struct bee_event *event)
@@ -348,6 +360,7 @@ static const struct {
 	[BEE_EVENT_MIGRATE] = { "migrate", ON_CPU, add_migration },
 	[BEE_EVENT_COUNTERS] = { "counters", ON_CPU, add_counters },
 	[BEE_EVENT_TRIGGER] = { "trigger", 0, add_trigger },
+	[BEE_EVENT_THROTTLED] = { "throttled", 0, add_throttle },
 	[BEE_EVENT_SCOPE_BEGIN] = { "scope_begin", NAMED, add_scope },
 	[BEE_EVENT_SCOPE_END] = { "scope_end", 0, add_scope },
 	[BEE_EVENT_TAG] = { "tag", NAMED, add_value },

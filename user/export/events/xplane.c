@@ -173,7 +173,8 @@ static void begin_request(void *context, struct bee_request *request)
 
 static void end_request(void *context, struct bee_request *request)
 {
-	static const char *const parts[] = { "running_ns", "runnable_ns", "blocked_ns" };
+	static const char *const parts[BEE_NR_PARTS] = { "running_ns", "runnable_ns", "blocked_ns",
+							 "throttled_ns" };
 	struct space *space = context;
 	const struct bee_capture *capture = space->timeline->capture;
 	struct plane *plane = &space->planes[REQUESTS];
@@ -187,7 +188,8 @@ static void end_request(void *context, struct bee_request *request)
 	add_number(space, plane, "request_id", request->id);
 	for (size_t part = 0; capture->machine.recorded & BEE_RECORDED_SCHED && part < BEE_NR_PARTS;
 	     part++)
-		add_number(space, plane, parts[part], request->split.ns[part]);
+		if (part != BEE_PART_THROTTLED || request->split.ns[part])
+			add_number(space, plane, parts[part], request->split.ns[part]);
 	if (request->is_cut)
 		add_number(space, plane, "unfinished", 1);
 	keep_stats(space, plane, event);

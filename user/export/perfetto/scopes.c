@@ -269,6 +269,7 @@ static void end_request(void *context, struct bee_request *request)
 	lane->is_busy = false;
 	annotate_if_any(trace, "running ns", request->split.ns[BEE_PART_RUNNING]);
 	annotate_if_any(trace, "runnable ns", request->split.ns[BEE_PART_RUNNABLE]);
+	annotate_if_any(trace, "throttled ns", request->split.ns[BEE_PART_THROTTLED]);
 	annotate_if_any(trace, "blocked ns", request->split.ns[BEE_PART_BLOCKED]);
 	annotate_if_any(trace, "queued ns", bee_request_queued_ns(request));
 	annotate_if_any(trace, "allocated bytes", request->allocated_bytes);

@@ -211,11 +211,17 @@ static void add_counters(struct bee_trace *trace, const struct bee_event *event)
 
 static void add_trigger(struct bee_trace *trace, const struct bee_event *event)
 {
+	static const char *const words[BEE_NR_TRIGGERS][2] = {
+		[BEE_TRIGGER_LATENCY] = { "waited", " for a CPU" },
+		[BEE_TRIGGER_BLOCKED] = { "was blocked for", "" },
+		[BEE_TRIGGER_REQUEST] = { "took", " over a request" },
+	};
+	const char *const *said = words[event->trigger.kind];
 	uint32_t waiter = event->trigger.waiter;
 	uint64_t waited_ns = event->trigger.waited_ns;
-	char *name = bee_format("%s (%u) waited %s for a CPU", bee_trace_thread_name(trace, waiter),
-				trace->capture->threads.at[waiter].tid,
-				bee_amount(BEE_UNIT_NS, (double)waited_ns).text);
+	char *name = bee_format("%s (%u) %s %s%s", bee_trace_thread_name(trace, waiter),
+				trace->capture->threads.at[waiter].tid, said[0],
+				bee_amount(BEE_UNIT_NS, (double)waited_ns).text, said[1]);
 
 	waited_ns = BEE_MIN(waited_ns, event->time_ns - trace->timeline->start_ns);
 	bee_trace_slice(trace, bee_trace_track(trace, 0, "Trigger"), event->time_ns - waited_ns,

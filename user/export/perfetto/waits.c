@@ -5,6 +5,7 @@
  */
 #include "analysis/views/stack_text.h"
 #include "analysis/views/time_views.h"
+#include "base/text.h"
 #include "export/perfetto/trace.h"
 
 #define NAME_FRAMES 4
@@ -43,6 +44,16 @@ static uint32_t slice_name(struct bee_trace *trace, const struct bee_interval *i
 	return *name = intern_and_free(trace, INTERNED_EVENT_NAME, &text);
 }
 
+static uint32_t throttle_name(struct bee_trace *trace, const struct bee_interval *interval)
+{
+	struct bee_buf text = { 0 };
+
+	bee_buf_add_text(&text, "throttled in cgroup ");
+	bee_buf_add_text(&text, bee_text_clean(&trace->waker_name,
+					       bee_capture_text(trace->capture, interval->cgroup)));
+	return intern_and_free(trace, INTERNED_EVENT_NAME, &text);
+}
+
 static void annotate(struct bee_trace *trace, const char *name, uint32_t field, uint64_t value)
 {
 	size_t start;
@@ -66,11 +77,14 @@ static void annotate_waker(struct bee_trace *trace, const struct bee_waker *wake
 	annotate(trace, "waker_stack", ANNOTATION_TEXT_ID, stack_text(trace, waker->stack));
 }
 
-static bool has_stack_to_show(const struct bee_interval *interval)
+static bool has_slice(const struct bee_interval *interval)
 {
 	if (interval->activity == BEE_BLOCKED)
 		return interval->stack || interval->waker.stack;
-	return interval->activity == BEE_PREEMPTED && interval->stack;
+	if (interval->activity == BEE_THROTTLED)
+		return true;
+	return interval->activity == BEE_PREEMPTED && interval->stack &&
+	       interval->end_ns > interval->start_ns;
 }
 
 void bee_trace_interval(void *context, const struct bee_interval *interval)
@@ -79,7 +93,7 @@ void bee_trace_interval(void *context, const struct bee_interval *interval)
 	struct bee_trace_thread *shown;
 	struct bee_track_event made;
 
-	if (!has_stack_to_show(interval) || !bee_interval_is_shown(trace->timeline, interval))
+	if (!has_slice(interval) || !bee_interval_is_shown(trace->timeline, interval))
 		return;
 	shown = bee_vec_slot(&trace->threads, interval->thread);
 	if (!shown->tid)
@@ -89,7 +103,9 @@ void bee_trace_interval(void *context, const struct bee_interval *interval)
 			trace, bee_trace_thread_track(trace, interval->thread), "Off CPU");
 	made = bee_track_event_begin(trace, shown->wait_track, EVENT_TYPE_BEGIN,
 				     interval->start_ns);
-	bee_proto_uint(&trace->buf, EVENT_NAME_ID, slice_name(trace, interval));
+	bee_proto_uint(&trace->buf, EVENT_NAME_ID,
+		       interval->activity == BEE_THROTTLED ? throttle_name(trace, interval) :
+							     slice_name(trace, interval));
 	annotate(trace, "stack", ANNOTATION_TEXT_ID, stack_text(trace, interval->stack));
 	if (interval->waker.is_known)
 		annotate_waker(trace, &interval->waker);

@@ -71,6 +71,16 @@ static void print_cell(FILE *out, const struct layout *layout, size_t index, con
 		fputc('\n', out);
 }
 
+static bool is_shown(struct layout *layout, size_t index)
+{
+	if (layout->table->columns[index].flags & BEE_COLUMN_DETAIL)
+		return false;
+	for (size_t row = 0; row < layout->nr_rows; row++)
+		if (*cell_text(layout, row, index))
+			return true;
+	return false;
+}
+
 static void print_table(FILE *out, const struct bee_table *table)
 {
 	struct layout layout = { .table = table, .nr_rows = bee_table_rows(table) };
@@ -84,10 +94,10 @@ static void print_table(FILE *out, const struct bee_table *table)
 	}
 	fputc('\n', out);
 	for (size_t i = 0; i < table->nr_columns; i++)
-		if (!(table->columns[i].flags & BEE_COLUMN_DETAIL))
+		if (is_shown(&layout, i))
 			layout.last = i;
 	for (size_t i = 0; i < table->nr_columns; i++) {
-		if (!(table->columns[i].flags & BEE_COLUMN_DETAIL))
+		if (is_shown(&layout, i) || i == layout.last)
 			measure(&layout, i);
 		if (layout.columns[i].width)
 			print_cell(out, &layout, i, table->columns[i].title, 0);

@@ -12,6 +12,8 @@
 #define BEE_DEFAULT_SAMPLE_HZ 99
 #define BEE_DEFAULT_STACK_BYTES (64 * 1024)
 #define BEE_DEFAULT_OVERHEAD_PER_MILLE 100
+/* With the other fields, this fits in BEE_MAX_RAW_BYTES. */
+#define BEE_REQUEST_NAME_BYTES 208
 
 struct bee_named_event {
 	const char *name; /* spelt as in perf */
@@ -20,6 +22,7 @@ struct bee_named_event {
 		bool is_marked; /* its hits begin or end requests, and are no samples */
 		uint32_t phase; /* enum bee_phase */
 		uint32_t id_offset, id_bytes; /* in the raw data */
+		uint32_t name_offset; /* of a pointer there, which the string's start follows; or 0 */
 	} request;
 };
 
@@ -32,6 +35,7 @@ struct bee_scope_config {
 	bool is_on, is_refused, preloads_heap;
 	uint32_t level, heap_interval_bytes; /* 0: the program's own setting, or the default */
 	const char *request_probes; /* --requests, or NULL */
+	uint32_t request_name; /* the argument of the first that is a string, from 1; or 0 */
 	char request_kind[128];
 };
 

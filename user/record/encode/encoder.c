@@ -2,7 +2,6 @@
 /* Opens segments, and encodes samples, side-band events and losses. */
 #include "record/encode/encoder.h"
 
-#include "base/cursor.h"
 #include "record/config/features.h"
 #include "record/encode/sched.h"
 
@@ -162,26 +161,6 @@ void bee_encode_sample(struct bee_encoder *encoder, const struct bee_origin *ori
 							   .period = sample->period,
 							   .sampler = sample->sampler,
 							   .slowdown = sample->slowdown } });
-}
-
-bool bee_encode_request(struct bee_encoder *encoder, const struct bee_origin *origin,
-			uint32_t sampler, const void *fields, size_t size)
-{
-	const struct bee_record_config *config = encoder->config;
-	const struct bee_named_event *probe = &config->samplers[sampler];
-	struct bee_cursor raw = bee_cursor(fields, size);
-	struct bee_event event = {
-		.type = BEE_EVENT_REQUEST,
-		.time_ns = origin->time_ns,
-		.mark = { .thread = origin->id, .kind = probe->request.phase },
-	};
-
-	bee_take_bytes(&raw, probe->request.id_offset);
-	event.mark.id = bee_take_le(&raw, probe->request.id_bytes);
-	if (event.mark.kind == BEE_PHASE_BEGIN)
-		event.mark.name = bee_writer_text(encoder->writer, config->scopes.request_kind);
-	bee_writer_event(encoder->writer, &event);
-	return !raw.failed;
 }
 
 void bee_encode_sideband(struct bee_encoder *encoder, const struct bee_sideband_event *event)

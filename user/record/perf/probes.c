@@ -205,29 +205,45 @@ struct making {
 	const struct bee_probes *probes;
 	const char *name; /* as the user spelt it */
 	char *event; /* "group/name" in tracefs */
-	unsigned int argument; /* to be fetched as the id, or 0 */
+	unsigned int argument, name_argument; /* to be fetched as the id and the name, or 0 */
 	struct bee_error *err;
 };
 
+static int add_fetch(const struct making *making, const struct bee_probe_site *site,
+		     unsigned int number, char *(*spell)(const char *, unsigned int),
+		     const char *label, struct bee_buf *fetches)
+{
+	char *fetch = number ? spell(site->arguments, number) : NULL;
+
+	if (number && !fetch)
+		return bee_fail(making->err, EINVAL,
+				"cannot read argument %u of %s, which has '%s'; choose another",
+				number, site->name, site->arguments);
+	bee_buf_add_text(fetches, fetch ? label : "");
+	bee_buf_add_text(fetches, fetch ? fetch : "");
+	free(fetch);
+	return 0;
+}
+
 static int add_site(const struct making *making, int fd, const struct bee_probe_site *site)
 {
-	char *fetch = making->argument ? bee_usdt_argument(site->arguments, making->argument) :
-					 NULL;
+	struct bee_buf fetches = { 0 };
 	char semaphore[24] = "", *line;
 	int code;
 
-	if (making->argument && !fetch)
-		return bee_fail(making->err, EINVAL,
-				"cannot read argument %u of %s, which has '%s'; choose another",
-				making->argument, site->name, site->arguments);
+	if (add_fetch(making, site, making->argument, bee_usdt_argument, " id=", &fetches) < 0 ||
+	    add_fetch(making, site, making->name_argument, bee_usdt_string, " name=", &fetches) < 0) {
+		free(fetches.at);
+		return -1;
+	}
 	if (site->semaphore_offset)
 		snprintf(semaphore, sizeof(semaphore), "(0x%" PRIx64 ")", site->semaphore_offset);
 	/* By descriptor, since a path may hold spaces, or have changed since we read it. */
-	line = bee_format("p:%s /proc/self/fd/%d:0x%" PRIx64 "%s%s%s", making->event, fd,
-			  site->offset, semaphore, fetch ? " id=" : "", fetch ? fetch : "");
+	line = bee_format("p:%s /proc/self/fd/%d:0x%" PRIx64 "%s%s", making->event, fd,
+			  site->offset, semaphore, bee_buf_text(&fetches));
 	code = bee_tracefs_command(making->probes->tracefs, "uprobe_events", line);
 	free(line);
-	free(fetch);
+	free(fetches.at);
 	return code ? fail_to_make(making->err, making->name, false, code) : 0;
 }
 
@@ -283,6 +299,8 @@ static int find_event(const struct making *making, struct bee_named_event *sampl
 	sampler->event.config = number_after(format, "\nID: ");
 	sampler->request.id_offset = number_after(field, "offset:");
 	sampler->request.id_bytes = BEE_MIN(number_after(field, "size:"), sizeof(uint64_t));
+	if (format && making->name_argument)
+		sampler->request.name_offset = number_after(strstr(format, " name;"), "offset:");
 	free(text.at);
 	if (sampler->event.config)
 		return 0;
@@ -304,6 +322,8 @@ static int make(const struct bee_probes *probes, struct bee_record_config *confi
 		making.argument = split_pair(sampler->name, &spec);
 	else
 		split(sampler->name, 0, &spec);
+	if (sampler->request.is_marked && sampler->request.phase == BEE_PHASE_BEGIN)
+		making.name_argument = config->scopes.request_name;
 	making.event = spec.kind == TRACEPOINT ? bee_format("%s/%s", spec.first, spec.words[0]) :
 						 bee_format("%s/probe%zu", probes->group, index);
 	if (spec.kind == KPROBE)

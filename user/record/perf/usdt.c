@@ -3,7 +3,9 @@
 
 #include <ctype.h>
 
+#include "base/buf.h"
 #include "base/cursor.h"
+#include "record/config/config.h"
 
 #define NT_STAPSDT 3
 
@@ -211,4 +213,28 @@ char *bee_usdt_argument(const char *arguments, unsigned int number)
 	spelt = operand ? bee_format("%s:u%ld", operand, bytes * 8) : NULL;
 	free(operand);
 	return spelt;
+}
+
+/*
+ * tracefs has a type for strings, but a long one overflows perf's buffer for the event: the kernel
+ * then warns, and drops the hit.
+ */
+char *bee_usdt_string(const char *arguments, unsigned int number)
+{
+	char *pointer = bee_usdt_argument(arguments, number);
+	struct bee_buf fields = { 0 };
+
+	if (!pointer)
+		return NULL;
+	*strrchr(pointer, ':') = 0;
+	bee_buf_add_text(&fields, pointer);
+	bee_buf_add_text(&fields, ":u64");
+	for (unsigned int at = 0; at < BEE_REQUEST_NAME_BYTES; at += sizeof(uint64_t)) {
+		char *field = bee_format(" name%u=+%u(%s):u64", at, at, pointer);
+
+		bee_buf_add_text(&fields, field);
+		free(field);
+	}
+	free(pointer);
+	return bee_buf_text(&fields);
 }

@@ -28,4 +28,10 @@ void bee_probe_sites_free(struct bee_probe_sites *sites);
  */
 char *bee_usdt_argument(const char *arguments, unsigned int number);
 
+/*
+ * The same for an argument that points to a string: the pointer as a u64, and then more fields with
+ * the first BEE_REQUEST_NAME_BYTES that it points to.
+ */
+char *bee_usdt_string(const char *arguments, unsigned int number);
+
 #endif
