@@ -39,6 +39,7 @@ static int add_input(struct bee_options *options, const char *value, struct bee_
 
 BEE_DEFINE_FLAG(set_replay, replay)
 BEE_DEFINE_FLAG(set_describe, describe)
+BEE_DEFINE_FLAG(set_top, top)
 BEE_DEFINE_FLAG(set_check, check)
 BEE_DEFINE_FLAG(set_help, help)
 BEE_DEFINE_FLAG(set_version, version)
@@ -57,6 +58,8 @@ static const struct bee_option table[] = {
 	  add_input },
 	{ "replay", 'R', NULL, "read the -D file instead of recording", set_replay },
 	{ "describe", 'I', NULL, "list a capture's machine, losses and processes", set_describe },
+	{ "top", 0, NULL, "watch a recording live in the terminal, or browse the -i files",
+	  set_top },
 	{ "check", 0, NULL, "say what this kernel can give, and what would change that",
 	  set_check },
 	{ "help", 'h', NULL, "show this help", set_help },

@@ -103,6 +103,7 @@ static bool has_filter(const struct bee_options *options)
 	memcpy(&filter, &options->filter, sizeof(filter));
 	filter.view = none.view;
 	filter.has_view = none.has_view;
+	filter.weighs_bare_waits = none.weighs_bare_waits;
 	filter.all_arguments = none.all_arguments;
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): options start out all zero. */
 	return memcmp(&filter, &none, sizeof(filter)) != 0;

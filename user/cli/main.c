@@ -9,6 +9,7 @@
 #include "cli/check.h"
 #include "cli/recording.h"
 #include "cli/replay.h"
+#include "cli/top.h"
 #include "record/perf/probes.h"
 
 enum exit_status { EXIT_USAGE = 2, EXIT_OURS_WITH_COMMAND = 125, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
@@ -29,6 +30,8 @@ static int run(struct bee_options *options, struct bee_error *err, int *command_
 		return bee_check(options->record.from, err);
 	if (options->probed_file)
 		return bee_probes_list(options->probed_file, stdout, err);
+	if (options->top)
+		return bee_run_top(options, err, command_status);
 	if (!options->inputs.len)
 		return bee_run_recording(options, err, command_status);
 	bee_offer_to_oom_killer();

@@ -126,7 +126,9 @@ static int check_output(const struct bee_options *options, const struct bee_outp
 
 struct bee_output_wants bee_outputs_want(const struct bee_options *options)
 {
-	struct bee_output_wants wants = { 0 };
+	struct bee_output_wants wants = { .profile = options->top,
+					  .report = options->top,
+					  .all_views = options->top };
 
 	bee_vec_for_each(output, &options->output.files) {
 		wants.timeline |= !!output->format->begin_timeline;

@@ -23,6 +23,7 @@ struct timeline_output {
 struct replay {
 	const struct bee_options *options;
 	struct bee_profile *profile; /* NULL if no output needs it, or it could not be made */
+	struct bee_moment *moment; /* takes the profile in the end; or NULL */
 	struct bee_input input; /* the latest, other than a base */
 	struct timeline_output *exports; /* by output; only those of timelines are used */
 	BEE_VEC(const char *) written;
@@ -105,6 +106,8 @@ static void replay_capture(struct replay *replay, const struct bee_input *input,
 			begin_export(&replay->exports[i], &outputs[i], timeline, &views);
 	if (describes)
 		begin_export(&described, &description, timeline, &views);
+	if (replay->moment && !is_base)
+		bee_vec_push(&views, bee_moment_view_begin(timeline, replay->moment));
 	bee_views_replay(&views, timeline);
 	end_export(&described);
 	for (size_t i = nr_outputs; i--;)
@@ -222,16 +225,21 @@ static int finish_replay(struct replay *replay, const char *capture)
 	bee_summarize_files(replay->written.at, replay->written.len);
 	bee_vec_free(&replay->written);
 	free(replay->exports);
-	bee_profile_destroy(replay->profile);
+	if (replay->moment)
+		replay->moment->profile = replay->profile;
+	else
+		bee_profile_destroy(replay->profile);
 	return replay->has_failed ? -1 : 0;
 }
 
-int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
+static int replay_inputs(const struct bee_options *options, struct bee_moment *moment,
+			 struct bee_error *err)
 {
 	struct replay replay = start_replay(options, err);
 	struct bee_error failure;
 	int fd = -1, result;
 
+	replay.moment = moment;
 	/* One input is open at a time, so that any number of them can be merged. */
 	for (size_t i = 0; i < options->inputs.len && !replay.has_failed; i++) {
 		bee_input_close(&replay.input);
@@ -250,6 +258,28 @@ int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
 		return bee_fail(err, ENODATA, "%s is incomplete, so what was made from it is too",
 				replay.cut_path);
 	return result;
+}
+
+int bee_replay_inputs(const struct bee_options *options, struct bee_error *err)
+{
+	return replay_inputs(options, NULL, err);
+}
+
+int bee_replay_into(const struct bee_options *options, struct bee_moment *moment,
+		    struct bee_error *err)
+{
+	struct bee_options without_outputs = *options;
+
+	without_outputs.output.files.len = 0;
+	return replay_inputs(&without_outputs, moment, err);
+}
+
+int bee_replay_unnamed(const struct bee_options *options, int fd, struct bee_error *err)
+{
+	struct replay replay = start_replay(options, err);
+
+	read_input(&replay, fd, "the recording", &replay.input);
+	return finish_replay(&replay, NULL);
 }
 
 int bee_replay_recording(const struct bee_options *options, int fd, const char *path,

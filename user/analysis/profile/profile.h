@@ -48,6 +48,7 @@ struct bee_profile_thread {
 	uint32_t name; /* drawn as the outermost frame, unless it is empty */
 	uint32_t group; /* if not empty, drawn outside the name: a process or a CPU */
 	uint32_t process_name;
+	uint32_t cgroup; /* its path; empty if unknown */
 	uint32_t pid, tid; /* numbers; 0 if unknown */
 };
 

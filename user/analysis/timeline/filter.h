@@ -34,6 +34,7 @@ struct bee_timeline_filter {
 	/* For profiles. */
 	uint32_t view; /* enum bee_view_kind */
 	bool has_view; /* the user chose it */
+	bool weighs_bare_waits; /* the off-CPU view is an extra even where waits have no stacks */
 	uint64_t min_block_ns, max_block_ns; /* 0 for no limit */
 	bool group_by_cpu, group_by_process, group_by_cgroup;
 };

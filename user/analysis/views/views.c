@@ -78,6 +78,8 @@ enum bee_view_kind bee_view_chosen(struct bee_timeline *timeline)
 
 bool bee_view_may_be_wanted(struct bee_timeline *timeline, enum bee_view_kind view, bool wants_all)
 {
+	if (view == BEE_VIEW_OFF_CPU && timeline->filter->weighs_bare_waits)
+		return timeline->capture->machine.recorded & BEE_RECORDED_SCHED;
 	return is_recorded(timeline, view) && (wants_all || is_chosen_by_marks(timeline));
 }
 

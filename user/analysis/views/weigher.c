@@ -84,6 +84,7 @@ uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32
 			bee_profile_add_text(profile, bee_timeline_thread_name(timeline, thread));
 		made.process_name = bee_profile_add_text(
 			profile, bee_timeline_process_name(timeline, info->process));
+		made.cgroup = bee_profile_add_text(profile, bee_timeline_cgroup(timeline, thread));
 	}
 	made.group = add_group(weigher, thread, cpu);
 	*known = (struct bee_projected_thread){ .id = bee_profile_add_thread(profile, &made),
