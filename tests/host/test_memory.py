@@ -135,8 +135,13 @@ def test_a_profile_that_does_not_fit_is_an_error(replay, tmp_path):
 
 def test_an_exporter_that_stops_leaves_no_file(replay, long_capture, tmp_path):
     (tmp_path / "out").mkdir()
-    assert_stopped(replay(16, "-i", long_capture, "-o", "out/o.xplane.pb"), 16)
+    assert_stopped(replay(16, "-i", long_capture, "-o", "out/o.xplane.pb", "-o", "out/o.html"), 16)
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_xplane_is_streamed(replay, long_capture, tmp_path):
+    done = replay(16, "-i", long_capture, "-o", "o.xplane.pb")
+    assert done.returncode == 0 and done.peak < (tmp_path / "o.xplane.pb").stat().st_size / 10
 
 
 def test_a_piped_capture_counts_and_a_plain_one_does_not(replay, long_capture):

@@ -51,10 +51,11 @@ def captures(tools, tmp_path_factory):
 
 
 def bytes_read(folder, *command):
-    """The kernel adds what a child has read to its parent's count."""
+    """The kernel adds what a child has read to its parent's count. XPlane's spool is no pass."""
     script = '"$@" >/dev/null && cat /proc/$$/io; exit'
     counts = subprocess.check_output(["sh", "-c", script, "sh", *command], cwd=folder, text=True)
-    return int(re.search(r"^rchar: (\d+)$", counts, re.M)[1])
+    spooled = sum(path.stat().st_size for path in folder.glob("*.xplane.pb"))
+    return int(re.search(r"^rchar: (\d+)$", counts, re.M)[1]) - spooled
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,7 @@ static int open_stream(struct bee_output_file *file, struct bee_error *err)
 									  &file->file) < 0)
 		return -1;
 	file->sink.fd = file->file.fd;
+	file->to.path = file->file.is_stream ? NULL : output->path;
 	file->to.out =
 		fopencookie(&file->sink, "w", (cookie_io_functions_t){ .write = write_to_sink });
 	if (file->to.out)
@@ -132,7 +133,7 @@ static int publish(const struct bee_output *output, bool stays_private, struct b
 int bee_output_close(struct bee_output_file *file, struct bee_error *err)
 {
 	const struct bee_output *output = file->output;
-	int failure, result;
+	int failure, result = -1;
 
 	fclose(file->to.out);
 	free(file->buffer);
@@ -141,8 +142,12 @@ int bee_output_close(struct bee_output_file *file, struct bee_error *err)
 	/* A reader such as head has had all that it wants. */
 	if (failure == EPIPE && bee_is_standard_output(output->path))
 		failure = 0;
-	result = failure ? bee_fail_write(err, output->path, failure) :
-			   publish(output, file->to.is_private, &file->file, err);
+	if (file->to.has_failed)
+		*err = file->to.failure;
+	else if (failure)
+		bee_fail_write(err, output->path, failure);
+	else
+		result = publish(output, file->to.is_private, &file->file, err);
 	bee_outfile_close(&file->file);
 	open_files = file->earlier;
 	free(file);

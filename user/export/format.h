@@ -12,7 +12,12 @@ struct bee_profile;
 /* Where a timeline's format writes. It lasts until the view has finished. */
 struct bee_export {
 	FILE *out;
-	bool is_private; /* set by the format: see bee_shown_arguments() */
+	const char *path; /* a temporary file may go beside it; NULL for a stream */
+
+	/* Set by the format. */
+	bool is_private; /* see bee_shown_arguments() */
+	bool has_failed; /* in something other than a write to @out */
+	struct bee_error failure;
 };
 
 /*
