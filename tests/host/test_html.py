@@ -98,7 +98,7 @@ def test_the_inverted_graph_goes_from_leaves_to_callers(server):
 def test_search_counts_each_sample_once(server):
     plain = server.colour(0.35, 4)
     server.press("/", "^parse|read$")
-    assert server.text("#matched") == "Matched: 60.00% (60 samples)"
+    assert server.texts("#matched") == ["Matched: 60.00% (60 samples)"]
     assert server.colour(0.35, 4) == server.colour(0.55, 5) != plain
     server.press(Keys.ENTER, "3")
     assert set(server.texts("#functions .name")) == {"parse", "read", "vfs_read"}
@@ -133,7 +133,7 @@ def test_picking_and_merging_threads(server):
 
 def test_the_table_sorts_and_the_call_graph_walks_both_ways(server):
     server.press("3")
-    assert server.texts("#functions tbody tr")[0] == "40.0% 40 40.0% 40 parse program"
+    assert server.texts("#functions tbody tr")[0] == "parse 40.0% 40 40.0% 40 program"
     server.click("#functions th button", "Total %")
     assert server.texts("#functions .name")[:2] == ["main", "serve"]
     server.click("#functions .name", "serve")
@@ -167,7 +167,7 @@ def test_the_address_restores_everything(server):
     server.zoom(0.3, 3)
     server.press("t", "/", "a&b=|value")
     changed = seen()
-    assert changed[0] != first[0] and "Matched: 100.00% (20 samples)" in changed[1]
+    assert changed[0] != first[0] and "Matched: 100.00% of the zoom (20 samples)" in changed[1]
     server.browser.driver.refresh()
     assert seen() == changed
 

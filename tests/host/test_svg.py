@@ -164,9 +164,9 @@ def test_a_comparison_draws_growth_and_what_has_gone(beeread, browser, tmp_path)
     drawn = static_boxes(svg)
     grew, gone = drawn["parse (100 samples, was 40 (+150.0%))"], drawn["old (gone, was 20 samples)"]
     assert float(grew["width"]) == pytest.approx(5 * float(gone["width"]), rel=0.001)
-    assert (drawn["cache (10 samples, new)"]["fill"], gone["fill"]) == ("#f4705f", "#5f9ff2")
+    assert (drawn["cache (10 samples, new)"]["fill"], gone["fill"]) == ("#f7c04a", "#63cfb0")
     browser.open(svg)
-    assert boxes(browser)["old"]["rect"].get_attribute("fill") == "rgb(95,159,242)"
+    assert boxes(browser)["old"]["rect"].get_attribute("fill") == "rgb(99,207,176)"
     point_at(browser, boxes(browser)["old"]["rect"]).click().perform()
     point_at(browser, boxes(browser)["read"]["rect"]).perform()
     assert "read (gone, was 20 samples)" in text_of(browser, "#details")

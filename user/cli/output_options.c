@@ -78,6 +78,7 @@ static int set_table(struct bee_options *options, const char *value, struct bee_
 }
 
 BEE_DEFINE_FLAG(set_normalize, output.normalize)
+BEE_DEFINE_FLAG(set_source_text, output.source_text)
 BEE_DEFINE_FLAG(set_all_arguments, filter.all_arguments)
 
 static const struct bee_option output_options[] = {
@@ -94,6 +95,8 @@ static const struct bee_option output_options[] = {
 	{ "metric", 0, "NAME", "what to weigh in a heap or pprof profile, such as alloc_space",
 	  set_metric },
 	{ "table", 0, "NAME", "report only this table, in full, such as functions", set_table },
+	{ "with-source", 0, NULL, "put the text of the sampled source lines into an HTML report",
+	  set_source_text },
 	{ "event-log", 'J', "FILE", "write the events as NDJSON, whatever the extension",
 	  set_event_log },
 	{ "all-arguments", 0, NULL,

@@ -22,7 +22,7 @@ struct bee_output_options {
 	const struct bee_format *format; /* --format */
 	const char *capture; /* -o x.bee */
 	BEE_VEC(struct bee_base) bases;
-	bool normalize;
+	bool normalize, source_text;
 	const char *metric, *table; /* or NULL */
 };
 

@@ -152,6 +152,12 @@ static int check_profile_options(struct bee_options *options, struct bee_error *
 	if ((outputs->bases.len || outputs->metric) && !wants.profile)
 		return bee_fail_usage(err, "--%s applies to no output; add one such as -o out.html",
 				      outputs->metric ? "metric" : "base");
+	if (outputs->source_text && !wants.all_views)
+		return bee_fail_usage(err, "--with-source applies to no output; add -o out.html");
+	if (outputs->source_text && outputs->bases.len)
+		return bee_fail_usage(err,
+				      "a comparison has no source lines, as they move from one "
+				      "build to the next; leave out --with-source or --base");
 	if (outputs->table && !wants.report)
 		return bee_fail_usage(err,
 				      "--table applies to no output; add one such as -o out.csv");

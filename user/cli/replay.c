@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "analysis/profile/combine.h"
+#include "analysis/profile/source_text.h"
 #include "analysis/profile/top.h"
 #include "analysis/views/health.h"
 #include "cli/inputs.h"
@@ -193,6 +194,8 @@ static void finish_profile(struct replay *replay)
 		bee_report_functions(replay->profile);
 		bee_report_unnamed_files(replay->profile);
 	}
+	if (output->source_text)
+		bee_profile_read_sources(replay->profile, replay->options->naming.symfs);
 	if (output->table)
 		keep_one_table(replay, output->table);
 }

@@ -58,7 +58,7 @@ static void print_table(FILE *out, const struct bee_table *table)
 	fputs("]}", out);
 }
 
-void bee_json_report(FILE *out, const struct bee_report *report, size_t first)
+void bee_json_facts(FILE *out, const struct bee_report *report)
 {
 	fputs(",\n\"facts\":{", out);
 	bee_vec_for_each(fact, &report->facts) {
@@ -73,9 +73,14 @@ void bee_json_report(FILE *out, const struct bee_report *report, size_t first)
 		fputs(note == report->notes.at ? "\n" : ",\n", out);
 		bee_text_print_json(out, *note);
 	}
-	fputs("],\n\"tables\":{", out);
-	for (size_t i = first; i < report->tables.len; i++) {
-		print_key(out, i == first ? "\n" : ",\n", report->tables.at[i]->key);
+	fputc(']', out);
+}
+
+static void print_tables(FILE *out, const struct bee_report *report)
+{
+	fputs(",\n\"tables\":{", out);
+	for (size_t i = 0; i < report->tables.len; i++) {
+		print_key(out, i ? ",\n" : "\n", report->tables.at[i]->key);
 		print_table(out, report->tables.at[i]);
 	}
 	fputc('}', out);
@@ -92,6 +97,7 @@ void bee_write_stats(const struct bee_profile *profile, FILE *out)
 	bee_json_number(out, ",", "total", view->total);
 	if (base)
 		bee_json_number(out, ",", "base_total", base->total);
-	bee_json_report(out, &profile->report, 0);
+	bee_json_facts(out, &profile->report);
+	print_tables(out, &profile->report);
 	fputs("}\n", out);
 }

@@ -11,7 +11,7 @@
 void bee_json_text(FILE *out, const char *before, const char *key, const char *text);
 void bee_json_number(FILE *out, const char *before, const char *key, double number);
 
-/* The members "facts", "notes" and "tables", from table @first on. */
-void bee_json_report(FILE *out, const struct bee_report *report, size_t first);
+/* The members "facts" and "notes", each after a comma. */
+void bee_json_facts(FILE *out, const struct bee_report *report);
 
 #endif

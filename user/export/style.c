@@ -5,6 +5,8 @@
 
 #define WHITE 0xffffff
 #define TRUNCATED_COLOUR 0xe6a3b8
+#define NEW_COLOUR 0xf7c04a
+#define GONE_COLOUR 0x63cfb0
 
 char *bee_heading(const struct bee_profile *profile)
 {
@@ -80,6 +82,8 @@ uint32_t bee_change_colour(double before, double after)
 {
 	double change = after == before ? 0 : fabs(after - before) / fmax(after, before);
 
+	if (after != before && (before == 0 || after == 0))
+		return after == 0 ? GONE_COLOUR : NEW_COLOUR;
 	return mix(0xe2e2e2, after > before ? 0xf4705f : 0x5f9ff2,
 		   (uint32_t)lround(255 * fmin(1.5 * change, 1)));
 }

@@ -20,7 +20,10 @@ char *bee_totals(const struct bee_profile *profile);
 /* For programs: no grouping, and all the digits that mean anything. */
 void bee_print_number(FILE *out, double number);
 
-/* From grey to red for growth, and to blue for shrinking. web/common.js has the same scale. */
+/*
+ * From grey to red for growth, and to blue for shrinking. What is new is yellow, and what has gone
+ * is green. web/common.js has the same scale.
+ */
 uint32_t bee_change_colour(double before, double after);
 /* 0xRRGGBB: a hue for each kind, and within it a shade that depends only on the name. */
 uint32_t bee_frame_colour(const char *name, enum bee_frame_kind kind, bool is_inlined);

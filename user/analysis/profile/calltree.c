@@ -6,7 +6,7 @@
 /* A call as it is found: a caller always comes before its callees. */
 struct draft {
 	uint32_t caller, frame;
-	uint32_t first_line, last_line;
+	uint32_t line;
 	bool is_inlined;
 };
 
@@ -21,7 +21,7 @@ struct builder {
 	unsigned int flags;
 	struct bee_calltree *tree;
 	BEE_VEC(struct draft) drafts;
-	struct bee_intern frame_ids;
+	struct bee_intern frame_ids, line_ids;
 	struct bee_map call_ids;
 	uint32_t *frame_of_function;
 	struct reached *reached; /* by stack */
@@ -71,27 +71,34 @@ static uint32_t frame_of(struct builder *b, const struct bee_profile_function *f
 	return id;
 }
 
+static uint64_t key_of_call(struct builder *b, uint32_t caller, uint32_t frame, uint32_t line)
+{
+	const uint32_t place[] = { frame, line };
+
+	return bee_pair(caller, b->flags & BEE_CALLTREE_BY_LINE ?
+					bee_intern(&b->line_ids, place, sizeof(place)) :
+					frame);
+}
+
 /* As in the profile, a call that directly follows its caller stays out of the map. */
 static uint32_t call_of(struct builder *b, uint32_t caller, uint32_t frame,
 			const struct bee_profile_location *at)
 {
+	uint32_t line = b->flags & BEE_CALLTREE_BY_LINE ? at->line ?: at->waker_tid : 0;
 	uint32_t call = caller + 1, count = (uint32_t)b->drafts.len;
-	struct draft *draft;
+	const struct draft *next = &b->drafts.at[call];
 
 	if (call < count &&
-	    (b->drafts.at[call].caller != caller || b->drafts.at[call].frame != frame))
-		call = (uint32_t)bee_map_get(&b->call_ids, bee_pair(caller, frame));
-	if (!call) {
-		call = count;
-		bee_map_put(&b->call_ids, bee_pair(caller, frame), call);
+	    (next->caller != caller || next->frame != frame || next->line != line)) {
+		uint64_t key = key_of_call(b, caller, frame, line);
+
+		call = (uint32_t)bee_map_get(&b->call_ids, key) ?: count;
+		if (call == count)
+			bee_map_put(&b->call_ids, key, call);
 	}
 	if (call == count)
-		bee_vec_push(&b->drafts, (struct draft){ caller, frame, .is_inlined = true });
-	draft = &b->drafts.at[call];
-	draft->is_inlined &= !!at->is_inlined;
-	if (at->line && (!draft->first_line || at->line < draft->first_line))
-		draft->first_line = at->line;
-	draft->last_line = BEE_MAX(draft->last_line, at->line);
+		bee_vec_push(&b->drafts, (struct draft){ caller, frame, line, .is_inlined = true });
+	b->drafts.at[call].is_inlined &= !!at->is_inlined;
 	return call;
 }
 
@@ -214,8 +221,7 @@ static void lay_out(struct builder *b)
 						  .end = place + slots[i].below + 1,
 						  .depth = i ? calls[caller].depth + 1 : 0,
 						  .is_inlined = drafts[i].is_inlined,
-						  .first_line = drafts[i].first_line,
-						  .last_line = drafts[i].last_line };
+						  .line = drafts[i].line };
 	}
 	for (size_t i = 0; i < b->profile->samples.len; i++)
 		b->tree->sample_calls[i] = slots[b->tree->sample_calls[i]].place;
@@ -297,6 +303,7 @@ static void draft_calls(struct builder *b)
 	bee_vec_free(&b->path);
 	bee_map_free(&b->call_ids);
 	bee_intern_free(&b->frame_ids);
+	bee_intern_free(&b->line_ids);
 }
 
 void bee_calltree_build(const struct bee_profile *profile, unsigned int flags,
@@ -305,7 +312,7 @@ void bee_calltree_build(const struct bee_profile *profile, unsigned int flags,
 	struct builder b = { profile, bee_profile_base(profile, profile->shown_view), flags, out };
 
 	if (b.base || profile->has_folded)
-		b.flags &= ~BEE_CALLTREE_BY_FILE;
+		b.flags &= ~(BEE_CALLTREE_BY_FILE | BEE_CALLTREE_BY_LINE);
 	if (profile->has_folded)
 		b.flags |= BEE_CALLTREE_THREADS;
 	*out = (struct bee_calltree){ 0 };

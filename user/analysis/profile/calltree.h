@@ -10,6 +10,8 @@ enum bee_calltree_flags {
 	/* Functions of one name in different files stay apart, except in a comparison. */
 	BEE_CALLTREE_BY_FILE = 1 << 1,
 	BEE_CALLTREE_ALL_VIEWS = 1 << 2, /* the stacks of other views are there too, unweighted */
+	/* Callees of one frame stay apart by their line, or their waker, except in a comparison. */
+	BEE_CALLTREE_BY_LINE = 1 << 3,
 };
 
 /* What the merged functions disagree on is left empty. */
@@ -28,7 +30,7 @@ struct bee_call {
 	uint32_t end; /* the first call that is not below this one */
 	uint32_t depth : 31;
 	uint32_t is_inlined : 1; /* in every stack that passes here */
-	uint32_t first_line, last_line; /* the range that those stacks touch; 0 if unknown */
+	uint32_t line; /* with BEE_CALLTREE_BY_LINE, if known; for a waker's marker, its tid */
 	double self, total;
 };
 

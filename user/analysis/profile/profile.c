@@ -34,6 +34,8 @@ void bee_profile_destroy(struct bee_profile *profile)
 	bee_intern_free(&profile->locations);
 	bee_vec_free(&profile->nodes);
 	bee_vec_free(&profile->samples);
+	bee_vec_free(&profile->long_starts_ns);
+	bee_map_free(&profile->source_lines);
 	bee_vec_free(&profile->first_samples);
 	bee_map_free(&profile->node_ids);
 	bee_map_free(&profile->lane_ids);
@@ -264,7 +266,8 @@ static void add_sample(struct bee_profile *profile, struct bee_profile_sample sa
 	if (sample.weight == 0)
 		return;
 	sample.weight *= profile->views.at[sample.view].input_scale;
-	index = find_sample(profile, &sample) - 1;
+	index = sample.bucket == BEE_MANY_BUCKETS ? profile->samples.len :
+						    find_sample(profile, &sample) - 1;
 	if (index == profile->samples.len)
 		bee_vec_push(&profile->samples, sample);
 	else
@@ -272,17 +275,12 @@ static void add_sample(struct bee_profile *profile, struct bee_profile_sample sa
 	profile->views.at[sample.view].total += sample.weight;
 }
 
-static uint64_t bucket_ns(const struct bee_profile *profile)
-{
-	return profile->duration_ns / profile->nr_buckets + 1;
-}
-
 static uint32_t bucket_at(const struct bee_profile *profile, uint64_t time_ns)
 {
 	/* A lone bucket's length could overflow, to 0. */
 	if (profile->nr_buckets == 1)
 		return 0;
-	return (uint32_t)BEE_MIN(time_ns / bucket_ns(profile), profile->nr_buckets - 1);
+	return (uint32_t)BEE_MIN(time_ns / bee_profile_bucket_ns(profile), profile->nr_buckets - 1);
 }
 
 void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
@@ -295,12 +293,19 @@ void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t
 void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32_t thread,
 			      uint32_t stack, uint64_t start_ns, uint64_t end_ns)
 {
+	if (bucket_at(profile, end_ns) > bucket_at(profile, start_ns) + 1) {
+		bee_vec_push(&profile->long_starts_ns, start_ns);
+		add_sample(profile,
+			   (struct bee_profile_sample){ stack, thread, view, BEE_MANY_BUCKETS,
+							(double)(end_ns - start_ns) });
+		return;
+	}
 	while (start_ns < end_ns) {
 		uint32_t bucket = bucket_at(profile, start_ns);
 		uint64_t until_ns = end_ns;
 
 		if (bucket + 1 < profile->nr_buckets)
-			until_ns = BEE_MIN(end_ns, (bucket + 1) * bucket_ns(profile));
+			until_ns = BEE_MIN(end_ns, (bucket + 1) * bee_profile_bucket_ns(profile));
 		add_sample(profile, (struct bee_profile_sample){ stack, thread, view, bucket,
 								 (double)(until_ns - start_ns) });
 		start_ns = until_ns;

@@ -71,7 +71,7 @@ struct bee_profile_location {
 	uint32_t function; /* a function's id */
 	uint32_t line; /* a number, or 0 */
 	uint32_t is_inlined; /* into its caller in the stack */
-	uint32_t unused; /* 0: these bytes are hashed */
+	uint32_t waker_tid; /* for a "[woken by NAME]" marker, which thread of that name; or 0 */
 };
 
 /* Stacks form a tree. A stack's id is that of its innermost node, and greater than its caller's. */
@@ -80,7 +80,10 @@ struct bee_profile_node {
 	uint32_t location;
 };
 
-/* All the weight of one stack in one view, thread and stretch of time. */
+/* The bucket of one long interval, which would otherwise take a sample for each that it covers. */
+#define BEE_MANY_BUCKETS UINT32_MAX
+
+/* Weight of one stack in one view, thread and stretch of time. */
 struct bee_profile_sample {
 	uint32_t stack, thread;
 	uint32_t view, bucket;
@@ -107,6 +110,8 @@ struct bee_profile {
 	struct bee_intern texts, threads, mappings, functions, locations;
 	BEE_VEC(struct bee_profile_node) nodes; /* by stack id */
 	BEE_VEC(struct bee_profile_sample) samples; /* in the order of their first weight */
+	BEE_VEC(uint64_t) long_starts_ns; /* of the samples of BEE_MANY_BUCKETS, in their order */
+	struct bee_map source_lines; /* texts, by a source's text and a line: see source_text.h */
 
 	BEE_VEC(uint32_t) first_samples; /* by stack */
 	struct bee_map node_ids, lane_ids, sample_ids;
@@ -157,9 +162,14 @@ uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint
 /* Times count from the profile's start. Idle time is thread 0 with the one marker BEE_IDLE. */
 void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
 			    uint32_t stack, uint64_t time_ns, double weight);
-/* Weighs a stack by a stretch of time, which is shared out among the buckets that it covers. */
+/* Weighs a stack by a stretch of time. A short one is shared out among its buckets. */
 void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32_t thread,
 			      uint32_t stack, uint64_t start_ns, uint64_t end_ns);
+
+static inline uint64_t bee_profile_bucket_ns(const struct bee_profile *profile)
+{
+	return profile->duration_ns / profile->nr_buckets + 1;
+}
 
 static inline const char *bee_profile_text(const struct bee_profile *profile, uint32_t text)
 {

@@ -53,20 +53,32 @@ uint32_t bee_project_marker(struct bee_projection *projection, uint32_t caller, 
 	return bee_profile_add_call(projection->profile, caller, location);
 }
 
-static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
-			  const struct bee_waker *waker)
+static uint32_t add_waker_location(struct bee_projection *projection, const struct bee_waker *waker)
 {
-	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
-	uint32_t stack = waker->stack;
+	struct bee_profile *profile = projection->profile;
+	struct bee_profile_function function = { .kind = BEE_FRAME_MARKER };
+	struct bee_profile_location location = {
+		.waker_tid = projection->timeline->capture->threads.at[waker->thread].tid
+	};
 	struct bee_buf label = { 0 };
 
 	bee_buf_add_text(&label, "[woken by ");
 	bee_waker_add_name(&label, projection->timeline, waker);
 	bee_buf_add_text(&label, "]");
-	made = bee_profile_add_call(projection->profile, made,
-				    bee_profile_add_named(projection->profile, bee_buf_text(&label),
-							  BEE_FRAME_MARKER));
+	function.name = bee_profile_add_text(profile, bee_buf_text(&label));
 	bee_vec_free(&label);
+	location.function = bee_profile_add_function(profile, &function);
+	return bee_profile_add_location(profile, &location);
+}
+
+static uint32_t add_waker(struct bee_projection *projection, uint32_t made,
+			  const struct bee_waker *waker)
+{
+	const struct bee_stack_node *nodes = projection->timeline->capture->stacks.at;
+	uint32_t stack = waker->stack;
+
+	made = bee_profile_add_call(projection->profile, made,
+				    add_waker_location(projection, waker));
 	if (bee_stop_lacks_root(nodes[stack].stop))
 		made = bee_project_marker(projection, made, BEE_TRUNCATED);
 	for (; nodes[stack].caller; stack = nodes[stack].caller)
@@ -81,7 +93,8 @@ uint32_t bee_project_waker(struct bee_projection *projection, uint32_t caller,
 			   const struct bee_waker *waker)
 {
 	uint32_t name = projection->timeline->capture->threads.at[waker->thread].name;
-	const uint32_t key[] = { caller, name, waker->context, waker->interrupt, waker->stack };
+	const uint32_t key[] = { caller,	   name,	waker->thread, waker->context,
+				 waker->interrupt, waker->stack };
 	uint32_t id = bee_intern(&projection->wakings, key, sizeof(key));
 	uint32_t *made = bee_vec_slot(&projection->waking_stacks, id);
 

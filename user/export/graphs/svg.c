@@ -112,9 +112,11 @@ static void print_legend(const struct drawing *d)
 
 	fputs("<g id=\"legend\">", d->out);
 	if (d->tree.bases) {
-		print_swatch(d->out, &x, "grew or new", bee_change_colour(0, 1));
+		print_swatch(d->out, &x, "new", bee_change_colour(0, 1));
+		print_swatch(d->out, &x, "grew", bee_change_colour(1, 3));
 		print_swatch(d->out, &x, "same", bee_change_colour(1, 1));
-		print_swatch(d->out, &x, "shrank or gone", bee_change_colour(1, 0));
+		print_swatch(d->out, &x, "shrank", bee_change_colour(3, 1));
+		print_swatch(d->out, &x, "gone", bee_change_colour(1, 0));
 	} else {
 		print_kinds(d, x);
 	}
@@ -268,11 +270,11 @@ static void print_tree_data(const struct drawing *d)
 static void print_script(const struct drawing *d)
 {
 	fprintf(d->out,
-		"<metadata id=\"data\"><![CDATA[{\"margin\":%d,\"row\":%d,\"header\":%u,"
-		"\"footer\":%d,\"inset\":%d,\"charWidth\":%g,\"narrowest\":%g,\"isPruned\":%d,"
+		"<metadata id=\"data\"><![CDATA[{\"margin\":%d,\"row\":%d,"
+		"\"inset\":%d,\"charWidth\":%g,\"narrowest\":%g,\"isPruned\":%d,"
 		"\"hasBase\":%d,\"unit\":\"%s\",\"counted\":",
-		MARGIN, ROW, d->header, FOOTER, LABEL_INSET, CHAR_WIDTH, NARROWEST,
-		d->least_kept > 0, !!d->tree.bases, bee_unit_name(d->view->unit));
+		MARGIN, ROW, LABEL_INSET, CHAR_WIDTH, NARROWEST, d->least_kept > 0, !!d->tree.bases,
+		bee_unit_name(d->view->unit));
 	bee_text_print_json(d->out, d->view->counted);
 	fputs(",\n", d->out);
 	print_tree_data(d);

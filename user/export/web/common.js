@@ -9,7 +9,8 @@ const SCALES = {
   bytes: [1024, "B", "KiB", "MiB", "GiB", "TiB"],
 };
 
-function amount(unit, number) {
+// A time that marks a moment also gets the digits that tell it from one `least` away.
+function amount(unit, number, least = Infinity) {
   if (number === null) return "-";
   if (unit === "count") {
     return COUNT_FORMAT.format(Math.abs(number) < 100 ? number : Math.round(number));
@@ -21,7 +22,8 @@ function amount(unit, number) {
   let size = Math.abs(number);
   let name = 0;
   for (; name < names.length - 1 && size >= step - 0.5; name++) size /= step;
-  const digits = name && size < 100 ? size.toPrecision(3) : Math.round(size);
+  const usual = size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  const digits = size.toFixed(name && Math.max(usual, Math.ceil(Math.log10(step ** name / least))));
   return `${number < 0 ? "-" : ""}${digits} ${names[name]}`;
 }
 
@@ -45,6 +47,7 @@ function describeWeight(view, weight, base, whole) {
 }
 
 function changeColour(before, after) {
+  if (!before !== !after) return after ? "rgb(247,192,74)" : "rgb(99,207,176)";
   const change = Math.min((1.5 * Math.abs(after - before)) / Math.max(after, before) || 0, 1);
   const full = after > before ? [0xf4, 0x70, 0x5f] : [0x5f, 0x9f, 0xf2];
   return `rgb(${full.map((level) => Math.round(0xe2 + (level - 0xe2) * change))})`;

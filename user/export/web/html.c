@@ -6,20 +6,25 @@
 #include "export/format.h"
 #include "export/json.h"
 #include "export/style.h"
+#include "export/web/html_report.h"
 
 BEE_EMBED(bee_html_style, "report.css");
 BEE_EMBED(bee_html_body, "report.html");
 BEE_EMBED(bee_html_common, "common.js");
+BEE_EMBED(bee_html_costs, "report_costs.js");
 BEE_EMBED(bee_html_model, "report_model.js");
 BEE_EMBED(bee_html_widgets, "report_widgets.js");
+BEE_EMBED(bee_html_table, "report_table.js");
 BEE_EMBED(bee_html_flame, "report_flame.js");
 BEE_EMBED(bee_html_functions, "report_functions.js");
 BEE_EMBED(bee_html_filters, "report_filters.js");
+BEE_EMBED(bee_html_findings, "report_findings.js");
+BEE_EMBED(bee_html_details, "report_details.js");
 BEE_EMBED(bee_html_main, "report.js");
 
 /* What calls have in common, so that a call takes only two numbers: its site and its depth. */
 struct site {
-	uint32_t frame, is_inlined, first_line, last_line;
+	uint32_t frame, is_inlined, line;
 };
 
 static void print_item(FILE *out, bool is_first, double number)
@@ -29,10 +34,8 @@ static void print_item(FILE *out, bool is_first, double number)
 	bee_print_number(out, number);
 }
 
-static void print_frames(FILE *out, const struct bee_calltree *tree)
+static void print_frames(FILE *out, const struct bee_calltree *tree, struct bee_intern *texts)
 {
-	struct bee_intern paths = { 0 };
-
 	fputs(",\n\"frames\":[", out);
 	bee_vec_for_each(frame, &tree->frames) {
 		fputs(frame == tree->frames.at ? "[" : ",\n[", out);
@@ -40,16 +43,29 @@ static void print_frames(FILE *out, const struct bee_calltree *tree)
 		fprintf(out, ",\"%s\",\"#%06x\",\"#%06x\",%u", bee_frame_kind_name(frame->kind),
 			bee_frame_colour(frame->name, frame->kind, false),
 			bee_frame_colour(frame->name, frame->kind, true),
-			bee_intern_text(&paths, frame->file));
-		fprintf(out, ",%u]", bee_intern_text(&paths, frame->source));
-	}
-	fputs("],\n\"paths\":[\"\"", out);
-	for (uint32_t id = 1; id <= bee_intern_last(&paths); id++) {
-		fputc(',', out);
-		bee_text_print_json(out, bee_intern_get(&paths, id));
+			bee_intern_text(texts, frame->file));
+		fprintf(out, ",%u]", bee_intern_text(texts, frame->source));
 	}
 	fputc(']', out);
-	bee_intern_free(&paths);
+}
+
+/* Each is a source's path, a line's number, and its text. */
+static void print_source_lines(FILE *out, const struct bee_profile *profile,
+			       struct bee_intern *texts)
+{
+	bool is_first = true;
+
+	fputs(",\n\"sourceLines\":[", out);
+	bee_map_for_each(line, &profile->source_lines) {
+		const char *source = bee_profile_text(profile, (uint32_t)(line->key >> 32));
+
+		fprintf(out, "%s[%u,%u,", is_first ? "" : ",\n", bee_intern_text(texts, source),
+			(uint32_t)line->key);
+		bee_text_print_json(out, bee_profile_text(profile, (uint32_t)line->value));
+		fputc(']', out);
+		is_first = false;
+	}
+	fputc(']', out);
 }
 
 static void print_calls(FILE *out, const struct bee_calltree *tree)
@@ -58,8 +74,7 @@ static void print_calls(FILE *out, const struct bee_calltree *tree)
 
 	fputs(",\n\"calls\":[", out);
 	bee_vec_for_each(call, &tree->calls) {
-		struct site site = { call->frame, call->is_inlined, call->first_line,
-				     call->last_line };
+		struct site site = { call->frame, call->is_inlined, call->line };
 
 		print_item(out, call == tree->calls.at,
 			   bee_intern(&sites, &site, sizeof(site)) - 1);
@@ -69,42 +84,49 @@ static void print_calls(FILE *out, const struct bee_calltree *tree)
 	for (uint32_t id = 1; id <= bee_intern_last(&sites); id++) {
 		const struct site *site = (const void *)sites.items.at[id - 1].bytes;
 
-		fprintf(out, "%s%u,%u,%u,%u", id > 1 ? "," : "", site->frame, site->is_inlined,
-			site->first_line, site->last_line);
+		fprintf(out, "%s%u,%u,%u", id > 1 ? "," : "", site->frame, site->is_inlined,
+			site->line);
 	}
 	fputc(']', out);
 	bee_intern_free(&sites);
 }
 
-static void print_threads(FILE *out, const struct bee_profile *profile)
+/* Each is four numbers: its name, its process's name, its pid and its tid. */
+static void print_threads(FILE *out, const struct bee_profile *profile, struct bee_intern *texts)
 {
 	fputs(",\n\"threads\":[", out);
 	for (uint32_t id = 0; id <= bee_intern_last(&profile->threads); id++) {
 		const struct bee_profile_thread *thread = bee_profile_thread(profile, id);
 
-		bee_json_text(out, id ? ",\n{" : "{", "name",
-			      bee_profile_text(profile, thread->name));
-		bee_json_text(out, ",", "process", bee_profile_text(profile, thread->process_name));
-		fprintf(out, ",\"pid\":%u,\"tid\":%u}", thread->pid, thread->tid);
+		print_item(out, !id,
+			   bee_intern_text(texts, bee_profile_text(profile, thread->name)));
+		print_item(out, false,
+			   bee_intern_text(texts, bee_profile_text(profile, thread->process_name)));
+		print_item(out, false, thread->pid);
+		print_item(out, false, thread->tid);
 	}
 	fputc(']', out);
 }
 
-/* Each sample is four numbers: call, thread, bucket and weight. */
+/* Each is four numbers: call, thread, time and weight. The time is a bucket, or a long one's start. */
 static void print_samples(FILE *out, const struct bee_profile *profile,
-			  const struct bee_calltree *tree, const struct bee_profile_view *view)
+			  const struct bee_calltree *tree, const struct bee_profile_view *view,
+			  bool wants_long)
 {
+	size_t nr_long = 0;
 	bool is_first = true;
 
 	fputc('[', out);
 	for (size_t i = 0; i < profile->samples.len; i++) {
 		const struct bee_profile_sample *sample = &profile->samples.at[i];
+		bool is_long = sample->bucket == BEE_MANY_BUCKETS;
+		uint64_t time = is_long ? profile->long_starts_ns.at[nr_long++] : sample->bucket;
 
-		if (&profile->views.at[sample->view] != view)
+		if (&profile->views.at[sample->view] != view || is_long != wants_long)
 			continue;
 		print_item(out, is_first, tree->sample_calls[i]);
 		print_item(out, false, sample->thread);
-		print_item(out, false, sample->bucket);
+		print_item(out, false, (double)time);
 		print_item(out, false, sample->weight);
 		is_first = false;
 	}
@@ -127,10 +149,12 @@ static void print_views(FILE *out, const struct bee_profile *profile,
 		bee_json_text(out, ",", "unit", bee_unit_name(view->unit));
 		bee_json_text(out, ",", "counted", view->counted);
 		fputs(",\"samples\":", out);
-		print_samples(out, profile, tree, view);
+		print_samples(out, profile, tree, view, false);
+		fputs(",\"intervals\":", out);
+		print_samples(out, profile, tree, view, true);
 		if (tree->bases) {
 			fputs(",\"baseSamples\":", out);
-			print_samples(out, profile, tree, bee_profile_base(profile, i));
+			print_samples(out, profile, tree, bee_profile_base(profile, i), false);
 		}
 		fputc('}', out);
 		before = ",\n{";
@@ -138,35 +162,54 @@ static void print_views(FILE *out, const struct bee_profile *profile,
 	fputc(']', out);
 }
 
+static void print_texts(FILE *out, const struct bee_intern *texts)
+{
+	fputs(",\n\"texts\":[\"\"", out);
+	for (uint32_t id = 1; id <= bee_intern_last(texts); id++) {
+		fputc(',', out);
+		bee_text_print_json(out, bee_intern_get(texts, id));
+	}
+	fputc(']', out);
+}
+
 static void print_data(FILE *out, const struct bee_profile *profile)
 {
-	const struct bee_report *report = &profile->report;
+	struct bee_intern texts = { 0 };
+	struct bee_buf coverage = { 0 };
 	struct bee_calltree tree;
 
 	bee_calltree_build(profile,
-			   BEE_CALLTREE_THREADS | BEE_CALLTREE_BY_FILE | BEE_CALLTREE_ALL_VIEWS,
+			   BEE_CALLTREE_THREADS | BEE_CALLTREE_BY_FILE | BEE_CALLTREE_BY_LINE |
+				   BEE_CALLTREE_ALL_VIEWS,
 			   &tree);
 	bee_json_text(out, "{", "title", bee_profile_text(profile, profile->title));
+	bee_json_text(out, ",", "covers", bee_profile_coverage(profile, &coverage));
 	bee_json_text(out, ",", "view", bee_profile_shown(profile)->name);
 	bee_json_number(out, ",", "hasBase", !!tree.bases);
+	bee_json_number(out, ",", "origin", (double)profile->origin_ns);
 	bee_json_number(out, ",", "duration", (double)profile->duration_ns);
 	bee_json_number(out, ",", "buckets", profile->nr_buckets);
-	/* The page makes its own table of functions, for whatever is selected. */
-	bee_json_report(out, report,
-			report->tables.len && !strcmp(report->tables.at[0]->key, "functions"));
-	print_frames(out, &tree);
+	bee_json_number(out, ",", "bucketLength", (double)bee_profile_bucket_ns(profile));
+	bee_html_print_report(out, &profile->report, &texts);
+	print_frames(out, &tree, &texts);
+	print_source_lines(out, profile, &texts);
 	print_calls(out, &tree);
-	print_threads(out, profile);
+	print_threads(out, profile, &texts);
 	print_views(out, profile, &tree);
+	print_texts(out, &texts);
 	fputc('}', out);
 	bee_calltree_free(&tree);
+	bee_intern_free(&texts);
+	bee_vec_free(&coverage);
 }
 
 void bee_write_html(const struct bee_profile *profile, FILE *out)
 {
-	const char *const scripts[] = { bee_html_common, bee_html_model,     bee_html_widgets,
-					bee_html_flame,	 bee_html_functions, bee_html_filters,
-					bee_html_main };
+	const char *const scripts[] = {
+		bee_html_common,   bee_html_costs,   bee_html_model,	 bee_html_widgets,
+		bee_html_table,	   bee_html_flame,   bee_html_functions, bee_html_filters,
+		bee_html_findings, bee_html_details, bee_html_main,
+	};
 	char *heading = bee_heading(profile);
 
 	fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Narrowing the profile: by time in the strip of activity, and by process or thread.
-/* global amount, byId, clearCanvas, element, themeColour */
+/* global amount, byId, clearCanvas, element, keepingFocus, themeColour */
 /* exported Strip, ThreadPicker */
 "use strict";
 
 const AXIS_HEIGHT = 15;
 const TICK_SPACING = 90;
-const PROCESSES_SHOWN = 200;
+const ROWS_SHOWN = 200; // of processes, and of the threads of each
 
 class Strip {
-  // onRange gets the first bucket and the one after the last, or null.
+  // onRange gets the first bucket and the one after the last, or null; and whether a key did it.
   constructor(profile, onRange) {
     Object.assign(this, { profile, onRange, count: profile.data.buckets, anchor: null });
     this.canvas = byId("activity");
     byId("strip").hidden = this.count < 2;
     byId("all-time").addEventListener("click", () => onRange(null));
     this.canvas.addEventListener("pointerdown", (event) => {
+      if (event.button || event.ctrlKey) return;
       this.anchor = { bucket: this.bucketAt(event), x: event.clientX };
       this.canvas.setPointerCapture(event.pointerId);
     });
@@ -25,6 +26,10 @@ class Strip {
     this.canvas.addEventListener("pointerup", (event) => {
       if (this.anchor) onRange(this.draggedTo(event));
       this.anchor = null;
+    });
+    this.canvas.addEventListener("pointercancel", () => {
+      this.anchor = null;
+      this.show();
     });
   }
 
@@ -46,17 +51,22 @@ class Strip {
     if (!step) return false;
     const [first, end] = this.profile.range ?? [0, 0];
     const move = Math.min(Math.max(step, -first), this.count - end);
-    if (!end) this.onRange([0, Math.ceil(this.count / 10)]);
-    else if (shiftKey) this.onRange([first, Math.min(Math.max(end + step, first + 1), this.count)]);
-    else this.onRange([first + move, end + move]);
+    let range = [first + move, end + move];
+    if (!end) range = [0, Math.ceil(this.count / 10)];
+    else if (shiftKey) range = [first, Math.min(Math.max(end + step, first + 1), this.count)];
+    this.onRange(range, true);
     return true;
   }
 
-  timeOf(bucket) {
-    return amount("nanoseconds", (bucket * this.profile.data.duration) / this.count);
+  describe(range) {
+    const { profile } = this;
+    const moment = (bucket) =>
+      amount("nanoseconds", profile.timeOf(bucket), profile.data.bucketLength);
+    return range.map(moment).join(" to ");
   }
 
   show() {
+    byId("all-time").hidden = !this.profile.range;
     if (this.count < 2) return;
     this.activity = this.profile.activity();
     this.paint(this.profile.range);
@@ -66,7 +76,7 @@ class Strip {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     const context = clearCanvas(this.canvas, width, height);
     const [step, floor] = [width / this.count, height - AXIS_HEIGHT];
-    const scale = (floor - 4) / (Math.max(...this.activity.all) || 1);
+    const scale = (floor - AXIS_HEIGHT) / (Math.max(...this.activity.all) || 1);
     const [first, end] = range ?? [0, this.count];
     context.fillStyle = themeColour("tint");
     if (range) context.fillRect(first * step, 0, (end - first) * step, height);
@@ -82,32 +92,34 @@ class Strip {
     }
     context.globalAlpha = 1;
     this.paintAxis(context, width, floor);
-    byId("all-time").hidden = !range;
-    byId("all-time").textContent = `${this.timeOf(first)} to ${this.timeOf(end)} ×`;
+    context.fillStyle = themeColour("ink");
+    context.textAlign = "right";
+    context.fillText(range ? this.describe(range) : "Drag to select", width - 6, 11);
   }
 
   paintAxis(context, width, floor) {
-    const { duration } = this.profile.data;
+    const { origin, duration } = this.profile.data;
     const least = (duration * TICK_SPACING) / width;
     const power = 10 ** Math.floor(Math.log10(least));
     const tick = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
     context.fillStyle = themeColour("faint");
     context.font = "10px system-ui, sans-serif";
-    for (let time = 0; time < duration - least / 2; time += tick) {
-      const x = Math.round((time / duration) * width);
-      const text = time ? amount("nanoseconds", time) : "Drag to select";
-      if (time) context.fillRect(x, floor, 1, AXIS_HEIGHT);
-      context.fillText(text, x + 4, floor + 11);
+    const end = origin + duration - least * 0.6;
+    for (let time = Math.ceil(origin / tick) * tick; time < end; time += tick) {
+      const x = Math.round(((time - origin) / duration) * width);
+      context.fillRect(x, floor, 1, AXIS_HEIGHT);
+      context.fillText(amount("nanoseconds", time, tick), x + 4, floor + 11);
     }
   }
 }
 
+// It lists every thread, whatever the time and the view, so that none is ticked out of sight.
 class ThreadPicker {
   // onPick gets a list of thread ids, or null for all.
   constructor(profile, onPick) {
     Object.assign(this, { profile, onPick, picker: byId("picker") });
-    this.threads = profile.data.threads.map((thread, id) => ({ ...thread, id }));
-    this.picker.hidden = this.threads.length < 2;
+    this.threads = profile.threads.slice(profile.hasIdle ? 0 : 1);
+    this.picker.hidden = profile.threads.length < 2;
     this.picker.addEventListener("toggle", () => this.show());
     byId("thread-filter").addEventListener("input", () => this.show());
     byId("all-threads").addEventListener("click", () => onPick(null));
@@ -120,20 +132,30 @@ class ThreadPicker {
   }
 
   show() {
-    const picked = this.threads.filter(({ id }) => this.profile.hasThread(id));
-    const count = this.profile.threads ? this.groupBy("tid", picked).length : undefined;
-    const plural = count === 1 ? "" : "s";
-    byId("picked").textContent = count === undefined ? "All threads" : `${count} thread${plural}`;
+    const real = this.threads.filter(({ id }) => id);
+    const count = (threads) => amount("count", this.groupBy("tid", threads).length);
+    const picked = () => count(real.filter(({ id }) => this.profile.hasThread(id)));
+    byId("picked").textContent = this.profile.picked
+      ? `${picked()} of ${count(real)} threads`
+      : "All threads";
     if (!this.picker.open) return;
-    const list = byId("threads");
-    const controls = () => [...list.querySelectorAll("input, button")];
-    const focused = controls().indexOf(document.activeElement);
-    const processes = this.processes();
-    list.replaceChildren(...processes.slice(0, PROCESSES_SHOWN).flatMap((one) => this.rowsOf(one)));
-    const more = processes.length - PROCESSES_SHOWN;
-    if (more > 0)
-      list.append(element("p", { className: "faint" }, `${more} more: type to find them`));
-    controls()[focused]?.focus();
+    const rows = this.firstRows(this.processes(), (one) => this.rowsOf(one));
+    keepingFocus(this.picker, () => byId("threads").replaceChildren(...rows));
+  }
+
+  close() {
+    if (this.picker.contains(document.activeElement)) byId("picked").focus();
+    this.picker.open = false;
+  }
+
+  // Up and down go from one tick box to the next. Gives whether the key was used.
+  onKey({ key, target }) {
+    const stops = [...this.picker.querySelectorAll("summary, input")];
+    const step = { ArrowUp: -1, ArrowDown: 1 }[key];
+    if (!step) return false;
+    this.picker.open = true;
+    stops[stops.indexOf(target.closest(".row")?.querySelector("input") ?? target) + step]?.focus();
+    return true;
   }
 
   // Lists of entries, the heaviest first.
@@ -141,8 +163,8 @@ class ThreadPicker {
     const query = byId("thread-filter").value.toLowerCase();
     const text = ({ name, process, pid, tid }) => `${name} ${process} ${pid} ${tid}`.toLowerCase();
     this.weights = this.profile.threadWeights();
-    this.whole = this.weightOf(this.threads);
-    this.listed = this.threads.filter((one) => this.weights[one.id] && text(one).includes(query));
+    this.whole = this.weightOf(this.threads) || 1;
+    this.listed = this.threads.filter((one) => text(one).includes(query));
     this.listed.sort((a, b) => this.weights[b.id] - this.weights[a.id]);
     return this.groupBy("pid", this.listed).sort((a, b) => this.weightOf(b) - this.weightOf(a));
   }
@@ -162,12 +184,19 @@ class ThreadPicker {
     return threads.reduce((sum, { id }) => sum + this.weights[id], 0);
   }
 
+  firstRows(groups, rowsOf) {
+    const more = `${amount("count", groups.length - ROWS_SHOWN)} more: type to find them`;
+    const rest = groups.length > ROWS_SHOWN ? [element("p", { className: "faint" }, more)] : [];
+    return [...groups.slice(0, ROWS_SHOWN).flatMap(rowsOf), ...rest];
+  }
+
   rowsOf(entries) {
-    const [{ process, name, pid }] = entries;
+    const [{ process, name, pid, tid }] = entries;
     const head = this.row("process", process || name || "Idle, or no thread", pid, entries);
     const threads = this.groupBy("tid", entries);
-    if (threads.length === 1) return [head];
-    return [head, ...threads.map((one) => this.row("thread", one[0].name, one[0].tid, one))];
+    if (threads.length === 1 && tid === pid) return [head];
+    const row = (one) => this.row("thread", one[0].name, one[0].tid, one);
+    return [head, ...this.firstRows(threads, row)];
   }
 
   row(kind, title, number, threads) {
@@ -176,7 +205,7 @@ class ThreadPicker {
     const box = element("input", { type: "checkbox", checked: count === ids.length });
     box.indeterminate = count > 0 && !box.checked;
     box.addEventListener("change", () => {
-      const picked = new Set(this.profile.threads ?? this.threads.keys());
+      const picked = new Set(this.profile.picked ?? this.threads.map(({ id }) => id));
       for (const id of ids) picked[box.checked ? "add" : "delete"](id);
       this.onPick(picked.size === this.threads.length ? null : [...picked]);
     });

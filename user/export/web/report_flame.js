@@ -21,8 +21,11 @@ class Flame {
     this.canvas.addEventListener("mousemove", (event) => this.hover(event));
     this.canvas.addEventListener("mouseleave", () => this.hover(null));
     this.canvas.addEventListener("click", (event) => this.zoom(this.spotAt(event)?.box));
+    this.canvas.addEventListener("focus", () => {
+      if (this.canvas.matches(":focus-visible") && this.rows.length) this.moveCursor(null);
+    });
+    this.canvas.addEventListener("blur", () => this.hover(null));
     byId("to-calls").addEventListener("click", () => onChoose(this.focus.frame));
-    byId("status").textContent = FLAME_HINT;
     this.showLegend();
   }
 
@@ -31,14 +34,16 @@ class Flame {
     const kinds = ["user", "kernel", "JIT", "thread"];
     const samples = kinds.map((kind) => frames.find((frame) => frame.id && frame.kind === kind));
     let entries = samples.filter(Boolean).map((frame) => [frame.kind, frame.colour]);
-    const inlined = data.sites.findIndex((value, i) => i % 4 === 1 && value);
+    const inlined = data.sites.findIndex((value, i) => i % 3 === 1 && value);
     if (inlined > 0)
       entries.push(["inlined (paler)", frames[data.sites[inlined - 1]].inlinedColour]);
     if (hasBase) {
       entries = [
-        ["grew or new", changeColour(0, 1)],
+        ["new", changeColour(0, 1)],
+        ["grew", changeColour(1, 3)],
         ["same", changeColour(1, 1)],
-        ["shrank or gone", changeColour(1, 0)],
+        ["shrank", changeColour(3, 1)],
+        ["gone", changeColour(1, 0)],
       ];
     }
     const items = entries.map(([name, colour]) => element("span", {}, swatch(colour), name));
@@ -46,7 +51,7 @@ class Flame {
   }
 
   // Follows the path as far as the selection has it.
-  show(root, path) {
+  focusOn(root, path) {
     let focus = root;
     for (const id of path) {
       const child = focus.children.find((box) => box.frame.id === id);
@@ -60,8 +65,18 @@ class Flame {
     }
     this.focus = focus;
     this.showBreadcrumb();
+  }
+
+  show() {
     this.layOut();
     this.paint();
+    this.showStatus();
+  }
+
+  showStatus() {
+    const { cursor, profile } = this;
+    const about = cursor && `${cursor.label}: ${weightText(profile.view, cursor.total)}`;
+    byId("status").textContent = about ?? FLAME_HINT;
   }
 
   zoom(box) {
@@ -72,13 +87,12 @@ class Flame {
     const { path } = this.focus;
     const hidden = path.length - CRUMBS_SHOWN;
     const crumbs = (hidden > 1 ? [path[0], ...path.slice(hidden + 1)] : path).flatMap((box, i) => {
-      const { name } = box.frame;
+      const name = box.label;
       const properties = { className: "plain name", title: name, onclick: () => this.zoom(box) };
       const gap = i === 1 && hidden > 1 ? `› ${hidden} more ›` : "›";
       return [element("span", {}, gap), element("button", properties, name)];
     });
     byId("breadcrumb").replaceChildren(...crumbs.slice(1));
-    byId("to-calls").hidden = !this.focus.parent;
   }
 
   // A spot is a box's place in a row. One with no box stands for its parent's narrow children.
@@ -148,7 +162,7 @@ class Flame {
     if (!box) return;
     const columns = Math.floor((width - 6) / this.charWidth);
     if (columns >= 3) {
-      const { name } = box.frame;
+      const name = box.label;
       const cut = () => `${[...name.slice(0, 2 * columns)].slice(0, columns - 1).join("")}…`;
       context.fillStyle = "#111";
       context.fillText(name.length > columns ? cut() : name, x + 4, y + 13, width - 6);
@@ -167,15 +181,18 @@ class Flame {
   }
 
   describe(box) {
-    const everywhere = this.profile.functions[box.frame.id];
-    const costs = [["Total", [box.total, box.base]]];
-    if (!box.shape.isInverted) costs.push(["Self", [box.self, box.baseSelf]]);
-    if (everywhere && (everywhere.total !== box.total || box.shape.isInverted)) {
-      costs.push(["Total, anywhere", [everywhere.total, everywhere.base]]);
-      costs.push(["Self, anywhere", [everywhere.self, everywhere.baseSelf]]);
+    const { functions, whole } = this.profile.costs;
+    const everywhere = functions[box.frame.id];
+    const costs = [["Total", [box.total, box.base, whole]]];
+    if (!box.shape.isInverted) costs.push(["Self", [box.self, box.baseSelf, whole]]);
+    if (this.focus.parent && box.depth > this.focus.depth && !this.profile.hasBase) {
+      costs.push(["Of the zoom", [box.total, box.base, this.focus.total]]);
     }
-    const lines = this.profile.linesOf(box.calls);
-    return describeFunction(this.profile, box.frame, costs, { lines, isInlined: box.isInlined });
+    if (everywhere && (everywhere.total !== box.total || box.shape.isInverted)) {
+      costs.push(["Total, anywhere", [everywhere.total, everywhere.base, whole]]);
+      costs.push(["Self, anywhere", [everywhere.self, everywhere.baseSelf, whole]]);
+    }
+    return describeFunction(this.profile, box.frame, costs, box);
   }
 
   showTooltip(content, x, y) {
@@ -225,16 +242,16 @@ class Flame {
     const { x } = spots(row).find((spot) => spot.box === this.cursor);
     const y = top + row * ROW - this.scroller.scrollTop;
     this.showTooltip(this.describe(this.cursor), left + x, y + 4);
-    const weight = weightText(this.profile.view, this.cursor.total);
-    byId("status").textContent = `${this.cursor.frame.name}: ${weight}`;
+    this.showStatus();
     this.canvas.focus({ preventScroll: true });
     this.paint();
   }
 
-  // Gives whether the key was used.
+  // Gives whether the key was used. Other controls keep their arrows.
   onKey({ key, target }) {
     const pointed = this.hovered ?? this.cursor ?? this.focus;
-    if (key.startsWith("Arrow") && this.rows.length) this.moveCursor(key);
+    const takesArrows = this.rows.length && (target === this.canvas || target === document.body);
+    if (key.startsWith("Arrow") && takesArrows) this.moveCursor(key);
     else if (key === "Enter" && target === this.canvas) this.zoom(this.cursor);
     else if (key === "Backspace") this.zoom(this.focus.parent);
     else if (key === "c" && pointed.parent) this.onChoose(pointed.frame);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The table of functions, and the callers and callees of the chosen one.
+// The table of functions, and the callers, callees and source lines of the chosen one.
 /* global Table, amount, byId, describeFunction, element, swatch */
 /* exported Functions */
 "use strict";
@@ -8,6 +8,9 @@ const CALL_PITCH = 28; // as in report.css
 const CALLS_SHOWN = 8;
 const RIBBON_WIDTH = 70;
 const CHOSEN_HEIGHT = 100;
+const LINES_SHOWN = 10;
+
+const fileOf = ({ file, source }) => (file || source).split("/").at(-1);
 
 class Functions {
   // The handlers are onChoose and onFind, which get a frame, and onSort.
@@ -15,38 +18,41 @@ class Functions {
     Object.assign(this, handlers, { profile, expanded: null });
   }
 
+  // A narrow window has no room for those that are "extra".
   columns() {
     const { unit } = this.profile.view;
-    const cell = ({ frame }) =>
-      element("button", { className: "plain name" }, swatch(frame.colour), frame.name);
+    const cell = ({ frame: { colour, name } }) =>
+      element("button", { className: "plain name", title: name }, swatch(colour), name);
     const costs = [
       { key: "selfShare", title: "Self %", unit: "share", bar: true },
-      { key: "self", title: "Self", unit },
+      { key: "self", title: "Self", unit, className: "extra" },
       { key: "totalShare", title: "Total %", unit: "share", bar: true },
-      { key: "total", title: "Total", unit },
+      { key: "total", title: "Total", unit, className: "extra" },
     ];
     const changes = [
+      { key: "status", title: "Status", unit: "text", className: "status" },
       { key: "selfChange", title: "Self change", unit, bar: true, isSigned: true },
-      { key: "baseSelf", title: "Self before", unit },
-      { key: "self", title: "Self after", unit },
+      { key: "baseSelf", title: "Self before", unit, className: "extra" },
+      { key: "self", title: "Self after", unit, className: "extra" },
       { key: "totalChange", title: "Total change", unit, bar: true, isSigned: true },
-      { key: "base", title: "Total before", unit },
-      { key: "total", title: "Total after", unit },
+      { key: "base", title: "Total before", unit, className: "extra" },
+      { key: "total", title: "Total after", unit, className: "extra" },
     ];
     return [
-      ...(this.profile.hasBase ? changes : costs),
       { key: "name", title: "Function", unit: "text", cell },
-      { key: "file", title: "File", unit: "text" },
+      ...(this.profile.hasBase ? changes : costs),
+      { key: "file", title: "File", unit: "text", className: "extra file" },
     ];
   }
 
-  rows() {
-    const { functions, matches, whole } = this.profile;
-    const isListed = ({ frame }) => frame.kind !== "thread" && (!matches || frame.isMatch);
+  rows(isSearched) {
+    const { functions, whole } = this.costs;
+    const isListed = ({ frame }) => frame.kind !== "thread" && (!isSearched || frame.isMatch);
     const rows = functions.filter(isListed).map((cost) => ({
       ...cost,
       name: cost.frame.name,
-      file: (cost.frame.file || cost.frame.source).split("/").at(-1),
+      file: fileOf(cost.frame),
+      status: !cost.total ? "gone" : !cost.base ? "new" : "",
       selfShare: cost.self / whole,
       totalShare: cost.total / whole,
       selfChange: cost.self - cost.baseSelf,
@@ -55,18 +61,47 @@ class Functions {
     return rows.sort((a, b) => b.total - a.total);
   }
 
-  show(chosenId, order) {
-    const { view, functions, hasBase } = this.profile;
+  // All the numbers are those of costs. A search narrows only the table's rows.
+  show(costs, chosenId, order, isSearched) {
+    const { view, hasBase } = this.profile;
+    this.costs = costs;
     if (view !== this.view) {
       const handlers = { onSort: this.onSort, onChoose: (row) => this.onChoose(row.frame) };
       this.view = view;
       this.table = new Table(this.columns(), handlers);
       byId("functions").replaceChildren(this.table.element);
     }
-    const chosen = () => functions[chosenId] ?? this.table.rows[0];
-    order ||= hasBase ? "-selfChange" : "-selfShare";
-    this.table.show(this.rows(), order, (row) => row.frame === chosen().frame);
+    const chosen = () => costs.functions[chosenId] ?? this.table.rows[0];
+    order ||= hasBase ? "*selfChange" : "-selfShare";
+    this.table.show(this.rows(isSearched), order, (row) => row.frame === chosen().frame);
     this.showGraph(chosen());
+    this.showLines(chosen());
+  }
+
+  // With no one source file, the numbers of lines would mean nothing.
+  showLines(cost) {
+    const { sourceLines, view } = this.profile;
+    const isWaker = cost?.frame.kind === "marker";
+    const lines = cost?.frame.source || isWaker ? this.costs.lines(cost.frame) : [];
+    byId("lines").hidden = !lines.length;
+    if (!lines.length) return;
+    const { source } = cost.frame;
+    const rows = lines.map(({ id, self, total }) => {
+      const code = sourceLines.get(`${source}:${id}`) ?? "";
+      return { id, self, total, code, share: total / cost.total };
+    });
+    const columns = [
+      { key: "id", title: isWaker ? "TID" : "Line", unit: "id" },
+      { key: "share", title: "Of its total", unit: "share", bar: true },
+      { key: "total", title: "Total", unit: view.unit, className: "extra" },
+      { key: "self", title: "Self", unit: view.unit },
+      { key: "code", title: "Code", unit: "text", className: "name" },
+    ];
+    if (!rows.some(({ code }) => code)) columns.pop();
+    const table = new Table(columns, { limit: LINES_SHOWN });
+    const title = isWaker ? "Wakers" : `Hottest lines, in ${source.split("/").at(-1)}`;
+    table.show(rows, "-share");
+    byId("lines").replaceChildren(element("h2", { title: source }, title), table.element);
   }
 
   showGraph(cost) {
@@ -74,10 +109,10 @@ class Functions {
     const side = document.activeElement.closest("#callers, #callees")?.id;
     if (!cost) return graph.replaceChildren("No function is in this selection.");
     const { frame } = cost;
-    const { callers, callees } = this.profile.neighbours(frame);
+    const { callers, callees } = this.costs.neighbours(frame);
     const costs = [
-      ["Total", [cost.total, cost.base]],
-      ["Self", [cost.self, cost.baseSelf]],
+      ["Total", [cost.total, cost.base, this.costs.whole]],
+      ["Self", [cost.self, cost.baseSelf, this.costs.whole]],
     ];
     const find = { className: "plain", onclick: () => this.onFind(frame) };
     const chosen = element("div", { id: "chosen", tabIndex: -1 });
@@ -99,7 +134,9 @@ class Functions {
       { id },
       element("h2", {}, calls.length ? title : `${title} nothing`),
     );
-    for (const call of shown) list.append(this.callButton(call, cost));
+    const hasNamesake = ({ frame }) =>
+      [cost, ...calls].some((other) => other.frame !== frame && other.frame.name === frame.name);
+    for (const call of shown) list.append(this.callButton(call, cost, hasNamesake(call)));
     if (!isAll) {
       const onclick = () => {
         this.expanded = key;
@@ -111,7 +148,7 @@ class Functions {
     return [list, this.ribbons(shown, cost, id === "callers")];
   }
 
-  callButton({ frame, total, base }, cost) {
+  callButton({ frame, total, base }, cost, hasNamesake) {
     const { unit } = this.profile.view;
     const weight = element("span", { className: "faint" });
     if (this.profile.hasBase) {
@@ -121,12 +158,14 @@ class Functions {
       weight.append(`${amount(unit, total)} · ${amount("share", total / cost.total)}`);
     }
     const name = element("span", { className: "name clip" }, frame.name);
+    const file = element("span", { className: "faint clip" }, fileOf(frame) || frame.kind);
     const properties = {
       className: "call",
-      title: frame.name,
+      title: [frame.name, frame.file, frame.source].filter(Boolean).join("\n"),
       onclick: () => this.onChoose(frame),
     };
-    return element("button", properties, swatch(frame.colour), name, weight);
+    const names = hasNamesake ? [name, file] : [name];
+    return element("button", properties, swatch(frame.colour), ...names, weight);
   }
 
   // Each is as thick as its share of the function's total.

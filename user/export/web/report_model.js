@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The profile that html.c wrote, weighed by what is selected. Nothing here touches the page.
-/* exported Profile */
+/* global Costs */
+/* exported Profile, inGroups */
 "use strict";
+
+function inGroups(numbers, size) {
+  const starts = Array.from({ length: numbers.length / size }, (_, i) => i * size);
+  return starts.map((start) => numbers.slice(start, start + size));
+}
 
 // One box of a flame graph: all the calls that its path of names leads to. Children are made when
 // they are first needed, so a zoom costs only as much as it shows.
@@ -13,7 +19,7 @@ class Box {
     this.leaves = []; // when inverted: the innermost call of the stack that each call stands for
     this.total = this.base = this.size = this.self = this.baseSelf = 0;
     this.isInlined = Boolean(parent);
-    this.made = null;
+    this.made = this.ownCosts = null;
   }
 
   get children() {
@@ -39,7 +45,7 @@ class Box {
   }
 
   addCall(call) {
-    const { now, before, size } = this.profile;
+    const { now, before, size } = this.profile.costs;
     this.total += now.total[call];
     this.self += now.self[call];
     this.base += before.total[call];
@@ -48,7 +54,8 @@ class Box {
   }
 
   groupCallees(caller, childFor) {
-    const { end, size } = this.profile;
+    const { end } = this.profile;
+    const { size } = this.profile.costs;
     for (let call = caller + 1; call < end[caller]; call = end[call]) {
       if (!size[call]) continue;
       if (this.hides(call)) this.groupCallees(call, childFor);
@@ -57,7 +64,8 @@ class Box {
   }
 
   groupCallers(childFor) {
-    const { now, before, caller, count } = this.profile;
+    const { caller, count } = this.profile;
+    const { now, before } = this.profile.costs;
     const add = (call, leaf) => {
       const child = childFor(call);
       child.leaves.push(leaf);
@@ -76,6 +84,33 @@ class Box {
     });
   }
 
+  // Of the stacks that pass through this box, and no others.
+  get costs() {
+    const { costs, count, end } = this.profile;
+    if (!this.parent) return costs;
+    if (!this.ownCosts) {
+      const isInside = new Uint8Array(count);
+      if (this.shape.isInverted) for (const leaf of this.leaves) isInside[leaf] = 1;
+      else for (const call of this.calls) isInside.fill(1, call, end[call]);
+      const inside = ({ self }) => self.map((weight, call) => weight * isInside[call]);
+      this.ownCosts = new Costs(this.profile, inside(costs.now), inside(costs.before));
+    }
+    return this.ownCosts;
+  }
+
+  // In order. A waker's marker has the ids of its threads instead.
+  get lines() {
+    const lines = new Set(this.calls.map((call) => this.profile.lineOf(call)));
+    return [...lines].filter(Boolean).sort((a, b) => a - b);
+  }
+
+  get label() {
+    const { name, kind } = this.frame;
+    const tids = kind === "marker" ? this.lines : [];
+    if (!tids.length) return name;
+    return `${name.slice(0, -1)} (${tids.length > 1 ? `${tids.length} threads` : tids[0]})]`;
+  }
+
   // The boxes from the root to this one.
   get path() {
     const path = [];
@@ -89,9 +124,15 @@ class Profile {
     this.data = data;
     this.hasBase = Boolean(data.hasBase);
     this.frames = data.frames.map(([name, kind, colour, inlinedColour, file, source], id) => {
-      [file, source] = [data.paths[file], data.paths[source]];
+      [file, source] = [data.texts[file], data.texts[source]];
       return { id, name, kind, colour, inlinedColour, file, source, isMatch: false };
     });
+    this.threads = inGroups(data.threads, 4).map(([name, process, pid, tid], id) => {
+      return { id, name: data.texts[name], process: data.texts[process], pid, tid };
+    });
+    this.sourceLines = new Map(
+      data.sourceLines.map(([source, line, text]) => [`${data.texts[source]}:${line}`, text]),
+    );
     this.readCalls(data);
   }
 
@@ -103,7 +144,7 @@ class Profile {
     for (let call = 0; call < count; call++) {
       const depth = calls[2 * call + 1];
       path[depth] = call;
-      frame[call] = sites[4 * calls[2 * call]];
+      frame[call] = sites[3 * calls[2 * call]];
       caller[call] = depth ? path[depth - 1] : 0;
     }
     for (let call = count - 1; call >= 0; call--) {
@@ -118,55 +159,61 @@ class Profile {
   }
 
   isInlined(call) {
-    return this.data.sites[4 * this.data.calls[2 * call] + 1] === 1;
+    return this.data.sites[3 * this.data.calls[2 * call] + 1] === 1;
   }
 
-  // "12", "12-40" or "".
-  linesOf(calls) {
-    let [first, last] = [Infinity, 0];
-    for (const call of calls) {
-      const site = 4 * this.data.calls[2 * call];
-      first = Math.min(first, this.data.sites[site + 2] || Infinity);
-      last = Math.max(last, this.data.sites[site + 3]);
-    }
-    if (!last) return "";
-    return first === last ? `${first}` : `${first}-${last}`;
+  lineOf(call) {
+    return this.data.sites[3 * this.data.calls[2 * call] + 2];
   }
 
-  // threads is a Set of ids, and range a pair of buckets; null selects all.
-  select(view, threads, range) {
-    Object.assign(this, { view, threads, range, roots: new Map(), functionCosts: null });
-    this.now = this.weigh(view.samples);
-    this.before = this.weigh(view.baseSamples ?? []);
-    this.size = this.now.total;
-    if (this.hasBase) {
-      this.size = this.addUp(this.now.self.map((self, i) => Math.max(self, this.before.self[i])));
-    }
-    this.whole = this.now.total[0];
+  // picked is a Set of threads' ids, and range a pair of buckets; null selects all.
+  select(view, picked, range) {
+    Object.assign(this, { view, picked, range, roots: new Map() });
+    const weigh = (samples, intervals) => {
+      const self = new Float64Array(this.count);
+      this.eachWeight(samples, intervals, (call, thread, weight) => {
+        if (this.hasThread(thread)) self[call] += weight;
+      });
+      return self;
+    };
+    this.costs = new Costs(this, weigh(view.samples, view.intervals), weigh(view.baseSamples));
   }
 
   hasThread(thread) {
-    return !this.threads || this.threads.has(thread);
+    return !this.picked || this.picked.has(thread);
   }
 
-  hasBucket(bucket) {
-    return !this.range || (bucket >= this.range[0] && bucket < this.range[1]);
+  // From the capture's start, as the tables count.
+  timeOf(bucket) {
+    const { origin, bucketLength, duration } = this.data;
+    return origin + Math.min(bucket * bucketLength, duration);
   }
 
-  weigh(samples) {
-    const self = new Float64Array(this.count);
-    if (!samples.length) return { self, total: self };
+  // The fewest buckets that hold all of that time.
+  rangeAround(start, end) {
+    const { origin, bucketLength, buckets } = this.data;
+    const first = Math.min(Math.max(Math.floor((start - origin) / bucketLength), 0), buckets - 1);
+    return [first, Math.min(Math.max(Math.ceil((end - origin) / bucketLength), first + 1), buckets)];
+  }
+
+  // How much of an interval lies in the buckets from first up to end.
+  overlap(start, length, first, end) {
+    const { bucketLength } = this.data;
+    const from = Math.max(start, first * bucketLength);
+    return Math.max(Math.min(start + length, end * bucketLength) - from, 0);
+  }
+
+  // Calls add(call, thread, weight) for all that lies in the selected time.
+  eachWeight(samples = [], intervals = [], add) {
+    const [first, end] = this.range ?? [0, this.data.buckets];
     for (let i = 0; i < samples.length; i += 4) {
-      if (this.hasThread(samples[i + 1]) && this.hasBucket(samples[i + 2])) {
-        self[samples[i]] += samples[i + 3];
-      }
+      if (samples[i + 2] >= first && samples[i + 2] < end)
+        add(samples[i], samples[i + 1], samples[i + 3]);
     }
-    return { self, total: this.addUp(self.slice()) };
-  }
-
-  addUp(weights) {
-    for (let call = this.count - 1; call > 0; call--) weights[this.caller[call]] += weights[call];
-    return weights;
+    for (let i = 0; i < intervals.length; i += 4) {
+      const weight = this.overlap(intervals[i + 2], intervals[i + 3], first, end);
+      add(intervals[i], intervals[i + 1], weight);
+    }
   }
 
   root(isInverted, mergesThreads) {
@@ -180,76 +227,48 @@ class Profile {
     return this.roots.get(key);
   }
 
-  // Sums calls by the frame that groupOf gives, or 0 for none. A stack counts once in each total,
-  // however often it passes through the group.
-  tally(groupOf) {
-    const { now, before, size, end } = this;
-    const costs = [];
-    for (let call = 1; call < this.count; call++) {
-      const id = size[call] ? groupOf(call) : 0;
-      if (!id) continue;
-      costs[id] ??= { frame: this.frames[id], self: 0, total: 0, baseSelf: 0, base: 0, until: 0 };
-      const cost = costs[id];
-      cost.self += now.self[call];
-      cost.baseSelf += before.self[call];
-      if (call < cost.until) continue;
-      cost.total += now.total[call];
-      cost.base += before.total[call];
-      cost.until = end[call];
-    }
-    return costs;
-  }
-
-  // By frame id, with holes.
-  get functions() {
-    return (this.functionCosts ??= this.tally((call) => this.frame[call]));
-  }
-
-  neighbours({ id }) {
-    const { frame, caller } = this;
-    const size = (cost) => Math.max(cost.total, cost.base);
-    const sorted = (costs) => costs.filter(Boolean).sort((a, b) => size(b) - size(a));
-    return {
-      callers: sorted(this.tally((call) => (frame[call] === id ? frame[caller[call]] : 0))),
-      callees: sorted(this.tally((call) => (frame[caller[call]] === id ? frame[call] : 0))),
-    };
-  }
-
-  // Marks the frames that match, and the calls whose stacks hold one.
-  search(pattern) {
-    for (const frame of this.frames) frame.isMatch = frame.id > 0 && !!pattern?.test(frame.name);
-    this.matches = pattern && new Uint8Array(this.count);
-    for (let call = 1; pattern && call < this.count; call++) {
+  // Marks the frames that pass the test, and the calls whose stacks hold one. null marks none.
+  search(test) {
+    for (const frame of this.frames) frame.isMatch = frame.id > 0 && !!test?.(frame);
+    this.matches = test && new Uint8Array(this.count);
+    for (let call = 1; test && call < this.count; call++) {
       this.matches[call] = this.matches[this.caller[call]] || this.frameOf(call).isMatch;
     }
   }
 
-  matchedWeight({ self }) {
-    let weight = 0;
-    for (let call = 1; call < this.count; call++) if (this.matches[call]) weight += self[call];
-    return weight;
-  }
-
   // By bucket, for the selected threads. Idle time is no activity.
   activity() {
-    const [all, matched] = [0, 1].map(() => new Float64Array(this.data.buckets));
-    const { samples } = this.view;
+    const { buckets, bucketLength } = this.data;
+    const [all, matched] = [0, 1].map(() => new Float64Array(buckets));
+    const { samples, intervals } = this.view;
+    const add = (call, thread, bucket, weight) => {
+      if (!this.hasThread(thread) || this.frameOf(call).name === "[idle]") return;
+      all[bucket] += weight;
+      if (this.matches?.[call]) matched[bucket] += weight;
+    };
     for (let i = 0; i < samples.length; i += 4) {
-      if (!this.hasThread(samples[i + 1]) || this.frameOf(samples[i]).name === "[idle]") continue;
-      all[samples[i + 2]] += samples[i + 3];
-      if (this.matches?.[samples[i]]) matched[samples[i + 2]] += samples[i + 3];
+      add(samples[i], samples[i + 1], samples[i + 2], samples[i + 3]);
+    }
+    for (const [call, thread, start, length] of inGroups(intervals, 4)) {
+      for (let at = Math.floor(start / bucketLength); at * bucketLength < start + length; at++) {
+        add(call, thread, at, this.overlap(start, length, at, at + 1));
+      }
     }
     return { all, matched };
   }
 
   // By thread id, for the selected time.
   threadWeights() {
-    const weights = new Float64Array(this.data.threads.length);
-    for (const samples of [this.view.samples, this.view.baseSamples ?? []]) {
-      for (let i = 0; i < samples.length; i += 4) {
-        if (this.hasBucket(samples[i + 2])) weights[samples[i + 1]] += samples[i + 3];
-      }
-    }
+    const weights = new Float64Array(this.threads.length);
+    const add = (call, thread, weight) => (weights[thread] += weight);
+    this.eachWeight(this.view.samples, this.view.intervals, add);
+    this.eachWeight(this.view.baseSamples, [], add);
     return weights;
+  }
+
+  // Whether anything, in any view, belongs to no thread.
+  get hasIdle() {
+    const lists = this.data.views.flatMap((one) => [one.samples, one.intervals, one.baseSamples]);
+    return lists.some((list) => list?.some((number, i) => i % 4 === 1 && !number));
   }
 }

@@ -15,6 +15,7 @@
   let focus = calls[0];
   let width = 0;
   let height = 0;
+  let footerHeight = 0;
 
   function readCalls() {
     const stride = data.hasBase ? 7 : 4;
@@ -38,6 +39,9 @@
     element.textContent = text;
     return parent.appendChild(element);
   }
+
+  const addHtml = (parent, tag, attributes, text) => add(parent, tag, attributes, text, HTML);
+  const textsIn = (id) => [...byId(id).querySelectorAll("text")].map((text) => text.textContent);
 
   function describe(call) {
     const { name, kind, file } = call.frame;
@@ -93,15 +97,22 @@
     return rows;
   }
 
+  // Gives the height that the bar takes at the window's width.
+  function fitBar(bar) {
+    bar.parentNode.setAttribute("width", width);
+    bar.parentNode.setAttribute("height", bar.offsetHeight);
+    return bar.offsetHeight;
+  }
+
   // The picture only ever grows, and at its top, so that rows stay under the pointer.
   function draw() {
     width = svg.getBoundingClientRect().width;
     const rows = drawBoxes(Math.max(width - 2 * data.margin, 1));
-    const growth = Math.max(data.header + rows * data.row + data.footer - height, 0);
+    footerHeight = fitBar(footer);
+    const growth = Math.max(fitBar(header) + rows * data.row + footerHeight - height, 0);
     height += growth;
     svg.setAttribute("height", height);
-    byId("boxes").setAttribute("transform", `translate(0 ${height - data.footer})`);
-    panel.setAttribute("x", width - data.margin - panel.getAttribute("width"));
+    byId("boxes").setAttribute("transform", `translate(0 ${height - footerHeight})`);
     reset.disabled = focus === calls[0];
     window.scrollBy(0, growth);
     pinBars();
@@ -112,24 +123,29 @@
   function pinBars() {
     const bottom = Math.min(height, window.scrollY + window.innerHeight);
     byId("header").setAttribute("transform", `translate(0 ${window.scrollY})`);
-    byId("footer").setAttribute("transform", `translate(0 ${bottom - data.footer})`);
+    byId("footer").setAttribute("transform", `translate(0 ${bottom - footerHeight})`);
   }
 
-  // A match below another match is counted once.
-  function matchedWeight() {
+  // Now and before. A stack counts once, however many of its frames match.
+  function matchedWeights() {
+    for (let call = focus; call; call = call.caller) {
+      if (call.frame.isMatch) return [focus.total, focus.base];
+    }
     const pending = [focus];
-    let weight = 0;
+    const matches = [];
     for (const call of pending) {
-      if (call.frame.isMatch) weight += call.total;
+      if (call.frame.isMatch) matches.push(call);
       else for (const callee of call.callees) pending.push(callee);
     }
-    return weight;
+    return ["total", "base"].map((key) => matches.reduce((sum, call) => sum + call[key], 0));
   }
 
   function showMatched() {
-    const part = `${data.isPruned ? "at least " : ""}${percent(matchedWeight(), focus.total)}`;
-    const whole = focus === calls[0] ? "" : " of the zoom";
-    matched.textContent = search.value ? `Matched: ${part}${whole}` : "";
+    const [weight, base] = matchedWeights();
+    const cost = data.hasBase ? describeWeight(data, weight, base) : percent(weight, focus.total);
+    const whole = focus === calls[0] ? "" : ` ${data.hasBase ? "in" : "of"} the zoom`;
+    const text = `Matched: ${data.isPruned ? "at least " : ""}${cost}${whole}`;
+    matched.textContent = search.value ? text : "";
   }
 
   function find() {
@@ -147,8 +163,6 @@
   }
 
   function showDetails(call) {
-    byId("legend").style.display = call ? "none" : "";
-    hint.style.display = call ? "none" : "";
     details.textContent = call ? describe(call).join("  |  ") : "";
   }
 
@@ -168,16 +182,35 @@
     }
   }
 
-  const panel = add(byId("header"), "foreignObject", { y: 26, width: 560, height: 26 });
-  const controls = add(panel, "div", { id: "controls" }, "", HTML);
-  const matched = add(controls, "output", { id: "matched" }, "", HTML);
+  // The plain image's bars are remade in HTML, which wraps to fit the window.
+  function remakeBar(id) {
+    byId(id).replaceChildren();
+    return addHtml(add(byId(id), "foreignObject"), "div", { class: "bar" });
+  }
+
+  const [heading, totals, ...notes] = textsIn("header");
+  const legendNames = textsIn("legend");
+  const legendColours = [...byId("legend").querySelectorAll("rect")].map((swatch) =>
+    swatch.getAttribute("fill"),
+  );
+
+  const header = remakeBar("header");
+  addHtml(header, "div", { id: "heading", class: "clip", title: heading }, heading);
+  addHtml(header, "div", { id: "totals" }, totals);
+  const controls = addHtml(header, "div", { id: "controls" });
+  const matched = addHtml(controls, "output", { id: "matched" });
   const searchLabel = "Search (regular expression)";
   const searchAttributes = { id: "search", placeholder: searchLabel, "aria-label": searchLabel };
-  const search = add(controls, "input", searchAttributes, "", HTML);
-  const reset = add(controls, "button", { id: "reset" }, "Reset zoom", HTML);
-  const details = add(byId("footer"), "text", { id: "details", x: data.margin, y: 20 });
-  const hintPlace = { x: "100%", dx: -data.margin, y: 20, "text-anchor": "end" };
-  const hint = add(byId("footer"), "text", hintPlace, HINT);
+  const search = addHtml(controls, "input", searchAttributes);
+  const reset = addHtml(controls, "button", { id: "reset" }, "Reset zoom");
+  for (const note of notes) addHtml(header, "div", { class: "note clip", title: note }, note);
+
+  const footer = remakeBar("footer");
+  legendNames.forEach((name, i) => {
+    addHtml(footer, "span", { class: "key", style: `border-color: ${legendColours[i]}` }, name);
+  });
+  addHtml(footer, "span", { id: "hint" }, HINT);
+  const details = addHtml(footer, "div", { id: "details" });
   const callAt = (event) => callOfBox.get(event.target.parentNode);
 
   svg.addEventListener("click", (event) => callAt(event) && zoom(callAt(event)));
@@ -188,8 +221,7 @@
   window.addEventListener("scroll", pinBars);
   window.addEventListener("resize", draw);
 
-  document.title = byId("heading").textContent;
-  byId("cropped")?.remove();
+  document.title = heading;
   svg.removeAttribute("viewBox");
   svg.setAttribute("width", "100%");
   draw();

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The notes, facts and tables, which cover the whole report whatever is selected.
+/* global Table, amount, byId, definitions, element, foldedStack, inGroups, matcher */
+/* exported Details */
+"use strict";
+
+// The first of these that a table has says what its rows are about.
+const NAME_KEYS = ["name", "lock", "cgroup", "thread", "process", "function", "object", "path"];
+const STACK_KEY = /(^|_)stack$/;
+const MOMENT_KEY = /(^|_)(at|start|time)$/;
+const WRAPPED_LENGTH = 28;
+
+function readRows({ columns, cells }, texts) {
+  const entry = ({ key, unit }, value) => [key, unit === "text" ? texts[value] : value];
+  return inGroups(cells, columns.length).map((row) =>
+    Object.fromEntries(columns.map((column, i) => entry(column, row[i]))),
+  );
+}
+
+// The name comes first, and columns with nothing to tell go. CPU 0, or time 0, tells something.
+function arrangeColumns(columns, rows) {
+  const tells = ({ key, unit }, value) =>
+    value || (value === 0 && (unit === "id" || MOMENT_KEY.test(key)));
+  const kept = columns.filter((column) => rows.some((row) => tells(column, row[column.key])));
+  const texts = kept.filter(({ unit }) => unit === "text");
+  const named = NAME_KEYS.map((name) => texts.find(({ key }) => key === name));
+  const first = named.find(Boolean) ?? texts[0] ?? kept[0];
+  return [first, ...kept.filter((column) => column !== first)].filter(Boolean);
+}
+
+function styleColumn(column, rows) {
+  const { key, unit } = column;
+  if (unit !== "text") return { ...column, least: MOMENT_KEY.test(key) ? 1e6 : Infinity };
+  if (STACK_KEY.test(key)) {
+    const count = (stack) => `${stack.split(" < ").length} frames`;
+    return { ...column, cell: (row) => row[key] && foldedStack([count(row[key])], row[key]) };
+  }
+  const isLong = rows.some((row) => row[key].length > WRAPPED_LENGTH);
+  return { ...column, className: isLong ? "wrapped" : "" };
+}
+
+class Details {
+  constructor(data) {
+    Object.assign(this, { data, pane: byId("details-pane"), tables: null, query: null });
+  }
+
+  make() {
+    const { facts, notes, tables, texts } = this.data;
+    const add = (title, ...content) => {
+      const part = element("div", {}, element("h2", {}, title), ...content);
+      return this.pane.appendChild(part);
+    };
+    const pairs = Object.values(facts).map(({ title, unit, value }) => [title, amount(unit, value)]);
+    const shownNotes = notes.map((note) => element("p", { className: "note" }, note));
+    add("Health", ...(notes.length ? shownNotes : ["The input reports no losses."]));
+    if (pairs.length) add("Facts", definitions(pairs));
+    return tables.map((one) => {
+      const rows = readRows(one, texts);
+      const columns = arrangeColumns(one.columns, rows).map((column) => styleColumn(column, rows));
+      const table = new Table(columns, { limit: 15 });
+      return { rows, table, part: add(one.title, table.element) };
+    });
+  }
+
+  // A query keeps the rows in which a text or an id matches.
+  show(query) {
+    if (query === this.query) return;
+    this.query = query;
+    const pattern = matcher(query, []);
+    for (const { rows, table, part } of (this.tables ??= this.make())) {
+      const searched = table.columns.filter(({ unit }) => unit === "text" || unit === "id");
+      const matches = (row) => searched.some(({ key }) => pattern.test(row[key] ?? ""));
+      table.show(query ? rows.filter(matches) : rows);
+      part.hidden = !table.rows.length;
+    }
+  }
+}
