@@ -99,6 +99,7 @@ static int call_with_large_struct(struct bee_session *session, unsigned int comm
 	union {
 		struct bee_memo memo;
 		struct bee_sleeper sleeper;
+		struct bee_walk_set walks;
 		struct bee_cpu_set cpus;
 	} *data = kmalloc(sizeof(*data), GFP_KERNEL);
 	int error;
@@ -112,6 +113,9 @@ static int call_with_large_struct(struct bee_session *session, unsigned int comm
 		error = get_struct(data, sizeof(data->sleeper), user);
 		error = error ?: bee_sleeper_describe(session, &data->sleeper);
 		error = error ?: put_struct(user, data, sizeof(data->sleeper));
+	} else if (command == BEE_IOCTL_WALKS) {
+		error = get_struct(data, sizeof(data->walks), user);
+		error = error ?: bee_session_set_walks(session, &data->walks);
 	} else if (command == BEE_IOCTL_SPARE_CPUS) {
 		error = get_struct(data, sizeof(data->cpus), user);
 		error = error ?: bee_session_spare_cpus(session, &data->cpus);
@@ -163,6 +167,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		return error ?: put_struct(user, &data.regs, sizeof(data.regs));
 	case BEE_IOCTL_MEMO:
 	case BEE_IOCTL_SLEEPER:
+	case BEE_IOCTL_WALKS:
 	case BEE_IOCTL_SPARE_CPUS:
 	case BEE_IOCTL_FOLLOWED_CPUS:
 		return call_with_large_struct(session, command, user);

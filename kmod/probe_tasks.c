@@ -6,6 +6,7 @@
 #include "probes.h"
 #include "task.h"
 #include "user_copy.h"
+#include "walks.h"
 
 static void write_record(const struct bee_session *session, enum bee_record_type type,
 			 struct task_struct *task, const char *new_name)
@@ -33,6 +34,7 @@ static void write_record(const struct bee_session *session, enum bee_record_type
 static void on_new_task(void *session, struct task_struct *child, bee_clone_flags_t flags)
 {
 	bee_filter_inherit(session, child);
+	bee_walks_inherit(session, child);
 	write_record(session, BEE_RECORD_FORK, child, NULL);
 }
 
@@ -44,6 +46,7 @@ static void on_rename(void *session, struct task_struct *task, const char *name)
 
 static void on_exit(void *session, struct task_struct *task BEE_EXIT_GROUP_PARAMETER)
 {
+	bee_walks_forget(session, task->pid, !atomic_read(&task->signal->live));
 	write_record(session, BEE_RECORD_EXIT, task, NULL);
 }
 
@@ -56,6 +59,7 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct 
 	struct bee_task_record *record;
 	struct bee_ring *ring;
 
+	bee_walks_forget(session, old_pid, true);
 	ring = bee_ring_enter(session->rings[BEE_RING_EVENTS], BEE_CLASS_TASKS, &flags);
 	if (!ring)
 		return;

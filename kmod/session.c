@@ -14,6 +14,7 @@
 #include "probes.h"
 #include "thread_stack.h"
 #include "user_memo.h"
+#include "walks.h"
 
 #define for_each_ring(ring, session, cpu, kind)                                   \
 	for_each_possible_cpu(cpu)                                                \
@@ -134,6 +135,7 @@ static void free_memory(struct bee_session *session)
 	if (session->cpus)
 		bee_kernel_memos_free(session);
 	bee_user_memos_free(session);
+	bee_walks_free(session);
 	bee_filter_free(session);
 	vfree(session->controls);
 	free_percpu(session->cpus);
@@ -393,6 +395,16 @@ int bee_session_add_memo(struct bee_session *session, const struct bee_memo *mem
 	return error;
 }
 
+int bee_session_set_walks(struct bee_session *session, const struct bee_walk_set *set)
+{
+	int error;
+
+	mutex_lock(&session->lock);
+	error = is_set_up(session) ? bee_walks_set(session, set) : -EINVAL;
+	mutex_unlock(&session->lock);
+	return error;
+}
+
 /* /proc gives only the pc and sp, from which many stacks cannot be unwound. */
 int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs)
 {
@@ -408,6 +420,7 @@ int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs 
 		found = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
 			user_mode(task_pt_regs(task)) &&
 			bee_arch_user_regs(task_pt_regs(task), &user);
+		regs->thread_pointer = found ? bee_arch_thread_pointer(task, user.abi) : 0;
 		task_unlock(task);
 	}
 	rcu_read_unlock();

@@ -56,6 +56,7 @@ struct bee_session {
 	struct bee_ring_control *controls;
 	wait_queue_head_t readers;
 	atomic_t modules_gone; /* kernel memos from before the last are void */
+	struct bee_walk_table *walks; /* NULL until the reader has sent one */
 	struct bee_path_slot path_slots[BEE_MAX_PATHS * BEE_PATH_SLOTS]; /* see pointer_path.c */
 
 	struct mutex lock; /* for the rest. Never held while touching user memory. */
@@ -89,6 +90,7 @@ int bee_session_spare_cpus(struct bee_session *session, const struct bee_cpu_set
 int bee_session_followed_cpus(struct bee_session *session, struct bee_cpu_set *set);
 
 int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo);
+int bee_session_set_walks(struct bee_session *session, const struct bee_walk_set *set);
 int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs);
 
 int bee_session_map(struct bee_session *session, struct vm_area_struct *vma);

@@ -6,6 +6,7 @@
 #include "task.h"
 #include "user_copy.h"
 #include "user_memo.h"
+#include "walks.h"
 
 /* Interrupts are off during a copy. These keep that short where it matters most. */
 #define URGENT_COPY_BYTES (32 * 1024)
@@ -151,22 +152,31 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	u32 bare_bytes = *size_bytes + sizeof(struct bee_stack) +
 			 BEE_MAX_KERNEL_FRAMES * sizeof(u64) + sizeof(user.values);
 	void *roomy = NULL, *record, *at;
+	const struct bee_walk_set *walks = NULL;
 	struct bee_stack *stack;
 	enum bee_copy_end end;
-	u32 memo = 0;
+	u32 memo = 0, walk_bytes = 0;
 
 	if (unlikely(ring->time_ns < ring->budget.shed_until_ns))
 		return reserve_without_stack(ring, origin->class, size_bytes);
 	end = find_user_state(session, origin->regs, &user);
 	if (end == BEE_COPY_TOP && origin->probe_frame)
 		memo = bee_user_memo_find(session, &user);
+	if (unlikely(READ_ONCE(session->walks)) && end == BEE_COPY_TOP)
+		walks = bee_walks_find(session);
+	if (walks) {
+		bare_bytes += BEE_WALK_HEADERS_BYTES;
+		walk_bytes = min_t(u32, BEE_WALK_MAX_WORDS * sizeof(u64), ring->size_bytes / 8);
+	}
 	if (memo && !verifies_memos(session))
 		end = BEE_COPY_MEMO;
 	if (end == BEE_COPY_TOP && is_within_rate(ring, origin->is_preempted)) {
 		plan_copy(session, &user, origin->is_urgent, &plan);
 		if (bee_ring_is_filled(ring, 4))
 			bee_copy_shorten(&user, &plan);
-		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes);
+		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes + walk_bytes);
+	} else if (walks && is_within_rate(ring, origin->is_preempted)) {
+		roomy = bee_ring_reserve_spare(ring, bare_bytes + walk_bytes);
 	}
 	record = roomy ?: bee_ring_reserve(ring, origin->class, bare_bytes);
 	if (!record)
@@ -178,6 +188,10 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	at = (u64 *)(stack + 1) + stack->nr_kernel_frames;
 	if (end == BEE_COPY_TOP)
 		at = write_user_half(ring, &user, roomy ? &plan : NULL, stack, at);
+	if (walks) {
+		stack->flags |= BEE_STACK_WALKED;
+		at = bee_walks_run(ring, walks, &user, roomy ? walk_bytes : 0, at);
+	}
 	*size_bytes = at - record;
 	return record;
 }

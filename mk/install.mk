@@ -19,7 +19,7 @@ install-module: module
 
 # Only the module's sources, where DKMS looks for them.
 install-dkms:
-	for file in dkms.conf include/beeprof/abi.h $(KMOD_SOURCES); do \
+	for file in dkms.conf include/beeprof/abi.h include/beeprof/walk.h $(KMOD_SOURCES); do \
 		case $$file in *.sh) mode=755 ;; *) mode=644 ;; esac; \
 		install -D -m $$mode $$file $(DKMS_DIR)/$$file || exit; \
 	done

@@ -140,6 +140,7 @@ struct bee_thread_regs {
 	__u32 reserved;
 	__aligned_u64 valid_regs;
 	__aligned_u64 regs[BEE_MAX_REGS];
+	__aligned_u64 thread_pointer; /* as of its last switch */
 };
 
 #define BEE_MAX_PATHS 2 /* for each process */
@@ -161,6 +162,75 @@ struct bee_pointer_path {
 	__u8 nr_loads;
 	__u8 reserved;
 	__s32 offsets[BEE_MAX_PATH_LOADS + 1];
+};
+
+#define BEE_MAX_WALKS 4 /* for each thread */
+#define BEE_MAX_WALK_SETS 511
+#define BEE_WALK_MAX_LOADS 7
+#define BEE_WALK_MAX_FIELDS 12
+#define BEE_WALK_MAX_READS 2048 /* this and the next are for all walks of one record */
+#define BEE_WALK_MAX_WORDS 8192
+#define BEE_WALK_FROM_ZERO 0xfe
+#define BEE_WALK_FROM_THREAD_POINTER 0xff
+
+/* Add an offset, round down to a word, and load that word; @nr_loads times. */
+struct bee_load_path {
+	__u32 nr_loads;
+	__s32 offsets[BEE_WALK_MAX_LOADS];
+};
+
+/* The end of @path from the root, plus @offset, plus @scale times the __s32 at the root's @index_offset. */
+struct bee_walk_place {
+	struct bee_load_path path;
+	__s32 offset, scale, index_offset;
+};
+
+/*
+ * A list or an array in a process, such as an interpreter's frames, to be copied with each stack.
+ * The root is the end of @root from @base plus @start. With no @stride, nodes go from @first along
+ * @next until a null pointer; with one, as far as @last and including it. walk.h has the code.
+ */
+struct bee_frame_walk {
+	__aligned_u64 start;
+	__u32 tag; /* the reader's own */
+	__u16 max_nodes;
+	__u8 base; /* a register, or BEE_WALK_FROM_ something */
+	__u8 nr_root_fields, nr_node_fields;
+	__u8 reserved[3];
+	__s32 stride;
+	struct bee_load_path root, next;
+	struct bee_walk_place first, last;
+	struct bee_load_path fields[BEE_WALK_MAX_FIELDS]; /* the root's, and then each node's */
+};
+
+/*
+ * Makes these walks set @number, and gives that to a thread or to its process. A thread's own wins.
+ * A fork inherits both, and an exec or an exit ends them.
+ */
+struct bee_walk_set {
+	__u32 size;
+	__u32 tid;
+	__u32 id; /* the reader's own, but not 0. If set @number has this id already, it stays as it is. */
+	__u16 number; /* up to BEE_MAX_WALK_SETS; 0 takes away the set that it had */
+	__u8 is_for_thread;
+	__u8 nr_walks;
+	struct bee_frame_walk walks[BEE_MAX_WALKS];
+};
+
+enum bee_walk_end {
+	BEE_WALK_DONE,
+	BEE_WALK_NO_ROOT, /* it is null, or cannot be reached */
+	BEE_WALK_FAULT, /* the next node cannot be reached */
+	BEE_WALK_LIMIT, /* of nodes, reads or words */
+	BEE_WALK_NO_ROOM, /* the ring is filling up, or copy_bytes_per_s has been reached */
+};
+
+/* Followed by __u64 words: the root's address and fields, and each node's. What is unreadable is 0. */
+struct bee_walk_result {
+	__u32 set_id, tag;
+	__u16 nr_nodes;
+	__u8 nr_root_words, nr_node_words;
+	__u32 end;
 };
 
 /* Where a sleeping thread's stacks are. These, too, hold only as long as it sleeps. */
@@ -219,6 +289,7 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 #define BEE_IOCTL_FOLLOWED_CPUS _IO(BEE_IOCTL_TYPE, 0x88) /* struct bee_cpu_set */
 #define BEE_IOCTL_POINTER_PATH _IO(BEE_IOCTL_TYPE, 0x89) /* struct bee_pointer_path */
 #define BEE_IOCTL_SLEEPER _IO(BEE_IOCTL_TYPE, 0x8a) /* struct bee_sleeper */
+#define BEE_IOCTL_WALKS _IO(BEE_IOCTL_TYPE, 0x8b) /* struct bee_walk_set; once set up */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
@@ -376,6 +447,7 @@ enum bee_stack_flags {
 	BEE_STACK_KERNEL_CUT = 1 << 0, /* the kernel's frames do not reach their root */
 	BEE_STACK_KERNEL_PC = 1 << 1, /* the first kernel frame is a pc, not a return address */
 	BEE_STACK_KERNEL_DEFINES = 1 << 2, /* its kernel memo stands for these frames from now on */
+	BEE_STACK_WALKED = 1 << 3, /* after the pieces, results of walks fill the record */
 };
 
 /* Followed by the kernel frames (innermost first) and the registers, as __u64, and the pieces. */

@@ -40,6 +40,8 @@ void bee_arch_init(void);
 
 /* The current task's. @regs are the interrupted code's, or NULL. False if they are in flux. */
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out);
+/* Any task's, as of its last switch. The caller keeps its kernel stack from being freed. */
+unsigned long bee_arch_thread_pointer(struct task_struct *task, enum bee_user_abi abi);
 /* Whether a page of RAM is mapped at this address, which is below TASK_SIZE. */
 bool bee_arch_is_ram(unsigned long address);
 /* All of it or false. Never sleeps, faults a page in, or reads kernel memory. */

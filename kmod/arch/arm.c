@@ -5,6 +5,11 @@
 #define PAR_FAILED 1
 #define PAR_HIGH_ADDRESS_MASK 0xff
 
+unsigned long bee_arch_thread_pointer(struct task_struct *task, enum bee_user_abi abi)
+{
+	return task_thread_info(task)->tp_value[0];
+}
+
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
 	const struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);

@@ -35,6 +35,11 @@ static void fill_32bit(const struct pt_regs *regs, struct bee_user_regs *out)
 	out->word_bytes = 4;
 }
 
+unsigned long bee_arch_thread_pointer(struct task_struct *task, enum bee_user_abi abi)
+{
+	return bee_tp_value(task);
+}
+
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
 	const struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);

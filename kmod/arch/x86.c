@@ -79,6 +79,11 @@ static void drop_unsaved(const struct pt_regs *user, unsigned long fp, struct be
 	}
 }
 
+unsigned long bee_arch_thread_pointer(struct task_struct *task, enum bee_user_abi abi)
+{
+	return abi == BEE_ABI_I386 ? get_desc_base(&task->thread.tls_array[0]) : bee_fs_base(task);
+}
+
 bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 {
 	struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);

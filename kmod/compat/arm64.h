@@ -19,6 +19,9 @@
 #define read_sysreg_par() read_sysreg(par_el1)
 #endif
 
+/* The field moved in 4.17. For a 32-bit task, task_user_tls() gives the one that follows it. */
+#define bee_tp_value(task) (task_user_tls(task)[is_compat_thread(task_thread_info(task)) ? -1 : 0])
+
 /* Before 4.10 these did not exist. Without the option they do nothing. */
 #ifndef CONFIG_ARM64_SW_TTBR0_PAN
 #define uaccess_ttbr0_enable() barrier()

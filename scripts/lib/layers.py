@@ -13,7 +13,7 @@ LAYERS = (
     ("analysis/stalls",),
     ("record/module", "record/perf", "record/store", "analysis/views"),
     ("record/encode", "analysis/timeline"),
-    ("process", "analysis/naming", "scope/collect", "record/config"),
+    ("process", "runtimes", "analysis/naming", "scope/collect", "record/config"),
     ("unwind", "symbols", "capture", "analysis/profile"),
     ("elf",),
     ("base",),

@@ -284,7 +284,8 @@ static bool add_stack(struct bee_capture *capture, struct bee_stack_node node)
 	if (node.caller)
 		node.caller = decoder->ids[BEE_FIELD_STACK].at[segment_id - node.caller];
 
-	uint32_t id = find_or_add_stack(capture, node);
+	bool is_left_out = node.is_folded && node.caller && capture->folds_frames;
+	uint32_t id = is_left_out ? node.caller : find_or_add_stack(capture, node);
 
 	bee_vec_push(&decoder->ids[BEE_FIELD_STACK], id);
 	return id;

@@ -3,6 +3,7 @@
 #ifndef BEE_CAPTURE_EVENT_H
 #define BEE_CAPTURE_EVENT_H
 
+#include "base/language.h"
 #include "base/stop.h"
 #include "capture/wait.h"
 
@@ -60,6 +61,7 @@ enum bee_event_type {
 	BEE_DEF_WAIT, /* a table's; of those with one serial, the last holds for the whole capture */
 	BEE_EVENT_BLOCKED_ON, /* what has been found out about a wait that still goes on */
 	BEE_EVENT_THROTTLED, /* tells of a part of the wait for a CPU that a thread is still in */
+	BEE_EVENT_RUNTIME_LACK, /* comes before a stack that lacks some of a language's frames */
 	BEE_NR_EVENT_TYPES
 };
 
@@ -125,6 +127,7 @@ enum bee_file_kind {
 	BEE_FILE_MODULE, /* offsets are from the module's base; the path is its name */
 	BEE_FILE_VDSO,
 	BEE_FILE_JIT, /* one process's anonymous code; offsets are addresses */
+	BEE_FILE_RUNTIME, /* stands for a language; each offset is a hash of the frame's name */
 	BEE_NR_FILE_KINDS
 };
 
@@ -134,6 +137,7 @@ struct bee_file_info {
 	uint32_t path; /* text */
 	uint32_t build_id; /* text: raw bytes */
 	uint64_t size, mtime_ns; /* identify a file that has no build ID */
+	uint32_t language; /* enum bee_language, for BEE_FILE_RUNTIME */
 };
 
 /* A caller's offset lies inside its call instruction, so it can be named as it stands. */
@@ -151,6 +155,7 @@ enum bee_name_flags {
 	BEE_NAME_DWARF_UNREADABLE = 1 << 4,
 	BEE_NAME_SPLIT_DWARF_MISSING = 1 << 5,
 	BEE_NAME_PROVISIONAL = 1 << 6, /* given while recording, from the symbols alone */
+	BEE_NAME_INLINED_IN_CALLER = 1 << 6, /* a language's frame: into the frame before it */
 	BEE_NAME_FILE_GONE = 1 << 8,
 	BEE_NAME_FILE_UNANSWERED = 1 << 9,
 	BEE_NAME_FILE_FORBIDDEN = 1 << 10,
@@ -184,6 +189,8 @@ struct bee_stack_node {
 	uint32_t caller;
 	uint32_t frame;
 	uint32_t stop; /* enum bee_stop; a reader copies the root's to every node */
+	uint32_t
+		is_folded; /* the frame is an interpreter's own, in a stack that has its language's */
 };
 
 enum bee_namespace {
@@ -274,6 +281,22 @@ enum bee_heap_loss {
 	BEE_HEAP_LOST_FREES,
 	BEE_NR_HEAP_LOSSES
 };
+
+/* Why a stack lacks frames of a language. */
+enum bee_runtime_lack {
+	BEE_RUNTIME_LACKS_NAME, /* some code was freed, moved or out of reach before it was named */
+	BEE_RUNTIME_LACKS_PLACE, /* its frames did not fit the native ones, as may be in mid-call */
+	BEE_RUNTIME_LACKS_START, /* it was taken before the runtime had been found, or had started */
+	BEE_RUNTIME_LACKS_ROOM, /* the walk was left out, to spare the ring */
+	/* These hold for a whole process, and are told once in each segment. */
+	BEE_RUNTIME_LACKS_VERSION = 16,
+	BEE_RUNTIME_LACKS_MODULE,
+	BEE_RUNTIME_LACKS_PERMISSION,
+	BEE_RUNTIME_LACKS_SET, /* too many processes and threads have different walks */
+	BEE_NR_RUNTIME_LACKS
+};
+
+#define BEE_FIRST_LACK_OF_PROCESS BEE_RUNTIME_LACKS_VERSION
 
 /* Why a recording ended before its time. */
 enum bee_cutoff {
@@ -432,6 +455,12 @@ struct bee_event {
 			uint32_t cgroup; /* text: the one whose CPU limit held it back */
 			uint64_t ago_ns, duration_ns; /* when that began, and how long it lasted */
 		} throttled;
+		struct {
+			uint32_t thread;
+			uint32_t language; /* enum bee_language */
+			uint32_t lack; /* enum bee_runtime_lack */
+			uint32_t version; /* text */
+		} runtime_lack;
 		struct bee_mark mark;
 	};
 };

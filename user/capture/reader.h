@@ -33,6 +33,8 @@ struct bee_capture {
 	BEE_VEC(struct bee_process_info) processes;
 	BEE_VEC(struct bee_thread_info) threads;
 
+	bool folds_frames; /* if set before any event is read, stacks leave out their folded frames */
+
 	/* If set, gives the stack to use for a kept copy, in place of the one that was recorded. */
 	uint32_t (*unwind_copy)(void *context, uint32_t recorded, const void *bytes, size_t size);
 	void *unwind_context;

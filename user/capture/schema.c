@@ -48,7 +48,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, file.path),
 		FIELD(TEXT, file.build_id),
 		FIELD(U64, file.size),
-		FIELD(U64, file.mtime_ns)) },
+		FIELD(U64, file.mtime_ns),
+		BELOW(BEE_NR_LANGUAGES, file.language)) },
 	[BEE_DEF_FRAME] = { BEE_IN_TABLES, FIELDS(
 		FIELD(FILE, frame.file),
 		FIELD(U64, frame.offset)) },
@@ -70,7 +71,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 	[BEE_DEF_STACK] = { BEE_AMONG_EVENTS, FIELDS(
 		FIELD(U32, node.caller), /* stored as the distance back from this node */
 		FIELD(FRAME, node.frame),
-		BELOW(BEE_NR_STOPS, node.stop)) },
+		BELOW(BEE_NR_STOPS, node.stop),
+		FIELD(U32, node.is_folded)) },
 	[BEE_DEF_COPY] = { BEE_AMONG_EVENTS, FIELDS(
 		FIELD(STACK, copy.stack),
 		FIELD(U32, copy.size)) }, /* and then that many bytes */
@@ -160,6 +162,11 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, counters.counts[1]),
 		FIELD(U64, counters.counts[2]),
 		FIELD(U64, counters.counts[3])) },
+	[BEE_EVENT_RUNTIME_LACK] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, runtime_lack.thread),
+		BELOW(BEE_NR_LANGUAGES, runtime_lack.language),
+		BELOW(BEE_NR_RUNTIME_LACKS, runtime_lack.lack),
+		FIELD(TEXT, runtime_lack.version)) },
 	[BEE_EVENT_DEEP_STACK] = { BEE_TIMED, FIELDS(
 		FIELD(U32, deep_stack.bytes)) },
 	[BEE_EVENT_THROTTLED] = { BEE_TIMED, FIELDS(

@@ -31,7 +31,7 @@ struct fill {
 
 struct listed_frame {
 	struct bee_frame frame;
-	uint32_t function; /* text: the name that it was given while recording */
+	struct bee_name_info name; /* that it was given while recording, if that is all it has */
 	bool is_named;
 };
 
@@ -480,7 +480,10 @@ uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop)
 
 uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame)
 {
-	return node_id(writer, bee_pair(caller, frame), (struct bee_stack_node){ caller, frame });
+	return node_id(writer, bee_pair(caller, frame),
+		       (struct bee_stack_node){ .caller = caller,
+						.frame = frame & ~BEE_FOLDED_FRAME,
+						.is_folded = frame >= BEE_FOLDED_FRAME });
 }
 
 uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size)
@@ -539,10 +542,16 @@ void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *mac
 
 void bee_writer_name(struct bee_writer *writer, const struct bee_name_info *name)
 {
-	if (name->frame && name->frame <= writer->segment.frame_list.len)
-		writer->segment.frame_list.at[name->frame - 1].is_named = true;
-	if (!name->flags && name->frame && name->frame <= writer->segment.frame_list.len)
-		writer->segment.frame_list.at[name->frame - 1].function = name->function;
+	struct segment *segment = &writer->segment;
+
+	if (name->frame && name->frame <= segment->frame_list.len) {
+		struct listed_frame *listed = &segment->frame_list.at[name->frame - 1];
+		uint32_t file = listed->frame.file;
+
+		listed->is_named = true;
+		if (!name->flags || (file && segment->file_list.at[file - 1].language))
+			listed->name = *name;
+	}
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_NAME, .name = *name });
 }
 
@@ -565,9 +574,16 @@ static uint32_t carry_frame(struct bee_writer *writer, uint32_t old_frame)
 	uint32_t frame = bee_writer_frame(writer, bee_writer_file(writer, &file), old->frame.offset,
 					  &is_new);
 
-	if (is_new && old->function)
-		bee_writer_name(writer, &(struct bee_name_info){
-						frame, carry_text(writer, old->function) });
+	struct bee_name_info name = { .frame = frame, .flags = old->name.flags };
+
+	if (!is_new || !old->name.function)
+		return frame;
+	name.function = carry_text(writer, old->name.function);
+	if (file.language) {
+		name.source = carry_text(writer, old->name.source);
+		name.line = old->name.line;
+	}
+	bee_writer_name(writer, &name);
 	return frame;
 }
 
@@ -599,10 +615,13 @@ uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)
 			bee_vec_push(&path, (uint32_t)key);
 		old_stack = (uint32_t)(key >> 32);
 	}
-	while (path.len--)
+	while (path.len--) {
+		uint32_t old = path.at[path.len], fold = old & BEE_FOLDED_FRAME;
+
 		stack = stack ? bee_writer_call(writer, stack,
-						carry_frame(writer, path.at[path.len])) :
-				bee_writer_root(writer, path.at[path.len]);
+						carry_frame(writer, old - fold) + fold) :
+				bee_writer_root(writer, old);
+	}
 	free(path.at);
 	return stack;
 }

@@ -48,6 +48,8 @@ uint32_t bee_writer_text(struct bee_writer *writer, const char *text);
 uint32_t bee_writer_frame(struct bee_writer *writer, uint32_t file, uint64_t offset, bool *is_new);
 uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop);
 uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame);
+/* Add it to that @frame, for one that is an interpreter's own. */
+#define BEE_FOLDED_FRAME ((uint32_t)1 << 31)
 /* The offsets of the frames that @file has in this segment, as keys. */
 const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32_t file);
 /* Gives the segment's next frame that has no name. @nr_seen starts as 0. False if there is none. */

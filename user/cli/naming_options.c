@@ -50,6 +50,14 @@ static int set_no_inlines(struct bee_options *options, const char *value, struct
 	return 0;
 }
 
+static int set_interpreter_frames(struct bee_options *options, const char *value,
+				  struct bee_error *err)
+{
+	(void)value, (void)err;
+	options->naming.shows_interpreters = true;
+	return 0;
+}
+
 static const struct bee_option naming_options[] = {
 	{ "symfs", 0, "DIR", "the recorded machine's files, or their unstripped builds",
 	  set_symfs },
@@ -59,6 +67,8 @@ static const struct bee_option naming_options[] = {
 	{ "lines", 0, NULL, "add the source file and line to each frame's name", set_lines },
 	{ "no-inlines", 0, NULL, "show no inlined functions, and spend no time on DWARF",
 	  set_no_inlines },
+	{ "interpreter-frames", 0, NULL, "show an interpreter's own native frames too",
+	  set_interpreter_frames },
 	{ 0 },
 };
 

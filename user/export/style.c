@@ -98,8 +98,19 @@ uint32_t bee_frame_colour(const char *name, enum bee_frame_kind kind, bool is_in
 		[BEE_FRAME_MARKER] = { 0xd6d6d6, 0xd6d6d6 },
 		[BEE_FRAME_THREAD] = { 0xbfb8cf, 0xcdc6d6 },
 	};
+	static const uint32_t language_ranges[BEE_NR_LANGUAGES][2] = {
+		[BEE_LANGUAGE_PYTHON] = { 0x3fbfae, 0x7fdcc0 },
+		[BEE_LANGUAGE_JAVA] = { 0x62c462, 0x9ad96a },
+		[BEE_LANGUAGE_JAVASCRIPT] = { 0xbcc93a, 0xd6e05c },
+		[BEE_LANGUAGE_LUA] = { 0x9d94f2, 0xb9adf7 },
+		[BEE_LANGUAGE_PHP] = { 0xc58be8, 0xd9a6f0 },
+		[BEE_LANGUAGE_RUBY] = { 0xf27d9c, 0xf7a1b8 },
+		[BEE_LANGUAGE_PERL] = { 0xe584cf, 0xf0a6de },
+	};
+	enum bee_language language = bee_language_of(kind);
+	const uint32_t *range = language ? language_ranges[language] : ranges[kind];
 	uint32_t hash = (uint32_t)crc32(0, (const Bytef *)name, (uInt)strlen(name));
-	uint32_t colour = mix(ranges[kind][0], ranges[kind][1], hash & 0xff);
+	uint32_t colour = mix(range[0], range[1], hash & 0xff);
 
 	if (kind == BEE_FRAME_MARKER && !strcmp(name, BEE_TRUNCATED))
 		return TRUNCATED_COLOUR;

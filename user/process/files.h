@@ -40,6 +40,7 @@ struct bee_file {
 	bool is_used; /* a stack has led into it */
 	bool is_loaded; /* it has rules, if it can have any */
 	bool is_closed;
+	bool is_no_runtime; /* it has been examined */
 	struct bee_elf *elf;
 	struct bee_rules *rules;
 	uint32_t segment, id; /* in the capture */

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/hierarchy.h"
@@ -114,6 +115,50 @@ bool bee_proc_read_memory(uint32_t pid, uint32_t tid, uint64_t address, void *by
 		memcpy(bytes, read.at, size);
 	free(read.at);
 	return is_whole;
+}
+
+struct ram_request {
+	uint32_t pid, tid;
+	uint64_t address;
+	size_t size;
+};
+
+/* Either the process's first thread or the one that was sampled may have ended. */
+static int64_t serve_ram(const void *request, struct bee_buf *reply)
+{
+	const struct ram_request *read = request;
+
+	if (bee_proxy_enter(BEE_SUBJECT_PROCESS(read->pid)) < 0)
+		return -1;
+	bee_vec_reserve(reply, read->size);
+
+	struct iovec ours = { .iov_base = reply->at, .iov_len = read->size };
+	struct iovec theirs = { .iov_base = bee_map_pointer(read->address), .iov_len = read->size };
+	ssize_t got = process_vm_readv((pid_t)read->pid, &ours, 1, &theirs, 1, 0);
+
+	if (got < 0 && errno == ESRCH)
+		got = process_vm_readv((pid_t)read->tid, &ours, 1, &theirs, 1, 0);
+	reply->len = got > 0 ? (size_t)got : 0;
+	return got;
+}
+
+bool bee_proc_read_ram(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	struct ram_request request = { .pid = pid, .tid = tid, .address = address, .size = size };
+	struct bee_buf read = { 0 };
+	bool fits = address == (uintptr_t)address;
+	int64_t got = fits ? bee_proxy_call(serve_ram, &request, sizeof(request), &read) : -1;
+	int code = got < 0 ? errno : EFAULT;
+
+	if (got == (int64_t)size)
+		memcpy(bytes, read.at, size);
+	free(read.at);
+	/* Small kernels leave that call out, and a 32-bit reader cannot name every address to it. */
+	if (!fits || code == ENOSYS)
+		return bee_proc_read_memory(pid, tid, address, bytes, size) ||
+		       (pid != tid && bee_proc_read_memory(pid, pid, address, bytes, size));
+	errno = code;
+	return got == (int64_t)size;
 }
 
 /* It waits for neither lock. */

@@ -30,6 +30,8 @@ int bee_proc_check(struct bee_error *err);
 bool bee_proc_read(uint32_t id, const char *name, struct bee_buf *out);
 /* The same for its memory. */
 bool bee_proc_read_memory(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size);
+/* The same, but quicker, and never from a device: for an address that the process has supplied. */
+bool bee_proc_read_ram(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size);
 /* A number from a line of its status: of several, the last. 0 if there is none. */
 uint64_t bee_proc_status_number(uint32_t id, const char *key);
 /* Of a process that is stuck in an exec, the priority and the start are not known. */

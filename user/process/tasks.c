@@ -11,6 +11,8 @@ static void release_process(struct bee_tasks *tasks, struct bee_process *process
 		return;
 	if (bee_map_get_ptr(&tasks->processes, process->pid) == process)
 		bee_map_remove(&tasks->processes, process->pid);
+	if (process->target)
+		tasks->destroy_target(process->target);
 	bee_space_clear(&process->space, tasks->files);
 	bee_details_clear(&process->details);
 	free(process);
@@ -21,6 +23,7 @@ void bee_tasks_release(struct bee_tasks *tasks, struct bee_thread *thread)
 	if (!thread || --thread->references)
 		return;
 	release_process(tasks, thread->process);
+	free(thread->runtime_name);
 	free(thread);
 }
 

@@ -13,11 +13,15 @@ struct bee_capture_id {
 	uint32_t segment, id;
 };
 
+/* See runtimes/runtimes.h. */
+struct bee_target;
+
 struct bee_process {
 	uint32_t serial, pid;
 	struct bee_capture_id capture_id;
 	struct bee_details details;
 	struct bee_space space;
+	struct bee_target *target; /* if it has a language's runtime */
 	uint64_t refreshed_ns, sampled_ns; /* the latest of each; see refresh.h */
 	uint8_t title_reads_left;
 	bool awaits_executable; /* the next file that it maps is the one that it runs */
@@ -38,6 +42,7 @@ struct bee_thread {
 	struct bee_process *process;
 	struct bee_task seen; /* as the latest record described it */
 	struct bee_wait wait;
+	char *runtime_name; /* what its language calls it, or NULL */
 	uint64_t left_ns; /* when it last left a CPU, as far as throttling.c has seen; or 0 */
 	uint32_t left_cpu;
 	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
@@ -54,6 +59,7 @@ struct bee_tasks {
 	struct bee_files *files;
 	struct bee_map threads, processes; /* by id */
 	uint32_t last_serial;
+	void (*destroy_target)(struct bee_target *target); /* set by whoever makes them */
 };
 
 void bee_tasks_free(struct bee_tasks *tasks);

@@ -242,6 +242,8 @@ static int start(struct bee_recorder *recorder, struct bee_error *err)
 	if (!config->command && publish(recorder, err) < 0)
 		return -1;
 	bee_announce(config);
+	if (config->command)
+		bee_runtimes_expect(bee_session_runtimes(session));
 	return config->command ? bee_command_release(&recorder->command, err) : 0;
 }
 
@@ -267,6 +269,8 @@ static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)
 		  .events = POLLIN },
 	};
 
+	limit_ns = BEE_MIN(limit_ns,
+			   bee_runtimes_patience_ns(bee_session_runtimes(&recorder->session)));
 	poll(fds, BEE_ARRAY_LEN(fds), (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
 	if (fds[0].revents)
 		read_signals(recorder);

@@ -73,8 +73,10 @@ static int look_at_sources(struct bee_session *session, struct bee_error *err,
 static int handle_until(struct bee_session *session, uint64_t until_ns, struct bee_error *err)
 {
 	session->encoder.stacks.kernel.modules_are_checked = false;
+	bee_runtimes_begin_round(bee_session_runtimes(session));
 	if (bee_merge_drain(&session->merge, until_ns, err) < 0)
 		return -1;
+	bee_runtimes_tend(bee_session_runtimes(session));
 	session->handled_ns = BEE_MAX(session->handled_ns, until_ns);
 	return 0;
 }
@@ -213,6 +215,8 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 					     .start_ns = bee_session_now_ns(session) });
 	session->encoder.machine.omits_kernel = source->omits_kernel;
 	session->encoder.is_warming_up = true;
+	bee_runtime_frames_start(&session->encoder.stacks.runtime_frames, &session->encoder.tasks,
+				 !followed_pid, session->clock_offset_ns);
 	session->merge = (struct bee_merge){ .writer = session->encoder.writer,
 					     .begin_segment = begin_segment,
 					     .context = session };

@@ -52,6 +52,11 @@ int bee_session_finish(struct bee_session *session, uint64_t limit_ns, struct be
 bool bee_session_abandon(struct bee_session *session);
 /* For a thread that is about to end the program: has the source make no more records. */
 void bee_session_halt(struct bee_session *session);
+static inline struct bee_runtimes *bee_session_runtimes(const struct bee_session *session)
+{
+	return session->encoder.stacks.runtime_frames.runtimes;
+}
+
 /* On the source's clock, like all times here. */
 uint64_t bee_session_now_ns(const struct bee_session *session);
 void bee_session_free(struct bee_session *session);

@@ -237,8 +237,8 @@ static __attribute__((noinline)) bool leave_generated_code(struct bee_walk *walk
 	}
 
 	/* A walker may have passed over the callee without adding a frame. */
-	struct bee_rules *callee = out->nr_frames > 1 ? out->frames[out->nr_frames - 2].code->rules :
-							NULL;
+	struct bee_rules *callee =
+		out->nr_frames > 1 ? out->frames[out->nr_frames - 2].code->rules : NULL;
 
 	if (callee && walk->arch->machine == EM_X86_64 && bee_rules_are_pythons(callee) &&
 	    bee_walk_reg(walk, walk->arch->fp, &fp) && fp != at->sp)
@@ -398,6 +398,19 @@ static __attribute__((noinline)) enum bee_walked offer_to_walker(struct bee_walk
 	return BEE_WALKED_TO_STOP;
 }
 
+static __attribute__((noinline)) void note_registers(const struct bee_walk *walk,
+						     struct bee_unwound *out)
+{
+	struct bee_frame_registers *registers = &out->registers[out->nr_frames];
+	struct bee_walk scratch = *walk;
+
+	scratch.trail = NULL;
+	registers->valid = 0;
+	for (unsigned int reg = 0; reg < walk->arch->nr_regs; reg++)
+		if (bee_walk_reg(&scratch, reg, &registers->values[reg]))
+			registers->valid |= (uint64_t)1 << reg;
+}
+
 static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 				 struct bee_unwound *out)
 {
@@ -428,8 +441,10 @@ static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 			return walk->stop;
 		if (walked == BEE_WALKED_OUT)
 			continue;
+		if (BEE_UNLIKELY(out->registers) && out->nr_frames < BEE_MAX_FRAMES_WITH_REGISTERS)
+			note_registers(walk, out);
 		out->frames[out->nr_frames++] =
-			(struct bee_user_frame){ .code = code, .address = address };
+			(struct bee_user_frame){ .code = code, .address = address, .sp = at->sp };
 		if (!step_out(walk, out, at))
 			return walk->stop;
 	}

@@ -53,6 +53,7 @@ struct bee_user_state {
 struct bee_user_frame {
 	const struct bee_code *code;
 	uint64_t address; /* for a caller, inside its call instruction */
+	uint64_t sp; /* the low end of its frame; 0 if a walker has not said */
 	uint32_t runtime_frame; /* what a walker knows it by; 0 for a native frame */
 };
 
@@ -66,7 +67,15 @@ struct bee_unwind_trail {
 	} words[BEE_MEMO_MAX_WORDS];
 };
 
+#define BEE_MAX_FRAMES_WITH_REGISTERS 256
+
+struct bee_frame_registers {
+	uint64_t valid; /* a mask */
+	uint64_t values[BEE_MAX_REGS];
+};
+
 struct bee_unwound {
+	struct bee_frame_registers *registers; /* the caller's, for the innermost frames; or NULL */
 	enum bee_stop stop;
 	bool lacked_tables; /* some frame of a file had no unwind table that was sure to hold */
 	bool used_walker; /* so the same copy may stand for other frames at another time */

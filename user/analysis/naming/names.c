@@ -53,7 +53,13 @@ static void add_function(void *context, const struct bee_found_name *found)
 	struct frame_functions *functions = &namer->frames[found->frame];
 	uint32_t id = bee_intern_text(&namer->texts, *found->symbol ? found->symbol : "[unknown]");
 	const char *symbol = bee_intern_get(&namer->texts, id);
-	struct spellings *spellings = bee_vec_slot(&namer->spellings, id);
+	const struct bee_frame_table *table = &namer->lookup.finder.table;
+	/* A language's names only look mangled by chance. */
+	struct spellings as_written = { .name = symbol, .full_name = symbol };
+	struct spellings *spellings =
+		found->frame && table->files[table->frames[found->frame].file].language ?
+			&as_written :
+			bee_vec_slot(&namer->spellings, id);
 
 	if (!spellings->name) {
 		spellings->name = keep_or(namer, bee_demangle_short(symbol), symbol);
@@ -66,7 +72,7 @@ static void add_function(void *context, const struct bee_found_name *found)
 		.symbol = symbol,
 		.source = keep_text(namer, found->source),
 		.line = found->line,
-		.is_inlined = found->flags & BEE_NAME_INLINED,
+		.is_inlined = found->flags & (BEE_NAME_INLINED | BEE_NAME_INLINED_IN_CALLER),
 		.is_unknown = found->flags & BEE_NAME_UNKNOWN,
 	};
 }
@@ -106,6 +112,7 @@ struct bee_namer *bee_namer_for_capture(struct bee_capture *capture,
 	struct bee_frame_table table = bee_frame_table_of(capture);
 	struct bee_namer *namer = new_namer(&table, options);
 
+	capture->folds_frames = !options->shows_interpreters;
 	if (options->symfs || options->debug_dirs.len) {
 		namer->deferred = bee_deferred_create(capture, &namer->lookup.finder);
 		/* Unwinding has added frames. */

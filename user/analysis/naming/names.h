@@ -16,6 +16,7 @@ struct bee_naming_options {
 	bool no_inlines; /* leave DWARF unread, and show no inlined function */
 	bool opens_no_files; /* the names that came with the frames must do */
 	bool shows_lines; /* in names */
+	bool shows_interpreters; /* their own native frames, among those of their languages */
 };
 
 /* One function of a frame. The strings last as long as the namer, and may hold any bytes. */

@@ -9,7 +9,7 @@ const char *bee_frame_kind_name(enum bee_frame_kind kind)
 		[BEE_FRAME_THREAD] = "thread",
 	};
 
-	return names[kind];
+	return names[kind] ?: bee_language_name(bee_language_of(kind));
 }
 
 struct bee_profile *bee_profile_create(void)

@@ -5,6 +5,7 @@
 
 #include "analysis/profile/table.h"
 #include "base/buf.h"
+#include "base/language.h"
 #include "base/map.h"
 
 #define BEE_TRUNCATED "[truncated]" /* the outermost frame of a stack that misses its root */
@@ -15,12 +16,26 @@ enum bee_frame_kind {
 	BEE_FRAME_USER,
 	BEE_FRAME_KERNEL,
 	BEE_FRAME_JIT,
+	/* Between these two, each language has a kind: see bee_frame_kind_of(). */
+	BEE_FRAME_LAST_CODE = BEE_FRAME_JIT + BEE_NR_LANGUAGES - 1,
 	BEE_FRAME_MARKER, /* not code: "[truncated]", "[idle]", "[preempted]" */
 	BEE_FRAME_THREAD, /* a thread's name or its group; only call trees have these */
 	BEE_NR_FRAME_KINDS
 };
 
-/* "user", "kernel" and so on. */
+static inline enum bee_frame_kind bee_frame_kind_of(enum bee_language language)
+{
+	return (enum bee_frame_kind)(BEE_FRAME_JIT + (int)language);
+}
+
+static inline enum bee_language bee_language_of(enum bee_frame_kind kind)
+{
+	return kind > BEE_FRAME_JIT && kind <= BEE_FRAME_LAST_CODE ?
+		       (enum bee_language)(kind - BEE_FRAME_JIT) :
+		       BEE_LANGUAGE_NONE;
+}
+
+/* "user", "kernel", "Python" and so on. */
 const char *bee_frame_kind_name(enum bee_frame_kind kind);
 
 /* One way to weigh stacks. */

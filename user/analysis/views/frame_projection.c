@@ -7,8 +7,12 @@ void bee_frame_projection_free(struct bee_frame_projection *projection)
 	bee_vec_free(&projection->locations);
 }
 
-static enum bee_frame_kind frame_kind(enum bee_file_kind kind)
+static enum bee_frame_kind frame_kind(const struct bee_file_info *file)
 {
+	enum bee_file_kind kind = file->kind;
+
+	if (file->language)
+		return bee_frame_kind_of(file->language);
 	if (kind == BEE_FILE_KERNEL || kind == BEE_FILE_MODULE)
 		return BEE_FRAME_KERNEL;
 	return kind == BEE_FILE_JIT ? BEE_FRAME_JIT : BEE_FRAME_USER;
@@ -24,7 +28,7 @@ static uint32_t add_function(struct bee_frame_projection *projection,
 {
 	const struct bee_frame_table *table = bee_namer_table(projection->namer);
 	struct bee_profile *profile = projection->profile;
-	struct bee_profile_function made = { .kind = frame_kind(file->kind) };
+	struct bee_profile_function made = { .kind = frame_kind(file) };
 
 	made.name = bee_profile_add_text(profile, function->name);
 	made.full_name = add_unless_same(profile, function->full_name, function->name);
@@ -45,7 +49,7 @@ static void add_locations(struct bee_frame_projection *projection, uint32_t fram
 
 	for (const struct bee_function *function = functions; count--; function++) {
 		struct bee_profile_location location = {
-			.offset = place->offset,
+			.offset = table->files[place->file].language ? 0 : place->offset,
 			.function = add_function(projection, &table->files[place->file], function),
 			.line = function->line,
 			.is_inlined = function->is_inlined,

@@ -98,7 +98,7 @@ static void print_kinds(const struct drawing *d, int x)
 		has_kind[frame->kind] = true;
 	for_each_call(i, &d->tree, d->least_kept)
 		has_inlined |= d->tree.calls.at[i].is_inlined;
-	for (enum bee_frame_kind kind = 0; kind <= BEE_FRAME_JIT; kind++)
+	for (enum bee_frame_kind kind = 0; kind <= BEE_FRAME_LAST_CODE; kind++)
 		if (has_kind[kind])
 			print_swatch(d->out, &x, bee_frame_kind_name(kind),
 				     bee_frame_colour("", kind, false));
@@ -212,7 +212,7 @@ static void print_boxes(struct drawing *d)
 static void print_frame_data(const struct drawing *d, const struct bee_call *call)
 {
 	const struct bee_call_frame *frame = &d->tree.frames.at[call->frame];
-	bool is_code = frame->kind <= BEE_FRAME_JIT;
+	bool is_code = frame->kind <= BEE_FRAME_LAST_CODE;
 
 	fputc('[', d->out);
 	bee_text_print_json(d->out, frame->name);

@@ -30,7 +30,9 @@ uint32_t bee_list_thread(struct bee_writer *writer, struct bee_thread *thread, u
 
 	if (thread->capture_id.segment == bee_writer_segment(writer))
 		return thread->capture_id.id;
-	info.name = bee_writer_bytes(writer, seen->name, strnlen(seen->name, sizeof(seen->name)));
+	info.name = bee_writer_text(writer, thread->runtime_name) ?:
+			    bee_writer_bytes(writer, seen->name,
+					     strnlen(seen->name, sizeof(seen->name)));
 	thread->capture_id.segment = bee_writer_segment(writer);
 	return thread->capture_id.id = bee_writer_thread(writer, time_ns, &info);
 }

@@ -147,7 +147,7 @@ uint32_t bee_encode_stack(struct bee_encoder *encoder, const struct bee_origin *
 			  const struct bee_raw_stack *stack)
 {
 	return bee_stacks_write(&encoder->stacks, encoder->writer,
-				bee_origin_process(encoder, origin), stack);
+				bee_origin_process(encoder, origin), origin->thread, stack);
 }
 
 void bee_encode_sample(struct bee_encoder *encoder, const struct bee_origin *origin,
@@ -171,6 +171,7 @@ void bee_encode_sideband(struct bee_encoder *encoder, const struct bee_sideband_
 	    encoder->host->disown_jit)
 		encoder->host->disown_jit(encoder->tasks.files, &changed->process->space,
 					  event->pid);
+	bee_runtime_frames_follow(&encoder->stacks.runtime_frames, event);
 	if (changed)
 		bee_list_thread(encoder->writer, changed, event->time_ns);
 	if (event->type == BEE_SIDEBAND_LOSS && event->loss.count)

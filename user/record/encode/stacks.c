@@ -14,6 +14,7 @@ void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct 
 void bee_stacks_free(struct bee_stacks *stacks)
 {
 	bee_kernel_frames_free(&stacks->kernel);
+	bee_runtime_frames_free(&stacks->runtime_frames);
 	free(stacks->unwound);
 	bee_deferrer_free(&stacks->deferrer);
 	bee_intern_free(&stacks->paths);
@@ -48,19 +49,48 @@ uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
 	return file->id = bee_describe_file(writer, file);
 }
 
-static uint32_t write_unwound(const struct bee_stacks *stacks, struct bee_writer *writer)
+static inline uint32_t write_native(struct bee_writer *writer, const struct bee_user_frame *frame)
+{
+	const struct bee_code *code = frame->code;
+
+	return bee_writer_frame(writer, bee_list_file(writer, code->owner),
+				frame->address - code->start + code->file_offset, NULL);
+}
+
+static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writer)
+{
+	const struct bee_splice *splice = stacks->splice;
+	uint32_t stack =
+		bee_writer_root(writer, splice->is_cut ? BEE_STOP_DEPTH : stacks->unwound->stop);
+	size_t left = splice->frames.len;
+
+	for (size_t i = splice->nr_native;; i--) {
+		while (left && splice->frames.at[left - 1].native == i)
+			stack = bee_writer_call(
+				writer, stack,
+				bee_runtime_frames_write(&stacks->runtime_frames, writer,
+							 &splice->frames.at[--left]));
+		if (!i)
+			return stack;
+		if (splice->fates[i - 1] != BEE_FATE_DROPPED)
+			stack = bee_writer_call(
+				writer, stack,
+				write_native(writer, &stacks->unwound->frames[i - 1]) +
+					(splice->fates[i - 1] ? BEE_FOLDED_FRAME : 0));
+	}
+}
+
+static uint32_t write_unwound(struct bee_stacks *stacks, struct bee_writer *writer)
 {
 	const struct bee_unwound *unwound = stacks->unwound;
+
+	if (stacks->splice)
+		return write_spliced(stacks, writer);
+
 	uint32_t stack = bee_writer_root(writer, unwound->stop);
 
-	for (size_t i = unwound->nr_frames; i--;) {
-		const struct bee_code *code = unwound->frames[i].code;
-		uint64_t offset = unwound->frames[i].address - code->start + code->file_offset;
-		uint32_t frame =
-			bee_writer_frame(writer, bee_list_file(writer, code->owner), offset, NULL);
-
-		stack = bee_writer_call(writer, stack, frame);
-	}
+	for (size_t i = unwound->nr_frames; i--;)
+		stack = bee_writer_call(writer, stack, write_native(writer, &unwound->frames[i]));
 	return stack;
 }
 
@@ -81,8 +111,22 @@ void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process,
 	stacks->unwound->nr_frames = 0;
 	stacks->unwound->stop = copy->when_missing;
 	stacks->unwound->lacked_tables = false;
+	stacks->splice = NULL;
 	if (copy->abi != BEE_ABI_NONE)
 		bee_space_unwind(&process->space, stacks->files, copy, trail, stacks->unwound);
+}
+
+void bee_stacks_splice(struct bee_stacks *stacks, struct bee_writer *writer,
+		       struct bee_thread *thread, struct bee_splice_input *input)
+{
+	if (!thread || !stacks->unwound->nr_frames)
+		return;
+	bee_runtime_frames_search(&stacks->runtime_frames, thread->process, stacks->unwound);
+	if (!thread->process->target)
+		return;
+	input->tid = thread->tid;
+	input->native = stacks->unwound;
+	stacks->splice = bee_runtime_frames_splice(writer, thread, input);
 }
 
 uint32_t bee_stacks_defer(struct bee_stacks *stacks, struct bee_writer *writer,
@@ -90,7 +134,8 @@ uint32_t bee_stacks_defer(struct bee_stacks *stacks, struct bee_writer *writer,
 			  const struct bee_kernel_stack *kernel)
 {
 	if (!stacks->defers_unwinding || !copy->nr_pieces || kernel->is_cut ||
-	    !bee_is_worth_deferring(stacks->unwound))
+	    !bee_is_worth_deferring(stacks->unwound) ||
+	    (stacks->splice && stacks->splice->frames.len))
 		return 0;
 	if (stacks->unwound->stop == BEE_STOP_NO_RULE)
 		stacks->unwound->stop = BEE_STOP_DEFERRED;
@@ -130,6 +175,7 @@ static void look_up_addresses(struct bee_stacks *stacks, const struct bee_space 
 {
 	struct bee_unwound *unwound = stacks->unwound;
 
+	stacks->splice = NULL;
 	unwound->nr_frames = 0;
 	unwound->stop = stack->len > BEE_MAX_FRAMES ? BEE_STOP_DEPTH : stack->stop;
 	for (size_t i = 0; i < BEE_MIN(stack->len, BEE_MAX_FRAMES); i++) {
@@ -204,7 +250,8 @@ static uint32_t write_names(struct bee_stacks *stacks, struct bee_writer *writer
 }
 
 static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *writer,
-				struct bee_process *process, const struct bee_raw_stack *stack)
+				struct bee_process *process, struct bee_thread *thread,
+				const struct bee_raw_stack *stack)
 {
 	uint32_t deferred = 0;
 
@@ -212,6 +259,8 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 		return write_names(stacks, writer, stack);
 	if (stack->copy) {
 		bee_stacks_unwind(stacks, process, stack->copy, NULL);
+		bee_stacks_splice(stacks, writer, thread,
+				  &(struct bee_splice_input){ .copy = stack->copy });
 		deferred = bee_stacks_defer(stacks, writer, process, stack->copy, &stack->kernel);
 	} else {
 		look_up_addresses(stacks, &process->space, stack);
@@ -220,8 +269,10 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 }
 
 uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
-			  struct bee_process *process, const struct bee_raw_stack *stack)
+			  struct bee_process *process, struct bee_thread *thread,
+			  const struct bee_raw_stack *stack)
 {
-	return bee_stacks_add_kernel(
-		stacks, writer, write_user_half(stacks, writer, process, stack), &stack->kernel);
+	return bee_stacks_add_kernel(stacks, writer,
+				     write_user_half(stacks, writer, process, thread, stack),
+				     &stack->kernel);
 }

@@ -6,6 +6,7 @@
 #include "process/tasks.h"
 #include "record/encode/deferred.h"
 #include "record/encode/kernel_frames.h"
+#include "record/encode/runtime_frames.h"
 
 struct bee_kernel_stack {
 	const uint64_t *addresses; /* innermost first, with none of perf's context markers */
@@ -34,6 +35,8 @@ struct bee_stacks {
 	struct bee_files *files;
 	struct bee_kernel_frames kernel;
 	struct bee_unwound *unwound; /* the latest user frames */
+	struct bee_runtime_frames runtime_frames;
+	const struct bee_splice *splice; /* what runtimes have made of those, or NULL */
 	bool defers_unwinding;
 	struct bee_deferrer deferrer;
 	/* For frames that come as names. */
@@ -44,15 +47,19 @@ struct bee_stacks {
 void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct bee_host *host);
 void bee_stacks_free(struct bee_stacks *stacks);
 
-/* The id of @stack in the writer's segment. Sources call bee_encode_stack(). */
+/* The id of @stack in the writer's segment. @thread may be NULL. Sources call bee_encode_stack(). */
 uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
-			  struct bee_process *process, const struct bee_raw_stack *stack);
+			  struct bee_process *process, struct bee_thread *thread,
+			  const struct bee_raw_stack *stack);
 
 /* The steps of that for a copy, for a source that remembers the halves of its stacks. */
 
 /* Fills in @stacks->unwound. @trail may be NULL. */
 void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process,
 		       const struct bee_user_state *copy, struct bee_unwind_trail *trail);
+/* Has the runtimes of @thread, which may be NULL, add their frames. It fills in the rest of @input. */
+void bee_stacks_splice(struct bee_stacks *stacks, struct bee_writer *writer,
+		       struct bee_thread *thread, struct bee_splice_input *input);
 /* If @copy is worth keeping for --defer-unwind, writes it with those frames. Else gives 0. */
 uint32_t bee_stacks_defer(struct bee_stacks *stacks, struct bee_writer *writer,
 			  const struct bee_process *process, const struct bee_user_state *copy,

@@ -101,6 +101,7 @@ static bool decode_sample(struct bee_ring_decoder *decoder, uint32_t cpu,
 		return true;
 	if (origin.thread || bee_cursor_left(&rest)) {
 		struct bee_stack_owner owner = { .process = bee_origin_process(encoder, &origin),
+						 .thread = origin.thread,
 						 .time_ns = header->time_ns,
 						 .cpu = cpu };
 
@@ -301,6 +302,7 @@ static inline bool take_stack(struct bee_ring_decoder *decoder, const struct bee
 		*stack = bee_module_stacks_write(
 			&decoder->stacks,
 			&(struct bee_stack_owner){ .process = origin->thread->process,
+						   .thread = origin->thread,
 						   .time_ns = origin->time_ns,
 						   .cpu = origin->cpu,
 						   .may_repeat = true },

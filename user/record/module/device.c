@@ -244,6 +244,11 @@ int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *
 	return 0;
 }
 
+bool bee_device_set_walks(const struct bee_device *device, const struct bee_walk_set *set)
+{
+	return ioctl(device->fd, BEE_IOCTL_WALKS, set) == 0;
+}
+
 bool bee_device_sleeper(const struct bee_device *device, uint32_t tid, uint64_t sp,
 			struct bee_sleeper *out)
 {

@@ -16,6 +16,7 @@ struct module {
 	struct bee_device device;
 	struct bee_isolation isolation;
 	struct bee_ring_decoder decoder;
+	struct bee_walk_source walk_source;
 	struct bee_status status; /* the latest */
 	uint32_t memo_sets;
 	uint64_t hooked_ns; /* when the hooks were set */
@@ -68,6 +69,20 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 	return bee_isolation_start(&module->isolation, device, config, err);
 }
 
+static bool set_walks(struct bee_walk_source *source, const struct bee_walk_set *set)
+{
+	return bee_device_set_walks(&BEE_CONTAINER_OF(source, struct module, walk_source)->device,
+				    set);
+}
+
+static uint64_t thread_pointer(struct bee_walk_source *source, uint32_t tid)
+{
+	const struct module *module = BEE_CONTAINER_OF(source, struct module, walk_source);
+	struct bee_thread_regs regs;
+
+	return bee_device_thread_regs(&module->device, tid, &regs) ? regs.thread_pointer : 0;
+}
+
 static int start(struct bee_live_source *live, struct bee_encoder *encoder, struct bee_error *err)
 {
 	struct module *module = module_of(live);
@@ -79,6 +94,9 @@ static int start(struct bee_live_source *live, struct bee_encoder *encoder, stru
 		.nr_sets = module->memo_sets,
 		.clock_offset_ns = live->source.clock_offset_ns,
 	};
+	module->walk_source = (struct bee_walk_source){ .set_walks = set_walks,
+							.thread_pointer = thread_pointer };
+	bee_runtimes_set_source(encoder->stacks.runtime_frames.runtimes, &module->walk_source);
 	module->hooked_ns = now_ns(module);
 	return bee_device_start(&module->device, encoder->config, err);
 }

@@ -5,9 +5,23 @@
 #include "process/procfs.h"
 #include "record/module/stack_record.h"
 
+static void splice(struct bee_encoder *encoder, struct bee_thread *thread,
+		   const struct bee_user_state *state, uint64_t thread_pointer)
+{
+	struct bee_stacks *stacks = &encoder->stacks;
+	struct bee_process *process = thread->process;
+	struct bee_splice_input input = { .copy = state };
+
+	bee_runtime_frames_search(&stacks->runtime_frames, process, stacks->unwound);
+	if (process->target)
+		input.words = bee_target_walk(process->target, thread->tid, state, thread_pointer);
+	bee_stacks_splice(stacks, encoder->writer, thread, &input);
+}
+
 /* Only the pages that the walk asks for, since reading faults them in, and none outside the stack. */
 static void unwind_memory(struct bee_encoder *encoder, struct bee_thread *thread,
-			  const struct bee_sleeper *sleeper, struct bee_user_state *state)
+			  const struct bee_sleeper *sleeper, struct bee_user_state *state,
+			  uint64_t thread_pointer)
 {
 	struct bee_stacks *stacks = &encoder->stacks;
 	size_t page = encoder->machine.page_size;
@@ -31,6 +45,7 @@ static void unwind_memory(struct bee_encoder *encoder, struct bee_thread *thread
 		bee_stacks_unwind(stacks, thread->process, state, NULL);
 		address = stacks->unwound->missing_address;
 	} while (stacks->unwound->stop == BEE_STOP_COPY_LIMIT && state->nr_pieces < max_pages);
+	splice(encoder, thread, state, thread_pointer);
 	free(copy);
 	free(pages);
 }
@@ -55,13 +70,13 @@ uint32_t bee_sleeper_stack(struct bee_encoder *encoder, const struct bee_device 
 		BEE_MIN(sleeper.nr_kernel_frames, BEE_MAX_KERNEL_FRAMES), sleeper.flags);
 
 	if (!arch)
-		return bee_stacks_write(stacks, encoder->writer, thread->process,
+		return bee_stacks_write(stacks, encoder->writer, thread->process, thread,
 					&(struct bee_raw_stack){ .kernel = kernel,
 								 .stop = BEE_STOP_KERNEL_ONLY });
 	state.abi = regs.abi;
 	state.valid_regs = regs.valid_regs;
 	memcpy(state.regs, regs.regs, sizeof(state.regs));
-	unwind_memory(encoder, thread, &sleeper, &state);
+	unwind_memory(encoder, thread, &sleeper, &state, regs.thread_pointer);
 	return bee_stacks_add_kernel(stacks, encoder->writer,
 				     bee_stacks_write_user(stacks, encoder->writer, &kernel),
 				     &kernel);

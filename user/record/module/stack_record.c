@@ -59,5 +59,8 @@ bool bee_stack_record_parse(struct bee_cursor cur, struct bee_stack_record *out)
 	}
 	out->user.pieces = out->pieces.at;
 	out->user.nr_pieces = out->pieces.len;
+	out->words = (struct bee_walk_words){
+		.at = cur.at, .size = header->flags & BEE_STACK_WALKED ? bee_cursor_left(&cur) : 0
+	};
 	return !cur.failed;
 }

@@ -13,6 +13,7 @@ struct bee_stack_record {
 	const struct bee_stack *header;
 	struct bee_kernel_stack kernel;
 	struct bee_user_state user;
+	struct bee_walk_words words;
 	BEE_VEC(struct bee_memory) pieces;
 };
 

@@ -16,6 +16,7 @@ void bee_module_stacks_free(struct bee_module_stacks *stacks)
 	bee_vec_free(&stacks->kernel_memos);
 	bee_map_free(&stacks->user_stacks);
 	bee_map_free(&stacks->whole_stacks);
+	bee_map_free(&stacks->spliced_stacks);
 }
 
 /* Tells what --stack-bytes would do, unless that only trades this cut for one at BEE_MAX_FRAMES. */
@@ -47,6 +48,16 @@ static void ask_for_other_stacks(const struct bee_module_stacks *stacks, uint32_
 	}
 }
 
+static void splice(struct bee_module_stacks *stacks, const struct bee_stack_owner *owner,
+		   const struct bee_user_state *copy, struct bee_unwind_trail *trail)
+{
+	bee_stacks_splice(&stacks->encoder->stacks, stacks->encoder->writer, owner->thread,
+			  &(struct bee_splice_input){ .time_ns = owner->time_ns,
+						      .copy = copy,
+						      .trail = trail,
+						      .words = stacks->record.words });
+}
+
 static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_stack_owner *owner)
 {
 	struct bee_stacks *frames = &stacks->encoder->stacks;
@@ -56,6 +67,7 @@ static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_s
 	uint32_t deferred;
 
 	bee_stacks_unwind(frames, owner->process, &record->user, owner->may_repeat ? &trail : NULL);
+	splice(stacks, owner, &record->user, owner->may_repeat ? &trail : NULL);
 	if (frames->unwound->stop == BEE_STOP_STACK_SWITCH)
 		ask_for_other_stacks(stacks, owner->process->pid);
 	if (frames->unwound->stop == BEE_STOP_COPY_LIMIT)
@@ -79,9 +91,37 @@ static uint32_t unwind_memo(struct bee_module_stacks *stacks, const struct bee_s
 	if (!bee_memos_recall(&stacks->memos, header->user_memo, &user))
 		return 0;
 	bee_stacks_unwind(frames, owner->process, &user, NULL);
+	/* Its files were searched for runtimes when the memo was made. */
+	if (owner->process->target)
+		splice(stacks, owner, &user, NULL);
 	if (frames->unwound->stop != BEE_STOP_ROOT)
 		bee_memos_retire(&stacks->memos, header->user_memo, owner->time_ns);
 	return bee_stacks_write_user(frames, stacks->encoder->writer, &kernel);
+}
+
+/* A hit says nothing of a runtime's frames. With the same words they are the same, for a while. */
+static uint32_t recall_spliced(struct bee_module_stacks *stacks,
+			       const struct bee_stack_owner *owner, const struct bee_stack *header)
+{
+	struct bee_stacks *frames = &stacks->encoder->stacks;
+	const struct bee_walk_words *words = &stacks->record.words;
+	const uint64_t facts[] = { bee_hash_bytes(words->at, words->size), header->flags,
+				   bee_pair(owner->process->space.version, header->user_memo),
+				   owner->thread->serial };
+	uint64_t key = bee_hash_bytes(facts, sizeof(facts));
+	uint32_t round = bee_runtimes_round(frames->runtime_frames.runtimes), stack;
+
+	if (round != stacks->round)
+		bee_map_free(&stacks->spliced_stacks);
+	stacks->round = round;
+	stack = (uint32_t)bee_map_get(&stacks->spliced_stacks, key);
+	if (stack)
+		return stack;
+	stack = unwind_memo(stacks, owner, header);
+	if (stack && frames->unwound->stop == BEE_STOP_ROOT && frames->splice &&
+	    !frames->splice->nr_lacks)
+		bee_map_put(&stacks->spliced_stacks, key, stack);
+	return stack;
 }
 
 static inline uint32_t recall_user_half(struct bee_module_stacks *stacks,
@@ -94,6 +134,8 @@ static inline uint32_t recall_user_half(struct bee_module_stacks *stacks,
 
 	stacks->user_counts.hits++;
 	bee_memos_touch(&stacks->memos, header->user_memo, owner->time_ns);
+	if (BEE_UNLIKELY(owner->process->target))
+		return recall_spliced(stacks, owner, header);
 	if (stack)
 		return stack;
 	stack = unwind_memo(stacks, owner, header);
@@ -211,16 +253,19 @@ uint32_t bee_module_stacks_write(struct bee_module_stacks *stacks,
 	if (bee_cursor_left(&cur) < sizeof(*header))
 		return 0;
 	if (stacks->segment != stacks->encoder->segment ||
-	    stacks->user_stacks.len + stacks->whole_stacks.len > MAX_KNOWN_STACKS) {
+	    stacks->user_stacks.len + stacks->whole_stacks.len + stacks->spliced_stacks.len >
+		    MAX_KNOWN_STACKS) {
 		stacks->segment = stacks->encoder->segment;
 		bee_map_free(&stacks->user_stacks);
 		bee_map_free(&stacks->whole_stacks);
+		bee_map_free(&stacks->spliced_stacks);
 	}
 	stacks->kernel_counts.stacks += owner->may_repeat;
 	stacks->user_counts.stacks += owner->may_repeat && header->copy_end != BEE_COPY_NO_USER;
 	/* Nearly every switch comes this way: two ids, and nothing to take apart. */
 	if (bee_cursor_left(&cur) == sizeof(*header) && header->user_memo && !header->flags &&
 	    header->kernel_memo - 1U < BEE_KERNEL_MEMOS) {
+		stacks->record.words.size = 0;
 		stacks->kernel_counts.hits++;
 		return add_kernel_memo(stacks, recall_user_half(stacks, owner, header),
 				       kernel_memo_of(stacks, owner->cpu, header));

@@ -28,12 +28,16 @@ struct bee_module_stacks {
 	/* Ids of @segment: by space version and user memo, and by user stack and kernel serial. */
 	struct bee_map user_stacks, whole_stacks;
 	uint32_t segment;
+	/* The same for processes with runtimes, by a hash of the walks' words too. Only for one round. */
+	struct bee_map spliced_stacks;
+	uint32_t round;
 	struct bee_memo_counts user_counts, kernel_counts;
 };
 
 /* Whose stack it is, and when and where it was taken. */
 struct bee_stack_owner {
 	struct bee_process *process;
+	struct bee_thread *thread; /* NULL for idle */
 	uint64_t time_ns;
 	uint32_t cpu;
 	bool may_repeat; /* it is from a scheduler probe, and so worth a memo */

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Lists the decoders. */
+#include "runtimes/decoders.h"
+
+#include "runtimes/runtimes.h"
+
+const struct bee_runtime_ops *const bee_decoders[] = {
+	NULL,
+};

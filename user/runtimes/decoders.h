@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The decoders, one for each runtime. */
+#ifndef BEE_RUNTIMES_DECODERS_H
+#define BEE_RUNTIMES_DECODERS_H
+
+#include "runtimes/runtime.h"
+
+#endif

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds runtimes among a process's files, and the symbols of those files. */
+#include "runtimes/state.h"
+
+static bool name_begins(const char *path, const char *prefix)
+{
+	const char *slash = strrchr(path, '/');
+
+	return strncmp(slash ? slash + 1 : path, prefix, strlen(prefix)) == 0;
+}
+
+bool bee_may_be_runtime(const char *path)
+{
+	for (const struct bee_runtime_ops *const *ops = bee_decoders; *ops; ops++)
+		for (const char *const *prefix = (*ops)->file_prefixes; *prefix; prefix++)
+			if (name_begins(path, *prefix))
+				return true;
+	return false;
+}
+
+bool bee_image_export(struct bee_target *target, const struct bee_image *image, const char *name,
+		      struct bee_export *out)
+{
+	if (!target->all->host->find_export(target->all->host, image, name, out))
+		return false;
+	if (!out->is_thread_local)
+		out->address += image->bias;
+	return true;
+}
+
+uint64_t bee_image_address(struct bee_target *target, const struct bee_image *image,
+			   const char *name)
+{
+	struct bee_export found;
+
+	return bee_image_export(target, image, name, &found) ? found.address : 0;
+}
+
+bool bee_target_image_at(struct bee_target *target, uint64_t address, struct bee_image *out)
+{
+	struct bee_runtime_host *host = target->all->host;
+	const struct bee_code *code;
+
+	for (size_t left = host->code(host, target->process, &code); left--; code++)
+		if (address >= code->start && address < code->end)
+			return host->open_image(host, code, out);
+	return false;
+}
+
+bool bee_target_image_named(struct bee_target *target, const char *prefix, struct bee_image *out)
+{
+	struct bee_runtime_host *host = target->all->host;
+	const struct bee_code *code;
+
+	for (size_t left = host->code(host, target->process, &code); left--; code++)
+		if (name_begins(host->path(host, code), prefix) &&
+		    host->open_image(host, code, out))
+			return true;
+	return false;
+}
+
+bool bee_target_knows(const struct bee_target *target, uint64_t address)
+{
+	for (size_t slot = 0; slot < target->nr_runtimes; slot++)
+		if (bee_runtime_holds(target->runtimes[slot], address))
+			return true;
+	return target->nr_runtimes == BEE_MAX_RUNTIMES;
+}
+
+bool bee_target_has_runtime(const struct bee_target *target)
+{
+	return target->nr_runtimes;
+}
+
+static void adopt(struct bee_target *target, struct bee_runtime *runtime,
+		  const struct bee_runtime_ops *ops, const struct bee_image *image)
+{
+	runtime->ops = ops;
+	runtime->arch = image->arch;
+	runtime->start = image->start;
+	runtime->end = image->end;
+	runtime->serial = ++target->all->last_serial;
+	runtime->references = 1;
+	target->runtimes[target->nr_runtimes++] = runtime;
+	target->born_ns = bee_runtimes_now_ns(target->all);
+	if (target->all->source || !ops->needs_walks)
+		target->all->arrival_ns = target->born_ns;
+}
+
+bool bee_target_examine(struct bee_target *target, const struct bee_code *code)
+{
+	struct bee_runtime_host *host = target->all->host;
+	struct bee_image image;
+	bool is_runtime = false;
+
+	if (!host->open_image(host, code, &image))
+		return false;
+	if (bee_target_knows(target, image.start))
+		return true;
+	if (!target->nr_runtimes)
+		target->word_bytes = image.arch->word_bytes;
+	for (const struct bee_runtime_ops *const *ops = bee_decoders;
+	     *ops && target->nr_runtimes < BEE_MAX_RUNTIMES; ops++) {
+		struct bee_runtime *runtime = (*ops)->create(target, &image);
+
+		if (runtime)
+			adopt(target, runtime, *ops, &image);
+		is_runtime |= runtime != NULL;
+	}
+	return is_runtime;
+}

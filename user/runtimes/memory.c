@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a process's memory a page at a time, through a cache, and at a bounded rate. */
+#include <errno.h>
+
+#include "runtimes/state.h"
+
+#define PAGE_BYTES 4096
+#define NR_PAGES 256
+#define MAX_PEEK_BYTES (4 * BEE_MIB)
+/* Each read uses up this much of an allowance, which holds BURST_NS and fills as time passes. */
+#define READ_NS_OF_PROCESS (250 * BEE_NS_PER_US)
+#define READ_NS_OF_ALL (125 * BEE_NS_PER_US)
+#define BURST_NS (5 * BEE_NS_PER_S)
+
+struct bee_page {
+	uint64_t address;
+	uint32_t target, round;
+	bool is_readable;
+	uint8_t bytes[PAGE_BYTES];
+};
+
+static bool spend(struct bee_read_allowance *allowance, uint64_t now_ns, uint64_t cost_ns)
+{
+	if (allowance->spent_until_ns > now_ns + BURST_NS)
+		return false;
+	allowance->spent_until_ns = BEE_MAX(allowance->spent_until_ns, now_ns) + cost_ns;
+	return true;
+}
+
+static bool read_page(struct bee_target *target, uint64_t address, void *bytes)
+{
+	struct bee_runtimes *all = target->all;
+	uint64_t now_ns = bee_runtimes_now_ns(all);
+
+	if (!spend(&target->allowance, now_ns, READ_NS_OF_PROCESS) ||
+	    !spend(&all->allowance, now_ns, READ_NS_OF_ALL))
+		return false;
+
+	bool is_read =
+		all->host->read(all->host, target->pid, target->tid, address, bytes, PAGE_BYTES);
+
+	target->is_forbidden = !is_read && (errno == EPERM || errno == EACCES);
+	return is_read;
+}
+
+/* NULL if it cannot be read. */
+static const uint8_t *get_page(struct bee_target *target, uint64_t address, bool is_anew)
+{
+	struct bee_runtimes *all = target->all;
+
+	if (!address || (target->word_bytes == 4 && address > UINT32_MAX))
+		return NULL;
+	if (!all->pages)
+		all->pages = bee_alloc(NR_PAGES, sizeof(*all->pages));
+
+	struct bee_page *page = &all->pages[bee_hash_u64(address + target->serial) % NR_PAGES];
+
+	if (is_anew || page->address != address || page->target != target->serial ||
+	    page->round != all->round) {
+		page->address = address;
+		page->target = target->serial;
+		page->round = all->round;
+		page->is_readable = read_page(target, address, page->bytes);
+	}
+	return page->is_readable ? page->bytes : NULL;
+}
+
+static bool peek(struct bee_target *target, uint64_t address, uint8_t *bytes, size_t size,
+		 bool is_anew)
+{
+	for (size_t done = 0, count; done < size; done += count) {
+		size_t skipped = (size_t)((address + done) % PAGE_BYTES);
+		const uint8_t *page = get_page(target, address + done - skipped, is_anew);
+
+		if (!page)
+			return false;
+		count = BEE_MIN(size - done, PAGE_BYTES - skipped);
+		memcpy(bytes + done, page + skipped, count);
+	}
+	return true;
+}
+
+bool bee_peek(struct bee_target *target, uint64_t address, void *bytes, size_t size)
+{
+	return peek(target, address, bytes, size, false);
+}
+
+bool bee_peek_anew(struct bee_target *target, uint64_t address, void *bytes, size_t size)
+{
+	return peek(target, address, bytes, size, true);
+}
+
+uint64_t bee_peek_number(struct bee_target *target, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	return size <= sizeof(number) && bee_peek(target, address, &number, size) ? number : 0;
+}
+
+uint64_t bee_peek_word(struct bee_target *target, uint64_t address)
+{
+	return bee_peek_number(target, address, target->word_bytes);
+}
+
+bool bee_peek_bytes(struct bee_target *target, uint64_t address, size_t size, struct bee_buf *out)
+{
+	out->len = 0;
+	if (size > MAX_PEEK_BYTES)
+		return false;
+	bee_vec_reserve(out, size);
+	if (!bee_peek(target, address, out->at, size))
+		return false;
+	out->len = size;
+	return true;
+}
+
+bool bee_peek_text(struct bee_target *target, uint64_t address, size_t max_bytes,
+		   struct bee_buf *out)
+{
+	for (out->len = 0; out->len < BEE_MIN(max_bytes, MAX_PEEK_BYTES);) {
+		size_t skipped = (size_t)((address + out->len) % PAGE_BYTES);
+		size_t room = BEE_MIN(PAGE_BYTES - skipped, max_bytes - out->len);
+		const uint8_t *page = get_page(target, address + out->len - skipped, false);
+		size_t size = page ? strnlen((const char *)page + skipped, room) : 0;
+
+		if (!page)
+			return false;
+		bee_buf_add(out, page + skipped, size);
+		if (size < room)
+			return true;
+	}
+	return false;
+}
