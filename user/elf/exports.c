@@ -73,7 +73,7 @@ static bool read_symbol(const struct tables *tables, uint64_t index, Elf64_Sym *
 }
 
 static bool match(const struct tables *tables, uint64_t index, const char *name,
-		  struct bee_export *out)
+		  struct bee_exported *out)
 {
 	size_t size = strlen(name) + 1;
 	char stored[MAX_NAME_BYTES];
@@ -86,16 +86,16 @@ static bool match(const struct tables *tables, uint64_t index, const char *name,
 	    (tables->versions &&
 	     number_at(tables, tables->versions + 2 * index, 2) & HIDDEN_VERSION))
 		return false;
-	*out = (struct bee_export){ .address = symbol.st_value,
-				    .size = symbol.st_size,
-				    .is_thread_local = ELF64_ST_TYPE(symbol.st_info) == STT_TLS };
+	*out = (struct bee_exported){ .address = symbol.st_value,
+				      .size = symbol.st_size,
+				      .is_thread_local = ELF64_ST_TYPE(symbol.st_info) == STT_TLS };
 	if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
 		out->address =
 			bee_without_thumb_bit(bee_elf_facts(tables->elf)->machine, out->address);
 	return true;
 }
 
-static bool search_gnu(const struct tables *tables, const char *name, struct bee_export *out)
+static bool search_gnu(const struct tables *tables, const char *name, struct bee_exported *out)
 {
 	struct {
 		uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
@@ -123,7 +123,7 @@ static bool search_gnu(const struct tables *tables, const char *name, struct bee
 	return false;
 }
 
-static bool search_sysv(const struct tables *tables, const char *name, struct bee_export *out)
+static bool search_sysv(const struct tables *tables, const char *name, struct bee_exported *out)
 {
 	uint64_t nr_buckets = number_at(tables, tables->hash, 4), buckets = tables->hash + 8;
 	uint64_t i =
@@ -137,7 +137,7 @@ static bool search_sysv(const struct tables *tables, const char *name, struct be
 	return false;
 }
 
-bool bee_elf_export(struct bee_elf *elf, const char *name, struct bee_export *out)
+bool bee_elf_export(struct bee_elf *elf, const char *name, struct bee_exported *out)
 {
 	struct tables tables = { .elf = elf, .word_bytes = bee_elf_facts(elf)->word_bytes };
 

@@ -5,7 +5,7 @@
 
 #include "elf/file.h"
 
-struct bee_export {
+struct bee_exported {
 	uint64_t
 		address; /* as linked; of a thread-local variable, its offset in the file's block */
 	uint64_t size;
@@ -13,6 +13,6 @@ struct bee_export {
 };
 
 /* Of several versions, the default one. */
-bool bee_elf_export(struct bee_elf *elf, const char *name, struct bee_export *out);
+bool bee_elf_export(struct bee_elf *elf, const char *name, struct bee_exported *out);
 
 #endif

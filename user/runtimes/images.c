@@ -19,7 +19,7 @@ bool bee_may_be_runtime(const char *path)
 }
 
 bool bee_image_export(struct bee_target *target, const struct bee_image *image, const char *name,
-		      struct bee_export *out)
+		      struct bee_exported *out)
 {
 	if (!target->all->host->find_export(target->all->host, image, name, out))
 		return false;
@@ -31,7 +31,7 @@ bool bee_image_export(struct bee_target *target, const struct bee_image *image, 
 uint64_t bee_image_address(struct bee_target *target, const struct bee_image *image,
 			   const char *name)
 {
-	struct bee_export found;
+	struct bee_exported found;
 
 	return bee_image_export(target, image, name, &found) ? found.address : 0;
 }

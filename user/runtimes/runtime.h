@@ -78,7 +78,7 @@ struct bee_runtime_ops {
 
 /* The address is that in the process, except for a thread-local variable. */
 bool bee_image_export(struct bee_target *target, const struct bee_image *image, const char *name,
-		      struct bee_export *out);
+		      struct bee_exported *out);
 /* The same; 0 if there is none. */
 uint64_t bee_image_address(struct bee_target *target, const struct bee_image *image,
 			   const char *name);

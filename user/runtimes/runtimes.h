@@ -19,7 +19,7 @@ struct bee_runtime_host {
 			   struct bee_image *out);
 	/* As bee_elf_export(). */
 	bool (*find_export)(struct bee_runtime_host *host, const struct bee_image *image,
-			    const char *name, struct bee_export *out);
+			    const char *name, struct bee_exported *out);
 	struct bee_unwinder *unwinder;
 };
 

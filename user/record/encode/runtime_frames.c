@@ -70,7 +70,7 @@ static bool open_image(struct bee_runtime_host *host, const struct bee_code *cod
 }
 
 static bool find_export(struct bee_runtime_host *host, const struct bee_image *image,
-			const char *name, struct bee_export *out)
+			const char *name, struct bee_exported *out)
 {
 	(void)host;
 	return bee_elf_export(image->elf, name, out);
