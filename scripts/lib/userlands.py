@@ -17,7 +17,10 @@ OLD_PACKAGES = (
     *("gcc_impl_linux-64=7.5", "sysroot_linux-64=2.17", "kernel-headers_linux-64=3.10"),
     *("elfutils=0.173", "zlib", "xz=5.2"),
 )
-LIBRARIES = ("libc6-dev", "libdw-dev", "libelf-dev", "libiberty-dev", "libbz2-dev", "libzstd-dev")
+LIBRARIES = (
+    *("libc6-dev", "libdw-dev", "libelf-dev", "libiberty-dev", "libbz2-dev", "libzstd-dev"),
+    "libncurses-dev",
+)
 
 
 def old_prefix() -> Path:

@@ -176,7 +176,7 @@ void bee_list_calls(const struct bee_function_query *query, uint64_t function,
 		{ "", "Of all", BEE_UNIT_SHARE },
 		{ "", "Total", query->unit },
 		{ "", "File", BEE_UNIT_TEXT },
-		{ "", "Callers, the function, callees", BEE_UNIT_TEXT },
+		{ "", "Callers and callees", BEE_UNIT_TEXT },
 	};
 	const struct bee_call_frame *centre = bee_find_frame(query->tree, function);
 

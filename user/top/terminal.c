@@ -192,6 +192,7 @@ static void choose_colours(void)
 	short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
 
 	init_pair(BEE_STYLE_HEADER, COLOR_BLACK, COLOR_WHITE);
+	init_pair(BEE_STYLE_SELECTED, COLOR_WHITE, COLOR_BLUE);
 	init_pair(BEE_STYLE_ALERT, COLOR_WHITE, COLOR_RED);
 	init_pair(BEE_STYLE_MATCH, COLOR_WHITE, COLOR_MAGENTA);
 	init_pair(BEE_STYLE_KERNEL_TINT, COLOR_CYAN, background);
@@ -379,7 +380,7 @@ static attr_t attributes_of(uint32_t style)
 	static const attr_t without_colour[] = {
 		[BEE_STYLE_TITLE] = A_BOLD,
 		[BEE_STYLE_HEADER] = A_UNDERLINE,
-		[BEE_STYLE_SELECTED] = A_REVERSE,
+		[BEE_STYLE_SELECTED] = A_REVERSE | A_BOLD,
 		[BEE_STYLE_ALERT] = A_REVERSE | A_BOLD,
 		[BEE_STYLE_MATCH] = A_BOLD | A_UNDERLINE,
 		[BEE_STYLE_SCRIPT_TINT] = A_NORMAL,
@@ -387,7 +388,7 @@ static attr_t attributes_of(uint32_t style)
 
 	if (style & BEE_STYLE_FILL)
 		return terminal.has_colour ? fill_of(style) : A_NORMAL;
-	if (!terminal.has_colour || style <= BEE_STYLE_TITLE || style == BEE_STYLE_SELECTED)
+	if (!terminal.has_colour || style <= BEE_STYLE_TITLE)
 		return without_colour[style];
 	return COLOR_PAIR(style) | (without_colour[style] & A_BOLD);
 }
