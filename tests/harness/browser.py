@@ -1,20 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Headless Chromium that can reach nothing but files, and one folder served on loopback."""
+"""Headless browsers that can reach nothing but files, and one folder served on loopback."""
 
 import http.server
 import json
 import os
 import shutil
+import tempfile
 import threading
 from pathlib import Path
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.firefox.service import Service as FirefoxService
 from selenium.webdriver.support.wait import WebDriverWait
 
-from lib.host import Failure
+from lib import cache
+from lib.host import Failure, run
 
+SIZE = (1500, 900)
+GECKODRIVER = "geckodriver=0.37"
+# Firefox's own style keeps its windows 500 pixels wide, or more.
+NARROW_WINDOWS = ":root { min-width: 0 !important } #navigator-toolbox { display: none }"
 FLAGS = (
     "--headless",
     "--window-size=1500,1000",
@@ -51,7 +58,7 @@ class _Server(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, *_):
-        """Chromium drops connections as it pleases."""
+        """A browser drops connections as it pleases."""
 
 
 def _program(name):
@@ -61,21 +68,37 @@ def _program(name):
 
 
 class Browser:
-    """`driver` is Selenium's, for all that is not here."""
+    """Chromium. `driver` is Selenium's, for all that is not here."""
 
     def __init__(self):
         self._server = _Server()
+        self._errors, self._requests, self._size = [], [], None
+        self.driver = self._start()
+        self.resize(*SIZE)
+
+    def _start(self):
         options = webdriver.ChromeOptions()
         options.binary_location = os.environ.get("CHROMIUM") or _program("chromium")
         sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []  # root cannot have one
         for flag in (*FLAGS, *sandbox, f"--proxy-server={self._server.origin}"):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        self.driver = webdriver.Chrome(service=Service(_program("chromedriver")), options=options)
-        self._errors, self._requests = [], []
+        return webdriver.Chrome(service=Service(_program("chromedriver")), options=options)
+
+    def _resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def resize(self, width, height):
+        """Gives the page that much room, whatever the window around it takes."""
+        if self._size != (width, height):
+            self._size = width, height
+            self._resize(width, height)
+            self.wait_for(lambda: self.evaluate("[innerWidth, innerHeight]") == [width, height])
 
     def reset(self):
         self.driver.get("about:blank")
+        self.resize(*SIZE)
         self.errors().clear()
         self.requests().clear()
 
@@ -122,3 +145,58 @@ class Browser:
         self.driver.quit()
         self._server.shutdown()
         self._server.server_close()
+
+
+def _geckodriver():
+    """Debian has none."""
+
+    def install(folder):
+        create = [_program("micromamba"), "create", "--yes", "--no-deps", "--prefix", folder / "env"]
+        run(*create, "--override-channels", "--channel", "conda-forge", GECKODRIVER)
+
+    if path := shutil.which("geckodriver"):
+        return path
+    return str(cache.entry("geckodriver", install, recipe=GECKODRIVER) / "env/bin/geckodriver")
+
+
+class Firefox(Browser):
+    def _start(self):
+        options = webdriver.FirefoxOptions()
+        options.binary_location = os.environ.get("FIREFOX") or _program("firefox-esr")
+        options.add_argument("--headless")
+        for scheme in "http", "ssl":
+            options.set_preference(f"network.proxy.{scheme}", "127.0.0.1")
+            options.set_preference(f"network.proxy.{scheme}_port", self._server.server_port)
+        options.set_preference("network.proxy.type", 1)
+        options.set_preference("network.proxy.allow_bypass", False)
+        options.set_preference("network.proxy.failover_direct", False)
+        options.set_preference("network.dns.disabled", True)
+        options.set_preference("toolkit.legacyUserProfileCustomizations.stylesheets", True)
+        self._profile = tempfile.TemporaryDirectory()
+        (style := Path(self._profile.name, "chrome/userChrome.css")).parent.mkdir()
+        style.write_text(NARROW_WINDOWS)
+        options.add_argument("--profile")
+        options.add_argument(self._profile.name)
+        self._log = tempfile.NamedTemporaryFile("r", errors="replace")
+        service = FirefoxService(_geckodriver(), log_path=self._log.name)
+        return webdriver.Firefox(service=service, options=options)
+
+    def _resize(self, width, height):
+        frame = self.evaluate("[outerWidth - innerWidth, outerHeight - innerHeight]")
+        self.driver.set_window_size(width + frame[0], height + frame[1])
+
+    def errors(self):
+        """A page's uncaught exceptions, which Firefox prints among its own."""
+        lines = self._log.read().splitlines()
+        self._errors += [line for line in lines if line.startswith("JavaScript error: file:")]
+        return self._errors
+
+    def requests(self):
+        """Only of the page that is open."""
+        loaded = self.evaluate("performance.getEntriesByType('resource').map((one) => one.name)")
+        return [self.driver.current_url, *(url for url in loaded if not url.startswith("data:"))]
+
+    def close(self):
+        super().close()
+        self._log.close()
+        self._profile.cleanup()

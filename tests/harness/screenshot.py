@@ -37,7 +37,7 @@ def main():
         sys.exit("screenshot: Perfetto's UI comes through micromamba, which is not on the path")
     with contextlib.closing(Browser()) as browser:
         if args.size:
-            browser.driver.set_window_size(*args.size)
+            browser.resize(*args.size)
         if is_page:
             browser.open(args.file)
         else:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The interactive report: one page, with the profile as JSON for web/report_model.js to read. */
 #include "analysis/profile/calltree.h"
+#include "analysis/profile/own_code.h"
 #include "base/text.h"
 #include "export/embed.h"
 #include "export/format.h"
@@ -44,7 +45,8 @@ static void print_frames(FILE *out, const struct bee_calltree *tree, struct bee_
 			bee_frame_colour(frame->name, frame->kind, false),
 			bee_frame_colour(frame->name, frame->kind, true),
 			bee_intern_text(texts, frame->file));
-		fprintf(out, ",%u]", bee_intern_text(texts, frame->source));
+		fprintf(out, ",%u,%u]", bee_intern_text(texts, frame->source),
+			bee_code_rank(frame->name, frame->file, frame->kind == BEE_FRAME_KERNEL));
 	}
 	fputc(']', out);
 }

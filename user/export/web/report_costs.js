@@ -56,6 +56,23 @@ class Costs {
     return (this.functionCosts ??= this.tally((call) => this.profile.frame[call]));
   }
 
+  // As functions, but a block is the self weight of the program's own innermost function, and not of
+  // the scheduler. A wait for a CPU stays with its marker. top.c has the same rule.
+  get chargedToOwnCode() {
+    const { count, caller, frames, frame } = this.profile;
+    const costs = this.functions.map((cost) => ({ ...cost, self: 0, baseSelf: 0 }));
+    const own = new Uint32Array(count);
+    for (let call = 1; call < count; call++) {
+      const { id, rank, kind } = frames[frame[call]];
+      own[call] = rank >= frames[own[caller[call]]].rank ? id : own[caller[call]];
+      if (!this.size[call]) continue;
+      const charged = costs[kind === "marker" ? id : own[call]];
+      charged.self += this.now.self[call];
+      charged.baseSelf += this.before.self[call];
+    }
+    return costs;
+  }
+
   neighbours({ id }) {
     const { frame, caller } = this.profile;
     return {

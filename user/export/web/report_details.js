@@ -4,7 +4,7 @@
 /* exported Details */
 "use strict";
 
-// The first of these that a table has says what its rows are about.
+// Unless a table opens with a text, the first of these that it has names its rows.
 const NAME_KEYS = ["name", "lock", "cgroup", "thread", "process", "function", "object", "path"];
 const STACK_KEY = /(^|_)stack$/;
 const MOMENT_KEY = /(^|_)(at|start|time)$/;
@@ -17,15 +17,16 @@ function readRows({ columns, cells }, texts) {
   );
 }
 
-// The name comes first, and columns with nothing to tell go. CPU 0, or time 0, tells something.
+// The name comes first and details last. Columns with nothing to tell go; CPU 0 tells something.
 function arrangeColumns(columns, rows) {
   const tells = ({ key, unit }, value) =>
     value || (value === 0 && (unit === "id" || MOMENT_KEY.test(key)));
   const kept = columns.filter((column) => rows.some((row) => tells(column, row[column.key])));
   const texts = kept.filter(({ unit }) => unit === "text");
   const named = NAME_KEYS.map((name) => texts.find(({ key }) => key === name));
-  const first = named.find(Boolean) ?? texts[0] ?? kept[0];
-  return [first, ...kept.filter((column) => column !== first)].filter(Boolean);
+  const first = texts.includes(kept[0]) ? kept[0] : (named.find(Boolean) ?? texts[0]);
+  const place = (column) => (column === first ? -1 : column.isDetail);
+  return kept.sort((a, b) => place(a) - place(b));
 }
 
 function styleColumn(column, rows) {

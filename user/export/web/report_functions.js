@@ -21,19 +21,20 @@ class Functions {
   // A narrow window has no room for those that are "extra".
   columns() {
     const { unit } = this.profile.view;
+    const self = this.selfTitle;
     const cell = ({ frame: { colour, name } }) =>
       element("button", { className: "plain name", title: name }, swatch(colour), name);
     const costs = [
-      { key: "selfShare", title: "Self %", unit: "share", bar: true },
-      { key: "self", title: "Self", unit, className: "extra" },
+      { key: "selfShare", title: `${self} %`, unit: "share", bar: true },
+      { key: "self", title: self, unit, className: "extra" },
       { key: "totalShare", title: "Total %", unit: "share", bar: true },
       { key: "total", title: "Total", unit, className: "extra" },
     ];
     const changes = [
       { key: "status", title: "Status", unit: "text", className: "status" },
-      { key: "selfChange", title: "Self change", unit, bar: true, isSigned: true },
-      { key: "baseSelf", title: "Self before", unit, className: "extra" },
-      { key: "self", title: "Self after", unit, className: "extra" },
+      { key: "selfChange", title: `${self} change`, unit, bar: true, isSigned: true },
+      { key: "baseSelf", title: `${self} before`, unit, className: "extra" },
+      { key: "self", title: `${self} after`, unit, className: "extra" },
       { key: "totalChange", title: "Total change", unit, bar: true, isSigned: true },
       { key: "base", title: "Total before", unit, className: "extra" },
       { key: "total", title: "Total after", unit, className: "extra" },
@@ -46,9 +47,9 @@ class Functions {
   }
 
   rows(isSearched) {
-    const { functions, whole } = this.costs;
+    const { whole } = this.costs;
     const isListed = ({ frame }) => frame.kind !== "thread" && (!isSearched || frame.isMatch);
-    const rows = functions.filter(isListed).map((cost) => ({
+    const rows = this.functions.filter(isListed).map((cost) => ({
       ...cost,
       name: cost.frame.name,
       file: fileOf(cost.frame),
@@ -64,18 +65,24 @@ class Functions {
   // All the numbers are those of costs. A search narrows only the table's rows.
   show(costs, chosenId, order, isSearched) {
     const { view, hasBase } = this.profile;
+    const isOffCpu = view.name === "off-cpu";
     this.costs = costs;
+    this.functions = isOffCpu ? costs.chargedToOwnCode : costs.functions;
+    this.selfTitle = isOffCpu ? "Own" : "Self";
     if (view !== this.view) {
       const handlers = { onSort: this.onSort, onChoose: (row) => this.onChoose(row.frame) };
       this.view = view;
       this.table = new Table(this.columns(), handlers);
       byId("functions").replaceChildren(this.table.element);
     }
-    const chosen = () => costs.functions[chosenId] ?? this.table.rows[0];
+    const chosen = () => this.functions[chosenId] ?? this.table.rows[0];
     order ||= hasBase ? "*selfChange" : "-selfShare";
     this.table.show(this.rows(isSearched), order, (row) => row.frame === chosen().frame);
     this.showGraph(chosen());
     this.showLines(chosen());
+    // In a narrow window, the table scrolls what it chooses out of sight.
+    if (chosenId !== this.chosenId) byId("functions-pane").scrollTop = 0;
+    this.chosenId = chosenId;
   }
 
   // With no one source file, the numbers of lines would mean nothing.
@@ -92,13 +99,13 @@ class Functions {
     });
     const columns = [
       { key: "id", title: isWaker ? "TID" : "Line", unit: "id" },
-      { key: "share", title: "Of its total", unit: "share", bar: true },
-      { key: "total", title: "Total", unit: view.unit, className: "extra" },
+      { key: "share", title: "Share", unit: "share", bar: true },
+      { key: "total", title: "Total", unit: view.unit },
       { key: "self", title: "Self", unit: view.unit },
       { key: "code", title: "Code", unit: "text", className: "name" },
     ];
-    if (!rows.some(({ code }) => code)) columns.pop();
-    const table = new Table(columns, { limit: LINES_SHOWN });
+    const filled = columns.filter(({ key }) => rows.some((row) => row[key]));
+    const table = new Table(filled, { limit: LINES_SHOWN });
     const title = isWaker ? "Wakers" : `Hottest lines, in ${source.split("/").at(-1)}`;
     table.show(rows, "-share");
     byId("lines").replaceChildren(element("h2", { title: source }, title), table.element);
@@ -112,7 +119,7 @@ class Functions {
     const { callers, callees } = this.costs.neighbours(frame);
     const costs = [
       ["Total", [cost.total, cost.base, this.costs.whole]],
-      ["Self", [cost.self, cost.baseSelf, this.costs.whole]],
+      [this.selfTitle, [cost.self, cost.baseSelf, this.costs.whole]],
     ];
     const find = { className: "plain", onclick: () => this.onFind(frame) };
     const chosen = element("div", { id: "chosen", tabIndex: -1 });

@@ -123,9 +123,10 @@ class Profile {
   constructor(data) {
     this.data = data;
     this.hasBase = Boolean(data.hasBase);
-    this.frames = data.frames.map(([name, kind, colour, inlinedColour, file, source], id) => {
+    this.frames = data.frames.map(([name, kind, colour, inlinedColour, file, source, rank], id) => {
       [file, source] = [data.texts[file], data.texts[source]];
-      return { id, name, kind, colour, inlinedColour, file, source, isMatch: false };
+      if (kind === "marker" || kind === "thread") rank = 0;
+      return { id, name, kind, colour, inlinedColour, file, source, rank, isMatch: false };
     });
     this.threads = inGroups(data.threads, 4).map(([name, process, pid, tid], id) => {
       return { id, name: data.texts[name], process: data.texts[process], pid, tid };
