@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "analysis/profile/metrics.h"
+#include "analysis/stalls/stalls.h"
 #include "analysis/views/cgroup_report.h"
 #include "analysis/views/profile_views.h"
 #include "analysis/views/sched_report.h"
@@ -232,6 +233,7 @@ void bee_input_begin_weighing(const struct bee_options *options, const struct be
 			(uint32_t)BEE_MIN(profile->duration_ns / LEAST_BUCKET_NS, MAX_BUCKETS) ?: 1;
 	bee_profile_views_begin(timeline, profile, wants.all_views, views);
 	if (wants.report && is_alone) {
+		bee_vec_push(views, bee_stalls_report_begin(timeline, &profile->report));
 		bee_vec_push(views, bee_marks_report_begin(timeline, &profile->report));
 		bee_vec_push(views, bee_cgroup_report_begin(timeline, &profile->report));
 		bee_sched_report_begin(timeline, &profile->report, views);

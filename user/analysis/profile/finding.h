@@ -59,8 +59,10 @@ struct bee_finding {
 	uint32_t tid, pid;
 	const char *thread, *function, *object, *stack; /* as in a cause */
 	uint64_t start_ns, end_ns;
+	uint64_t earlier_ns; /* how long before @start_ns it began, if that is known */
 	bool is_partial; /* its start or its end was not seen */
-	bool is_repeated; /* a finding before it in the list tells of it already */
+	bool is_unended; /* its end was not */
+	bool is_repeated; /* another finding in the list has it among its causes */
 	uint64_t nr_alike, alike_ns; /* it is the longest of so many at one place; their sum */
 	const char *headline; /* "api (812) stalled 840 ms at 14:02:07, in handle_order, on..." */
 	BEE_VEC(const char *) sentences; /* the chain, to follow the headline */

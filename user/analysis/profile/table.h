@@ -54,6 +54,7 @@ struct bee_table {
 	size_t nr_columns, nr_rows;
 	BEE_VEC(struct bee_cell) cells; /* row after row, the most important first */
 	size_t brief_rows; /* how many rows the text report shows; 0 for all */
+	bool is_told; /* the findings say the same, so a report for people leaves it out */
 	struct bee_intern texts;
 };
 

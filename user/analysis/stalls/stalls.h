@@ -22,6 +22,9 @@ void bee_stalls_add(struct bee_stalls *stalls, const struct bee_event *event);
  */
 const struct bee_finding_list *bee_stalls_list(struct bee_stalls *stalls, uint64_t now_ns);
 
+/* At the timeline's end: gives @report the findings and the table of locks, and destroys @stalls. */
+void bee_stalls_finish(struct bee_stalls *stalls, struct bee_report *report);
+
 /* A view that gives @report its findings, and the tables of their causes and of locks. */
 struct bee_view bee_stalls_report_begin(struct bee_timeline *timeline, struct bee_report *report);
 

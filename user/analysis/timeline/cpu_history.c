@@ -15,29 +15,41 @@ void bee_cpu_history_add(struct bee_cpu_history *history, uint32_t cpu, uint32_t
 	kept->slices[index].thread = thread;
 }
 
+bool bee_cpu_history_before(const struct bee_cpu_history *history, uint32_t cpu, uint64_t start_ns,
+			    struct bee_slice *slice)
+{
+	const struct bee_slice_history *kept;
+
+	if (cpu >= history->cpus.len || slice->start_ns <= start_ns)
+		return false;
+	kept = &history->cpus.at[cpu];
+	while (++slice->age <= BEE_MIN(kept->count, BEE_REMEMBERED_SLICES)) {
+		size_t index = (kept->count - slice->age) % BEE_REMEMBERED_SLICES;
+
+		if (kept->slices[index].start_ns >= slice->start_ns)
+			continue;
+		slice->thread = kept->slices[index].thread;
+		slice->end_ns = slice->start_ns;
+		slice->start_ns = BEE_MAX(kept->slices[index].start_ns, start_ns);
+		return true;
+	}
+	return false;
+}
+
 struct bee_holder bee_cpu_history_find(const struct bee_cpu_history *history, uint32_t cpu,
 				       uint64_t start_ns, uint64_t end_ns)
 {
+	struct bee_slice slice = { .start_ns = end_ns };
 	struct bee_holder longest = { 0 };
-	const struct bee_slice_history *kept;
 	struct bee_map totals = { 0 };
 
-	if (cpu >= history->cpus.len)
-		return longest;
-	kept = &history->cpus.at[cpu];
-	for (uint64_t age = 1;
-	     age <= BEE_MIN(kept->count, BEE_REMEMBERED_SLICES) && end_ns > start_ns; age++) {
-		size_t index = (kept->count - age) % BEE_REMEMBERED_SLICES;
-		uint64_t from_ns = BEE_MAX(kept->slices[index].start_ns, start_ns);
-		struct bee_holder holder = { kept->slices[index].thread };
+	while (bee_cpu_history_before(history, cpu, start_ns, &slice)) {
+		struct bee_holder holder = { .thread = slice.thread };
 
-		if (from_ns >= end_ns)
-			continue;
-		holder.held_ns = bee_map_get(&totals, holder.thread) + (end_ns - from_ns);
+		holder.held_ns = bee_map_get(&totals, slice.thread) + slice.end_ns - slice.start_ns;
 		bee_map_put(&totals, holder.thread, holder.held_ns);
 		if (holder.held_ns > longest.held_ns)
 			longest = holder;
-		end_ns = from_ns;
 	}
 	bee_map_free(&totals);
 	return longest;

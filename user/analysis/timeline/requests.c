@@ -49,6 +49,8 @@ static void release(struct bee_requests *requests, struct bee_request *request, 
 	so_far.end_ns = time_ns;
 	if (so_far.activity == BEE_BLOCKED)
 		on_blocked(requests, &so_far);
+	if (requests->on_release)
+		requests->on_release(requests->context, request, time_ns);
 	leave_scope(request, time_ns);
 	request->held_ns += time_ns - request->held_since_ns;
 	bee_split_add(&request->split, &request->split_then,

@@ -32,6 +32,8 @@ struct bee_requests {
 	void (*on_begin)(void *context, struct bee_request *request); /* may be NULL */
 	void (*on_end)(void *context, struct bee_request *request);
 	void *context;
+	/* May be set. The request is about to leave its thread. */
+	void (*on_release)(void *context, struct bee_request *request, uint64_t time_ns);
 	struct bee_splitter splitter;
 	BEE_VEC(struct bee_map) open; /* by process, then by id */
 	BEE_VEC(struct bee_request *) held; /* by thread */

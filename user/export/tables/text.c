@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The report as plain text: its facts, its notes and the first rows of each table. */
+/* The report as plain text: its findings, its facts, its notes and the first rows of each table. */
 #include "base/text.h"
 #include "export/format.h"
 #include "export/style.h"
@@ -7,6 +7,7 @@
 #define BAR_COLUMNS 10
 #define TEXT_COLUMNS 28 /* but the last column is never cut */
 #define HEADING_COLUMNS 200
+#define BRIEF_FINDINGS 5
 
 struct layout {
 	const struct bee_table *table;
@@ -134,16 +135,41 @@ static void print_facts(FILE *out, const struct bee_report *report)
 	}
 }
 
+static void print_finding(FILE *out, const struct bee_finding *finding)
+{
+	fprintf(out, "%s\n", finding->headline);
+	bee_vec_for_each(sentence, &finding->sentences)
+		fprintf(out, "  %s\n", *sentence);
+	if (finding->nr_alike > 1)
+		fprintf(out, "  It is the longest of %s like it, which took %s in all.\n",
+			bee_amount(BEE_UNIT_COUNT, (double)finding->nr_alike).text,
+			bee_amount(BEE_UNIT_NS, (double)finding->alike_ns).text);
+	fputc('\n', out);
+}
+
+static void print_findings(FILE *out, const struct bee_report *report)
+{
+	size_t count = 0;
+
+	bee_vec_for_each(finding, &report->findings)
+		if (!(*finding)->is_repeated && count++ < BRIEF_FINDINGS)
+			print_finding(out, *finding);
+	if (count > BRIEF_FINDINGS)
+		fputs("For shorter stalls, and all of their causes, add --table causes.\n\n", out);
+}
+
 void bee_write_text(const struct bee_profile *profile, FILE *out)
 {
 	char *heading = bee_heading(profile), *totals = bee_totals(profile);
 	struct bee_buf scratch = { 0 };
 
+	if (!profile->report.is_one_table)
+		print_findings(out, &profile->report);
 	fprintf(out, "%s: ", bee_text_fit(&scratch, heading, HEADING_COLUMNS));
 	fprintf(out, "%s\n", bee_text_clean(&scratch, totals));
 	print_facts(out, &profile->report);
 	bee_vec_for_each(table, &profile->report.tables)
-		if (bee_table_rows(*table))
+		if (bee_table_rows(*table) && (!(*table)->is_told || profile->report.is_one_table))
 			print_table(out, *table);
 	bee_vec_free(&scratch);
 	free(totals);

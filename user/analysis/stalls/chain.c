@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Follows wakers, locks' holders and CPUs' holders back through the remembered steps. */
+#include "analysis/stalls/chain.h"
+
+#define MOST_DEPTH 12
+#define MOST_LINKS 1024
+#define MOST_CAUSES 48 /* of one link, while it is built */
+#define SHOWN_CAUSES 8
+#define MOST_STEPS 50000
+#define MOST_GENERATIONS 8
+
+/* A stretch of one thread's time that is being explained, and the wait that led to it. */
+struct visit {
+	uint32_t thread;
+	uint64_t start_ns, end_ns;
+	struct bee_link *link; /* that gets the causes */
+	const struct visit *outer;
+};
+
+static void explain(struct bee_chain *chain, const struct visit *visit);
+
+static bool is_alike(const struct bee_link *link, uint32_t thread, const struct bee_step *step,
+		     const struct bee_site *site)
+{
+	if (link->thread != thread || link->step.kind != step->kind)
+		return false;
+	if (step->kind == BEE_CAUSE_BLOCKED)
+		return link->step.wait == step->wait && link->site.callers == site->callers &&
+		       link->site.role == site->role &&
+		       (step->wait || link->step.stack == step->stack);
+	return step->kind != BEE_CAUSE_THROTTLED || link->step.other == step->other;
+}
+
+static struct bee_link *add_link(struct bee_chain *chain, struct bee_link *parent, uint32_t thread,
+				 const struct bee_step *step)
+{
+	static const struct bee_step other = { .kind = BEE_CAUSE_OTHER };
+	struct bee_site site = { 0 };
+	struct bee_link *link;
+
+	if (step->kind == BEE_CAUSE_BLOCKED)
+		site = bee_past_site(chain->past, step);
+	bee_vec_for_each(cause, &parent->causes)
+		if (is_alike(*cause, thread, step, &site))
+			return *cause;
+	if (step->kind != BEE_CAUSE_OTHER &&
+	    (parent->causes.len >= MOST_CAUSES || chain->nr_links >= MOST_LINKS))
+		return add_link(chain, parent, 0, &other);
+	link = bee_new(struct bee_link);
+	*link = (struct bee_link){
+		.thread = thread, .depth = parent->depth + 1, .step = *step, .site = site
+	};
+	bee_vec_push(&parent->causes, link);
+	chain->nr_links++;
+	return link;
+}
+
+static void add_plain(struct bee_chain *chain, struct bee_link *parent, uint32_t thread,
+		      enum bee_cause_kind kind, uint64_t ns)
+{
+	if (ns)
+		add_link(chain, parent, thread, &(struct bee_step){ .kind = kind })->ns += ns;
+}
+
+/* Explains a part of @wait by what @thread did then. A thread is never its own cause. */
+static void follow(struct bee_chain *chain, const struct visit *wait, uint32_t thread,
+		   uint64_t start_ns, uint64_t end_ns)
+{
+	const struct visit next = { .thread = thread,
+				    .start_ns = BEE_MAX(start_ns, wait->start_ns),
+				    .end_ns = BEE_MIN(end_ns, wait->end_ns),
+				    .link = wait->link,
+				    .outer = wait };
+
+	for (const struct visit *outer = wait; outer; outer = outer->outer)
+		if (outer->thread == thread)
+			return;
+	if (thread && next.start_ns < next.end_ns)
+		explain(chain, &next);
+}
+
+static void follow_cpu(struct bee_chain *chain, const struct visit *wait, uint32_t cpu)
+{
+	struct bee_past *past = chain->past;
+	struct bee_slice slice = { .start_ns = wait->end_ns };
+
+	while (bee_cpu_history_before(&past->cpus, cpu, wait->start_ns, &slice)) {
+		struct bee_link *link;
+
+		chain->nr_steps++;
+		if (slice.thread == wait->thread)
+			continue;
+		link = add_link(chain, wait->link, slice.thread,
+				&(struct bee_step){ .kind = BEE_CAUSE_RUNNING });
+		link->ns += slice.end_ns - slice.start_ns;
+		bee_steps_weigh(bee_steps_of(&past->steps, slice.thread), slice.start_ns,
+				slice.end_ns, &link->samples);
+	}
+}
+
+/* The step in which a wait that timed out, and was tried again, came to its end. */
+static struct bee_step last_try(struct bee_chain *chain, uint32_t thread, struct bee_step step)
+{
+	const struct bee_thread_steps *kept = bee_steps_of(&chain->past->steps, thread);
+	uint64_t ran_ns = 0;
+
+	for (size_t i = bee_steps_find(kept, step.end_ns);
+	     i < kept->steps.len && step.end == BEE_STEP_UNWOKEN && ran_ns < BEE_RETRY_NS; i++) {
+		const struct bee_step *next = &kept->steps.at[i];
+
+		chain->nr_steps++;
+		if (next->kind == BEE_CAUSE_RUNNING)
+			ran_ns += next->end_ns - next->start_ns;
+		if (next->kind != BEE_CAUSE_BLOCKED)
+			continue;
+		if (next->stack != step.stack || next->wait != step.wait)
+			break;
+		step = *next;
+		ran_ns = 0;
+	}
+	return step;
+}
+
+/* Each release during the wait ends one thread's holding, whichever waiter it woke. */
+static void follow_holders(struct bee_chain *chain, const struct visit *wait,
+			   const struct bee_step *step)
+{
+	const struct bee_lock *lock = bee_lock_find(&chain->past->locks, step->wait);
+	struct bee_step last = last_try(chain, wait->thread, *step);
+	uint64_t from_ns = wait->start_ns;
+
+	for (size_t i = 0; lock && i < lock->releases.len && from_ns < wait->end_ns; i++) {
+		struct bee_release release = lock->releases.at[i];
+
+		if (release.time_ns <= from_ns || release.time_ns >= last.end_ns)
+			continue;
+		follow(chain, wait, release.thread, from_ns, release.time_ns);
+		from_ns = release.time_ns;
+	}
+	follow(chain, wait,
+	       last.end == BEE_STEP_WOKEN_BY_THREAD ? last.other :
+						      bee_past_holder(chain->past, &last),
+	       from_ns, wait->end_ns);
+}
+
+static bool is_on_loopback(const char *ends)
+{
+	return strstr(ends, "127.0.0.1:") || strstr(ends, "[::1]");
+}
+
+/*
+ * The thread that a wait was for, or 0. A kernel thread only passes on what a device has done. A
+ * softirq is nobody's, except that a packet over loopback is delivered on its sender's CPU at once.
+ */
+static uint32_t awaited_thread(struct bee_past *past, const struct bee_step *step)
+{
+	const struct bee_capture *capture = past->timeline->capture;
+	const struct bee_wait_info *info = &capture->waits.at[step->wait];
+	const struct bee_process_info *waker = bee_timeline_process_of(past->timeline, step->other);
+
+	if (info->kind == BEE_WAIT_TIMER)
+		return 0;
+	if (step->other && !(waker->flags & (BEE_PROCESS_KERNEL | BEE_PROCESS_RECORDER))) {
+		if (step->end == BEE_STEP_WOKEN_BY_THREAD)
+			return step->other;
+		if (step->end == BEE_STEP_WOKEN_BY_SOFTIRQ && info->kind == BEE_WAIT_SOCKET &&
+		    (info->peer_pid ? info->peer_pid == waker->pid :
+				      is_on_loopback(bee_capture_text(capture, info->name))))
+			return step->other;
+	}
+	return step->holder ?: bee_past_only_thread(past, info->peer_pid);
+}
+
+static void add_step(struct bee_chain *chain, const struct visit *visit,
+		     const struct bee_step *step)
+{
+	struct visit wait = { .thread = visit->thread,
+			      .start_ns = BEE_MAX(step->start_ns, visit->start_ns),
+			      .end_ns = BEE_MIN(step->end_ns, visit->end_ns),
+			      .link = add_link(chain, visit->link, visit->thread, step),
+			      .outer = visit };
+	struct bee_link *link = wait.link;
+
+	link->ns += wait.end_ns - wait.start_ns;
+	if (link->step.kind != step->kind)
+		return;
+	if (step->end_ns - step->start_ns > link->step.end_ns - link->step.start_ns)
+		link->step = *step;
+	if (step->end == BEE_STEP_MERGED || link->depth >= MOST_DEPTH ||
+	    ++chain->nr_steps > MOST_STEPS)
+		return;
+	if (step->kind == BEE_CAUSE_RUNNABLE)
+		follow_cpu(chain, &wait, step->other);
+	else if (bee_link_is_lock(link))
+		follow_holders(chain, &wait, step);
+	else if (step->kind == BEE_CAUSE_BLOCKED)
+		follow(chain, &wait, awaited_thread(chain->past, step), wait.start_ns, wait.end_ns);
+}
+
+static void weigh_running(struct bee_chain *chain, const struct visit *visit)
+{
+	bee_vec_for_each(cause, &visit->link->causes)
+		if ((*cause)->thread == visit->thread && (*cause)->step.kind == BEE_CAUSE_RUNNING)
+			bee_steps_weigh(bee_steps_of(&chain->past->steps, visit->thread),
+					visit->start_ns, visit->end_ns, &(*cause)->samples);
+}
+
+/* Before a thread was born, the wait was for its parent. Gives the time from which it lives. */
+static uint64_t explain_parent(struct bee_chain *chain, const struct visit *visit)
+{
+	struct bee_thread_past own = *bee_vec_slot(&chain->past->threads, visit->thread);
+	size_t nr_generations = 0;
+
+	if (own.born_ns <= visit->start_ns || !visit->outer)
+		return visit->start_ns;
+	for (const struct visit *outer = visit; outer && outer->link == visit->link;
+	     outer = outer->outer)
+		nr_generations++;
+	if (nr_generations < MOST_GENERATIONS)
+		follow(chain, visit, own.parent, visit->start_ns, own.born_ns);
+	return BEE_MIN(own.born_ns, visit->end_ns);
+}
+
+static void explain(struct bee_chain *chain, const struct visit *visit)
+{
+	struct bee_steps *all = &chain->past->steps;
+	uint64_t time_ns = explain_parent(chain, visit), unknown_ns = 0;
+	size_t index = bee_steps_find(bee_steps_of(all, visit->thread), time_ns);
+
+	for (; time_ns < visit->end_ns; index++) {
+		const struct bee_thread_steps *kept = bee_steps_of(all, visit->thread);
+		struct bee_step step;
+
+		if (index < kept->steps.len)
+			step = kept->steps.at[index];
+		else if (index > kept->steps.len ||
+			 !bee_past_open_step(chain->past, visit->thread, &step))
+			break;
+		step.start_ns = BEE_MAX(step.start_ns, index < kept->steps.len || !index ?
+							       0 :
+							       kept->steps.at[index - 1].end_ns);
+		if (step.start_ns >= visit->end_ns || step.end_ns <= BEE_MAX(time_ns, step.start_ns))
+			break;
+		unknown_ns += step.start_ns - BEE_MIN(time_ns, step.start_ns);
+		add_step(chain, visit, &step);
+		time_ns = BEE_MIN(step.end_ns, visit->end_ns);
+	}
+	add_plain(chain, visit->link, visit->thread, BEE_CAUSE_UNKNOWN,
+		  unknown_ns + visit->end_ns - time_ns);
+	weigh_running(chain, visit);
+}
+
+void bee_chain_add(struct bee_chain *chain, uint32_t thread, uint64_t start_ns, uint64_t end_ns)
+{
+	if (start_ns >= end_ns)
+		return;
+	chain->root.ns += end_ns - start_ns;
+	explain(chain, &(struct visit){ .thread = thread,
+					.start_ns = start_ns,
+					.end_ns = end_ns,
+					.link = &chain->root });
+}
+
+void bee_chain_add_rest(struct bee_chain *chain, enum bee_cause_kind kind, uint64_t ns)
+{
+	chain->root.ns += ns;
+	add_plain(chain, &chain->root, 0, kind, ns);
+}
+
+static void free_causes(struct bee_link *link, size_t nr_kept)
+{
+	while (link->causes.len > nr_kept) {
+		struct bee_link *cause = link->causes.at[--link->causes.len];
+
+		free_causes(cause, 0);
+		bee_vec_free(&cause->causes);
+		bee_map_free(&cause->samples);
+		free(cause);
+	}
+}
+
+static int compare_links(const void *left, const void *right)
+{
+	const struct bee_link *a = *(struct bee_link *const *)left;
+	const struct bee_link *b = *(struct bee_link *const *)right;
+	int order = BEE_COMPARE(b->ns, a->ns);
+
+	order = order ? order : BEE_COMPARE(a->step.kind, b->step.kind);
+	order = order ? order : BEE_COMPARE(a->thread, b->thread);
+	return order ? order : BEE_COMPARE(a->step.start_ns, b->step.start_ns);
+}
+
+static uint64_t sum_causes(const struct bee_link *link)
+{
+	uint64_t ns = 0;
+
+	bee_vec_for_each(cause, &link->causes)
+		ns += (*cause)->ns;
+	return ns;
+}
+
+static void complete(struct bee_chain *chain, struct bee_link *link)
+{
+	if (!link->causes.len)
+		return;
+	chain->nr_links = 0;
+	add_plain(chain, link, 0, BEE_CAUSE_UNKNOWN, link->ns - sum_causes(link));
+	bee_vec_sort(&link->causes, compare_links);
+	free_causes(link, SHOWN_CAUSES);
+	add_plain(chain, link, 0, BEE_CAUSE_OTHER, link->ns - sum_causes(link));
+	bee_vec_sort(&link->causes, compare_links);
+	bee_vec_for_each(cause, &link->causes)
+		complete(chain, *cause);
+}
+
+void bee_chain_complete(struct bee_chain *chain)
+{
+	complete(chain, &chain->root);
+}
+
+void bee_chain_free(struct bee_chain *chain)
+{
+	free_causes(&chain->root, 0);
+	bee_vec_free(&chain->root.causes);
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Sorts waits into those for work, for locks and for anything else, and remembers the verdicts. */
+#include "analysis/stalls/sites.h"
+
+#include "analysis/timeline/waits.h"
+#include "base/text.h"
+#include "capture/ordinary_wait.h"
+
+#define MOST_SITES 65536
+/* A program's own lock sleeps within so many functions of the one that takes it. */
+#define LOCK_DEPTH 5
+#define TURN_DEPTH 3
+
+/* For captures that do not say what their waits are on. */
+static const struct {
+	const char *name;
+	enum bee_wait_kind kind;
+} kernel_waits[] = {
+	{ "ep_poll", BEE_WAIT_POLL },
+	{ "do_epoll_wait", BEE_WAIT_POLL },
+	{ "do_sys_poll", BEE_WAIT_POLL },
+	{ "do_select", BEE_WAIT_POLL },
+	{ "do_nanosleep", BEE_WAIT_TIMER },
+	{ "do_wait", BEE_WAIT_CHILD },
+	{ "locks_lock_inode_wait", BEE_WAIT_FILE_LOCK },
+	{ "flock_lock_inode_wait", BEE_WAIT_FILE_LOCK },
+	{ "fcntl_setlk", BEE_WAIT_FILE_LOCK },
+};
+
+static enum bee_wait_kind kind_by_path(const struct bee_path *path)
+{
+	bee_vec_for_each(function, path)
+		for (size_t i = 0; i < BEE_ARRAY_LEN(kernel_waits); i++)
+			if (function->rank == BEE_CODE_KERNEL &&
+			    !strcmp(function->name, kernel_waits[i].name))
+				return kernel_waits[i].kind;
+	return BEE_WAIT_OTHER;
+}
+
+/* The index after the outermost function that takes a lock, or 0. */
+static size_t past_lock_takers(const struct bee_path *path)
+{
+	size_t past = 0, distance = 0;
+
+	for (size_t i = 0; i < path->len && distance < LOCK_DEPTH; i++) {
+		if (path->at[i].rank <= BEE_CODE_KERNEL)
+			continue;
+		distance += path->at[i].rank == BEE_CODE_OWN;
+		if (bee_name_takes_lock(path->at[i].name)) {
+			past = i + 1;
+			distance = LOCK_DEPTH - 2;
+		}
+	}
+	return past;
+}
+
+/* Of the ways to sleep, a program builds its own locks on these. */
+static bool may_hide_lock(enum bee_wait_kind kind)
+{
+	return kind == BEE_WAIT_OTHER || kind == BEE_WAIT_POLL || kind == BEE_WAIT_SEMAPHORE ||
+	       kind == BEE_WAIT_FUTEX || kind == BEE_WAIT_CONDITION;
+}
+
+size_t bee_site_function(const struct bee_path *path, const struct bee_site *site)
+{
+	size_t own = bee_path_own(path, 0);
+	size_t above = site->taker ? bee_path_own(path, past_lock_takers(path)) : own;
+
+	return above < path->len && path->at[above].rank == BEE_CODE_OWN ? above : own;
+}
+
+static uint32_t keep_name(struct bee_sites *sites, const struct bee_path *path, size_t index)
+{
+	struct bee_buf clean = { 0 };
+	uint32_t text = 0;
+
+	if (index < path->len)
+		text = bee_intern_text(&sites->texts, bee_text_clean(&clean, path->at[index].name));
+	bee_vec_free(&clean);
+	return text;
+}
+
+static uint32_t hash_callers(const struct bee_path *path)
+{
+	uint64_t hash = 0;
+
+	bee_vec_for_each(function, path)
+		if (function->rank == BEE_CODE_OWN)
+			hash = bee_hash_u64(hash) ^
+			       bee_hash_bytes(function->name, strlen(function->name));
+	return (uint32_t)hash;
+}
+
+static struct bee_site judge(struct bee_sites *sites, uint32_t wait, uint32_t stack)
+{
+	const struct bee_capture *capture = sites->timeline->capture;
+	const struct bee_wait_info *info = &capture->waits.at[wait];
+	struct bee_path path = bee_path_of(sites->timeline, stack);
+	enum bee_wait_kind kind = wait ? bee_wait_kind_at(sites->timeline, wait, stack) :
+					 kind_by_path(&path);
+	size_t past = may_hide_lock(kind) ? past_lock_takers(&path) : 0;
+	struct bee_site site = { .kind = kind, .callers = hash_callers(&path) };
+
+	if (past)
+		site.taker = keep_name(sites, &path, past - 1);
+	if (past || kind == BEE_WAIT_FILE_LOCK || kind == BEE_WAIT_MUTEX || kind == BEE_WAIT_RWLOCK)
+		site.role = BEE_ROLE_LOCK;
+	else if (!bee_wait_is_ordinary(BEE_THREAD_SLEEPING, kind, info->flags,
+				       bee_capture_text(capture, info->name)))
+		site.role = BEE_ROLE_HELD_UP;
+	else if (kind == BEE_WAIT_POLL)
+		site.role = BEE_ROLE_POLL;
+	site.function = keep_name(sites, &path, bee_site_function(&path, &site));
+	bee_vec_free(&path);
+	return site;
+}
+
+struct bee_site bee_site_of(struct bee_sites *sites, uint32_t state, uint32_t wait, uint32_t stack)
+{
+	uint64_t number = bee_map_get(&sites->numbers, bee_pair(wait, stack));
+	struct bee_site site;
+
+	if (!number) {
+		if (sites->known.len == MOST_SITES) {
+			bee_map_free(&sites->numbers);
+			sites->known.len = 0;
+		}
+		bee_vec_push(&sites->known, judge(sites, wait, stack));
+		number = sites->known.len;
+		bee_map_put(&sites->numbers, bee_pair(wait, stack), number);
+	}
+	site = sites->known.at[number - 1];
+	if (state == BEE_THREAD_SLEEPING)
+		return site;
+	/* In any other state the kernel holds the thread up, whatever it came for. */
+	site.taker = 0;
+	site.role = bee_wait_is_ordinary(state, site.kind, 0, "") ? BEE_ROLE_ORDINARY :
+								    BEE_ROLE_HELD_UP;
+	return site;
+}
+
+void bee_sites_free(struct bee_sites *sites)
+{
+	bee_map_free(&sites->numbers);
+	bee_vec_free(&sites->known);
+	bee_intern_free(&sites->texts);
+}
+
+static bool is_near_top(const struct bee_path *path, const char *name)
+{
+	size_t first = bee_path_own(path, 0);
+
+	for (size_t i = first; i < path->len && i < first + TURN_DEPTH; i++)
+		if (!strcmp(path->at[i].name, name))
+			return true;
+	return false;
+}
+
+bool bee_sites_take_turns(struct bee_sites *sites, uint32_t lock_stack, uint32_t work_stack)
+{
+	struct bee_path locking = bee_path_of(sites->timeline, lock_stack);
+	struct bee_path working = bee_path_of(sites->timeline, work_stack);
+	size_t first = bee_path_own(&locking, past_lock_takers(&locking));
+	bool takes_turns = false;
+
+	/* Of the function that asks for the lock, and its caller, unless all code runs under that. */
+	for (size_t i = first; i < locking.len && i < first + 2; i++)
+		if (locking.at[i].rank == BEE_CODE_OWN &&
+		    (i == first || strcmp(locking.at[i].name, "main")))
+			takes_turns |= is_near_top(&working, locking.at[i].name);
+	bee_vec_free(&locking);
+	bee_vec_free(&working);
+	return takes_turns;
+}
+
+bool bee_stack_sends_signal(struct bee_sites *sites, uint32_t stack)
+{
+	const struct bee_capture *capture = sites->timeline->capture;
+
+	for (; capture->stacks.at[stack].caller; stack = capture->stacks.at[stack].caller) {
+		uint32_t frame = capture->stacks.at[stack].frame;
+		const struct bee_function *function;
+
+		if (!bee_frame_is_kernel(capture, frame))
+			break;
+		bee_name_frame(sites->timeline->namer, frame, &function);
+		if (!strcmp(function->name, "complete_signal") ||
+		    !strcmp(function->name, "zap_other_threads"))
+			return true;
+	}
+	return false;
+}
