@@ -66,13 +66,14 @@ static void refresh_title(struct bee_encoder *encoder, struct bee_thread *thread
 void bee_refresh_process(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns)
 {
 	struct bee_process *process = thread->process;
+	bool is_title_due = process->title_reads_left && time_ns >= process->refreshed_ns + ROUND_NS;
 
-	if (time_ns < process->refreshed_ns + ROUND_NS || !may_read(encoder, process))
+	if (!may_read(encoder, process))
 		return;
 	process->refreshed_ns = time_ns;
 	refresh_cgroup(encoder, process, time_ns);
 	/* Only the tables of the scheduler's events show a title. */
-	if (process->title_reads_left && process->details.flags & BEE_PROCESS_FOLLOWED &&
+	if (is_title_due && process->details.flags & BEE_PROCESS_FOLLOWED &&
 	    encoder->machine.recorded & BEE_RECORDED_SCHED)
 		refresh_title(encoder, thread, time_ns);
 }

@@ -14,7 +14,7 @@ struct bee_refresh {
 /* Looks again at the processes that have run lately. It paces itself. */
 void bee_refresh_tend(struct bee_refresh *refresh, struct bee_encoder *encoder,
 		      uint64_t handled_ns);
-/* Does so now for @thread's process, unless that has just been done. */
+/* Does so now for @thread's process. */
 void bee_refresh_process(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns);
 
 #endif

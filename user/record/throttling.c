@@ -15,6 +15,9 @@
 #define MAX_QUEUING_NS (100 * BEE_NS_PER_MS)
 #define LATELY_NS (300 * BEE_NS_PER_MS)
 #define SWEEP_EVERY_NS BEE_NS_PER_S
+#define SUSPECT_WAIT_NS (10 * BEE_NS_PER_MS)
+#define MAX_CHECKS 16
+#define CHECKS_EVERY_NS (100 * BEE_NS_PER_MS)
 /* A thread may wait through several, while others of its cgroup use up each period's share. */
 #define KEPT_THROTTLES 16
 
@@ -111,9 +114,24 @@ static void write_throttle(struct bee_encoder *encoder, const struct bee_cpu_lim
 	bee_writer_event(encoder->writer, &event);
 }
 
+/* A process may have been moved under a limit just now. */
+static void check_for_move(struct bee_throttling *throttling, const struct queuing *wait)
+{
+	uint64_t length_ns = wait->now_ns - wait->start_ns;
+
+	if (wait->now_ns >= throttling->checks_since_ns + CHECKS_EVERY_NS) {
+		throttling->checks_since_ns = wait->now_ns;
+		throttling->nr_checks = 0;
+	}
+	if ((wait->was_idle || length_ns >= SUSPECT_WAIT_NS) &&
+	    wait->thread->process->refreshed_ns < wait->start_ns &&
+	    throttling->nr_checks++ < MAX_CHECKS)
+		bee_refresh_process(throttling->encoder, wait->thread, wait->now_ns);
+}
+
 static void explain(struct bee_throttling *throttling, const struct queuing *wait)
 {
-	bee_refresh_process(throttling->encoder, wait->thread, wait->now_ns);
+	check_for_move(throttling, wait);
 	for (struct bee_cpu_limit *limit = limit_of(throttling, wait->thread); limit;
 	     limit = limit->parent) {
 		uint64_t unspent_ns =

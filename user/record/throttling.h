@@ -18,6 +18,8 @@ struct bee_throttling {
 	struct bee_cpu_limits limits;
 	struct bee_run *runs; /* by CPU */
 	uint64_t swept_ns;
+	uint64_t checks_since_ns;
+	uint32_t nr_checks; /* of processes' cgroups, since then */
 };
 
 /*
