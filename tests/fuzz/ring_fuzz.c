@@ -141,7 +141,7 @@ void fuzz_one(struct bee_cursor input)
 		.nr_samplers = 4,
 		.nr_counters = 2,
 		.defers_unwinding = settings & DEFERS,
-		.windows.trigger_ns = BEE_NS_PER_MS,
+		.windows.trigger_ns = { BEE_NS_PER_MS, BEE_NS_PER_MS, BEE_NS_PER_MS },
 		.scopes.is_on = true,
 	};
 	int fd = fuzz_file(bee_cursor(NULL, 0));

@@ -5,33 +5,12 @@
 #include <stddef.h>
 
 #include <cmocka.h>
-#include <ftw.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 
-#include "base/alloc.h"
 #include "base/available.h"
+#include "made_up_root.h"
 
 #define V2_MOUNT "30 20 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n"
 #define UNLIMITED_V1 "9223372036854771712\n"
-
-static void put(void **root, const char *name, const char *text)
-{
-	char *path = bee_format("%s/%s", (char *)*root, name);
-
-	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = 0;
-		mkdir(path, 0700);
-	}
-
-	FILE *file = fopen(path, "w");
-
-	assert_non_null(file);
-	fputs(text, file);
-	fclose(file);
-	free(path);
-}
 
 static int make_root(void **root)
 {
@@ -39,20 +18,6 @@ static int make_root(void **root)
 	put(root, "proc/meminfo",
 	    "MemTotal:  9000 kB\nMemFree:    100 kB\nMemAvailable:   5000 kB\n");
 	return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *walk)
-{
-	(void)st, (void)type, (void)walk;
-	return remove(path);
-}
-
-static int remove_root(void **root)
-{
-	int result = nftw(*root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-
-	free(*root);
-	return result;
 }
 
 static uint64_t available(void **root)

@@ -21,8 +21,11 @@ static uint32_t choose_features(const struct bee_options *options,
 	const struct bee_feature_choice *choice = &options->choice;
 	uint32_t features = for_view | BEE_SOURCE_TASKS;
 
-	if (needs->timeline || options->record.windows.trigger_ns)
+	if (needs->timeline || bee_has_trigger(&options->record.windows))
 		features |= TIMELINE_FEATURES | (has_module ? MODULE_TIMELINE_FEATURES : 0);
+	/* With them comes what each wait is on, which tells a stall from a wait for work. */
+	if (options->record.windows.trigger_ns[BEE_TRIGGER_BLOCKED])
+		features |= BEE_SOURCE_OFFCPU_STACKS;
 	/* The module needs something to do, also when the programs supply all that is shown. */
 	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)
 		features |= BEE_SOURCE_SAMPLES;
@@ -54,10 +57,13 @@ static int check_features(const struct bee_options *options, uint32_t features, 
 			  struct bee_error *err)
 {
 	if (features & options->choice.dropped & BEE_SOURCE_SCHED ||
-	    (options->record.windows.trigger_ns && !(features & BEE_SOURCE_SCHED)))
+	    (bee_has_wait_trigger(&options->record.windows) && !(features & BEE_SOURCE_SCHED)))
 		return bee_fail_usage(
 			err,
 			"the other options need the scheduler's events; leave out -f no-sched");
+	if (options->record.windows.trigger_ns[BEE_TRIGGER_BLOCKED] &&
+	    !(features & BEE_SOURCE_OFFCPU_STACKS))
+		return bee_fail_usage(err, "--trigger-blocked needs off-CPU stacks; add offcpu to -S");
 	if (options->record.nr_samplers && !(features & BEE_SOURCE_SAMPLES))
 		return bee_fail_usage(
 			err, "-e says what to sample, but -S takes no samples; add timer to it");
@@ -81,10 +87,10 @@ static int check_windows(const struct bee_window_config *windows, struct bee_err
 		return bee_fail_usage(
 			err,
 			"--flight-record keeps the last part, and --flush-interval all parts; give one");
-	if (windows->trigger_ns && !keeps_window)
+	if (bee_has_trigger(windows) && !keeps_window)
 		return bee_fail_usage(
 			err,
-			"--trigger-latency writes the flight recorder's window; add --flight-record=30s");
+			"a trigger writes the flight recorder's window; add --flight-record=30s");
 	return 0;
 }
 
@@ -92,7 +98,8 @@ static int plan_scopes(const struct bee_options *options, const struct bee_outpu
 		       struct bee_error *err, struct bee_scope_config *scopes)
 {
 	bool are_asked_for = bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES ||
-			     scopes->level || scopes->heap_interval_bytes || scopes->request_probes;
+			     scopes->level || scopes->heap_interval_bytes || scopes->request_probes ||
+			     options->record.windows.trigger_ns[BEE_TRIGGER_REQUEST];
 
 	if (scopes->request_name && !scopes->request_probes)
 		return bee_fail_usage(err, "--request-name is for the probes of --requests; add that");
@@ -115,7 +122,7 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 		out->from = bee_module_is_loaded() ? BEE_FROM_MODULE : BEE_FROM_PERF;
 	out->features = choose_features(options, needs, for_view, out->from == BEE_FROM_MODULE);
 	out->needed = (writes_profile(options) ? for_view : 0) |
-		      (out->windows.trigger_ns ? BEE_SOURCE_SCHED : 0);
+		      (bee_has_wait_trigger(&out->windows) ? BEE_SOURCE_SCHED : 0);
 	if (check_windows(&out->windows, err) < 0 ||
 	    plan_scopes(options, needs, err, &out->scopes) < 0 ||
 	    check_features(options, out->features, for_view, err) < 0)

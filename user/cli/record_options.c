@@ -184,13 +184,22 @@ static int set_flight_record(struct bee_options *options, const char *value, str
 	return parse_window_time(value, err, &windows->keep_ns);
 }
 
-static int set_trigger(struct bee_options *options, const char *value, struct bee_error *err)
+static int set_trigger(uint64_t *limit_ns, const char *value, struct bee_error *err)
 {
-	if (bee_parse_time(value, err, &options->record.windows.trigger_ns) < 0)
+	if (bee_parse_time(value, err, limit_ns) < 0)
 		return -1;
-	return options->record.windows.trigger_ns ? 0 :
-						    bee_fail_usage(err, "give a time above zero");
+	return *limit_ns ? 0 : bee_fail_usage(err, "give a time above zero");
 }
+
+#define DEFINE_TRIGGER(setter, kind)                                                             \
+	static int setter(struct bee_options *options, const char *value, struct bee_error *err) \
+	{                                                                                        \
+		return set_trigger(&options->record.windows.trigger_ns[kind], value, err);       \
+	}
+
+DEFINE_TRIGGER(set_trigger_latency, BEE_TRIGGER_LATENCY)
+DEFINE_TRIGGER(set_trigger_blocked, BEE_TRIGGER_BLOCKED)
+DEFINE_TRIGGER(set_trigger_request, BEE_TRIGGER_REQUEST)
 
 static int set_flush_interval(struct bee_options *options, const char *value, struct bee_error *err)
 {
@@ -216,7 +225,11 @@ static const struct bee_option table[] = {
 	  "run without end and keep only the last 30s or 64MB; SIGUSR1 and Ctrl-C write it",
 	  set_flight_record },
 	{ "trigger-latency", 0, "TIME",
-	  "write that window when a followed thread waits this long for a CPU", set_trigger },
+	  "write that window when a followed thread waits this long for a CPU", set_trigger_latency },
+	{ "trigger-blocked", 0, "TIME",
+	  "or when one is blocked this long, on a lock, a disk or a peer, and not waiting for work",
+	  set_trigger_blocked },
+	{ "trigger-request", 0, "TIME", "or when a request takes this long", set_trigger_request },
 	{ "flush-interval", 0, "TIME", "run without end and write numbered outputs this often",
 	  set_flush_interval },
 	{ "stack-bytes", 0, "SIZE",

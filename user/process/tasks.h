@@ -31,6 +31,7 @@ struct bee_process {
 /* How a thread stands while it holds no CPU. */
 struct bee_wait {
 	bool is_known; /* false while it runs */
+	bool has_tripped; /* a window that the trigger wrote shows it */
 	uint8_t state; /* enum bee_thread_state */
 	uint32_t stack; /* of the current segment, or 0 */
 	uint64_t since_ns; /* 0 if since before the recording */

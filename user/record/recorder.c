@@ -134,10 +134,10 @@ static int settle_config(struct bee_record_config *config, uint32_t available,
 					config->pid);
 		config->pid = pid;
 	}
-	if (config->windows.trigger_ns && !(available & BEE_SOURCE_SCHED))
+	if (bee_has_wait_trigger(&config->windows) && !(available & BEE_SOURCE_SCHED))
 		return bee_fail(
 			err, ENOTSUP,
-			"--trigger-latency needs a kernel with tracepoints; write windows with SIGUSR1 instead");
+			"--trigger-latency and --trigger-blocked need a kernel with tracepoints; write windows with SIGUSR1 instead");
 	bee_features_limit(config,
 			   available & ~(bee_cpu_frequency_khz(0) ? 0U : BEE_SOURCE_FREQUENCY));
 	if (config->nr_samplers && bee_is_cpu_clock(&config->samplers[0].event) &&

@@ -16,6 +16,7 @@
 #include "record/encode/capture_ids.h"
 #include "process/procfs.h"
 #include "record/encode/merge.h"
+#include "record/encode/triggers.h"
 #include "record/unsampled.h"
 
 #define SEARCH_EVERY_NS (500 * BEE_NS_PER_MS)
@@ -190,6 +191,12 @@ static uint32_t new_file_serial(void *context)
 	return bee_files_new_serial(((struct bee_scope_source *)context)->encoder->tasks.files);
 }
 
+static void see_request(void *context, void *thread, const struct bee_event *event)
+{
+	bee_watch_request(((struct bee_scope_source *)context)->encoder, thread, &event->mark,
+			  event->time_ns);
+}
+
 /* From the program's CLOCK_MONOTONIC to the records' clock. One that is gone is taken to have had ours. */
 static uint64_t clock_shift_ns(const struct bee_scope_source *source, uint32_t pid)
 {
@@ -304,6 +311,8 @@ static int find_marks(struct bee_record_source *base, struct bee_look *look,
 		search(source);
 	}
 	bee_collector_look(&source->collector, now_ns);
+	if (source->collector.lost[BEE_MARKS_FULL])
+		bee_forget_requests(source->encoder, now_ns);
 	bee_collector_write_losses(&source->collector, 0);
 	source->queue.next_ns = bee_collector_next_ns(&source->collector);
 	bee_merge_add(merge, &source->queue);
@@ -320,6 +329,7 @@ void bee_scope_source_start(struct bee_scope_source *source, struct bee_encoder 
 		.list_thread = list_thread,
 		.list_file = list_file,
 		.new_file_serial = new_file_serial,
+		.see_request = see_request,
 	};
 	const struct bee_record_config *config = encoder->config;
 	const char *socket = config->command ? getenv("BEEPROF_SOCKET") : NULL;

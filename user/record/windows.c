@@ -10,6 +10,7 @@
 #include "base/children.h"
 #include "base/disk.h"
 #include "record/store/capture_file.h"
+#include "record/encode/triggers.h"
 #include "record/ending.h"
 #include "record/store/numbering.h"
 
@@ -53,7 +54,7 @@ int bee_windows_start(struct bee_windows *windows, const struct bee_record_reque
 		return -1;
 	windows->next_flush_ns = config->every_ns ? session->handled_ns + config->every_ns :
 						    UINT64_MAX;
-	if (config->trigger_ns)
+	if (bee_has_trigger(config))
 		session->encoder.trigger_from_ns = session->handled_ns;
 	return 0;
 }
@@ -220,13 +221,8 @@ static void rearm(struct bee_windows *windows)
 /* A window that ended in mid-stall would make the stall look shorter than it was. */
 static bool awaits_end_of_stall(const struct bee_session *session)
 {
-	const struct bee_encoder *encoder = &session->encoder;
-	const struct bee_thread *thread =
-		bee_map_get_ptr(&encoder->tasks.threads, encoder->trigger.tid);
-
-	return thread && thread->wait.is_known &&
-	       thread->wait.since_ns == encoder->trigger.since_ns &&
-	       session->handled_ns < encoder->trigger.tripped_ns + MAX_STALL_WAIT_NS;
+	return bee_trigger_goes_on(&session->encoder) &&
+	       session->handled_ns < session->encoder.trigger.tripped_ns + MAX_STALL_WAIT_NS;
 }
 
 /* NULL if all are busy. Waiting for one would hold up the recording. */
@@ -254,7 +250,7 @@ int bee_windows_tend(struct bee_windows *windows, struct bee_error *err)
 	if (session->encoder.trigger.tid)
 		windows->store.pinned_ns = session->encoder.trigger.tripped_ns;
 	if (session->encoder.trigger.tid && !awaits_end_of_stall(session)) {
-		bee_say("a thread waited for a CPU longer than --trigger-latency; writing the window");
+		bee_say("%s; writing the window", bee_trigger_cause(&session->encoder));
 		rearm(windows);
 		windows->is_requested = true;
 	}

@@ -42,13 +42,27 @@ struct bee_scope_config {
 /* Zeroed, the whole recording goes to one capture. */
 struct bee_window_config {
 	uint64_t keep_ns, keep_bytes; /* --flight-record: one or the other */
-	uint64_t trigger_ns;
+	uint64_t trigger_ns[BEE_NR_TRIGGERS]; /* 0 for those that are off */
 	uint64_t every_ns; /* --flush-interval */
 };
 
 static inline bool bee_has_windows(const struct bee_window_config *config)
 {
 	return config->keep_ns || config->keep_bytes || config->every_ns;
+}
+
+static inline bool bee_has_trigger(const struct bee_window_config *windows)
+{
+	for (size_t kind = 0; kind < BEE_NR_TRIGGERS; kind++)
+		if (windows->trigger_ns[kind])
+			return true;
+	return false;
+}
+
+/* Those on waits need the scheduler's events. */
+static inline bool bee_has_wait_trigger(const struct bee_window_config *windows)
+{
+	return windows->trigger_ns[BEE_TRIGGER_LATENCY] || windows->trigger_ns[BEE_TRIGGER_BLOCKED];
 }
 
 struct bee_record_config {

@@ -49,6 +49,7 @@ void bee_encoder_free(struct bee_encoder *encoder)
 	for (uint32_t cpu = 0; cpu < encoder->machine.nr_cpus; cpu++)
 		bee_tasks_release(&encoder->tasks, encoder->cpus[cpu].current);
 	free(encoder->cpus);
+	bee_forget_requests(encoder, 0);
 	bee_tasks_free(&encoder->tasks);
 	bee_stacks_free(&encoder->stacks);
 }
@@ -83,6 +84,8 @@ static void write_loss(struct bee_encoder *encoder, const struct bee_loss_facts 
 		.lost = { .kind = loss->kind, .count = loss->count, .duration_ns = duration_ns },
 	};
 
+	if (loss->kind == BEE_LOSS_SAMPLES && encoder->config->scopes.request_probes)
+		bee_forget_requests(encoder, loss->time_ns);
 	/* A ring that was there would have marked where the gap began. */
 	event.lost.had_no_ring = loss->may_have_had_no_ring && !duration_ns;
 	bee_writer_event(encoder->writer, &event);
@@ -136,10 +139,8 @@ void bee_encoder_begin_segment(struct bee_encoder *encoder, uint64_t time_ns)
 
 void bee_encoder_tend(struct bee_encoder *encoder, uint64_t handled_ns, uint64_t now_ns)
 {
-	for (struct bee_map_entry *entry = NULL;
-	     handled_ns >= encoder->trigger_from_ns &&
-	     (entry = bee_map_next(&encoder->tasks.threads, entry));)
-		bee_check_wait(encoder, bee_map_pointer(entry->value), handled_ns);
+	if (bee_has_trigger(&encoder->config->windows))
+		bee_check_stalls(encoder, handled_ns);
 	bee_tasks_sweep(&encoder->tasks, handled_ns, now_ns, encoder->host->is_gone);
 }
 

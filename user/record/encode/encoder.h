@@ -33,6 +33,15 @@ struct bee_switch_watcher {
 	uint64_t min_wait_ns;
 };
 
+/* The stall that tripped the trigger. */
+struct bee_trip {
+	uint32_t tid; /* 0 if none has */
+	uint32_t process_serial;
+	enum bee_trigger kind;
+	uint64_t request; /* its id */
+	uint64_t since_ns, tripped_ns;
+};
+
 struct bee_encoder {
 	const struct bee_record_config *config;
 	struct bee_host *host;
@@ -52,11 +61,10 @@ struct bee_encoder {
 	uint64_t frequencies_polled_ns;
 	struct bee_switch_watcher watcher;
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
-	/* The wait that tripped it; for the owner to clear. */
-	struct {
-		uint32_t tid; /* 0 if none has */
-		uint64_t since_ns, tripped_ns;
-	} trigger;
+	struct bee_trip trigger; /* for the owner to clear */
+	struct bee_map requests; /* the open ones, under --trigger-request */
+	uint64_t requests_lost_until_ns;
+	bool has_told_of_requests; /* that there are too many */
 };
 
 /* All that it points to must outlive the encoder, and stays the caller's. */

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/cursor.h"
-#include "record/encode/encoder.h"
+#include "record/encode/triggers.h"
 
 #define CUT_MARK "..."
 
@@ -57,6 +57,7 @@ bool bee_encode_request(struct bee_encoder *encoder, const struct bee_origin *or
 		event.mark.name = write_name(encoder, probe, raw);
 	bee_take_bytes(&raw, probe->request.id_offset);
 	event.mark.id = bee_take_le(&raw, probe->request.id_bytes);
+	bee_watch_request(encoder, origin->thread, &event.mark, origin->time_ns);
 	bee_writer_event(encoder->writer, &event);
 	return !raw.failed;
 }

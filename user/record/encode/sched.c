@@ -83,37 +83,6 @@ void bee_forget_waits(struct bee_encoder *encoder)
 			cpu->current->has_been_scheduled = true;
 }
 
-/* Any thread may be running unseen on a CPU that loses switches. */
-static bool any_cpu_loses_switches(const struct bee_encoder *encoder)
-{
-	for (uint32_t cpu = 0; cpu < encoder->machine.nr_cpus; cpu++)
-		if (encoder->cpus[cpu].gap_start_ns[BEE_LOSS_SCHED])
-			return true;
-	return false;
-}
-
-void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns)
-{
-	uint64_t waited_ns = time_ns - BEE_MAX(thread->wait.since_ns, encoder->machine.start_ns);
-	uint32_t flags = thread->process->details.flags;
-
-	if (!thread->wait.is_known || thread->wait.state > BEE_THREAD_RUNNABLE ||
-	    thread->wait.since_ns > time_ns || waited_ns <= encoder->config->windows.trigger_ns ||
-	    !(flags & BEE_PROCESS_FOLLOWED) || flags & BEE_PROCESS_RECORDER ||
-	    any_cpu_loses_switches(encoder))
-		return;
-	bee_writer_event(
-		encoder->writer,
-		&(struct bee_event){ .type = BEE_EVENT_TRIGGER,
-				     .time_ns = time_ns,
-				     .trigger = { .waiter = bee_thread_id(encoder, thread, time_ns),
-						  .waited_ns = waited_ns } });
-	encoder->trigger.tid = thread->tid;
-	encoder->trigger.since_ns = thread->wait.since_ns;
-	encoder->trigger.tripped_ns = time_ns;
-	encoder->trigger_from_ns = UINT64_MAX;
-}
-
 void bee_encode_migration(struct bee_encoder *encoder, const struct bee_origin *mover,
 			  const struct bee_task *target, uint32_t from_cpu, uint32_t to_cpu)
 {

@@ -3,7 +3,7 @@
 #ifndef BEE_RECORD_ENCODE_SCHED_H
 #define BEE_RECORD_ENCODE_SCHED_H
 
-#include "record/encode/encoder.h"
+#include "record/encode/triggers.h"
 
 /* @cpu is online, though who holds it may not be known. */
 void bee_encode_online(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu);
@@ -22,8 +22,6 @@ void bee_encode_counters(struct bee_encoder *encoder, uint64_t time_ns, uint32_t
 void bee_write_cpu(struct bee_encoder *encoder, uint32_t cpu, uint64_t time_ns);
 /* After a loss, no one knows how the threads stand. */
 void bee_forget_waits(struct bee_encoder *encoder);
-/* Trips the trigger if @thread is followed, and has waited too long for a CPU. */
-void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns);
 
 static inline void bee_set_current(struct bee_encoder *encoder, struct bee_cpu *cpu,
 				   struct bee_thread *thread)
@@ -97,6 +95,8 @@ static BEE_ALWAYS_INLINE void bee_encode_waking(struct bee_encoder *encoder,
 	event.waking.context = context;
 	event.waking.stack = stack;
 	target = bee_tasks_see(&encoder->tasks, task);
+	if (BEE_UNLIKELY(time_ns >= encoder->trigger_from_ns) && target)
+		bee_check_wait(encoder, target, time_ns);
 	/* A thread that is still on its CPU may not sleep at all. */
 	if (target && (target->wait.is_known ? target->wait.state > BEE_THREAD_RUNNABLE :
 					       encoder->cpus[last_cpu].current != target)) {

@@ -20,6 +20,8 @@ struct bee_collector_host {
 	/* The id there of a file that the process has mapped, or 0 if it knows none. May be NULL. */
 	uint32_t (*list_file)(void *context, uint32_t pid, const char *path);
 	uint32_t (*new_file_serial)(void *context);
+	/* Is shown each mark of a request before it is written. May be NULL. */
+	void (*see_request)(void *context, void *thread, const struct bee_event *event);
 };
 
 /* Set the first five fields, and zero the rest. */

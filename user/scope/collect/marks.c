@@ -289,6 +289,8 @@ void bee_stream_write_mark(struct bee_collector *collector, struct bee_stream *s
 		stream->nr_open--;
 		event.mark.depth = --stream->thread->depth;
 	}
+	if (event.type == BEE_EVENT_REQUEST && collector->host->see_request)
+		collector->host->see_request(collector->context, stream->thread->held, &event);
 	if (event.type)
 		write_event(collector, stream->thread, &event);
 }
