@@ -277,6 +277,12 @@ static void fill_source(const struct maker *m, struct bee_event *event)
 		event->trigger.kind = number(m, "kind");
 		event->trigger.request = number(m, "id");
 		break;
+	case BEE_EVENT_REQUEST:
+		event->mark = (struct bee_mark){ .thread = event->thread,
+						 .kind = number(m, "kind"),
+						 .id = number(m, "id"),
+						 .name = text(m, "name") };
+		break;
 	case BEE_EVENT_THROTTLED:
 		event->throttled.waiter = event->thread;
 		event->throttled.cgroup = text(m, "cgroup");
@@ -377,6 +383,7 @@ static const struct verb {
 	{ "migrate", NULL, BEE_EVENT_MIGRATE },
 	{ "counters", NULL, BEE_EVENT_COUNTERS },
 	{ "throttled", NULL, BEE_EVENT_THROTTLED },
+	{ "request", NULL, BEE_EVENT_REQUEST },
 	{ "trigger", NULL, BEE_EVENT_TRIGGER },
 };
 
