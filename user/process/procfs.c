@@ -22,6 +22,7 @@
 #define MAX_FILE_BYTES (64 * BEE_MIB)
 /* A runtime opens its own files first, and a server may have a million others. */
 #define MAX_DESCRIPTORS 1024
+#define WORDS_IN_REQUEST 512
 #define PF_KTHREAD 0x00200000
 #define PRIORITY_BASE 100 /* stat gives the kernel's priority less this */
 
@@ -159,6 +160,63 @@ bool bee_proc_read_ram(uint32_t pid, uint32_t tid, uint64_t address, void *bytes
 		       (pid != tid && bee_proc_read_memory(pid, pid, address, bytes, size));
 	errno = code;
 	return got == (int64_t)size;
+}
+
+struct words_request {
+	uint32_t pid, tid;
+	size_t count;
+	struct iovec places[WORDS_IN_REQUEST];
+};
+
+static int64_t serve_words(const void *request, struct bee_buf *reply)
+{
+	const struct words_request *read = request;
+	size_t word = sizeof(uint64_t);
+	pid_t id = (pid_t)read->pid;
+
+	if (bee_proxy_enter(BEE_SUBJECT_PROCESS(read->pid)) < 0)
+		return -1;
+	bee_vec_slot(reply, read->count * word - 1);
+	for (size_t done = 0; done < read->count;) {
+		size_t left = read->count - done;
+		struct iovec ours = { .iov_base = reply->at + done * word, .iov_len = left * word };
+		ssize_t got = process_vm_readv(id, &ours, 1, read->places + done, left, 0);
+
+		if (got < 0 && errno == ESRCH && id != (pid_t)read->tid) {
+			id = (pid_t)read->tid;
+			continue;
+		}
+		if (got < 0 && errno != EFAULT)
+			return -1;
+		/* The call ends at the first word that is not there. */
+		done += got < 0 ? 0 : (size_t)got / word;
+		if (done < read->count)
+			memset(reply->at + done++ * word, 0, word);
+	}
+	return 0;
+}
+
+bool bee_proc_read_words(uint32_t pid, uint32_t tid, uint64_t *words, size_t count)
+{
+	struct words_request request = { .pid = pid, .tid = tid };
+	struct bee_buf read = { 0 };
+	bool is_read = sizeof(void *) == sizeof(*words);
+
+	errno = ENOSYS;
+	for (; is_read && count; words += request.count, count -= request.count) {
+		request.count = BEE_MIN(count, WORDS_IN_REQUEST);
+		for (size_t i = 0; i < request.count; i++)
+			request.places[i] = (struct iovec){ .iov_base = bee_map_pointer(words[i]),
+							    .iov_len = sizeof(*words) };
+		is_read = bee_proxy_call(serve_words, &request,
+					 (size_t)((char *)&request.places[request.count] -
+						  (char *)&request),
+					 &read) == 0;
+		if (is_read)
+			memcpy(words, read.at, read.len);
+	}
+	free(read.at);
+	return is_read;
 }
 
 /* It waits for neither lock. */

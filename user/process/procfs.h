@@ -32,6 +32,11 @@ bool bee_proc_read(uint32_t id, const char *name, struct bee_buf *out);
 bool bee_proc_read_memory(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size);
 /* The same, but quicker, and never from a device: for an address that the process has supplied. */
 bool bee_proc_read_ram(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size);
+/*
+ * Replaces each address with the 64-bit word there, or with 0. Fails with ENOSYS where only the
+ * calls above can read them.
+ */
+bool bee_proc_read_words(uint32_t pid, uint32_t tid, uint64_t *words, size_t count);
 /* A number from a line of its status: of several, the last. 0 if there is none. */
 uint64_t bee_proc_status_number(uint32_t id, const char *key);
 /* Of a process that is stuck in an exec, the priority and the start are not known. */

@@ -5,5 +5,6 @@
 #include "runtimes/runtimes.h"
 
 const struct bee_runtime_ops *const bee_decoders[] = {
+	&bee_hotspot_ops,
 	NULL,
 };

@@ -5,4 +5,6 @@
 
 #include "runtimes/runtime.h"
 
+extern const struct bee_runtime_ops bee_hotspot_ops;
+
 #endif

@@ -14,7 +14,7 @@
 
 struct bee_page {
 	uint64_t address;
-	uint32_t target, round;
+	uint32_t target, round, epoch;
 	bool is_readable;
 	uint8_t bytes[PAGE_BYTES];
 };
@@ -27,13 +27,19 @@ static bool spend(struct bee_read_allowance *allowance, uint64_t now_ns, uint64_
 	return true;
 }
 
+static bool may_read(struct bee_target *target)
+{
+	uint64_t now_ns = bee_runtimes_now_ns(target->all);
+
+	return spend(&target->allowance, now_ns, READ_NS_OF_PROCESS) &&
+	       spend(&target->all->allowance, now_ns, READ_NS_OF_ALL);
+}
+
 static bool read_page(struct bee_target *target, uint64_t address, void *bytes)
 {
 	struct bee_runtimes *all = target->all;
-	uint64_t now_ns = bee_runtimes_now_ns(all);
 
-	if (!spend(&target->allowance, now_ns, READ_NS_OF_PROCESS) ||
-	    !spend(&all->allowance, now_ns, READ_NS_OF_ALL))
+	if (!may_read(target))
 		return false;
 
 	bool is_read =
@@ -56,10 +62,11 @@ static const uint8_t *get_page(struct bee_target *target, uint64_t address, bool
 	struct bee_page *page = &all->pages[bee_hash_u64(address + target->serial) % NR_PAGES];
 
 	if (is_anew || page->address != address || page->target != target->serial ||
-	    page->round != all->round) {
+	    page->round != all->round || page->epoch != target->page_epoch) {
 		page->address = address;
 		page->target = target->serial;
 		page->round = all->round;
+		page->epoch = target->page_epoch;
 		page->is_readable = read_page(target, address, page->bytes);
 	}
 	return page->is_readable ? page->bytes : NULL;
@@ -88,6 +95,27 @@ bool bee_peek(struct bee_target *target, uint64_t address, void *bytes, size_t s
 bool bee_peek_anew(struct bee_target *target, uint64_t address, void *bytes, size_t size)
 {
 	return peek(target, address, bytes, size, true);
+}
+
+void bee_peek_forget(struct bee_target *target)
+{
+	target->page_epoch++;
+}
+
+bool bee_peek_words_anew(struct bee_target *target, uint64_t *words, size_t count)
+{
+	struct bee_runtime_host *host = target->all->host;
+
+	if (!may_read(target))
+		return false;
+	if (host->read_words && host->read_words(host, target->pid, target->tid, words, count))
+		return true;
+	if (host->read_words && errno != ENOSYS)
+		return false;
+	bee_peek_forget(target);
+	for (size_t i = 0; i < count; i++)
+		words[i] = bee_peek_number(target, words[i], sizeof(*words));
+	return true;
 }
 
 uint64_t bee_peek_number(struct bee_target *target, uint64_t address, size_t size)

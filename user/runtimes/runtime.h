@@ -72,6 +72,14 @@ struct bee_runtime_ops {
 			       struct bee_target_thread *thread);
 	/* A copy of all of it, for a child. That shares no routines with its parent. */
 	struct bee_runtime *(*fork)(const struct bee_runtime *runtime);
+	/*
+	 * For a runtime that generates code (unwind/generated.h). The first gives the walker for a
+	 * stack of @time_ns, which is 0 for a thread that sleeps; or NULL. The second follows the
+	 * unwinding, and gives false to have it done again. @splice then names the walker's frames.
+	 */
+	struct bee_walker *(*begin_walk)(struct bee_runtime *runtime, struct bee_target *target,
+					 uint64_t time_ns);
+	bool (*end_walk)(struct bee_runtime *runtime);
 };
 
 /* Files */
@@ -101,6 +109,10 @@ static inline bool bee_runtime_holds(const struct bee_runtime *runtime, uint64_t
 bool bee_peek(struct bee_target *target, uint64_t address, void *bytes, size_t size);
 /* Past the cache: to see that an object still lives, after all that it points to has been read. */
 bool bee_peek_anew(struct bee_target *target, uint64_t address, void *bytes, size_t size);
+/* The same in one read, for scattered 64-bit words. Each replaces its address; 0 if it is not there. */
+bool bee_peek_words_anew(struct bee_target *target, uint64_t *words, size_t count);
+/* Later reads give nothing older than this call. */
+void bee_peek_forget(struct bee_target *target);
 /* These give 0 if they fail. @size is at most 8. */
 uint64_t bee_peek_number(struct bee_target *target, uint64_t address, size_t size);
 uint64_t bee_peek_word(struct bee_target *target, uint64_t address);
@@ -109,12 +121,19 @@ bool bee_peek_bytes(struct bee_target *target, uint64_t address, size_t size, st
 bool bee_peek_text(struct bee_target *target, uint64_t address, size_t max_bytes,
 		   struct bee_buf *out);
 
+/* On the stacks' clock. */
+uint64_t bee_target_now_ns(const struct bee_target *target);
+/* The same for all stacks that are handled together, which were taken before any of their reads. */
+uint32_t bee_target_round(const struct bee_target *target);
+
 /* Threads */
 
 uint32_t bee_target_pid(const struct bee_target *target);
 /* 0 if it is not known, as without the module. */
 uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid);
 uint32_t bee_thread_tid(const struct bee_target_thread *thread);
+/* In the process's own pid namespace; 0 if the thread is gone. */
+uint32_t bee_thread_inner_tid(const struct bee_target_thread *thread);
 /* The decoder's own @size bytes for the thread: zeroed at first, and copied by a fork. */
 void *bee_thread_data(struct bee_target_thread *thread, const struct bee_runtime *runtime,
 		      size_t size);

@@ -21,6 +21,10 @@ struct bee_runtime_host {
 	bool (*find_export)(struct bee_runtime_host *host, const struct bee_image *image,
 			    const char *name, struct bee_exported *out);
 	struct bee_unwinder *unwinder;
+	/* These may be NULL. The first is as bee_proc_read_words(). */
+	bool (*read_words)(struct bee_runtime_host *host, uint32_t pid, uint32_t tid,
+			   uint64_t *words, size_t count);
+	uint32_t (*inner_tid)(struct bee_runtime_host *host, uint32_t tid);
 };
 
 /* A source that can take walks with its stacks. */
@@ -67,6 +71,11 @@ bool bee_target_knows(const struct bee_target *target, uint64_t address);
 /* Offers the file to each decoder. False if it is no runtime, in any process. */
 bool bee_target_examine(struct bee_target *target, const struct bee_code *code);
 bool bee_target_has_runtime(const struct bee_target *target);
+
+/* The walker for a stack of @time_ns, which is 0 for a thread that sleeps; or NULL. */
+struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns);
+/* After unwinding with it. False if what it relied on has changed, so that it must begin again. */
+bool bee_target_end_walk(struct bee_target *target);
 
 /* Results of walks, as abi.h lays them out. */
 struct bee_walk_words {

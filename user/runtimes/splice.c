@@ -44,6 +44,7 @@ void bee_stack_forbid_memo(struct bee_runtime_stack *stack)
 static void unwind_again(const struct bee_runtime_stack *stack)
 {
 	struct bee_runtimes *all = stack->target->all;
+	struct bee_user_state state = *stack->copy;
 	const struct bee_code *code;
 	size_t nr_code = all->host->code(all->host, stack->target->process, &code);
 
@@ -52,7 +53,8 @@ static void unwind_again(const struct bee_runtime_stack *stack)
 		all->registers = bee_alloc(BEE_MAX_FRAMES_WITH_REGISTERS, sizeof(*all->registers));
 		all->unwound_again->registers = all->registers;
 	}
-	bee_unwind(all->host->unwinder, stack->copy, code, nr_code, NULL, all->unwound_again);
+	state.walker = stack->target->walker;
+	bee_unwind(all->host->unwinder, &state, code, nr_code, NULL, all->unwound_again);
 	all->has_registers = true;
 }
 

@@ -72,6 +72,9 @@ struct bee_target {
 	size_t word_bytes;
 	uint64_t born_ns, tried_ns;
 	struct bee_read_allowance allowance;
+	uint32_t page_epoch; /* pages of another are stale */
+	struct bee_runtime *walking; /* the one whose @walker has the stack in hand */
+	struct bee_walker *walker;
 	bool is_forbidden; /* its memory may not be read */
 	struct bee_map threads; /* by tid */
 

@@ -223,6 +223,29 @@ struct bee_target_thread *bee_target_meet(struct bee_target *target, uint32_t ti
 	return thread;
 }
 
+struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns)
+{
+	target->walker = NULL;
+	for (size_t slot = 0; slot < target->nr_runtimes && !target->walker; slot++) {
+		struct bee_runtime *runtime = target->walking = target->runtimes[slot];
+
+		if (!runtime->ops->begin_walk)
+			continue;
+		if (runtime->readiness == BEE_RUNTIME_STARTING)
+			prepare(target, slot, target->tid);
+		if (runtime->readiness == BEE_RUNTIME_READY)
+			target->walker = runtime->ops->begin_walk(runtime, target, time_ns);
+	}
+	return target->walker;
+}
+
+bool bee_target_end_walk(struct bee_target *target)
+{
+	if (target->walker && !target->walking->ops->end_walk(target->walking))
+		target->walker = NULL;
+	return target->walker;
+}
+
 static bool is_starting(const struct bee_target *target)
 {
 	for (size_t slot = 0; slot < target->nr_runtimes; slot++)
@@ -250,6 +273,16 @@ void bee_runtimes_tend(struct bee_runtimes *runtimes)
 	}
 }
 
+uint64_t bee_target_now_ns(const struct bee_target *target)
+{
+	return bee_runtimes_now_ns(target->all);
+}
+
+uint32_t bee_target_round(const struct bee_target *target)
+{
+	return target->all->round;
+}
+
 uint32_t bee_target_pid(const struct bee_target *target)
 {
 	return target->pid;
@@ -265,6 +298,13 @@ uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid)
 uint32_t bee_thread_tid(const struct bee_target_thread *thread)
 {
 	return thread->tid;
+}
+
+uint32_t bee_thread_inner_tid(const struct bee_target_thread *thread)
+{
+	struct bee_runtime_host *host = thread->target->all->host;
+
+	return host->inner_tid ? host->inner_tid(host, thread->tid) : thread->tid;
 }
 
 void *bee_thread_data(struct bee_target_thread *thread, const struct bee_runtime *runtime,

@@ -385,7 +385,6 @@ static __attribute__((noinline)) enum bee_walked offer_to_walker(struct bee_walk
 
 	if (walked == BEE_WALKED_NONE)
 		return walked;
-	out->used_walker = true;
 	/* As after any inference, the caller counts only if its address follows a call. */
 	*at = (struct position){ .pc = site.pc,
 				 .sp = site.sp,
@@ -488,7 +487,7 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 		trail->is_complete = true;
 	}
 	out->nr_frames = 0;
-	out->lacked_tables = out->used_walker = false;
+	out->lacked_tables = false;
 	out->nr_wanted_paths = 0;
 	if (!walk.arch) {
 		out->stop = state->abi == BEE_ABI_NONE ? BEE_STOP_KERNEL_ONLY : BEE_STOP_NO_RULE;

@@ -78,7 +78,6 @@ struct bee_unwound {
 	struct bee_frame_registers *registers; /* the caller's, for the innermost frames; or NULL */
 	enum bee_stop stop;
 	bool lacked_tables; /* some frame of a file had no unwind table that was sure to hold */
-	bool used_walker; /* so the same copy may stand for other frames at another time */
 	/* With BEE_STOP_STACK_SWITCH: what the module must follow, for later stacks to get further. */
 	size_t nr_wanted_paths;
 	const struct bee_pointer_path *wanted_paths;

@@ -4,6 +4,7 @@
 
 /* Beyond every file, so that no symbol is ever found for a frame that came as a name. */
 #define FIRST_NAMED_OFFSET ((uint64_t)1 << 40)
+#define MAX_WALKER_TRIES 6
 
 void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct bee_host *host)
 {
@@ -105,14 +106,36 @@ uint32_t bee_stacks_write_user(struct bee_stacks *stacks, struct bee_writer *wri
 	return write_unwound(stacks, writer);
 }
 
-void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process,
+/* False if no runtime has a walker, or if what that reads keeps changing. */
+static bool unwind_with_walker(struct bee_stacks *stacks, struct bee_process *process,
+			       uint64_t time_ns, const struct bee_user_state *copy,
+			       struct bee_unwind_trail *trail)
+{
+	for (unsigned int tries = 0; tries < MAX_WALKER_TRIES; tries++) {
+		struct bee_walker *walker = bee_target_begin_walk(process->target, time_ns);
+
+		if (!walker)
+			return false;
+
+		struct bee_user_state state = *copy;
+
+		state.walker = walker;
+		bee_space_unwind(&process->space, stacks->files, &state, trail, stacks->unwound);
+		if (bee_target_end_walk(process->target))
+			return true;
+	}
+	return false;
+}
+
+void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process, uint64_t time_ns,
 		       const struct bee_user_state *copy, struct bee_unwind_trail *trail)
 {
 	stacks->unwound->nr_frames = 0;
 	stacks->unwound->stop = copy->when_missing;
 	stacks->unwound->lacked_tables = false;
 	stacks->splice = NULL;
-	if (copy->abi != BEE_ABI_NONE)
+	if (copy->abi != BEE_ABI_NONE &&
+	    !(process->target && unwind_with_walker(stacks, process, time_ns, copy, trail)))
 		bee_space_unwind(&process->space, stacks->files, copy, trail, stacks->unwound);
 }
 
@@ -250,7 +273,7 @@ static uint32_t write_names(struct bee_stacks *stacks, struct bee_writer *writer
 }
 
 static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *writer,
-				struct bee_process *process, struct bee_thread *thread,
+				struct bee_process *process, struct bee_thread *thread, uint64_t time_ns,
 				const struct bee_raw_stack *stack)
 {
 	uint32_t deferred = 0;
@@ -258,9 +281,9 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 	if (stack->names)
 		return write_names(stacks, writer, stack);
 	if (stack->copy) {
-		bee_stacks_unwind(stacks, process, stack->copy, NULL);
+		bee_stacks_unwind(stacks, process, time_ns, stack->copy, NULL);
 		bee_stacks_splice(stacks, writer, thread,
-				  &(struct bee_splice_input){ .copy = stack->copy });
+				  &(struct bee_splice_input){ .time_ns = time_ns, .copy = stack->copy });
 		deferred = bee_stacks_defer(stacks, writer, process, stack->copy, &stack->kernel);
 	} else {
 		look_up_addresses(stacks, &process->space, stack);
@@ -269,10 +292,10 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 }
 
 uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
-			  struct bee_process *process, struct bee_thread *thread,
+			  struct bee_process *process, struct bee_thread *thread, uint64_t time_ns,
 			  const struct bee_raw_stack *stack)
 {
 	return bee_stacks_add_kernel(stacks, writer,
-				     write_user_half(stacks, writer, process, thread, stack),
+				     write_user_half(stacks, writer, process, thread, time_ns, stack),
 				     &stack->kernel);
 }

@@ -49,13 +49,13 @@ void bee_stacks_free(struct bee_stacks *stacks);
 
 /* The id of @stack in the writer's segment. @thread may be NULL. Sources call bee_encode_stack(). */
 uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
-			  struct bee_process *process, struct bee_thread *thread,
+			  struct bee_process *process, struct bee_thread *thread, uint64_t time_ns,
 			  const struct bee_raw_stack *stack);
 
 /* The steps of that for a copy, for a source that remembers the halves of its stacks. */
 
-/* Fills in @stacks->unwound. @trail may be NULL. */
-void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process,
+/* Fills in @stacks->unwound. @time_ns is 0 for a thread that sleeps. @trail may be NULL. */
+void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process, uint64_t time_ns,
 		       const struct bee_user_state *copy, struct bee_unwind_trail *trail);
 /* Has the runtimes of @thread, which may be NULL, add their frames. It fills in the rest of @input. */
 void bee_stacks_splice(struct bee_stacks *stacks, struct bee_writer *writer,

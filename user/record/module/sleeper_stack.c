@@ -42,7 +42,7 @@ static void unwind_memory(struct bee_encoder *encoder, struct bee_thread *thread
 									 .bytes = bytes };
 		else
 			state->when_missing = BEE_STOP_UNREADABLE;
-		bee_stacks_unwind(stacks, thread->process, state, NULL);
+		bee_stacks_unwind(stacks, thread->process, 0, state, NULL);
 		address = stacks->unwound->missing_address;
 	} while (stacks->unwound->stop == BEE_STOP_COPY_LIMIT && state->nr_pieces < max_pages);
 	splice(encoder, thread, state, thread_pointer);
@@ -70,7 +70,7 @@ uint32_t bee_sleeper_stack(struct bee_encoder *encoder, const struct bee_device 
 		BEE_MIN(sleeper.nr_kernel_frames, BEE_MAX_KERNEL_FRAMES), sleeper.flags);
 
 	if (!arch)
-		return bee_stacks_write(stacks, encoder->writer, thread->process, thread,
+		return bee_stacks_write(stacks, encoder->writer, thread->process, thread, 0,
 					&(struct bee_raw_stack){ .kernel = kernel,
 								 .stop = BEE_STOP_KERNEL_ONLY });
 	state.abi = regs.abi;

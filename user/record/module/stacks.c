@@ -66,7 +66,7 @@ static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_s
 	struct bee_unwind_trail trail;
 	uint32_t deferred;
 
-	bee_stacks_unwind(frames, owner->process, &record->user, owner->may_repeat ? &trail : NULL);
+	bee_stacks_unwind(frames, owner->process, owner->time_ns, &record->user, owner->may_repeat ? &trail : NULL);
 	splice(stacks, owner, &record->user, owner->may_repeat ? &trail : NULL);
 	if (frames->unwound->stop == BEE_STOP_STACK_SWITCH)
 		ask_for_other_stacks(stacks, owner->process->pid);
@@ -90,7 +90,7 @@ static uint32_t unwind_memo(struct bee_module_stacks *stacks, const struct bee_s
 
 	if (!bee_memos_recall(&stacks->memos, header->user_memo, &user))
 		return 0;
-	bee_stacks_unwind(frames, owner->process, &user, NULL);
+	bee_stacks_unwind(frames, owner->process, owner->time_ns, &user, NULL);
 	/* Its files were searched for runtimes when the memo was made. */
 	if (owner->process->target)
 		splice(stacks, owner, &user, NULL);

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds the blob of generated code that holds an address, in a JVM's code cache. */
+#include "runtimes/hotspot/jvm.h"
+
+#define FREE_SEGMENT 0xff
+#define MAX_HOPS 1024
+#define MAX_LOG2_SEGMENT 16
+#define MAX_LOADED_BYTES (4 * BEE_MIB)
+#define MAX_FRAME_WORDS (BEE_MAX_STACK_BYTES / 8)
+
+static const struct {
+	const char *name;
+	enum bee_blob_kind kind;
+} kinds[] = {
+	{ "nmethod", BEE_BLOB_COMPILED },
+	{ "native nmethod", BEE_BLOB_JNI_WRAPPER },
+	{ "Interpreter", BEE_BLOB_INTERPRETER },
+	{ "I2C/C2I adapters", BEE_BLOB_ADAPTERS },
+	{ "MethodHandles adapters", BEE_BLOB_ADAPTERS },
+	{ "vtable chunks", BEE_BLOB_DISPATCH },
+	{ "InlineCacheBuffer", BEE_BLOB_DISPATCH },
+};
+
+static void add_heap(struct bee_jvm *jvm, uint64_t address)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_memory *memory = &jvm->memory;
+	uint64_t space = address + layout->heap.memory;
+	struct bee_jvm_heap heap = {
+		.start = bee_jvm_word(memory, space + layout->heap.low),
+		.end = bee_jvm_word(memory, space + layout->heap.reserved_end),
+		.segmap = bee_jvm_word(memory, address + layout->heap.segmap + layout->heap.low),
+		.log2_segment = (unsigned int)bee_jvm_number(
+			memory, address + layout->heap.log2_segment, 4),
+	};
+
+	if (heap.start && heap.log2_segment <= MAX_LOG2_SEGMENT)
+		jvm->heaps[jvm->nr_heaps++] = heap;
+}
+
+void bee_jvm_find_heaps(struct bee_jvm *jvm)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_memory *memory = &jvm->memory;
+
+	if (jvm->version == 8) {
+		add_heap(jvm, bee_jvm_word(memory, layout->heap.only));
+		return;
+	}
+
+	uint64_t list = bee_jvm_word(memory, layout->heap.list);
+	uint64_t count = bee_jvm_number(memory, list + layout->heap.list_len, 4);
+	uint64_t data = bee_jvm_word(memory, list + layout->heap.list_data);
+
+	for (uint64_t i = 0; i < BEE_MIN(count, BEE_JVM_MAX_HEAPS); i++)
+		add_heap(jvm, bee_jvm_word(memory, data + i * sizeof(uint64_t)));
+}
+
+static const struct bee_jvm_heap *heap_of(const struct bee_jvm *jvm, uint64_t address)
+{
+	for (size_t i = 0; i < jvm->nr_heaps; i++)
+		if (address >= jvm->heaps[i].start && address < jvm->heaps[i].end)
+			return &jvm->heaps[i];
+	return NULL;
+}
+
+bool bee_jvm_is_in_code_cache(const struct bee_jvm *jvm, uint64_t address)
+{
+	return heap_of(jvm, address);
+}
+
+/* Each segment's byte in the map says how far to hop back towards its block's first. Or gives 0. */
+static uint64_t find_block(struct bee_jvm *jvm, const struct bee_jvm_heap *heap, uint64_t address)
+{
+	uint64_t segment = (address - heap->start) >> heap->log2_segment;
+
+	for (unsigned int i = 0; i < MAX_HOPS; i++) {
+		uint8_t hop;
+
+		if (!bee_jvm_read(&jvm->memory, heap->segmap + segment, &hop, 1) ||
+		    hop == FREE_SEGMENT || hop > segment)
+			return 0;
+		if (!hop)
+			return heap->start + (segment << heap->log2_segment);
+		segment -= hop;
+	}
+	return 0;
+}
+
+static uint32_t read_int(struct bee_jvm *jvm, const struct bee_blob *blob, uint64_t field)
+{
+	return (uint32_t)bee_jvm_number(&jvm->memory, blob->start + field, 4);
+}
+
+static uint32_t read_pointer(struct bee_jvm *jvm, const struct bee_blob *blob, uint64_t field)
+{
+	return (uint32_t)(bee_jvm_word(&jvm->memory, blob->start + field) - blob->start);
+}
+
+/* Java 8 has offsets where the later ones have pointers. */
+static uint32_t read_place(struct bee_jvm *jvm, const struct bee_blob *blob, uint64_t field)
+{
+	return jvm->version == 8 ? read_int(jvm, blob, field) : read_pointer(jvm, blob, field);
+}
+
+/* Gives its compile id, or 0 if it makes no sense. */
+static uint32_t read_nmethod(struct bee_jvm *jvm, struct bee_blob *blob)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	uint32_t id = (uint32_t)bee_jvm_witness(&jvm->lifetimes, &blob->lifetime,
+						blob->start + layout->nmethod.compile_id, 4);
+
+	blob->method = bee_jvm_witness(&jvm->lifetimes, &blob->lifetime,
+				       blob->start + layout->nmethod.method, 8);
+	blob->code = read_place(jvm, blob, layout->blob.code);
+	blob->entry = read_pointer(jvm, blob, layout->nmethod.entry);
+	blob->frame_complete = blob->code + read_int(jvm, blob, layout->blob.frame_complete);
+	blob->call_stubs = read_int(jvm, blob, layout->nmethod.stubs);
+	blob->handlers = read_int(jvm, blob, layout->nmethod.handlers);
+	blob->deopt = read_place(jvm, blob, layout->nmethod.deopt);
+	blob->mh_deopt = read_place(jvm, blob, layout->nmethod.mh_deopt);
+	blob->original_pc = (int32_t)read_int(jvm, blob, layout->nmethod.original_pc);
+	blob->metadata = read_int(jvm, blob, layout->nmethod.metadata);
+	blob->scopes = read_place(jvm, blob, layout->nmethod.scopes);
+	blob->pcs = read_int(jvm, blob, layout->nmethod.pcs);
+	blob->pcs_end = read_int(jvm, blob, layout->nmethod.pcs_end);
+	if (blob->metadata > blob->scopes || blob->scopes > blob->pcs ||
+	    blob->pcs > blob->pcs_end || blob->pcs_end > blob->size)
+		return 0;
+	return id ?: 1;
+}
+
+static void read_kind(struct bee_jvm *jvm, struct bee_blob *blob)
+{
+	uint64_t address = bee_jvm_witness(&jvm->lifetimes, &blob->lifetime,
+					   blob->start + jvm->layout.blob.name, 8);
+	char name[64];
+
+	bee_jvm_text(&jvm->memory, address, name, sizeof(name));
+	for (size_t i = 0; i < BEE_ARRAY_LEN(kinds); i++)
+		if (strcmp(name, kinds[i].name) == 0)
+			blob->kind = kinds[i].kind;
+
+	char *shown = bee_format("[JVM stub: %s]", name);
+
+	blob->name = bee_intern_text(&jvm->texts, shown);
+	free(shown);
+}
+
+/* Sets @is_old if it cannot have been made since the census before the sample. */
+static bool read_blob(struct bee_jvm *jvm, uint64_t address, struct bee_blob *blob, bool *is_old)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+	const struct bee_jvm_heap *heap = heap_of(jvm, address);
+	uint64_t block = heap ? find_block(jvm, heap, address) : 0;
+
+	jvm->memory.has_failed = false;
+	if (!block || !bee_jvm_witness(lifetimes, &blob->lifetime, block + layout->heap.is_used, 1))
+		return false;
+	blob->start = block + layout->heap.block_bytes;
+	blob->size = read_int(jvm, blob, layout->blob.size);
+	if (address - blob->start >= blob->size || blob->size > heap->end - blob->start)
+		return false;
+
+	uint32_t frame_words = read_int(jvm, blob, layout->blob.frame_size), id = 0;
+
+	/* A stub that never stops for the collector may give -1. */
+	blob->frame_bytes = frame_words <= MAX_FRAME_WORDS ? frame_words * 8 : 0;
+	read_kind(jvm, blob);
+	if (blob->kind >= BEE_BLOB_COMPILED && !(id = read_nmethod(jvm, blob)))
+		return false;
+	*is_old = id <= lifetimes->before.compile_id;
+	lifetimes->seen_compile_id = BEE_MAX(lifetimes->seen_compile_id, id);
+	return !jvm->memory.has_failed;
+}
+
+/* The index of the first blob that ends after @address. */
+static size_t first_after(const struct bee_jvm *jvm, uint64_t address)
+{
+	size_t low = 0, high = jvm->blobs.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (jvm->blobs.at[middle]->start + jvm->blobs.at[middle]->size > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+/* Gives the one of those that it replaces which was seen last, or NULL. */
+static const struct bee_jvm_lifetime *insert(struct bee_jvm *jvm, struct bee_blob *blob)
+{
+	size_t first = first_after(jvm, blob->start), last = first;
+	const struct bee_jvm_lifetime *latest = NULL;
+
+	for (; last < jvm->blobs.len && jvm->blobs.at[last]->start < blob->start + blob->size;
+	     last++) {
+		struct bee_blob *replaced = jvm->blobs.at[last];
+
+		if (!latest || replaced->lifetime.until_ns > latest->until_ns)
+			latest = &replaced->lifetime;
+		bee_vec_push(&jvm->replaced_blobs, replaced);
+	}
+
+	size_t nr_after = jvm->blobs.len - last;
+
+	jvm->blobs.len = first + 1 + nr_after;
+	bee_vec_reserve(&jvm->blobs, jvm->blobs.len);
+	memmove(&jvm->blobs.at[first + 1], &jvm->blobs.at[last],
+		nr_after * sizeof(struct bee_blob *));
+	jvm->blobs.at[first] = blob;
+	jvm->record_bytes += sizeof(*blob);
+	return latest;
+}
+
+static struct bee_blob *add_blob(struct bee_jvm *jvm, uint64_t address)
+{
+	struct bee_blob read = { 0 }, *blob;
+	bool is_old;
+
+	if (jvm->lifetimes.is_gone || !read_blob(jvm, address, &read, &is_old))
+		return NULL;
+	/* Code is installed a while after it gets its id, so its class must be old too. */
+	if (is_old && read.kind >= BEE_BLOB_COMPILED) {
+		const struct bee_jvm_method *method = bee_jvm_method_at(jvm, read.method);
+
+		is_old = method && bee_jvm_had_begun(&jvm->lifetimes, &method->lifetime);
+	}
+	blob = bee_memdup(&read, sizeof(read));
+	bee_jvm_begin_lifetime(&jvm->lifetimes, &blob->lifetime, is_old, insert(jvm, blob));
+	return blob;
+}
+
+static bool lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_blob *blob)
+{
+	/* Any other stub may be a compiler's buffer, to which a stray word has led. */
+	bool is_permanent = blob->kind < BEE_BLOB_COMPILED &&
+			    (blob->kind != BEE_BLOB_STUB || lifetimes->is_gone);
+
+	return is_permanent ? !blob->lifetime.has_ended :
+			      bee_jvm_code_lasts(lifetimes, &blob->lifetime);
+}
+
+struct bee_blob *bee_jvm_blob_at(struct bee_jvm *jvm, uint64_t address)
+{
+	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+	size_t index = first_after(jvm, address);
+	struct bee_blob *blob = index < jvm->blobs.len ? jvm->blobs.at[index] : NULL;
+
+	if (blob && blob->start > address)
+		blob = NULL;
+	if (!blob || !lasts(lifetimes, blob))
+		blob = add_blob(jvm, address);
+	return blob && bee_jvm_had_begun(lifetimes, &blob->lifetime) ? blob : NULL;
+}
+
+bool bee_jvm_load_blob(struct bee_jvm *jvm, struct bee_blob *blob)
+{
+	if (blob->bytes)
+		return true;
+	if (jvm->lifetimes.is_gone || blob->size > MAX_LOADED_BYTES ||
+	    jvm->code_bytes > 4 * MAX_LOADED_BYTES)
+		return false;
+	blob->bytes = bee_alloc(blob->size, 1);
+	if (!bee_jvm_read(&jvm->memory, blob->start, blob->bytes, blob->size)) {
+		free(blob->bytes);
+		blob->bytes = NULL;
+		return false;
+	}
+	jvm->code_bytes += blob->size;
+	bee_jvm_doubt(&jvm->lifetimes, &blob->lifetime);
+	return true;
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What is known of one running JVM, and the parts of the decoder that share it. */
+#ifndef BEE_RUNTIMES_HOTSPOT_JVM_H
+#define BEE_RUNTIMES_HOTSPOT_JVM_H
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "runtimes/hotspot/lifetimes.h"
+#include "unwind/generated.h"
+
+#define BEE_JVM_MAX_HEAPS 4
+#define BEE_JVM_MAX_INLINING 64
+
+struct bee_jvm_line {
+	uint16_t bci, line; /* a bci is an index into a method's bytecode */
+};
+
+struct bee_jvm_method {
+	struct bee_jvm_lifetime lifetime;
+	uint64_t class_id, bytecode;
+	uint32_t bytecode_bytes; /* 0 for a native method */
+	uint32_t function, file; /* among the JVM's texts */
+	uint32_t nr_lines;
+	struct bee_jvm_line lines[];
+};
+
+enum bee_blob_kind {
+	BEE_BLOB_STUB,
+	BEE_BLOB_DISPATCH, /* stubs that only jump on, and make no frame */
+	BEE_BLOB_ADAPTERS, /* between interpreted and compiled code */
+	BEE_BLOB_INTERPRETER,
+	BEE_BLOB_COMPILED,
+	BEE_BLOB_JNI_WRAPPER,
+};
+
+/* A piece of the code cache. */
+struct bee_blob {
+	struct bee_jvm_lifetime lifetime;
+	uint64_t start;
+	uint32_t size, frame_bytes;
+	enum bee_blob_kind kind;
+	uint32_t name; /* among the JVM's texts */
+	uint8_t *bytes; /* all of it, or NULL until they are needed */
+	/* The rest is of a compiled method or a wrapper. Places count from @start. */
+	uint64_t method;
+	uint32_t code, entry, frame_complete, call_stubs, handlers, deopt, mh_deopt;
+	uint32_t metadata, scopes, pcs, pcs_end;
+	int32_t original_pc; /* where a deoptimised frame keeps it, from its sp */
+};
+
+struct bee_jvm_heap {
+	uint64_t start, end, segmap;
+	unsigned int log2_segment;
+};
+
+/* Where a compiled method is, in one of the methods that were inlined into it. */
+struct bee_jvm_scope {
+	uint64_t method;
+	int32_t bci, other_bci; /* if they differ, it is somewhere between; -1 at the entry */
+};
+
+struct bee_jvm_scopes {
+	size_t len;
+	struct bee_jvm_scope at[BEE_JVM_MAX_INLINING]; /* innermost first */
+};
+
+/* How Java threads and strings are laid out. */
+struct bee_jvm_objects {
+	bool is_read, has_narrow_oops, has_narrow_klasses;
+	uint64_t thread_name, string_value, string_coder;
+	uint64_t scanned_ns;
+	struct bee_map threads; /* each JavaThread's address, by its tid */
+};
+
+/* What a walk's bee_user_frame.runtime_frame stands for. */
+struct bee_jvm_frame {
+	uint32_t function, file; /* among the JVM's texts; 0 if its name is in doubt */
+	uint32_t line; /* or 0 */
+	uint32_t is_inlined;
+};
+
+struct bee_jvm {
+	struct bee_runtime runtime;
+	struct bee_walker walker;
+	uint64_t exports[BEE_JVM_NR_EXPORTS];
+	bool has_layout;
+	unsigned int version;
+	struct bee_jvm_layout layout;
+	struct bee_jvm_lifetimes lifetimes;
+	uint64_t call_stub_return;
+	size_t nr_heaps;
+	struct bee_jvm_heap heaps[BEE_JVM_MAX_HEAPS];
+	struct bee_jvm_objects objects;
+	struct bee_jvm_memory memory;
+
+	/* These are dropped when they pass their bounds. */
+	struct bee_map methods; /* by address */
+	BEE_VEC(struct bee_blob *) blobs, replaced_blobs; /* the first are sorted and disjoint */
+	struct bee_intern texts, frames;
+	size_t record_bytes, code_bytes;
+	uint32_t generation; /* rises when ids of texts and frames start afresh */
+};
+
+/* jvm.c */
+
+struct bee_jvm *bee_jvm_create(const uint64_t exports[BEE_JVM_NR_EXPORTS]);
+struct bee_jvm *bee_jvm_fork(const struct bee_jvm *parent);
+void bee_jvm_destroy(struct bee_jvm *jvm);
+enum bee_readiness bee_jvm_attach(struct bee_jvm *jvm, struct bee_target *target);
+/* Before a sample of that time is unwound with the walker, until bee_jvm_settle() agrees. */
+void bee_jvm_begin_sample(struct bee_jvm *jvm, struct bee_target *target, uint64_t time_ns);
+
+static inline const struct bee_jvm_frame *bee_jvm_frame_of(const struct bee_jvm *jvm, uint32_t id)
+{
+	return (const void *)bee_intern_get(&jvm->frames, id);
+}
+
+/* methods.c */
+
+/* The method that has this address now, or NULL. */
+struct bee_jvm_method *bee_jvm_method_at(struct bee_jvm *jvm, uint64_t address);
+/* 0 if it has none. */
+uint32_t bee_jvm_line_at(const struct bee_jvm_method *method, int32_t bci);
+/* Appends the text at @index of a constant pool. */
+bool bee_jvm_add_constant(struct bee_jvm *jvm, uint64_t pool, uint64_t index, struct bee_buf *out);
+
+/* code_cache.c */
+
+void bee_jvm_find_heaps(struct bee_jvm *jvm);
+bool bee_jvm_is_in_code_cache(const struct bee_jvm *jvm, uint64_t address);
+/* The blob that held this address at the sample's time; NULL if that is in doubt. */
+struct bee_blob *bee_jvm_blob_at(struct bee_jvm *jvm, uint64_t address);
+/* Fills in @blob->bytes. */
+bool bee_jvm_load_blob(struct bee_jvm *jvm, struct bee_blob *blob);
+
+/* scopes.c. These take a loaded compiled method, and a place in it. */
+
+/* Whether the compiler has described this place, as it does each call of Java or of the JVM. */
+bool bee_jvm_is_described(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place);
+void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
+		       const struct bee_blob *blob, uint32_t place, struct bee_jvm_scopes *out);
+
+/* frames.c */
+
+enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
+			     const struct bee_code *code, struct bee_frame_site *at,
+			     struct bee_unwound *out);
+
+/* threads.c */
+
+/* Appends the name of the thread with this id, in the JVM's own pid namespace. */
+bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_buf *out);
+
+#endif

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a Java thread's name. The kernel has only its first 15 bytes, and from Java 8 none. */
+#include "runtimes/hotspot/jvm.h"
+
+#define MAX_THREADS 32768
+#define MAX_FLAGS 4096
+#define MAX_FIELDS 256
+#define MAX_STREAM_BYTES 4096
+#define MAX_NAME_UNITS 256
+#define KLASS_OFFSET 8 /* in an object */
+#define ARRAY_DATA_OFFSET 4 /* in the JVM's own arrays of small numbers */
+
+/* Up to Java 17 a field is six numbers of 16 bits, the last two of which are its tagged offset. */
+enum { FIELD_BYTES = 12, FIELD_NAME = 2, FIELD_OFFSET = 8, FIELD_TAG_BITS = 2 };
+/* Later it is a run of numbers, to which each of these flags adds one. */
+#define FIELD_OPTIONS (1 << 0 | 1 << 2 | 1 << 4)
+
+static void read_flags(struct bee_jvm *jvm)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_memory *memory = &jvm->memory;
+	uint64_t table = bee_jvm_word(memory, layout->flag.table);
+	uint64_t count = bee_jvm_word(memory, layout->flag.count);
+	char name[32];
+
+	for (uint64_t i = 0, found = 0; i < BEE_MIN(count, MAX_FLAGS) && found < 2; i++) {
+		uint64_t flag = table + i * layout->flag.bytes;
+		bool *value = NULL;
+
+		bee_jvm_text(memory, bee_jvm_word(memory, flag + layout->flag.name), name,
+			     sizeof(name));
+		if (strcmp(name, "UseCompressedOops") == 0)
+			value = &jvm->objects.has_narrow_oops;
+		if (strcmp(name, "UseCompressedClassPointers") == 0)
+			value = &jvm->objects.has_narrow_klasses;
+		if (!value)
+			continue;
+		*value = bee_jvm_number(memory, bee_jvm_word(memory, flag + layout->flag.address), 1);
+		found++;
+	}
+}
+
+static bool is_constant(struct bee_jvm *jvm, uint64_t klass, uint64_t index, const char *wanted)
+{
+	uint64_t pool = bee_jvm_word(&jvm->memory, klass + jvm->layout.klass.pool);
+	struct bee_buf text = { 0 };
+	bool is_same = bee_jvm_add_constant(jvm, pool, index, &text) &&
+		       strcmp(bee_buf_text(&text), wanted) == 0;
+
+	free(text.at);
+	return is_same;
+}
+
+static uint64_t find_in_array(struct bee_jvm *jvm, uint64_t klass, uint64_t array, const char *name)
+{
+	struct bee_jvm_memory *memory = &jvm->memory;
+	uint64_t count = bee_jvm_number(memory, klass + jvm->layout.klass.nr_fields, 2);
+
+	for (uint64_t i = 0; i < BEE_MIN(count, MAX_FIELDS); i++) {
+		uint64_t field = array + ARRAY_DATA_OFFSET + i * FIELD_BYTES;
+
+		if (is_constant(jvm, klass, bee_jvm_number(memory, field + FIELD_NAME, 2), name))
+			return bee_jvm_number(memory, field + FIELD_OFFSET, 4) >> FIELD_TAG_BITS;
+	}
+	return 0;
+}
+
+static uint64_t find_in_stream(struct bee_jvm *jvm, uint64_t klass, uint64_t array, const char *name)
+{
+	uint8_t bytes[MAX_STREAM_BYTES];
+	size_t size = (size_t)bee_jvm_number(&jvm->memory, array, 4);
+	struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(size, sizeof(bytes)));
+
+	bee_jvm_read(&jvm->memory, array + ARRAY_DATA_OFFSET, bytes, bee_cursor_left(&cur));
+
+	uint32_t count = bee_jvm_take_unsigned5(&cur, jvm->version);
+
+	bee_jvm_take_unsigned5(&cur, jvm->version); /* the number of injected fields */
+	for (uint32_t i = 0; i < count && !cur.failed; i++) {
+		enum { NAME, SIGNATURE, OFFSET, ACCESS, FLAGS, NR_NUMBERS };
+		uint32_t field[NR_NUMBERS];
+
+		for (size_t j = 0; j < NR_NUMBERS; j++)
+			field[j] = bee_jvm_take_unsigned5(&cur, jvm->version);
+		if (is_constant(jvm, klass, field[NAME], name))
+			return field[OFFSET];
+		for (int left = __builtin_popcount(field[FLAGS] & FIELD_OPTIONS); left; left--)
+			bee_jvm_take_unsigned5(&cur, jvm->version);
+	}
+	return 0;
+}
+
+/* The offset of a field in an instance of the class that @well_known points to, or 0. */
+static uint64_t find_field(struct bee_jvm *jvm, uint64_t well_known, const char *name)
+{
+	uint64_t klass = bee_jvm_word(&jvm->memory, well_known);
+	uint64_t array = bee_jvm_word(&jvm->memory, klass + jvm->layout.klass.fields);
+
+	return jvm->version < 21 ? find_in_array(jvm, klass, array, name) :
+				   find_in_stream(jvm, klass, array, name);
+}
+
+static void read_objects(struct bee_jvm *jvm)
+{
+	read_flags(jvm);
+	jvm->objects.thread_name = find_field(jvm, jvm->layout.klass.thread, "name");
+	jvm->objects.string_value = find_field(jvm, jvm->layout.klass.string, "value");
+	jvm->objects.string_coder = find_field(jvm, jvm->layout.klass.string, "coder");
+	jvm->objects.is_read = true;
+}
+
+/* Replaces each of @words with the one at @offset from it. */
+static void follow(struct bee_jvm *jvm, uint64_t *words, size_t count, uint64_t offset)
+{
+	for (size_t i = 0; i < count; i++)
+		words[i] = words[i] ? words[i] + offset : 0;
+	if (!bee_peek_words_anew(jvm->memory.target, words, count))
+		memset(words, 0, count * sizeof(*words));
+}
+
+/* Gives their number. */
+static size_t list_threads(struct bee_jvm *jvm, uint64_t threads[MAX_THREADS])
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_memory *memory = &jvm->memory;
+	size_t count = 0;
+
+	if (jvm->version < 17) {
+		for (uint64_t thread = bee_jvm_word(memory, layout->thread.first);
+		     thread && count < MAX_THREADS;
+		     thread = bee_jvm_word(memory, thread + layout->thread.next))
+			threads[count++] = thread;
+		return count;
+	}
+
+	uint64_t list = bee_jvm_word(memory, layout->thread.list);
+
+	count = (size_t)bee_jvm_number(memory, list + layout->thread.list_len, 4);
+	count = BEE_MIN(count, MAX_THREADS);
+	bee_jvm_read(memory, bee_jvm_word(memory, list + layout->thread.list_data), threads,
+		     count * sizeof(*threads));
+	return count;
+}
+
+static void scan_threads(struct bee_jvm *jvm)
+{
+	uint64_t *threads = bee_realloc(NULL, MAX_THREADS, sizeof(*threads));
+	size_t count = list_threads(jvm, threads);
+	uint64_t *tids = bee_memdup(threads, count * sizeof(*threads));
+
+	follow(jvm, tids, count, jvm->layout.thread.os_thread);
+	follow(jvm, tids, count, jvm->layout.thread.tid);
+	bee_map_free(&jvm->objects.threads);
+	for (size_t i = 0; i < count; i++)
+		if (tids[i])
+			bee_map_put(&jvm->objects.threads, (uint32_t)tids[i], threads[i]);
+	jvm->objects.scanned_ns = jvm->lifetimes.after.time_ns;
+	free(tids);
+	free(threads);
+}
+
+static bool has_tid(struct bee_jvm *jvm, uint64_t thread, uint32_t tid)
+{
+	uint64_t os_thread =
+		thread ? bee_jvm_word(&jvm->memory, thread + jvm->layout.thread.os_thread) : 0;
+
+	return os_thread &&
+	       bee_jvm_number(&jvm->memory, os_thread + jvm->layout.thread.tid, 4) == tid;
+}
+
+static uint64_t find_thread(struct bee_jvm *jvm, uint32_t tid)
+{
+	uint64_t thread = bee_map_get(&jvm->objects.threads, tid);
+
+	if (has_tid(jvm, thread, tid))
+		return thread;
+	if (jvm->objects.scanned_ns == jvm->lifetimes.after.time_ns)
+		return 0;
+	scan_threads(jvm);
+	return bee_map_get(&jvm->objects.threads, tid);
+}
+
+static uint64_t read_pointer(struct bee_jvm *jvm, uint64_t address, bool is_narrow, uint64_t base,
+			     uint64_t shift)
+{
+	struct bee_jvm_memory *memory = &jvm->memory;
+	uint64_t value = bee_jvm_number(memory, address, is_narrow ? 4 : 8);
+
+	if (!is_narrow || !value)
+		return value;
+	return bee_jvm_word(memory, base) + (value << bee_jvm_number(memory, shift, 4) % 64);
+}
+
+static uint64_t read_oop(struct bee_jvm *jvm, uint64_t address)
+{
+	return read_pointer(jvm, address, jvm->objects.has_narrow_oops, jvm->layout.oop.base,
+			    jvm->layout.oop.shift);
+}
+
+static bool is_string(struct bee_jvm *jvm, uint64_t object)
+{
+	return read_pointer(jvm, object + KLASS_OFFSET, jvm->objects.has_narrow_klasses,
+			    jvm->layout.klass.base, jvm->layout.klass.shift) ==
+	       bee_jvm_word(&jvm->memory, jvm->layout.klass.string);
+}
+
+static void add_utf8(struct bee_buf *out, uint32_t code)
+{
+	static const uint8_t first_bits[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+	unsigned int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	bee_vec_push(out, (uint8_t)(first_bits[more] | code >> 6 * more));
+	while (more--)
+		bee_vec_push(out, (uint8_t)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
+/* From Latin-1 or UTF-16. */
+static void add_units(struct bee_buf *out, struct bee_cursor cur, size_t unit_bytes)
+{
+	while (bee_cursor_left(&cur)) {
+		uint32_t code = (uint32_t)bee_take_le(&cur, unit_bytes);
+		struct bee_cursor ahead = cur;
+		uint32_t next = (uint32_t)bee_take_le(&ahead, unit_bytes);
+
+		if (code >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
+			code = 0x10000 + ((code & 0x3ff) << 10) + (next & 0x3ff);
+			cur = ahead;
+		}
+		add_utf8(out, !code || code >> 11 == 0xd800 >> 11 ? 0xfffd : code);
+	}
+}
+
+static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_buf *out)
+{
+	const struct bee_jvm_objects *objects = &jvm->objects;
+	struct bee_jvm_memory *memory = &jvm->memory;
+	uint64_t array = read_oop(jvm, string + objects->string_value);
+	uint64_t length = array + KLASS_OFFSET + (objects->has_narrow_klasses ? 4 : 8);
+	/* Java 8 has an array of char; the others have bytes, and say how they are coded. */
+	bool is_wide = jvm->version == 8 || bee_jvm_number(memory, string + objects->string_coder, 1);
+	uint64_t size = bee_jvm_number(memory, length, 4) * (jvm->version == 8 ? 2 : 1);
+	uint8_t units[2 * MAX_NAME_UNITS];
+	struct bee_cursor cur = bee_cursor(units, (size_t)BEE_MIN(size, sizeof(units)));
+
+	if (!size || !bee_jvm_read(memory, (length + 8) & ~(uint64_t)7, units, bee_cursor_left(&cur)))
+		return false;
+	add_units(out, cur, is_wide ? 2 : 1);
+	return true;
+}
+
+static bool read_name(struct bee_jvm *jvm, uint64_t thread, struct bee_buf *out)
+{
+	struct bee_jvm_memory *memory = &jvm->memory;
+
+	bee_peek_forget(memory->target);
+	memory->has_failed = false;
+
+	uint64_t object = bee_jvm_word(memory, thread + jvm->layout.thread.object);
+
+	if (jvm->version >= 17)
+		object = bee_jvm_word(memory, object);
+
+	uint64_t string = read_oop(jvm, object + jvm->objects.thread_name);
+
+	return is_string(jvm, string) && add_string(jvm, string, out) && !memory->has_failed;
+}
+
+bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_buf *out)
+{
+	struct bee_buf first = { 0 }, second = { 0 };
+
+	if (jvm->lifetimes.is_gone)
+		return false;
+	if (!jvm->objects.is_read)
+		read_objects(jvm);
+
+	uint64_t thread = jvm->objects.thread_name ? find_thread(jvm, tid) : 0;
+	/* The collector may move the objects meanwhile, or the thread may end. */
+	bool is_steady = thread && read_name(jvm, thread, &first) &&
+			 read_name(jvm, thread, &second) && first.len == second.len &&
+			 memcmp(first.at, second.at, first.len) == 0 && has_tid(jvm, thread, tid);
+
+	if (is_steady)
+		bee_buf_add(out, first.at, first.len);
+	free(first.at);
+	free(second.at);
+	return is_steady;
+}
