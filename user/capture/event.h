@@ -155,7 +155,7 @@ enum bee_name_flags {
 	BEE_NAME_DWARF_UNREADABLE = 1 << 4,
 	BEE_NAME_SPLIT_DWARF_MISSING = 1 << 5,
 	BEE_NAME_PROVISIONAL = 1 << 6, /* given while recording, from the symbols alone */
-	BEE_NAME_INLINED_IN_CALLER = 1 << 6, /* a language's frame: into the frame before it */
+	BEE_NAME_INLINED_IN_CALLER = 1 << 7, /* a language's frame: into the frame before it */
 	BEE_NAME_FILE_GONE = 1 << 8,
 	BEE_NAME_FILE_UNANSWERED = 1 << 9,
 	BEE_NAME_FILE_FORBIDDEN = 1 << 10,
