@@ -75,10 +75,11 @@ static const struct bee_routine *routine_of(struct bee_jvm *jvm, struct bee_targ
 	if (!frame->function)
 		return NULL;
 	return bee_routine_find(target, &jvm->runtime, key, BEE_ARRAY_LEN(key)) ?:
-		       bee_routine_add(target, &jvm->runtime, key, BEE_ARRAY_LEN(key),
-				       &(struct bee_routine){
-					       .function = bee_intern_get(&jvm->texts, frame->function),
-					       .source = bee_intern_get(&jvm->texts, frame->file) });
+										  bee_routine_add(
+											  target, &jvm->runtime, key, BEE_ARRAY_LEN(key),
+											  &(struct bee_routine){
+												  .function = bee_intern_get(&jvm->texts, frame->function),
+												  .source = bee_intern_get(&jvm->texts, frame->file) });
 }
 
 static void name_thread(struct bee_jvm *jvm, struct bee_target_thread *thread)
@@ -107,8 +108,10 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 	for (size_t i = 0; i < stack->native->nr_frames; i++) {
 		const struct bee_user_frame *native = &stack->native->frames[i];
 
-		if (native->runtime_frame && native->runtime_frame <= bee_intern_last(&jvm->frames)) {
-			const struct bee_jvm_frame *frame = bee_jvm_frame_of(jvm, native->runtime_frame);
+		if (native->runtime_frame &&
+		    native->runtime_frame <= bee_intern_last(&jvm->frames)) {
+			const struct bee_jvm_frame *frame =
+				bee_jvm_frame_of(jvm, native->runtime_frame);
 
 			bee_splice_add(stack, i,
 				       (struct bee_runtime_frame){

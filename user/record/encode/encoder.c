@@ -148,7 +148,8 @@ uint32_t bee_encode_stack(struct bee_encoder *encoder, const struct bee_origin *
 			  const struct bee_raw_stack *stack)
 {
 	return bee_stacks_write(&encoder->stacks, encoder->writer,
-				bee_origin_process(encoder, origin), origin->thread, origin->time_ns, stack);
+				bee_origin_process(encoder, origin), origin->thread,
+				origin->time_ns, stack);
 }
 
 void bee_encode_sample(struct bee_encoder *encoder, const struct bee_origin *origin,

@@ -26,7 +26,8 @@ static bool read_words(struct bee_runtime_host *host, uint32_t pid, uint32_t tid
 static uint32_t find_inner_tid(struct bee_runtime_host *host, uint32_t tid)
 {
 	(void)host;
-	return (uint32_t)(bee_proc_status_number(tid, "NSpid") ?: bee_proc_status_number(tid, "Pid"));
+	return (uint32_t)(bee_proc_status_number(tid, "NSpid") ?:
+								 bee_proc_status_number(tid, "Pid"));
 }
 
 static size_t list_code(struct bee_runtime_host *host, void *process, const struct bee_code **out)
@@ -93,7 +94,9 @@ static bool find_export(struct bee_runtime_host *host, const struct bee_image *i
 void bee_runtime_frames_start(struct bee_runtime_frames *frames, struct bee_tasks *tasks,
 			      bool follows_all, uint64_t clock_offset_ns)
 {
-	*frames = (struct bee_runtime_frames){ .host = { .read = read_memory, .read_words = read_words, .inner_tid = find_inner_tid,
+	*frames = (struct bee_runtime_frames){ .host = { .read = read_memory,
+							 .read_words = read_words,
+							 .inner_tid = find_inner_tid,
 							 .code = list_code,
 							 .path = path_of,
 							 .open_image = open_image,

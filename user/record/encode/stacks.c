@@ -273,8 +273,8 @@ static uint32_t write_names(struct bee_stacks *stacks, struct bee_writer *writer
 }
 
 static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *writer,
-				struct bee_process *process, struct bee_thread *thread, uint64_t time_ns,
-				const struct bee_raw_stack *stack)
+				struct bee_process *process, struct bee_thread *thread,
+				uint64_t time_ns, const struct bee_raw_stack *stack)
 {
 	uint32_t deferred = 0;
 
@@ -283,7 +283,8 @@ static uint32_t write_user_half(struct bee_stacks *stacks, struct bee_writer *wr
 	if (stack->copy) {
 		bee_stacks_unwind(stacks, process, time_ns, stack->copy, NULL);
 		bee_stacks_splice(stacks, writer, thread,
-				  &(struct bee_splice_input){ .time_ns = time_ns, .copy = stack->copy });
+				  &(struct bee_splice_input){ .time_ns = time_ns,
+							      .copy = stack->copy });
 		deferred = bee_stacks_defer(stacks, writer, process, stack->copy, &stack->kernel);
 	} else {
 		look_up_addresses(stacks, &process->space, stack);
@@ -295,7 +296,7 @@ uint32_t bee_stacks_write(struct bee_stacks *stacks, struct bee_writer *writer,
 			  struct bee_process *process, struct bee_thread *thread, uint64_t time_ns,
 			  const struct bee_raw_stack *stack)
 {
-	return bee_stacks_add_kernel(stacks, writer,
-				     write_user_half(stacks, writer, process, thread, time_ns, stack),
-				     &stack->kernel);
+	return bee_stacks_add_kernel(
+		stacks, writer, write_user_half(stacks, writer, process, thread, time_ns, stack),
+		&stack->kernel);
 }

@@ -66,7 +66,8 @@ static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_s
 	struct bee_unwind_trail trail;
 	uint32_t deferred;
 
-	bee_stacks_unwind(frames, owner->process, owner->time_ns, &record->user, owner->may_repeat ? &trail : NULL);
+	bee_stacks_unwind(frames, owner->process, owner->time_ns, &record->user,
+			  owner->may_repeat ? &trail : NULL);
 	splice(stacks, owner, &record->user, owner->may_repeat ? &trail : NULL);
 	if (frames->unwound->stop == BEE_STOP_STACK_SWITCH)
 		ask_for_other_stacks(stacks, owner->process->pid);

@@ -66,7 +66,8 @@ static uint64_t live_reg(struct java_walk *java, unsigned int reg)
 {
 	uint64_t value;
 
-	return java->frame.callee == CALLEE_NONE && bee_walk_reg(java->walk, reg, &value) ? value : 0;
+	return java->frame.callee == CALLEE_NONE && bee_walk_reg(java->walk, reg, &value) ? value :
+											    0;
 }
 
 static bool has_link_register(const struct java_walk *java)
@@ -287,13 +288,14 @@ static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
 
 static uint64_t bcp_slot(const struct java_walk *java, uint64_t fp)
 {
-	return fp - WORD * (java->jvm->version == 8 ? java->isa->bcp_slot_in_8 : java->isa->bcp_slot);
+	return fp -
+	       WORD * (java->jvm->version == 8 ? java->isa->bcp_slot_in_8 : java->isa->bcp_slot);
 }
 
 static uint64_t live_sender_sp(struct java_walk *java)
 {
-	return live_reg(java,
-			java->jvm->version < 21 ? java->isa->sender_sp : java->isa->sender_sp_from_21);
+	return live_reg(java, java->jvm->version < 21 ? java->isa->sender_sp :
+							java->isa->sender_sp_from_21);
 }
 
 /* The last word of a frame's fixed part points to itself, or below it to the frame's monitors. */
@@ -329,7 +331,8 @@ static bool try_sender(struct java_walk *java, uint64_t pc, struct bee_location 
 {
 	uint64_t sp = live_sender_sp(java);
 
-	return sp - java->frame.sp <= BEE_MAX_STACK_BYTES && call_before(java, pc) == CALL_OF_JAVA &&
+	return sp - java->frame.sp <= BEE_MAX_STACK_BYTES &&
+	       call_before(java, pc) == CALL_OF_JAVA &&
 	       move_to(java, (struct frame){ .pc = pc, .sp = sp, .fp = fp }, CALLEE_JAVA);
 }
 
@@ -541,6 +544,8 @@ enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 		return BEE_WALKED_TO_STOP;
 	}
 	bee_walk_resume(walk, java.frame.sp, java.frame.fp);
-	*at = (struct bee_frame_site){ .pc = java.frame.pc, .sp = java.frame.sp, .is_caller = true };
+	*at = (struct bee_frame_site){ .pc = java.frame.pc,
+				       .sp = java.frame.sp,
+				       .is_caller = true };
 	return BEE_WALKED_OUT;
 }

@@ -38,16 +38,13 @@ static const struct {
 	uint8_t bytes;
 } x86_return_steps[] = {
 	{ "\x49\x3b\xa7", 7 }, /* cmp rsp, [r15 + N] */
-	{ "\x49\x3b\x67", 4 },
-	{ "\x0f\x87", 6 }, /* ja */
+	{ "\x49\x3b\x67", 4 },	   { "\x0f\x87", 6 }, /* ja */
 	{ "\x4d\x8b\x97", 7 }, /* mov r10, [r15 + N] */
-	{ "\x4d\x8b\x57", 4 },
-	{ "\x49\xba", 10 }, /* mov r10, N */
+	{ "\x4d\x8b\x57", 4 },	   { "\x49\xba", 10 }, /* mov r10, N */
 	{ "\x41\x85\x02", 3 }, /* test [r10], eax */
 	{ "\x85\x05", 6 }, /* test [rip + N], eax */
 	{ "\x49\x81\x7f\x08", 8 }, /* cmp qword [r15 + 8], 0 */
-	{ "\x49\x83\x7f\x08", 5 },
-	{ "\x0f\x85", 6 }, /* jne */
+	{ "\x49\x83\x7f\x08", 5 }, { "\x0f\x85", 6 }, /* jne */
 };
 
 static bool x86_is_returning(const struct bee_blob *blob, uint32_t place)
@@ -97,8 +94,9 @@ static enum bee_frame_stage x86_stage(const struct bee_blob *blob, uint32_t plac
 
 static bool x86_follows_call(const struct bee_blob *blob, uint32_t place)
 {
-	return HAS(blob, place - 5, "\xe8") || (HAS(blob, place - 2, "\xff") && place <= blob->size &&
-						(blob->bytes[place - 1] & 0xf8) == 0xd0);
+	return HAS(blob, place - 5, "\xe8") ||
+	       (HAS(blob, place - 2, "\xff") && place <= blob->size &&
+		(blob->bytes[place - 1] & 0xf8) == 0xd0);
 }
 
 static uint32_t x86_call_padding(const struct bee_blob *blob, uint32_t place)
@@ -182,7 +180,8 @@ static bool arm64_follows_call(const struct bee_blob *blob, uint32_t place)
 /* Some calls of C have a pair pushed before them, and then up to three words load the target. */
 static uint32_t arm64_call_padding(const struct bee_blob *blob, uint32_t place)
 {
-	for (uint32_t back = 8; back <= 20 && !arm64_follows_call(blob, place - back + 4); back += 4)
+	for (uint32_t back = 8; back <= 20 && !arm64_follows_call(blob, place - back + 4);
+	     back += 4)
 		if (is(blob, place - back, push_pair) && !is(blob, place - back, push_record))
 			return 16;
 	return 0;

@@ -28,7 +28,10 @@ struct row {
 	unsigned int first, last; /* the versions that must have it */
 };
 
-#define IN(first, last, member, name) { offsetof(struct bee_jvm_layout, member), name, first, last }
+#define IN(first, last, member, name)                                      \
+	{                                                                  \
+		offsetof(struct bee_jvm_layout, member), name, first, last \
+	}
 #define ALL(member, name) IN(8, 21, member, name)
 #define WELL_KNOWN(member, name)                                                                \
 	IN(8, 11, member, "SystemDictionary::_well_known_klasses[SystemDictionary::" name "]"), \
@@ -208,8 +211,7 @@ static bool has_all_rows(const struct bee_jvm_layout *layout, unsigned int versi
 }
 
 enum bee_readiness bee_jvm_check_layout(struct bee_jvm_memory *memory,
-					    const struct bee_jvm_layout *layout,
-					    unsigned int *version)
+					const struct bee_jvm_layout *layout, unsigned int *version)
 {
 	if (layout->version.current == ABSENT)
 		return BEE_RUNTIME_UNSUPPORTED;

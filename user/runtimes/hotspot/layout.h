@@ -73,7 +73,6 @@ bool bee_jvm_read_layout(struct bee_jvm_memory *memory, const uint64_t exports[B
 			 struct bee_jvm_layout *out);
 /* Once it is ready, sets @version: 8, 11, 17 or 21. */
 enum bee_readiness bee_jvm_check_layout(struct bee_jvm_memory *memory,
-					    const struct bee_jvm_layout *layout,
-					    unsigned int *version);
+					const struct bee_jvm_layout *layout, unsigned int *version);
 
 #endif

@@ -94,8 +94,9 @@ static const uint64_t *gather(struct bee_jvm_lifetimes *lifetimes)
 
 	for (size_t i = 0; i < NR_CENSUS_WORDS; i++)
 		bee_vec_push(&lifetimes->words, addresses[i]);
-	lifetimes->is_gone = !bee_peek_words_anew(target, lifetimes->words.at, lifetimes->words.len) ||
-			     !lifetimes->words.at[first + STEADY];
+	lifetimes->is_gone =
+		!bee_peek_words_anew(target, lifetimes->words.at, lifetimes->words.len) ||
+		!lifetimes->words.at[first + STEADY];
 	return lifetimes->is_gone ? NULL : lifetimes->words.at + first;
 }
 
@@ -115,8 +116,8 @@ static void take_census(struct bee_jvm_lifetimes *lifetimes)
 	if (!words)
 		return;
 	/* With no counters, classes may have been unloaded at any time. */
-	census->nr_unloaded =
-		lifetimes->unloaded[0] ? words[UNLOADED] + words[SHARED_UNLOADED] : earlier + 1;
+	census->nr_unloaded = lifetimes->unloaded[0] ? words[UNLOADED] + words[SHARED_UNLOADED] :
+						       earlier + 1;
 	if (census->nr_unloaded != earlier)
 		lifetimes->unloaded_ns = census->time_ns;
 	/* Array classes take ids too, and are not counted, so this errs on the safe side. */
@@ -237,8 +238,8 @@ bool bee_jvm_method_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_li
 static const uint64_t *hear_witnesses(struct bee_jvm_lifetime *lifetime, const uint64_t *words)
 {
 	for (size_t i = 0; i < lifetime->nr_witnesses; i++)
-		lifetime->has_ended |=
-			(words[i] & lifetime->witnesses[i].mask) != lifetime->witnesses[i].value;
+		lifetime->has_ended |= (words[i] & lifetime->witnesses[i].mask) !=
+				       lifetime->witnesses[i].value;
 	return words + lifetime->nr_witnesses;
 }
 
@@ -253,9 +254,9 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
 
 	const uint64_t *census = gather(lifetimes), *words = lifetimes->words.at;
 	/* What was read while classes were being unloaded may be a mixture of two things. */
-	bool is_calm = census && (!lifetimes->unloaded[0] ||
-				  census[UNLOADED] + census[SHARED_UNLOADED] ==
-					  lifetimes->after.nr_unloaded);
+	bool is_calm = census &&
+		       (!lifetimes->unloaded[0] ||
+			census[UNLOADED] + census[SHARED_UNLOADED] == lifetimes->after.nr_unloaded);
 	bool holds = is_calm;
 
 	bee_vec_for_each(pending, &lifetimes->pending) {

@@ -35,7 +35,8 @@ static void read_flags(struct bee_jvm *jvm)
 			value = &jvm->objects.has_narrow_klasses;
 		if (!value)
 			continue;
-		*value = bee_jvm_number(memory, bee_jvm_word(memory, flag + layout->flag.address), 1);
+		*value = bee_jvm_number(memory, bee_jvm_word(memory, flag + layout->flag.address),
+					1);
 		found++;
 	}
 }
@@ -65,7 +66,8 @@ static uint64_t find_in_array(struct bee_jvm *jvm, uint64_t klass, uint64_t arra
 	return 0;
 }
 
-static uint64_t find_in_stream(struct bee_jvm *jvm, uint64_t klass, uint64_t array, const char *name)
+static uint64_t find_in_stream(struct bee_jvm *jvm, uint64_t klass, uint64_t array,
+			       const char *name)
 {
 	uint8_t bytes[MAX_STREAM_BYTES];
 	size_t size = (size_t)bee_jvm_number(&jvm->memory, array, 4);
@@ -237,12 +239,14 @@ static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_buf *out
 	uint64_t array = read_oop(jvm, string + objects->string_value);
 	uint64_t length = array + KLASS_OFFSET + (objects->has_narrow_klasses ? 4 : 8);
 	/* Java 8 has an array of char; the others have bytes, and say how they are coded. */
-	bool is_wide = jvm->version == 8 || bee_jvm_number(memory, string + objects->string_coder, 1);
+	bool is_wide = jvm->version == 8 ||
+		       bee_jvm_number(memory, string + objects->string_coder, 1);
 	uint64_t size = bee_jvm_number(memory, length, 4) * (jvm->version == 8 ? 2 : 1);
 	uint8_t units[2 * MAX_NAME_UNITS];
 	struct bee_cursor cur = bee_cursor(units, (size_t)BEE_MIN(size, sizeof(units)));
 
-	if (!size || !bee_jvm_read(memory, (length + 8) & ~(uint64_t)7, units, bee_cursor_left(&cur)))
+	if (!size ||
+	    !bee_jvm_read(memory, (length + 8) & ~(uint64_t)7, units, bee_cursor_left(&cur)))
 		return false;
 	add_units(out, cur, is_wide ? 2 : 1);
 	return true;
