@@ -9,7 +9,7 @@ from pathlib import Path
 LAYERS = (
     ("cli",),
     ("top",),
-    ("record", "import", "export", "scope"),
+    ("record", "history", "import", "export", "scope"),
     ("analysis/stalls",),
     ("record/module", "record/perf", "record/store", "analysis/views"),
     ("record/encode", "analysis/timeline"),

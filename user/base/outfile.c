@@ -29,7 +29,7 @@ int bee_fail_write(struct bee_error *err, const char *path, int code)
 			strcmp(path, "-") == 0 ? "standard output" : path, strerror(code), remedy);
 }
 
-static void give_to_sudo_user(int fd)
+void bee_give_to_sudo_user(int fd)
 {
 	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
 
@@ -92,7 +92,7 @@ static int open_temp(const char *path, char **temp_path)
 	int fd = mkostemp(*temp_path, O_CLOEXEC);
 
 	if (fd >= 0)
-		give_to_sudo_user(fd);
+		bee_give_to_sudo_user(fd);
 	return fd;
 }
 

@@ -29,6 +29,8 @@ int bee_outfile_publish_new(struct bee_outfile *file, struct bee_error *err);
 /* Removes the file if it was not published. Harmless on a zeroed one. */
 void bee_outfile_close(struct bee_outfile *file);
 
+/* Does nothing unless this is root under sudo. */
+void bee_give_to_sudo_user(int fd);
 bool bee_is_standard_output(const char *path);
 bool bee_is_stream(const char *path);
 /* Finds out whether @path could be written, and leaves nothing behind. */

@@ -15,6 +15,7 @@
 #include "analysis/views/views.h"
 #include "base/io.h"
 #include "base/syscalls.h"
+#include "cli/history_input.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
 #include "cli/perf_input.h"
@@ -78,9 +79,8 @@ static int choose_view(struct bee_profile *profile, const char *path, const char
 	return fail_no_metric(profile, path, name, err);
 }
 
-/* The first input settles what is shown, and all the others must weigh the same thing. */
-static int settle_view(const struct bee_options *options, struct bee_profile *profile,
-		       const char *path, struct bee_error *err)
+int bee_input_settle_view(const struct bee_options *options, struct bee_profile *profile,
+			  const char *path, struct bee_error *err)
 {
 	const struct bee_profile_view *shown = bee_profile_shown(profile);
 	const struct bee_profile_view *added =
@@ -119,7 +119,7 @@ static int import_profile(const struct bee_options *options, struct bee_import *
 		return bee_import_fail(import,
 				       "is not a capture, so it has no timeline to write or "
 				       "describe; choose an output such as .html or .txt");
-	if (has_filter(options) && !is_base)
+	if ((has_filter(options) && !is_base) || bee_is_typed(&options->history.window))
 		return bee_import_fail(import, "is not a capture, so it cannot be narrowed or "
 					       "grouped; leave out -d and the filters");
 
@@ -130,11 +130,27 @@ static int import_profile(const struct bee_options *options, struct bee_import *
 	if (bee_import(import) < 0)
 		return -1;
 	if (!chooses_view)
-		return settle_view(options, profile, import->path, import->err);
+		return bee_input_settle_view(options, profile, import->path, import->err);
 	profile->shown_view = import->default_view;
 	return name ? choose_view(profile, import->path, name, options->output.metric,
 				  import->err) :
 		      0;
+}
+
+int bee_input_open_timeline(const struct bee_options *options, struct bee_capture *capture,
+			    struct bee_error *err, struct bee_input *input)
+{
+	struct bee_timeline *timeline =
+		bee_timeline_create(capture, &input->filter, &options->naming);
+
+	if (bee_timeline_check(timeline, err) < 0) {
+		bee_timeline_destroy(timeline);
+		bee_capture_close(capture);
+		return -1;
+	}
+	input->timeline = timeline;
+	input->window_ns = input->window_ns ?: timeline->end_ns - timeline->start_ns;
+	return 0;
 }
 
 static int open_timeline(const struct bee_options *options, int fd, struct bee_error *err,
@@ -144,12 +160,10 @@ static int open_timeline(const struct bee_options *options, int fd, struct bee_e
 
 	if (bee_capture_open(fd, input->path, err, &capture) < 0)
 		return -1;
-	input->timeline = bee_timeline_create(capture, &options->filter, &options->naming);
-	if (bee_timeline_check(input->timeline, err) == 0)
-		return 0;
-	bee_timeline_destroy(input->timeline);
+	input->filter = options->filter;
+	if (bee_narrow_by_clock(options, capture, err, input) == 0)
+		return bee_input_open_timeline(options, capture, err, input);
 	bee_capture_close(capture);
-	input->timeline = NULL;
 	return -1;
 }
 
@@ -182,6 +196,8 @@ static int read_by_content(const struct bee_options *options, struct bee_import 
 	const struct bee_buf *bytes = &import->bytes;
 	char start[8] = "";
 
+	if (bee_is_history(fd))
+		return bee_history_input_read(options, fd, import->profile, import->err, input);
 	bee_read_at(fd, start, sizeof(start), 0);
 	if (bee_is_capture(start, sizeof(start)) && !saved_path)
 		return open_timeline(options, fd, import->err, input);
@@ -249,7 +265,7 @@ int bee_input_check_weighing(const struct bee_options *options, const struct bee
 
 	if (needs_stacks && bee_view_check_chosen(input->timeline, err) < 0)
 		return -1;
-	return settle_view(options, profile, input->path, err);
+	return bee_input_settle_view(options, profile, input->path, err);
 }
 
 void bee_input_close(struct bee_input *input)

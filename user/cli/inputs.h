@@ -11,6 +11,10 @@
 struct bee_input {
 	const char *path;
 	struct bee_timeline *timeline; /* if it is a capture */
+	struct bee_timeline_filter
+		filter; /* the timeline's: the options', with the window settled */
+	uint64_t window_ns; /* how long that is; 0 if it is no capture or history */
+	bool is_incident; /* the timeline is a history's, and only for outputs that are timelines */
 	bool is_one_of_several;
 	int copy_fd; /* of a capture that came gzipped, through a pipe or from perf.data; or 0 */
 };
@@ -24,6 +28,12 @@ int bee_input_open(const char *path, struct bee_error *err);
  */
 int bee_input_read(const struct bee_options *options, int fd, const char *path,
 		   struct bee_profile *profile, struct bee_error *err, struct bee_input *out);
+/* Takes over @capture, also when it fails. @input's filter must be set. */
+int bee_input_open_timeline(const struct bee_options *options, struct bee_capture *capture,
+			    struct bee_error *err, struct bee_input *input);
+/* The first input settles what is shown, and all the others must weigh the same thing. */
+int bee_input_settle_view(const struct bee_options *options, struct bee_profile *profile,
+			  const char *path, struct bee_error *err);
 /* For a capture: appends the views that add it to @profile. Check once they have finished. */
 void bee_input_begin_weighing(const struct bee_options *options, const struct bee_input *input,
 			      struct bee_profile *profile, struct bee_views *views);

@@ -11,8 +11,8 @@
 #define HELP_WIDTH 100
 
 static const struct bee_option_group *const groups[] = {
-	&bee_general_options, &bee_record_options, &bee_scope_options,
-	&bee_output_options,  &bee_filter_options, &bee_naming_options,
+	&bee_general_options, &bee_record_options,  &bee_scope_options,	 &bee_output_options,
+	&bee_filter_options,  &bee_history_options, &bee_naming_options,
 };
 
 struct known_option {
@@ -145,7 +145,7 @@ int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_o
 	int result = read_words(&parser, argc, argv, out, err);
 
 	if (result == 0 && !out->help && !out->version)
-		result = settle(&parser, out, err);
+		result = settle(&parser, out, err) ?: bee_history_options_settle(out, err);
 	free(parser.known.at);
 	free(parser.longs.at);
 	free(parser.shorts.at);

@@ -5,6 +5,7 @@
 
 #include "analysis/naming/names.h"
 #include "analysis/timeline/timeline.h"
+#include "cli/history_options.h"
 #include "cli/output_options.h"
 #include "cli/plan.h"
 #include "record/store/capture_file.h"
@@ -16,6 +17,7 @@ struct bee_options {
 	struct bee_output_options output;
 	struct bee_timeline_filter filter;
 	struct bee_naming_options naming;
+	struct bee_history_options history;
 
 	BEE_VEC(const char *) inputs; /* -i, and for -R the capture's path; empty when recording */
 	const char *capture_path; /* -D or -o x.bee; NULL for the default */
@@ -53,7 +55,7 @@ struct bee_option_group {
 };
 
 extern const struct bee_option_group bee_general_options, bee_record_options, bee_output_options,
-	bee_filter_options, bee_naming_options, bee_scope_options;
+	bee_filter_options, bee_naming_options, bee_scope_options, bee_history_options;
 
 /* The options last as long as the program, and point into @argv. */
 int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_options *out);

@@ -26,6 +26,8 @@ static uint32_t choose_features(const struct bee_options *options,
 	/* With them comes what each wait is on, which tells a stall from a wait for work. */
 	if (options->record.windows.trigger_ns[BEE_TRIGGER_BLOCKED])
 		features |= BEE_SOURCE_OFFCPU_STACKS;
+	if (options->history.config.path)
+		features |= TIMELINE_FEATURES | (has_module ? BEE_SOURCE_OFFCPU_STACKS : 0);
 	/* The module needs something to do, also when the programs supply all that is shown. */
 	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)
 		features |= BEE_SOURCE_SAMPLES;
@@ -63,7 +65,8 @@ static int check_features(const struct bee_options *options, uint32_t features, 
 			"the other options need the scheduler's events; leave out -f no-sched");
 	if (options->record.windows.trigger_ns[BEE_TRIGGER_BLOCKED] &&
 	    !(features & BEE_SOURCE_OFFCPU_STACKS))
-		return bee_fail_usage(err, "--trigger-blocked needs off-CPU stacks; add offcpu to -S");
+		return bee_fail_usage(err,
+				      "--trigger-blocked needs off-CPU stacks; add offcpu to -S");
 	if (options->record.nr_samplers && !(features & BEE_SOURCE_SAMPLES))
 		return bee_fail_usage(
 			err, "-e says what to sample, but -S takes no samples; add timer to it");
@@ -79,7 +82,8 @@ static int check_features(const struct bee_options *options, uint32_t features, 
 	return 0;
 }
 
-static int check_windows(const struct bee_window_config *windows, struct bee_error *err)
+static int check_windows(const struct bee_window_config *windows, bool has_history,
+			 struct bee_error *err)
 {
 	bool keeps_window = windows->keep_ns || windows->keep_bytes;
 
@@ -87,10 +91,10 @@ static int check_windows(const struct bee_window_config *windows, struct bee_err
 		return bee_fail_usage(
 			err,
 			"--flight-record keeps the last part, and --flush-interval all parts; give one");
-	if (bee_has_trigger(windows) && !keeps_window)
+	if (bee_has_trigger(windows) && !keeps_window && !has_history)
 		return bee_fail_usage(
 			err,
-			"a trigger writes the flight recorder's window; add --flight-record=30s");
+			"a trigger writes the flight recorder's window; add --flight-record=30s, or --history DIR");
 	return 0;
 }
 
@@ -98,11 +102,13 @@ static int plan_scopes(const struct bee_options *options, const struct bee_outpu
 		       struct bee_error *err, struct bee_scope_config *scopes)
 {
 	bool are_asked_for = bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES ||
-			     scopes->level || scopes->heap_interval_bytes || scopes->request_probes ||
+			     scopes->level || scopes->heap_interval_bytes ||
+			     scopes->request_probes ||
 			     options->record.windows.trigger_ns[BEE_TRIGGER_REQUEST];
 
 	if (scopes->request_name && !scopes->request_probes)
-		return bee_fail_usage(err, "--request-name is for the probes of --requests; add that");
+		return bee_fail_usage(err,
+				      "--request-name is for the probes of --requests; add that");
 	if (are_asked_for && scopes->is_refused)
 		return bee_fail_usage(err,
 				      "the other options need scopes; leave out --scope-level 0");
@@ -123,7 +129,7 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 	out->features = choose_features(options, needs, for_view, out->from == BEE_FROM_MODULE);
 	out->needed = (writes_profile(options) ? for_view : 0) |
 		      (bee_has_wait_trigger(&out->windows) ? BEE_SOURCE_SCHED : 0);
-	if (check_windows(&out->windows, err) < 0 ||
+	if (check_windows(&out->windows, options->history.config.path, err) < 0 ||
 	    plan_scopes(options, needs, err, &out->scopes) < 0 ||
 	    check_features(options, out->features, for_view, err) < 0)
 		return -1;

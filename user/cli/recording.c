@@ -6,10 +6,13 @@
 
 #include "base/children.h"
 #include "base/proxy.h"
+#include "cli/history_recording.h"
 #include "cli/numbered_outputs.h"
 #include "cli/replay.h"
 #include "record/recorder.h"
 #include "record/windows.h"
+
+#define MAX_SUBSCRIBERS 2
 
 static int replay(const struct bee_options *plain, const struct bee_finished_capture *capture,
 		  struct bee_error *err)
@@ -72,20 +75,40 @@ int bee_record_request(const struct bee_options *options, const struct bee_recor
 	return result;
 }
 
+/* Starts those that follow the recording. @subscribers has room for each kind. */
+static int subscribe(const struct bee_options *options, struct bee_subscriber *subscribers,
+		     struct bee_error *err, struct bee_record_request *request)
+{
+	if (options->history.config.path) {
+		if (bee_history_subscribe(options, err, subscribers) < 0)
+			return -1;
+		bee_vec_push(&request->subscribers, subscribers++);
+	}
+	return 0;
+}
+
 int bee_run_recording(struct bee_options *options, struct bee_error *err, int *command_status)
 {
 	struct bee_record_request request = { .capture_path = options->capture_path,
-					      .naming = &options->naming };
+					      .naming = &options->naming,
+					      .keeps_no_capture = options->history.config.path };
 	bool is_stream = options->capture_path && bee_is_stream(options->capture_path);
-	struct bee_output_needs needs;
+	struct bee_subscriber subscribers[MAX_SUBSCRIBERS];
+	struct bee_output_needs needs = { 0 };
 
-	if ((is_stream ? check_stream(options, err, &needs) :
-			 bee_outputs_check(options, err, &needs)) < 0 ||
+	if ((!request.keeps_no_capture &&
+	     (is_stream ? check_stream(options, err, &needs) :
+			  bee_outputs_check(options, err, &needs)) < 0) ||
 	    bee_plan_recording(options, &needs, err, &request.config) < 0)
 		return -1;
 	if (bee_has_windows(&options->record.windows))
 		request.last_number = bee_last_output_number(options);
-	if (bee_record_request(options, &request, err, command_status) < 0)
+
+	int result = subscribe(options, subscribers, err, &request) ?:
+			     bee_record_request(options, &request, err, command_status);
+
+	bee_vec_free(&request.subscribers);
+	if (result < 0)
 		return -1;
 	bee_proxy_stop();
 	say_own_cost();

@@ -8,6 +8,7 @@
 #include "analysis/profile/source_text.h"
 #include "analysis/profile/top.h"
 #include "analysis/views/health.h"
+#include "cli/history_input.h"
 #include "cli/inputs.h"
 #include "cli/output_file.h"
 #include "cli/outputs.h"
@@ -94,13 +95,13 @@ static void replay_capture(struct replay *replay, const struct bee_input *input,
 	const struct bee_options *options = replay->options;
 	const struct bee_output *outputs = options->output.files.at;
 	size_t nr_outputs = is_base ? 0 : options->output.files.len;
-	bool describes = options->describe && !is_base;
+	bool describes = options->describe && !is_base && !input->is_incident;
 	struct bee_timeline *timeline = input->timeline;
 	struct timeline_output described = { 0 };
 	struct bee_views views = { 0 };
 
 	bee_vec_push(&views, bee_health_begin(timeline));
-	if (replay->profile)
+	if (replay->profile && !input->is_incident)
 		bee_input_begin_weighing(options, input, replay->profile, &views);
 	for (size_t i = 0; i < nr_outputs; i++)
 		if (outputs[i].format->begin_timeline)
@@ -133,7 +134,7 @@ static void read_input(struct replay *replay, int fd, const char *path, struct b
 		if (input->timeline->capture->is_cut && !input->timeline->ends_early)
 			replay->cut_path = input->path;
 		replay_capture(replay, input, is_base);
-		if (profile)
+		if (profile && !input->is_incident)
 			result = bee_input_check_weighing(options, input, profile, &failure);
 	}
 	if (profile)
@@ -146,14 +147,18 @@ static void read_base(struct replay *replay, const struct bee_base *base)
 {
 	struct bee_error failure;
 	int fd = base->fd >= 0 ? base->fd : bee_input_open(base->path, &failure);
+	const struct bee_options *options = replay->options;
+	struct bee_options for_base = bee_options_for_base(options, &replay->input);
 	struct bee_input input;
 
 	if (fd < 0) {
 		give_up_profile(replay, &failure);
 		return;
 	}
+	replay->options = &for_base;
 	read_input(replay, fd, base->path, &input);
 	bee_input_close(&input);
+	replay->options = options;
 	if (base->fd < 0)
 		close(fd);
 }

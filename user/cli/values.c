@@ -8,7 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
-#define MAX_TIME_NS (BEE_NS_PER_S * 3600 * 24 * 3650)
+#define DAY_NS (BEE_NS_PER_S * 3600 * 24)
+#define MAX_TIME_NS (3650 * DAY_NS)
 
 struct unit {
 	const char *name;
@@ -75,11 +76,22 @@ int bee_parse_percent(const char *text, struct bee_error *err, uint32_t *out_per
 int bee_parse_time(const char *text, struct bee_error *err, uint64_t *out_ns)
 {
 	static const struct unit units[] = {
-		{ "", BEE_NS_PER_MS },	      { "ns", 1 },
-		{ "us", BEE_NS_PER_US },      { "ms", BEE_NS_PER_MS },
-		{ "s", BEE_NS_PER_S },	      { "sec", BEE_NS_PER_S },
-		{ "m", 60 * BEE_NS_PER_S },   { "min", 60 * BEE_NS_PER_S },
-		{ "h", 3600 * BEE_NS_PER_S }, { 0 },
+		{ "", BEE_NS_PER_MS },
+		{ "ns", 1 },
+		{ "us", BEE_NS_PER_US },
+		{ "ms", BEE_NS_PER_MS },
+		{ "s", BEE_NS_PER_S },
+		{ "sec", BEE_NS_PER_S },
+		{ "m", 60 * BEE_NS_PER_S },
+		{ "min", 60 * BEE_NS_PER_S },
+		{ "h", 3600 * BEE_NS_PER_S },
+		{ "d", DAY_NS },
+		{ "day", DAY_NS },
+		{ "days", DAY_NS },
+		{ "w", 7 * DAY_NS },
+		{ "week", 7 * DAY_NS },
+		{ "weeks", 7 * DAY_NS },
+		{ 0 },
 	};
 	double ns = parse_quantity(text, units);
 

@@ -12,7 +12,7 @@ int bee_parse_size(const char *text, uint64_t min, uint64_t max, struct bee_erro
 		   uint64_t *out);
 /* From 0.1 to 100, perhaps with a % sign. */
 int bee_parse_percent(const char *text, struct bee_error *err, uint32_t *out_per_mille);
-/* With ns, us, ms, s, m or h, and perhaps a fraction. A bare number is ms: 0, or 100 and more. */
+/* With ns, us, ms, s, m, h, d or w, and perhaps a fraction. A bare number is ms: 0, or 100 and more. */
 int bee_parse_time(const char *text, struct bee_error *err, uint64_t *out_ns);
 
 #endif

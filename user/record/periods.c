@@ -12,8 +12,12 @@
 
 /* Past either of these, the oldest period goes without its names. */
 #define MAX_ENDED 8
-#define NAMING_PATIENCE_NS (15 * BEE_NS_PER_S)
+#define NAMING_PATIENCE_NS (8 * BEE_NS_PER_S)
 #define POLL_MS 100
+/* With no flight recorder to rearm it, a trigger rests this long after it has tripped. */
+#define TRIGGER_HOLDOFF_NS (10 * BEE_NS_PER_S)
+/* What is left of a period is not worth one of its own if it is less than this share. */
+#define LEAST_SHARE_OF_PERIOD 20
 
 static int add_bytes(void *context, const void *bytes, size_t size)
 {
@@ -33,6 +37,17 @@ static void read_clocks(struct bee_session *session)
 	machine->start_boottime_ns = bee_clock_ns(CLOCK_BOOTTIME) - elapsed_ns;
 }
 
+/* Periods end on round times by the clock, so that a window that is asked for ends where one does. */
+static uint64_t next_end_ns(const struct bee_periods *periods)
+{
+	const struct bee_machine *machine = &periods->session->encoder.machine;
+	uint64_t period_ns = periods->request->config.period_ns;
+	uint64_t from_ns = periods->session->handled_ns + period_ns / LEAST_SHARE_OF_PERIOD;
+
+	return from_ns + period_ns -
+	       (machine->start_realtime_ns + (from_ns - machine->start_ns)) % period_ns;
+}
+
 static int create_file(struct bee_periods *periods, struct bee_error *err)
 {
 	periods->bytes = 0;
@@ -50,10 +65,10 @@ int bee_periods_start(struct bee_periods *periods, const struct bee_record_reque
 {
 	if (!request->subscribers.len)
 		return 0;
-	*periods =
-		(struct bee_periods){ .request = request,
-				      .session = session,
-				      .end_ns = session->handled_ns + request->config.period_ns };
+	*periods = (struct bee_periods){ .request = request, .session = session };
+	periods->end_ns = next_end_ns(periods);
+	if (bee_has_trigger(&request->config.windows))
+		session->encoder.trigger_from_ns = session->handled_ns;
 	bee_writer_tee(session->encoder.writer, add_bytes, periods);
 	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
 }
@@ -140,16 +155,21 @@ static int cut(struct bee_periods *periods, struct bee_error *err)
 	if (bee_writer_flush(session->encoder.writer, session->handled_ns, err) < 0)
 		return -1;
 	end_period(periods, BEE_CUTOFF_NONE);
-	/* After a long stop, such as by SIGSTOP, one period takes up all of that time. */
-	if (periods->end_ns <= session->handled_ns)
-		periods->end_ns = BEE_MAX(periods->end_ns + periods->request->config.period_ns,
-					  bee_session_now_ns(session));
 	read_clocks(session);
+	periods->end_ns = next_end_ns(periods);
+	/* After a long stop, such as by SIGSTOP, one period takes up all of that time. */
+	periods->end_ns = BEE_MAX(periods->end_ns, bee_session_now_ns(session));
 	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
 }
 
 int bee_periods_tend(struct bee_periods *periods, struct bee_error *err)
 {
+	struct bee_encoder *encoder = &periods->session->encoder;
+
+	if (encoder->trigger.tid && !periods->session->store) {
+		encoder->trigger.tid = 0;
+		encoder->trigger_from_ns = encoder->trigger.tripped_ns + TRIGGER_HOLDOFF_NS;
+	}
 	if ((periods->session->handled_ns >= periods->end_ns ||
 	     periods->bytes >= BEE_PERIOD_BYTES) &&
 	    cut(periods, err) < 0)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/profile/profile.h"
+#include "base/clock_window.h"
 
 static void add_number(struct bee_buf *text, const char *before, uint64_t number)
 {
@@ -33,12 +34,29 @@ static void add_time(struct bee_buf *text, const char *before, uint64_t ns, cons
 	bee_buf_add_text(text, *unit);
 }
 
+static int64_t realtime_of(const struct bee_timeline *timeline, uint64_t time_ns)
+{
+	const struct bee_machine *machine = &timeline->capture->machine;
+
+	return (int64_t)(machine->start_realtime_ns + (time_ns - machine->start_ns));
+}
+
+static void add_clock_times(struct bee_buf *text, const struct bee_timeline *timeline)
+{
+	bee_buf_add_text(text, "from ");
+	bee_buf_add_text(text, bee_date_range_text(realtime_of(timeline, timeline->start_ns),
+						   realtime_of(timeline, timeline->end_ns))
+				       .text);
+}
+
 const char *bee_window_text(const struct bee_timeline *timeline, struct bee_buf *text)
 {
 	uint64_t origin_ns = timeline->capture->start_ns;
 
 	text->len = 0;
-	if (timeline->start_ns == origin_ns && !timeline->ends_early)
+	if (timeline->filter->is_by_clock)
+		add_clock_times(text, timeline);
+	if (text->len || (timeline->start_ns == origin_ns && !timeline->ends_early))
 		return bee_buf_text(text);
 	add_time(text, "from ", timeline->start_ns - origin_ns, " ");
 	if (timeline->ends_early)

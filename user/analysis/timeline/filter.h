@@ -25,6 +25,7 @@ struct bee_thread_rule {
 struct bee_timeline_filter {
 	uint64_t start_ns, end_ns; /* from the capture's start; an end of 0 is none */
 	uint64_t duration_ns; /* from @start_ns; 0 for all */
+	bool is_by_clock; /* the user gave those as times of day, and is told of them so */
 	/* A thread must meet one including rule of each kind that has any, and no excluding one. */
 	BEE_VEC(struct bee_thread_rule) rules;
 	BEE_VEC(bool) cpus; /* empty for all */
