@@ -39,6 +39,7 @@ enum bee_column_flags {
 	BEE_COLUMN_BAR = 1 << 0, /* also drawn as a bar */
 	BEE_COLUMN_SIGNED = 1 << 1, /* a change, shown with its sign */
 	BEE_COLUMN_DETAIL = 1 << 2, /* left out of the text report */
+	BEE_COLUMN_RARE = 1 << 3, /* the same, if no row has a number in it */
 };
 
 /* Keys are lower_snake_case, for programs. Keys and titles are not copied. */

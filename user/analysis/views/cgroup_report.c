@@ -87,7 +87,7 @@ static int compare_rows(const void *left, const void *right)
 static const struct bee_column columns[] = {
 	{ "running", "Running", BEE_UNIT_NS },
 	{ "runnable", "Runnable", BEE_UNIT_NS },
-	{ "throttled", "Throttled", BEE_UNIT_NS },
+	{ "throttled", "Throttled", BEE_UNIT_NS, BEE_COLUMN_RARE },
 	{ "blocked", "Blocked", BEE_UNIT_NS },
 	{ "unknown", "Unknown", BEE_UNIT_NS, BEE_COLUMN_DETAIL },
 	{ "processes", "Processes", BEE_UNIT_COUNT },

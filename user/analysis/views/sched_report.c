@@ -64,16 +64,33 @@ static void rank_threads(struct reporting *r)
 	bee_vec_sort(&r->ranking, compare_activity);
 }
 
+/* Whether threads of one name are in several processes, as those of a forking server are. */
+static bool has_namesakes(const struct reporting *r)
+{
+	struct bee_map processes = { 0 }; /* by a thread's name */
+	bool has_any = false;
+
+	bee_vec_for_each(ranked, &r->ranking) {
+		const struct bee_thread_info *info = &r->timeline->capture->threads.at[ranked->thread];
+		uint64_t other = bee_map_get(&processes, info->name);
+
+		has_any |= other && other != info->process + 1ULL;
+		bee_map_put(&processes, info->name, info->process + 1ULL);
+	}
+	bee_map_free(&processes);
+	return has_any;
+}
+
 static void report_threads(struct reporting *r)
 {
-	static const struct bee_column columns[] = {
+	const struct bee_column columns[] = {
 		THREAD_COLUMNS,
-		{ "pid", "PID", BEE_UNIT_ID },
+		{ "pid", "PID", BEE_UNIT_ID, has_namesakes(r) ? 0 : BEE_COLUMN_DETAIL },
 		{ "priority", "Priority", BEE_UNIT_ID, BEE_COLUMN_DETAIL },
 		{ "running", "Running", BEE_UNIT_NS },
 		{ "runnable", "Runnable", BEE_UNIT_NS },
 		{ "preempted", "Of it preempted", BEE_UNIT_NS, BEE_COLUMN_DETAIL },
-		{ "throttled", "Throttled", BEE_UNIT_NS },
+		{ "throttled", "Throttled", BEE_UNIT_NS, BEE_COLUMN_RARE },
 		{ "blocked", "Blocked", BEE_UNIT_NS },
 		{ "unknown", "Unknown", BEE_UNIT_NS },
 		{ "switches", "Switches", BEE_UNIT_COUNT },

@@ -189,7 +189,7 @@ static const struct bee_column slowest_columns[] = {
 	{ "duration", "Took", BEE_UNIT_NS },
 	{ "running", "Running", BEE_UNIT_NS },
 	{ "runnable", "Runnable", BEE_UNIT_NS },
-	{ "throttled", "Throttled", BEE_UNIT_NS },
+	{ "throttled", "Throttled", BEE_UNIT_NS, BEE_COLUMN_RARE },
 	{ "blocked", "Blocked", BEE_UNIT_NS },
 	{ "queued", "Queued", BEE_UNIT_NS },
 	{ "unknown", "Unknown", BEE_UNIT_NS, BEE_COLUMN_DETAIL },

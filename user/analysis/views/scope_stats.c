@@ -85,7 +85,7 @@ static const struct bee_column columns[] = {
 	{ "memory", "Memory", BEE_UNIT_BYTES },
 	{ "running", "Running", BEE_UNIT_NS },
 	{ "runnable", "Runnable", BEE_UNIT_NS },
-	{ "throttled", "Throttled", BEE_UNIT_NS },
+	{ "throttled", "Throttled", BEE_UNIT_NS, BEE_COLUMN_RARE },
 	{ "blocked", "Blocked", BEE_UNIT_NS },
 	{ "queued", "Queued", BEE_UNIT_NS },
 	{ "unknown", "Unknown", BEE_UNIT_NS, BEE_COLUMN_DETAIL },

@@ -37,7 +37,7 @@ static inline struct bee_cell bee_number_if(bool is_known, uint64_t number)
 	return (struct bee_cell){ .number = is_known ? (double)number : NAN };
 }
 
-/* For what most captures have none of, so that a text report leaves the column out. */
+/* For a column with BEE_COLUMN_RARE. */
 static inline struct bee_cell bee_number_if_any(uint64_t number)
 {
 	return bee_number_if(number, number);

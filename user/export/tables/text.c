@@ -74,10 +74,13 @@ static void print_cell(FILE *out, const struct layout *layout, size_t index, con
 
 static bool is_shown(struct layout *layout, size_t index)
 {
-	if (layout->table->columns[index].flags & BEE_COLUMN_DETAIL)
+	unsigned int flags = layout->table->columns[index].flags;
+
+	if (flags & BEE_COLUMN_DETAIL)
 		return false;
 	for (size_t row = 0; row < layout->nr_rows; row++)
-		if (*cell_text(layout, row, index))
+		if (flags & BEE_COLUMN_RARE ? !isnan(bee_table_row(layout->table, row)[index].number) :
+					      *cell_text(layout, row, index))
 			return true;
 	return false;
 }
