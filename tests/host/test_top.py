@@ -40,7 +40,7 @@ def shop(**machine):
         if number == 60:
             stack = capture.stack("main", "serve", "read", "vfs_read_[k]", "schedule_[k]")
             stack *= bool(machine.get("recorded", ALL) & Recorded.OFFCPU_STACKS)
-            capture.switch(600 * MS, api, batch, stack=stack)
+            capture.switch(600 * MS, api, batch, State.UNINTERRUPTIBLE, stack=stack)
         if number == 80:
             capture.switch(800 * MS, batch, 0)
         capture.sample((10 * number + 5) * MS, thread, capture.stack(*frames) if frames else 0)
@@ -120,6 +120,13 @@ def test_the_flamegraph_is_to_scale_and_zooms(top):
     top.wait_for(r"^12.5%, 10 samples: copy")
     top.press("c")
     top.wait_for("from parse")
+
+
+def test_stalls_are_listed_by_time_or_length_and_explained(top):
+    top.press("5")
+    top.wait_for(r"^>\d\d:\d\d:\d\d +400 ms\+ +api \(10\) .*\n.* 600 ms\+ +batch \(20\) +runnable$")
+    top.press("o", "Enter")
+    top.wait_for(r"batch \(20\) stalled at least 600 ms(.*\n)+.*api \(10\)")
 
 
 def test_every_page_survives_any_size(top):

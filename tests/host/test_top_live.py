@@ -146,3 +146,21 @@ def test_a_signal_ends_it_on_a_terminal_that_takes_no_output(beeread, tmp_path):
         child.terminate()
         assert child.wait(timeout=120) == -signal.SIGTERM
         assert has_its_modes()
+
+
+@pytest.mark.parametrize("held_ms", [1200, pytest.param(4500, marks=pytest.mark.long)])
+def test_a_stall_across_periods_is_listed_once_and_whole(
+    terminal, tmp_path, compile_for_host, held_ms
+):
+    terminal.type(f"{TOP} -- {compile_for_host('hiccup', '-pthread')} {held_ms}")
+    terminal.wait_for(CLOCK)
+    (tmp_path / "go").touch()
+    terminal.press("5")
+    terminal.wait_for(r"\[ended\]")
+    terminal.type("/look_up")
+    terminal.wait_for("search: look_up")
+    [seconds] = re.findall(r"([\d.]+) s +waiter \(\d+\) +look_up", terminal.screen())
+    assert float(seconds) == pytest.approx(float((tmp_path / "waited").read_text()) / 1e3, rel=0.1)
+    terminal.press("Enter")
+    terminal.wait_for(r"owner \(\d+\)(.|\n)*rebuild")
+    terminal.press("q")

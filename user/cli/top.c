@@ -84,6 +84,17 @@ static int browse(const struct bee_options *options, struct bee_browser *browser
 	return 0;
 }
 
+static void list_findings(struct bee_moment *moment)
+{
+	const struct bee_profile *profile = moment->profile;
+	const struct bee_searched_time searched = {
+		.zero_ns = profile->start_realtime_ns - profile->origin_ns,
+		.start_ns = profile->start_realtime_ns,
+	};
+
+	bee_stall_list_add(&moment->stalls, &profile->report.findings, searched);
+}
+
 /* A capture that is cut short is shown for as far as it goes, and is still a failure. */
 static int browse_files(const struct bee_options *options, struct bee_error *err)
 {
@@ -95,6 +106,7 @@ static int browse_files(const struct bee_options *options, struct bee_error *err
 	result = bee_replay_into(options, &moment, err);
 	if (!moment.profile)
 		return -1;
+	list_findings(&moment);
 	bee_browser_show(&browser, moment);
 	if (browse(options, &browser, err) < 0)
 		result = -1;

@@ -37,6 +37,8 @@ static struct bee_row row_of(const struct bee_call_frame *frame, enum bee_relati
 
 static const char *file_of(const struct bee_call_frame *frame)
 {
+	if (bee_language_of(frame->kind) && *frame->source)
+		return basename(frame->source);
 	if (*frame->file)
 		return basename(frame->file);
 	return frame->kind == BEE_FRAME_KERNEL ? "[kernel]" : "";

@@ -9,6 +9,7 @@
 
 #include "analysis/profile/combine.h"
 #include "analysis/profile/merge.h"
+#include "analysis/stalls/stalls.h"
 #include "analysis/views/health.h"
 #include "analysis/views/profile_views.h"
 #include "base/budget.h"
@@ -22,6 +23,10 @@
 /* What a profile takes: at the least, and for each node and sample, with its part of the sum. */
 #define LEAST_PERIOD_BYTES (128 * BEE_KIB)
 #define BYTES_PER_NODE 128
+
+/* Most stalls cross from one period into the next, so each search covers several. */
+#define SEARCHED_S 3
+#define MAX_SEARCHED_BYTES (8 * BEE_MIB)
 
 /* A period counts if its middle lies in the window. */
 static size_t first_in_window(const struct bee_recent *recent, unsigned int window_s)
@@ -101,6 +106,56 @@ int bee_recent_capture(const struct bee_recent *recent, unsigned int window_s,
 	return join_from(recent, first_in_window(recent, window_s), err);
 }
 
+struct search {
+	struct bee_timeline *timeline;
+	struct bee_stalls *stalls;
+	struct bee_stall_list *found;
+};
+
+static void add_to_search(void *self, const struct bee_event *event)
+{
+	bee_stalls_add(((struct search *)self)->stalls, event);
+}
+
+static void finish_search(void *self)
+{
+	struct search *search = self;
+	const struct bee_capture *capture = search->timeline->capture;
+	uint64_t offset_ns = capture->machine.start_realtime_ns - capture->machine.start_ns;
+
+	bee_stall_list_add(search->found, bee_stalls_list(search->stalls, capture->end_ns),
+			   (struct bee_searched_time){ .zero_ns = capture->start_ns,
+						       .start_ns = capture->start_ns,
+						       .to_realtime_ns = offset_ns });
+	bee_stalls_destroy(search->stalls);
+}
+
+static int find_stalls(struct bee_recent *recent, const struct bee_timeline_filter *filter,
+		       struct bee_error *err)
+{
+	struct bee_period joined = {
+		.fd = join_from(recent, first_that_fits(recent, SEARCHED_S, MAX_SEARCHED_BYTES),
+				err)
+	};
+	struct search search = { .found = &recent->stalls };
+	struct bee_views views = { 0 };
+
+	if (joined.fd < 0)
+		return -1;
+	search.timeline = bee_period_open(&joined, filter, err);
+	if (search.timeline) {
+		bee_vec_push(&views, bee_health_begin(search.timeline));
+		search.stalls = bee_stalls_create(search.timeline, BEE_LATEST_FIRST);
+		bee_vec_push(&views, (struct bee_view){ .self = &search,
+							.add = add_to_search,
+							.finish = finish_search });
+		bee_views_replay(&views, search.timeline);
+		bee_period_close(search.timeline);
+	}
+	close(joined.fd);
+	return search.timeline ? 0 : -1;
+}
+
 static struct bee_recent_period read_period(struct bee_timeline *timeline)
 {
 	struct bee_recent_period period = { .moment.profile = bee_profile_create(),
@@ -143,7 +198,7 @@ int bee_recent_add(struct bee_recent *recent, const struct bee_period *capture,
 	forget_oldest(recent, first_that_fits(recent, BEE_LONGEST_WINDOW_S,
 					      BEE_MIN(MAX_KEPT_BYTES,
 						      bee_budget_basis() / SHARE_OF_MEMORY)));
-	return 0;
+	return period.moment.recorded & BEE_RECORDED_SCHED ? find_stalls(recent, filter, err) : 0;
 }
 
 /* Notes of one kind differ only in their figures and units. */

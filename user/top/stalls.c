@@ -57,7 +57,7 @@ static struct bee_listed_stall stall_of(const struct bee_finding *finding,
 	struct bee_listed_stall stall = {
 		.kind = finding->kind,
 		.tid = finding->tid,
-		.start_ns = searched.zero_ns + finding->start_ns,
+		.start_ns = searched.zero_ns + finding->start_ns - finding->earlier_ns,
 		.end_ns = searched.zero_ns + finding->end_ns,
 		.told_ns = finding->end_ns - finding->start_ns,
 		.thread = bee_format("%s (%u)", finding->thread, finding->tid),
@@ -65,31 +65,40 @@ static struct bee_listed_stall stall_of(const struct bee_finding *finding,
 		.story = story_of(finding),
 	};
 
+	stall.start_realtime_ns = stall.start_ns + searched.to_realtime_ns;
 	stall.key = bee_hash_u64(stall.start_ns) + bee_pair(stall.kind, stall.tid);
-	stall.lacks_end = finding->is_partial && stall.end_ns >= searched.end_ns;
-	stall.lacks_start = finding->is_partial &&
-			    (!stall.lacks_end || stall.start_ns <= searched.start_ns);
+	stall.lacks_end = finding->is_unended;
+	stall.lacks_start = finding->is_partial && !finding->earlier_ns &&
+			    (!finding->is_unended || stall.start_ns <= searched.start_ns);
 	return stall;
+}
+
+/* @later is from a later search, which may have begun in the stall's middle, or seen its end. */
+static void join(struct bee_listed_stall *known, struct bee_listed_stall later)
+{
+	struct bee_listed_stall earlier = *known;
+	bool tells_more = later.end_ns > earlier.end_ns && later.told_ns >= earlier.told_ns / 2;
+
+	*known = tells_more ? later : earlier;
+	free_stall(tells_more ? &earlier : &later);
+	known->key = earlier.key;
+	known->start_ns = earlier.start_ns;
+	known->start_realtime_ns = earlier.start_realtime_ns;
+	known->lacks_start = earlier.lacks_start;
+	if (later.end_ns >= earlier.end_ns) {
+		known->end_ns = later.end_ns;
+		known->lacks_end = later.lacks_end;
+	}
 }
 
 static void add_stall(struct bee_stall_list *list, struct bee_listed_stall stall)
 {
 	bee_vec_for_each(known, list) {
-		if (known->tid != stall.tid || known->kind != stall.kind ||
-		    known->start_ns >= stall.end_ns || stall.start_ns >= known->end_ns)
-			continue;
-		if (stall.start_ns <= known->start_ns && (known->lacks_end || known->lacks_start)) {
-			free_stall(known);
-			*known = stall;
+		if (known->tid == stall.tid && known->kind == stall.kind &&
+		    known->start_ns < stall.end_ns && stall.start_ns < known->end_ns) {
+			join(known, stall);
 			return;
 		}
-		/* The later search began in its middle, and adds only its end. */
-		if (known->lacks_end) {
-			known->end_ns = stall.end_ns;
-			known->lacks_end = stall.lacks_end;
-		}
-		free_stall(&stall);
-		return;
 	}
 	bee_vec_push(list, stall);
 }
@@ -165,7 +174,7 @@ void bee_list_stalls(const struct bee_stall_list *stalls, bool sorts_by_length, 
 		bee_vec_sort(&sorted, compare_lengths);
 	bee_list_begin(list, columns, BEE_ARRAY_LEN(columns));
 	bee_vec_for_each(stall, &sorted) {
-		struct bee_amount began = bee_clock_text(stall->start_ns),
+		struct bee_amount began = bee_clock_text(stall->start_realtime_ns),
 				  length = length_of(stall);
 		const struct bee_cell cells[] = { BEE_TEXT(began.text), BEE_TEXT(length.text),
 						  BEE_TEXT(stall->thread), BEE_TEXT(stall->cause) };
@@ -183,8 +192,7 @@ void bee_tell_stall(const struct bee_stall_list *stalls, uint64_t key, struct be
 		if (stall->told_ns < stall->end_ns - stall->start_ns) {
 			bee_buf_add_text(text, "It lasted ");
 			bee_buf_add_text(text, length_of(stall).text);
-			bee_buf_add_text(text,
-					 " in all. What follows is about its first part.\n\n");
+			bee_buf_add_text(text, " in all. What follows is about a part of it.\n\n");
 		}
 		bee_buf_add_text(text, stall->story);
 	}

@@ -11,7 +11,8 @@ struct bee_listed_stall {
 	uint64_t key;
 	enum bee_finding_kind kind;
 	uint32_t tid;
-	uint64_t start_ns, end_ns; /* on the real-time clock */
+	uint64_t start_ns, end_ns; /* on a clock that never steps */
+	uint64_t start_realtime_ns;
 	uint64_t told_ns; /* the part of that which the story is about */
 	bool lacks_start, lacks_end;
 	char *thread, *cause;
@@ -24,10 +25,11 @@ struct bee_stall_list {
 	size_t len, cap;
 };
 
-/* The time in which findings were looked for, on the real-time clock. */
+/* The time in which findings were looked for. */
 struct bee_searched_time {
 	uint64_t zero_ns; /* what their own times count from */
-	uint64_t start_ns, end_ns;
+	uint64_t start_ns;
+	uint64_t to_realtime_ns; /* to be added to any of them */
 };
 
 /* A stall that an earlier search has found, in whole or in part, is listed once. */
