@@ -38,7 +38,8 @@ def shop(**machine):
     ]
     for number, (thread, *frames) in enumerate(stacks):
         if number == 60:
-            stack = capture.stack("main", "serve", "read", "vfs_read_[k]", "schedule_[k]")
+            read = capture.frame(capture.file("/lib/libc.so.6"), 1, "read")
+            stack = capture.stack("main", "serve", read, "vfs_read_[k]", "schedule_[k]")
             stack *= bool(machine.get("recorded", ALL) & Recorded.OFFCPU_STACKS)
             capture.switch(600 * MS, api, batch, State.UNINTERRUPTIBLE, stack=stack)
         if number == 80:
@@ -89,11 +90,13 @@ def test_threads_and_cgroups_narrow_the_functions(top):
     top.wait_for(r"60 samples.* only cgroup api.service.*\n.*\n> 66.7% .* copy$")
 
 
-def test_waiting_counts_for_the_function_that_called_the_kernel(top):
+def test_waiting_counts_for_the_programs_own_function(top):
     top.press("w")
-    top.wait_for(r"^Off-CPU: 1.20 s(.*\n)+ +33.3% .* 400 ms  program +read$")
+    top.wait_for(r"^Off-CPU: 1.20 s(.*\n)+ +33.3% .* 400 ms  program +serve$")
     top.press("K")
     top.wait_for(r"^ +33.3% .* 400 ms .* schedule$")
+    top.press("K")
+    top.wait_for(r"^ +33.3% .* 400 ms  libc.so.6 +read$")
 
 
 def test_threads_wait_also_where_waits_have_no_stacks(terminal, tmp_path):
@@ -258,6 +261,7 @@ def test_ctrl_z_gives_the_terminal_back_until_fg(terminal, tmp_path):
         ("beeread --top -i shop.bee </dev/null 2>&1 | cat", "--top needs a terminal"),
         ("beeread --top -i absent.bee", "cannot read absent.bee"),
         ("beeread --top -i shop.bee -o x.pb", "cannot save to x.pb"),
+        ("beeread --top --view heap", "does not go with --view heap"),
         ("beeread --top -D x.bee", "does not go with a capture"),
         ("beeread --top --source perf -p 2147483647", "there is no process 2147483647"),
     ],

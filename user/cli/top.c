@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "analysis/views/views.h"
 #include "base/children.h"
 #include "base/outfile.h"
 #include "cli/replay.h"
@@ -28,8 +29,12 @@ static const char *clashing_option(const struct bee_options *options)
 		return "--table";
 	if (options->output.capture || (options->capture_path && !options->replay))
 		return "a capture to write";
+	if (options->history.config.path)
+		return "--history, though it reads one with -i";
 	if (options->inputs.len)
 		return NULL;
+	if (options->filter.view == BEE_VIEW_HEAP)
+		return "--view heap, unless it reads a file";
 	if (options->output.bases.len || options->output.metric)
 		return "--base or --metric, unless it reads a file";
 	if (options->filter.start_ns || options->filter.end_ns)

@@ -16,7 +16,7 @@ static const char help[] =
 	"c               In the flamegraph, show the callers and callees.\n"
 	"w               Weigh by something else: CPU, waiting, wall clock.\n"
 	"o               Order by total time, runnable time, or a stall's length.\n"
-	"K               Show kernel frames, or count them for their callers.\n"
+	"K               Fold the kernel into its callers, or libraries too.\n"
 	"/               Search. In the flamegraph, n goes to the next match.\n"
 	"Space, p        Pause the screen. The recording goes on.\n"
 	"+ -             Show more seconds, or fewer.\n"
@@ -112,13 +112,14 @@ void bee_browser_refocus(struct bee_browser *browser)
 	bee_browser_update(browser);
 }
 
-/* Every wait ends in the scheduler, so the innermost of the kernel's frames would tell nothing. */
+/* Every wait ends in the scheduler, so only the program's own function tells them apart. */
 void bee_browser_choose_view(struct bee_browser *browser, uint32_t view)
 {
 	const char *name = browser->moment.profile->views.at[view].name;
 
 	browser->focus.view = view;
-	browser->focus.folds_kernel = !strcmp(name, bee_view_name(BEE_VIEW_OFF_CPU));
+	browser->focus.fold = strcmp(name, bee_view_name(BEE_VIEW_OFF_CPU)) ? BEE_FOLD_NOTHING :
+									      BEE_FOLD_LIBRARIES;
 }
 
 void bee_browser_show(struct bee_browser *browser, struct bee_moment moment)

@@ -7,9 +7,12 @@
 
 enum bee_owner_kind { BEE_OWNER_NONE, BEE_OWNER_THREAD, BEE_OWNER_CGROUP };
 
+/* Which innermost frames count for the function that called them. */
+enum bee_fold { BEE_FOLD_NOTHING, BEE_FOLD_KERNEL, BEE_FOLD_LIBRARIES, BEE_NR_FOLDS };
+
 struct bee_focus {
 	uint32_t view;
-	bool folds_kernel; /* the kernel's frames count for the user's frame that called them */
+	enum bee_fold fold;
 	enum bee_owner_kind owner_kind;
 	uint64_t owner; /* see bee_owner_key() */
 };

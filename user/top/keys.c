@@ -178,7 +178,7 @@ static enum bee_wish press(struct bee_browser *browser, int key)
 	} else if (key == 'w') {
 		weigh_otherwise(browser);
 	} else if (key == 'K') {
-		browser->focus.folds_kernel ^= true;
+		browser->focus.fold = (browser->focus.fold + 1) % BEE_NR_FOLDS;
 		bee_browser_refocus(browser);
 	} else {
 		press_on_page(browser, key);

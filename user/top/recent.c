@@ -263,6 +263,14 @@ static void describe(const struct bee_recent *recent, const struct bee_profile *
 	bee_combine_finish(sum->profile, false);
 }
 
+/* What is live in a heap cannot be added up from periods, so no input counts as having had it. */
+static void withdraw_heap_views(struct bee_profile *profile)
+{
+	bee_vec_for_each(view, &profile->views)
+		if (view->unit == BEE_UNIT_BYTES || !strcmp(view->counted, "objects"))
+			view->nr_inputs = 0;
+}
+
 struct bee_moment bee_recent_sum(const struct bee_recent *recent, unsigned int window_s)
 {
 	const struct bee_recent_period *periods = recent->periods.at;
@@ -286,6 +294,7 @@ struct bee_moment bee_recent_sum(const struct bee_recent *recent, unsigned int w
 	}
 	sum.profile->shown_view =
 		bee_profile_add_view(sum.profile, bee_profile_shown(latest->profile));
+	withdraw_heap_views(sum.profile);
 	describe(recent, latest->profile, &sum);
 	add_notes(recent, first, &sum.profile->report);
 	sum.stalls = bee_stall_list_copy(&recent->stalls);

@@ -126,8 +126,9 @@ static void draw_summary(struct bee_browser *browser)
 				 bee_flame_matched_share(&browser->flame,
 							 bee_buf_text(&browser->search)))
 			      .text);
-	if (browser->focus.folds_kernel)
-		print(&pen, BEE_STYLE_PLAIN, "; kernel frames folded (K)");
+	if (browser->focus.fold)
+		print(&pen, BEE_STYLE_PLAIN, "; %s folded (K)",
+		      browser->focus.fold == BEE_FOLD_KERNEL ? "kernel" : "libraries");
 	if (*bee_profile_coverage(profile, &coverage))
 		print(&pen, BEE_STYLE_PLAIN, "; %s", bee_buf_text(&coverage));
 	bee_vec_free(&coverage);
