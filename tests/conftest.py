@@ -51,6 +51,10 @@ def pytest_generate_tests(metafunc):
     if "guest" in metafunc.fixturenames:
         kernels = fully_tested_kernels(metafunc.config) + metafunc.config.option.smoke_kernel
         metafunc.parametrize("guest", list(dict.fromkeys(kernels)), indirect=True, scope="session")
+    if "browser" in metafunc.fixturenames:
+        marks = () if metafunc.definition.get_closest_marker("firefox") else pytest.mark.slow
+        names = ["chromium", pytest.param("firefox", marks=marks)]
+        metafunc.parametrize("shared_browser", names, indirect=True, scope="session")
 
 
 def is_wanted(item):
@@ -140,16 +144,16 @@ def perfetto():
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def shared_browser(request):
     # Imported late, so that all other tests run without Selenium.
-    from harness.browser import Browser
+    from harness.browser import Browser, Firefox
 
-    with contextlib.closing(Browser()) as shared:
+    with contextlib.closing(Firefox() if request.param == "firefox" else Browser()) as shared:
         yield shared
 
 
 @pytest.fixture
-def browser(chromium):
-    """Headless Chromium on a blank page, cut off from the network."""
-    chromium.reset()
-    return chromium
+def browser(shared_browser):
+    """Headless Chromium or Firefox on a blank page, cut off from the network."""
+    shared_browser.reset()
+    return shared_browser

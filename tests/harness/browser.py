@@ -151,7 +151,14 @@ def _geckodriver():
     """Debian has none."""
 
     def install(folder):
-        create = [_program("micromamba"), "create", "--yes", "--no-deps", "--prefix", folder / "env"]
+        create = [
+            _program("micromamba"),
+            "create",
+            "--yes",
+            "--no-deps",
+            "--prefix",
+            folder / "env",
+        ]
         run(*create, "--override-channels", "--channel", "conda-forge", GECKODRIVER)
 
     if path := shutil.which("geckodriver"):
@@ -192,8 +199,9 @@ class Firefox(Browser):
         return self._errors
 
     def requests(self):
-        """Only of the page that is open."""
+        """Only of the open page. Firefox times no loads of files, so elements tell those."""
         loaded = self.evaluate("performance.getEntriesByType('resource').map((one) => one.name)")
+        loaded += [element.get_attribute("src") for element in self.find_all("[src]")]
         return [self.driver.current_url, *(url for url in loaded if not url.startswith("data:"))]
 
     def close(self):

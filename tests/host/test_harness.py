@@ -31,12 +31,13 @@ def test_perfetto_refuses_what_is_not_a_trace(perfetto, tmp_path):
         perfetto.open(tmp_path / "noise")
 
 
+@pytest.mark.firefox
 def test_the_browser_tells_of_errors_and_requests(browser, tmp_path):
     page = tmp_path / "page.html"
     page.write_text('<p>hello</p><img src="absent.png"><script>undefinedName</script>')
     browser.open(page)
     assert browser.find("p").text == "hello"
-    assert any("undefinedName" in error for error in browser.errors())
+    browser.wait_for(lambda: any("undefinedName" in error for error in browser.errors()))
     assert browser.requests() == [page.as_uri(), (tmp_path / "absent.png").as_uri()]
 
 

@@ -1,15 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The HTML report, used in Chromium with the mouse and the keyboard."""
+"""The HTML report, used in a browser with the mouse and the keyboard."""
+
+import os
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from harness.captures import IDLE, MS, Capture, Recorded
-from host.profiles import AWKWARD_NAMES, awkward_capture, before_and_after, run, server_capture
+from harness.captures import IDLE, MS, Capture, Recorded, State
+from host.profiles import (
+    AWKWARD_NAMES,
+    add_samples,
+    awkward_capture,
+    before_and_after,
+    functions,
+    run,
+    server_capture,
+    stats,
+)
 
 pytestmark = pytest.mark.usefixtures("tools")
 
 ROW = 19
+WAITS = Recorded.SAMPLES | Recorded.SCHED | Recorded.OFFCPU_STACKS | Recorded.WAKER_STACKS
+
+# What sticks out of the window, or has too little room for its text.
+MISFITS = """[...document.querySelectorAll(arguments[0])].filter((one) => {
+    const { left, right, width } = one.getBoundingClientRect();
+    return !width || left < 0 || right > innerWidth || one.scrollWidth > one.clientWidth + 1;
+}).map((one) => one.id || one.textContent)"""
 
 
 class Page:
@@ -30,6 +48,23 @@ class Page:
 
     def click(self, selector, text=""):
         next(one for one in self.browser.find_all(selector) if one.text.startswith(text)).click()
+
+    def misfits(self, selector):
+        assert self.browser.find_all(selector)
+        return self.browser.evaluate(MISFITS, f"html, {selector}")
+
+    def back(self):
+        address = self.browser.driver.current_url
+        self.browser.driver.back()
+        self.browser.wait_for(lambda: self.browser.driver.current_url != address)
+
+    def drag(self, start, end, down=20):
+        self.pointing("#activity", start, down).click_and_hold().perform()
+        self.pointing("#activity", end, down).release().perform()
+
+    def open_picker(self):
+        self.click("#picked")
+        self.browser.wait_for(lambda: self.texts("#threads label"))
 
     def press(self, *keys):
         ActionChains(self.browser.driver).send_keys(*keys).perform()
@@ -71,6 +106,7 @@ def server(page, tmp_path):
     return page.open("-i", server_capture(tmp_path / "x.bee"))
 
 
+@pytest.mark.firefox
 def test_zoom_breadcrumb_and_back(server):
     assert "Total 40 samples, 40.00% Self 0 samples" in server.tooltip(0.2, 4)
     user, kernel = server.colour(0.55, 4), server.colour(0.55, 5)
@@ -107,8 +143,7 @@ def test_search_counts_each_sample_once(server):
 
 
 def test_dragging_over_the_strip_profiles_only_that_time(server):
-    server.pointing("#activity", 0.1, 20).click_and_hold().perform()
-    server.pointing("#activity", 0.3, 20).release().perform()
+    server.drag(0.1, 0.3)
     assert server.text("#summary") == "40 samples from 0 ns to 40.4 ms"
     assert "40 samples, 100.00%" in server.tooltip(0.9, 4)
     server.click("#all-time")
@@ -118,8 +153,7 @@ def test_dragging_over_the_strip_profiles_only_that_time(server):
 
 
 def test_picking_and_merging_threads(server):
-    server.click("#picked")
-    server.browser.wait_for(lambda: server.texts("#threads label"))
+    server.open_picker()
     server.click("#threads label", "server")
     assert server.text("#summary").startswith("35 samples")
     server.browser.find("#thread-filter").send_keys("100")
@@ -206,6 +240,13 @@ def test_a_comparison_shows_growth_and_what_has_gone(page, tmp_path):
     assert grew[0] > grew[2] and same[0] == same[2] and gone[0] < gone[2]
     page.press("3")
     assert page.texts("#functions .name")[:3] == ["parse", "read", "cache"]
+    assert page.texts("#functions td.status")[:3] == ["", "gone", "new"]
+    page.click("#functions th button", "Self change")
+    assert page.texts("#functions .name")[:2] == ["parse", "cache"]
+    page.click("#functions th button", "Self change")
+    assert page.texts("#functions .name")[0] == "read"
+    colours = "[...document.querySelectorAll('#legend .swatch')].map((one) => one.style.background)"
+    assert len(set(page.browser.evaluate(colours))) == 5
 
 
 def test_awkward_names_stay_text(page, tmp_path):
@@ -221,3 +262,231 @@ def test_an_empty_profile_opens_on_every_tab(page, tmp_path):
     page.open("-i", Capture().save(tmp_path / "x.bee"))
     page.press(Keys.DOWN, "2", "4", "3")
     assert page.text("#graph") == "No function is in this selection."
+
+
+def test_showing_a_function_marks_it_and_no_other(server):
+    server.press("3")
+    server.click("#functions .name", "read")
+    server.click("#chosen button", "Show in the flame graph")
+    assert server.texts("#matched") == ["read: 20.00% (20 samples)"]
+    marked, callee = server.colour(0.55, 4), server.colour(0.55, 5)
+    server.press("/", "read")
+    assert server.colour(0.55, 5) == marked != callee
+
+
+def test_the_search_and_the_functions_follow_the_zoom(server):
+    server.zoom(0.3, 3)
+    server.press("/", "^read|format", Keys.ENTER)
+    assert server.texts("#matched") == ["Matched: 33.33% of the zoom (20 samples)"]
+    server.press(Keys.ESCAPE, "3")
+    assert server.text("#zoomed") == "Only this zoom: 60 samples"
+    assert server.texts("#functions tbody tr")[0] == "parse 66.7% 40 66.7% 40 program"
+    assert "format" not in server.texts("#functions .name")
+    server.press("2")
+    server.zoom(0.75, 1)
+    server.press("3")
+    assert set(server.texts("#functions .name")) == {"vfs_read", "read", "serve", "main"}
+    server.click("#breadcrumb button", "all")
+    assert "format" in server.texts("#functions .name")
+
+
+def test_the_picker_keeps_threads_that_are_quiet_in_the_chosen_time(page, tmp_path):
+    capture = Capture()
+    process = capture.process(1, "pool")
+    for tid, name in enumerate(["boss", "worker", "worker", "worker"], 1):
+        add_samples(capture, 25, capture.thread(tid, name, process), capture.stack("work"))
+    page.open("-i", capture.save(tmp_path / "x.bee"), fragment="#time=0.2")
+    page.open_picker()
+    assert page.texts("#threads .thread label") == ["boss 1", "worker 2", "worker 3", "worker 4"]
+    page.click("#threads .thread label", "boss")
+    assert page.text("#picked") == "3 of 4 threads"
+    page.click("#all-threads")
+    page.browser.find("#thread-filter").send_keys("worker")
+    page.click("#only-listed")
+    page.press(Keys.ESCAPE, Keys.ESCAPE)
+    assert page.text("#summary") == "75 samples in 101 ms in the chosen threads"
+
+
+def test_back_undoes_one_gesture(server):
+    server.zoom(0.3, 3)
+    server.browser.find("#activity").send_keys(*[Keys.RIGHT] * 3)
+    server.press("/", "read", Keys.ENTER, "t")
+    for _ in "theme", "search":
+        assert server.texts("#matched") != [""]
+        server.back()
+    server.browser.wait_for(lambda: not server.browser.find("#matched").is_displayed())
+    assert " from " in server.text("#summary")
+    server.back()
+    server.browser.wait_for(lambda: server.text("#summary") == "100 samples in 101 ms")
+    assert server.texts("#breadcrumb button")[-1] == "serve"
+
+
+def test_arrows_stay_where_the_focus_is_and_the_status_follows(server):
+    focused = "document.activeElement.id || document.activeElement.parentNode.innerText.trim()"
+    server.open_picker()
+    server.press(Keys.DOWN, Keys.DOWN, Keys.DOWN)
+    assert server.browser.evaluate(focused) == "logger 200"
+    server.press(Keys.ESCAPE)
+    server.click("#tabs button", "Flame")
+    server.press(Keys.DOWN, Keys.RIGHT)
+    assert server.texts("#tabs :focus[aria-selected=true]") == ["Inverted"]
+    server.press(Keys.LEFT)
+    server.browser.find("#flame").send_keys(Keys.DOWN, Keys.DOWN, Keys.ENTER)
+    assert server.browser.find("#flame").value_of_css_property("outline-style") == "solid"
+    server.press(Keys.BACKSPACE)
+    assert server.text("#status") == "server: 65 samples"
+    server.press(Keys.ESCAPE)
+    assert server.text("#status") == "all: 100 samples"
+
+
+def test_a_drag_starts_anywhere_and_a_right_click_keeps_it(server):
+    server.drag(0.1, 0.3)
+    server.drag(0.98, 0.7, down=10)
+    assert server.text("#summary") == "40 samples from 60.6 ms to 101 ms"
+    server.browser.evaluate("addEventListener('contextmenu', (event) => event.preventDefault())")
+    server.pointing("#activity", 0.5, 20).context_click().perform()
+    assert server.text("#summary") == "40 samples from 60.6 ms to 101 ms"
+
+
+def test_callers_of_one_name_have_their_files(page, tmp_path):
+    capture = Capture()
+    thread = capture.thread(1, "t")
+    for count, path in (2, "/lib/a.so"), (1, "/lib/b.so"):
+        stack = capture.stack(capture.frame(capture.file(path), 0, "init"), "grow")
+        add_samples(capture, count, thread, stack)
+    page.open("-i", capture.save(tmp_path / "x.bee"), fragment="#tab=functions")
+    assert page.texts("#callers .call") == ["init a.so 2 · 66.7%", "init b.so 1 · 33.3%"]
+
+
+def lines_capture(folder):
+    """`work` takes 30 samples at line 2, and then 10 in the call at line 3."""
+    source = folder / "work.c"
+    source.write_bytes(b'\xef\xbb\xbfsecret();\r\n\tspin("</script>");\r\n\thelp();\r\n')
+    os.utime(source, (0, 0))
+    capture = Capture()
+    thread, file = capture.thread(1, "t"), capture.file("/opt/app")
+    spin, call = (
+        capture.frame(file, line, "work", source=str(source), line=line) for line in (2, 3)
+    )
+    add_samples(capture, 30, thread, capture.stack(spin))
+    add_samples(capture, 10, thread, capture.stack(call, "help"))
+    return capture.save(folder / "x.bee")
+
+
+def test_a_function_shows_its_hottest_lines_and_their_text_on_request(page, tmp_path):
+    capture = lines_capture(tmp_path)
+    page.open("-i", capture, fragment="#tab=functions")
+    assert page.texts("#lines tbody tr") == ["2 75.0% 30 30", "3 25.0% 10 0"]
+    assert "spin(" not in page.path.read_text()
+    page.browser.reset()
+    page.open("-i", capture, "--with-source", fragment="#tab=functions&time=1.2")
+    assert page.texts("#lines tbody tr") == [
+        '2 50.0% 10 10 spin("</script>");',
+        "3 50.0% 10 0 help();",
+    ]
+    assert "secret" not in page.path.read_text() and not page.browser.find("#health").is_displayed()
+
+
+def test_sources_that_changed_or_are_missing_get_a_note(beeread, tmp_path):
+    capture, source, report = lines_capture(tmp_path), tmp_path / "work.c", tmp_path / "x.html"
+    source.touch()
+    run(beeread, "-i", capture, "--with-source", "-o", report)
+    assert "work.c is newer than the recording" in report.read_text()
+    source.unlink()
+    os.mkfifo(source)
+    run(beeread, "-i", capture, "--with-source", "-o", report, timeout=60)
+    assert "no source file was found" in report.read_text()
+    assert "add -o out.html" in run(beeread, "-i", capture, "--with-source", status=2).stderr
+
+
+def lock_capture(path):
+    """From 1 s to 1.5 s, api (10) waits for a lock. Its holder, api (11), sleeps for 400 ms."""
+    capture = Capture(recorded=WAITS, cpus=3)
+    process = capture.process(10, "api")
+    waiter, holder = (capture.thread(tid, "api", process) for tid in (10, 11))
+    libc = capture.file("/lib/libc.so.6")
+    lock, sleep = capture.frame(libc, 1, "pthread_mutex_lock"), capture.frame(libc, 2, "fsync")
+    for cpu, thread in enumerate((waiter, holder, capture.thread(20, "bystander"))):
+        capture.running(0, thread, cpu=cpu)
+    stack = capture.stack("main", "handle_order", lock, "futex_wait_[k]", "schedule_[k]")
+    capture.switch(1000 * MS, waiter, IDLE, stack=stack)
+    stack = capture.stack("main", "write_batch", sleep, "io_schedule_[k]", "schedule_[k]")
+    capture.switch(1050 * MS, holder, IDLE, State.UNINTERRUPTIBLE, stack=stack, cpu=1)
+    capture.waking(1450 * MS, IDLE, holder, cpu=1, target_cpu=1, context=2)
+    capture.switch(1450 * MS, IDLE, holder, cpu=1)
+    capture.waking(1499 * MS, holder, waiter, cpu=1, stack=capture.stack("main", "write_batch"))
+    capture.switch(1500 * MS, IDLE, waiter)
+    return capture.save(path, end=2000 * MS - 200)
+
+
+def test_the_strip_and_the_tables_count_from_the_captures_start(page, tmp_path):
+    capture = lock_capture(tmp_path / "x.bee")
+    page.open("-i", capture, "--off-cpu", "--replay-start=1s", "--tid=10", fragment="#time=0.10")
+    assert page.text("#covers") == "Filtered by --tid 10, from 1 s to the end of the capture"
+    assert page.text("#summary") == "204 ms from 1.00 s to 1.20 s"
+    page.press("4")
+    assert page.text("#summary").startswith("500 ms in 1.00 s (the details ignore the chosen time")
+    assert any(row.startswith("api 10 1.00 ms 1.499 s") for row in page.texts("#details-pane tr"))
+
+
+def test_waits_count_for_the_programs_own_functions_and_wakers_have_ids(page, tmp_path):
+    capture = lock_capture(tmp_path / "x.bee")
+    page.open("-i", capture, "--off-cpu", fragment="#tab=functions")
+    listed = list(functions(stats(page.beeread, "-i", capture, "--off-cpu")))
+    assert (
+        page.texts("#functions .name")[:3]
+        == listed
+        == ["handle_order", "write_batch", "[runnable]"]
+    )
+    page.click("#views button", "Waker")
+    page.press("1", *[Keys.ESCAPE] * 2)
+    page.browser.find("#flame").send_keys(*[Keys.DOWN] * 7)
+    assert page.text("#status") == "[woken by api (11)]: 499 ms"
+
+
+def test_tables_lead_with_names_and_drop_empty_columns(page, tmp_path):
+    page.open("-i", lock_capture(tmp_path / "x.bee"), fragment="#tab=details")
+    heads = page.texts("#details-pane thead")
+    assert [head for head in heads if head.startswith(("TID", "PID")) or "Unknown" in head] == []
+    page.browser.resize(1280, 800)
+    assert page.misfits("#details-pane table") == []
+    page.press("/", "bystander")
+    assert {row.split()[0] for row in page.texts("#details-pane > :not([hidden]) tbody tr")} == {
+        "bystander"
+    }
+
+
+@pytest.mark.firefox
+def test_everything_fits_from_390_pixels_up(page, tmp_path):
+    capture = lock_capture(tmp_path / "x.bee")
+    page.open("-i", capture, "--off-cpu", fragment="#search=handle|write&time=45.80&finding=0")
+    page.open_picker()
+    for width in 390, 600, 720, 900, 1280:
+        page.browser.resize(width, 800)
+        page.press("1")
+        assert (
+            page.misfits(":is(header, nav) > :not([hidden]), .popover, #flame, #legend") == []
+        ), width
+        page.press("3")
+        assert page.misfits("#functions .name, #graph .name, #functions table") == [], width
+
+
+def sleepers_capture(path, count):
+    """Threads that start one by one, sleep for about 10 s, and run again."""
+    capture = Capture(recorded=WAITS)
+    process = capture.process(1, "pool")
+    threads = [capture.thread(100_000 + n, f"worker-{n}", process) for n in range(count)]
+    stack = capture.stack("start_thread", "work", "nanosleep", "do_nanosleep_[k]", "schedule_[k]")
+    for start in 0, 10_000 * MS:
+        for turn, thread in enumerate(threads):
+            time = start + turn * 61_237 + 1
+            capture.waking(time, IDLE, thread, context=2)
+            capture.switch(time + 12_345, IDLE, thread)
+            capture.switch(time + 45_678, thread, IDLE, stack=stack)
+    return capture.save(path)
+
+
+def test_sleeping_threads_take_little_room(beeread, tmp_path):
+    report = tmp_path / "x.html"
+    run(beeread, "-i", sleepers_capture(tmp_path / "x.bee", 5000), "-o", report)
+    assert report.stat().st_size < 2_000_000

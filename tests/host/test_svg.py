@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The SVG flamegraph, as a plain image and in Chromium."""
+"""The SVG flamegraph, as a plain image and in a browser."""
 
+import itertools
 from xml.etree import ElementTree
 
 import pytest
@@ -79,6 +80,7 @@ def test_a_function_keeps_its_colour(beeread, svg, tmp_path):
     assert other["read (1 sample, 100.00%)"]["fill"] == colour
 
 
+@pytest.mark.firefox
 def test_hover_zoom_and_reset(browser, svg):
     browser.open(svg)
     whole = boxes(browser)["all"]["width"]
@@ -167,10 +169,27 @@ def test_a_comparison_draws_growth_and_what_has_gone(beeread, browser, tmp_path)
     assert (drawn["cache (10 samples, new)"]["fill"], gone["fill"]) == ("#f7c04a", "#63cfb0")
     browser.open(svg)
     assert boxes(browser)["old"]["rect"].get_attribute("fill") == "rgb(99,207,176)"
+    press(browser, "/", "old")
+    assert text_of(browser, "#matched") == "Matched: gone, was 20 samples"
     point_at(browser, boxes(browser)["old"]["rect"]).click().perform()
     point_at(browser, boxes(browser)["read"]["rect"]).perform()
     assert "read (gone, was 20 samples)" in text_of(browser, "#details")
     assert browser.errors() == []
+
+
+@pytest.mark.parametrize("width", [390, 480, 720])
+def test_nothing_overprints_in_a_narrow_window(browser, svg, width):
+    browser.resize(width, 600)
+    browser.open(svg)
+    point_at(browser, boxes(browser)["serve"]["rect"]).click().perform()
+    press(browser, "/", "parse")
+    parts = "#heading, #totals, #controls > *, .note, #boxes, .key, #hint"
+    every = "[...document.querySelectorAll(arguments[0])].map((one) => one.getBoundingClientRect())"
+    places = browser.evaluate(f"{every}.map((place) => place.toJSON())", parts)
+    assert all(place["left"] >= 0 and place["right"] <= width for place in places)
+    for a, b in itertools.permutations(places, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        assert across < 1 or min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) < 1, (a, b)
 
 
 def test_an_empty_profile_says_so(beeread, tmp_path):

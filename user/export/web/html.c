@@ -8,10 +8,12 @@
 #include "export/json.h"
 #include "export/style.h"
 #include "export/web/html_report.h"
+#include "export/web/packed.h"
 
 BEE_EMBED(bee_html_style, "report.css");
 BEE_EMBED(bee_html_body, "report.html");
 BEE_EMBED(bee_html_common, "common.js");
+BEE_EMBED(bee_html_packed, "report_packed.js");
 BEE_EMBED(bee_html_costs, "report_costs.js");
 BEE_EMBED(bee_html_model, "report_model.js");
 BEE_EMBED(bee_html_widgets, "report_widgets.js");
@@ -22,18 +24,6 @@ BEE_EMBED(bee_html_filters, "report_filters.js");
 BEE_EMBED(bee_html_findings, "report_findings.js");
 BEE_EMBED(bee_html_details, "report_details.js");
 BEE_EMBED(bee_html_main, "report.js");
-
-/* What calls have in common, so that a call takes only two numbers: its site and its depth. */
-struct site {
-	uint32_t frame, is_inlined, line;
-};
-
-static void print_item(FILE *out, bool is_first, double number)
-{
-	if (!is_first)
-		fputc(',', out);
-	bee_print_number(out, number);
-}
 
 static void print_frames(FILE *out, const struct bee_calltree *tree, struct bee_intern *texts)
 {
@@ -70,69 +60,68 @@ static void print_source_lines(FILE *out, const struct bee_profile *profile,
 	fputc(']', out);
 }
 
+/* A site is what calls have in common, so that each takes only two numbers. */
 static void print_calls(FILE *out, const struct bee_calltree *tree)
 {
-	struct bee_intern sites = { 0 };
+	struct bee_numbers calls = { 0 }, sites = { 0 };
+	struct bee_intern site_ids = { 0 };
 
-	fputs(",\n\"calls\":[", out);
 	bee_vec_for_each(call, &tree->calls) {
-		struct site site = { call->frame, call->is_inlined, call->line };
+		const uint32_t site[] = { call->frame, call->is_inlined, call->line };
+		uint32_t known = bee_intern_last(&site_ids);
+		uint32_t id = bee_intern(&site_ids, site, sizeof(site));
 
-		print_item(out, call == tree->calls.at,
-			   bee_intern(&sites, &site, sizeof(site)) - 1);
-		print_item(out, false, call->depth);
+		for (size_t i = 0; id > known && i < BEE_ARRAY_LEN(site); i++)
+			bee_vec_push(&sites, site[i]);
+		bee_vec_push(&calls, id - 1);
+		bee_vec_push(&calls, call->depth);
 	}
-	fputs("],\n\"sites\":[", out);
-	for (uint32_t id = 1; id <= bee_intern_last(&sites); id++) {
-		const struct site *site = (const void *)sites.items.at[id - 1].bytes;
-
-		fprintf(out, "%s%u,%u,%u", id > 1 ? "," : "", site->frame, site->is_inlined,
-			site->line);
-	}
-	fputc(']', out);
-	bee_intern_free(&sites);
+	bee_print_packed(out, "calls", &calls, 2);
+	bee_print_packed(out, "sites", &sites, 3);
+	bee_intern_free(&site_ids);
 }
 
-/* Each is four numbers: its name, its process's name, its pid and its tid. */
 static void print_threads(FILE *out, const struct bee_profile *profile, struct bee_intern *texts)
 {
-	fputs(",\n\"threads\":[", out);
+	struct bee_numbers threads = { 0 };
+
 	for (uint32_t id = 0; id <= bee_intern_last(&profile->threads); id++) {
 		const struct bee_profile_thread *thread = bee_profile_thread(profile, id);
+		const char *process = bee_profile_text(profile, thread->process_name);
 
-		print_item(out, !id,
-			   bee_intern_text(texts, bee_profile_text(profile, thread->name)));
-		print_item(out, false,
-			   bee_intern_text(texts, bee_profile_text(profile, thread->process_name)));
-		print_item(out, false, thread->pid);
-		print_item(out, false, thread->tid);
+		bee_vec_push(&threads,
+			     bee_intern_text(texts, bee_profile_text(profile, thread->name)));
+		bee_vec_push(&threads, bee_intern_text(texts, process));
+		bee_vec_push(&threads, thread->pid);
+		bee_vec_push(&threads, thread->tid);
 	}
-	fputc(']', out);
+	bee_print_packed(out, "threads", &threads, 4);
 }
 
-/* Each is four numbers: call, thread, time and weight. The time is a bucket, or a long one's start. */
+/* A sample has its bucket. An interval, which covers many, has its start instead. */
 static void print_samples(FILE *out, const struct bee_profile *profile,
-			  const struct bee_calltree *tree, const struct bee_profile_view *view,
-			  bool wants_long)
+			  const struct bee_calltree *tree, const struct bee_profile_view *view)
 {
+	struct bee_numbers samples = { 0 }, intervals = { 0 };
 	size_t nr_long = 0;
-	bool is_first = true;
 
-	fputc('[', out);
 	for (size_t i = 0; i < profile->samples.len; i++) {
 		const struct bee_profile_sample *sample = &profile->samples.at[i];
 		bool is_long = sample->bucket == BEE_MANY_BUCKETS;
 		uint64_t time = is_long ? profile->long_starts_ns.at[nr_long++] : sample->bucket;
+		struct bee_numbers *numbers = is_long ? &intervals : &samples;
 
-		if (&profile->views.at[sample->view] != view || is_long != wants_long)
+		if (&profile->views.at[sample->view] != view)
 			continue;
-		print_item(out, is_first, tree->sample_calls[i]);
-		print_item(out, false, sample->thread);
-		print_item(out, false, (double)time);
-		print_item(out, false, sample->weight);
-		is_first = false;
+		bee_vec_push(numbers, tree->sample_calls[i]);
+		bee_vec_push(numbers, sample->thread);
+		bee_vec_push(numbers, (double)time);
+		bee_vec_push(numbers,
+			     view->unit == BEE_UNIT_NS ? round(sample->weight) : sample->weight);
 	}
-	fputc(']', out);
+	bee_print_packed(out, view->is_base ? "baseSamples" : "samples", &samples, 4);
+	if (!view->is_base)
+		bee_print_packed(out, "intervals", &intervals, 4);
 }
 
 static void print_views(FILE *out, const struct bee_profile *profile,
@@ -150,14 +139,9 @@ static void print_views(FILE *out, const struct bee_profile *profile,
 		bee_json_text(out, ",", "title", view->title);
 		bee_json_text(out, ",", "unit", bee_unit_name(view->unit));
 		bee_json_text(out, ",", "counted", view->counted);
-		fputs(",\"samples\":", out);
-		print_samples(out, profile, tree, view, false);
-		fputs(",\"intervals\":", out);
-		print_samples(out, profile, tree, view, true);
-		if (tree->bases) {
-			fputs(",\"baseSamples\":", out);
-			print_samples(out, profile, tree, bee_profile_base(profile, i), false);
-		}
+		print_samples(out, profile, tree, view);
+		if (tree->bases)
+			print_samples(out, profile, tree, bee_profile_base(profile, i));
 		fputc('}', out);
 		before = ",\n{";
 	}
@@ -208,9 +192,9 @@ static void print_data(FILE *out, const struct bee_profile *profile)
 void bee_write_html(const struct bee_profile *profile, FILE *out)
 {
 	const char *const scripts[] = {
-		bee_html_common,   bee_html_costs,   bee_html_model,	 bee_html_widgets,
-		bee_html_table,	   bee_html_flame,   bee_html_functions, bee_html_filters,
-		bee_html_findings, bee_html_details, bee_html_main,
+		bee_html_common,  bee_html_packed,   bee_html_costs,   bee_html_model,
+		bee_html_widgets, bee_html_table,    bee_html_flame,   bee_html_functions,
+		bee_html_filters, bee_html_findings, bee_html_details, bee_html_main,
 	};
 	char *heading = bee_heading(profile);
 

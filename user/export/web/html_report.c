@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "export/json.h"
-#include "export/style.h"
+#include "export/web/packed.h"
 
 static void print_columns(FILE *out, const struct bee_table *table)
 {
@@ -21,22 +21,17 @@ static void print_columns(FILE *out, const struct bee_table *table)
 	fputc(']', out);
 }
 
-/* Row after row, with no keys: a table may have a row for each of thousands of threads. */
 static void print_cells(FILE *out, const struct bee_table *table, struct bee_intern *texts)
 {
-	fputs(",\"cells\":[", out);
+	struct bee_numbers cells = { 0 };
+
 	for (size_t i = 0; i < table->cells.len; i++) {
 		const struct bee_cell *cell = &table->cells.at[i];
+		bool is_text = table->columns[i % table->nr_columns].unit == BEE_UNIT_TEXT;
 
-		fputs(i ? "," : "", out);
-		if (table->columns[i % table->nr_columns].unit == BEE_UNIT_TEXT)
-			bee_print_number(out, bee_intern_text(texts, cell->text));
-		else if (isfinite(cell->number))
-			bee_print_number(out, cell->number);
-		else
-			fputs("null", out);
+		bee_vec_push(&cells, is_text ? bee_intern_text(texts, cell->text) : cell->number);
 	}
-	fputc(']', out);
+	bee_print_packed(out, "cells", &cells, table->nr_columns);
 }
 
 static void print_tables(FILE *out, const struct bee_report *report, struct bee_intern *texts)
@@ -73,19 +68,20 @@ static void print_causes(FILE *out, const struct bee_finding *finding, struct be
 	fputc(']', out);
 }
 
-/* Each is five numbers: tid, thread, state, its start after the finding's, and its length. */
+/* Their times count from the finding's start. */
 static void print_intervals(FILE *out, const struct bee_finding *finding, struct bee_intern *texts)
 {
-	fputs(",\"intervals\":[", out);
+	struct bee_numbers numbers = { 0 };
+
 	bee_vec_for_each(interval, &finding->intervals) {
-		fprintf(out, "%s%u,%u,", interval == finding->intervals.at ? "" : ",",
-			interval->tid, bee_intern_text(texts, interval->thread));
-		fprintf(out, "%u,", bee_intern_text(texts, bee_cause_kind_names[interval->kind]));
-		bee_print_number(out, (double)(int64_t)(interval->start_ns - finding->start_ns));
-		fputc(',', out);
-		bee_print_number(out, (double)(interval->end_ns - interval->start_ns));
+		bee_vec_push(&numbers, interval->tid);
+		bee_vec_push(&numbers, bee_intern_text(texts, interval->thread));
+		bee_vec_push(&numbers,
+			     bee_intern_text(texts, bee_cause_kind_names[interval->kind]));
+		bee_vec_push(&numbers, (double)interval->start_ns - (double)finding->start_ns);
+		bee_vec_push(&numbers, (double)(interval->end_ns - interval->start_ns));
 	}
-	fputc(']', out);
+	bee_print_packed(out, "intervals", &numbers, 5);
 }
 
 static void print_finding(FILE *out, const struct bee_finding *finding, struct bee_intern *texts)

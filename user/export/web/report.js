@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Ties the report together. All state lives in the URL's fragment, and the page is drawn from it.
 /* global Details, Findings, Flame, Functions, Profile, Strip, ThreadPicker, amount, byId,
-   describeWeight, element, matcher, percent, weightText */
+   describeWeight, element, matcher, percent, readData, weightText */
 "use strict";
 (() => {
   const TABS = ["flame", "inverted", "functions", "details"];
-  const data = JSON.parse(byId("data").textContent);
+  const data = readData(byId("data").textContent);
   const profile = new Profile(data);
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   let state = new URLSearchParams(location.hash.slice(1));

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The profile that html.c wrote, weighed by what is selected. Nothing here touches the page.
-/* global Costs */
-/* exported Profile, inGroups */
+/* global Costs, inGroups */
+/* exported Profile */
 "use strict";
-
-function inGroups(numbers, size) {
-  const starts = Array.from({ length: numbers.length / size }, (_, i) => i * size);
-  return starts.map((start) => numbers.slice(start, start + size));
-}
 
 // One box of a flame graph: all the calls that its path of names leads to. Children are made when
 // they are first needed, so a zoom costs only as much as it shows.
@@ -177,7 +172,7 @@ class Profile {
       });
       return self;
     };
-    this.costs = new Costs(this, weigh(view.samples, view.intervals), weigh(view.baseSamples));
+    this.costs = new Costs(this, weigh(view.samples, view.intervals), weigh(view.baseSamples, []));
   }
 
   hasThread(thread) {
@@ -205,7 +200,7 @@ class Profile {
   }
 
   // Calls add(call, thread, weight) for all that lies in the selected time.
-  eachWeight(samples = [], intervals = [], add) {
+  eachWeight(samples, intervals, add) {
     const [first, end] = this.range ?? [0, this.data.buckets];
     for (let i = 0; i < samples.length; i += 4) {
       if (samples[i + 2] >= first && samples[i + 2] < end)
@@ -270,6 +265,6 @@ class Profile {
   // Whether anything, in any view, belongs to no thread.
   get hasIdle() {
     const lists = this.data.views.flatMap((one) => [one.samples, one.intervals, one.baseSamples]);
-    return lists.some((list) => list?.some((number, i) => i % 4 === 1 && !number));
+    return lists.some((list) => list.some((number, i) => i % 4 === 1 && !number));
   }
 }

@@ -182,10 +182,11 @@
     }
   }
 
-  // The plain image's bars are remade in HTML, which wraps to fit the window.
+  // The plain image's bars are remade in HTML, which wraps to fit the window. Firefox lays out
+  // nothing in an object with no height.
   function remakeBar(id) {
     byId(id).replaceChildren();
-    return addHtml(add(byId(id), "foreignObject"), "div", { class: "bar" });
+    return addHtml(add(byId(id), "foreignObject", { height: 1 }), "div", { class: "bar" });
   }
 
   const [heading, totals, ...notes] = textsIn("header");
