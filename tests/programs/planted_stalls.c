@@ -106,30 +106,23 @@ static double announce(volatile pid_t *tid)
 	return now_ms();
 }
 
-static inline __attribute__((always_inline)) void nap(const char *name)
-{
-	double start_ms = now_ms();
-
-	usleep(DELAY_MS * 1000);
-	tell(name, now_ms() - start_ms);
-}
-
-static inline __attribute__((always_inline)) void spin(clockid_t clock, double ms)
-{
-	for (double end_ms = clock_ms(clock) + ms; clock_ms(clock) < end_ms;)
-		for (volatile int i = 0; i < 20000; i++)
-			;
-}
-
-static inline __attribute__((always_inline)) void suffer(const char *name, pthread_mutex_t *mutex)
-{
-	double start_ms = announce(&shared->victim), ms;
-
-	pthread_mutex_lock(mutex);
-	ms = now_ms() - start_ms;
-	pthread_mutex_unlock(mutex);
-	tell(name, ms);
-}
+/* These are macros, so that the function which uses them is the innermost. */
+#define TIMED(name, statement)                    \
+	do {                                      \
+		double begun_ms = now_ms();       \
+		statement;                        \
+		tell(name, now_ms() - begun_ms);  \
+	} while (0)
+#define nap(name) TIMED(name, usleep(DELAY_MS * 1000))
+#define suffer(name, mutex)                             \
+	do {                                            \
+		announce(&shared->victim);              \
+		TIMED(name, pthread_mutex_lock(mutex)); \
+		pthread_mutex_unlock(mutex);            \
+	} while (0)
+#define spin(clock, ms)                                                        \
+	for (double end_ms = clock_ms(clock) + (ms); clock_ms(clock) < end_ms;) \
+		for (volatile int i = 0; i < 200000; i++)
 
 static void run_threads(void *(*const *functions)(void *))
 {
@@ -148,13 +141,13 @@ static void run_threads(void *(*const *functions)(void *))
 
 NAMED void write_batch(void)
 {
-	static char block[256 * 1024];
+	static char block[4096];
 	int fd = open("journal", O_WRONLY | O_CREAT, 0600);
 	double synced_ms = 0, off_cpu_ms = 0;
 
 	await_sleep(&shared->victim);
 	while (synced_ms < DELAY_MS) {
-		if (pwrite(fd, block, getenv("SMALL_WRITES") ? 1 : sizeof(block), 0) < 0)
+		if (pwrite(fd, block, sizeof(block), 0) < 0)
 			err(1, "journal");
 
 		double start_ms = now_ms(), cpu_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID);
@@ -244,15 +237,11 @@ NAMED void *log_weather(void *unused)
 
 NAMED void *compress_images(void *unused)
 {
-	double start_ms;
-
 	become("medium", 20);
 	pin();
 	announce(&shared->middle);
 	sem_wait(&shared->may_hog);
-	start_ms = now_ms();
-	spin(CLOCK_MONOTONIC, DELAY_MS);
-	tell("medium", now_ms() - start_ms);
+	TIMED("medium", spin(CLOCK_MONOTONIC, DELAY_MS));
 	return unused;
 }
 
@@ -305,8 +294,6 @@ NAMED void *ask_price(void *unused)
 		err(1, "read");
 	tell("shop", now_ms() - start_ms);
 	tell("port", ntohs(address.sin_port));
-	/* A descriptor is named some time after the wait, and not if it has been closed by then. */
-	usleep(DELAY_MS * 1000);
 	shutdown(fd, SHUT_WR);
 	return unused;
 }
@@ -381,7 +368,6 @@ NAMED void append_entry(const char *name, const char *path)
 	start_ms = announce(&shared->victim);
 	flock(fd, LOCK_EX);
 	tell(name, now_ms() - start_ms);
-	usleep(DELAY_MS * 1000);
 }
 
 static void run_children(void (*holder)(void), const char *name, const char *path)

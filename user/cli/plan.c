@@ -3,6 +3,7 @@
 #include "cli/plan.h"
 
 #include "analysis/views/views.h"
+#include "cli/outputs.h"
 #include "cli/replay.h"
 #include "record/module/device.h"
 #include "record/perf/perf_events.h"
@@ -14,12 +15,24 @@
 /* perf's events have no interrupts, and would copy a whole stack at each switch. */
 #define MODULE_TIMELINE_FEATURES (BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_IRQ)
 
+/* What a report needs to explain a stall. Through perf, a whole machine's would cost too much. */
+static uint32_t stall_features(const struct bee_options *options, bool has_module)
+{
+	const struct bee_record_config *record = &options->record;
+
+	if (!bee_outputs_want(options).report && !bee_has_trigger(&record->windows))
+		return 0;
+	return has_module || record->pid || record->command ?
+		       BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS :
+		       0;
+}
+
 static uint32_t choose_features(const struct bee_options *options,
 				const struct bee_output_needs *needs, uint32_t for_view,
 				bool has_module)
 {
 	const struct bee_feature_choice *choice = &options->choice;
-	uint32_t features = for_view | BEE_SOURCE_TASKS;
+	uint32_t features = for_view | BEE_SOURCE_TASKS | stall_features(options, has_module);
 
 	if (needs->timeline || bee_has_trigger(&options->record.windows))
 		features |= TIMELINE_FEATURES | (has_module ? MODULE_TIMELINE_FEATURES : 0);

@@ -8,6 +8,7 @@
 #define SHOWN_CAUSES 8
 #define MOST_STEPS 50000
 #define MOST_GENERATIONS 8
+#define TRIFLE_DIVISOR 25
 
 /* A stretch of one thread's time that is being explained, and the wait that led to it. */
 struct visit {
@@ -26,8 +27,7 @@ static bool is_alike(const struct bee_link *link, uint32_t thread, const struct 
 		return false;
 	if (step->kind == BEE_CAUSE_BLOCKED)
 		return link->step.wait == step->wait && link->site.callers == site->callers &&
-		       link->site.role == site->role &&
-		       (step->wait || link->step.stack == step->stack);
+		       link->site.role == site->role;
 	return step->kind != BEE_CAUSE_THROTTLED || link->step.other == step->other;
 }
 
@@ -84,10 +84,10 @@ static void follow_cpu(struct bee_chain *chain, const struct visit *wait, uint32
 	struct bee_past *past = chain->past;
 	struct bee_slice slice = { .start_ns = wait->end_ns };
 
-	while (bee_cpu_history_before(&past->cpus, cpu, wait->start_ns, &slice)) {
+	while (++chain->nr_steps <= MOST_STEPS &&
+ bee_cpu_history_before(&past->cpus, cpu, wait->start_ns, &slice)) {
 		struct bee_link *link;
 
-		chain->nr_steps++;
 		if (slice.thread == wait->thread)
 			continue;
 		link = add_link(chain, wait->link, slice.thread,
@@ -139,7 +139,7 @@ static void follow_holders(struct bee_chain *chain, const struct visit *wait,
 	}
 	follow(chain, wait,
 	       last.end == BEE_STEP_WOKEN_BY_THREAD ? last.other :
-						      bee_past_holder(chain->past, &last),
+						      last.holder,
 	       from_ns, wait->end_ns);
 }
 
@@ -172,10 +172,10 @@ static uint32_t awaited_thread(struct bee_past *past, const struct bee_step *ste
 }
 
 static void add_step(struct bee_chain *chain, const struct visit *visit,
-		     const struct bee_step *step)
+		     const struct bee_step *step, uint64_t start_ns)
 {
 	struct visit wait = { .thread = visit->thread,
-			      .start_ns = BEE_MAX(step->start_ns, visit->start_ns),
+			      .start_ns = start_ns,
 			      .end_ns = BEE_MIN(step->end_ns, visit->end_ns),
 			      .link = add_link(chain, visit->link, visit->thread, step),
 			      .outer = visit };
@@ -186,7 +186,7 @@ static void add_step(struct bee_chain *chain, const struct visit *visit,
 		return;
 	if (step->end_ns - step->start_ns > link->step.end_ns - link->step.start_ns)
 		link->step = *step;
-	if (step->end == BEE_STEP_MERGED || link->depth >= MOST_DEPTH ||
+	if (chain->is_shallow || step->end == BEE_STEP_MERGED || link->depth >= MOST_DEPTH ||
 	    ++chain->nr_steps > MOST_STEPS)
 		return;
 	if (step->kind == BEE_CAUSE_RUNNABLE)
@@ -223,26 +223,14 @@ static uint64_t explain_parent(struct bee_chain *chain, const struct visit *visi
 
 static void explain(struct bee_chain *chain, const struct visit *visit)
 {
-	struct bee_steps *all = &chain->past->steps;
 	uint64_t time_ns = explain_parent(chain, visit), unknown_ns = 0;
-	size_t index = bee_steps_find(bee_steps_of(all, visit->thread), time_ns);
+	struct bee_step step;
 
-	for (; time_ns < visit->end_ns; index++) {
-		const struct bee_thread_steps *kept = bee_steps_of(all, visit->thread);
-		struct bee_step step;
-
-		if (index < kept->steps.len)
-			step = kept->steps.at[index];
-		else if (index > kept->steps.len ||
-			 !bee_past_open_step(chain->past, visit->thread, &step))
-			break;
-		step.start_ns = BEE_MAX(step.start_ns, index < kept->steps.len || !index ?
-							       0 :
-							       kept->steps.at[index - 1].end_ns);
-		if (step.start_ns >= visit->end_ns || step.end_ns <= BEE_MAX(time_ns, step.start_ns))
-			break;
+	while (time_ns < visit->end_ns &&
+	       bee_past_step_after(chain->past, visit->thread, time_ns, &step) &&
+	       step.start_ns < visit->end_ns) {
 		unknown_ns += step.start_ns - BEE_MIN(time_ns, step.start_ns);
-		add_step(chain, visit, &step);
+		add_step(chain, visit, &step, BEE_MAX(time_ns, step.start_ns));
 		time_ns = BEE_MIN(step.end_ns, visit->end_ns);
 	}
 	add_plain(chain, visit->link, visit->thread, BEE_CAUSE_UNKNOWN,
@@ -316,6 +304,16 @@ static void complete(struct bee_chain *chain, struct bee_link *link)
 void bee_chain_complete(struct bee_chain *chain)
 {
 	complete(chain, &chain->root);
+}
+
+const struct bee_link *bee_chain_gist(const struct bee_chain *chain)
+{
+	const struct bee_link *root = &chain->root;
+
+	if (root->causes.len > 1 && root->causes.at[0]->step.kind == BEE_CAUSE_RUNNABLE &&
+	    root->causes.at[1]->ns >= root->ns / TRIFLE_DIVISOR)
+		return root->causes.at[1];
+	return bee_link_main_cause(root);
 }
 
 void bee_chain_free(struct bee_chain *chain)

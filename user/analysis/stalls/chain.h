@@ -5,9 +5,6 @@
 
 #include "analysis/stalls/past.h"
 
-/* After a timeout, a thread that waits again within this time is still in the same wait. */
-#define BEE_RETRY_NS BEE_NS_PER_MS
-
 /* All of one thread's steps of one kind and place, within the link above. */
 struct bee_link {
 	uint32_t thread; /* 0 for none, or for an idle CPU */
@@ -19,9 +16,10 @@ struct bee_link {
 	BEE_VEC(struct bee_link *) causes; /* once complete, they add up to @ns, or are none */
 };
 
-/* Set @past, and zero the rest. */
+/* Set the first two fields, and zero the rest. */
 struct bee_chain {
 	struct bee_past *past;
+	bool is_shallow; /* no wait is followed */
 	struct bee_link root;
 	size_t nr_links, nr_steps;
 };
@@ -38,6 +36,12 @@ static inline const struct bee_link *bee_link_main_cause(const struct bee_link *
 {
 	return link->causes.len ? link->causes.at[0] : NULL;
 }
+
+/*
+ * What tells one finding from another: its largest cause, but on a busy machine that is a wait for a
+ * CPU whatever the thread was doing, so then the next if it is more than a trifle.
+ */
+const struct bee_link *bee_chain_gist(const struct bee_chain *chain);
 
 static inline bool bee_link_is_lock(const struct bee_link *link)
 {

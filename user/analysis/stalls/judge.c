@@ -32,20 +32,23 @@ static uint64_t turns_ns(struct bee_past *past, const struct bee_link *lock, uin
 	return ns;
 }
 
+/* For a lock whose holder is not known. It asks what the others did halfway through the wait. */
 static bool has_sibling_at_work(struct bee_past *past, const struct bee_link *lock)
 {
 	uint32_t program = bee_timeline_process_of(past->timeline, lock->thread)->executable;
+	uint64_t time_ns = lock->step.start_ns + (lock->step.end_ns - lock->step.start_ns) / 2;
 
 	for (uint32_t thread = 1; thread < past->states.threads.len; thread++) {
-		const struct bee_interval *now = bee_states_now(&past->states, thread);
+		struct bee_step step;
 		struct bee_site site;
 
-		if (now->activity != BEE_BLOCKED ||
-		    bee_timeline_process_of(past->timeline, thread)->executable != program)
+		if (bee_timeline_process_of(past->timeline, thread)->executable != program ||
+		    !bee_past_step_after(past, thread, time_ns, &step) ||
+		    step.kind != BEE_CAUSE_BLOCKED || step.start_ns > time_ns)
 			continue;
-		site = bee_site_of(&past->sites, now->state, now->wait, now->stack);
+		site = bee_past_site(past, &step);
 		if (waits_for_work(&site) &&
-		    bee_sites_take_turns(&past->sites, lock->step.stack, now->stack))
+		    bee_sites_take_turns(&past->sites, lock->step.stack, step.stack))
 			return true;
 	}
 	return false;
@@ -91,42 +94,63 @@ static uint64_t key_of(struct bee_past *past, const struct bee_subject *subject,
 	return key;
 }
 
-void bee_judge_chain(const struct bee_judge *judge, const struct bee_subject *subject,
-		     struct bee_chain *chain)
+static struct bee_ranked entry_for(const struct bee_judge *judge, const struct bee_subject *subject,
+				   const struct bee_chain *chain)
 {
-	uint64_t most_ns = judge->past->timeline->filter->max_block_ns;
-	const struct bee_link *cause;
-
-	bee_chain_complete(chain);
-	cause = bee_link_main_cause(&chain->root);
-	if (cause && (!most_ns || chain->root.ns + subject->earlier_ns <= most_ns) &&
-	    (subject->kind == BEE_FOUND_REQUEST || subject->kind == BEE_FOUND_DEADLOCK ||
-	     !awaits_its_turn(judge->past, cause))) {
-		struct bee_ranked entry = {
-			.key = key_of(judge->past, subject, cause),
-			.merit = bee_ranking_merit(judge->ranking, subject->kind, subject->start_ns,
-						   subject->end_ns),
-		};
-
-		if (bee_ranking_wants(judge->ranking, &entry))
-			entry.finding = bee_tell(chain, subject);
-		bee_ranking_add(judge->ranking, entry, chain->root.ns);
-	}
-	bee_chain_free(chain);
+	return (struct bee_ranked){
+		.key = key_of(judge->past, subject, bee_chain_gist(chain)),
+		.merit = bee_ranking_merit(judge->ranking, subject->kind, subject->start_ns,
+					   subject->end_ns),
+	};
 }
 
-void bee_judge_thread(const struct bee_judge *judge, const struct bee_subject *subject)
+static struct bee_chain chain_of(struct bee_past *past, const struct bee_subject *subject,
+				 bool is_shallow)
 {
-	struct bee_chain chain = { .past = judge->past };
+	struct bee_chain chain = { .past = past, .is_shallow = is_shallow };
 
-	bee_chain_add(&chain, subject->thread, subject->start_ns, subject->end_ns);
-	bee_judge_chain(judge, subject, &chain);
+	if (subject->holdings) {
+		bee_vec_for_each(held, subject->holdings)
+			bee_chain_add(&chain, held->thread, held->start_ns, held->end_ns);
+		bee_chain_add_rest(&chain, BEE_CAUSE_QUEUED, subject->queued_ns);
+		bee_chain_add_rest(&chain, BEE_CAUSE_UNKNOWN,
+				   subject->end_ns - subject->start_ns - chain.root.ns);
+	} else {
+		bee_chain_add(&chain, subject->thread, subject->start_ns, subject->end_ns);
+	}
+	bee_chain_complete(&chain);
+	return chain;
+}
+
+/* Most stalls are only counted, so their waits are followed only once that is known to be of use. */
+void bee_judge(const struct bee_judge *judge, const struct bee_subject *subject)
+{
+	uint64_t most_ns = judge->past->timeline->filter->max_block_ns;
+	uint64_t ns = subject->end_ns - subject->start_ns;
+	struct bee_chain chain;
+	struct bee_ranked entry;
+	bool is_finding = true;
+
+	if (!ns || (most_ns && ns + subject->earlier_ns > most_ns))
+		return;
+	chain = chain_of(judge->past, subject, true);
+	entry = entry_for(judge, subject, &chain);
+	bee_chain_free(&chain);
+	if (bee_ranking_wants(judge->ranking, &entry)) {
+		chain = chain_of(judge->past, subject, false);
+		is_finding = subject->kind == BEE_FOUND_REQUEST ||
+			     !awaits_its_turn(judge->past, bee_chain_gist(&chain));
+		entry.finding = is_finding ? bee_tell(&chain, subject) : NULL;
+		bee_chain_free(&chain);
+	}
+	if (is_finding)
+		bee_ranking_add(judge->ranking, entry, ns);
 }
 
 /* A file lock that a process of several threads holds may be let go by any of them. */
 static uint32_t sure_holder(struct bee_past *past, const struct bee_step *step)
 {
-	uint32_t holder = step->kind == BEE_CAUSE_BLOCKED ? bee_past_holder(past, step) : 0;
+	uint32_t holder = step->end == BEE_STEP_UNWOKEN ? step->holder : 0;
 
 	if (holder && past->timeline->capture->waits.at[step->wait].flags & BEE_WAIT_HELD_BY_PROCESS)
 		return bee_past_only_thread(past,
@@ -181,6 +205,7 @@ void bee_judge_cycle(const struct bee_judge *judge, uint32_t thread, const struc
 	struct cycle cycle = { .threads = { thread }, .steps = { *step } };
 	struct bee_chain chain = { .past = judge->past };
 	struct bee_link *link = &chain.root;
+	struct bee_ranked entry;
 	struct bee_subject subject = { .kind = BEE_FOUND_DEADLOCK,
 				       .end_ns = step->end_ns,
 				       .is_unended = !is_ending };
@@ -198,5 +223,9 @@ void bee_judge_cycle(const struct bee_judge *judge, uint32_t thread, const struc
 
 		link = link_to(judge->past, link, cycle.threads[index], &cycle.steps[index]);
 	}
-	bee_judge_chain(judge, &subject, &chain);
+	entry = entry_for(judge, &subject, &chain);
+	if (bee_ranking_wants(judge->ranking, &entry))
+		entry.finding = bee_tell(&chain, &subject);
+	bee_ranking_add(judge->ranking, entry, chain.root.ns);
+	bee_chain_free(&chain);
 }

@@ -15,11 +15,8 @@ struct bee_judge {
 	uint64_t least_ns;
 };
 
-/* Explains the subject's thread over the subject's time. */
-void bee_judge_thread(const struct bee_judge *judge, const struct bee_subject *subject);
-/* For a chain that is built but not yet complete. Frees it. */
-void bee_judge_chain(const struct bee_judge *judge, const struct bee_subject *subject,
-		     struct bee_chain *chain);
+/* For any kind but a deadlock. */
+void bee_judge(const struct bee_judge *judge, const struct bee_subject *subject);
 
 /*
  * Reports a deadlock if the holders lead from @thread's wait, @step, back to it. With

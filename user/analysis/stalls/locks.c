@@ -142,15 +142,15 @@ static void weigh_stack(struct bee_lock_stack *stacks, uint32_t stack, uint64_t 
 	chosen->ns += ns + 1;
 }
 
-void bee_lock_count(struct bee_lock *lock, const struct bee_interval *wait, uint32_t holder)
+void bee_lock_count(struct bee_lock *lock, const struct bee_interval *wait, uint32_t holder, uint64_t tried_ns)
 {
 	uint64_t ns = wait->end_ns - wait->start_ns;
 
 	lock->waited_ns += ns;
-	lock->nr_waits++;
-	if (ns >= lock->worst_ns) {
-		lock->worst_ns = ns;
-		lock->worst_start_ns = wait->start_ns;
+	lock->nr_waits += !tried_ns || !lock->nr_waits;
+	if (tried_ns + ns >= lock->worst_ns) {
+		lock->worst_ns = tried_ns + ns;
+		lock->worst_start_ns = wait->start_ns - tried_ns;
 		lock->worst_holder = holder;
 	}
 	if (lock->waiters.len < MOST_WAITERS)
@@ -164,21 +164,16 @@ enum { NAME, HOLDER, WAITED_IN, WAITER_STACK, RELEASED_IN, RELEASER_STACK, NR_TE
 
 /* Fills two texts: the heaviest stack's gist, and all of it. */
 static void add_heaviest(struct bee_buf *texts, struct bee_timeline *timeline,
-			 const struct bee_lock_stack *stacks, const struct bee_site *site)
+			 const struct bee_lock_stack *stacks, const struct bee_site *site, size_t nr_functions)
 {
 	const struct bee_lock_stack *heaviest = stacks;
 	struct bee_path path;
-	size_t first, count = 1;
 
 	for (size_t i = 1; i < BEE_LOCK_STACKS; i++)
 		if (stacks[i].ns > heaviest->ns)
 			heaviest = &stacks[i];
 	path = bee_path_of(timeline, heaviest->stack);
-	first = bee_site_function(&path, site);
-	while (count < GIST_FUNCTIONS && first + count < path.len &&
-	       path.at[first + count].rank == path.at[first].rank)
-		count++;
-	bee_path_add_text(&texts[0], &path, first, count);
+	bee_path_add_gist(&texts[0], &path, bee_site_function(&path, site), nr_functions);
 	bee_stack_add_text(&texts[1], timeline, heaviest->stack, " < ");
 	bee_vec_free(&path);
 }
@@ -213,8 +208,8 @@ static void add_row(struct bee_locks *locks, const struct bee_lock *lock, struct
 					     lock->site.taker ?: lock->site.function));
 	if (lock->worst_holder)
 		bee_add_thread(&texts[HOLDER], timeline, lock->worst_holder);
-	add_heaviest(&texts[WAITED_IN], timeline, lock->waited_in, &lock->site);
-	add_heaviest(&texts[RELEASED_IN], timeline, lock->released_in, &(struct bee_site){ 0 });
+	add_heaviest(&texts[WAITED_IN], timeline, lock->waited_in, &lock->site, 1);
+	add_heaviest(&texts[RELEASED_IN], timeline, lock->released_in, &(struct bee_site){ 0 }, GIST_FUNCTIONS);
 
 	const struct bee_cell cells[BEE_ARRAY_LEN(columns)] = {
 		BEE_TEXT(bee_buf_text(&texts[NAME])),

@@ -6,6 +6,8 @@
 
 /* A running thread's interrupts become one step when they add up to this. */
 #define INTERRUPTS_STEP_NS BEE_NS_PER_MS
+#define MOST_SLICE_DOUBLINGS 5
+#define MOST_SLICES (512 * 1024) /* of all CPUs, unless there are very many */
 
 static const uint8_t cause_kinds[BEE_NR_ACTIVITIES] = {
 	[BEE_UNKNOWN] = BEE_CAUSE_UNKNOWN,    [BEE_RUNNING] = BEE_CAUSE_RUNNING,
@@ -35,6 +37,14 @@ static void set_waker(struct bee_past *past, const struct bee_interval *interval
 	}
 }
 
+/* The lock may have changed hands since the wait began. */
+static uint32_t latest_holder(const struct bee_past *past, const struct bee_interval *interval)
+{
+	const struct bee_lock *lock = bee_lock_find(&past->locks, interval->wait);
+
+	return lock && lock->holder_seen_ns >= interval->start_ns ? lock->holder : interval->holder;
+}
+
 static struct bee_step step_of(struct bee_past *past, const struct bee_interval *interval)
 {
 	struct bee_step step = { .start_ns = interval->start_ns,
@@ -51,7 +61,7 @@ static struct bee_step step_of(struct bee_past *past, const struct bee_interval 
 		step.state = interval->state;
 		step.stack = interval->stack;
 		step.wait = interval->wait;
-		step.holder = interval->holder;
+		step.holder = latest_holder(past, interval);
 		set_waker(past, interval, &step);
 	}
 	return step;
@@ -106,50 +116,58 @@ bool bee_past_is_subject(struct bee_past *past, const struct bee_interval *inter
 	       bee_timeline_follows(past->timeline, interval->thread);
 }
 
-uint32_t bee_past_releaser(struct bee_past *past, uint32_t thread, const struct bee_step *step)
+/* Whether the holder sleeps, or is still to run after a wait that was cut short as well. */
+static bool cannot_have_let_go(struct bee_past *past, const struct bee_step *step)
+{
+	const struct bee_interval *now = bee_states_now(&past->states, step->holder);
+
+	if (!step->holder || now->wait == step->wait ||
+	    past->timeline->capture->waits.at[step->wait].flags & BEE_WAIT_HELD_BY_PROCESS)
+		return false;
+	return now->activity == BEE_BLOCKED ||
+	       (now->activity == BEE_RUNNABLE && past->threads.len > step->holder &&
+		past->threads.at[step->holder].tried_ns);
+}
+
+/* The thread that has released the lock, or 0 if a timeout or a signal has ended the wait. */
+static uint32_t releaser_of(struct bee_past *past, const struct bee_interval *interval,
+			    const struct bee_site *site, const struct bee_step *step)
 {
 	const struct bee_thread_info *threads = past->timeline->capture->threads.at;
-	uint32_t waker = step->other, process;
+	uint32_t waker = step->other, process = threads[interval->thread].process;
 
-	if (step->end != BEE_STEP_WOKEN_BY_THREAD ||
+	if (step->end != BEE_STEP_WOKEN_BY_THREAD || cannot_have_let_go(past, step) ||
 	    bee_timeline_process_of(past->timeline, waker)->flags &
 		    (BEE_PROCESS_KERNEL | BEE_PROCESS_RECORDER))
 		return 0;
 	/* Where waiter and holder are one process's, a waker from another has sent a signal. */
-	process = threads[thread].process;
 	if (step->holder && threads[step->holder].process == process &&
 	    threads[waker].process != process)
+		return 0;
+	/* A lock that sleeps in a poll, as PostgreSQL's do, may well be handed on by a signal. */
+	if (site->kind != BEE_WAIT_POLL &&
+	    bee_stack_sends_signal(&past->sites, interval->waker.stack))
 		return 0;
 	return waker;
 }
 
-uint32_t bee_past_holder(struct bee_past *past, const struct bee_step *step)
-{
-	const struct bee_lock *lock = bee_lock_find(&past->locks, step->wait);
-
-	if (lock && lock->holder_seen_ns >= step->start_ns && lock->holder_seen_ns <= step->end_ns)
-		return lock->holder;
-	return step->holder;
-}
-
-/* A program's own lock may well wake its waiters by a signal, but the system's never do. */
 static void end_lock_wait(struct bee_past *past, const struct bee_interval *interval,
 			  const struct bee_site *site, struct bee_step *step)
 {
-	uint32_t releaser, holder = bee_past_holder(past, step);
+	uint32_t releaser = releaser_of(past, interval, site, step);
+	struct bee_thread_past *own = past_of(past, interval->thread);
+	uint64_t tried_ns = own->tried_stack == step->stack ? own->tried_ns : 0;
 	struct bee_lock *lock;
 
-	if (!site->taker && bee_stack_sends_signal(&past->sites, interval->waker.stack))
-		step->end = BEE_STEP_UNWOKEN;
-	releaser = bee_past_releaser(past, interval->thread, step);
-	step->holder = holder;
 	lock = bee_lock_at(&past->locks, interval->thread, interval->wait, site);
 	if (releaser)
 		bee_lock_release(lock, releaser, interval->thread, interval->end_ns);
 	else
 		step->end = BEE_STEP_UNWOKEN;
 	if (bee_past_is_subject(past, interval))
-		bee_lock_count(lock, interval, releaser ?: holder);
+		bee_lock_count(lock, interval, releaser ?: step->holder, tried_ns);
+	own->tried_stack = step->stack;
+	own->tried_ns = releaser ? 0 : tried_ns + step->end_ns - step->start_ns;
 }
 
 static void on_interval(void *context, const struct bee_interval *interval)
@@ -162,6 +180,9 @@ static void on_interval(void *context, const struct bee_interval *interval)
 		site = bee_past_site(past, &step);
 	if (site.role == BEE_ROLE_LOCK)
 		end_lock_wait(past, interval, &site, &step);
+	else if (step.kind == BEE_CAUSE_BLOCKED ||
+		 (step.kind == BEE_CAUSE_RUNNING && step.end_ns - step.start_ns >= BEE_RETRY_NS))
+		past_of(past, interval->thread)->tried_ns = 0;
 	if (step.kind == BEE_CAUSE_RUNNING)
 		add_running(past, interval->thread, step);
 	else
@@ -175,6 +196,10 @@ void bee_past_init(struct bee_past *past)
 					    .context = past,
 					    .start_ns = past->timeline->start_ns,
 					    .spans = { .on_span = on_span, .context = past } };
+	while (past->cpus.nr_doublings < MOST_SLICE_DOUBLINGS &&
+	       (uint64_t)past->timeline->capture->machine.nr_cpus << past->cpus.nr_doublings <
+		       MOST_SLICES / BEE_REMEMBERED_SLICES / 2)
+		past->cpus.nr_doublings++;
 	past->sites.timeline = past->timeline;
 	past->locks.sites = &past->sites;
 }
@@ -188,6 +213,18 @@ bool bee_past_open_step(struct bee_past *past, uint32_t thread, struct bee_step 
 	now.thread = thread;
 	now.end_ns = BEE_MAX(past->now_ns, now.start_ns);
 	*out = step_of(past, &now);
+	return true;
+}
+
+bool bee_past_step_after(struct bee_past *past, uint32_t thread, uint64_t time_ns,
+			 struct bee_step *out)
+{
+	const struct bee_thread_steps *kept = bee_steps_of(&past->steps, thread);
+	size_t index = bee_steps_find(kept, time_ns);
+
+	if (index == kept->steps.len)
+		return bee_past_open_step(past, thread, out) && out->end_ns > time_ns;
+	*out = kept->steps.at[index];
 	return true;
 }
 

@@ -7,11 +7,16 @@
 #include "analysis/stalls/steps.h"
 #include "analysis/timeline/cpu_history.h"
 
+/* After a timeout, a thread that waits again within this time is still in the same wait. */
+#define BEE_RETRY_NS BEE_NS_PER_MS
+
 struct bee_thread_past {
 	uint32_t parent; /* thread */
 	uint64_t born_ns; /* 0 if that was not seen */
 	bool is_counted; /* among its process's threads */
 	uint32_t softirq_host; /* thread: the one on which its latest waking's softirq ran */
+	uint32_t tried_stack; /* where its latest wait, for a lock, has timed out */
+	uint64_t tried_ns; /* how long that was; 0 if there is none */
 
 	/* While it runs. */
 	uint64_t stepped_ns; /* it has steps up to here */
@@ -49,10 +54,8 @@ bool bee_past_is_subject(struct bee_past *past, const struct bee_interval *inter
 
 /* What @thread is doing now, up to @past->now_ns. False if it is dead. */
 bool bee_past_open_step(struct bee_past *past, uint32_t thread, struct bee_step *out);
-/* The thread that released the lock which @thread waited for in @step, or 0. */
-uint32_t bee_past_releaser(struct bee_past *past, uint32_t thread, const struct bee_step *step);
-/* The thread that was last seen to hold it, or 0. */
-uint32_t bee_past_holder(struct bee_past *past, const struct bee_step *step);
+/* Its first step that ends after @time_ns, which may be that one. False if there is none. */
+bool bee_past_step_after(struct bee_past *past, uint32_t thread, uint64_t time_ns, struct bee_step *out);
 /* The process's thread, if it has only one; or 0. */
 uint32_t bee_past_only_thread(struct bee_past *past, uint32_t pid);
 

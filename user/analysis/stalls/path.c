@@ -128,13 +128,28 @@ size_t bee_path_own(const struct bee_path *path, size_t first)
 	return best;
 }
 
-void bee_path_add_text(struct bee_buf *text, const struct bee_path *path, size_t first, size_t most)
+static void add_name(struct bee_buf *text, const struct bee_path_function *function, bool is_first)
 {
-	for (size_t i = first; i < path->len && i - first < most; i++) {
-		bee_buf_add_text(text, i > first ? " < " : "");
-		bee_text_add(text, path->at[i].name, strlen(path->at[i].name));
-		if (path->at[i].rank <= BEE_CODE_KERNEL)
+	bee_buf_add_text(text, is_first ? "" : " < ");
+	bee_text_add(text, function->name, strlen(function->name));
+}
+
+void bee_path_add_text(struct bee_buf *text, const struct bee_path *path)
+{
+	bee_vec_for_each(function, path) {
+		add_name(text, function, function == path->at);
+		if (function->rank <= BEE_CODE_KERNEL)
 			bee_buf_add_text(text, "_[k]");
+	}
+}
+
+void bee_path_add_gist(struct bee_buf *text, const struct bee_path *path, size_t first, size_t most)
+{
+	for (size_t i = first; i < path->len && most; i++) {
+		if (merit(&path->at[i]) < merit(&path->at[first]))
+			continue;
+		add_name(text, &path->at[i], i == first);
+		most--;
 	}
 }
 

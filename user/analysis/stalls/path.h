@@ -31,8 +31,10 @@ struct bee_path bee_path_of_most(struct bee_timeline *timeline, const struct bee
  */
 size_t bee_path_own(const struct bee_path *path, size_t first);
 
-/* Appends at most @most clean names from @first on, with " < " between them. */
-void bee_path_add_text(struct bee_buf *text, const struct bee_path *path, size_t first,
+/* These append clean names with " < " between them. */
+void bee_path_add_text(struct bee_buf *text, const struct bee_path *path);
+/* At most @most from @first on, without those that say less than the first. */
+void bee_path_add_gist(struct bee_buf *text, const struct bee_path *path, size_t first,
 		       size_t most);
 
 /* These go by the words of a name, however it is spelt: WaitOnLock, wait_on_lock, Mutex::lock. */

@@ -53,22 +53,6 @@ void bee_add_clock_time(struct bee_buf *text, const struct bee_timeline *timelin
 		bee_buf_add_text(text, bee_duration(bee_since_start_ns(timeline, time_ns)).text);
 }
 
-static void add_gist(struct bee_buf *text, const struct bee_path *path, size_t own)
-{
-	size_t count = 0;
-
-	for (size_t i = own; i < path->len; i++) {
-		if (path->at[i].rank != path->at[own].rank || (i > own && path->at[i].is_unknown))
-			continue;
-		if (count++ == GIST_FUNCTIONS) {
-			bee_buf_add_text(text, " < ...");
-			break;
-		}
-		bee_buf_add_text(text, i > own ? " < " : "");
-		add_clean(text, path->at[i].name);
-	}
-}
-
 static void fill_place(struct bee_whereabouts *place, const struct bee_path *path, size_t own)
 {
 	size_t count = 1;
@@ -84,8 +68,8 @@ static void fill_place(struct bee_whereabouts *place, const struct bee_path *pat
 		bee_buf_add_text(&place->callers, i ? " < " : "");
 		add_clean(&place->callers, path->at[own + i].name);
 	}
-	bee_path_add_text(&place->stack, path, 0, SIZE_MAX);
-	add_gist(&place->gist, path, own);
+	bee_path_add_text(&place->stack, path);
+	bee_path_add_gist(&place->gist, path, own, GIST_FUNCTIONS);
 }
 
 /* What the function at @own has called, if that is a library's or the kernel's and has a name. */

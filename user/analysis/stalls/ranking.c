@@ -4,6 +4,7 @@
 
 #define MOST_FINDINGS 64
 #define REPEATED_SHARE 0.75
+#define NEARLY_ALL 0.9
 
 uint64_t bee_ranking_merit(const struct bee_ranking *ranking, enum bee_finding_kind kind,
 			   uint64_t start_ns, uint64_t end_ns)
@@ -72,17 +73,30 @@ static bool has_cause_like(const struct bee_finding *finding, const struct bee_c
 	return false;
 }
 
-/* A stall may be a part of any other finding, and an event loop's time a part of a request. */
+static bool is_nearly_all(const struct bee_finding *stall, const struct bee_finding *loop)
+{
+	return stall->tid == loop->tid &&
+	       (double)(stall->end_ns - stall->start_ns) >=
+		       NEARLY_ALL * (double)(loop->end_ns - loop->start_ns);
+}
+
+/* A stall may be a part of any other finding, but says it better than a turn that it fills. */
+static bool may_tell_of(const struct bee_finding *teller, const struct bee_finding *told)
+{
+	if (told->kind == BEE_FOUND_STALL)
+		return teller->kind != BEE_FOUND_BUSY_LOOP || !is_nearly_all(told, teller);
+	return told->kind == BEE_FOUND_BUSY_LOOP &&
+	       (teller->kind == BEE_FOUND_REQUEST ||
+		(teller->kind == BEE_FOUND_STALL && is_nearly_all(teller, told)));
+}
+
 static bool tells_of(const struct bee_finding *teller, const struct bee_finding *told)
 {
 	uint64_t start_ns = BEE_MAX(teller->start_ns, told->start_ns);
 	uint64_t end_ns = BEE_MIN(teller->end_ns, told->end_ns);
 	double least_ns = REPEATED_SHARE * (double)told->causes.at->ns;
 
-	if (told->kind != BEE_FOUND_STALL &&
-	    (told->kind != BEE_FOUND_BUSY_LOOP || teller->kind != BEE_FOUND_REQUEST))
-		return false;
-	if (teller == told || teller->is_repeated || start_ns >= end_ns)
+	if (teller == told || teller->is_repeated || start_ns >= end_ns || !may_tell_of(teller, told))
 		return false;
 	if (teller->kind == BEE_FOUND_DEADLOCK)
 		least_ns = 0;

@@ -18,6 +18,7 @@ struct story {
 	struct bee_timeline *timeline;
 	struct bee_finding *finding;
 	const struct bee_subject *subject;
+	const struct bee_link *gist;
 	uint64_t whole_ns;
 	struct bee_buf text;
 };
@@ -72,9 +73,7 @@ static bool stands_for_process(struct story *s, const struct bee_link *wait, uin
 /* @is_plain says that the sentence before has just named the wait, and no other. */
 static void add_lead(struct story *s, const struct bee_link *wait, bool is_plain)
 {
-	if (wait->step.kind == BEE_CAUSE_RUNNABLE)
-		bee_buf_add_text(&s->text, "The CPU was held");
-	else if (bee_link_is_lock(wait))
+	if (bee_link_is_lock(wait))
 		bee_buf_add_text(&s->text, is_plain ? "It was held" : "That lock was held");
 	else if (wait->site.kind == BEE_WAIT_SOCKET || wait->site.kind == BEE_WAIT_PIPE)
 		bee_buf_add_text(&s->text, "The other end was held");
@@ -96,6 +95,15 @@ static void tell_thread(struct story *s, const struct bee_link *wait, uint32_t t
 					   ", whose main thread spent " :
 					   ", which spent ");
 	add_parts(s, wait, &thread);
+	end_sentence(s);
+}
+
+static void tell_hog(struct story *s, const struct bee_link *hog)
+{
+	bee_add_words(&s->text, "The CPU was held for %s by ", bee_duration(hog->ns).text);
+	bee_add_thread(&s->text, s->timeline, hog->thread);
+	bee_buf_add_text(&s->text, ", ");
+	bee_add_doing(&s->text, s->past, hog);
 	end_sentence(s);
 }
 
@@ -123,7 +131,10 @@ static const struct bee_link *tell_threads(struct story *s, const struct bee_lin
 		named[1] = first;
 	}
 	for (size_t i = 0; i < count; i++)
-		tell_thread(s, wait, named[i]->thread, is_plain);
+		if (wait->step.kind == BEE_CAUSE_RUNNABLE)
+			tell_hog(s, named[i]);
+		else
+			tell_thread(s, wait, named[i]->thread, is_plain);
 	return count ? named[count - 1] : NULL;
 }
 
@@ -219,7 +230,7 @@ static void tell_stall(struct story *s, const struct bee_link *root)
 	add_when(s);
 	add_function(s, s->finding->function);
 	bee_buf_add_text(&s->text, ", ");
-	bee_add_waiting(&s->text, s->past, cause);
+	bee_add_waiting(&s->text, s->past, s->gist);
 	end_headline(s);
 	if (!is_plain)
 		tell_split(s, root);
@@ -228,7 +239,7 @@ static void tell_stall(struct story *s, const struct bee_link *root)
 
 static void tell_loop(struct story *s, const struct bee_link *root)
 {
-	struct bee_whereabouts place = bee_whereabouts_of(s->past, bee_link_main_cause(root));
+	struct bee_whereabouts place = bee_whereabouts_of(s->past, s->gist);
 
 	bee_add_thread(&s->text, s->timeline, s->subject->thread);
 	bee_buf_add_text(&s->text, " kept its event loop busy for ");
@@ -297,6 +308,7 @@ void bee_tell_sentences(struct bee_finding *finding, const struct bee_chain *cha
 			   .timeline = chain->past->timeline,
 			   .finding = finding,
 			   .subject = subject,
+			   .gist = bee_chain_gist(chain),
 			   .whole_ns = chain->root.ns };
 
 	tellers[subject->kind](&s, &chain->root);

@@ -82,10 +82,11 @@ static uint32_t keep_name(struct bee_sites *sites, const struct bee_path *path, 
 
 static uint32_t hash_callers(const struct bee_path *path)
 {
+	bool has_user = path->len && path->at[path->len - 1].rank > BEE_CODE_KERNEL;
 	uint64_t hash = 0;
 
 	bee_vec_for_each(function, path)
-		if (function->rank == BEE_CODE_OWN)
+		if (!has_user || function->rank > BEE_CODE_KERNEL)
 			hash = bee_hash_u64(hash) ^
 			       bee_hash_bytes(function->name, strlen(function->name));
 	return (uint32_t)hash;

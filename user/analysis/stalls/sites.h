@@ -18,7 +18,7 @@ struct bee_site {
 	uint8_t kind; /* enum bee_wait_kind */
 	uint32_t function; /* text: the program's own, above any that take the lock */
 	uint32_t taker; /* text: the function that takes the lock, if only its name tells of one */
-	uint32_t callers; /* the same for stacks with the same functions above the C library */
+	uint32_t callers; /* a hash of the user functions, or if there are none, of the kernel's */
 };
 
 /* Set @timeline, and zero the rest. */

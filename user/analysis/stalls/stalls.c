@@ -8,17 +8,6 @@
 #define LEAST_STALL_NS (10 * BEE_NS_PER_MS)
 #define MOST_HOLDINGS 64 /* of one request */
 
-/* A request's time on one thread. */
-struct holding {
-	uint32_t thread;
-	uint64_t start_ns, end_ns;
-};
-
-struct holdings {
-	struct holding *at;
-	size_t len, cap;
-};
-
 struct bee_stalls {
 	struct bee_past past;
 	struct bee_requests requests;
@@ -54,43 +43,41 @@ static void on_interval(void *context, const struct bee_interval *interval,
 
 static void on_release(void *context, struct bee_request *request, uint64_t time_ns)
 {
-	struct holdings *held = bee_map_pointer(request->cookie) ?: bee_new(struct holdings);
+	struct bee_holdings *held = bee_map_pointer(request->cookie) ?: bee_new(struct bee_holdings);
 
 	(void)context;
 	request->cookie = (uintptr_t)held;
 	if (held->len < MOST_HOLDINGS)
-		bee_vec_push(held, (struct holding){ .thread = request->thread,
+		bee_vec_push(held, (struct bee_holding){ .thread = request->thread,
 						     .start_ns = request->held_since_ns,
 						     .end_ns = time_ns });
 }
 
 static void judge_request(struct bee_stalls *stalls, const struct bee_request *request,
-			  const struct holdings *held)
+			  const struct bee_holdings *held)
 {
-	struct bee_chain chain = { .past = &stalls->past };
 	struct bee_subject subject = { .kind = BEE_FOUND_REQUEST,
 				       .start_ns = request->start_ns,
 				       .end_ns = request->end_ns,
 				       .request_kind = request->kind,
-				       .request_id = request->id };
+				       .request_id = request->id,
+ .queued_ns = bee_request_queued_ns(request),
+ .holdings = held };
 	uint64_t longest_ns = 0;
 
 	bee_vec_for_each(holding, held) {
-		bee_chain_add(&chain, holding->thread, holding->start_ns, holding->end_ns);
 		if (holding->end_ns - holding->start_ns >= longest_ns) {
 			longest_ns = holding->end_ns - holding->start_ns;
 			subject.thread = holding->thread;
 		}
 	}
-	bee_chain_add_rest(&chain, BEE_CAUSE_UNKNOWN, request->held_ns - chain.root.ns);
-	bee_chain_add_rest(&chain, BEE_CAUSE_QUEUED, bee_request_queued_ns(request));
-	bee_judge_chain(&stalls->judge, &subject, &chain);
+	bee_judge(&stalls->judge, &subject);
 }
 
 static void on_request_end(void *context, struct bee_request *request)
 {
 	struct bee_stalls *stalls = context;
-	struct holdings *held = bee_map_pointer(request->cookie);
+	struct bee_holdings *held = bee_map_pointer(request->cookie);
 
 	if (!held)
 		return;

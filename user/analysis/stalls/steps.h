@@ -24,7 +24,7 @@ struct bee_step {
 	uint8_t end; /* enum bee_step_end */
 	uint32_t stack, wait; /* when blocked */
 	uint32_t other; /* by kind: the waker, the CPU, or the text of a cgroup or an interrupt */
-	uint32_t holder; /* thread */
+	uint32_t holder; /* thread: the last that was seen to hold the lock */
 };
 
 struct bee_kept_sample {

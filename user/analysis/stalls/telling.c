@@ -139,18 +139,17 @@ static void draw_thread(struct telling *t, uint32_t thread, uint64_t start_ns)
 	end_interval(t, &drawing);
 }
 
-/* That of its main cause. A wait for a CPU has none, but the stall may say where it began. */
-static void set_place(struct telling *t, const struct bee_subject *subject)
+/* A wait for a CPU has no place, but the stall may say where it began. */
+static void set_place(struct telling *t, const struct bee_link *gist, uint32_t stack)
 {
+	struct bee_whereabouts place = bee_whereabouts_of(t->past, gist);
 	struct bee_finding *finding = t->finding;
-	struct bee_whereabouts place;
 
-	finding->function = finding->causes.at->function;
-	finding->object = finding->causes.at->object;
-	finding->stack = finding->causes.at->stack;
-	if (*finding->function)
-		return;
-	place = bee_whereabouts_at(t->past->timeline, subject->stack);
+	finding->object = bee_finding_keep(finding, &place.object);
+	if (!place.function.len) {
+		bee_whereabouts_free(&place);
+		place = bee_whereabouts_at(t->past->timeline, stack);
+	}
 	finding->function = bee_finding_keep(finding, &place.function);
 	finding->stack = bee_finding_keep(finding, &place.stack);
 	bee_whereabouts_free(&place);
@@ -175,7 +174,7 @@ struct bee_finding *bee_tell(const struct bee_chain *chain, const struct bee_sub
 	finding->thread = thread_name(&t, subject->thread);
 	note_drawn(&t, subject->thread);
 	add_causes(&t, &chain->root);
-	set_place(&t, subject);
+	set_place(&t, bee_chain_gist(chain), subject->stack);
 	for (size_t i = 0; i < t.nr_drawn; i++)
 		draw_thread(&t, t.drawn[i], subject->start_ns);
 	bee_tell_sentences(finding, chain, subject);

@@ -5,6 +5,17 @@
 
 #include "analysis/stalls/chain.h"
 
+/* A request's time on one thread. */
+struct bee_holding {
+	uint32_t thread;
+	uint64_t start_ns, end_ns;
+};
+
+struct bee_holdings {
+	struct bee_holding *at;
+	size_t len, cap;
+};
+
 /* What a chain explains. Times are the events'. */
 struct bee_subject {
 	enum bee_finding_kind kind;
@@ -12,8 +23,11 @@ struct bee_subject {
 	uint64_t start_ns, end_ns, earlier_ns;
 	bool is_clipped, is_unended;
 	uint32_t stack; /* where a stall began */
+
+	/* A request's. */
 	uint32_t request_kind; /* text */
-	uint64_t request_id;
+	uint64_t request_id, queued_ns;
+	const struct bee_holdings *holdings;
 };
 
 /* @chain must be complete, and not empty. */

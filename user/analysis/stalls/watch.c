@@ -13,7 +13,7 @@ static void end_stall(struct bee_watch *watch, const struct bee_judge *judge)
 		return;
 	if ((watch->held_up_ns && watch->held_up_ns + earlier_ns >= judge->least_ns) ||
 	    watch->runnable_ns + earlier_ns >= judge->least_ns * BEE_CPU_WAIT_FACTOR)
-		bee_judge_thread(judge, &watch->stall);
+		bee_judge(judge, &watch->stall);
 	watch->stall.thread = 0;
 	watch->may_retry = false;
 }
@@ -74,7 +74,7 @@ static void end_turn(struct bee_watch *watch, const struct bee_judge *judge,
 	watch->nr_sleepy_turns += is_sleepy;
 	if (ns >= watch->turn_runnable_ns + judge->least_ns &&
 	    (!is_sleepy || watch->nr_sleepy_turns <= watch->nr_polls / RARE_TURNS))
-		bee_judge_thread(judge, &subject);
+		bee_judge(judge, &subject);
 }
 
 static void begin_turn(struct bee_watch *watch, uint64_t time_ns)

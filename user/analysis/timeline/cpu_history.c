@@ -3,16 +3,37 @@
 
 #include "base/map.h"
 
+static size_t ring_size(const struct bee_cpu_history *history)
+{
+	return (size_t)BEE_REMEMBERED_SLICES << history->nr_doublings;
+}
+
 void bee_cpu_history_add(struct bee_cpu_history *history, uint32_t cpu, uint32_t thread,
 			 uint64_t time_ns)
 {
 	struct bee_slice_history *kept = bee_vec_slot(&history->cpus, cpu);
-	size_t index = kept->count++ % BEE_REMEMBERED_SLICES;
+	size_t index = kept->count++ & (ring_size(history) - 1);
 
 	if (!kept->slices)
-		kept->slices = bee_alloc(BEE_REMEMBERED_SLICES, sizeof(*kept->slices));
+		kept->slices = bee_alloc(ring_size(history), sizeof(*kept->slices));
 	kept->slices[index].start_ns = time_ns;
 	kept->slices[index].thread = thread;
+}
+
+/* The age of the oldest slice that starts at @time_ns or later, or 0. */
+static uint64_t find_age(const struct bee_slice_history *kept, size_t size, uint64_t time_ns)
+{
+	uint64_t low = 0, high = BEE_MIN(kept->count, size);
+
+	while (low < high) {
+		uint64_t age = high - (high - low) / 2;
+
+		if (kept->slices[(kept->count - age) & (size - 1)].start_ns >= time_ns)
+			low = age;
+		else
+			high = age - 1;
+	}
+	return low;
 }
 
 bool bee_cpu_history_before(const struct bee_cpu_history *history, uint32_t cpu, uint64_t start_ns,
@@ -23,8 +44,10 @@ bool bee_cpu_history_before(const struct bee_cpu_history *history, uint32_t cpu,
 	if (cpu >= history->cpus.len || slice->start_ns <= start_ns)
 		return false;
 	kept = &history->cpus.at[cpu];
-	while (++slice->age <= BEE_MIN(kept->count, BEE_REMEMBERED_SLICES)) {
-		size_t index = (kept->count - slice->age) % BEE_REMEMBERED_SLICES;
+	if (!slice->age)
+		slice->age = find_age(kept, ring_size(history), slice->start_ns);
+	while (++slice->age <= BEE_MIN(kept->count, ring_size(history))) {
+		size_t index = (kept->count - slice->age) & (ring_size(history) - 1);
 
 		if (kept->slices[index].start_ns >= slice->start_ns)
 			continue;

@@ -16,6 +16,7 @@ struct bee_slice_history {
 };
 
 struct bee_cpu_history {
+	unsigned int nr_doublings; /* of what is remembered; may be set while it is empty */
 	BEE_VEC(struct bee_slice_history) cpus;
 };
 

@@ -41,7 +41,8 @@ static void print_tables(FILE *out, const struct bee_report *report, struct bee_
 	fputs(",\n\"tables\":[", out);
 	bee_vec_for_each(table, &report->tables) {
 		/* The page makes its own table of functions, for whatever is selected. */
-		if (!bee_table_rows(*table) || !strcmp((*table)->key, "functions"))
+		if (!bee_table_rows(*table) || !strcmp((*table)->key, "functions") ||
+		    ((*table)->is_told && !report->is_one_table))
 			continue;
 		bee_json_text(out, before, "title", (*table)->title);
 		print_columns(out, *table);
