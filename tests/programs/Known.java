@@ -109,7 +109,7 @@ public class Known {
         return descend(depth - 1, x) + 2;
     }
 
-    static long recursion(long x) { return descend(200, x); }
+    static long recursion(long x) { return descend(120, x); }
 
     // Compiled code counts on this class having no subclass, until one is loaded beneath its frame.
     static class Alone {

@@ -9,6 +9,7 @@
 #include "base/vec.h"
 
 #define MAX_INSTRUCTIONS 4096
+#define MAX_TOUR_STEPS 256
 #define MAX_WAITING 192
 #define MAX_STARTS_TRIED 16
 #define MAX_OFFSET (1 << 24)
@@ -302,7 +303,7 @@ static bool explore(struct search *search, uint64_t goal)
 	return search->has_guess;
 }
 
-static bool run_search(struct search *search, struct bee_site start, uint64_t goal)
+static void begin_search(struct search *search, struct bee_site start)
 {
 	struct bee_follower *follower = &search->follower;
 
@@ -311,13 +312,54 @@ static bool run_search(struct search *search, struct bee_site start, uint64_t go
 		follower->path.regs[reg] = original(reg);
 	if (start.is_caller)
 		note_call(follower);
+}
 
-	bool is_found = explore(search, goal);
-
+static void end_search(struct search *search)
+{
 	bee_map_free(&search->visited);
 	bee_vec_free(&search->forks);
 	bee_vec_free(&search->after_calls);
+}
+
+static bool run_search(struct search *search, struct bee_site start, uint64_t goal)
+{
+	begin_search(search, start);
+
+	bool is_found = explore(search, goal);
+
+	end_search(search);
 	return is_found;
+}
+
+static struct bee_code_visit visit_of(const struct bee_follower *follower, bool is_return)
+{
+	struct bee_value sp = follower->path.regs[follower->arch->sp];
+
+	return (struct bee_code_visit){
+		.offset = follower->path.pc,
+		.is_return = is_return,
+		.knows_sp = sp.kind == BEE_VALUE_REG && sp.reg == follower->arch->sp,
+		.sp_change = sp.offset,
+	};
+}
+
+void bee_code_tour(const struct bee_arch *arch, struct bee_code_reader *code, uint64_t start,
+		   bool (*visit)(void *context, struct bee_code_visit visit), void *context)
+{
+	struct search search = { .follower = { .arch = arch, .code = code } };
+
+	begin_search(&search, (struct bee_site){ .offset = start });
+	for (size_t count = 0; count < MAX_TOUR_STEPS; count++) {
+		enum bee_outcome outcome = visit(context, visit_of(&search.follower, false)) ?
+						   step_once(&search) :
+						   BEE_DEAD_END;
+
+		if (outcome == BEE_CALLS)
+			visit(context, visit_of(&search.follower, true));
+		if (outcome != BEE_GOES_ON && !take_waiting_path(&search))
+			break;
+	}
+	end_search(&search);
 }
 
 static bool follow(const struct bee_arch *arch, struct bee_code_reader *code, struct bee_site start,

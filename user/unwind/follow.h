@@ -26,6 +26,18 @@ void bee_rule_from_next_steps(const struct bee_arch *arch, struct bee_code_reade
 bool bee_code_leads_to(const struct bee_arch *arch, struct bee_code_reader *code, uint64_t start,
 		       struct bee_site site);
 
+/* A place that the code may come to. */
+struct bee_code_visit {
+	uint64_t offset;
+	bool is_return; /* from a call, which ends the path */
+	bool knows_sp;
+	int32_t sp_change; /* since the start */
+};
+
+/* Follows the paths from @start for a few hundred steps. @visit gives false to end one. */
+void bee_code_tour(const struct bee_arch *arch, struct bee_code_reader *code, uint64_t start,
+		   bool (*visit)(void *context, struct bee_code_visit visit), void *context);
+
 /* The rest is for the decoders of instructions. Registers have their DWARF numbers. */
 
 #define BEE_MAX_STORES 24

@@ -12,6 +12,7 @@ enum { SENDER_SP_SLOT = 1, LAST_SP_SLOT, METHOD_SLOT };
 #define MAX_MONITOR_BYTES 4096
 #define MAX_ARGUMENT_BYTES (256 * WORD)
 #define MAX_STUB_FRAME_BYTES 8192
+#define MAX_STRAY_FRAMES 4
 #define X86_RAX 0
 #define X86_RBX 3
 
@@ -260,6 +261,23 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 	return place;
 }
 
+/* Also puts the stack pointer where the frame's size counts from. */
+static void read_whole_frame(struct java_walk *java, const struct bee_blob *blob, uint32_t place,
+			     struct bee_jvm_scopes *out)
+{
+	const struct bee_arch *arch = java->walk->arch;
+	bool is_interrupted = java->frame.callee == CALLEE_NONE;
+	struct bee_jvm_outlook outlook;
+
+	if (is_interrupted) {
+		bee_jvm_look_ahead(java->jvm, arch, blob, place, &outlook);
+		java->frame.sp += outlook.pushed_bytes;
+		/* A frame is aligned, so this is a word that the outlook has missed. */
+		java->frame.sp += java->frame.sp % RECORD_BYTES;
+	}
+	bee_jvm_scopes_at(java->jvm, arch, blob, place, is_interrupted ? &outlook : NULL, out);
+}
+
 static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
 {
 	uint32_t place = (uint32_t)(java->frame.pc - blob->start);
@@ -278,8 +296,8 @@ static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
 	enum bee_frame_stage stage = stage_of_method(java, blob, place);
 
 	scopes.len = 0;
-	if (stage == BEE_FRAME_WHOLE)
-		bee_jvm_scopes_at(java->jvm, java->walk->arch, blob, place, &scopes);
+	if (stage == BEE_FRAME_WHOLE && blob->kind == BEE_BLOB_COMPILED)
+		read_whole_frame(java, blob, place, &scopes);
 	return add_compiled(java, blob, &scopes) && caller_at_stage(java, blob, stage, &caller) &&
 	       move_to(java, caller, CALLEE_JAVA);
 }
@@ -513,6 +531,22 @@ static bool leave_frame(struct java_walk *java)
 						 leave_stub(java, blob);
 }
 
+static bool leave_frames(struct java_walk *java)
+{
+	bool is_guess = java->frame.callee == CALLEE_NONE, is_sound = leave_frame(java);
+	size_t nr_sure = java->out->nr_frames, nr_callers = 0;
+
+	for (; is_sound && bee_jvm_is_in_code_cache(java->jvm, java->frame.pc); nr_callers++)
+		is_sound = leave_frame(java);
+	/* Only stubs are called from outside. */
+	if (is_sound && java->frame.callee == CALLEE_JAVA)
+		is_sound = give_up(java);
+	/* A stale return address can pass for the interrupted frame's, but it soon leads astray. */
+	if (!is_sound && is_guess && nr_callers <= MAX_STRAY_FRAMES)
+		java->out->nr_frames = nr_sure;
+	return is_sound;
+}
+
 enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 			     const struct bee_code *code, struct bee_frame_site *at,
 			     struct bee_unwound *out)
@@ -535,14 +569,8 @@ enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 			   .callee = at->is_caller ? CALLEE_NATIVE : CALLEE_NONE },
 	};
 
-	while (bee_jvm_is_in_code_cache(jvm, java.frame.pc))
-		if (!leave_frame(&java))
-			return BEE_WALKED_TO_STOP;
-	/* Only stubs are called from outside. */
-	if (java.frame.callee == CALLEE_JAVA) {
-		give_up(&java);
+	if (!leave_frames(&java))
 		return BEE_WALKED_TO_STOP;
-	}
 	bee_walk_resume(walk, java.frame.sp, java.frame.fp);
 	*at = (struct bee_frame_site){ .pc = java.frame.pc,
 				       .sp = java.frame.sp,

@@ -64,6 +64,13 @@ struct bee_jvm_scopes {
 	struct bee_jvm_scope at[BEE_JVM_MAX_INLINING]; /* innermost first */
 };
 
+/* What the code around an interrupted place tells of it. */
+struct bee_jvm_outlook {
+	uint32_t pushed_bytes; /* on the stack for a moment, beyond its frame */
+	size_t nr_polls;
+	uint32_t polls[4]; /* the places of the safepoint polls of the loops that it is in */
+};
+
 /* How Java threads and strings are laid out. */
 struct bee_jvm_objects {
 	bool is_read, has_narrow_oops, has_narrow_klasses;
@@ -137,8 +144,15 @@ bool bee_jvm_load_blob(struct bee_jvm *jvm, struct bee_blob *blob);
 
 /* Whether the compiler has described this place, as it does each call of Java or of the JVM. */
 bool bee_jvm_is_described(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place);
+/* @outlook is NULL for a call. */
 void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
-		       const struct bee_blob *blob, uint32_t place, struct bee_jvm_scopes *out);
+		       const struct bee_blob *blob, uint32_t place,
+		       const struct bee_jvm_outlook *outlook, struct bee_jvm_scopes *out);
+
+/* flow.c */
+
+void bee_jvm_look_ahead(const struct bee_jvm *jvm, const struct bee_arch *arch,
+			const struct bee_blob *blob, uint32_t place, struct bee_jvm_outlook *out);
 
 /* frames.c */
 

@@ -224,8 +224,9 @@ bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_life
 bool bee_jvm_method_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
 {
 	uint64_t sample_ns = lifetimes->sample_ns, unloaded_ns = lifetimes->unloaded_ns;
+	/* An unloaded method looks alive until it is overwritten, and no counter tells of that. */
 	bool is_undisturbed = !lifetime->has_ended && !lifetime->is_new &&
-			      unloaded_ns <= lifetime->until_ns;
+			      unloaded_ns <= lifetime->used_ns;
 
 	if (is_undisturbed &&
 	    (lifetimes->is_gone ? !unloaded_ns || unloaded_ns + RECENT_NS < sample_ns :
@@ -269,6 +270,7 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
 		holds &= !lifetime->has_ended;
 		if (census && !lifetime->has_ended) {
 			lifetime->until_ns = lifetimes->after.time_ns;
+			lifetime->used_ns = lifetimes->sample_ns;
 			lifetime->is_new = false;
 		}
 	}

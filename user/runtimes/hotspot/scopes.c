@@ -106,22 +106,35 @@ static void intersect(struct bee_jvm_scopes *scopes, const struct bee_jvm_scopes
 	scopes->len = kept;
 }
 
-void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
-		       const struct bee_blob *blob, uint32_t place, struct bee_jvm_scopes *out)
+/* A loop's poll is in the method that has the loop. Of nested loops, the inner has more scopes. */
+static bool read_loop_scopes(const struct bee_jvm *jvm, const struct bee_blob *blob,
+			     const struct bee_jvm_outlook *outlook, struct bee_jvm_scopes *out)
 {
+	struct bee_jvm_scopes scopes;
+
+	for (size_t i = 0; i < outlook->nr_polls; i++) {
+		read_scopes(jvm, blob, find_desc(jvm, blob, outlook->polls[i]), &scopes);
+		if (!i || scopes.len > out->len)
+			*out = scopes;
+	}
+	return outlook->nr_polls;
+}
+
+void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
+		       const struct bee_blob *blob, uint32_t place,
+		       const struct bee_jvm_outlook *outlook, struct bee_jvm_scopes *out)
+{
+	const struct bee_jvm_isa *isa = bee_jvm_isa_of(arch);
 	size_t next = find_desc(jvm, blob, place);
-	bool is_safepoint = read_scopes(jvm, blob, next, out);
+	bool has_variables = read_scopes(jvm, blob, next, out);
+	uint32_t next_place = (uint32_t)place_of(jvm, blob, next);
+	/* Under -XX:+DebugNonSafepoints, such a one ends each run of code from one place. */
+	bool ends_run = !has_variables && !isa->follows_call(blob, next_place) &&
+			!isa->is_poll(blob, next_place);
 	struct bee_jvm_scopes earlier;
 
-	if (!out->len)
-		return;
-
-	const struct bee_jvm_isa *isa = bee_jvm_isa_of(arch);
-	uint32_t next_place = (uint32_t)place_of(jvm, blob, next);
-
-	/* A poll ends a loop's body. Under -XX:+DebugNonSafepoints, the others end runs of code. */
-	if (next_place == place || isa->is_poll(blob, next_place) ||
-	    (!is_safepoint && !isa->follows_call(blob, next_place)))
+	if ((out->len && (next_place == place || ends_run)) ||
+	    (outlook && read_loop_scopes(jvm, blob, outlook, out)))
 		return;
 	read_scopes(jvm, blob, next - 1, &earlier);
 	intersect(out, &earlier);
