@@ -35,7 +35,7 @@ static bool may_read(struct bee_target *target)
 	       spend(&target->all->allowance, now_ns, READ_NS_OF_ALL);
 }
 
-static bool read_page(struct bee_target *target, uint64_t address, void *bytes)
+static bool read_through(struct bee_target *target, uint64_t address, void *bytes, size_t size)
 {
 	struct bee_runtimes *all = target->all;
 
@@ -43,7 +43,7 @@ static bool read_page(struct bee_target *target, uint64_t address, void *bytes)
 		return false;
 
 	bool is_read =
-		all->host->read(all->host, target->pid, target->tid, address, bytes, PAGE_BYTES);
+		all->host->read(all->host, target->pid, target->tid, address, bytes, size);
 
 	target->is_forbidden = !is_read && (errno == EPERM || errno == EACCES);
 	return is_read;
@@ -67,7 +67,7 @@ static const uint8_t *get_page(struct bee_target *target, uint64_t address, bool
 		page->target = target->serial;
 		page->round = all->round;
 		page->epoch = target->page_epoch;
-		page->is_readable = read_page(target, address, page->bytes);
+		page->is_readable = read_through(target, address, page->bytes, PAGE_BYTES);
 	}
 	return page->is_readable ? page->bytes : NULL;
 }
@@ -75,6 +75,8 @@ static const uint8_t *get_page(struct bee_target *target, uint64_t address, bool
 static bool peek(struct bee_target *target, uint64_t address, uint8_t *bytes, size_t size,
 		 bool is_anew)
 {
+	if (size > PAGE_BYTES)
+		return size <= MAX_PEEK_BYTES && read_through(target, address, bytes, size);
 	for (size_t done = 0, count; done < size; done += count) {
 		size_t skipped = (size_t)((address + done) % PAGE_BYTES);
 		const uint8_t *page = get_page(target, address + done - skipped, is_anew);

@@ -60,6 +60,7 @@ static void drop_all(struct bee_jvm *jvm)
 	bee_map_for_each(entry, &jvm->methods)
 		free(bee_map_pointer(entry->value));
 	bee_map_free(&jvm->methods);
+	bee_map_free(&jvm->siblings);
 	bee_intern_free(&jvm->texts);
 	bee_intern_free(&jvm->frames);
 	jvm->record_bytes = 0;
@@ -81,7 +82,7 @@ static void keep_to_bounds(struct bee_jvm *jvm)
 {
 	size_t nr_ids = bee_intern_last(&jvm->texts) + bee_intern_last(&jvm->frames);
 	size_t bytes = jvm->record_bytes + jvm->texts.stored_bytes + jvm->frames.stored_bytes +
-		       (nr_ids + jvm->methods.len) * BYTES_PER_ID;
+		       (nr_ids + jvm->methods.len + jvm->siblings.len) * BYTES_PER_ID;
 
 	drop_replaced_blobs(jvm);
 	if (bytes > MAX_RECORD_BYTES / nr_jvms)

@@ -20,6 +20,7 @@ struct bee_jvm_method {
 	uint64_t class_id, bytecode;
 	uint32_t bytecode_bytes; /* 0 for a native method */
 	uint32_t function, file; /* among the JVM's texts */
+	uint32_t class_bytes; /* of the function's name, with the dot */
 	uint32_t nr_lines;
 	struct bee_jvm_line lines[];
 };
@@ -102,6 +103,7 @@ struct bee_jvm {
 
 	/* These are dropped when they pass their bounds. */
 	struct bee_map methods; /* by address */
+	struct bee_map siblings; /* by constant pool: the address of its method that was read last */
 	BEE_VEC(struct bee_blob *) blobs, replaced_blobs; /* the first are sorted and disjoint */
 	struct bee_intern texts, frames;
 	size_t record_bytes, code_bytes;

@@ -7,6 +7,8 @@
 #define MAX_SYMBOL_BYTES 1024
 /* In a table of lines, a pair that does not fit in one byte. */
 #define WIDE_PAIR 0xff
+/* A method's witnesses lead to its constant pool, and from there to its class. */
+#define POOL_WITNESS 2
 
 static bool add_symbol(struct bee_jvm *jvm, uint64_t symbol, struct bee_buf *out)
 {
@@ -58,6 +60,48 @@ static void make_class_name(struct bee_buf *name)
 		*byte = *byte == '/' ? '.' : *byte;
 }
 
+/* Appends its name and a dot. */
+static bool read_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_method *method,
+		       struct bee_buf *name)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+	struct bee_jvm_lifetime *lifetime = &method->lifetime;
+	uint64_t klass = bee_jvm_witness(lifetimes, lifetime, pool + layout->pool.holder, 8);
+
+	if (lifetimes->class_id_offset)
+		method->class_id = bee_jvm_witness_class(lifetimes, lifetime, klass);
+	else
+		bee_jvm_witness(lifetimes, lifetime, klass + layout->klass.name, 8);
+	if (!add_symbol(jvm, bee_jvm_word(&jvm->memory, klass + layout->klass.name), name))
+		return false;
+	method->file = read_file_name(jvm, pool, klass, bee_buf_text(name));
+	make_class_name(name);
+	bee_buf_add_text(name, ".");
+	method->class_bytes = (uint32_t)name->len;
+	return true;
+}
+
+/* The same without reading, from another method of the class. The settling checks its witnesses. */
+static bool borrow_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_method *method,
+			 struct bee_buf *name)
+{
+	const struct bee_jvm_method *sibling =
+		bee_map_get_ptr(&jvm->methods, bee_map_get(&jvm->siblings, pool));
+	struct bee_jvm_lifetime *lifetime = &method->lifetime;
+
+	if (!sibling || sibling->lifetime.has_ended ||
+	    sibling->lifetime.witnesses[POOL_WITNESS].value != pool)
+		return false;
+	for (size_t i = POOL_WITNESS + 1; i < sibling->lifetime.nr_witnesses; i++)
+		lifetime->witnesses[lifetime->nr_witnesses++] = sibling->lifetime.witnesses[i];
+	method->class_id = sibling->class_id;
+	method->file = sibling->file;
+	method->class_bytes = sibling->class_bytes;
+	bee_buf_add(name, bee_intern_get(&jvm->texts, sibling->function), sibling->class_bytes);
+	return true;
+}
+
 static void read_names(struct bee_jvm *jvm, uint64_t constant, struct bee_jvm_method *method)
 {
 	const struct bee_jvm_layout *layout = &jvm->layout;
@@ -65,20 +109,11 @@ static void read_names(struct bee_jvm *jvm, uint64_t constant, struct bee_jvm_me
 	struct bee_jvm_lifetime *lifetime = &method->lifetime;
 	uint64_t index = bee_jvm_witness(lifetimes, lifetime, constant + layout->method.name, 2);
 	uint64_t pool = bee_jvm_witness(lifetimes, lifetime, constant + layout->method.pool, 8);
-	uint64_t klass = bee_jvm_witness(lifetimes, lifetime, pool + layout->pool.holder, 8);
 	struct bee_buf name = { 0 };
 
-	if (lifetimes->class_id_offset)
-		method->class_id = bee_jvm_witness_class(lifetimes, lifetime, klass);
-	else
-		bee_jvm_witness(lifetimes, lifetime, klass + layout->klass.name, 8);
-	if (add_symbol(jvm, bee_jvm_word(&jvm->memory, klass + layout->klass.name), &name)) {
-		method->file = read_file_name(jvm, pool, klass, bee_buf_text(&name));
-		make_class_name(&name);
-		bee_buf_add_text(&name, ".");
-		if (bee_jvm_add_constant(jvm, pool, index, &name))
-			method->function = bee_intern(&jvm->texts, name.at, name.len);
-	}
+	if ((borrow_class(jvm, pool, method, &name) || read_class(jvm, pool, method, &name)) &&
+	    bee_jvm_add_constant(jvm, pool, index, &name))
+		method->function = bee_intern(&jvm->texts, name.at, name.len);
 	free(name.at);
 }
 
@@ -158,7 +193,7 @@ struct bee_jvm_method *bee_jvm_method_at(struct bee_jvm *jvm, uint64_t address)
 
 	if (old && bee_jvm_method_lasts(lifetimes, &old->lifetime))
 		return old;
-	if (lifetimes->is_gone || address % sizeof(uint64_t) ||
+	if (lifetimes->is_gone || !address || address % sizeof(uint64_t) ||
 	    !(method = read_method(jvm, address)))
 		return NULL;
 	bee_jvm_begin_lifetime(lifetimes, &method->lifetime,
@@ -168,6 +203,7 @@ struct bee_jvm_method *bee_jvm_method_at(struct bee_jvm *jvm, uint64_t address)
 	lifetimes->seen_class_id = BEE_MAX(lifetimes->seen_class_id, method->class_id);
 	jvm->record_bytes += bytes_of(method) - (old ? bytes_of(old) : 0);
 	bee_map_put_ptr(&jvm->methods, address, method);
+	bee_map_put(&jvm->siblings, method->lifetime.witnesses[POOL_WITNESS].value, address);
 	free(old);
 	return method;
 }
