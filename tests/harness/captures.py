@@ -32,7 +32,7 @@ NameFlag = enum.IntFlag(
     "NameFlag",
     "INLINED UNKNOWN SYMBOLS_TOO_LARGE DWARF_TOO_LARGE DWARF_UNREADABLE SPLIT_DWARF_MISSING",
 )
-FileKind = enum.IntEnum("FileKind", "ELF KERNEL MODULE VDSO JIT", start=0)
+FileKind = enum.IntEnum("FileKind", "ELF KERNEL MODULE VDSO JIT RUNTIME", start=0)
 Context = enum.IntEnum("Context", "TASK SOFTIRQ HARDIRQ", start=0)
 Loss = enum.IntEnum("Loss", "SAMPLES SCHED TASKS MAPPINGS DETAIL", start=0)
 State = enum.IntEnum(

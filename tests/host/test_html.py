@@ -6,7 +6,7 @@ import os
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from harness.captures import IDLE, MS, Capture, Recorded, State
+from harness.captures import IDLE, MS, Capture, FileKind, Recorded, State
 from host.profiles import (
     AWKWARD_NAMES,
     add_samples,
@@ -52,6 +52,10 @@ class Page:
     def misfits(self, selector):
         assert self.browser.find_all(selector)
         return self.browser.evaluate(MISFITS, f"html, {selector}")
+
+    def swatches(self, selector):
+        found = self.browser.find_all(f"{selector} .swatch")
+        return [one.value_of_css_property("background-color") for one in found]
 
     def back(self):
         address = self.browser.driver.current_url
@@ -245,8 +249,7 @@ def test_a_comparison_shows_growth_and_what_has_gone(page, tmp_path):
     assert page.texts("#functions .name")[:2] == ["parse", "cache"]
     page.click("#functions th button", "Self change")
     assert page.texts("#functions .name")[0] == "read"
-    colours = "[...document.querySelectorAll('#legend .swatch')].map((one) => one.style.background)"
-    assert len(set(page.browser.evaluate(colours))) == 5
+    assert len(set(page.swatches("#legend"))) == 5
 
 
 def test_awkward_names_stay_text(page, tmp_path):
@@ -264,6 +267,7 @@ def test_an_empty_profile_opens_on_every_tab(page, tmp_path):
     assert page.text("#graph") == "No function is in this selection."
 
 
+@pytest.mark.long
 def test_showing_a_function_marks_it_and_no_other(server):
     server.press("3")
     server.click("#functions .name", "read")
@@ -290,6 +294,7 @@ def test_the_search_and_the_functions_follow_the_zoom(server):
     assert "format" in server.texts("#functions .name")
 
 
+@pytest.mark.long
 def test_the_picker_keeps_threads_that_are_quiet_in_the_chosen_time(page, tmp_path):
     capture = Capture()
     process = capture.process(1, "pool")
@@ -307,6 +312,7 @@ def test_the_picker_keeps_threads_that_are_quiet_in_the_chosen_time(page, tmp_pa
     assert page.text("#summary") == "75 samples in 101 ms in the chosen threads"
 
 
+@pytest.mark.long
 def test_back_undoes_one_gesture(server):
     server.zoom(0.3, 3)
     server.browser.find("#activity").send_keys(*[Keys.RIGHT] * 3)
@@ -321,6 +327,7 @@ def test_back_undoes_one_gesture(server):
     assert server.texts("#breadcrumb button")[-1] == "serve"
 
 
+@pytest.mark.long
 def test_arrows_stay_where_the_focus_is_and_the_status_follows(server):
     focused = "document.activeElement.id || document.activeElement.parentNode.innerText.trim()"
     server.open_picker()
@@ -339,6 +346,7 @@ def test_arrows_stay_where_the_focus_is_and_the_status_follows(server):
     assert server.text("#status") == "all: 100 samples"
 
 
+@pytest.mark.long
 def test_a_drag_starts_anywhere_and_a_right_click_keeps_it(server):
     server.drag(0.1, 0.3)
     server.drag(0.98, 0.7, down=10)
@@ -348,6 +356,7 @@ def test_a_drag_starts_anywhere_and_a_right_click_keeps_it(server):
     assert server.text("#summary") == "40 samples from 60.6 ms to 101 ms"
 
 
+@pytest.mark.long
 def test_callers_of_one_name_have_their_files(page, tmp_path):
     capture = Capture()
     thread = capture.thread(1, "t")
@@ -399,11 +408,11 @@ def test_sources_that_changed_or_are_missing_get_a_note(beeread, tmp_path):
     assert "add -o out.html" in run(beeread, "-i", capture, "--with-source", status=2).stderr
 
 
-def lock_capture(path):
+def lock_capture(path, name="api"):
     """From 1 s to 1.5 s, api (10) waits for a lock. Its holder, api (11), sleeps for 400 ms."""
     capture = Capture(recorded=WAITS, cpus=3)
     process = capture.process(10, "api")
-    waiter, holder = (capture.thread(tid, "api", process) for tid in (10, 11))
+    waiter, holder = (capture.thread(tid, name, process) for tid in (10, 11))
     libc = capture.file("/lib/libc.so.6")
     lock, sleep = capture.frame(libc, 1, "pthread_mutex_lock"), capture.frame(libc, 2, "fsync")
     for cpu, thread in enumerate((waiter, holder, capture.thread(20, "bystander"))):
@@ -419,6 +428,7 @@ def lock_capture(path):
     return capture.save(path, end=2000 * MS - 200)
 
 
+@pytest.mark.long
 def test_the_strip_and_the_tables_count_from_the_captures_start(page, tmp_path):
     capture = lock_capture(tmp_path / "x.bee")
     page.open("-i", capture, "--off-cpu", "--replay-start=1s", "--tid=10", fragment="#time=0.10")
@@ -444,6 +454,62 @@ def test_waits_count_for_the_programs_own_functions_and_wakers_have_ids(page, tm
     assert page.text("#status") == "[woken by api (11)]: 499 ms"
 
 
+@pytest.mark.firefox
+def test_it_opens_with_the_stall_and_a_click_narrows_the_graphs_to_it(page, tmp_path):
+    page.open("-i", lock_capture(tmp_path / "x.bee"))
+    [finding] = page.texts(".finding:not([hidden])")
+    assert finding.startswith("api (10) stalled 500 ms")
+    assert "held by api (11), which spent 400 ms in fsync, under write_batch" in finding
+    page.click(".finding")
+    assert page.texts("#lanes .clip") == ["api (10)", "api (11)"]
+    _, holder = page.browser.find_all(".lane")
+    parts = holder.find_elements("css selector", "span")
+    assert [part.get_attribute("title").split()[0] for part in parts] == [
+        "running",
+        "blocked",
+        "running",
+    ]
+    assert parts[1].rect["width"] == pytest.approx(0.8 * holder.rect["width"], abs=1)
+    assert page.texts(".cause")[1].startswith("80.0% api (11) spent 400 ms in fsync")
+    assert page.text("#title").startswith("Wall-clock")
+    assert page.text("#summary") == "1.05 s from 990 ms to 1.52 s in the chosen threads"
+    assert page.tooltip(0.1, 3).startswith("handle_order Total 499 ms")
+    page.press(Keys.ESCAPE)
+    assert page.text("#summary") == "6.00 s in 2.00 s"
+    page.press("f")
+    assert not page.browser.find(".finding").is_displayed()
+
+
+def test_a_findings_names_stay_text(page, tmp_path):
+    name = "<img src=x></script>"
+    page.open("-i", lock_capture(tmp_path / "x.bee", name), fragment="#finding=0")
+    assert page.texts("#lanes .clip")[0] == f"{name} (10)" and not page.browser.find_all("img")
+
+
+@pytest.mark.long
+def test_languages_and_throttled_time_have_colours_of_their_own(page, tmp_path):
+    capture = Capture(recorded=sum(Recorded))
+    worker = capture.thread(11, "worker", capture.process(10, "api", cgroup="/batch"))
+    frames = [
+        capture.frame(capture.file(name, FileKind.RUNTIME, language=language), 1, f"{name}_code")
+        for language, name in enumerate(["python", "java", "js", "lua", "php", "ruby", "perl"], 1)
+    ]
+    stack = capture.stack("main", *frames)
+    capture.running(0, worker)
+    capture.add("request", 1 * MS, thread=worker, kind=0, id=7, name="order")
+    capture.sample(10 * MS, worker, stack)
+    capture.switch(20 * MS, worker, IDLE, State.RUNNABLE, stack=stack)
+    capture.add("throttled", 90 * MS, thread=worker, cgroup="/batch", ago=70 * MS, duration=60 * MS)
+    capture.switch(90 * MS, IDLE, worker)
+    capture.add("request", 91 * MS, thread=worker, kind=2, id=7)
+    page.open("-i", capture.save(tmp_path / "x.bee"), fragment="#finding=0")
+    assert {"user", "Python", "Java", "Perl"} < set(page.texts("#legend > span"))
+    assert page.tooltip(0.5, 3).endswith("Kind Python")
+    assert page.texts("#finding .legend > span") == ["running", "throttled", "runnable"]
+    assert len(set(page.swatches("#finding .legend"))) == 3
+
+
+@pytest.mark.long
 def test_tables_lead_with_names_and_drop_empty_columns(page, tmp_path):
     page.open("-i", lock_capture(tmp_path / "x.bee"), fragment="#tab=details")
     heads = page.texts("#details-pane thead")
@@ -457,6 +523,7 @@ def test_tables_lead_with_names_and_drop_empty_columns(page, tmp_path):
 
 
 @pytest.mark.firefox
+@pytest.mark.long
 def test_everything_fits_from_390_pixels_up(page, tmp_path):
     capture = lock_capture(tmp_path / "x.bee")
     page.open("-i", capture, "--off-cpu", fragment="#search=handle|write&time=45.80&finding=0")
@@ -465,7 +532,7 @@ def test_everything_fits_from_390_pixels_up(page, tmp_path):
         page.browser.resize(width, 800)
         page.press("1")
         assert (
-            page.misfits(":is(header, nav) > :not([hidden]), .popover, #flame, #legend") == []
+            page.misfits(":is(header, nav) > :not([hidden]), .popover, #flame, #legend, #lanes, .cause") == []
         ), width
         page.press("3")
         assert page.misfits("#functions .name, #graph .name, #functions table") == [], width

@@ -177,6 +177,7 @@ def test_a_comparison_draws_growth_and_what_has_gone(beeread, browser, tmp_path)
     assert browser.errors() == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [390, 480, 720])
 def test_nothing_overprints_in_a_narrow_window(browser, svg, width):
     browser.resize(width, 600)

@@ -141,6 +141,7 @@ static void on_file(struct maker *m)
 		.build_id = text(m, "build_id"),
 		.size = number(m, "size"),
 		.mtime_ns = number(m, "mtime"),
+		.language = number(m, "language"),
 	};
 
 	define(m, FILES, bee_writer_file(m->writer, &file));

@@ -283,6 +283,7 @@
     render();
   });
   addEventListener("resize", render);
+  new ResizeObserver(() => isFlame() && flame.show()).observe(byId("scroller"));
   prefersDark.addEventListener("change", render);
   render();
 })();

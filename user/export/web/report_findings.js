@@ -80,7 +80,7 @@ class Findings {
 
   // A lane for each thread, then the axis and the legend.
   states(finding) {
-    const whole = finding.end - finding.start;
+    const whole = finding.end - finding.start || 1;
     const moment = (time) => amount("nanoseconds", finding.start + time, whole / 10);
     const intervals = this.intervalsOf(finding);
     const [lanes, grid] = [new Map(), element("div", { id: "lanes" })];
@@ -104,7 +104,7 @@ class Findings {
 
   causes({ causes, start, end }) {
     const rows = causes.map(({ depth, kind, length, text, stack }) => {
-      const share = element("span", { className: "share" }, amount("share", length / (end - start)));
+      const share = element("span", { className: "share" }, amount("share", length / (end - start || 1)));
       const words = stack ? foldedStack([text], this.profile.data.texts[stack]) : text;
       const mark = swatch(stateColour(kind));
       mark.style.marginLeft = `${8 + 14 * depth}px`;

@@ -31,9 +31,9 @@ class Flame {
 
   showLegend() {
     const { frames, hasBase, data } = this.profile;
-    const kinds = ["user", "kernel", "JIT", "thread"];
-    const samples = kinds.map((kind) => frames.find((frame) => frame.id && frame.kind === kind));
-    let entries = samples.filter(Boolean).map((frame) => [frame.kind, frame.colour]);
+    const kinds = new Map([["user"], ["kernel"]]);
+    for (const { id, kind, colour } of frames) if (id && kind !== "marker") kinds.set(kind, colour);
+    let entries = [...kinds].filter(([, colour]) => colour);
     const inlined = data.sites.findIndex((value, i) => i % 3 === 1 && value);
     if (inlined > 0)
       entries.push(["inlined (paler)", frames[data.sites[inlined - 1]].inlinedColour]);

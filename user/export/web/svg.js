@@ -151,6 +151,7 @@
   function find() {
     const pattern = search.value ? matcher(search.value, frames) : null;
     for (const frame of frames.slice(1)) frame.isMatch = pattern?.test(frame.name) ?? false;
+    byId("boxes").classList.toggle("searched", Boolean(pattern));
     for (const box of byId("boxes").children) {
       box.classList.toggle("match", callOfBox.get(box).frame.isMatch === true);
     }
