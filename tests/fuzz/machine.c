@@ -44,7 +44,8 @@ int __wrap_bee_open_regular(int dir_fd, const char *path)
 {
 	static int program_fd = -1;
 
-	if (strncmp(path, OWN_FDS, strlen(OWN_FDS)) == 0)
+	/* Only a history's files are opened by way of a folder. */
+	if (dir_fd != AT_FDCWD || strncmp(path, OWN_FDS, strlen(OWN_FDS)) == 0)
 		return __real_bee_open_regular(dir_fd, path);
 	if (program_fd < 0)
 		program_fd = openat(open(folder(), O_PATH), "program", O_RDONLY);

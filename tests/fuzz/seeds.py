@@ -238,6 +238,22 @@ def go(_):
             yield bytes([machine]) + stack_in(chance, range(100)) + table
 
 
+def unpacked(steps):
+    """In the form that tests/fuzz/history_fuzz.c takes."""
+    inflater, records, at = zlib.decompressobj(-15), [], 48
+    while at < len(steps):
+        start, at = at + 8, at + 12 + struct.unpack_from("<I", steps, at)[0]
+        records.append(inflater.decompress(steps[start : at - 4]))
+    return b"\211STEP".join(records)
+
+
+def history(_):
+    files = sorted((CHECKOUT / "tests/fixtures/history-v1").glob("*.steps"))
+    first, last = files[0].read_bytes(), files[-1].read_bytes()
+    both = unpacked(first) + b"\211FILE" + unpacked(last)
+    return with_options(both, unpacked(last) + BASE_FOLLOWS + unpacked(first), first)
+
+
 MAKERS = {
     maker.__name__: maker
     for maker in (
@@ -252,6 +268,7 @@ MAKERS = {
         jeprof,
         perf_data,
         perf_script,
+        history,
     )
 }
 

@@ -42,10 +42,9 @@ static uint32_t add_thread(uint32_t pid, uint32_t parent_pid, const char *name, 
 					    .parent_pid = parent_pid,
 					    .flags = BEE_PROCESS_FOLLOWED,
 					    .cgroup = bee_writer_text(writer, cgroup) };
-	struct bee_thread_info thread = { .serial = pid,
-					  .tid = pid,
-					  .name = bee_writer_text(writer, name),
-					  .priority = 120 };
+	struct bee_thread_info thread = {
+		.serial = pid, .tid = pid, .name = bee_writer_text(writer, name), .priority = 120
+	};
 
 	thread.process = bee_writer_process(writer, now_ns, &process);
 	return bee_writer_thread(writer, now_ns, &thread);
@@ -53,11 +52,11 @@ static uint32_t add_thread(uint32_t pid, uint32_t parent_pid, const char *name, 
 
 static uint32_t add_file(uint32_t serial, const char *path, enum bee_language language)
 {
-	return bee_writer_file(writer,
-			       &(struct bee_file_info){ .serial = serial,
-							.kind = language ? BEE_FILE_RUNTIME : BEE_FILE_ELF,
-							.language = language,
-							.path = bee_writer_text(writer, path) });
+	return bee_writer_file(
+		writer, &(struct bee_file_info){ .serial = serial,
+						 .kind = language ? BEE_FILE_RUNTIME : BEE_FILE_ELF,
+						 .language = language,
+						 .path = bee_writer_text(writer, path) });
 }
 
 /* With no @name, one is made up, as long and as hard to deflate as a real one. */
@@ -93,16 +92,18 @@ static void add_samples(uint64_t after_ns, uint32_t thread, uint32_t stack, unsi
 {
 	while (count--)
 		add(after_ns, thread,
-		    (struct bee_event){ .type = BEE_EVENT_SAMPLE,
-					.sample = { .stack = stack, .period = BEE_NS_PER_S / HZ } });
+		    (struct bee_event){
+			    .type = BEE_EVENT_SAMPLE,
+			    .sample = { .stack = stack, .period = BEE_NS_PER_S / HZ } });
 }
 
 static void add_sleeper(uint32_t thread, uint32_t stack)
 {
 	add(0, 0,
-	    (struct bee_event){
-		    .type = BEE_EVENT_WAITING,
-		    .waiting = { .waiter = thread, .state = BEE_THREAD_SLEEPING, .stack = stack } });
+	    (struct bee_event){ .type = BEE_EVENT_WAITING,
+				.waiting = { .waiter = thread,
+					     .state = BEE_THREAD_SLEEPING,
+					     .stack = stack } });
 }
 
 static void add_switch(uint64_t after_ns, uint32_t from, enum bee_thread_state state,
@@ -193,8 +194,8 @@ static void add_busy(void)
 		threads[i] = add_thread(2 + i + generation * SLEEPERS, 1, name, cgroup);
 		stacks[i] = 0;
 		for (uint32_t depth = 0; depth < 8; depth++)
-			stacks[i] = call(stacks[i], file, 100000 + (depth < 3 ? i % 60 : 0) * 8 + depth,
-					 NULL);
+			stacks[i] = call(stacks[i], file,
+					 100000 + (depth < 3 ? i % 60 : 0) * 8 + depth, NULL);
 		add_sleeper(threads[i], stacks[i]);
 	}
 	for (uint32_t i = 0; i < BRIEF; i++) {
@@ -242,6 +243,7 @@ static void play_step(const char *kind, const char *function, bool is_first)
 	struct bee_error error;
 
 	writer = bee_writer_create(period.fd, "period");
+	bee_writer_skip_deflating(writer);
 	begin_segment();
 	add(0, 0, (struct bee_event){ .type = BEE_EVENT_RUNNING });
 	if (!strcmp(kind, "busy"))
@@ -303,7 +305,8 @@ int main(int argc, char **argv)
 		const char *word = strtok(line, " \n"), *number = strtok(NULL, " \n");
 
 		if (word)
-			play(word, number ? strtoll(number, NULL, 10) : 0, strtok(NULL, "\n") ?: "work");
+			play(word, number ? strtoll(number, NULL, 10) : 0,
+			     strtok(NULL, "\n") ?: "work");
 	}
 	bee_keeper_break_off(&keeper);
 	bee_keeper_save(&keeper);

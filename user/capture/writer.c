@@ -61,6 +61,7 @@ struct bee_writer {
 	void *send_context;
 	bee_send_fn *tee; /* or NULL */
 	void *tee_context;
+	bool skips_deflating;
 	int failure; /* an errno */
 	uint64_t safe_ns; /* the end of the last chunk that was written whole */
 	uint64_t bytes_written;
@@ -111,15 +112,17 @@ void bee_writer_destroy(struct bee_writer *writer)
 }
 
 /* Events stay as they are: deflating them would cost more than recording them does. */
-static void store_tables(const struct bee_buf *tables, struct bee_chunk *chunk, struct bee_buf *out)
+static void store_tables(const struct bee_writer *writer, struct bee_chunk *chunk,
+			 struct bee_buf *out)
 {
+	const struct bee_buf *tables = &writer->tables;
 	uLongf size = compressBound(tables->len);
 
 	bee_vec_reserve(out, out->len + size);
 
 	uint8_t *stored = out->at + out->len;
 
-	if (tables->len >= MIN_DEFLATED_BYTES &&
+	if (!writer->skips_deflating && tables->len >= MIN_DEFLATED_BYTES &&
 	    compress2(stored, &size, tables->at, tables->len, Z_BEST_SPEED) == Z_OK)
 		chunk->flags |= BEE_CHUNK_DEFLATED;
 	else if ((size = tables->len) != 0)
@@ -179,7 +182,7 @@ static void write_chunk(struct bee_writer *writer)
 	if (!writer->tables.len && !writer->events.len && chunk.from_ns == chunk.until_ns)
 		return;
 	out->len = BEE_CHUNK_HEADER_BYTES;
-	store_tables(&writer->tables, &chunk, out);
+	store_tables(writer, &chunk, out);
 	bee_buf_add(out, writer->events.at, writer->events.len);
 	if (writer->fd >= 0 && writer->tables_room_bytes)
 		copy_tables(writer, chunk, out->at);
@@ -258,6 +261,11 @@ void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_by
 {
 	writer->tables_fd = fd;
 	writer->tables_room_bytes = limit_bytes;
+}
+
+void bee_writer_skip_deflating(struct bee_writer *writer)
+{
+	writer->skips_deflating = true;
 }
 
 void bee_writer_limit_segments(struct bee_writer *writer, uint64_t bytes)

@@ -37,6 +37,8 @@ void bee_writer_tee(struct bee_writer *writer, bee_send_fn *send, void *context)
 void bee_writer_copy_tables(struct bee_writer *writer, int fd, uint64_t limit_bytes);
 /* Counts from 1, so that an object can remember in which segment it got its id. */
 uint32_t bee_writer_segment(const struct bee_writer *writer);
+/* For a capture that stays in memory, and is soon read: deflating it would be wasted. */
+void bee_writer_skip_deflating(struct bee_writer *writer);
 /* Makes segments full sooner. */
 void bee_writer_limit_segments(struct bee_writer *writer, uint64_t bytes);
 /* Whether the tables or the segment have grown enough that a new segment is due. */

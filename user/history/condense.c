@@ -152,7 +152,7 @@ static enum bee_history_code code_of(enum bee_frame_kind kind)
 	return kind <= BEE_FRAME_LAST_CODE ? BEE_HISTORY_GENERATED : BEE_HISTORY_MARKER;
 }
 
-/* Offsets and lines are left out: they would make several times as many stacks. */
+/* Offsets and lines would make several times as many stacks, and C++'s full names twice the text. */
 static uint32_t function_item(struct condensing *c, uint32_t location_id)
 {
 	uint32_t *item = bee_vec_slot(&c->functions, location_id);
@@ -167,7 +167,6 @@ static uint32_t function_item(struct condensing *c, uint32_t location_id)
 		bee_profile_mapping(c->profile, function->mapping);
 	union bee_history_fields fields = {
 		.function = { .name = add_profile_text(c, function->name),
-			      .full_name = add_profile_text(c, function->full_name),
 			      .source = add_profile_text(c, function->source),
 			      .path = add_profile_text(c, mapping->path),
 			      .build_id = add_profile_text(c, mapping->build_id),

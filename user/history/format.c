@@ -14,7 +14,7 @@
 #define TEXT BEE_ITEM_TEXT
 
 const struct bee_history_schema bee_history_schemas[BEE_NR_HISTORY_RECORDS] = {
-	[BEE_ITEM_FUNCTION] = { 8, 5, { TEXT, TEXT, TEXT, TEXT, TEXT } },
+	[BEE_ITEM_FUNCTION] = { 7, 4, { TEXT, TEXT, TEXT, TEXT } },
 	[BEE_ITEM_STACK] = { 2, 2, { BEE_ITEM_STACK, BEE_ITEM_FUNCTION } },
 	[BEE_ITEM_PROCESS] = { 5, 3, { BEE_ITEM_PROCESS, TEXT, TEXT } },
 	[BEE_ITEM_THREAD] = { 2, 2, { BEE_ITEM_PROCESS, TEXT } },

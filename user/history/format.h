@@ -64,7 +64,7 @@ enum bee_history_record {
 
 /* In each struct, the ids come first, and the other numbers follow. */
 struct bee_history_function {
-	uint32_t name, full_name, source, path, build_id; /* texts */
+	uint32_t name, source, path, build_id; /* texts */
 	uint32_t kind; /* enum bee_history_code */
 	uint32_t flags; /* enum bee_history_function_flags */
 	uint32_t language; /* enum bee_language, of generated or interpreted code */

@@ -203,7 +203,6 @@ static uint32_t location_of(struct reading *r, uint32_t id)
 	struct bee_profile_function function = {
 		.name = *text_of(r, stored->name) ? add_text(r, stored->name) :
 						    bee_profile_add_text(profile, "[unknown]"),
-		.full_name = add_text(r, stored->full_name),
 		.source = add_text(r, stored->source),
 		.kind = kind_of(stored),
 	};

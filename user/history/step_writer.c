@@ -6,7 +6,7 @@
 
 #include "base/intern.h"
 
-#define MAX_ITEMS 60000
+#define MAX_ITEMS 120000
 #define MAX_TEXT_BYTES BEE_MIB
 #define MAX_ONE_TEXT_BYTES (16 * BEE_KIB)
 #define MAX_RECORD_BYTES (64 * BEE_MIB)

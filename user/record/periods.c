@@ -69,6 +69,8 @@ int bee_periods_start(struct bee_periods *periods, const struct bee_record_reque
 	periods->end_ns = next_end_ns(periods);
 	if (bee_has_trigger(&request->config.windows))
 		session->encoder.trigger_from_ns = session->handled_ns;
+	if (request->keeps_no_capture)
+		bee_writer_skip_deflating(session->encoder.writer);
 	bee_writer_tee(session->encoder.writer, add_bytes, periods);
 	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
 }
@@ -106,6 +108,7 @@ static void end_period(struct bee_periods *periods, enum bee_cutoff cutoff)
 
 	bee_live_names_note(&session->names, session->encoder.writer);
 	ended.last_batch = bee_live_names_ask(&session->names);
+	bee_writer_skip_deflating(ended.writer);
 	bee_writer_begin_segment(ended.writer, ended.end_ns);
 	bee_vec_push(&periods->ended, ended);
 	periods->fd = -1;

@@ -46,6 +46,8 @@ static uint32_t add_group(struct bee_weigher *weigher, uint32_t thread, uint32_t
 	struct bee_timeline *timeline = weigher->timeline;
 	const struct bee_timeline_filter *filter = timeline->filter;
 	uint32_t process = timeline->capture->threads.at[thread].process;
+	uint32_t pid = timeline->capture->processes.at[process].pid;
+	const char *name = bee_timeline_process_name(timeline, process);
 	struct bee_buf group = { 0 };
 	uint32_t text;
 
@@ -53,9 +55,9 @@ static uint32_t add_group(struct bee_weigher *weigher, uint32_t thread, uint32_t
 		add_part(&group, bee_format("CPU %u", cpu));
 	if (filter->group_by_cgroup && thread)
 		add_part(&group, cgroup_label(bee_timeline_cgroup(timeline, thread)));
+	/* A history keeps no id for processes that came and went. */
 	if (filter->group_by_process && thread)
-		add_part(&group, bee_format("%s (%u)", bee_timeline_process_name(timeline, process),
-					    timeline->capture->processes.at[process].pid));
+		add_part(&group, pid ? bee_format("%s (%u)", name, pid) : bee_strdup(name));
 	text = group.len ? bee_profile_add_text(weigher->profile, bee_buf_text(&group)) : 0;
 	bee_vec_free(&group);
 	return text;
