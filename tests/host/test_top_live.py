@@ -164,3 +164,19 @@ def test_a_stall_across_periods_is_listed_once_and_whole(
     terminal.press("Enter")
     terminal.wait_for(r"owner \(\d+\)(.|\n)*rebuild")
     terminal.press("q")
+
+
+@pytest.mark.slow
+def test_memory_and_descriptors_stay_level_while_processes_come_and_go(terminal, tmp_path):
+    def held_after(seconds):
+        time.sleep(seconds)
+        process = Path("/proc") / (tmp_path / "pid").read_text().strip()
+        kib = re.search(r"RssAnon:\s+(\d+)", (process / "status").read_text())[1]
+        return int(kib), len(list((process / "fd").iterdir()))
+
+    churn = 'sh -c "while :; do ls /usr/bin | sort > /dev/null; sleep 0.1; done"'
+    terminal.type(f"sh -c 'echo $$ > pid; exec {TOP} -F 500 -- {churn}'")
+    terminal.wait_for(CLOCK)
+    (early_kib, early_fds), (late_kib, late_fds) = held_after(45), held_after(90)
+    assert late_kib < 1.5 * early_kib and late_fds <= early_fds + 10
+    terminal.press("q")

@@ -172,8 +172,12 @@ static const char *why_empty(const struct bee_browser *browser)
 		return "Nothing matches. Esc ends the search.";
 	if (browser->page != BEE_PAGE_STALLS)
 		return browser->is_live ? "Nothing in these seconds." : "Nothing to show.";
+	if (!recorded)
+		return "Stalls are found in a capture's timeline, and this input has none.";
 	if (!(recorded & BEE_RECORDED_SCHED))
 		return "Stalls are found in the scheduler's events, and there are none.";
+	if (!(recorded & BEE_RECORDED_OFFCPU_STACKS))
+		return "None was found. To find stalls on locks and files, record with --off-cpu.";
 	return "No thread has stalled.";
 }
 
