@@ -20,8 +20,9 @@ show() {
 t -f /dev/null new -d -x 80 -y 24 "beeread --top -- sh -c '$COMMAND'; echo status \$?; read x"
 show started 'q quit '
 t send + && touch go
-show cpu '\[ended\]'
-t send w && show waiting '^Off-CPU'
+show ended '\[ended\]'
+t send / rebuild Enter && show cpu 'search: rebuild'
+t send BSpace w && show waiting '^Off-CPU'
 t send 5 && show stalls 'In, and on'
 t send q && show end status
 t kill-server
