@@ -152,7 +152,7 @@ def test_a_signal_ends_it_on_a_terminal_that_takes_no_output(beeread, tmp_path):
 def test_a_stall_across_periods_is_listed_once_and_whole(
     terminal, tmp_path, compile_for_host, held_ms
 ):
-    terminal.type(f"{TOP} --off-cpu -- {compile_for_host('hiccup', '-pthread')} {held_ms}")
+    terminal.type(f"{TOP} -- {compile_for_host('hiccup', '-pthread')} {held_ms}")
     terminal.wait_for(CLOCK)
     (tmp_path / "go").touch()
     terminal.press("5")
