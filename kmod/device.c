@@ -14,6 +14,7 @@
 #include "compat/self_ipi.h"
 #include "session.h"
 #include "sleeper.h"
+#include "syscall.h"
 
 #define MAX_STRUCT_BYTES 4096
 
@@ -100,6 +101,7 @@ static int call_with_large_struct(struct bee_session *session, unsigned int comm
 		struct bee_memo memo;
 		struct bee_sleeper sleeper;
 		struct bee_walk_set walks;
+		struct bee_open_file file;
 		struct bee_cpu_set cpus;
 	} *data = kmalloc(sizeof(*data), GFP_KERNEL);
 	int error;
@@ -116,6 +118,10 @@ static int call_with_large_struct(struct bee_session *session, unsigned int comm
 	} else if (command == BEE_IOCTL_WALKS) {
 		error = get_struct(data, sizeof(data->walks), user);
 		error = error ?: bee_session_set_walks(session, &data->walks);
+	} else if (command == BEE_IOCTL_OPEN_FILE) {
+		error = get_struct(data, sizeof(data->file), user);
+		error = error ?: bee_syscall_find_path(session, &data->file);
+		error = error ?: put_struct(user, data, sizeof(data->file));
 	} else if (command == BEE_IOCTL_SPARE_CPUS) {
 		error = get_struct(data, sizeof(data->cpus), user);
 		error = error ?: bee_session_spare_cpus(session, &data->cpus);
@@ -167,6 +173,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		return error ?: put_struct(user, &data.regs, sizeof(data.regs));
 	case BEE_IOCTL_MEMO:
 	case BEE_IOCTL_SLEEPER:
+	case BEE_IOCTL_OPEN_FILE:
 	case BEE_IOCTL_WALKS:
 	case BEE_IOCTL_SPARE_CPUS:
 	case BEE_IOCTL_FOLLOWED_CPUS:

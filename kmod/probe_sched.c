@@ -5,6 +5,7 @@
 
 #include "probes.h"
 #include "stack.h"
+#include "syscall.h"
 #include "task.h"
 
 /* The same precedence as in the kernel's own report of a switch. */
@@ -72,7 +73,8 @@ static __always_inline void write_record(const struct bee_session *session,
 					 enum bee_record_type type, u8 detail, u16 number,
 					 struct task_struct *task, bool with_stack)
 {
-	u32 size_bytes = sizeof(struct bee_task_record);
+	bool with_call = with_stack && type == BEE_RECORD_SWITCH && number;
+	u32 size_bytes = sizeof(struct bee_task_record) + with_call * sizeof(struct bee_syscall);
 	struct bee_task_record *record;
 	struct bee_ring *ring;
 	unsigned long flags;
@@ -95,6 +97,14 @@ static __always_inline void write_record(const struct bee_session *session,
 		record = bee_ring_reserve(ring, BEE_CLASS_SCHED, size_bytes);
 	}
 	if (likely(record)) {
+		struct bee_syscall *call = (void *)(record + 1);
+		const struct bee_stack *stack = (void *)(call + 1);
+
+		if (with_call)
+			memset(call, 0, offsetof(struct bee_syscall, first));
+		/* Only a thread that runs a program, and is no outsider, has either. */
+		if (with_call && (stack->user_memo || stack->abi))
+			bee_syscall_describe(session, call);
 		record->tid = bee_task_tid(session, current);
 		bee_task_describe(session, task, &record->task);
 		bee_ring_commit(ring, &record->header, type, detail, number, size_bytes);
@@ -109,12 +119,14 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev,
 	enum bee_state state = preempt ? BEE_STATE_PREEMPTED :
 					 translate_state(bee_switch_state(prev), prev);
 	const struct bee_session *session = data;
+	bool with_call = state > BEE_STATE_RUNNABLE &&
+			 session->config.sources & BEE_SOURCE_SYSCALLS;
 
 	bee_arch_see_switch(_RET_IP_);
 	if (unlikely(session->config.nr_counters))
 		write_counters(session);
 	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) && !prev->exit_state)
-		write_record(session, BEE_RECORD_SWITCH, state, 0, next, true);
+		write_record(session, BEE_RECORD_SWITCH, state, with_call, next, true);
 	else
 		write_record(session, BEE_RECORD_SWITCH, state, 0, next, false);
 }

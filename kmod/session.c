@@ -46,7 +46,8 @@ static u32 available_sources(void)
 
 	/* These have no probes of their own. */
 	if (probed & BEE_SOURCE_SCHED)
-		probed |= BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS | BEE_SOURCE_COUNTERS;
+		probed |= BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS | BEE_SOURCE_COUNTERS |
+			  BEE_SOURCE_SYSCALLS;
 	return BEE_SOURCE_SAMPLES | probed;
 }
 

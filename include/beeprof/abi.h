@@ -43,6 +43,7 @@ enum bee_source {
 	BEE_SOURCE_COUNTERS = 1 << 10,
 	BEE_SOURCE_IPI_SEND = 1 << 11,
 	BEE_SOURCE_KERNEL_STACKS = 1 << 12, /* not to be asked for: without it, they are cut */
+	BEE_SOURCE_SYSCALLS = 1 << 13, /* what each off-CPU stack blocks in: a struct bee_syscall */
 };
 
 struct bee_info {
@@ -245,6 +246,24 @@ struct bee_sleeper {
 	__aligned_u64 kernel_frames[BEE_MAX_KERNEL_FRAMES]; /* as a switch would have given them */
 };
 
+/* Tells one open file's inode from any other, also from a later one of the same number. */
+struct bee_file_id {
+	__aligned_u64 inode;
+	__u32 device; /* as the kernel numbers it: the major is above bit 20 */
+	__u32 generation;
+	__u32 mode;
+	__u32 reserved;
+};
+
+/* What one of a thread's descriptors stands for at this moment. */
+struct bee_open_file {
+	__u32 size;
+	__u32 tid, fd; /* in */
+	__u32 path_start; /* where in @path its text begins, as /proc/PID/fd would give it */
+	struct bee_file_id id;
+	char path[1024];
+};
+
 struct bee_status {
 	__u32 size;
 	__u32 hotplugs; /* how often a CPU that came online has been taken up */
@@ -289,6 +308,7 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 #define BEE_IOCTL_FOLLOWED_CPUS _IO(BEE_IOCTL_TYPE, 0x88) /* struct bee_cpu_set */
 #define BEE_IOCTL_POINTER_PATH _IO(BEE_IOCTL_TYPE, 0x89) /* struct bee_pointer_path */
 #define BEE_IOCTL_SLEEPER _IO(BEE_IOCTL_TYPE, 0x8a) /* struct bee_sleeper */
+#define BEE_IOCTL_OPEN_FILE _IO(BEE_IOCTL_TYPE, 0x90) /* struct bee_open_file */
 #define BEE_IOCTL_WALKS _IO(BEE_IOCTL_TYPE, 0x8b) /* struct bee_walk_set; once set up */
 
 /*
@@ -352,7 +372,8 @@ struct bee_task {
 
 /*
  * RUNNING: @task holds the CPU; sent at the start, when a CPU comes online, and after LOST.
- * SWITCH:  from @tid to @task. The detail is enum bee_state. A stack may follow.
+ * SWITCH:  from @tid to @task. The detail is enum bee_state. If the number is 1, a struct bee_syscall
+ *          follows. Then a stack may.
  * WAKING:  @tid wakes @task. The detail is enum bee_context, the number the CPU where it last ran.
  *          A stack may follow.
  * FORK:    @tid makes @task.
@@ -366,6 +387,38 @@ struct bee_task_record {
 	__u32 tid;
 	struct bee_task task;
 };
+
+/*
+ * The system call that a thread blocks in. Whatever the call, the module takes its first argument
+ * for a descriptor. For a poll of one, it first replaces that argument with the struct pollfd.
+ */
+struct bee_syscall {
+	__s32 number; /* negative outside any, as in a page fault */
+	__u8 abi; /* none if the thread runs no program, or its stack was dropped */
+	__u8 has_file, has_words;
+	__u8 is_nested; /* without a file: the thread's pid namespace is not the opener's */
+	__aligned_u64 first; /* its arguments */
+	__u32 second, third;
+	union {
+		struct bee_file_id file;
+		__u32 words
+			[8]; /* the second is a futex; the first is 0 if it lies in another page */
+	};
+};
+
+#define BEE_FUTEX_COMMAND(call) ((call)->second & 0x7f)
+
+/* FUTEX_LOCK_PI or FUTEX_LOCK_PI2. */
+static inline int bee_futex_inherits(const struct bee_syscall *call)
+{
+	return BEE_FUTEX_COMMAND(call) == 6 || BEE_FUTEX_COMMAND(call) == 13;
+}
+
+/* Most other waits last while a futex is 0, and no lock is held then. */
+static inline int bee_futex_may_be_held(const struct bee_syscall *call)
+{
+	return call->third || bee_futex_inherits(call);
+}
 
 enum bee_state {
 	BEE_STATE_PREEMPTED,

@@ -41,11 +41,10 @@ struct segment {
 	struct bee_map files, processes, threads, waits; /* ids by serial */
 	struct bee_map nodes; /* ids by caller and frame; a root's "frame" is its stop */
 	BEE_VEC(uint32_t) thread_by_cpu;
-	/* By id less one, for carrying stacks and waits into the next segment. */
+	/* By id less one, for carrying stacks into the next segment. */
 	BEE_VEC(struct bee_file_info) file_list;
 	BEE_VEC(struct listed_frame) frame_list;
 	BEE_VEC(uint64_t) node_keys;
-	BEE_VEC(struct bee_wait_info) wait_list;
 	struct fill opening;
 	uint32_t cpu;
 	uint32_t nr_chunks;
@@ -94,7 +93,6 @@ static void free_segment(struct segment *segment)
 	free(segment->file_list.at);
 	free(segment->frame_list.at);
 	free(segment->node_keys.at);
-	free(segment->wait_list.at);
 	*segment = (struct segment){ 0 };
 }
 
@@ -519,11 +517,8 @@ uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *
 
 uint32_t bee_writer_wait(struct bee_writer *writer, const struct bee_wait_info *wait)
 {
-	uint32_t id = get_or_add_id(&writer->segment.waits, wait->serial);
-
-	*bee_vec_slot(&writer->segment.wait_list, id - 1) = *wait;
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_WAIT, .wait = *wait });
-	return id;
+	return get_or_add_id(&writer->segment.waits, wait->serial);
 }
 
 uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,
@@ -593,22 +588,6 @@ static uint32_t carry_frame(struct bee_writer *writer, uint32_t old_frame)
 	}
 	bee_writer_name(writer, &name);
 	return frame;
-}
-
-uint32_t bee_writer_carry_wait(struct bee_writer *writer, uint32_t old_wait)
-{
-	if (!old_wait)
-		return 0;
-
-	struct bee_wait_info wait = writer->previous.wait_list.at[old_wait - 1];
-	uint32_t id = (uint32_t)bee_map_get(&writer->segment.waits, wait.serial);
-
-	if (id)
-		return id;
-	wait.call = carry_text(writer, wait.call);
-	wait.name = carry_text(writer, wait.name);
-	wait.frame = wait.frame ? carry_frame(writer, wait.frame) : 0;
-	return bee_writer_wait(writer, &wait);
 }
 
 uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)

@@ -22,9 +22,8 @@ void bee_writer_destroy(struct bee_writer *writer);
  * the machine first. One that only names frames needs none.
  */
 void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns);
-/* These give a stack or a wait of the segment before its id in this one. */
+/* Gives a stack of the segment before its id in this one. */
 uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack);
-uint32_t bee_writer_carry_wait(struct bee_writer *writer, uint32_t old_wait);
 /* Forgets the segment before. What has been written so far does not count towards being full. */
 void bee_writer_end_opening(struct bee_writer *writer);
 /* Where the next segment and those after it go. */

@@ -24,6 +24,7 @@
 struct segment {
 	struct bee_extent extent;
 	uint32_t type, flags;
+	uint64_t memory_bytes;
 };
 
 /* Searches read a few words here and there, which is dear on a network file system. */
@@ -399,7 +400,8 @@ static const char *read_headers(struct bee_elf *elf, Elf *handle)
 			return "has damaged program headers";
 		bee_vec_push(&elf->segments, { { phdr.p_vaddr, phdr.p_offset, phdr.p_filesz },
 					       phdr.p_type,
-					       phdr.p_flags });
+					       phdr.p_flags,
+					       phdr.p_memsz });
 	}
 	find_build_id(elf, handle);
 	return NULL;
@@ -582,6 +584,15 @@ bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee
 			return true;
 		}
 	}
+	return false;
+}
+
+bool bee_elf_has_data_at(const struct bee_elf *elf, uint64_t address)
+{
+	bee_vec_for_each(segment, &elf->segments)
+		if (segment->type == PT_LOAD && segment->flags & PF_W &&
+		    address - segment->extent.address < segment->memory_bytes)
+			return true;
 	return false;
 }
 

@@ -66,6 +66,8 @@ struct bee_extent {
 bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *address);
 /* From @address to the end of its segment. */
 bool bee_elf_extent_from(const struct bee_elf *elf, uint64_t address, struct bee_extent *out);
+/* Whether a writable segment covers @address in memory, as it does the bss. */
+bool bee_elf_has_data_at(const struct bee_elf *elf, uint64_t address);
 /* The next PT_LOAD segment that has these PF_ @flags. @next starts as 0. */
 bool bee_elf_next_segment(const struct bee_elf *elf, uint32_t flags, size_t *next,
 			  struct bee_extent *out);

@@ -35,6 +35,7 @@ struct bee_wait {
 	uint8_t state; /* enum bee_thread_state */
 	uint32_t stack; /* of the current segment, or 0 */
 	uint64_t since_ns; /* 0 if since before the recording */
+	struct bee_wait_object *on; /* the encoder's; or NULL */
 };
 
 struct bee_thread {
@@ -43,6 +44,9 @@ struct bee_thread {
 	struct bee_process *process;
 	struct bee_task seen; /* as the latest record described it */
 	struct bee_wait wait;
+	uint32_t holder_tid, holder_serial; /* if that wait is on a lock: who holds it, or 0 */
+	uint64_t examined_ns; /* when /proc was last asked what it waits on */
+	uint32_t inner_tid; /* its id in its own pid namespace; 0 until that is needed */
 	char *runtime_name; /* what its language calls it, or NULL */
 	uint64_t left_ns; /* when it last left a CPU, as far as throttling.c has seen; or 0 */
 	uint32_t left_cpu;
@@ -54,6 +58,12 @@ struct bee_thread {
 	uint64_t gone_ns; /* when it was found to be */
 	size_t references;
 };
+
+static inline bool bee_is_asleep(const struct bee_thread *thread)
+{
+	return thread->wait.is_known && (thread->wait.state == BEE_THREAD_SLEEPING ||
+					 thread->wait.state == BEE_THREAD_UNINTERRUPTIBLE);
+}
 
 /* Set @files, and zero the rest. */
 struct bee_tasks {

@@ -21,6 +21,8 @@
 #define TIME_PER_NAMING_TIME 500
 #define SLEEPERS_BETWEEN_DRAINS 32
 #define MAX_SLEEPER_PASSES 3
+/* For finding what the sleepers wait on. The rest of them are seen to while recording. */
+#define MAX_EXAMINING_NS (3 * BEE_NS_PER_S)
 
 uint64_t bee_session_now_ns(const struct bee_session *session)
 {
@@ -63,7 +65,7 @@ static int look_at_sources(struct bee_session *session, struct bee_error *err,
 			   struct bee_look *look)
 {
 	struct bee_record_source *sources[] = { &session->source->source, &session->sideband.source,
-						&session->scopes.source };
+						&session->waits.source, &session->scopes.source };
 	bool has_scopes = session->scopes.encoder;
 
 	return bee_merge_look(&session->merge, sources, BEE_ARRAY_LEN(sources) - !has_scopes,
@@ -118,6 +120,7 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	    handle_until(session, BEE_MIN(look.complete_ns, limit_ns), err) < 0)
 		return -1;
 	tend_files(session);
+	bee_wait_source_tend(&session->waits, session->handled_ns);
 	bee_refresh_tend(&session->refresh, encoder, session->handled_ns);
 	bee_throttling_tend(&session->throttling, session->handled_ns);
 	bee_encoder_poll_frequencies(encoder, session->handled_ns, session->source->spared);
@@ -185,6 +188,17 @@ static int find_waits(struct bee_session *session, struct bee_error *err)
 	return result;
 }
 
+static int examine_sleepers(struct bee_session *session, struct bee_error *err)
+{
+	uint64_t limit_ns = session->handled_ns + MAX_EXAMINING_NS;
+
+	while (session->handled_ns < limit_ns &&
+	       bee_wait_source_hurry(&session->waits, session->handled_ns))
+		if (catch_up(session, err) < 0)
+			return -1;
+	return 0;
+}
+
 static int set_up(struct bee_session *session, const struct bee_record_config *config,
 		  uint32_t followed_pid, const char *path, struct bee_error *err)
 {
@@ -220,6 +234,8 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	session->merge = (struct bee_merge){ .writer = session->encoder.writer,
 					     .begin_segment = begin_segment,
 					     .context = session };
+	if (bee_wait_source_start(&session->waits, &session->encoder, source, err) < 0)
+		return -1;
 	return bee_sideband_source_start(&session->sideband, &session->encoder, source, err);
 }
 
@@ -249,7 +265,7 @@ int bee_session_prepare(struct bee_session *session, const struct bee_record_con
 			break;
 		}
 	}
-	return 0;
+	return examine_sleepers(session, err);
 }
 
 int bee_session_start(struct bee_session *session, int fd, struct bee_error *err)
@@ -278,6 +294,7 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 static void stop_listening(struct bee_session *session)
 {
 	bee_scope_source_finish(&session->scopes, 0);
+	bee_wait_source_stop(&session->waits);
 	bee_throttling_stop(&session->throttling);
 	bee_sideband_source_stop(&session->sideband);
 	bee_retirement_free(&session->retirement);

@@ -10,11 +10,13 @@
 #include "record/sideband_source.h"
 #include "record/store/segment_store.h"
 #include "record/throttling.h"
+#include "record/wait_source.h"
 
 struct bee_session {
 	struct bee_live_source *source;
 	const struct bee_naming_options *naming; /* for files that are let go */
 	struct bee_sideband_source sideband;
+	struct bee_wait_source waits;
 	struct bee_scope_source scopes;
 	struct bee_merge merge;
 	struct bee_encoder encoder;

@@ -36,6 +36,9 @@ struct bee_place {
 	enum bee_lack lack;
 };
 
+/* An offset from here on is no place in the file: it is this, plus an address in the file's data. */
+#define BEE_DATA_PLACE ((uint64_t)1 << 60)
+
 struct bee_place_query {
 	const uint64_t *offsets; /* in rising order */
 	size_t count;

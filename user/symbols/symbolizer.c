@@ -8,6 +8,7 @@
 #include "symbols/dwarf_worker.h"
 #include "symbols/functions.h"
 #include "symbols/symtab.h"
+#include "symbols/variables.h"
 
 /* Stands for a place with no address. No code lies at 0. */
 #define NO_ADDRESS 0
@@ -81,13 +82,24 @@ static void answer_all(struct bee_functions *functions, struct bee_dwarf_worker 
 	}
 }
 
+/* The part of @query that is about code. Places in data follow it. */
+static struct bee_place_query code_of(const struct bee_place_query *query, bool is_kernel)
+{
+	struct bee_place_query code = *query;
+
+	while (!is_kernel && code.count && code.offsets[code.count - 1] >= BEE_DATA_PLACE)
+		code.count--;
+	return code;
+}
+
 void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *options,
 		       const struct bee_place_query *query)
 {
+	struct bee_place_query code = code_of(query, options->is_kernel);
 	unsigned int refusals = bee_budget_refusals(), timeouts = bee_proxy_timeouts();
 	bool has_dwarf = bee_elf_has_debug_section(elf, "info");
 	struct bee_elf *debug_file = has_dwarf ? NULL : bee_debug_file_open(elf, &options->search);
-	uint64_t *addresses = find_addresses(elf, options->is_kernel, query);
+	uint64_t *addresses = find_addresses(elf, options->is_kernel, &code);
 	/* Symbols come first, and DWARF gets the memory that they leave. */
 	struct bee_functions *functions = bee_functions_create(elf, debug_file);
 	struct bee_dwarf_worker *worker = NULL;
@@ -97,10 +109,11 @@ void bee_symbolize_all(struct bee_elf *elf, const struct bee_symbol_options *opt
 
 	if (debug_file)
 		has_dwarf = bee_elf_has_debug_section(debug_file, "info");
-	if (has_dwarf && !options->skips_dwarf)
-		worker = bee_dwarf_worker_start(&source, addresses, query->count);
+	if (has_dwarf && !options->skips_dwarf && code.count)
+		worker = bee_dwarf_worker_start(&source, addresses, code.count);
 	answer_all(functions, worker, addresses, bee_budget_refusals() != refusals, timeouts,
-		   query);
+		   &code);
+	bee_name_variables(elf, debug_file, query, code.count);
 	bee_dwarf_worker_end(worker);
 	bee_functions_destroy(functions);
 	bee_elf_close(debug_file);
@@ -139,10 +152,12 @@ void bee_symbols_close(struct bee_symbols *symbols)
 
 void bee_symbols_name(struct bee_symbols *symbols, const struct bee_place_query *query)
 {
-	uint64_t *addresses = find_addresses(symbols->elf, false, query);
+	struct bee_place_query code = code_of(query, false);
+	uint64_t *addresses = find_addresses(symbols->elf, false, &code);
 
 	answer_all(symbols->functions, NULL, addresses, symbols->were_refused,
-		   bee_proxy_timeouts() - symbols->has_timed_out, query);
+		   bee_proxy_timeouts() - symbols->has_timed_out, &code);
+	bee_name_variables(symbols->elf, symbols->debug_file, query, code.count);
 	bee_elf_rest(symbols->elf);
 	if (symbols->debug_file)
 		bee_elf_rest(symbols->debug_file);

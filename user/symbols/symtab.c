@@ -67,8 +67,9 @@ static GElf_Sym take_symbol(struct bee_cursor *cur, size_t word_bytes)
 	return symbol;
 }
 
-static void add_symbol(struct bee_symtab *symtab, GElf_Sym symbol)
+static void add_symbol(void *unused, struct bee_symtab *symtab, const GElf_Sym *taken)
 {
+	GElf_Sym symbol = *taken;
 	uint16_t machine = bee_elf_facts(symtab->elf)->machine;
 	bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 	int type = GELF_ST_TYPE(symbol.st_info);
@@ -77,6 +78,7 @@ static void add_symbol(struct bee_symtab *symtab, GElf_Sym symbol)
 			!(is_local && (machine == EM_ARM || machine == EM_AARCH64));
 	uint64_t start = bee_without_thumb_bit(machine, symbol.st_value);
 
+	(void)unused;
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label) || !symbol.st_name ||
 	    symbol.st_shndx >= symtab->code_ends.len ||
 	    start >= symtab->code_ends.at[symbol.st_shndx])
@@ -112,7 +114,7 @@ static bool make_room(struct bee_symtab *symtab)
 	return true;
 }
 
-static bool read_symbols(struct bee_symtab *symtab)
+static bool read_symbols(struct bee_symtab *symtab, bee_symbol_fn *take, void *context)
 {
 	size_t word_bytes = bee_elf_facts(symtab->elf)->word_bytes;
 	size_t step = SYMBOLS_PER_READ * (word_bytes == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym));
@@ -130,7 +132,7 @@ static bool read_symbols(struct bee_symtab *symtab)
 			GElf_Sym symbol = take_symbol(&cur, word_bytes);
 
 			if (!cur.failed)
-				add_symbol(symtab, symbol);
+				take(context, symtab, &symbol);
 		}
 	}
 	return true;
@@ -172,7 +174,7 @@ struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type, bool li
 
 	symtab->elf = elf;
 	symtab->linker_may_fold = linker_may_fold;
-	if (!find_sections(symtab, type) || !read_symbols(symtab)) {
+	if (!find_sections(symtab, type) || !read_symbols(symtab, add_symbol, NULL)) {
 		bee_symtab_destroy(symtab);
 		return NULL;
 	}
@@ -205,6 +207,25 @@ static bool read_name(struct bee_symtab *symtab, uint32_t position, struct bee_b
 			return true;
 	}
 	return bee_elf_complain(symtab->elf, "has a damaged symbol table");
+}
+
+bool bee_symtab_scan(struct bee_elf *elf, uint32_t type, bee_symbol_fn *take, void *context)
+{
+	struct bee_symtab *symtab = bee_new(struct bee_symtab);
+
+	symtab->elf = elf;
+
+	bool is_read = find_sections(symtab, type) && read_symbols(symtab, take, context);
+
+	bee_symtab_destroy(symtab);
+	return is_read;
+}
+
+char *bee_symtab_copy_name(struct bee_symtab *symtab, const GElf_Sym *symbol)
+{
+	return read_name(symtab, symbol->st_name, &symtab->alias) && *symtab->alias.at ?
+		       bee_strdup((const char *)symtab->alias.at) :
+		       NULL;
 }
 
 /* @last is the last of its aliases. */

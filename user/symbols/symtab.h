@@ -20,6 +20,13 @@ void bee_symtab_destroy(struct bee_symtab *symtab);
 
 bool bee_symtab_find(struct bee_symtab *symtab, uint64_t address, struct bee_symbol *out);
 
+typedef void bee_symbol_fn(void *context, struct bee_symtab *symtab, const GElf_Sym *symbol);
+
+/* Hands @take every symbol of a table, and keeps none. False if there is no such table. */
+bool bee_symtab_scan(struct bee_elf *elf, uint32_t type, bee_symbol_fn *take, void *context);
+/* For @take: a string to free, or NULL. */
+char *bee_symtab_copy_name(struct bee_symtab *symtab, const GElf_Sym *symbol);
+
 /* The value of a global symbol in .symtab, or 0. It reads the whole table. */
 uint64_t bee_symbol_address(struct bee_elf *elf, const char *name);
 

@@ -32,18 +32,12 @@ static const struct {
 	const char *prefix;
 	enum bee_wait_kind kind;
 } futex_users[] = {
-	{ "pthread_mutex_", BEE_WAIT_MUTEX },
-	{ "mtx_", BEE_WAIT_MUTEX },
-	{ "lll_lock_wait", BEE_WAIT_MUTEX },
-	{ "pthread_rwlock_", BEE_WAIT_RWLOCK },
-	{ "pthread_cond_", BEE_WAIT_CONDITION },
-	{ "cnd_", BEE_WAIT_CONDITION },
-	{ "sem_wait", BEE_WAIT_SEMAPHORE },
-	{ "sem_timedwait", BEE_WAIT_SEMAPHORE },
-	{ "sem_clockwait", BEE_WAIT_SEMAPHORE },
-	{ "new_sem_wait", BEE_WAIT_SEMAPHORE },
-	{ "pthread_join", BEE_WAIT_THREAD },
-	{ "pthread_timedjoin", BEE_WAIT_THREAD },
+	{ "pthread_mutex_", BEE_WAIT_MUTEX },	  { "mtx_", BEE_WAIT_MUTEX },
+	{ "lll_lock_wait", BEE_WAIT_MUTEX },	  { "pthread_rwlock_", BEE_WAIT_RWLOCK },
+	{ "pthread_cond_", BEE_WAIT_CONDITION },  { "cnd_", BEE_WAIT_CONDITION },
+	{ "sem_wait", BEE_WAIT_SEMAPHORE },	  { "sem_timedwait", BEE_WAIT_SEMAPHORE },
+	{ "sem_clockwait", BEE_WAIT_SEMAPHORE },  { "new_sem_wait", BEE_WAIT_SEMAPHORE },
+	{ "pthread_join", BEE_WAIT_THREAD },	  { "pthread_timedjoin", BEE_WAIT_THREAD },
 	{ "pthread_clockjoin", BEE_WAIT_THREAD },
 };
 
@@ -87,8 +81,9 @@ enum bee_wait_kind bee_wait_kind_at(struct bee_timeline *timeline, uint32_t wait
 	return kind;
 }
 
-static const char *name_of(struct bee_timeline *timeline, const struct bee_wait_info *wait)
+const char *bee_wait_name(struct bee_timeline *timeline, uint32_t id)
 {
+	const struct bee_wait_info *wait = &timeline->capture->waits.at[id];
 	const struct bee_function *symbol;
 
 	if (wait->frame && bee_name_frame(timeline->namer, wait->frame, &symbol) &&
@@ -104,7 +99,7 @@ static void add_clean(struct bee_buf *text, const char *words)
 
 void bee_wait_add_name(struct bee_buf *text, struct bee_timeline *timeline, uint32_t wait)
 {
-	add_clean(text, name_of(timeline, &timeline->capture->waits.at[wait]));
+	add_clean(text, bee_wait_name(timeline, wait));
 }
 
 void bee_wait_add_text(struct bee_buf *text, struct bee_timeline *timeline, uint32_t wait,
@@ -115,7 +110,7 @@ void bee_wait_add_text(struct bee_buf *text, struct bee_timeline *timeline, uint
 
 	const struct bee_wait_info *info = &timeline->capture->waits.at[wait];
 	enum bee_wait_kind kind = bee_wait_kind_at(timeline, wait, stack);
-	const char *name = name_of(timeline, info);
+	const char *name = bee_wait_name(timeline, wait);
 	bool says_call = info->call && kind < BEE_WAIT_SEMAPHORE;
 
 	add_clean(text,

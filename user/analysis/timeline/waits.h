@@ -11,7 +11,9 @@ enum bee_wait_kind bee_wait_kind_at(struct bee_timeline *timeline, uint32_t wait
 /* Such as "file", "file lock" or "condition variable". */
 const char *bee_wait_kind_name(enum bee_wait_kind kind);
 
-/* Such as "/data/journal" or "cache_lock", cleaned; nothing if the object has no name. */
+/* Such as "/data/journal" or "cache_lock", which may hold any bytes; "" if it has no name. */
+const char *bee_wait_name(struct bee_timeline *timeline, uint32_t id);
+/* The same, cleaned. */
 void bee_wait_add_name(struct bee_buf *text, struct bee_timeline *timeline, uint32_t wait);
 
 /* Such as "fsync of /data/journal", "mutex cache_lock" or "epoll_wait"; nothing for wait 0. */

@@ -8,6 +8,7 @@
 #include "analysis/timeline/coverage.h"
 #include "analysis/timeline/gaps.h"
 #include "analysis/timeline/sample_events.h"
+#include "analysis/timeline/waits.h"
 #include "analysis/views/health.h"
 #include "analysis/views/stack_text.h"
 #include "analysis/views/source_notes.h"
@@ -179,11 +180,39 @@ static void add_sample(struct log *log, const struct bee_event *event)
 		add_string(log, "event", name);
 }
 
+static void add_wait(struct log *log, uint32_t wait, uint32_t holder, uint32_t stack)
+{
+	const struct bee_wait_info *info = &log->capture->waits.at[wait];
+	const char *name = bee_wait_name(log->timeline, wait);
+
+	if (!wait)
+		return;
+	add_string(log, "wait_kind",
+		   bee_wait_kind_name(bee_wait_kind_at(log->timeline, wait, stack)));
+	add_text(log, "wait_call", info->call);
+	if (*name)
+		add_string(log, "wait_object", name);
+	if (info->identity)
+		fprintf(log->out, ",\"wait_object_id\":\"%016" PRIx64 "\"", info->identity);
+	if (info->peer_pid)
+		add_number(log, "peer_pid", info->peer_pid);
+	if (holder)
+		add_thread(log, "holder_", holder);
+}
+
+static void add_blocked_on(struct log *log, const struct bee_event *event)
+{
+	add_thread(log, "", event->blocked_on.waiter);
+	add_wait(log, event->blocked_on.wait, event->blocked_on.holder, 0);
+}
+
 static void add_switch(struct log *log, const struct bee_event *event)
 {
 	add_string(log, "state", state_names[event->sched_switch.state]);
 	add_thread(log, "next_", event->sched_switch.next);
 	add_priority(log, "next_priority", event->sched_switch.next);
+	add_wait(log, event->sched_switch.wait, event->sched_switch.holder,
+		 event->sched_switch.stack);
 }
 
 static void add_waking(struct log *log, const struct bee_event *event)
@@ -225,6 +254,7 @@ static void add_waiting(struct log *log, const struct bee_event *event)
 	add_string(log, "state", state_names[event->waiting.state]);
 	if (event->waiting.waited_ns)
 		add_number(log, "waited_ns", event->waiting.waited_ns);
+	add_wait(log, event->waiting.wait, event->waiting.holder, event->waiting.stack);
 }
 
 static void add_cpu(struct log *log, const struct bee_event *event)
@@ -351,6 +381,7 @@ static const struct {
 	[BEE_EVENT_LOST] = { "lost", 0, add_loss },
 	[BEE_EVENT_END] = { "end", 0, add_end },
 	[BEE_EVENT_WAITING] = { "waiting", 0, add_waiting },
+	[BEE_EVENT_BLOCKED_ON] = { "blocked_on", 0, add_blocked_on },
 	[BEE_EVENT_CPU] = { "cpu", 0, add_cpu },
 	[BEE_EVENT_SPAN_BEGIN] = { "span_begin", ON_CPU, add_span },
 	[BEE_EVENT_SPAN_END] = { "span_end", ON_CPU, add_span },

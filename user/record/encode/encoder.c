@@ -41,6 +41,9 @@ void bee_encoder_init(struct bee_encoder *encoder, const struct bee_encoder_setu
 		.trigger_from_ns = UINT64_MAX,
 	};
 	bee_stacks_init(&encoder->stacks, setup->files, setup->host);
+	encoder->waits.tasks = &encoder->tasks;
+	encoder->waits.objects.writer = setup->writer;
+	encoder->waits.objects.files = setup->files;
 	encoder->stacks.defers_unwinding = setup->config->defers_unwinding;
 }
 
@@ -50,6 +53,7 @@ void bee_encoder_free(struct bee_encoder *encoder)
 		bee_tasks_release(&encoder->tasks, encoder->cpus[cpu].current);
 	free(encoder->cpus);
 	bee_forget_requests(encoder, 0);
+	bee_waits_free(&encoder->waits);
 	bee_tasks_free(&encoder->tasks);
 	bee_stacks_free(&encoder->stacks);
 }
@@ -107,12 +111,15 @@ static void write_thread(struct bee_encoder *encoder, struct bee_thread *thread,
 	if (thread->gone_ns || (wait->is_known && wait->state == BEE_THREAD_DEAD))
 		return;
 
+	struct bee_blocked_on on = bee_waits_recall(&encoder->waits, thread, time_ns);
 	struct bee_event event = {
 		.type = BEE_EVENT_WAITING,
 		.time_ns = time_ns,
 		.waiting = { .waiter = bee_thread_id(encoder, thread, time_ns),
 			     .state = wait->state,
-			     .stack = wait->stack },
+			     .stack = wait->stack,
+			     .wait = on.id,
+			     .holder = on.holder },
 	};
 
 	if (wait->since_ns > encoder->machine.start_ns && wait->since_ns < time_ns)
@@ -126,6 +133,7 @@ void bee_encoder_begin_segment(struct bee_encoder *encoder, uint64_t time_ns)
 	bee_writer_begin_segment(encoder->writer, time_ns);
 	encoder->segment = bee_writer_segment(encoder->writer);
 	bee_encoder_write_machine(encoder, encoder->writer);
+	bee_waits_forget_recent(&encoder->waits);
 	for (uint32_t cpu = 0; cpu < encoder->machine.nr_cpus; cpu++) {
 		bee_write_cpu(encoder, cpu, time_ns);
 		for (enum bee_loss kind = 0; kind < BEE_NR_LOSSES; kind++)

@@ -11,6 +11,7 @@
 #include "record/encode/capture_ids.h"
 #include "record/encode/host.h"
 #include "record/encode/stacks.h"
+#include "record/encode/waits.h"
 
 struct bee_cpu {
 	bool is_online; /* or has been */
@@ -50,6 +51,7 @@ struct bee_encoder {
 	struct bee_machine machine; /* its numbers may be changed before a segment begins */
 	struct bee_tasks tasks;
 	struct bee_stacks stacks;
+	struct bee_waits waits;
 	struct bee_cpu *cpus;
 	struct bee_process idle_process; /* empty; for the stacks of softirqs on idle CPUs */
 

@@ -51,6 +51,7 @@ struct bee_live_source {
 	bool omits_kernel; /* it takes no samples there, and no kernel frames */
 	bool sends_arguments; /* of each exec, so that the side-band need not read them */
 	bool follows_only; /* the side-band may watch only the followed processes */
+	struct bee_file_finder file_finder; /* one that cannot block; or zeroed */
 	const struct bee_cpu_set *spared; /* CPUs that must not be disturbed; never NULL */
 };
 

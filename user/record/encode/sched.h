@@ -41,11 +41,12 @@ static inline void bee_set_current(struct bee_encoder *encoder, struct bee_cpu *
 		bee_tasks_release(&encoder->tasks, previous);
 }
 
-/* The thread of @origin leaves its CPU to @task, in @state and at @stack. */
-static BEE_ALWAYS_INLINE void bee_encode_switch(struct bee_encoder *encoder,
-						const struct bee_origin *origin,
-						enum bee_thread_state state, uint32_t stack,
-						const struct bee_task *task)
+/* The thread of @origin leaves its CPU to @task, in @state and at @stack. @call may be NULL. */
+static BEE_ALWAYS_INLINE void bee_encode_switch_in_call(struct bee_encoder *encoder,
+							const struct bee_origin *origin,
+							enum bee_thread_state state, uint32_t stack,
+							const struct bee_syscall *call,
+							const struct bee_task *task)
 {
 	struct bee_thread *previous = origin->thread, *next;
 	uint64_t time_ns = origin->time_ns;
@@ -59,10 +60,18 @@ static BEE_ALWAYS_INLINE void bee_encode_switch(struct bee_encoder *encoder,
 	event.sched_switch.stack = stack;
 	event.sched_switch.wait = event.sched_switch.holder = 0;
 	if (previous) {
+		struct bee_blocked_on on = { 0 };
+
+		if (call) {
+			on = bee_waits_find(&encoder->waits, previous, call, time_ns);
+			event.sched_switch.wait = on.id;
+			event.sched_switch.holder = on.holder;
+		}
 		previous->wait = (struct bee_wait){ .is_known = true,
 						    .state = (uint8_t)state,
 						    .stack = stack,
-						    .since_ns = time_ns };
+						    .since_ns = time_ns,
+						    .on = on.object };
 		previous->has_been_scheduled = true;
 	}
 	next = bee_tasks_see(&encoder->tasks, task);
@@ -75,6 +84,13 @@ static BEE_ALWAYS_INLINE void bee_encode_switch(struct bee_encoder *encoder,
 	event.sched_switch.next = bee_thread_id(encoder, next, time_ns);
 	bee_set_current(encoder, &encoder->cpus[origin->cpu], next);
 	bee_writer_switch(encoder->writer, &event);
+}
+
+static inline void bee_encode_switch(struct bee_encoder *encoder, const struct bee_origin *origin,
+				     enum bee_thread_state state, uint32_t stack,
+				     const struct bee_task *task)
+{
+	bee_encode_switch_in_call(encoder, origin, state, stack, NULL, task);
 }
 
 /* The thread of @origin, at @stack, wakes @task, which last ran on @last_cpu. */

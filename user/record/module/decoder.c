@@ -292,12 +292,22 @@ static bool decode_other(struct bee_ring_decoder *decoder, uint32_t cpu,
 	       types[record->type].decode(decoder, cpu, record);
 }
 
-/* False if a stack follows the record and makes no sense. */
-static inline bool take_stack(struct bee_ring_decoder *decoder, const struct bee_origin *origin,
-			      const struct bee_record *header, uint32_t *stack)
+/* False if a stack, or a call and a stack, follow the record and make no sense. */
+static BEE_ALWAYS_INLINE bool take_stack(struct bee_ring_decoder *decoder,
+					 const struct bee_origin *origin,
+					 const struct bee_record *header,
+					 const struct bee_syscall **call, uint32_t *stack)
 {
+	size_t fixed_bytes = TASK_BYTES;
+
 	if (BEE_LIKELY(header->size_bytes == TASK_BYTES))
 		return true;
+	if (header->type == BEE_RECORD_SWITCH && header->number) {
+		*call = (const void *)((const struct bee_task_record *)header + 1);
+		fixed_bytes += sizeof(**call);
+		if (header->size_bytes < fixed_bytes)
+			return false;
+	}
 	if (origin->thread)
 		*stack = bee_module_stacks_write(
 			&decoder->stacks,
@@ -306,7 +316,7 @@ static inline bool take_stack(struct bee_ring_decoder *decoder, const struct bee
 						   .time_ns = origin->time_ns,
 						   .cpu = origin->cpu,
 						   .may_repeat = true },
-			bytes_after(header, TASK_BYTES));
+			bytes_after(header, fixed_bytes));
 	return *stack != 0;
 }
 
@@ -316,6 +326,7 @@ static BEE_ALWAYS_INLINE bool decode(struct bee_ring_decoder *decoder, uint32_t 
 {
 	const struct bee_task_record *record = (const void *)header;
 	struct bee_encoder *encoder = decoder->encoder;
+	const struct bee_syscall *call = NULL;
 	uint32_t stack = 0;
 
 	if (header->type != BEE_RECORD_SWITCH && header->type != BEE_RECORD_WAKING)
@@ -325,12 +336,13 @@ static BEE_ALWAYS_INLINE bool decode(struct bee_ring_decoder *decoder, uint32_t 
 
 	struct bee_origin origin = bee_origin_of_tid(encoder, header->time_ns, cpu, record->tid);
 
-	if (!take_stack(decoder, &origin, header, &stack))
+	if (!take_stack(decoder, &origin, header, &call, &stack))
 		return false;
 	if (header->type == BEE_RECORD_SWITCH) {
 		if (header->detail >= BEE_NR_THREAD_STATES)
 			return false;
-		bee_encode_switch(encoder, &origin, header->detail, stack, &record->task);
+		bee_encode_switch_in_call(encoder, &origin, header->detail, stack, call,
+					  &record->task);
 	} else {
 		if (header->detail >= BEE_NR_WAKE_CONTEXTS ||
 		    header->number >= encoder->machine.nr_cpus)

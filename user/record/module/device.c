@@ -161,6 +161,8 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 		.max_overhead_per_mille = config->max_overhead_per_mille % 1000,
 	};
 
+	if (config->features & BEE_SOURCE_OFFCPU_STACKS)
+		request.sources |= device->info.sources & BEE_SOURCE_SYSCALLS;
 	for (size_t i = 0; i < config->nr_samplers; i++) {
 		request.samplers[i] = config->samplers[i].event;
 		if (request.samplers[i].flags & BEE_EVENT_BY_RATE)
@@ -254,6 +256,12 @@ bool bee_device_sleeper(const struct bee_device *device, uint32_t tid, uint64_t 
 {
 	*out = (struct bee_sleeper){ .size = sizeof(*out), .tid = tid, .sp = sp };
 	return ioctl(device->fd, BEE_IOCTL_SLEEPER, out) == 0;
+}
+
+bool bee_device_open_file(const void *device, struct bee_open_file *file)
+{
+	*file = (struct bee_open_file){ .size = sizeof(*file), .tid = file->tid, .fd = file->fd };
+	return ioctl(((const struct bee_device *)device)->fd, BEE_IOCTL_OPEN_FILE, file) == 0;
 }
 
 int bee_device_stop(struct bee_device *device, struct bee_error *err)

@@ -61,6 +61,9 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 	live->rule_bytes = sizing.rule_bytes;
 	live->sideband_bytes = sizing.sideband_bytes;
 	live->sends_arguments = config->features & BEE_SOURCE_TASKS;
+	if (device->info.sources & BEE_SOURCE_SYSCALLS)
+		live->file_finder =
+			(struct bee_file_finder){ .find = bee_device_open_file, .context = device };
 	module->memo_sets = sizing.memo_sets;
 	if (measure_clock(module, err) < 0 ||
 	    bee_footprint_reserve(config, &sizing, nr_online, err) < 0 ||

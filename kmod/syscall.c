@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "syscall.h"
+
+#include <linux/fdtable.h>
+
+#include "arch/syscall.h"
+#include "filter.h"
+#include "user_copy.h"
+
+/* Under RCU, which keeps an inode and its superblock even while another thread closes the file. */
+static __always_inline struct file *identify(struct files_struct *files, unsigned int fd,
+					     struct bee_file_id *id)
+{
+	struct fdtable *table = rcu_dereference(files->fdt);
+	struct file *file = fd < table->max_fds ? rcu_dereference(table->fd[fd]) : NULL;
+	struct inode *inode = file ? READ_ONCE(file->f_inode) : NULL;
+
+	if (!inode)
+		return NULL;
+	/* Eventfds, timerfds and the like share one inode, and differ in their operations. */
+	*id = (struct bee_file_id){ inode->i_ino, inode->i_sb->s_dev,
+				    inode->i_generation + (unsigned long)file->f_op,
+				    inode->i_mode };
+	return file;
+}
+
+void bee_syscall_describe(const struct bee_session *session, struct bee_syscall *call)
+{
+	enum bee_argument argument = bee_arch_syscall(call);
+	u32 lead = offset_in_page(call->first) ? sizeof(u32) : 0;
+
+	if (argument == BEE_ARGUMENT_FUTEX) {
+		call->words[0] = 0;
+		call->has_words = bee_futex_may_be_held(call) &&
+				  bee_read_user((void *)&call->words[1] - lead, call->first - lead,
+						sizeof(call->words) - sizeof(u32) + lead);
+	} else if (argument != BEE_ARGUMENT_POLL ||
+		   (call->second == 1 && bee_read_user(&call->first, call->first, sizeof(u64)))) {
+		rcu_read_lock();
+		call->has_file = !!identify(current->files, call->first, &call->file);
+		rcu_read_unlock();
+	}
+	if (!call->has_file)
+		call->is_nested = task_active_pid_ns(current) != (session->pid_ns ?: &init_pid_ns);
+}
+
+int bee_syscall_find_path(const struct bee_session *session, struct bee_open_file *out)
+{
+	char *path = ERR_PTR(-EBADF);
+	struct task_struct *task;
+	struct file *file;
+
+	rcu_read_lock();
+	task = bee_filter_find_task(session, out->tid);
+	if (task) {
+		task_lock(task); /* keeps its table, whose own lock then keeps the file */
+		if (task->files) {
+			spin_lock(&task->files->file_lock);
+			file = identify(task->files, out->fd, &out->id);
+			if (file)
+				path = d_path(&file->f_path, out->path, sizeof(out->path));
+			spin_unlock(&task->files->file_lock);
+		}
+		task_unlock(task);
+	}
+	rcu_read_unlock();
+	out->path_start = path - out->path;
+	return PTR_ERR_OR_ZERO(path);
+}
