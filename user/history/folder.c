@@ -65,7 +65,7 @@ static bool parse_name(const char *name, struct bee_history_file *out)
 /* Fails with ENOENT if the writer has removed it meanwhile, and with EINVAL if it is no plain file. */
 static int look_at_file(const struct bee_history_folder *folder, struct bee_history_file *file)
 {
-	uint8_t header[BEE_STEPS_HEADER_BYTES];
+	uint8_t header[BEE_STEPS_HEADER_BYTES] = { 0 };
 	struct bee_cursor cur = bee_cursor(header, sizeof(header));
 	struct stat st;
 
