@@ -48,8 +48,14 @@ static void paths_tell_names(void **state)
 
 static void patterns_match_whole_parts(void **state)
 {
-	static const char *const hits[] = { "/",     "/system.slice", NGINX,	"nginx.service",
-					    "nginx", "system.slice",  "ngi*",	"/*/nginx*",
+	static const char *const hits[] = { "/",
+					    "/system.slice",
+					    NGINX,
+					    "nginx.service",
+					    "nginx",
+					    "system.slice",
+					    "ngi*",
+					    "/*/nginx*",
 					    "system.slice/nginx.service" };
 	static const char *const misses[] = { "/system", "/nginx.service", "ngin", NGINX "/x" };
 
@@ -68,7 +74,8 @@ static void one_path_stands_for_a_process(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "0::/a:b\n", "/a:b" },
-		{ "3:cpuset:/set\n2:cpu,cpuacct:/batch\n1:name=systemd:/user.slice\n0::/\n", "/batch" },
+		{ "3:cpuset:/set\n2:cpu,cpuacct:/batch\n1:name=systemd:/user.slice\n0::/\n",
+		  "/batch" },
 		{ "2:cpu,cpuacct:/system.slice\n1:name=systemd:" NGINX "\n", NGINX },
 		{ "3:memory:/small\n2:cpu:/\n0::" NGINX "\n", NGINX },
 		{ "4:pids:/\n3:memory:/small\n2:cpu:/\n0::/\n", "/small" },

@@ -100,7 +100,8 @@ static int tear_down(void **root)
 /* The recorder sees each switch a millisecond after it. */
 static void leave(uint64_t ms, uint32_t cpu, enum bee_thread_state state, uint32_t next)
 {
-	struct bee_origin origin = bee_origin_of_tid(&encoder, at(ms), cpu, task_of(holders[cpu]).tid);
+	struct bee_origin origin =
+		bee_origin_of_tid(&encoder, at(ms), cpu, task_of(holders[cpu]).tid);
 	struct bee_task task = task_of(next);
 
 	throttling.limits.clock_offset_ns = at(ms + 1) - bee_clock_ns(CLOCK_MONOTONIC);

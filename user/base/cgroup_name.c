@@ -20,8 +20,9 @@ struct convention {
 
 /* A container's id follows these, and then ".scope" if systemd manages the cgroups. */
 static const struct convention by_id[] = {
-	{ "docker-", "docker" },	     { "libpod-", "podman" },	   { "crio-", "cri-o" },
-	{ "cri-containerd-", "containerd" }, { "nerdctl-", "containerd" }, { "", "container" },
+	{ "docker-", "docker" },      { "libpod-", "podman" },
+	{ "crio-", "cri-o" },	      { "cri-containerd-", "containerd" },
+	{ "nerdctl-", "containerd" }, { "", "container" },
 };
 
 static const struct convention by_name[] = {
@@ -58,7 +59,8 @@ static void unescape_dashes(char *text)
 
 static bool name_by_id(const char *parent, const char *part, struct bee_cgroup_name *out)
 {
-	const char *pod = strstr(parent, "-pod") ? strstr(parent, "-pod") + 4 : after(parent, "pod");
+	const char *pod = strstr(parent, "-pod") ? strstr(parent, "-pod") + 4 :
+						   after(parent, "pod");
 
 	for (const struct convention *c = by_id; c < by_id + BEE_ARRAY_LEN(by_id); c++) {
 		const char *id = after(part, c->prefix);
@@ -67,7 +69,8 @@ static bool name_by_id(const char *parent, const char *part, struct bee_cgroup_n
 		if (!id || strspn(id, HEX) != ID_DIGITS || stem_length(id) != ID_DIGITS)
 			continue;
 		length = snprintf(out->text, sizeof(out->text), "%s %.*s",
-				  strcmp(parent, "docker") ? c->kind : "docker", SHORT_ID_DIGITS, id);
+				  strcmp(parent, "docker") ? c->kind : "docker", SHORT_ID_DIGITS,
+				  id);
 		if (pod && strspn(pod, HEX) >= POD_DIGITS)
 			snprintf(out->text + length, sizeof(out->text) - (size_t)length,
 				 " in pod %.*s", POD_DIGITS, pod);

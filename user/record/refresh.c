@@ -66,7 +66,8 @@ static void refresh_title(struct bee_encoder *encoder, struct bee_thread *thread
 void bee_refresh_process(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns)
 {
 	struct bee_process *process = thread->process;
-	bool is_title_due = process->title_reads_left && time_ns >= process->refreshed_ns + ROUND_NS;
+	bool is_title_due = process->title_reads_left &&
+			    time_ns >= process->refreshed_ns + ROUND_NS;
 
 	if (!may_read(encoder, process))
 		return;

@@ -208,10 +208,9 @@ static void see_switch(void *context, const struct bee_origin *origin, struct be
 		note_running(limit_of(throttling, origin->thread), origin->cpu, false);
 	}
 	if (next && has_queued_long(next, origin->time_ns)) {
-		struct queuing wait =
-			queuing_of(throttling->encoder, next,
-				   was_preempted(next) ? next->left_cpu : origin->cpu,
-				   origin->time_ns);
+		struct queuing wait = queuing_of(throttling->encoder, next,
+						 was_preempted(next) ? next->left_cpu : origin->cpu,
+						 origin->time_ns);
 
 		explain(throttling, &wait);
 		choose_switches(throttling);

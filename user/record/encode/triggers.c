@@ -120,9 +120,8 @@ void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint
 	if (kind == BEE_NR_TRIGGERS)
 		return;
 	trip(encoder, thread,
-	     (struct bee_trip){ .kind = kind,
-				.since_ns = thread->wait.since_ns,
-				.tripped_ns = time_ns });
+	     (struct bee_trip){
+		     .kind = kind, .since_ns = thread->wait.since_ns, .tripped_ns = time_ns });
 	mark_all_stalled(encoder, time_ns);
 }
 
