@@ -62,15 +62,17 @@ static void trip(struct bee_encoder *encoder, struct bee_thread *thread, struct 
 static bool is_held_up(const struct bee_thread *thread)
 {
 	const struct bee_wait *wait = &thread->wait;
+	const struct bee_wait_object *on = wait->on ?: &(struct bee_wait_object){ 0 };
 
 	if (thread->process->details.flags & BEE_PROCESS_KERNEL || thread->gone_ns ||
 	    wait->state == BEE_THREAD_DEAD || wait->state == BEE_THREAD_ZOMBIE)
 		return false;
 	/* What has been stopped or connected since before the recording may well be unused. */
 	if (!wait->since_ns &&
-	    (wait->state == BEE_THREAD_STOPPED || wait->state == BEE_THREAD_TRACED))
+	    (wait->state == BEE_THREAD_STOPPED || wait->state == BEE_THREAD_TRACED ||
+	     (on->kind == BEE_WAIT_SOCKET && !(on->flags & BEE_WAIT_WRITES))))
 		return false;
-	return !bee_wait_is_ordinary(wait->state, BEE_WAIT_OTHER, 0, "");
+	return !bee_wait_is_ordinary(wait->state, on->kind, on->flags, on->name ?: "");
 }
 
 /* The trigger that @thread's wait is too long for, or BEE_NR_TRIGGERS. */
