@@ -18,7 +18,7 @@ bool bee_jvm_read(struct bee_jvm_memory *memory, uint64_t address, void *bytes, 
 
 uint64_t bee_jvm_number(struct bee_jvm_memory *memory, uint64_t address, size_t size)
 {
-	uint8_t bytes[sizeof(uint64_t)];
+	uint8_t bytes[sizeof(uint64_t)] = { 0 };
 	struct bee_cursor cur = bee_cursor(bytes, size);
 
 	bee_jvm_read(memory, address, bytes, size);
