@@ -17,7 +17,8 @@ function readRows({ columns, cells }, texts) {
   );
 }
 
-// The name comes first and details last. Columns with nothing to tell go; CPU 0 tells something.
+// The name comes first, and lesser ids and texts last. Columns that tell nothing go, but a CPU or a
+// moment of 0 tells something.
 function arrangeColumns(columns, rows) {
   const tells = ({ key, unit }, value) =>
     value || (value === 0 && (unit === "id" || MOMENT_KEY.test(key)));
@@ -25,7 +26,8 @@ function arrangeColumns(columns, rows) {
   const texts = kept.filter(({ unit }) => unit === "text");
   const named = NAME_KEYS.map((name) => texts.find(({ key }) => key === name));
   const first = texts.includes(kept[0]) ? kept[0] : (named.find(Boolean) ?? texts[0]);
-  const place = (column) => (column === first ? -1 : column.isDetail);
+  const isAside = ({ isDetail, unit }) => isDetail && (unit === "id" || unit === "text");
+  const place = (column) => (column === first ? -1 : Number(isAside(column)));
   return kept.sort((a, b) => place(a) - place(b));
 }
 

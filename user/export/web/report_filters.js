@@ -136,7 +136,7 @@ class ThreadPicker {
     const count = (threads) => amount("count", this.groupBy("tid", threads).length);
     const picked = () => count(real.filter(({ id }) => this.profile.hasThread(id)));
     byId("picked").textContent = this.profile.picked
-      ? `${picked()} of ${count(real)} threads`
+      ? `${picked()} of ${count(real)} thread${count(real) === "1" ? "" : "s"}`
       : "All threads";
     if (!this.picker.open) return;
     const rows = this.firstRows(this.processes(), (one) => this.rowsOf(one));
