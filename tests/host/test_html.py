@@ -472,12 +472,24 @@ def test_it_opens_with_the_stall_and_a_click_narrows_the_graphs_to_it(page, tmp_
     assert parts[1].rect["width"] == pytest.approx(0.8 * holder.rect["width"], abs=1)
     assert page.texts(".cause")[1].startswith("80.0% api (11) spent 400 ms in fsync")
     assert page.text("#title").startswith("Wall-clock")
-    assert page.text("#summary") == "1.05 s from 990 ms to 1.52 s in the chosen threads"
-    assert page.tooltip(0.1, 3).startswith("handle_order Total 499 ms")
+    assert page.text("#summary") == "1.00 s from 1.00 s to 1.50 s in the chosen threads"
+    assert page.tooltip(0.1, 3).startswith("handle_order Total 500 ms, 50.00%")
+    page.click("#views button", "Off")
+    assert page.text("#summary") == "900 ms from 990 ms to 1.52 s in the chosen threads"
+    page.click("#views button", "Wall")
     page.press(Keys.ESCAPE)
     assert page.text("#summary") == "6.00 s in 2.00 s"
     page.press("f")
     assert not page.browser.find(".finding").is_displayed()
+
+
+def test_a_finding_keeps_its_time_in_a_narrowed_report(page, tmp_path):
+    page.open("-i", lock_capture(tmp_path / "x.bee"), "--replay-start=905ms")
+    page.click(".finding")
+    assert page.text("#summary") == "1.00 s from 1.00 s to 1.50 s in the chosen threads"
+    page.open_picker()
+    page.click("#threads label", "bystander")
+    assert page.text("#summary") == "1.58 s from 986 ms to 1.51 s"
 
 
 def test_a_findings_names_stay_text(page, tmp_path):

@@ -35,6 +35,7 @@ void bee_profile_destroy(struct bee_profile *profile)
 	bee_vec_free(&profile->nodes);
 	bee_vec_free(&profile->samples);
 	bee_vec_free(&profile->long_starts_ns);
+	bee_finding_weights_free(&profile->finding_weights);
 	bee_map_free(&profile->source_lines);
 	bee_vec_free(&profile->first_samples);
 	bee_map_free(&profile->node_ids);
@@ -259,7 +260,8 @@ static uint32_t find_sample(struct bee_profile *profile, const struct bee_profil
 	return known ? known : next;
 }
 
-static void add_sample(struct bee_profile *profile, struct bee_profile_sample sample)
+static void add_sample(struct bee_profile *profile, struct bee_profile_sample sample,
+		       uint64_t start_ns, uint64_t end_ns)
 {
 	size_t index;
 
@@ -273,6 +275,18 @@ static void add_sample(struct bee_profile *profile, struct bee_profile_sample sa
 	else
 		profile->samples.at[index].weight += sample.weight;
 	profile->views.at[sample.view].total += sample.weight;
+	if (profile->views.at[sample.view].knows_findings && profile->nr_buckets > 1) {
+		struct bee_timed_weight added = {
+			.sample = (uint32_t)index,
+			.tid = bee_profile_thread(profile, sample.thread)->tid,
+			.start_ns = profile->origin_ns + start_ns,
+			.end_ns = profile->origin_ns + end_ns,
+			.weight = sample.weight,
+		};
+
+		bee_finding_weights_add(&profile->finding_weights, &profile->report.findings,
+					&added);
+	}
 }
 
 static uint32_t bucket_at(const struct bee_profile *profile, uint64_t time_ns)
@@ -286,8 +300,10 @@ static uint32_t bucket_at(const struct bee_profile *profile, uint64_t time_ns)
 void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
 			    uint32_t stack, uint64_t time_ns, double weight)
 {
-	add_sample(profile, (struct bee_profile_sample){ stack, thread, view,
-							 bucket_at(profile, time_ns), weight });
+	add_sample(profile,
+		   (struct bee_profile_sample){ stack, thread, view, bucket_at(profile, time_ns),
+						weight },
+		   time_ns, time_ns);
 }
 
 void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32_t thread,
@@ -297,7 +313,8 @@ void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32
 		bee_vec_push(&profile->long_starts_ns, start_ns);
 		add_sample(profile,
 			   (struct bee_profile_sample){ stack, thread, view, BEE_MANY_BUCKETS,
-							(double)(end_ns - start_ns) });
+							(double)(end_ns - start_ns) },
+			   start_ns, end_ns);
 		return;
 	}
 	while (start_ns < end_ns) {
@@ -306,8 +323,10 @@ void bee_profile_add_interval(struct bee_profile *profile, uint32_t view, uint32
 
 		if (bucket + 1 < profile->nr_buckets)
 			until_ns = BEE_MIN(end_ns, (bucket + 1) * bee_profile_bucket_ns(profile));
-		add_sample(profile, (struct bee_profile_sample){ stack, thread, view, bucket,
-								 (double)(until_ns - start_ns) });
+		add_sample(profile,
+			   (struct bee_profile_sample){ stack, thread, view, bucket,
+							(double)(until_ns - start_ns) },
+			   start_ns, until_ns);
 		start_ns = until_ns;
 	}
 }

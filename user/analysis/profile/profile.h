@@ -3,6 +3,7 @@
 #ifndef BEE_ANALYSIS_PROFILE_PROFILE_H
 #define BEE_ANALYSIS_PROFILE_PROFILE_H
 
+#include "analysis/profile/finding_weights.h"
 #include "analysis/profile/table.h"
 #include "base/buf.h"
 #include "base/language.h"
@@ -46,6 +47,7 @@ struct bee_profile_view {
 	const char *counted; /* for BEE_UNIT_COUNT, what: "samples", "cycles", "objects" */
 	uint64_t period_ns; /* the time that one sample stands for, or 0 */
 	bool is_extra; /* not asked for: only for formats that can switch between views */
+	bool knows_findings; /* all its weights are times, and come after the report's findings */
 
 	/* Kept by the profile. */
 	double total;
@@ -126,6 +128,8 @@ struct bee_profile {
 	BEE_VEC(struct bee_profile_node) nodes; /* by stack id */
 	BEE_VEC(struct bee_profile_sample) samples; /* in the order of their first weight */
 	BEE_VEC(uint64_t) long_starts_ns; /* of the samples of BEE_MANY_BUCKETS, in their order */
+	struct bee_finding_weights
+		finding_weights; /* of a view that knows them, if it has buckets */
 	struct bee_map source_lines; /* texts, by a source's text and a line: see source_text.h */
 
 	BEE_VEC(uint32_t) first_samples; /* by stack */

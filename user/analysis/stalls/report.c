@@ -5,6 +5,7 @@
 struct reporting {
 	struct bee_stalls *stalls; /* NULL if the capture has no switches */
 	struct bee_report *report;
+	struct bee_table *table; /* once the findings are handed over */
 	bool has_stacks;
 };
 
@@ -75,18 +76,29 @@ static void add_event(void *self, const struct bee_event *event)
 	bee_stalls_add(r->stalls, event);
 }
 
-static void finish(void *self)
+/* It needs no second pass, but is done before one, so that those in it know the findings. */
+static bool hand_over(void *self)
 {
 	struct reporting *r = self;
 
 	if (r->stalls) {
-		struct bee_table *table = bee_report_table(r->report, "causes", "Stalls and causes",
-							   columns, BEE_ARRAY_LEN(columns));
-
-		table->is_told = true;
+		r->table = bee_report_table(r->report, "causes", "Stalls and causes", columns,
+					    BEE_ARRAY_LEN(columns));
+		r->table->is_told = true;
 		bee_stalls_finish(r->stalls, r->report);
+		r->stalls = NULL;
+	}
+	return false;
+}
+
+static void finish(void *self)
+{
+	struct reporting *r = self;
+
+	hand_over(r);
+	if (r->table) {
 		for (size_t i = 0; i < r->report->findings.len; i++)
-			add_finding(table, i + 1, r->report->findings.at[i]);
+			add_finding(r->table, i + 1, r->report->findings.at[i]);
 		if (!r->has_stacks)
 			bee_report_text(r->report, "stalls_found", "Stalls",
 					"waits for locks and peers are found only with -S offcpu");
@@ -105,5 +117,8 @@ struct bee_view bee_stalls_report_begin(struct bee_timeline *timeline, struct be
 	r->has_stacks = recorded & BEE_RECORDED_OFFCPU_STACKS;
 	if (recorded & BEE_RECORDED_SCHED)
 		r->stalls = bee_stalls_create(timeline, BEE_LONGEST_FIRST);
-	return (struct bee_view){ .self = r, .add = r->stalls ? add_event : NULL, .finish = finish };
+	return (struct bee_view){ .self = r,
+				  .add = r->stalls ? add_event : NULL,
+				  .wants_second_pass = hand_over,
+				  .finish = finish };
 }

@@ -64,7 +64,6 @@ static void add_coverage(const struct bee_timeline *timeline, struct bee_profile
 	if (!profile->window || (timeline->ends_early && !profile->nr_base_inputs))
 		profile->window = bee_profile_add_text(profile, bee_window_text(timeline, &text));
 	profile->filters = bee_profile_add_text(profile, bee_filters_text(timeline, &text));
-	profile->origin_ns = timeline->start_ns - timeline->capture->start_ns;
 	bee_vec_free(&text);
 }
 
@@ -132,6 +131,7 @@ void bee_profile_views_begin(struct bee_timeline *timeline, struct bee_profile *
 	struct profile_views *all = bee_new(struct profile_views);
 	enum bee_view_kind chosen = bee_view_chosen(timeline);
 
+	profile->origin_ns = timeline->start_ns - timeline->capture->start_ns;
 	all->projection = bee_projection_of(timeline, profile);
 	all->wants_all = wants_all;
 	all->nr_earlier_threads = bee_intern_last(&profile->threads);

@@ -265,6 +265,7 @@ static bool end_measuring(void *self)
 
 	end_pass(w);
 	w->is_measuring = false;
+	w->projection->profile->views.at[w->view].knows_findings = true;
 	begin_pass(w, weigh_wall);
 	return true;
 }

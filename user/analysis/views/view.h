@@ -29,8 +29,8 @@ struct bee_views {
 };
 
 /*
- * For a caller that gets the events by itself, as from a file that still grows. A view that has
- * @wants_second_pass makes nothing this way.
+ * For a caller that gets the events by itself, as from a file that still grows. A view that needs
+ * a second pass makes nothing this way.
  */
 void bee_views_add(const struct bee_views *views, const struct bee_event *event);
 /* Leaves @views empty. */

@@ -124,6 +124,21 @@ static void print_samples(FILE *out, const struct bee_profile *profile,
 		bee_print_packed(out, "intervals", &intervals, 4);
 }
 
+/* As samples, but with a finding's index for a bucket. */
+static void print_finding_weights(FILE *out, const struct bee_profile *profile,
+				  const struct bee_calltree *tree)
+{
+	struct bee_numbers numbers = { 0 };
+
+	bee_vec_for_each(row, &profile->finding_weights.rows) {
+		bee_vec_push(&numbers, tree->sample_calls[row->sample]);
+		bee_vec_push(&numbers, profile->samples.at[row->sample].thread);
+		bee_vec_push(&numbers, row->finding);
+		bee_vec_push(&numbers, round(row->weight));
+	}
+	bee_print_packed(out, "findingWeights", &numbers, 4);
+}
+
 static void print_views(FILE *out, const struct bee_profile *profile,
 			const struct bee_calltree *tree)
 {
@@ -140,6 +155,8 @@ static void print_views(FILE *out, const struct bee_profile *profile,
 		bee_json_text(out, ",", "unit", bee_unit_name(view->unit));
 		bee_json_text(out, ",", "counted", view->counted);
 		print_samples(out, profile, tree, view);
+		if (view->knows_findings)
+			print_finding_weights(out, profile, tree);
 		if (tree->bases)
 			print_samples(out, profile, tree, bee_profile_base(profile, i));
 		fputc('}', out);

@@ -95,15 +95,15 @@
   // The details cover the whole report, so the header above them must too.
   function applySelection() {
     const get = (key) => (tab() === "details" ? null : state.get(key));
-    const selection = JSON.stringify(["view", "threads", "time"].map(get));
+    const selection = JSON.stringify(["view", "threads", "time", "finding"].map(get));
     if (selection === applied.selection) return;
     const [first, end] = get("time") ? numbers("time") : [];
+    const range = first < end && end <= data.buckets ? [first, end] : null;
+    const picked = get("threads") === null ? null : pickedThreads();
+    const finding = findings.all[numbers("finding")[0]];
+    const view = viewNamed(get("view")) ?? viewNamed(data.view);
     applied.selection = selection;
-    profile.select(
-      viewNamed(get("view")) ?? viewNamed(data.view),
-      get("threads") === null ? null : pickedThreads(),
-      first < end && end <= data.buckets ? [first, end] : null,
-    );
+    profile.select(view, picked, range, findings.holds(finding, picked, range) ? finding : null);
   }
 
   function applySearch() {

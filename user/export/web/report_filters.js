@@ -60,9 +60,10 @@ class Strip {
 
   describe(range) {
     const { profile } = this;
-    const moment = (bucket) =>
-      amount("nanoseconds", profile.timeOf(bucket), profile.data.bucketLength);
-    return range.map(moment).join(" to ");
+    const finding = range === profile.range && profile.finding;
+    const ends = finding ? [finding.start, finding.end] : range.map((at) => profile.timeOf(at));
+    const least = finding ? (ends[1] - ends[0]) / 10 || 1 : profile.data.bucketLength;
+    return ends.map((time) => amount("nanoseconds", time, least)).join(" to ");
   }
 
   show() {

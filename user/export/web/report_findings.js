@@ -78,6 +78,14 @@ class Findings {
     return this.profile.threads.filter(({ tid }) => tid && tids.has(tid)).map(({ id }) => id);
   }
 
+  // Whether a selection is still the finding's time, and has no threads but its own.
+  holds(finding, picked, range) {
+    if (!finding || !picked) return false;
+    const own = new Set(this.threadsOf(finding));
+    const around = this.profile.rangeAround(finding.start, finding.end);
+    return String(range) === String(around) && [...picked].every((id) => own.has(id));
+  }
+
   // A lane for each thread, then the axis and the legend.
   states(finding) {
     const whole = finding.end - finding.start || 1;

@@ -162,17 +162,19 @@ class Profile {
     return this.data.sites[3 * this.data.calls[2 * call] + 2];
   }
 
-  // picked is a Set of threads' ids, and range a pair of buckets; null selects all.
-  select(view, picked, range) {
-    Object.assign(this, { view, picked, range, roots: new Map() });
-    const weigh = (samples, intervals) => {
-      const self = new Float64Array(this.count);
-      this.eachWeight(samples, intervals, (call, thread, weight) => {
-        if (this.hasThread(thread)) self[call] += weight;
-      });
-      return self;
+  // picked is a Set of threads' ids, and range a pair of buckets; null selects all. With a finding,
+  // only its own time within the range counts, if the view can tell that.
+  select(view, picked, range, finding) {
+    finding = view.findingWeights.length ? finding : null;
+    Object.assign(this, { view, picked, range, finding, roots: new Map() });
+    const [self, baseSelf] = [0, 1].map(() => new Float64Array(this.count));
+    const addTo = (weights) => (call, thread, weight) => {
+      if (this.hasThread(thread)) weights[call] += weight;
     };
-    this.costs = new Costs(this, weigh(view.samples, view.intervals), weigh(view.baseSamples, []));
+    if (finding) this.eachWeight(view.findingWeights, [], addTo(self), [finding.id, finding.id + 1]);
+    else this.eachWeight(view.samples, view.intervals, addTo(self));
+    this.eachWeight(view.baseSamples, [], addTo(baseSelf));
+    this.costs = new Costs(this, self, baseSelf);
   }
 
   hasThread(thread) {
@@ -200,8 +202,7 @@ class Profile {
   }
 
   // Calls add(call, thread, weight) for all that lies in the selected time.
-  eachWeight(samples, intervals, add) {
-    const [first, end] = this.range ?? [0, this.data.buckets];
+  eachWeight(samples, intervals, add, [first, end] = this.range ?? [0, this.data.buckets]) {
     for (let i = 0; i < samples.length; i += 4) {
       if (samples[i + 2] >= first && samples[i + 2] < end)
         add(samples[i], samples[i + 1], samples[i + 3]);

@@ -43,7 +43,9 @@ function readData(text) {
   const data = JSON.parse(text);
   const unpackAll = (owner, ...keys) => keys.forEach((key) => (owner[key] = unpack(owner[key])));
   unpackAll(data, "calls", "sites", "threads");
-  for (const view of data.views) unpackAll(view, "samples", "intervals", "baseSamples");
+  for (const view of data.views) {
+    unpackAll(view, "samples", "intervals", "baseSamples", "findingWeights");
+  }
   for (const table of data.tables) unpackAll(table, "cells");
   for (const finding of data.findings) unpackAll(finding, "intervals");
   return data;
