@@ -5,6 +5,7 @@ import csv
 import json
 import random
 import re
+import string
 from collections import Counter
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -76,6 +77,16 @@ def own_weights(node):
         yield from own_weights(child)
 
 
+def unpacked(column):
+    """A column of whole numbers in the HTML report: see user/export/web/packed.c."""
+    digits = string.ascii_uppercase + string.ascii_lowercase + string.digits + "-_"
+    last = 0
+    for word in re.findall(f"[{re.escape(digits[32:])}]*.", column):
+        code = sum(digits.index(digit) % 32 * 32**place for place, digit in enumerate(word))
+        last += code // 2 if code % 2 else -code // 2
+        yield last
+
+
 def weights_in(folder, view):
     """By output, the weights of its parts."""
 
@@ -84,13 +95,13 @@ def weights_in(folder, view):
 
     svg = json.loads(ElementTree.fromstring(read("svg")).find("{*}metadata").text)
     page = json.loads(re.search(r'"application/json">(.*?)</script>', read("html"), re.S)[1])
-    [samples] = (each["samples"] for each in page["views"] if each["name"] == view)
+    [shown] = (each for each in page["views"] if each["name"] == view)
     table = ElementTree.fromstring(read("xml")).find("table[@key='functions']")
     rows = csv.DictReader(read("csv").splitlines())
     return {
         "d3": own_weights(json.loads(read("json"))),
         "svg": svg["calls"][3::4],
-        "html": samples[3::4],
+        "html": [*unpacked(shown["samples"][3]), *unpacked(shown["intervals"][3])],
         "stats": [r["self"] for r in json.loads(read("stats.json"))["tables"]["functions"]["rows"]],
         "csv": [int(row["self"]) for row in rows if row["table"] == "functions"],
         "xml": [int(cell.text) for cell in table.iter("self")],

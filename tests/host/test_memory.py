@@ -144,6 +144,12 @@ def test_xplane_is_streamed(replay, long_capture, tmp_path):
     assert done.returncode == 0 and done.peak < (tmp_path / "o.xplane.pb").stat().st_size / 10
 
 
+def test_xplane_for_a_pipe_says_why_it_has_no_spool(beeread, long_capture, tmp_path):
+    command = [beeread, "-i", long_capture, "-d", "1s", "--format", "xplane"]
+    done = subprocess.run(command, capture_output=True, env={"TMPDIR": tmp_path / "absent"})
+    assert (done.returncode, done.stdout) == (1, b"") and b"absent/beeprof-spool" in done.stderr
+
+
 def test_a_piped_capture_counts_and_a_plain_one_does_not(replay, long_capture):
     available_mb = long_capture.stat().st_size // MB
     assert replay(available_mb, "-i", long_capture, "-I").returncode == 0
