@@ -25,10 +25,12 @@ static bool wants_current(const struct bee_sampler *sampler)
 {
 	const struct bee_session *session = sampler->session;
 
+	if (!bee_filter_follows(session, current))
+		return session->config.sources & BEE_SOURCE_OTHERS_SAMPLES && current->pid &&
+		       current->tgid != session->reader_tgid;
 	/* A reader that recorded its own system calls would never catch up. */
-	return bee_filter_follows(session, current) &&
-	       (bee_comes_by_interrupt(bee_sampler_event(sampler)) ||
-		current->tgid != session->reader_tgid);
+	return bee_comes_by_interrupt(bee_sampler_event(sampler)) ||
+	       current->tgid != session->reader_tgid;
 }
 
 static struct bee_stack_origin origin_at(struct pt_regs *regs)

@@ -47,7 +47,7 @@ static u32 available_sources(void)
 	/* These have no probes of their own. */
 	if (probed & BEE_SOURCE_SCHED)
 		probed |= BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS | BEE_SOURCE_COUNTERS |
-			  BEE_SOURCE_SYSCALLS;
+			  BEE_SOURCE_SYSCALLS | BEE_SOURCE_OTHERS_SAMPLES;
 	return BEE_SOURCE_SAMPLES | probed;
 }
 

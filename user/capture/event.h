@@ -62,6 +62,7 @@ enum bee_event_type {
 	BEE_EVENT_BLOCKED_ON, /* what has been found out about a wait that still goes on */
 	BEE_EVENT_THROTTLED, /* tells of a part of the wait for a CPU that a thread is still in */
 	BEE_EVENT_RUNTIME_LACK, /* comes before a stack that lacks some of a language's frames */
+	BEE_EVENT_CULPRIT, /* where a thread that holds up a followed one runs, or sleeps */
 	BEE_NR_EVENT_TYPES
 };
 
@@ -418,6 +419,9 @@ struct bee_event {
 			uint32_t waiter; /* thread */
 			uint32_t wait, holder; /* in place of those that it had */
 		} blocked_on;
+		struct {
+			uint32_t thread, stack;
+		} culprit;
 		struct {
 			uint32_t node; /* NUMA */
 		} online;

@@ -169,6 +169,9 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, runtime_lack.version)) },
 	[BEE_EVENT_DEEP_STACK] = { BEE_TIMED, FIELDS(
 		FIELD(U32, deep_stack.bytes)) },
+	[BEE_EVENT_CULPRIT] = { BEE_TIMED, FIELDS(
+		FIELD(THREAD, culprit.thread),
+		FIELD(STACK, culprit.stack)) },
 	[BEE_EVENT_THROTTLED] = { BEE_TIMED, FIELDS(
 		FIELD(THREAD, throttled.waiter),
 		FIELD(TEXT, throttled.cgroup),

@@ -23,6 +23,8 @@ struct bee_process {
 	struct bee_space space;
 	struct bee_target *target; /* if it has a language's runtime */
 	uint64_t refreshed_ns, sampled_ns; /* the latest of each; see refresh.h */
+	uint64_t suspected_until_ns; /* this and the next are for culprits.h */
+	bool is_mapped_as_culprit;
 	uint8_t title_reads_left;
 	bool awaits_executable; /* the next file that it maps is the one that it runs */
 	size_t references;
@@ -33,6 +35,7 @@ struct bee_wait {
 	bool is_known; /* false while it runs */
 	bool has_tripped; /* a window that the trigger wrote shows it */
 	uint8_t state; /* enum bee_thread_state */
+	uint8_t cpu; /* the low bits of the one that it left, or was moved to */
 	uint32_t stack; /* of the current segment, or 0 */
 	uint64_t since_ns; /* 0 if since before the recording */
 	struct bee_wait_object *on; /* the encoder's; or NULL */

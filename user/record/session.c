@@ -120,6 +120,8 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	    handle_until(session, BEE_MIN(look.complete_ns, limit_ns), err) < 0)
 		return -1;
 	tend_files(session);
+	bee_culprit_stacks_tend(&session->culprit_stacks, encoder, session->source,
+				session->sideband.sideband, session->handled_ns);
 	bee_wait_source_tend(&session->waits, session->handled_ns);
 	bee_refresh_tend(&session->refresh, encoder, session->handled_ns);
 	bee_throttling_tend(&session->throttling, session->handled_ns);
@@ -295,6 +297,7 @@ static void stop_listening(struct bee_session *session)
 {
 	bee_scope_source_finish(&session->scopes, 0);
 	bee_wait_source_stop(&session->waits);
+	bee_vec_free(&session->culprit_stacks.read);
 	bee_throttling_stop(&session->throttling);
 	bee_sideband_source_stop(&session->sideband);
 	bee_retirement_free(&session->retirement);

@@ -3,6 +3,7 @@
 #ifndef BEE_RECORD_SESSION_H
 #define BEE_RECORD_SESSION_H
 
+#include "record/culprit_stacks.h"
 #include "record/encode/merge.h"
 #include "record/refresh.h"
 #include "record/retirement.h"
@@ -17,6 +18,7 @@ struct bee_session {
 	const struct bee_naming_options *naming; /* for files that are let go */
 	struct bee_sideband_source sideband;
 	struct bee_wait_source waits;
+	struct bee_culprit_stacks culprit_stacks;
 	struct bee_scope_source scopes;
 	struct bee_merge merge;
 	struct bee_encoder encoder;

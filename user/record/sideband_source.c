@@ -76,6 +76,7 @@ int bee_sideband_source_start(struct bee_sideband_source *source, struct bee_enc
 		.followed_pid = encoder->machine.followed_pid,
 		.clock_offset_ns = live->source.clock_offset_ns,
 		.awaits_arguments = !live->sends_arguments,
+		.maps_all = bee_culprits_are_mapped(encoder->config) && !live->follows_only,
 		.follows_only = live->follows_only,
 		.spared = live->spared,
 	};

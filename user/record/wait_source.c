@@ -95,6 +95,8 @@ static bool is_of_interest(const struct bee_encoder *encoder, const struct bee_t
 {
 	uint32_t flags = thread->process->details.flags;
 
+	if (thread->process->suspected_until_ns > encoder->culprits.sought_ns)
+		return bee_is_asleep(thread) && !thread->may_be_gone && !(flags & BEE_PROCESS_KERNEL);
 	return bee_is_asleep(thread) && !thread->may_be_gone && flags & BEE_PROCESS_FOLLOWED &&
 	       !(flags & (BEE_PROCESS_KERNEL | BEE_PROCESS_OUTSIDER | BEE_PROCESS_RECORDER)) &&
 	       !(encoder->config->command && thread->wait.since_ns <= encoder->machine.start_ns);

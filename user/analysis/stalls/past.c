@@ -277,16 +277,14 @@ static void add_switch(struct bee_past *past, const struct bee_event *event)
 	}
 }
 
-static void add_sample(struct bee_past *past, const struct bee_event *event)
+static void add_sample(struct bee_past *past, uint32_t thread, uint32_t stack, uint64_t periods)
 {
-	uint64_t periods = bee_sample_periods(past->timeline, event);
+	struct bee_kept_sample sample = { .time_ns = past->now_ns,
+					  .stack = stack,
+					  .weight = (uint32_t)BEE_MIN(periods, UINT16_MAX) };
 
-	if (event->thread && event->sample.stack)
-		bee_steps_add_sample(&past->steps, event->thread,
-				     (struct bee_kept_sample){
-					     .time_ns = event->time_ns,
-					     .stack = event->sample.stack,
-					     .weight = (uint32_t)BEE_MIN(periods, UINT16_MAX) });
+	if (thread && stack)
+		bee_steps_add_sample(&past->steps, thread, sample);
 }
 
 /* Whoever held the CPU before a loss may not have held it since. */
@@ -315,7 +313,12 @@ void bee_past_add(struct bee_past *past, const struct bee_event *event)
 		bee_cpu_history_add(&past->cpus, event->cpu, event->thread, event->time_ns);
 		break;
 	case BEE_EVENT_SAMPLE:
-		add_sample(past, event);
+		add_sample(past, event->thread, event->sample.stack,
+			   bee_sample_periods(past->timeline, event));
+		break;
+	case BEE_EVENT_CULPRIT:
+		if (bee_states_now(&past->states, event->culprit.thread)->activity == BEE_RUNNING)
+			add_sample(past, event->culprit.thread, event->culprit.stack, 1);
 		break;
 	case BEE_EVENT_WAITING:
 		note_holder(past, event->waiting.waiter);

@@ -239,6 +239,14 @@ static void on_throttled(struct bee_states *states, const struct bee_event *even
 	begin(states, status, wait.activity, cpu, wait.stack, end_ns);
 }
 
+static void on_culprit(struct bee_states *states, const struct bee_event *event)
+{
+	struct bee_interval *now = &status_of(states, event->culprit.thread)->now;
+
+	if (now->activity == BEE_BLOCKED)
+		now->stack = event->culprit.stack;
+}
+
 static void lose_cpu(struct bee_states *states, struct bee_cpu_status *cpu, uint64_t time_ns)
 {
 	if (cpu->thread)
@@ -311,6 +319,9 @@ bool bee_states_add(struct bee_states *states, const struct bee_event *event)
 	case BEE_EVENT_BLOCKED_ON:
 		set_wait(&status_of(states, event->blocked_on.waiter)->now, event->blocked_on.wait,
 			 event->blocked_on.holder);
+		break;
+	case BEE_EVENT_CULPRIT:
+		on_culprit(states, event);
 		break;
 	case BEE_EVENT_THROTTLED:
 		on_throttled(states, event);

@@ -196,6 +196,8 @@ bool bee_timeline_shows_event(struct bee_timeline *timeline, const struct bee_ev
 		return bee_timeline_shows_thread(timeline, event->waiting.waiter);
 	case BEE_EVENT_BLOCKED_ON:
 		return bee_timeline_shows_thread(timeline, event->blocked_on.waiter);
+	case BEE_EVENT_CULPRIT:
+		return bee_timeline_shows_thread(timeline, event->culprit.thread);
 	case BEE_EVENT_THROTTLED:
 		return bee_timeline_shows_thread(timeline, event->throttled.waiter);
 	case BEE_EVENT_IDLE:

@@ -323,6 +323,11 @@ static void add_throttle(struct log *log, const struct bee_event *event)
 	add_number(log, "duration_ns", event->throttled.duration_ns);
 }
 
+static void add_culprit(struct log *log, const struct bee_event *event)
+{
+	add_thread(log, "", event->culprit.thread);
+}
+
 static void add_scope(struct log *log, const struct bee_event *event)
 {
 	add_number(log, "depth", event->mark.depth);
@@ -392,6 +397,7 @@ static const struct {
 	[BEE_EVENT_COUNTERS] = { "counters", ON_CPU, add_counters },
 	[BEE_EVENT_TRIGGER] = { "trigger", 0, add_trigger },
 	[BEE_EVENT_THROTTLED] = { "throttled", 0, add_throttle },
+	[BEE_EVENT_CULPRIT] = { "culprit", 0, add_culprit },
 	[BEE_EVENT_SCOPE_BEGIN] = { "scope_begin", NAMED, add_scope },
 	[BEE_EVENT_SCOPE_END] = { "scope_end", 0, add_scope },
 	[BEE_EVENT_TAG] = { "tag", NAMED, add_value },
@@ -414,6 +420,8 @@ static uint32_t stack_of(const struct bee_event *event)
 		return event->waking.stack;
 	case BEE_EVENT_WAITING:
 		return event->waiting.stack;
+	case BEE_EVENT_CULPRIT:
+		return event->culprit.stack;
 	case BEE_EVENT_ALLOC:
 		return event->mark.stack;
 	default:

@@ -82,6 +82,7 @@ struct bee_record_config {
 	struct bee_named_event samplers[BEE_MAX_SAMPLERS], counters[BEE_MAX_COUNTERS];
 	uint16_t nr_samplers, nr_counters;
 	char lacking[256]; /* those that only some CPUs have, and the other CPUs */
+	bool seeks_culprits; /* among the threads that are not followed */
 	bool verifies_memos;
 	bool defers_unwinding;
 	struct bee_window_config windows;

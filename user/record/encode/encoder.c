@@ -54,6 +54,7 @@ void bee_encoder_free(struct bee_encoder *encoder)
 	free(encoder->cpus);
 	bee_forget_requests(encoder, 0);
 	bee_waits_free(&encoder->waits);
+	bee_culprits_free(&encoder->culprits);
 	bee_tasks_free(&encoder->tasks);
 	bee_stacks_free(&encoder->stacks);
 }

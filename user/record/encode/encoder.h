@@ -9,6 +9,7 @@
 #include "process/sideband_event.h"
 #include "record/config/config.h"
 #include "record/encode/capture_ids.h"
+#include "record/encode/culprits.h"
 #include "record/encode/host.h"
 #include "record/encode/stacks.h"
 #include "record/encode/waits.h"
@@ -61,6 +62,7 @@ struct bee_encoder {
 	uint64_t nr_early; /* delivered or lost while warming up, and so not among those */
 	uint32_t nr_sched_losses; /* each makes every thread's wait unknown */
 	uint64_t frequencies_polled_ns;
+	struct bee_culprits culprits;
 	struct bee_switch_watcher watcher;
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
 	struct bee_trip trigger; /* for the owner to clear */

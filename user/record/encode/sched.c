@@ -86,9 +86,11 @@ void bee_forget_waits(struct bee_encoder *encoder)
 void bee_encode_migration(struct bee_encoder *encoder, const struct bee_origin *mover,
 			  const struct bee_task *target, uint32_t from_cpu, uint32_t to_cpu)
 {
-	uint32_t id =
-		bee_thread_id(encoder, bee_tasks_see(&encoder->tasks, target), mover->time_ns);
+	struct bee_thread *thread = bee_tasks_see(&encoder->tasks, target);
+	uint32_t id = bee_thread_id(encoder, thread, mover->time_ns);
 
+	if (thread)
+		thread->wait.cpu = (uint8_t)to_cpu;
 	bee_encoder_write(encoder, mover,
 			  &(struct bee_event){ .type = BEE_EVENT_MIGRATE,
 					       .migrate = { .target = id,

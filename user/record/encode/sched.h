@@ -69,6 +69,7 @@ static BEE_ALWAYS_INLINE void bee_encode_switch_in_call(struct bee_encoder *enco
 		}
 		previous->wait = (struct bee_wait){ .is_known = true,
 						    .state = (uint8_t)state,
+						    .cpu = (uint8_t)origin->cpu,
 						    .stack = stack,
 						    .since_ns = time_ns,
 						    .on = on.object };
@@ -118,6 +119,7 @@ static BEE_ALWAYS_INLINE void bee_encode_waking(struct bee_encoder *encoder,
 					       encoder->cpus[last_cpu].current != target)) {
 		target->wait = (struct bee_wait){ .is_known = true,
 						  .state = BEE_THREAD_RUNNABLE,
+						  .cpu = (uint8_t)last_cpu,
 						  .since_ns = time_ns };
 		target->has_been_scheduled = true;
 	}

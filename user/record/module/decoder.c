@@ -90,6 +90,7 @@ static bool decode_sample(struct bee_ring_decoder *decoder, uint32_t cpu,
 	struct bee_sample_facts sample = { .sampler = header->detail,
 					   .period = record->period,
 					   .slowdown = record->slowdown };
+	bool is_culprit = encoder->config->seeks_culprits && !(record->task.flags & BEE_TASK_FOLLOWED);
 
 	if (sample.sampler >= encoder->config->nr_samplers || sample.slowdown > BEE_MAX_SLOWDOWN ||
 	    !bee_take_bytes(&rest, (header->number + 7U) & ~7U))
@@ -97,7 +98,8 @@ static bool decode_sample(struct bee_ring_decoder *decoder, uint32_t cpu,
 	if (encoder->config->samplers[sample.sampler].request.is_marked)
 		return bee_encode_request(encoder, &origin, sample.sampler, record + 1,
 					  header->number);
-	if (!bee_wants_sample(encoder, &origin))
+	if (is_culprit ? !bee_wants_culprit_sample(encoder, &origin) :
+			 !bee_wants_sample(encoder, &origin))
 		return true;
 	if (origin.thread || bee_cursor_left(&rest)) {
 		struct bee_stack_owner owner = { .process = bee_origin_process(encoder, &origin),
@@ -109,7 +111,10 @@ static bool decode_sample(struct bee_ring_decoder *decoder, uint32_t cpu,
 		if (!sample.stack)
 			return false;
 	}
-	bee_encode_sample(encoder, &origin, &sample);
+	if (is_culprit)
+		bee_encode_culprit(encoder, origin.thread, header->time_ns, sample.stack);
+	else
+		bee_encode_sample(encoder, &origin, &sample);
 	return true;
 }
 

@@ -163,6 +163,9 @@ int bee_device_set_up(struct bee_device *device, const struct bee_record_config 
 
 	if (config->features & BEE_SOURCE_OFFCPU_STACKS)
 		request.sources |= device->info.sources & BEE_SOURCE_SYSCALLS;
+	if (config->seeks_culprits && config->nr_samplers == 1 &&
+	    bee_is_cpu_clock(&config->samplers[0].event))
+		request.sources |= device->info.sources & BEE_SOURCE_OTHERS_SAMPLES;
 	for (size_t i = 0; i < config->nr_samplers; i++) {
 		request.samplers[i] = config->samplers[i].event;
 		if (request.samplers[i].flags & BEE_EVENT_BY_RATE)

@@ -76,13 +76,27 @@ struct bee_origin bee_perf_origin(struct bee_perf_feed *feed, const struct bee_p
 	return bee_origin_of_task(encoder, record->time_ns, record->cpu, task);
 }
 
+static void feed_culprit(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
+			 const struct bee_perf_record *record, const struct bee_task *task)
+{
+	struct bee_origin origin =
+		bee_origin_of_task(feed->encoder, record->time_ns, record->cpu, task);
+
+	if (bee_wants_culprit_sample(feed->encoder, &origin))
+		bee_encode_culprit(feed->encoder, origin.thread, record->time_ns,
+				   bee_perf_feed_stack(feed, stream, record, &origin));
+}
+
 static void feed_sample(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
 			const struct bee_perf_record *record)
 {
 	struct bee_task task = bee_perf_actor(feed, record);
 
-	if (!feed->follows_all && !(task.flags & BEE_TASK_FOLLOWED))
+	if (!feed->follows_all && !(task.flags & BEE_TASK_FOLLOWED)) {
+		if (feed->encoder->config->seeks_culprits)
+			feed_culprit(feed, stream, record, &task);
 		return;
+	}
 
 	struct bee_origin origin =
 		bee_origin_of_task(feed->encoder, record->time_ns, record->cpu, &task);

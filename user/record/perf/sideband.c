@@ -114,7 +114,8 @@ static int start_watching(struct bee_sideband *sideband, bool is_after_loss, str
 {
 	if (open_rings(sideband, err) < 0)
 		return -1;
-	bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, is_after_loss);
+	bee_snapshot_all(&sideband->sink, sideband->config.followed_pid,
+			 is_after_loss || sideband->config.maps_all);
 	return start_thread(sideband, err);
 }
 

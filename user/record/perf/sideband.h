@@ -19,6 +19,7 @@ struct bee_sideband_config {
 	bool awaits_arguments; /* of each exec, since the module does not send them */
 	const struct bee_cpu_set
 		*spared; /* get no event; read at the start and at each reopening */
+	bool maps_all; /* the mappings of every process are read at the start */
 	bool follows_only; /* we may watch no other process than the followed ones */
 };
 
