@@ -8,10 +8,16 @@ FUZZ_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 FUZZ_MAIN ?= $(BUILD)/tests/fuzz/main.o
 FUZZ_TARGETS := $(patsubst tests/fuzz/%_fuzz.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*_fuzz.c))
-FUZZ_SHARED := $(patsubst %,$(BUILD)/tests/fuzz/%.o,entry machine replay stacks)
+FUZZ_SHARED := $(patsubst %,$(BUILD)/tests/fuzz/%.o,entry machine replay runtimes stacks)
 # tests/fuzz/machine.c stands in for these, so that no input reaches the real machine.
 FUZZ_WRAPPED := bee_open_regular bee_import_read bee_kallsyms_create bee_unloads_open \
-	bee_device_add_memo
+	bee_device_add_memo bee_stack_register
+# tests/tools/runtime_seed.h listens to these, to make seeds from real processes.
+SEED_WRAPPED := $(addprefix bee_peek,_anew _number _word _bytes _text) bee_peek bee_elf_export \
+	bee_image_export bee_image_address bee_thread_pointer bee_stack_word bee_stack_register \
+	bee_target_splice
+
+$(BUILD)/tools/trace_runtime: BEE_LDFLAGS += $(SEED_WRAPPED:%=-Wl,--wrap=%)
 
 fuzzers:
 	$(MAKE) BUILD=$(BUILD)/sanitized CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \

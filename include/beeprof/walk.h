@@ -39,26 +39,37 @@ static inline __u64 bee_runner_add(const struct bee_walk_runner *runner, __u64 a
 	return runner->word_bytes == 4 ? (__u32)(address + (__u64)offset) : address + (__u64)offset;
 }
 
+/* The place of the line at @address, or BEE_WALK_LINES. A new line takes that of the oldest. */
+static inline unsigned int bee_runner_find_line(struct bee_walk_runner *runner, __u64 address)
+{
+	unsigned int age, i;
+
+	for (age = 0; age < BEE_WALK_LINES; age++) {
+		i = (runner->reads_left + age) % BEE_WALK_LINES;
+		if (runner->addresses[i] == address)
+			return i;
+	}
+	runner->is_spent |= !runner->reads_left;
+	if (runner->is_spent)
+		return BEE_WALK_LINES;
+	i = --runner->reads_left % BEE_WALK_LINES;
+	runner->addresses[i] = bee_runner_read_line(runner, address, &runner->lines[i]) ? address :
+											  0;
+	return runner->addresses[i] ? i : BEE_WALK_LINES;
+}
+
 /* Replaces *@value with the 4 or 8 @bytes at that address plus @offset, rounded down to so many. */
 static inline int bee_runner_load(struct bee_walk_runner *runner, __u64 *value, __s32 offset,
 				  unsigned int bytes)
 {
 	__u64 address = bee_runner_add(runner, *value, offset);
-	unsigned int within = (unsigned int)address % BEE_WALK_LINE_BYTES;
-	unsigned int i = (unsigned int)address / BEE_WALK_LINE_BYTES % BEE_WALK_LINES;
+	unsigned int within = (unsigned int)address % BEE_WALK_LINE_BYTES, i;
 
 	if (*value < BEE_WALK_NULL_BYTES || address < BEE_WALK_NULL_BYTES)
 		return 0;
-	if (runner->addresses[i] != address - within) {
-		runner->addresses[i] = 0;
-		runner->is_spent |= !runner->reads_left;
-		if (runner->is_spent)
-			return 0;
-		runner->reads_left--;
-		if (!bee_runner_read_line(runner, address - within, &runner->lines[i]))
-			return 0;
-		runner->addresses[i] = address - within;
-	}
+	i = bee_runner_find_line(runner, address - within);
+	if (i == BEE_WALK_LINES)
+		return 0;
 	*value = bytes == 4 ? runner->lines[i].narrow[within / 4] :
 			      runner->lines[i].wide[within / 8];
 	return 1;

@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "base/language.h"
 
 #define FUZZ_CHECK(condition)    \
 	((condition) ? (void)0 : \
@@ -41,6 +42,10 @@ static inline uint32_t fuzz_take_options(struct bee_cursor *input)
 void fuzz_replay(struct bee_cursor input, int (*make_file)(struct bee_cursor bytes));
 /* Checks that a capture that we wrote is whole, replays it, and gives how many events of @type. */
 uint64_t fuzz_replay_own(uint32_t options, int fd, uint32_t type);
+
+/* runtimes.c */
+
+void fuzz_runtime(struct bee_cursor input, enum bee_language language);
 
 /* stacks.c */
 

@@ -15,6 +15,7 @@ import zlib
 from pathlib import Path
 
 from fuzz import perf_seeds, ring_seeds, scope_seeds
+from harness import runtimes
 from harness.captures import IDLE, MS, Capture, Context, Loss, State, Stop
 from harness.programs import SOURCES
 from harness.wire import field
@@ -254,6 +255,12 @@ def history(_):
     return with_options(both, unpacked(last) + BASE_FOLLOWS + unpacked(first), first)
 
 
+def python(scratch):
+    program = SOURCES / "known_stacks.py"
+    for part in "methods", "through_c", "threads":
+        yield runtimes.seed(scratch, "/usr/bin/python3", program, "1000", "wait", part)
+
+
 MAKERS = {
     maker.__name__: maker
     for maker in (
@@ -268,6 +275,7 @@ MAKERS = {
         jeprof,
         perf_data,
         perf_script,
+        python,
         history,
     )
 }

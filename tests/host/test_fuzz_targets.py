@@ -25,3 +25,5 @@ def test_a_target_survives_its_seeds_and_findings(target, tmp_path):
     done = subprocess.run([seeds.TARGETS / target, *inputs], capture_output=True)
     assert done.returncode == 0, done.stderr[-2000:].decode(errors="replace")
     assert done.stderr.count(b"Running ") == len(inputs) > 0
+    if "fuzz_runtime" in (CHECKOUT / f"tests/fuzz/{target}_fuzz.c").read_text():
+        assert b"named frames of" in done.stderr, "no seed gets as far as a name"

@@ -289,6 +289,7 @@ enum bee_runtime_lack {
 	BEE_RUNTIME_LACKS_PLACE, /* its frames did not fit the native ones, as may be in mid-call */
 	BEE_RUNTIME_LACKS_START, /* it was taken before the runtime had been found, or had started */
 	BEE_RUNTIME_LACKS_ROOM, /* the walk was left out, to spare the ring */
+	BEE_RUNTIME_LACKS_SOURCE, /* some code was gone, and only its name had been copied */
 	/* These hold for a whole process, and are told once in each segment. */
 	BEE_RUNTIME_LACKS_VERSION = 16,
 	BEE_RUNTIME_LACKS_MODULE,

@@ -6,5 +6,6 @@
 
 const struct bee_runtime_ops *const bee_decoders[] = {
 	&bee_hotspot_ops,
+	&bee_python,
 	NULL,
 };

@@ -7,4 +7,6 @@
 
 extern const struct bee_runtime_ops bee_hotspot_ops;
 
+extern const struct bee_runtime_ops bee_python;
+
 #endif

@@ -9,12 +9,18 @@ static bool name_begins(const char *path, const char *prefix)
 	return strncmp(slash ? slash + 1 : path, prefix, strlen(prefix)) == 0;
 }
 
+bool bee_file_has_prefix(const char *path, const char *const *prefixes)
+{
+	while (*prefixes && !name_begins(path, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
 bool bee_may_be_runtime(const char *path)
 {
 	for (const struct bee_runtime_ops *const *ops = bee_decoders; *ops; ops++)
-		for (const char *const *prefix = (*ops)->file_prefixes; *prefix; prefix++)
-			if (name_begins(path, *prefix))
-				return true;
+		if (bee_file_has_prefix(path, (*ops)->file_prefixes))
+			return true;
 	return false;
 }
 

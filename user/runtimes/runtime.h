@@ -95,6 +95,9 @@ bool bee_target_image_at(struct bee_target *target, uint64_t address, struct bee
 /* The first file whose name begins so, such as "libc.so". */
 bool bee_target_image_named(struct bee_target *target, const char *prefix, struct bee_image *out);
 
+/* Whether the file's name begins with one of @prefixes, which end with NULL. */
+bool bee_file_has_prefix(const char *path, const char *const *prefixes);
+
 static inline bool bee_runtime_holds(const struct bee_runtime *runtime, uint64_t address)
 {
 	return address >= runtime->start && address < runtime->end;
@@ -236,12 +239,14 @@ struct bee_runtime_frame {
 void bee_splice_add(struct bee_runtime_stack *stack, size_t native, struct bee_runtime_frame frame);
 /* The native frame is the runtime's own, and is shown only on request. */
 void bee_splice_fold(struct bee_runtime_stack *stack, size_t native);
-/* The same for all native frames in the runtime's file. */
+/* The same for all native frames in the runtime's file, but for the stack's root. */
 void bee_splice_fold_image(struct bee_runtime_stack *stack);
 /* The native frame is generated code for which frames have been added, and is never shown. */
 void bee_splice_drop(struct bee_runtime_stack *stack, size_t native);
 /* The runtime has more frames than were added, so the stack is cut after the last of them. */
 void bee_splice_cut(struct bee_runtime_stack *stack);
+/* Counts the stack as one with this lack. */
+void bee_splice_lack(struct bee_runtime_stack *stack, enum bee_runtime_lack lack);
 /* Takes back all that this runtime has done to the stack, and counts why. */
 void bee_splice_give_up(struct bee_runtime_stack *stack, enum bee_runtime_lack why);
 

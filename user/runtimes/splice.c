@@ -82,14 +82,17 @@ size_t bee_stack_frame_holding(const struct bee_runtime_stack *stack, uint64_t a
 	return native->nr_frames;
 }
 
-/* A runtime has at most one lack in a stack: the last. */
-static void set_lack(const struct bee_runtime_stack *stack, enum bee_runtime_lack lack)
+/* A runtime has at most one lack in a stack: the last, unless that is the least of all. */
+void bee_splice_lack(struct bee_runtime_stack *stack, enum bee_runtime_lack lack)
 {
 	struct bee_splice *splice = &stack->target->all->splice;
 	const char *version = stack->runtime->version;
 
-	if (splice->nr_lacks && splice->lacks[splice->nr_lacks - 1].version == version)
+	if (splice->nr_lacks && splice->lacks[splice->nr_lacks - 1].version == version) {
+		if (lack == BEE_RUNTIME_LACKS_SOURCE)
+			return;
 		splice->nr_lacks--;
+	}
 	splice->lacks[splice->nr_lacks++] = (struct bee_lacking){
 		.language = stack->runtime->ops->language, .lack = lack, .version = version
 	};
@@ -104,7 +107,7 @@ void bee_splice_add(struct bee_runtime_stack *stack, size_t native, struct bee_r
 		return;
 	}
 	if (!frame.routine)
-		set_lack(stack, BEE_RUNTIME_LACKS_NAME);
+		bee_splice_lack(stack, BEE_RUNTIME_LACKS_NAME);
 	bee_vec_push(&splice->frames,
 		     { .frame = frame,
 		       .language = stack->runtime->ops->language,
@@ -132,7 +135,8 @@ void bee_splice_drop(struct bee_runtime_stack *stack, size_t native)
 
 void bee_splice_fold_image(struct bee_runtime_stack *stack)
 {
-	for (size_t i = 0; i < stack->native->nr_frames; i++)
+	for (size_t i = 0; i + !bee_stop_lacks_root(stack->native->stop) < stack->native->nr_frames;
+	     i++)
 		if (bee_runtime_holds(stack->runtime, stack->native->frames[i].address))
 			bee_splice_fold(stack, i);
 }
@@ -149,7 +153,7 @@ void bee_splice_give_up(struct bee_runtime_stack *stack, enum bee_runtime_lack w
 	all->splice.frames.len = all->own_frames;
 	all->has_cut = false;
 	memcpy(all->splice.fates, all->earlier_fates, stack->native->nr_frames);
-	set_lack(stack, why);
+	bee_splice_lack(stack, why);
 }
 
 static bool leads_through(const struct bee_runtime_stack *stack)
@@ -218,7 +222,7 @@ static void ask_runtime(struct bee_runtime_stack *stack, size_t slot)
 			return;
 	}
 	if (lack != BEE_NR_RUNTIME_LACKS && leads_through(stack))
-		set_lack(stack, lack);
+		bee_splice_lack(stack, lack);
 }
 
 static void pick_walked(struct bee_runtime_stack *stack, size_t slot, const struct bee_nodes *all,

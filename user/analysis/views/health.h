@@ -4,6 +4,7 @@
 #define BEE_ANALYSIS_VIEWS_HEALTH_H
 
 #include "analysis/profile/table.h"
+#include "analysis/views/runtime_notes.h"
 #include "analysis/views/view.h"
 
 #define BEE_MAX_BLAMED_FILES 3
@@ -46,6 +47,7 @@ struct bee_health {
 	} losses[BEE_NR_LOSSES];
 	uint64_t lost_marks[BEE_NR_MARK_LOSSES];
 	struct bee_heap_culprits heap_culprits[BEE_NR_HEAP_LOSSES];
+	struct bee_runtime_lacks runtimes;
 	uint64_t produced, delivered; /* 0 if not known */
 };
 

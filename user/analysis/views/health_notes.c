@@ -341,6 +341,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_late_samples(timeline->health, report);
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
+	bee_runtime_add_notes(&timeline->health->runtimes, timeline->capture, report);
 	bee_namer_add_notes(timeline->namer, report);
 	bee_source_add_notes(timeline->capture, report);
 }

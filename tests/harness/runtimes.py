@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Records languages' runtimes on the host, with tests/tools/trace_runtime in the module's place."""
+
+import contextlib
+import re
+import subprocess
+
+from harness.recordings import Stacks
+from lib import cache
+from lib.host import BUILD, run
+
+TRACER = BUILD / "tools/trace_runtime"
+FRAME = re.compile(r"(.*) \(([^()]*):(\d+)\)")
+
+
+def from_conda(*packages):
+    """The prefix of an environment that has these packages of conda-forge."""
+
+    def install(folder):
+        create = ("micromamba", "create", "--yes", "--quiet", "--prefix", folder / "env")
+        run(*create, "--override-channels", "--channel", "conda-forge", *packages)
+
+    name = re.sub(r"\W+", "-", packages[0])
+    return cache.entry(f"runtimes/{name}", install, recipe=" ".join(packages)) / "env"
+
+
+def trace(capture, *command, options=()):
+    """Records a command from its start, and returns what it printed."""
+    words = [TRACER, *options, capture, "--", *command]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextlib.contextmanager
+def started(*command):
+    """For a program that prints a line once it is under way, and then waits for one."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as program:
+        try:
+            assert program.stdout.readline()
+            yield program
+        finally:
+            program.kill()
+
+
+def attach(capture, program, options=()):
+    """Records such a program, which goes on once recording has begun."""
+    words = [TRACER, *options, "-p", str(program.pid), capture]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as tracer:
+        assert (said := tracer.stderr.readline()) == "recording\n", said
+        print(file=program.stdin, flush=True)
+        said = tracer.stderr.read()
+    assert tracer.returncode == 0, said
+
+
+def seed(scratch, *command):
+    """An input for a runtime's fuzz target, from such a program, which must then stay busy."""
+    with started(*command) as program:
+        print(file=program.stdin, flush=True)
+        run(TRACER, "-d", "60000", "-s", scratch / "seed", "-p", str(program.pid), scratch / "seed.bee")
+    return (scratch / "seed").read_bytes()
+
+
+def replay(capture, *options):
+    """Returns the stacks, with each frame's file and line, and what beeread said."""
+    folded = capture.with_suffix(".folded")
+    words = [BUILD / "beeread", "-i", capture, "-o", folded, "--lines", *options]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return Stacks.read(folded), done.stderr
+
+
+def place(frame):
+    """The function, file and line of a frame that was written with --lines."""
+    found = FRAME.fullmatch(frame)
+    return (found[1], found[2], int(found[3])) if found else (frame, None, None)
+
+
+def without_lines(stacks):
+    plain = Stacks()
+    for stack, weight in stacks.items():
+        plain[tuple(place(frame)[0] for frame in stack)] += weight
+    return plain

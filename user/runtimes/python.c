@@ -1,0 +1,786 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Puts CPython's frames among the native ones, for 2.7 and for 3.6 to 3.14. */
+#include "runtimes/python.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "runtimes/decoders.h"
+
+#define MAX_FRAMES 2048
+#define MAX_CALL_SITES 32
+#define NR_KNOWN_THREADS 128
+#define NAME_THREAD_EVERY_NS BEE_NS_PER_S
+#define FIRST_C_OWNER \
+	3 /* from 3.12, such a frame only marks a call from C, and lies on its stack */
+#define FREE_THREADED_OFFSET 16 /* in _PyRuntime, from 3.13 */
+#define RELEASE_CANDIDATE 0xc
+#define NAME_BYTES 16 /* of each function's name, which are copied with the stack */
+
+enum { FRAMES, CFRAMES, GIL_HOLDER }; /* the walks' tags */
+/* The words of a frame. After its code's marks comes the start of its name, and from 3.12 its owner. */
+enum { ADDRESS, CODE, INSTRUCTION, FIRST_MARK };
+enum { FIRST_LINE, FILE_NAME, NAME_HASH, MAX_MARKS = 5 };
+
+struct range {
+	uint64_t start, end;
+};
+
+struct call_site {
+	uint64_t address, frame_bytes;
+};
+
+struct known_thread {
+	uint64_t state, serial;
+	uint32_t pid, tid;
+};
+
+struct python {
+	struct bee_runtime runtime;
+	struct bee_python_layout layout;
+	unsigned int version; /* 0 until it has been read from Py_Version */
+	uint64_t version_address, globals, current_thread;
+	bool is_whole_file; /* and not linked into a program that has code of its own */
+	bool has_other_objects; /* its build links them all, for debugging */
+	unsigned int nr_tries;
+
+	struct range loop, restore_thread, acquire_thread, acquire_lock, data;
+	struct range timed_waits[3], plain_wait; /* in the C library */
+	size_t nr_sites;
+	struct call_site sites[MAX_CALL_SITES]; /* that call the loop */
+
+	uint64_t interpreter; /* for 2.7 */
+	size_t nr_marks;
+	struct bee_load_path marks[MAX_MARKS]; /* from a code object */
+	struct known_thread threads[NR_KNOWN_THREADS];
+};
+
+static struct python *python_of(struct bee_runtime *runtime)
+{
+	return BEE_CONTAINER_OF(runtime, struct python, runtime);
+}
+
+static bool holds(struct range range, uint64_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+static struct range range_of(struct bee_target *target, const struct bee_image *image,
+			     const char *name)
+{
+	struct bee_exported found;
+
+	if (!bee_image_export(target, image, name, &found))
+		return (struct range){ 0 };
+	return (struct range){ .start = found.address, .end = found.address + found.size };
+}
+
+/* Before 3.11, only the functions that each version brought tell. */
+static unsigned int version_by_exports(struct bee_target *target, const struct bee_image *image)
+{
+	static const struct {
+		const char *name;
+		unsigned int version;
+	} firsts[] = {
+		{ "PyIter_Send", BEE_PY(3, 10) },
+		{ "PyInterpreterState_Get", BEE_PY(3, 9) },
+		{ "PyConfig_InitPythonConfig", BEE_PY(3, 8) },
+		{ "PyThread_tss_create", BEE_PY(3, 7) },
+		{ "PyOS_FSPath", BEE_PY(3, 6) },
+		{ "PyModuleDef_Init", BEE_PY(3, 5) },
+		{ "PyMem_RawMalloc", BEE_PY(3, 4) },
+		{ "PyBytes_FromString", BEE_PY(3, 3) },
+		{ "PyCapsule_New", BEE_PY(2, 7) },
+	};
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(firsts); i++)
+		if (bee_image_address(target, image, firsts[i].name))
+			return firsts[i].version;
+	return BEE_PY(2, 6);
+}
+
+static void set_version(struct python *python, unsigned int version, const char *suffix)
+{
+	python->version = version;
+	snprintf(python->runtime.version, sizeof(python->runtime.version), "%u.%u%s", version / 100,
+		 version % 100, suffix);
+}
+
+/* False if this build's structures are not those of its version. */
+static bool read_version(struct python *python, struct bee_target *target)
+{
+	uint32_t hex = (uint32_t)bee_peek_number(target, python->version_address, sizeof(hex));
+	unsigned int version = BEE_PY(hex >> 24, hex >> 16 & 0xff);
+	bool is_early = (hex >> 4 & 0xf) < RELEASE_CANDIDATE;
+	bool is_free = version >= BEE_PY(3, 13) &&
+		       bee_peek_number(target, python->globals + FREE_THREADED_OFFSET, 8);
+
+	if (hex)
+		set_version(python, version, is_free ? "t" : is_early ? " (a prerelease)" : "");
+	return !hex || (!is_free && !is_early);
+}
+
+/* Where 2.7 keeps its list of interpreters, under a name that is not exported. */
+static struct range find_data(const struct bee_image *image, struct bee_target *target)
+{
+	uint64_t start = bee_image_address(target, image, "__bss_start");
+	uint64_t end = bee_image_address(target, image, "_end");
+
+	return (struct range){ .start = start & ~(uint64_t)7, .end = start ? end : 0 };
+}
+
+static struct bee_runtime *create(struct bee_target *target, const struct bee_image *image)
+{
+	if (!bee_image_address(target, image, "Py_GetVersion"))
+		return NULL;
+
+	struct python *python = bee_new(struct python);
+
+	python->is_whole_file = bee_file_has_prefix(image->path, bee_python.file_prefixes);
+	python->has_other_objects = bee_image_address(target, image, "_Py_ForgetReference");
+	python->version_address = bee_image_address(target, image, "Py_Version");
+	python->globals = bee_image_address(target, image, "_PyRuntime");
+	python->current_thread = bee_image_address(target, image, "_PyThreadState_Current");
+	if (python->version_address)
+		read_version(python, target);
+	else
+		set_version(python, version_by_exports(target, image), "");
+	python->loop = range_of(target, image, "_PyEval_EvalFrameDefault");
+	if (!python->loop.start)
+		python->loop = range_of(target, image, "PyEval_EvalFrameEx");
+	python->restore_thread = range_of(target, image, "PyEval_RestoreThread");
+	python->acquire_thread = range_of(target, image, "PyEval_AcquireThread");
+	python->acquire_lock = range_of(target, image, "PyThread_acquire_lock");
+	python->data = find_data(image, target);
+	return &python->runtime;
+}
+
+static void destroy(struct bee_runtime *runtime)
+{
+	free(python_of(runtime));
+}
+
+static int32_t text_offset(const struct python *python)
+{
+	return python->layout
+		.at[python->version < BEE_PY(3, 0) ? BEE_PY_BYTES_DATA : BEE_PY_ASCII_DATA];
+}
+
+/*
+ * A code object's address is soon used again, and so are those of its strings. The marks, which are
+ * taken with each stack, tell it from the next one there.
+ */
+static void choose_marks(struct python *python)
+{
+	const int32_t *at = python->layout.at, word = python->layout.word;
+	struct bee_load_path *mark = python->marks;
+
+	*mark++ = BEE_LOADS(at[BEE_PY_CODE_FIRST_LINE]);
+	*mark++ = BEE_LOADS(at[BEE_PY_CODE_FILE]);
+	*mark++ = BEE_LOADS(at[BEE_PY_CODE_NAME], BEE_PY_HASH_WORD * word);
+	if (python->version >= BEE_PY(3, 12)) {
+		*mark++ = BEE_LOADS(at[BEE_PY_CODE_VERSION]);
+	} else {
+		*mark++ = BEE_LOADS(at[BEE_PY_CODE_FILE], text_offset(python));
+		*mark++ = BEE_LOADS(at[BEE_PY_CODE_LINES], at[BEE_PY_BYTES_DATA]);
+	}
+	python->nr_marks = (size_t)(mark - python->marks);
+}
+
+static struct bee_load_path join(struct bee_load_path first, struct bee_load_path second)
+{
+	for (size_t i = 0; i < second.nr_loads; i++)
+		first.offsets[first.nr_loads++] = second.offsets[i];
+	return first;
+}
+
+static size_t nr_frame_fields(const struct python *python)
+{
+	return FIRST_MARK - 1 + python->nr_marks + NAME_BYTES / (size_t)python->layout.word +
+	       (python->version >= BEE_PY(3, 12));
+}
+
+/* Each of these is given a walk whose root is the thread's state. */
+static struct bee_frame_walk walk_frames(const struct python *python, struct bee_frame_walk walk)
+{
+	const int32_t *at = python->layout.at;
+	struct bee_load_path *field = walk.fields;
+
+	walk.tag = FRAMES;
+	walk.max_nodes = MAX_FRAMES;
+	walk.first.path = at[BEE_PY_CFRAME_PREVIOUS] ?
+				  BEE_LOADS(at[BEE_PY_THREAD_FRAME], at[BEE_PY_CFRAME_FRAME]) :
+				  BEE_LOADS(at[BEE_PY_THREAD_FRAME]);
+	walk.next = BEE_LOADS(at[BEE_PY_FRAME_PREVIOUS]);
+	walk.nr_root_fields = 1;
+	walk.nr_node_fields = (uint8_t)nr_frame_fields(python);
+	*field++ = BEE_LOADS(at[BEE_PY_THREAD_SERIAL]);
+	*field++ = BEE_LOADS(at[BEE_PY_FRAME_CODE]);
+	*field++ = BEE_LOADS(at[BEE_PY_FRAME_INSTRUCTION]);
+	for (size_t i = 0; i < python->nr_marks; i++)
+		*field++ = join(BEE_LOADS(at[BEE_PY_FRAME_CODE]), python->marks[i]);
+	for (int32_t offset = 0; offset < NAME_BYTES; offset += python->layout.word)
+		*field++ = BEE_LOADS(at[BEE_PY_FRAME_CODE], at[BEE_PY_CODE_QUALIFIED_NAME],
+				     text_offset(python) + offset);
+	if (python->version >= BEE_PY(3, 12))
+		*field = BEE_LOADS(at[BEE_PY_FRAME_OWNER]);
+	return walk;
+}
+
+static struct bee_frame_walk walk_cframes(const struct python *python, struct bee_frame_walk walk)
+{
+	const int32_t *at = python->layout.at;
+
+	walk.tag = CFRAMES;
+	walk.max_nodes = MAX_FRAMES / 2;
+	walk.first.path = BEE_LOADS(at[BEE_PY_THREAD_FRAME]);
+	walk.next = BEE_LOADS(at[BEE_PY_CFRAME_PREVIOUS]);
+	walk.nr_node_fields = 1;
+	walk.fields[0] = BEE_LOADS(at[BEE_PY_CFRAME_FRAME]);
+	return walk;
+}
+
+static struct bee_frame_walk walk_to_holder(const struct python *python, struct bee_frame_walk walk)
+{
+	const int32_t *at = python->layout.at;
+
+	if (python->version >= BEE_PY(3, 12)) {
+		walk.root = join(walk.root, BEE_LOADS(at[BEE_PY_THREAD_INTERPRETER], at[BEE_PY_GIL],
+						      python->layout.word));
+	} else {
+		walk.base = BEE_WALK_FROM_ZERO;
+		walk.start = at[BEE_PY_GIL] ? python->globals + (uint64_t)at[BEE_PY_GIL] :
+					      python->current_thread;
+		walk.root = BEE_LOADS(0);
+	}
+	walk.tag = GIL_HOLDER;
+	walk.nr_root_fields = 1;
+	walk.fields[0] = BEE_LOADS(at[BEE_PY_THREAD_SERIAL]);
+	return walk;
+}
+
+/* The frames come last, since they may use up all the words that there is room for. */
+static size_t make_walks(const struct python *python, const struct bee_frame_walk *to_state,
+			 struct bee_frame_walk *out)
+{
+	size_t count = 0;
+
+	out[count++] = walk_to_holder(python, *to_state);
+	if (python->version == BEE_PY(3, 11))
+		out[count++] = walk_cframes(python, *to_state);
+	out[count++] = walk_frames(python, *to_state);
+	return count;
+}
+
+static void find_waits(struct python *python, struct bee_target *target)
+{
+	static const char *const files[] = { "libpthread", "libc.so", "libc-", "ld-musl" };
+	static const char *const timed[BEE_ARRAY_LEN(python->timed_waits)] = {
+		"pthread_cond_timedwait",
+		"__pthread_cond_timedwait64",
+		"__pthread_cond_timedwait_time64",
+	};
+	struct bee_image image;
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(files) && !python->plain_wait.start; i++) {
+		if (!bee_target_image_named(target, files[i], &image))
+			continue;
+		python->plain_wait = range_of(target, &image, "pthread_cond_wait");
+		for (size_t j = 0; j < BEE_ARRAY_LEN(timed); j++)
+			python->timed_waits[j] = range_of(target, &image, timed[j]);
+	}
+}
+
+/* The thread that holds the GIL tells at once. When none does, there has to be a search. */
+static bool find_interpreter(struct python *python, const struct bee_python_reader *reader,
+			     bool tries_hard)
+{
+	uint64_t holder = bee_peek_word(reader->target, python->current_thread);
+
+	if (holder)
+		python->interpreter = bee_python_field(reader, holder, BEE_PY_THREAD_INTERPRETER);
+	else if (tries_hard)
+		python->interpreter =
+			bee_python_find_interpreter(reader, python->data.start, python->data.end);
+	return python->interpreter;
+}
+
+static enum bee_readiness prepare(struct bee_runtime *runtime, struct bee_target *target,
+				  uint32_t tid)
+{
+	struct python *python = python_of(runtime);
+	struct bee_python_reader reader = { .layout = &python->layout, .target = target };
+	struct bee_frame_walk to_state = { 0 }, walks[BEE_MAX_WALKS];
+	/* A program may be linked with Python and never start it, so long searches grow rare. */
+	unsigned int nr_tries = python->nr_tries++;
+	bool tries_hard = nr_tries % 256 == 0 || (nr_tries & (nr_tries - 1)) == 0;
+
+	if (python->version_address && !read_version(python, target))
+		return BEE_RUNTIME_UNSUPPORTED;
+	if (!python->version)
+		return BEE_RUNTIME_STARTING;
+	if (python->has_other_objects)
+		set_version(python, python->version, " with Py_TRACE_REFS");
+	if (python->has_other_objects ||
+	    !bee_python_find_layout(python->version, runtime->arch, &python->layout))
+		return BEE_RUNTIME_UNSUPPORTED;
+	choose_marks(python);
+	if (python->version < BEE_PY(3, 0))
+		return find_interpreter(python, &reader, tries_hard) ? BEE_RUNTIME_READY :
+								       BEE_RUNTIME_STARTING;
+	if (!bee_python_find_root(&reader, tid, tries_hard, &to_state))
+		return BEE_RUNTIME_STARTING;
+	bee_runtime_set_walks(runtime, walks, make_walks(python, &to_state, walks));
+	find_waits(python, target);
+	return BEE_RUNTIME_READY;
+}
+
+static bool prepare_thread(struct bee_runtime *runtime, struct bee_target *target,
+			   struct bee_target_thread *thread)
+{
+	struct python *python = python_of(runtime);
+	struct bee_python_reader reader = { .layout = &python->layout, .target = target };
+	struct bee_frame_walk to_state = { .base = BEE_WALK_FROM_ZERO }, walks[BEE_MAX_WALKS];
+
+	if (python->version >= BEE_PY(3, 0))
+		return true;
+	to_state.start =
+		bee_python_find_thread(&reader, python->interpreter, bee_thread_tid(thread));
+	if (to_state.start)
+		bee_thread_set_walks(thread, runtime, walks, make_walks(python, &to_state, walks));
+	return to_state.start;
+}
+
+/* One stack, and how far it has been spliced. */
+struct job {
+	struct python *python;
+	struct bee_python_reader reader;
+	struct bee_runtime_stack *stack;
+	const struct bee_nodes *frames;
+	size_t nr_placed;
+	const struct bee_routine *outermost;
+};
+
+/* The field at @offset, out of the word that a walk has taken for it. */
+static uint64_t part_of(const struct python *python, uint64_t word, int32_t offset)
+{
+	return word >> 8 * (offset % python->layout.word);
+}
+
+static uint32_t first_line_of(const struct python *python, const uint64_t *marks)
+{
+	return (uint32_t)part_of(python, marks[FIRST_LINE],
+				 python->layout.at[BEE_PY_CODE_FIRST_LINE]);
+}
+
+/* A string's page may not have been in memory, and a hash is -1 until it is first needed. */
+static bool has_marks(const struct job *job, uint64_t code, const uint64_t *marks)
+{
+	const struct python *python = job->python;
+	uint64_t word = (uint64_t)python->layout.word,
+		 no_hash = word == 4 ? UINT32_MAX : UINT64_MAX;
+
+	for (size_t i = 0; i < python->nr_marks; i++) {
+		const struct bee_load_path *path = &python->marks[i];
+		uint64_t value = code;
+
+		for (size_t load = 0; load < path->nr_loads; load++)
+			value = bee_peek_word(job->reader.target,
+					      (value + (uint64_t)path->offsets[load]) & -word);
+		if (value != marks[i] && (path->nr_loads == 1 || marks[i]) &&
+		    (i != NAME_HASH || marks[i] != no_hash))
+			return false;
+	}
+	return bee_python_lives(&job->reader, code, BEE_PY_CODE);
+}
+
+/* Its strings count only if the code still lives once they have been read. */
+static bool is_still(const struct job *job, uint64_t code, const uint64_t *marks)
+{
+	uint8_t header[256];
+	size_t size =
+		(size_t)(job->python->layout.at[BEE_PY_CODE_LINES] + job->python->layout.word);
+
+	return bee_peek_anew(job->reader.target, code, header, size) && has_marks(job, code, marks);
+}
+
+/* What a walk has copied of a name, if that is ASCII; the rest is zeros. */
+struct name_start {
+	char text[NAME_BYTES + 1];
+	bool is_whole;
+};
+
+static struct name_start name_start_of(const struct python *python, const uint64_t *frame)
+{
+	const uint64_t *words = frame + FIRST_MARK + python->nr_marks;
+	size_t word = (size_t)python->layout.word, skipped = (size_t)text_offset(python) % word;
+	struct name_start start = { 0 };
+
+	for (size_t i = skipped; i < NAME_BYTES && !start.is_whole; i++) {
+		uint8_t byte = (uint8_t)(words[i / word] >> 8 * (i % word));
+
+		if (byte && (byte < ' ' || byte > '~'))
+			return (struct name_start){ 0 };
+		start.text[i - skipped] = (char)byte;
+		start.is_whole = !byte;
+	}
+	/* Other strings have a length in that place, which may pass for one letter. */
+	return start.text[1] ? start : (struct name_start){ 0 };
+}
+
+static size_t key_words(const struct python *python)
+{
+	return 1 + python->nr_marks + NAME_BYTES / sizeof(uint64_t);
+}
+
+static const struct bee_routine *read_code(const struct job *job, const uint64_t *key,
+					   const char *name_start)
+{
+	const struct bee_python_reader *reader = &job->reader;
+	struct bee_buf name = { 0 }, file = { 0 }, table = { 0 }, lines = { 0 };
+	const struct bee_routine *routine = NULL;
+	const uint64_t code = key[0], *marks = key + 1;
+
+	if (has_marks(job, code, marks) &&
+	    bee_python_read_text(reader, bee_python_field(reader, code, BEE_PY_CODE_QUALIFIED_NAME),
+				 &name) &&
+	    strncmp(bee_buf_text(&name), name_start, strlen(name_start)) == 0 &&
+	    bee_python_read_text(reader, marks[FILE_NAME], &file)) {
+		if (bee_python_read_bytes(reader, bee_python_field(reader, code, BEE_PY_CODE_LINES),
+					  &table))
+			bee_python_decode_lines(job->python->version, &table,
+						first_line_of(job->python, marks), &lines);
+		if (is_still(job, code, marks))
+			routine = bee_routine_add(
+				reader->target, &job->python->runtime, key, key_words(job->python),
+				&(struct bee_routine){ .function = bee_buf_text(&name),
+						       .source = bee_buf_text(&file),
+						       .data = lines.at,
+						       .data_size = lines.len });
+	}
+	bee_vec_free(&name);
+	bee_vec_free(&file);
+	bee_vec_free(&table);
+	bee_vec_free(&lines);
+	return routine;
+}
+
+/* A frame that has yet to run an instruction is at its function's first line. */
+static uint32_t line_of(const struct python *python, const struct bee_routine *routine,
+			uint64_t code, const uint64_t *frame)
+{
+	const int32_t *at = python->layout.at;
+	int64_t offset = (int64_t)(frame[INSTRUCTION] - code - (uint64_t)at[BEE_PY_CODE_BYTECODE]);
+
+	if (python->version < BEE_PY(3, 11))
+		offset =
+			(int32_t)part_of(python, frame[INSTRUCTION], at[BEE_PY_FRAME_INSTRUCTION]) *
+			(int64_t)(python->version == BEE_PY(3, 10) ? 2 : 1);
+	return offset < 0 ? first_line_of(python, frame + FIRST_MARK) :
+			    bee_python_line_at(routine, (uint64_t)offset);
+}
+
+static void add_frame(struct job *job, size_t native)
+{
+	const struct python *python = job->python;
+	const uint64_t *frame = bee_node_words(job->frames, job->nr_placed++);
+	/* From 3.14, the lowest bits say how the reference is counted. */
+	uint64_t key[BEE_MAX_ROUTINE_KEY] = { frame[CODE] & ~(uint64_t)3 };
+	struct name_start name = name_start_of(python, frame);
+
+	memcpy(key + 1, frame + FIRST_MARK, python->nr_marks * sizeof(*key));
+	memcpy(key + 1 + python->nr_marks, name.text, NAME_BYTES);
+
+	const struct bee_routine *routine =
+		bee_routine_find(job->reader.target, &python->runtime, key, key_words(python)) ?:
+			read_code(job, key, name.text);
+	uint32_t line = routine ? line_of(python, routine, key[0], frame) : 0;
+
+	/* From 3.13, such a frame stands between a class's __init__ and its caller. */
+	if (routine && !strcmp(routine->source, "__init__"))
+		return;
+	job->outermost = routine;
+	if (!routine && name.is_whole) {
+		routine = bee_routine_named(job->reader.target, name.text, NULL);
+		bee_splice_lack(job->stack, BEE_RUNTIME_LACKS_SOURCE);
+	}
+	bee_splice_fold(job->stack, native);
+	bee_splice_add(job->stack, native,
+		       (struct bee_runtime_frame){ .routine = routine, .line = line });
+}
+
+static uint64_t frame_bytes(const struct bee_unwound *native, size_t index)
+{
+	return native->frames[index + 1].sp - native->frames[index].sp;
+}
+
+/* Compilers move parts of the loop away from its symbol. Its caller and its frame's size still tell. */
+static bool is_loop(struct python *python, const struct bee_unwound *native, size_t index)
+{
+	uint64_t address = native->frames[index].address;
+	bool is_named = holds(python->loop, address);
+
+	if (index + 1 == native->nr_frames || !bee_runtime_holds(&python->runtime, address))
+		return is_named;
+
+	struct call_site site = { .address = native->frames[index + 1].address,
+				  .frame_bytes = frame_bytes(native, index) };
+
+	for (size_t i = 0; i < BEE_MIN(python->nr_sites, MAX_CALL_SITES); i++)
+		if (python->sites[i].address == site.address &&
+		    python->sites[i].frame_bytes == site.frame_bytes)
+			return true;
+	/* The innermost frame may be only half made. */
+	if (is_named && index)
+		python->sites[python->nr_sites++ % MAX_CALL_SITES] = site;
+	return is_named;
+}
+
+static size_t next_loop(const struct job *job, size_t index)
+{
+	const struct bee_unwound *native = job->stack->native;
+
+	while (index < native->nr_frames && !is_loop(job->python, native, index))
+		index++;
+	return index;
+}
+
+static bool can_place(const struct job *job, size_t native)
+{
+	const struct bee_unwound *unwound = job->stack->native;
+
+	return native < unwound->nr_frames ?
+		       bee_runtime_holds(&job->python->runtime, unwound->frames[native].address) :
+		       bee_stop_lacks_root(unwound->stop);
+}
+
+/* Adds the frames up to @end, all of which @native runs. */
+static bool add_run(struct job *job, size_t end, size_t native)
+{
+	if (job->nr_placed < end && !can_place(job, native))
+		return false;
+	while (job->nr_placed < end)
+		add_frame(job, native);
+	return true;
+}
+
+/* Up to 3.10, each frame has a call of the loop to itself. Those of other greenlets lie outside. */
+static bool place_by_count(struct job *job)
+{
+	const struct bee_unwound *native = job->stack->native;
+	size_t nr_loops = 0, index = next_loop(job, 0);
+
+	for (size_t i = 0; i < native->nr_frames; i++)
+		nr_loops += is_loop(job->python, native, i);
+	/* That call has yet to take up its frame, or has let go of it. */
+	if (!index && nr_loops == job->frames->nr_nodes + 1 && job->frames->end == BEE_WALK_DONE)
+		index = next_loop(job, 1);
+	if (nr_loops < job->frames->nr_nodes && !bee_stop_lacks_root(native->stop))
+		return false;
+	for (; job->nr_placed < job->frames->nr_nodes; index = next_loop(job, index + 1))
+		add_frame(job, index);
+	return true;
+}
+
+/* In 3.11, each call of the loop has a _PyCFrame on the stack, which points to its innermost frame. */
+static bool place_by_cframes(struct job *job)
+{
+	const struct bee_nodes *cframes = bee_stack_nodes(job->stack, CFRAMES, 0, 1);
+	const struct bee_nodes *frames = job->frames;
+
+	for (size_t i = 0; cframes && i + 1 < cframes->nr_nodes; i++) {
+		uint64_t outer = bee_node_words(cframes, i + 1)[1];
+		size_t end = job->nr_placed;
+
+		while (end < frames->nr_nodes && bee_node_words(frames, end)[ADDRESS] != outer)
+			end++;
+		if ((end == frames->nr_nodes && outer && frames->end == BEE_WALK_DONE) ||
+		    !add_run(job, end,
+			     bee_stack_frame_holding(job->stack,
+						     bee_node_words(cframes, i)[ADDRESS])))
+			return false;
+	}
+	return job->nr_placed == frames->nr_nodes;
+}
+
+/* From 3.12, each call of the loop has a frame of its own on the stack, before those that it runs. */
+static bool place_by_entries(struct job *job)
+{
+	const struct bee_nodes *frames = job->frames;
+	size_t outside = 0;
+
+	for (size_t i = 0; i < frames->nr_nodes; i++) {
+		const uint64_t *frame = bee_node_words(frames, i);
+		uint8_t owner = (uint8_t)part_of(job->python, frame[frames->nr_node_words - 1],
+						 job->python->layout.at[BEE_PY_FRAME_OWNER]);
+
+		if (owner < FIRST_C_OWNER)
+			continue;
+
+		size_t native = bee_stack_frame_holding(job->stack, frame[ADDRESS]);
+
+		if (!add_run(job, i, native))
+			return false;
+		job->nr_placed++;
+		outside = native + 1;
+	}
+	if (job->nr_placed == frames->nr_nodes)
+		return true;
+	return frames->end != BEE_WALK_DONE &&
+	       add_run(job, frames->nr_nodes, next_loop(job, outside));
+}
+
+static struct known_thread *known_thread(struct python *python, uint64_t state)
+{
+	return &python->threads[bee_hash_u64(state) % NR_KNOWN_THREADS];
+}
+
+static void add_label(const struct job *job, size_t native, const char *label)
+{
+	bee_splice_add(job->stack, native,
+		       (struct bee_runtime_frame){
+			       .routine = bee_routine_named(job->reader.target, label, NULL) });
+}
+
+static void add_holder(const struct job *job, size_t native, const struct bee_nodes *holder)
+{
+	const struct known_thread *known = known_thread(job->python, holder->root[0]);
+	struct bee_target *target = job->reader.target;
+	const char *name = bee_thread_name(target, known->tid);
+	char label[128];
+
+	if (known->state != holder->root[0] || known->serial != holder->root[1] ||
+	    known->pid != bee_target_pid(target))
+		return;
+	if (name || known->tid == known->pid)
+		snprintf(label, sizeof(label), "[held by %.100s]", name ?: "MainThread");
+	else
+		snprintf(label, sizeof(label), "[held by thread %u]", known->tid);
+	add_label(job, native, label);
+}
+
+static bool takes_gil(const struct job *job, size_t index)
+{
+	const struct bee_unwound *native = job->stack->native;
+	struct python *python = job->python;
+
+	return index < native->nr_frames &&
+	       (holds(python->restore_thread, native->frames[index].address) ||
+		holds(python->acquire_thread, native->frames[index].address) ||
+		is_loop(python, native, index));
+}
+
+/*
+ * On Linux, CPython 3 has condition variables for nothing but the GIL. A thread that has been asked
+ * to give that up waits on one too, until another has taken it. In 2.7 the GIL is a lock like any.
+ */
+static bool waits_for_gil(const struct job *job, size_t index, bool was_holder)
+{
+	const struct python *python = job->python;
+	const struct bee_user_frame *frames = job->stack->native->frames;
+	bool is_waiting = was_holder && holds(python->plain_wait, frames[index - 1].address);
+
+	if (python->version < BEE_PY(3, 0))
+		return holds(python->acquire_lock, frames[index].address) &&
+		       takes_gil(job, index + 1);
+	for (size_t i = 0; i < BEE_ARRAY_LEN(python->timed_waits); i++)
+		is_waiting |= holds(python->timed_waits[i], frames[index - 1].address);
+	return is_waiting && (python->is_whole_file || takes_gil(job, index + 1));
+}
+
+static bool add_gil_wait(const struct job *job)
+{
+	const struct bee_nodes *holder = bee_stack_nodes(job->stack, GIL_HOLDER, 1, 0);
+	const struct bee_unwound *native = job->stack->native;
+	bool was_holder = !holder || holder->root[0] == job->frames->root[0];
+	size_t index = 0;
+
+	while (index < native->nr_frames &&
+	       !bee_runtime_holds(&job->python->runtime, native->frames[index].address))
+		index++;
+	if (!index || index == native->nr_frames || !waits_for_gil(job, index, was_holder))
+		return false;
+	if (!was_holder)
+		add_holder(job, index, holder);
+	add_label(job, index, "[waiting for the GIL]");
+	return true;
+}
+
+/* A thread of the threading module starts in a method of its Thread, whose first local is that. */
+static void name_thread(const struct job *job)
+{
+	struct bee_target_thread *thread = job->stack->thread;
+	const struct bee_python_reader *reader = &job->reader;
+	bool is_old = job->python->version < BEE_PY(3, 0);
+	const char *function = job->outermost ? job->outermost->function : "";
+	const char *method = strrchr(function, '.') ? strrchr(function, '.') + 1 : function;
+
+	if (strcmp(method, is_old ? "__bootstrap" : "_bootstrap") != 0 ||
+	    bee_thread_tid(thread) == bee_target_pid(reader->target))
+		return;
+
+	uint64_t *named_ns = bee_thread_data(thread, &job->python->runtime, sizeof(*named_ns));
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
+	size_t last = job->frames->nr_nodes - 1 - (job->python->version >= BEE_PY(3, 12));
+	struct bee_buf name = { 0 };
+
+	if ((*named_ns && now_ns - *named_ns < NAME_THREAD_EVERY_NS) ||
+	    last >= job->frames->nr_nodes)
+		return;
+	*named_ns = now_ns;
+
+	uint64_t frame = bee_node_words(job->frames, last)[ADDRESS];
+	uint64_t self = bee_python_field(reader, frame, BEE_PY_FRAME_LOCALS) & ~(uint64_t)3;
+
+	/* Once the thread has ended, the frame may be another's. */
+	if (bee_python_read_text(
+		    reader, bee_python_attribute(reader, self, is_old ? "_Thread__name" : "_name"),
+		    &name) &&
+	    bee_thread_pointer(reader->target, bee_thread_tid(thread)))
+		bee_thread_set_name(thread, bee_buf_text(&name));
+	bee_vec_free(&name);
+}
+
+static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
+{
+	struct python *python = python_of(runtime);
+	struct job job = { .python = python,
+			   .reader = { .layout = &python->layout, .target = stack->target },
+			   .stack = stack,
+			   .frames = bee_stack_nodes(stack, FRAMES, 1, nr_frame_fields(python)) };
+
+	if (!job.frames)
+		return;
+	*known_thread(python, job.frames->root[0]) =
+		(struct known_thread){ .state = job.frames->root[0],
+				       .serial = job.frames->root[1],
+				       .pid = bee_target_pid(stack->target),
+				       .tid = bee_thread_tid(stack->thread) };
+	if (!add_gil_wait(&job) && !job.frames->nr_nodes)
+		return;
+	if (job.frames->end == BEE_WALK_FAULT ||
+	    !(python->version < BEE_PY(3, 11)  ? place_by_count(&job) :
+	      python->version == BEE_PY(3, 11) ? place_by_cframes(&job) :
+						 place_by_entries(&job))) {
+		bee_splice_give_up(stack, BEE_RUNTIME_LACKS_PLACE);
+		return;
+	}
+	if (python->is_whole_file)
+		bee_splice_fold_image(stack);
+	if (job.frames->end == BEE_WALK_DONE)
+		name_thread(&job);
+	else
+		bee_splice_cut(stack);
+}
+
+const struct bee_runtime_ops bee_python = {
+	.language = BEE_LANGUAGE_PYTHON,
+	.needs_walks = true,
+	.file_prefixes = (const char *const[]){ "python", "libpython", "platform-python", NULL },
+	.create = create,
+	.destroy = destroy,
+	.prepare = prepare,
+	.prepare_thread = prepare_thread,
+	.splice = splice,
+};
