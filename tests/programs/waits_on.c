@@ -9,6 +9,7 @@
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
+#include <net/if.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -18,6 +19,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sem.h>
@@ -34,7 +36,7 @@
 pthread_mutex_t cache_lock, recursive_lock, robust_lock, inheriting_lock;
 pthread_mutex_t *shared_lock;
 struct {
-	long before[4];
+	int before[8];
 	pthread_mutex_t lock;
 } pool;
 
@@ -168,6 +170,18 @@ static void *run(void *name)
 	return NULL;
 }
 
+/* It closes the main process's ends, or it would count as a peer of the others. */
+static void run_child(const char *name)
+{
+	int clients[] = { tcp[1], local[1], to_peer[1], from_peer[0] };
+
+	for (size_t i = 0; i < sizeof(clients) / sizeof(*clients); i++)
+		if (clients[i])
+			close(clients[i]);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	run((void *)name);
+}
+
 static void await_start(const char *name)
 {
 	sem_wait(started);
@@ -187,10 +201,8 @@ static pid_t start_process(const char *name)
 {
 	pid_t pid = must(fork());
 
-	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		run((void *)name);
-	}
+	if (!pid)
+		run_child(name);
 	await_start(name);
 	return pid;
 }
@@ -226,12 +238,25 @@ static void make_connection(int ends[3], void *address, socklen_t size)
 	ends[2] = must(accept(ends[0], NULL, NULL));
 }
 
+/* In a new network namespace it is down. */
+static void raise_loopback(int fd)
+{
+	struct ifreq request = { .ifr_name = "lo" };
+
+	must(ioctl(fd, SIOCGIFFLAGS, &request));
+	if (request.ifr_flags & IFF_UP)
+		return;
+	request.ifr_flags |= IFF_UP;
+	must(ioctl(fd, SIOCSIFFLAGS, &request));
+}
+
 /* The server's ends, and the far ends of the pipes, are left to other processes. */
 static void start_peers(void)
 {
 	struct sockaddr_in loopback = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
 
 	udp = must(socket(AF_INET, SOCK_DGRAM, 0));
+	raise_loopback(udp);
 	must(bind(udp, (void *)&loopback, sizeof(loopback)));
 	make_connection(tcp, &loopback, sizeof(loopback));
 	start_process("tcp-server");

@@ -174,6 +174,7 @@ BEE_DEFINE_FLAG(set_no_kthread, filter.no_kthread)
 BEE_DEFINE_FLAG(set_group_by_cpu, filter.group_by_cpu)
 BEE_DEFINE_FLAG(set_group_by_process, filter.group_by_process)
 BEE_DEFINE_FLAG(set_group_by_cgroup, filter.group_by_cgroup)
+BEE_DEFINE_FLAG(set_group_by_wait, filter.group_by_wait)
 
 static const struct bee_option table[] = {
 	{ "view", 0, "VIEW",
@@ -184,6 +185,7 @@ static const struct bee_option table[] = {
 	{ "group-by-cpu", 0, NULL, "part a profile's stacks by CPU", set_group_by_cpu },
 	{ "group-by-process", 0, NULL, "part a profile's stacks by process", set_group_by_process },
 	{ "group-by-cgroup", 0, NULL, "part a profile's stacks by cgroup", set_group_by_cgroup },
+	{ "group-by-wait", 0, NULL, "part blocked time by the file, socket or lock waited on", set_group_by_wait },
 	{ "replay-start", 0, "TIME", "begin this long after the capture's start", set_start },
 	{ "replay-end", 0, "TIME", "end this long after the capture's start", set_end },
 	{ "no-pid", 'P', "PID", "leave out this process and its descendants", hide_pid },

@@ -96,7 +96,7 @@ static const char *clashing_option(const struct bee_options *options)
 	if (options->record.nr_samplers || options->record.defers_unwinding)
 		return options->record.nr_samplers ? "-e" : "--defer-unwind";
 	if (filter->has_view || filter->group_by_cpu || filter->group_by_process ||
-	    filter->group_by_cgroup || filter->cpus.len || filter->skip_idle ||
+	    filter->group_by_cgroup || filter->group_by_wait || filter->cpus.len || filter->skip_idle ||
 	    filter->no_kthread || filter->min_block_ns || filter->max_block_ns ||
 	    filter->start_ns || filter->end_ns)
 		return "a view, a grouping or that filter";

@@ -13,6 +13,7 @@
 #include "analysis/views/sched_report.h"
 #include "analysis/views/scope_views.h"
 #include "analysis/views/views.h"
+#include "analysis/views/wait_report.h"
 #include "base/io.h"
 #include "base/syscalls.h"
 #include "cli/history_input.h"
@@ -247,10 +248,12 @@ void bee_input_begin_weighing(const struct bee_options *options, const struct be
 	if (wants.all_views && is_alone)
 		profile->nr_buckets =
 			(uint32_t)BEE_MIN(profile->duration_ns / LEAST_BUCKET_NS, MAX_BUCKETS) ?: 1;
+	profile->labels_waits = wants.labels;
 	bee_profile_views_begin(timeline, profile, wants.all_views, views);
 	if (wants.report && is_alone) {
 		bee_vec_push(views, bee_stalls_report_begin(timeline, &profile->report));
 		bee_vec_push(views, bee_marks_report_begin(timeline, &profile->report));
+		bee_vec_push(views, bee_wait_report_begin(timeline, &profile->report));
 		bee_vec_push(views, bee_cgroup_report_begin(timeline, &profile->report));
 		bee_sched_report_begin(timeline, &profile->report, views);
 	}

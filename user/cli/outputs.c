@@ -135,6 +135,7 @@ struct bee_output_wants bee_outputs_want(const struct bee_options *options)
 		wants.profile |= !!output->format->write_profile;
 		wants.stacks |= output->format->write_profile && !output->format->shows_report;
 		wants.report |= output->format->shows_report;
+		wants.labels |= output->format->has_labels;
 		wants.all_views |= output->format->shows_all_views;
 	}
 	return wants;

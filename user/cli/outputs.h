@@ -9,7 +9,7 @@
 
 /* What at least one of the outputs is made from. */
 struct bee_output_wants {
-	bool timeline, profile, report, all_views;
+	bool timeline, profile, report, all_views, labels;
 	bool stacks; /* for a format that has nothing else to show */
 };
 

@@ -23,6 +23,7 @@ const struct bee_format bee_formats[] = {
 	{ "pprof",
 	  { ".pprof", ".pb.gz" },
 	  bee_write_pprof,
+	  .has_labels = true,
 	  .is_binary = true,
 	  .lacks_title = true },
 	{ "d3", { ".json" }, bee_write_d3, .lacks_title = true },

@@ -35,6 +35,7 @@ struct bee_format {
 	bool lacks_title; /* a profile's format that does not say what was profiled */
 	bool shows_report; /* the profile's tables are needed */
 	bool shows_all_views; /* and its activity over time */
+	bool has_labels; /* that say what each wait was on */
 };
 
 /* Ends with a zeroed one. */

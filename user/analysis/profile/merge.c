@@ -32,6 +32,8 @@ static uint32_t copy_thread(struct merging *m, uint32_t id)
 	thread.name = m->texts[thread.name];
 	thread.group = m->texts[thread.group];
 	thread.process_name = m->texts[thread.process_name];
+	thread.wait_kind = m->texts[thread.wait_kind];
+	thread.wait = m->texts[thread.wait];
 	thread.cgroup = m->texts[thread.cgroup];
 	return bee_profile_add_thread(m->sum, &thread);
 }

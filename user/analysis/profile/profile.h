@@ -66,6 +66,7 @@ struct bee_profile_thread {
 	uint32_t group; /* if not empty, drawn outside the name: a process or a CPU */
 	uint32_t process_name;
 	uint32_t cgroup; /* its path; empty if unknown */
+	uint32_t wait_kind, wait; /* what it is blocked on; empty unless that was asked for */
 	uint32_t pid, tid; /* numbers; 0 if unknown */
 };
 
@@ -117,6 +118,7 @@ struct bee_profile {
 	uint64_t start_realtime_ns, duration_ns; /* 0 if unknown */
 	uint64_t origin_ns; /* how long after its capture's start it starts */
 	uint32_t nr_buckets; /* equal parts of the duration; 1, unless set before any weight */
+	bool labels_waits; /* set before any weight: part each thread by what it waits on */
 	struct bee_report report;
 
 	/* Whoever reads the inputs keeps these up to date. */

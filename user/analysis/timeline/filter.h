@@ -37,7 +37,7 @@ struct bee_timeline_filter {
 	bool has_view; /* the user chose it */
 	bool weighs_bare_waits; /* the off-CPU view is an extra even where waits have no stacks */
 	uint64_t min_block_ns, max_block_ns; /* 0 for no limit */
-	bool group_by_cpu, group_by_process, group_by_cgroup;
+	bool group_by_cpu, group_by_process, group_by_cgroup, group_by_wait;
 };
 
 struct bee_thread_verdict {

@@ -63,11 +63,33 @@ static enum bee_wait_kind kind_by_frame(struct bee_timeline *timeline, uint32_t 
 	return BEE_WAIT_FUTEX;
 }
 
+/* The recorder knows only that the thread was in no system call. */
+static bool may_be_fault(struct bee_timeline *timeline, uint32_t stack)
+{
+	const struct bee_capture *capture = timeline->capture;
+	bool has_named_frames = false;
+
+	for (; capture->stacks.at[stack].caller; stack = capture->stacks.at[stack].caller) {
+		uint32_t frame = capture->stacks.at[stack].frame;
+		const struct bee_function *function;
+
+		if (capture->files.at[capture->frames.at[frame].file].kind != BEE_FILE_KERNEL)
+			continue;
+		bee_name_frame(timeline->namer, frame, &function);
+		if (strstr(function->symbol, "fault"))
+			return true;
+		has_named_frames |= !function->is_unknown;
+	}
+	return !has_named_frames;
+}
+
 enum bee_wait_kind bee_wait_kind_at(struct bee_timeline *timeline, uint32_t wait, uint32_t stack)
 {
 	const struct bee_capture *capture = timeline->capture;
 	enum bee_wait_kind kind = capture->waits.at[wait].kind;
 
+	if (kind == BEE_WAIT_FAULT && !may_be_fault(timeline, stack))
+		return BEE_WAIT_OTHER;
 	for (size_t left = FUTEX_FRAMES;
 	     kind == BEE_WAIT_FUTEX && left && capture->stacks.at[stack].caller;
 	     stack = capture->stacks.at[stack].caller) {
@@ -115,8 +137,13 @@ void bee_wait_add_text(struct bee_buf *text, struct bee_timeline *timeline, uint
 
 	add_clean(text,
 		  says_call ? bee_capture_text(timeline->capture, info->call) : kind_names[kind]);
-	if (!*name)
+	if (!*name) {
+		if (says_call && (kind == BEE_WAIT_SOCKET || kind == BEE_WAIT_PIPE)) {
+			bee_buf_add_text(text, " on a ");
+			bee_buf_add_text(text, kind_names[kind]);
+		}
 		return;
+	}
 	if (kind >= BEE_WAIT_SEMAPHORE)
 		bee_buf_add_text(text, " ");
 	else

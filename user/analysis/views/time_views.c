@@ -66,7 +66,7 @@ static void add_span(struct weighing *w, const struct bee_interval *interval, ui
 	uint64_t origin_ns = w->timeline->start_ns;
 
 	bee_profile_add_interval(w->projection->profile, w->view,
-				 bee_weigher_thread(w->weigher, interval->thread, interval->cpu),
+				 bee_weigher_waiter(w->weigher, interval),
 				 stack, interval->start_ns - origin_ns,
 				 interval->end_ns - origin_ns);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/views/weigher.h"
 
+#include "analysis/timeline/waits.h"
 #include "base/cgroup_name.h"
 
 void bee_weigher_free(struct bee_weigher *weigher)
@@ -8,6 +9,8 @@ void bee_weigher_free(struct bee_weigher *weigher)
 	bee_vec_free(&weigher->threads);
 	bee_vec_free(&weigher->met);
 	bee_vec_free(&weigher->has_met);
+	bee_intern_free(&weigher->waits);
+	bee_vec_free(&weigher->waiters);
 }
 
 bool bee_weigher_is_wanted(const struct bee_weigher *weigher)
@@ -63,6 +66,16 @@ static uint32_t add_group(struct bee_weigher *weigher, uint32_t thread, uint32_t
 	return text;
 }
 
+static uint32_t meet(struct bee_weigher *weigher, const struct bee_profile_thread *thread)
+{
+	uint32_t id = bee_profile_add_thread(weigher->profile, thread);
+
+	if (!*bee_vec_slot(&weigher->has_met, id))
+		bee_vec_push(&weigher->met, id);
+	weigher->has_met.at[id] = true;
+	return id;
+}
+
 uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32_t cpu)
 {
 	const struct bee_timeline *timeline = weigher->timeline;
@@ -89,12 +102,48 @@ uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32
 		made.cgroup = bee_profile_add_text(profile, bee_timeline_cgroup(timeline, thread));
 	}
 	made.group = add_group(weigher, thread, cpu);
-	*known = (struct bee_projected_thread){ .id = bee_profile_add_thread(profile, &made),
+	*known = (struct bee_projected_thread){ .id = meet(weigher, &made),
 						.name = info->name,
 						.tid = info->tid,
 						.cpu = cpu, .cgroup = process->cgroup };
-	if (!*bee_vec_slot(&weigher->has_met, known->id))
-		bee_vec_push(&weigher->met, known->id);
-	weigher->has_met.at[known->id] = true;
 	return known->id;
+}
+
+static uint32_t add_waiter(struct bee_weigher *weigher, uint32_t thread,
+			   const struct bee_interval *interval)
+{
+	struct bee_timeline *timeline = weigher->timeline;
+	struct bee_profile *profile = weigher->profile;
+	struct bee_profile_thread made = *bee_profile_thread(profile, thread);
+	enum bee_wait_kind kind = bee_wait_kind_at(timeline, interval->wait, interval->stack);
+	struct bee_buf text = { 0 }, group = { 0 };
+
+	bee_wait_add_text(&text, timeline, interval->wait, interval->stack);
+	made.wait_kind = bee_profile_add_text(profile, bee_wait_kind_name(kind));
+	made.wait = bee_profile_add_text(profile, bee_buf_text(&text));
+	if (timeline->filter->group_by_wait) {
+		bee_buf_add_text(&group, bee_profile_text(profile, made.group));
+		add_part(&group, bee_strdup(bee_buf_text(&text)));
+		made.group = bee_profile_add_text(profile, bee_buf_text(&group));
+	}
+	bee_vec_free(&text);
+	bee_vec_free(&group);
+	return meet(weigher, &made);
+}
+
+uint32_t bee_weigher_waiter(struct bee_weigher *weigher, const struct bee_interval *interval)
+{
+	uint32_t thread = bee_weigher_thread(weigher, interval->thread, interval->cpu);
+
+	if (!interval->wait ||
+	    !(weigher->timeline->filter->group_by_wait || weigher->profile->labels_waits))
+		return thread;
+
+	const uint32_t key[] = { thread, interval->wait, interval->stack };
+	uint32_t id = bee_intern(&weigher->waits, key, sizeof(key));
+	uint32_t *waiter = bee_vec_slot(&weigher->waiters, id);
+
+	if (!*waiter)
+		*waiter = add_waiter(weigher, thread, interval);
+	return *waiter;
 }

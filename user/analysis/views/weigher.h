@@ -21,6 +21,8 @@ struct bee_weigher {
 	BEE_VEC(struct bee_projected_thread) threads; /* by the capture's id */
 	BEE_VEC(uint32_t) met; /* the profile's threads, in the order in which this view met them */
 	BEE_VEC(bool) has_met; /* by the profile's id */
+	struct bee_intern waits; /* each is a thread of the profile, a wait and a stack */
+	BEE_VEC(uint32_t) waiters; /* the profile's threads, by the id there */
 };
 
 void bee_weigher_free(struct bee_weigher *weigher);
@@ -34,5 +36,7 @@ bool bee_weigher_is_wanted(const struct bee_weigher *weigher);
 uint32_t bee_weigher_add_view(struct bee_weigher *weigher, struct bee_profile_view about);
 /* The profile's thread: under the name that it has now, and in the group that the filter asks for. */
 uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32_t cpu);
+/* The same for the thread of @interval, and apart for each wait if the filter or profile asks so. */
+uint32_t bee_weigher_waiter(struct bee_weigher *weigher, const struct bee_interval *interval);
 
 #endif

@@ -261,6 +261,8 @@ static void put_sample(struct writer *w, const struct row *row, const double *we
 	put_label(w, "thread", bee_profile_text(w->profile, thread->name), 0);
 	put_label(w, "process", bee_profile_text(w->profile, thread->process_name), 0);
 	put_label(w, "group", bee_profile_text(w->profile, thread->group), 0);
+	put_label(w, "wait_kind", bee_profile_text(w->profile, thread->wait_kind), 0);
+	put_label(w, "wait", bee_profile_text(w->profile, thread->wait), 0);
 	put_label(w, "pid", "", thread->pid);
 	put_label(w, "tid", "", thread->tid);
 	put_label(w, "pprof::base", row->is_base ? "true" : "", 0);

@@ -189,6 +189,7 @@ static void free_trace(struct bee_trace *trace)
 	bee_vec_free(&trace->waker_name);
 	bee_vec_free(&trace->interned);
 	bee_vec_free(&trace->wait_texts);
+	bee_map_free(&trace->wait_names);
 	bee_map_free(&trace->nodes);
 	free(trace->cpus);
 	free(trace);

@@ -85,6 +85,7 @@ struct bee_trace {
 	struct bee_trace_stacks stacks;
 	struct bee_states states;
 	BEE_VEC(struct bee_trace_wait_texts) wait_texts; /* by stack */
+	struct bee_map wait_names; /* interned, by wait and stack */
 	struct bee_gaps gaps;
 	struct bee_map loss_tracks;
 	struct bee_trace_marks *marks; /* NULL if none were recorded */

@@ -3,6 +3,7 @@
  * A slice for each wait, under its thread, with the stack that it waited in and the one that woke
  * it. They are text: importers before v53 refuse a callstack on a slice.
  */
+#include "analysis/timeline/waits.h"
 #include "analysis/views/stack_text.h"
 #include "analysis/views/time_views.h"
 #include "base/text.h"
@@ -29,6 +30,25 @@ static uint32_t stack_text(struct bee_trace *trace, uint32_t stack)
 	return texts->stack = intern_and_free(trace, INTERNED_ANNOTATION_TEXT, &text);
 }
 
+/* Such as "fsync of /data/journal: fsync < write_batch < main". */
+static uint32_t wait_name(struct bee_trace *trace, const struct bee_interval *interval)
+{
+	uint64_t key = bee_pair(interval->wait, interval->stack);
+	uint32_t name = (uint32_t)bee_map_get(&trace->wait_names, key);
+	struct bee_buf text = { 0 }, gist = { 0 };
+
+	if (name)
+		return name;
+	bee_wait_add_text(&text, trace->timeline, interval->wait, interval->stack);
+	bee_stack_add_gist(&gist, trace->timeline, interval->stack, NAME_FRAMES);
+	bee_buf_add_text(&text, gist.len ? ": " : "");
+	bee_buf_add(&text, gist.at, gist.len);
+	bee_vec_free(&gist);
+	name = intern_and_free(trace, INTERNED_EVENT_NAME, &text);
+	bee_map_put(&trace->wait_names, key, name);
+	return name;
+}
+
 static uint32_t slice_name(struct bee_trace *trace, const struct bee_interval *interval)
 {
 	struct bee_trace_wait_texts *texts = bee_vec_slot(&trace->wait_texts, interval->stack);
@@ -36,6 +56,8 @@ static uint32_t slice_name(struct bee_trace *trace, const struct bee_interval *i
 	uint32_t *name = is_blocked ? &texts->blocked_name : &texts->preempted_name;
 	struct bee_buf text = { 0 };
 
+	if (interval->wait && *bee_wait_name(trace->timeline, interval->wait))
+		return wait_name(trace, interval);
 	if (*name)
 		return *name;
 	bee_buf_add_text(&text, is_blocked ? "" : "preempted in ");
@@ -77,10 +99,33 @@ static void annotate_waker(struct bee_trace *trace, const struct bee_waker *wake
 	annotate(trace, "waker_stack", ANNOTATION_TEXT_ID, stack_text(trace, waker->stack));
 }
 
+static void annotate_text(struct bee_trace *trace, const char *name, const char *text)
+{
+	if (*text)
+		annotate(trace, name, ANNOTATION_TEXT_ID,
+			 bee_trace_intern_text(trace, INTERNED_ANNOTATION_TEXT, text));
+}
+
+static void annotate_wait(struct bee_trace *trace, const struct bee_interval *interval)
+{
+	struct bee_timeline *timeline = trace->timeline;
+	const struct bee_wait_info *wait = &trace->capture->waits.at[interval->wait];
+
+	annotate_text(trace, "wait_kind",
+		      bee_wait_kind_name(bee_wait_kind_at(timeline, interval->wait, interval->stack)));
+	annotate_text(trace, "wait_call", bee_capture_text(trace->capture, wait->call));
+	annotate_text(trace, "wait_object", bee_wait_name(timeline, interval->wait));
+	annotate(trace, "peer_pid", ANNOTATION_UINT, wait->peer_pid);
+	if (!interval->holder)
+		return;
+	annotate_text(trace, "holder", bee_timeline_thread_name(timeline, interval->holder));
+	annotate(trace, "holder_tid", ANNOTATION_UINT, trace->capture->threads.at[interval->holder].tid);
+}
+
 static bool has_slice(const struct bee_interval *interval)
 {
 	if (interval->activity == BEE_BLOCKED)
-		return interval->stack || interval->waker.stack;
+		return interval->stack || interval->waker.stack || interval->wait;
 	if (interval->activity == BEE_THROTTLED)
 		return true;
 	return interval->activity == BEE_PREEMPTED && interval->stack &&
@@ -107,6 +152,8 @@ void bee_trace_interval(void *context, const struct bee_interval *interval)
 		       interval->activity == BEE_THROTTLED ? throttle_name(trace, interval) :
 							     slice_name(trace, interval));
 	annotate(trace, "stack", ANNOTATION_TEXT_ID, stack_text(trace, interval->stack));
+	if (interval->wait)
+		annotate_wait(trace, interval);
 	if (interval->waker.is_known)
 		annotate_waker(trace, &interval->waker);
 	bee_track_event_end(trace, &made);
