@@ -61,3 +61,7 @@ def judge(stacks, printed):
             is_possible = all((a, b[0]) in calls for a, b in zip(path, path[1:]))
             (verdict.doubtful if is_possible else verdict.wrong)[stack] = weight
     return verdict
+
+
+def ends_in_java(stack):
+    return bool(re.fullmatch(r"(\w+\.)+[A-Z][\w$]*\.[\w$<>]+", stack[-1]))

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Java's own frames through the module: on the CPU, off it, and from memos."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import java
+from harness.recordings import BACKGROUND, Stacks
+
+pytestmark = pytest.mark.needs("x86_64", "TRACEPOINTS")
+
+# An emulated JVM starts in half the time with these.
+QUICK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+
+
+def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir, beeread):
+    jvm = shlex.join(java.command(17, *QUICK))
+    done = guest.run(
+        f"""{BACKGROUND}
+        mkfifo /run/go
+        {jvm} 2000 await naps lambdas await 0<> /run/go > printed 2>&1 &
+        pid=$!
+        await() {{ until [ $(grep -c waiting printed) = $1 ]; do kill -0 $pid; sleep 0.3; done; }}
+        await 1
+        start_recording -p $pid -d 1h -S timer,offcpu --verify-memo --no-inlines -D x.bee -o x.svg
+        echo > /run/go
+        await 2
+        end_recording
+        """,
+        timeout=400,
+    )
+    guest.run("beeread -i x.bee --lines -o on.folded; beeread -i x.bee --lines --off-cpu -o off.folded")
+    printed = (workdir / "printed").read_text()
+    on, off = (Stacks.read(workdir / f"{view}.folded") for view in ("on", "off"))
+    for stacks in on, off:
+        verdict = java.judge(stacks, printed)
+        assert not verdict.wrong
+        assert verdict.doubtful.total() < verdict.right.total() * 0.05, verdict.doubtful
+
+    def asleep(name):
+        return off.where(lambda s: any(frame.startswith(name + " ") for frame in s)).total()
+
+    # This thread had been asleep since before the recording.
+    assert asleep("Known.main") and asleep("java.lang.Thread.join")
+    brief, long = map(int, re.search(r"napped (\d+) (\d+)", printed).groups())
+    share = asleep("Known.briefly") / (asleep("Known.briefly") + asleep("Known.longer"))
+    assert share == pytest.approx(brief / (brief + long), abs=0.1)
+    hits, differed = re.search(r"memo of user stacks: (\d+) hits.* (\d+) differed", done.stderr).groups()
+    assert int(hits) > 50 and int(differed) == 0

@@ -1,0 +1,191 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Java's own frames, from JVMs that have no flags, recorded through perf on the host."""
+
+import collections
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import java
+from harness.programs import SOURCES
+from harness.recordings import Stacks
+from lib import jdks
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="this needs root")
+
+VERSIONS = [jdks.DEBIAN, *(pytest.param(v, marks=pytest.mark.slow) for v in (8, 11, 21))]
+SCENES = "inlined calls intrinsics jni lambdas recursion deoptimised generated".split()
+RECORD = ["--source", "perf", "-f", "no-sched", "--lines", "-D", "x.bee", "-o", "x.folded"]
+Recording = collections.namedtuple("Recording", "stacks printed said folder")
+
+
+def record(beeread, folder, *words, rate=499):
+    command = [beeread, *RECORD, "-F", str(rate), *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    return Recording(Stacks.read(folder / "x.folded"), done.stdout, done.stderr, folder)
+
+
+def replay(beeread, recording, *options):
+    command = [beeread, "-i", "x.bee", *options, "-o", "again.folded"]
+    subprocess.run(command, cwd=recording.folder, check=True, capture_output=True)
+    return Stacks.read(recording.folder / "again.folded")
+
+
+def of_scene(stacks, scene):
+    return stacks.where(lambda stack: stack[0] == java.THREAD + scene)
+
+
+def check(stacks, printed, least_samples):
+    verdict = java.judge(stacks, printed)
+    assert not verdict.wrong
+    assert verdict.right.total() >= least_samples
+    assert verdict.doubtful.total() <= verdict.right.total() / 99, verdict.doubtful
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def scenes(request, beeread, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    return record(beeread, folder, "--", *java.command(request.param), "500", *SCENES)
+
+
+def test_known_stacks_are_right_with_their_lines(scenes):
+    check(scenes.stacks, scenes.printed, 1000)
+
+
+@pytest.mark.parametrize(
+    "scene, frames",
+    [
+        ("inlined", "java.lang.Thread.run Known.inlined Known.outer Known.middle Known.burn"),
+        ("jni", "Known.jni java.util.zip.Deflater.deflateBytes.* Java_java_util_zip_Deflater.*"),
+        ("lambdas", r"Known.lambdas Known.lambda\$lambdas\$1 Known.lambda\$lambdas\$0 Known.burn"),
+        ("recursion", "Known.descend " * 121 + "Known.burn"),
+        ("deoptimised", "Known.deoptimised Known.assuming Known.join Known.burn"),
+        ("generated", r"Known.spell Known\$Copy\d+.applyAsLong Known.burn"),
+    ],
+    ids=lambda value: value if " " not in value else "",
+)
+def test_time_goes_to_the_method_that_took_it(beeread, scenes, scene, frames):
+    def has_frames(stack):
+        rest = iter(stack)
+        return all(any(re.fullmatch(name, frame) for frame in rest) for name in frames.split())
+
+    stacks = of_scene(replay(beeread, scenes), scene)
+    assert stacks.where(has_frames).total() > stacks.total() * 0.5 > 0, stacks
+
+
+def test_the_jvms_own_frames_are_folded_only_where_they_run_java(beeread, scenes):
+    def count(stacks):
+        return stacks.where(lambda s: any("JavaCalls::call_helper" in f for f in s)).total()
+
+    shown = of_scene(replay(beeread, scenes, "--interpreter-frames"), "inlined")
+    assert count(of_scene(scenes.stacks, "inlined")) < shown.total() * 0.05
+    assert count(shown) > shown.total() * 0.95
+    assert replay(beeread, scenes).through("CompileBroker::compiler_thread_loop")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("flags", [[], pytest.param(["-XX:-UsePerfData"], marks=pytest.mark.slow)])
+def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path, version, flags):
+    made = record(beeread, tmp_path, "--", *java.command(version, *flags), "1000", "unloaded")
+    verdict = java.judge(made.stacks, made.printed)
+    assert not verdict.wrong
+    assert verdict.right.total() + verdict.doubtful.total() > 250
+    if verdict.doubtful:
+        assert re.search(r"Java.*(gone|freed)|(gone|freed).*Java", made.said), made.said
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
+    """It has unloaded classes, too, which must not put the others in doubt."""
+    jvm = [*java.command(version), "500", "unloaded", "await", "inlined", "calls"]
+    container = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *jvm]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(container, **pipes) as outer:
+        while outer.stdout.readline() not in ("waiting\n", ""):
+            pass
+        command = [beeread, *RECORD, "-F", "499", "-d", "1h", "-p", str(outer.pid)]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as recorder:
+            assert any("recording" in line for line in recorder.stderr)
+            printed = outer.communicate("\n")[0]
+            said = recorder.stderr.read()
+    assert recorder.returncode == 0, said
+    stacks = Stacks.read(tmp_path / "x.folded")
+    check(stacks, printed, 250)
+    assert {java.THREAD + "inlined", java.THREAD + "calls"} <= stacks.threads()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Xint",
+        "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "-XX:-TieredCompilation -XX:-UseCompressedOops -XX:-UseCompressedClassPointers",
+        "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
+        "-XX:+UseZGC -XX:-UsePerfData",
+    ],
+)
+def test_flags_make_no_difference(beeread, tmp_path, flags):
+    jvm = java.command(jdks.DEBIAN, *flags.split())
+    made = record(beeread, tmp_path, "--", *jvm, "500", *SCENES)
+    check(made.stacks, made.printed, 1000)
+    assert java.THREAD + "inlined" in made.stacks.threads()
+
+
+@pytest.mark.slow
+def test_an_unknown_version_keeps_native_frames_and_gets_one_note(beeread, tmp_path):
+    made = record(beeread, tmp_path, "--", *java.command(25), "300", "inlined")
+    assert len(re.findall(r"Java 25\b", made.said)) == 1, made.said
+    assert not any(frame.startswith("Known") for stack in made.stacks for frame in stack)
+    assert any("JNI_CreateJavaVM" in frame for stack in made.stacks for frame in stack)
+
+
+@pytest.mark.slow
+def test_ten_thousand_classes_fit_in_64_mb(beeread, tmp_path):
+    made = record(beeread, tmp_path, "--no-inlines", "--", *java.command(), "20000", "crowd")
+    copies = {frame for stack in made.stacks for frame in stack if frame.startswith("Known$Copy")}
+    assert len(copies) > 5000
+    assert float(re.search(r"([\d.]+) MB of memory", made.said)[1]) < 64
+
+
+def shares(stacks):
+    """Of each method, with all that it calls."""
+    totals = collections.Counter()
+    for stack, weight in stacks.items():
+        totals.update(dict.fromkeys(stack, weight / stacks.total()))
+    return totals
+
+
+def flight_recorders_stacks(path):
+    words = ["print", "--json", "--stack-depth", "2048", "--events", "jdk.ExecutionSample", path]
+    text = subprocess.run([jdks.home() / "bin/jfr", *words], capture_output=True, check=True).stdout
+    events = (event["values"] for event in json.loads(text)["recording"]["events"])
+    return Stacks(
+        tuple(
+            f"{frame['method']['type']['name'].replace('/', '.')}.{frame['method']['name']}"
+            for frame in reversed(event["stackTrace"]["frames"])
+        )
+        for event in events
+        if event["stackTrace"]
+    )
+
+
+@pytest.mark.slow
+def test_shares_agree_with_the_flight_recorder(beeread, tmp_path):
+    recorder = "-XX:StartFlightRecording=filename=x.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=20ms"
+    jvm = [jdks.home() / "bin/java", recorder, "-XX:FlightRecorderOptions=stackdepth=2048"]
+    classes = jdks.compile_classes(SOURCES / "Compiling.java")
+    work = ["-cp", classes, "Compiling", "12", "-d", ".", SOURCES / "Known.java"]
+    made = record(beeread, tmp_path, "--", *jvm, *work, rate=199)
+    compiler = "com.sun.tools.javac.main.JavaCompiler.compile"
+    theirs = flight_recorders_stacks(tmp_path / "x.jfr").through(compiler)
+    # The flight recorder samples a thread only while it runs Java.
+    ours = replay(beeread, made).through(compiler).where(java.ends_in_java)
+    our_shares, their_shares = shares(ours), shares(theirs)
+    for name, share in their_shares.most_common(60):
+        error = (share * (1 - min(share, 1)) * (1 / ours.total() + 1 / theirs.total())) ** 0.5
+        assert our_shares[name] == pytest.approx(share, abs=4 * error + 0.01), name
