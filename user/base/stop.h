@@ -31,6 +31,7 @@ enum bee_stop {
 	BEE_STOP_CHAIN, /* perf's chain of frame pointers misses the entry, or some caller */
 	BEE_STOP_NOT_TAKEN, /* perf was not asked for the user's callers */
 	BEE_STOP_JIT_FRAME, /* a runtime's frame was half made, or its code is gone */
+	BEE_STOP_VIRTUAL_THREAD, /* Java keeps its outer frames in the heap */
 	BEE_NR_STOPS
 };
 

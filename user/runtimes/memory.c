@@ -42,8 +42,7 @@ static bool read_through(struct bee_target *target, uint64_t address, void *byte
 	if (!may_read(target))
 		return false;
 
-	bool is_read =
-		all->host->read(all->host, target->pid, target->tid, address, bytes, size);
+	bool is_read = all->host->read(all->host, target->pid, target->tid, address, bytes, size);
 
 	target->is_forbidden = !is_read && (errno == EPERM || errno == EACCES);
 	return is_read;

@@ -122,10 +122,26 @@ static inline bool apply_steps(struct bee_walk *walk, const struct bee_rule *rul
 	return true;
 }
 
+/*
+ * In an epilogue, GCC's tables still have the frame pointer in the slot that it was popped from.
+ * That is below the stack pointer, where perf copies nothing.
+ */
+static __attribute__((noinline)) void mind_popped_fp(struct bee_walk *walk, struct bee_location was,
+						     uint64_t sp)
+{
+	struct bee_location *fp = &walk->regs[walk->arch->fp];
+
+	if (walk->arch->return_reg == walk->arch->pc && fp->kind == BEE_LOCATION_SAVED &&
+	    fp->value == sp - walk->arch->word_bytes &&
+	    walk->regs[walk->arch->sp].value == sp + walk->arch->word_bytes)
+		*fp = was;
+}
+
 static BEE_ALWAYS_INLINE bool follow_rule(struct bee_walk *walk, const struct bee_rule *rule,
 					  struct position *at)
 {
 	const struct position callee = *at;
+	const struct bee_location fp = walk->regs[walk->arch->fp];
 	uint64_t result;
 
 	if (rule->flags & BEE_RULE_AFTER_CLONE) {
@@ -138,6 +154,8 @@ static BEE_ALWAYS_INLINE bool follow_rule(struct bee_walk *walk, const struct be
 	    !bee_walk_reg(walk, rule->return_reg, &at->pc) ||
 	    !bee_walk_reg(walk, walk->arch->sp, &at->sp))
 		return false;
+	if (!callee.is_caller && !(rule->flags & BEE_RULE_INFERRED))
+		mind_popped_fp(walk, fp, callee.sp);
 	at->is_caller = !(rule->flags & BEE_RULE_SIGNAL);
 	at->origin = rule->flags & BEE_RULE_INFERRED ? BY_INFERENCE : BY_TABLE;
 	at->may_lack_frame = false;

@@ -55,6 +55,8 @@ static const struct {
 			     "record with 'perf record --call-graph dwarf'" },
 	[BEE_STOP_NOT_TAKEN] = { "not-taken", "perf recorded no callers",
 				 "record with 'perf record --call-graph dwarf'" },
+	[BEE_STOP_VIRTUAL_THREAD] = { "virtual-thread",
+				      "a virtual thread had been resumed, and its outer frames were still in the heap" },
 	[BEE_STOP_JIT_FRAME] = { "jit-frame",
 				 "a frame of generated code was half made, or the code was gone before it could be read" },
 };

@@ -17,6 +17,7 @@ static const struct {
 	{ "Interpreter", BEE_BLOB_INTERPRETER },
 	{ "I2C/C2I adapters", BEE_BLOB_ADAPTERS },
 	{ "MethodHandles adapters", BEE_BLOB_ADAPTERS },
+	{ "StubRoutines (continuation stubs)", BEE_BLOB_CONTINUATIONS },
 	{ "vtable chunks", BEE_BLOB_DISPATCH },
 	{ "InlineCacheBuffer", BEE_BLOB_DISPATCH },
 };

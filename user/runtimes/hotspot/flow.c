@@ -71,7 +71,9 @@ void bee_jvm_look_ahead(const struct bee_jvm *jvm, const struct bee_arch *arch,
 			const struct bee_blob *blob, uint32_t place, struct bee_jvm_outlook *out)
 {
 	struct bee_jvm_outlook ahead = { 0 };
-	struct tour tour = { .jvm = jvm, .arch = arch, .blob = blob, .start = place, .out = &ahead };
+	struct tour tour = {
+		.jvm = jvm, .arch = arch, .blob = blob, .start = place, .out = &ahead
+	};
 
 	take_tour(tour);
 	*out = (struct bee_jvm_outlook){ .pushed_bytes = ahead.pushed_bytes };

@@ -488,7 +488,11 @@ static bool leave_interrupted_stub(struct java_walk *java, const struct bee_blob
 		return (caller_at_stage(java, blob, stage, &caller) && try_caller(java, &caller)) ||
 		       give_up(java);
 	return leave_by_fp(java, blob) ||
-	       (caller_by_link(java, 0, &caller) && try_caller(java, &caller)) || give_up(java);
+	       (caller_by_link(java, 0, &caller) && try_caller(java, &caller)) ||
+	       (blob->frame_bytes >= RECORD_BYTES &&
+		caller_by_record(java, java->frame.sp + blob->frame_bytes, &caller) &&
+		try_caller(java, &caller)) ||
+	       give_up(java);
 }
 
 /* Only a stub that was interrupted is shown. The others merely lead from Java into the JVM. */
@@ -500,7 +504,9 @@ static bool leave_stub(struct java_walk *java, const struct bee_blob *blob)
 		return add_frame(java, (struct bee_jvm_frame){ .function = blob->name }) &&
 		       leave_interrupted_stub(java, blob);
 	if (java->frame.callee == CALLEE_JAVA)
-		return give_up(java);
+		return blob->kind == BEE_BLOB_CONTINUATIONS ?
+			       bee_walk_stop(java->walk, BEE_STOP_VIRTUAL_THREAD) :
+			       give_up(java);
 	if (blob->frame_bytes < RECORD_BYTES)
 		return leave_by_fp(java, blob);
 	return caller_by_record(java, java->frame.sp + blob->frame_bytes, &caller) &&
@@ -542,7 +548,8 @@ static bool leave_frames(struct java_walk *java)
 	if (is_sound && java->frame.callee == CALLEE_JAVA)
 		is_sound = give_up(java);
 	/* A stale return address can pass for the interrupted frame's, but it soon leads astray. */
-	if (!is_sound && is_guess && nr_callers <= MAX_STRAY_FRAMES)
+	if (!is_sound && is_guess && nr_callers <= MAX_STRAY_FRAMES &&
+	    java->walk->stop != BEE_STOP_VIRTUAL_THREAD)
 		java->out->nr_frames = nr_sure;
 	return is_sound;
 }

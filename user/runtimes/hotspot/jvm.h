@@ -29,6 +29,7 @@ enum bee_blob_kind {
 	BEE_BLOB_STUB,
 	BEE_BLOB_DISPATCH, /* stubs that only jump on, and make no frame */
 	BEE_BLOB_ADAPTERS, /* between interpreted and compiled code */
+	BEE_BLOB_CONTINUATIONS, /* a virtual thread returns to these, to get its next frames */
 	BEE_BLOB_INTERPRETER,
 	BEE_BLOB_COMPILED,
 	BEE_BLOB_JNI_WRAPPER,
@@ -103,7 +104,8 @@ struct bee_jvm {
 
 	/* These are dropped when they pass their bounds. */
 	struct bee_map methods; /* by address */
-	struct bee_map siblings; /* by constant pool: the address of its method that was read last */
+	struct bee_map
+		siblings; /* by constant pool: the address of its method that was read last */
 	BEE_VEC(struct bee_blob *) blobs, replaced_blobs; /* the first are sorted and disjoint */
 	struct bee_intern texts, frames;
 	size_t record_bytes, code_bytes;

@@ -17,7 +17,8 @@ struct bee_jvm_witness {
 
 struct bee_jvm_lifetime {
 	uint64_t since_ns, until_ns;
-	uint64_t used_ns; /* by the last sample that was settled: so it had not been freed by then */
+	uint64_t
+		used_ns; /* by the last sample that was settled: so it had not been freed by then */
 	bool is_new; /* it has yet to be confirmed for the first time */
 	bool is_pending; /* the next settling checks it */
 	bool has_ended;
