@@ -15,6 +15,7 @@ __asm__(".text\n"
 	"	.cfi_offset rbp, -16; .cfi_offset rbx, -24; nop; nop; .cfi_endproc\n"
 	"uses_rbp: .cfi_startproc; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16\n"
 	"	nop; nop; .cfi_endproc\n"
+	"has_popped: .cfi_startproc; .cfi_offset rbp, -16; nop; nop; .cfi_endproc\n"
 	"entry: .cfi_startproc; .cfi_undefined rip; nop; nop; .cfi_endproc\n"
 	"frameless: .cfi_startproc; .cfi_def_cfa_offset 0; .cfi_offset rip, 0\n"
 	"	nop; nop; .cfi_endproc\n"
@@ -41,8 +42,9 @@ __asm__(".text\n"
 	"	push %rcx; ret\n"
 	"functions_end:\n");
 
-extern const char plain[], saves_both[], uses_rbp[], entry[], frameless[], loops[], branches[],
-	overlong[], dawdles[], no_cfi[], pops[], runs_on[], leaves_by_r15[], functions_end[];
+extern const char plain[], saves_both[], uses_rbp[], has_popped[], entry[], frameless[], loops[],
+	branches[], overlong[], dawdles[], no_cfi[], pops[], runs_on[], leaves_by_r15[],
+	functions_end[];
 extern const char file_start[] __asm__("__ehdr_start");
 
 enum { RAX = 0, RBP = 6, RSP = 7, R15 = 15, RIP = 16 };
@@ -120,6 +122,16 @@ static void callers_lie_inside_their_calls(void **state)
 	assert_int_equal(f->out.frames[0].address, IN(plain));
 	assert_int_equal(f->out.frames[1].address, IN(plain));
 	assert_int_equal(f->out.frames[2].address, IN(entry));
+}
+
+/* perf copies nothing below the stack pointer, so such stacks were cut. */
+static void popped_frame_pointer_comes_from_its_register(void **state)
+{
+	struct fixture *f = *state;
+
+	f->state.regs[RBP] = STACK + 8;
+	assert_int_equal(WALK(f, IN(has_popped), AFTER(uses_rbp), 0, AFTER(entry)), BEE_STOP_ROOT);
+	assert_int_equal(f->out.nr_frames, 3);
 }
 
 static void trail_leaves_out_saved_registers_that_no_rule_used(void **state)
@@ -260,6 +272,7 @@ int main(void)
 {
 	const struct CMUnitTest cases[] = {
 		cmocka_unit_test(callers_lie_inside_their_calls),
+		cmocka_unit_test(popped_frame_pointer_comes_from_its_register),
 		cmocka_unit_test(trail_leaves_out_saved_registers_that_no_rule_used),
 		cmocka_unit_test(trail_holds_a_saved_register_that_a_later_rule_used),
 		cmocka_unit_test(trail_holds_a_live_register_that_a_caller_used),
