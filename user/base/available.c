@@ -115,7 +115,8 @@ static uint64_t left_in_v2(struct cgroup cgroup)
 		return UINT64_MAX;
 	read_control(cgroup, "stat", stat, sizeof(stat));
 	return left_under(BEE_MIN(max, high), control_or(cgroup, "current", 0),
-			  bee_kernel_field(stat, "active_file ", 0) + bee_kernel_field(stat, "inactive_file ", 0) +
+			  bee_kernel_field(stat, "active_file ", 0) +
+				  bee_kernel_field(stat, "inactive_file ", 0) +
 				  bee_kernel_field(stat, "slab_reclaimable ", 0));
 }
 
@@ -156,7 +157,8 @@ struct bee_available bee_available_now(const struct bee_memory_files *files)
 	return (struct bee_available){
 		.bytes = BEE_MIN(on_machine, in_cgroups),
 		.is_cgroup_limit = in_cgroups < on_machine,
-		.tmpfs_bytes =
-			(bee_kernel_field(text, "Shmem:", 0) + bee_kernel_field(text, "Unevictable:", 0)) * BEE_KIB,
+		.tmpfs_bytes = (bee_kernel_field(text, "Shmem:", 0) +
+				bee_kernel_field(text, "Unevictable:", 0)) *
+			       BEE_KIB,
 	};
 }

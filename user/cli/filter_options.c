@@ -115,8 +115,8 @@ DEFINE_RULE(hide_thread, BEE_BY_THREAD_NAME, true)
 static const char *cgroup_pattern(struct bee_options *options, const char *value)
 {
 	static const char *const mounts[] = {
-		CGROUP_MOUNT "/unified", CGROUP_MOUNT "/systemd", CGROUP_MOUNT "/cpu",
-		CGROUP_MOUNT "/cpu,cpuacct", CGROUP_MOUNT "/memory", CGROUP_MOUNT,
+		CGROUP_MOUNT "/unified",     CGROUP_MOUNT "/systemd", CGROUP_MOUNT "/cpu",
+		CGROUP_MOUNT "/cpu,cpuacct", CGROUP_MOUNT "/memory",  CGROUP_MOUNT,
 	};
 	size_t length;
 
@@ -185,7 +185,8 @@ static const struct bee_option table[] = {
 	{ "group-by-cpu", 0, NULL, "part a profile's stacks by CPU", set_group_by_cpu },
 	{ "group-by-process", 0, NULL, "part a profile's stacks by process", set_group_by_process },
 	{ "group-by-cgroup", 0, NULL, "part a profile's stacks by cgroup", set_group_by_cgroup },
-	{ "group-by-wait", 0, NULL, "part blocked time by the file, socket or lock waited on", set_group_by_wait },
+	{ "group-by-wait", 0, NULL, "part blocked time by the file, socket or lock waited on",
+	  set_group_by_wait },
 	{ "replay-start", 0, "TIME", "begin this long after the capture's start", set_start },
 	{ "replay-end", 0, "TIME", "end this long after the capture's start", set_end },
 	{ "no-pid", 'P', "PID", "leave out this process and its descendants", hide_pid },

@@ -140,7 +140,8 @@ int bee_plan_recording(const struct bee_options *options, const struct bee_outpu
 	if (!out->from)
 		out->from = bee_module_is_loaded() ? BEE_FROM_MODULE : BEE_FROM_PERF;
 	out->features = choose_features(options, needs, for_view, out->from == BEE_FROM_MODULE);
-	out->seeks_culprits = (out->pid || out->command) && out->features & BEE_SOURCE_WAKER_STACKS &&
+	out->seeks_culprits = (out->pid || out->command) &&
+			      out->features & BEE_SOURCE_WAKER_STACKS &&
 			      stall_features(options, out->from == BEE_FROM_MODULE);
 	out->needed = (writes_profile(options) ? for_view : 0) |
 		      (bee_has_wait_trigger(&out->windows) ? BEE_SOURCE_SCHED : 0);

@@ -216,6 +216,8 @@ static void snapshot_process(struct bee_sideband_sink *sink, uint32_t pid, uint3
 		details.flags |= BEE_PROCESS_FOLLOWED;
 	if (live_tid)
 		bee_proc_details(live_tid, &details);
+	else
+		details.cgroup = bee_proc_cgroup(pid);
 	add_details(sink, pid, time_ns, details);
 	if (live_tid && (maps_all || details.flags & BEE_PROCESS_FOLLOWED) &&
 	    !bee_snapshot_mappings(sink, pid, live_tid))

@@ -54,9 +54,8 @@ static void rank_threads(struct reporting *r)
 {
 	for (uint32_t thread = 1; thread < r->stats.threads.len; thread++) {
 		const struct bee_thread_stats *stats = &r->stats.threads.at[thread];
-		uint64_t active_ns =
-			stats->ns[BEE_RUNNING] + stats->ns[BEE_RUNNABLE] + stats->ns[BEE_PREEMPTED] +
-			stats->ns[BEE_THROTTLED];
+		uint64_t active_ns = stats->ns[BEE_RUNNING] + stats->ns[BEE_RUNNABLE] +
+				     stats->ns[BEE_PREEMPTED] + stats->ns[BEE_THROTTLED];
 
 		if (active_ns || stats->ns[BEE_BLOCKED] || stats->switches)
 			bee_vec_push(&r->ranking, (struct ranked_thread){ thread, active_ns });
@@ -71,7 +70,8 @@ static bool has_namesakes(const struct reporting *r)
 	bool has_any = false;
 
 	bee_vec_for_each(ranked, &r->ranking) {
-		const struct bee_thread_info *info = &r->timeline->capture->threads.at[ranked->thread];
+		const struct bee_thread_info *info =
+			&r->timeline->capture->threads.at[ranked->thread];
 		uint64_t other = bee_map_get(&processes, info->name);
 
 		has_any |= other && other != info->process + 1ULL;
@@ -117,7 +117,8 @@ static void report_threads(struct reporting *r)
 			BEE_NUMBER(stats->preemptions),
 			BEE_NUMBER(stats->migrations),
 			BEE_TEXT(bee_process_title(
-				r->timeline, r->timeline->capture->threads.at[ranked->thread].process,
+				r->timeline,
+				r->timeline->capture->threads.at[ranked->thread].process,
 				&r->report->is_private, &r->scratch)),
 		};
 
@@ -143,7 +144,8 @@ static const char *holder_of(struct reporting *r, const struct bee_stall *stall)
 	if (stall->throttled_ns > stall->waited_ns / 2) {
 		r->scratch.len = 0;
 		bee_buf_add_text(&r->scratch, "the limit of ");
-		bee_buf_add_text(&r->scratch, bee_capture_text(r->timeline->capture, stall->cgroup));
+		bee_buf_add_text(&r->scratch,
+				 bee_capture_text(r->timeline->capture, stall->cgroup));
 		return bee_buf_text(&r->scratch);
 	}
 	return stall->holder.held_ns ? with_tid(r, stall->holder_name, stall->holder.thread) : "";
@@ -255,13 +257,13 @@ static void report_trigger(struct reporting *r)
 	why = stall->is_block ? explain_block(r, stall) : explain_queuing(r, stall);
 	if (!stall->is_block)
 		snprintf(for_cpu, sizeof(for_cpu), " for CPU %u", stall->cpu);
-	text = bee_format(
-		"%s %s %s%s%s from %s on%s",
-		with_tid(r, bee_timeline_thread_name(r->timeline, stall->thread), stall->thread),
-		stall->is_block ? "was blocked for" : "waited",
-		stall->is_partial ? "at least " : "",
-		bee_amount(BEE_UNIT_NS, (double)stall->waited_ns).text, for_cpu,
-		bee_amount(BEE_UNIT_NS, time_of(r, stall)).text, why);
+	text = bee_format("%s %s %s%s%s from %s on%s",
+			  with_tid(r, bee_timeline_thread_name(r->timeline, stall->thread),
+				   stall->thread),
+			  stall->is_block ? "was blocked for" : "waited",
+			  stall->is_partial ? "at least " : "",
+			  bee_amount(BEE_UNIT_NS, (double)stall->waited_ns).text, for_cpu,
+			  bee_amount(BEE_UNIT_NS, time_of(r, stall)).text, why);
 	bee_report_text(r->report, "trigger", "Trigger", text);
 	free(text);
 	free(why);

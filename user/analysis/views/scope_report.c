@@ -26,7 +26,8 @@ struct marks {
 	size_t nr_slowest;
 	uint64_t nr_cut_scopes, nr_cut_requests;
 	bool has_met_trigger;
-	struct bee_request tripping; /* what tripped the flight recorder first, if @process is set */
+	struct bee_request
+		tripping; /* what tripped the flight recorder first, if @process is set */
 };
 
 static void begin_scope(void *context, struct bee_scope *scope, struct bee_scope *outer)
@@ -166,13 +167,14 @@ static void tell_trigger(struct marks *marks, struct bee_report *report)
 	const struct bee_timeline *timeline = marks->timeline;
 	const struct bee_request *request = &marks->tripping;
 	uint64_t origin_ns = BEE_MIN(timeline->capture->start_ns, request->start_ns);
-	char *text = bee_format("request %" PRIu64 " (%s) on %s (%u) took %s%s from %s on",
-				request->id, bee_mark_name(timeline->capture, request->kind),
-				bee_timeline_thread_name(timeline, request->first_thread),
-				timeline->capture->threads.at[request->first_thread].tid,
-				request->is_cut ? "at least " : "",
-				bee_amount(BEE_UNIT_NS, (double)length_ns(request)).text,
-				bee_amount(BEE_UNIT_NS, (double)(request->start_ns - origin_ns)).text);
+	char *text =
+		bee_format("request %" PRIu64 " (%s) on %s (%u) took %s%s from %s on", request->id,
+			   bee_mark_name(timeline->capture, request->kind),
+			   bee_timeline_thread_name(timeline, request->first_thread),
+			   timeline->capture->threads.at[request->first_thread].tid,
+			   request->is_cut ? "at least " : "",
+			   bee_amount(BEE_UNIT_NS, (double)length_ns(request)).text,
+			   bee_amount(BEE_UNIT_NS, (double)(request->start_ns - origin_ns)).text);
 
 	bee_report_text(report, "trigger", "Trigger", text);
 	free(text);

@@ -5,8 +5,9 @@
 #include "analysis/timeline/sample_events.h"
 
 static const char *const markers[BEE_NR_ACTIVITIES] = {
-	[BEE_UNKNOWN] = "[unknown]",	 [BEE_RUNNING] = "[running]", [BEE_RUNNABLE] = "[runnable]",
-	[BEE_PREEMPTED] = "[preempted]", [BEE_BLOCKED] = "[blocked]", [BEE_THROTTLED] = "[throttled]",
+	[BEE_UNKNOWN] = "[unknown]",   [BEE_RUNNING] = "[running]",
+	[BEE_RUNNABLE] = "[runnable]", [BEE_PREEMPTED] = "[preempted]",
+	[BEE_BLOCKED] = "[blocked]",   [BEE_THROTTLED] = "[throttled]",
 };
 
 /* What a thread's samples must share out among them. */
@@ -66,9 +67,8 @@ static void add_span(struct weighing *w, const struct bee_interval *interval, ui
 	uint64_t origin_ns = w->timeline->start_ns;
 
 	bee_profile_add_interval(w->projection->profile, w->view,
-				 bee_weigher_waiter(w->weigher, interval),
-				 stack, interval->start_ns - origin_ns,
-				 interval->end_ns - origin_ns);
+				 bee_weigher_waiter(w->weigher, interval), stack,
+				 interval->start_ns - origin_ns, interval->end_ns - origin_ns);
 }
 
 static void add_marked(struct weighing *w, const struct bee_interval *interval)

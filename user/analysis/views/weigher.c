@@ -90,8 +90,8 @@ uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32
 			return 0;
 		cpu = 0;
 	}
-	if (known->id && known->name == info->name && known->tid == info->tid && known->cpu == cpu &&
-	    known->cgroup == process->cgroup)
+	if (known->id && known->name == info->name && known->tid == info->tid &&
+	    known->cpu == cpu && known->cgroup == process->cgroup)
 		return known->id;
 	if (thread) {
 		made.pid = process->pid;
@@ -105,7 +105,8 @@ uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32
 	*known = (struct bee_projected_thread){ .id = meet(weigher, &made),
 						.name = info->name,
 						.tid = info->tid,
-						.cpu = cpu, .cgroup = process->cgroup };
+						.cpu = cpu,
+						.cgroup = process->cgroup };
 	return known->id;
 }
 

@@ -111,15 +111,17 @@ static void annotate_wait(struct bee_trace *trace, const struct bee_interval *in
 	struct bee_timeline *timeline = trace->timeline;
 	const struct bee_wait_info *wait = &trace->capture->waits.at[interval->wait];
 
-	annotate_text(trace, "wait_kind",
-		      bee_wait_kind_name(bee_wait_kind_at(timeline, interval->wait, interval->stack)));
+	annotate_text(
+		trace, "wait_kind",
+		bee_wait_kind_name(bee_wait_kind_at(timeline, interval->wait, interval->stack)));
 	annotate_text(trace, "wait_call", bee_capture_text(trace->capture, wait->call));
 	annotate_text(trace, "wait_object", bee_wait_name(timeline, interval->wait));
 	annotate(trace, "peer_pid", ANNOTATION_UINT, wait->peer_pid);
 	if (!interval->holder)
 		return;
 	annotate_text(trace, "holder", bee_timeline_thread_name(timeline, interval->holder));
-	annotate(trace, "holder_tid", ANNOTATION_UINT, trace->capture->threads.at[interval->holder].tid);
+	annotate(trace, "holder_tid", ANNOTATION_UINT,
+		 trace->capture->threads.at[interval->holder].tid);
 }
 
 static bool has_slice(const struct bee_interval *interval)

@@ -79,8 +79,9 @@ static bool is_shown(struct layout *layout, size_t index)
 	if (flags & BEE_COLUMN_DETAIL)
 		return false;
 	for (size_t row = 0; row < layout->nr_rows; row++)
-		if (flags & BEE_COLUMN_RARE ? !isnan(bee_table_row(layout->table, row)[index].number) :
-					      *cell_text(layout, row, index))
+		if (flags & BEE_COLUMN_RARE ?
+			    !isnan(bee_table_row(layout->table, row)[index].number) :
+			    *cell_text(layout, row, index))
 			return true;
 	return false;
 }

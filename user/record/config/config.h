@@ -22,7 +22,8 @@ struct bee_named_event {
 		bool is_marked; /* its hits begin or end requests, and are no samples */
 		uint32_t phase; /* enum bee_phase */
 		uint32_t id_offset, id_bytes; /* in the raw data */
-		uint32_t name_offset; /* of a pointer there, which the string's start follows; or 0 */
+		uint32_t
+			name_offset; /* of a pointer there, which the string's start follows; or 0 */
 	} request;
 };
 

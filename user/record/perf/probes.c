@@ -232,7 +232,8 @@ static int add_site(const struct making *making, int fd, const struct bee_probe_
 	int code;
 
 	if (add_fetch(making, site, making->argument, bee_usdt_argument, " id=", &fetches) < 0 ||
-	    add_fetch(making, site, making->name_argument, bee_usdt_string, " name=", &fetches) < 0) {
+	    add_fetch(making, site, making->name_argument, bee_usdt_string, " name=", &fetches) <
+		    0) {
 		free(fetches.at);
 		return -1;
 	}
