@@ -40,7 +40,7 @@ static uint32_t add_row_for(struct counting *c, const struct bee_interval *inter
 			   .name = bee_intern_text(&c->names, name),
 			   .is_known = interval->wait != 0 };
 
-	key.is_ordinary = bee_wait_is_ordinary(interval->state, key.kind, info->flags, name);
+	key.is_ordinary = !key.is_known || bee_wait_is_ordinary(interval->state, key.kind, info->flags, name);
 
 	uint32_t number = bee_intern(&c->keys, &key, sizeof(key));
 
