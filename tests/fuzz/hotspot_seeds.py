@@ -9,12 +9,23 @@ from lib.host import CHECKOUT
 
 BASE, LIBJVM, SEGMENT = 0x100000, 0x7000000, 64
 IMAGE, EXPORT, MEMORY, _, FRAME, REGISTER, STACK = range(7)
-Cpu = collections.namedtuple("Cpu", "abi fp link bcp_slot call code")
+Cpu = collections.namedtuple("Cpu", "abi pc sp fp link bcp_slot call code")
 CPUS = (
     # Each has a prologue, a poll in a loop, a call and an epilogue.
-    Cpu(1, 6, 0, 8, "e800000000", "89842400c0feff 55 4883ec10 418502 75fb CALL 4883c410 5d c3"),
+    Cpu(
+        1,
+        16,
+        7,
+        6,
+        0,
+        8,
+        "e800000000",
+        "89842400c0feff 55 4883ec10 418502 75fb CALL 4883c410 5d c3",
+    ),
     Cpu(
         3,
+        32,
+        31,
         29,
         30,
         9,
@@ -31,7 +42,9 @@ def part(kind, content):
 def needed_names(version):
     """Those of the decoder's table. Any layout will do, as long as the JVM tells it."""
     source = (CHECKOUT / "user/runtimes/hotspot/layout.c").read_text()
-    for first, last, member, name in re.findall(r'(?:IN\((\d+), (\d+), |ALL\()([\w.]+), "(.+)"\),', source):
+    for first, last, member, name in re.findall(
+        r'(?:IN\((\d+), (\d+), |ALL\()([\w.]+), "(.+)"\),', source
+    ):
         if int(first or 8) <= version <= int(last or 21) and '"' not in name:
             yield member, name
     for kind in "Object", "String", "Thread":
@@ -90,7 +103,9 @@ class Jvm:
             used[group] += 0 if is_static else 8
             self.at[member] = self.words(0, 0) if is_static else used[group]
             # A space is part of a heap, and a block's header is short.
-            self.at[member] = {"heap.segmap": 128, "heap.is_used": 8, "heap.memory": 0}.get(member, self.at[member])
+            self.at[member] = {"heap.segmap": 128, "heap.is_used": 8, "heap.memory": 0}.get(
+                member, self.at[member]
+            )
             fields += [self.text(owner), self.text(field), is_static, self.at[member]]
         field_entry = {"ArrayStride": 32, "TypeNameOffset": 0, "FieldNameOffset": 8}
         field_entry |= {"IsStaticOffset": 16, "OffsetOffset": 24, "AddressOffset": 24}
@@ -118,7 +133,9 @@ class Jvm:
             fields = self.numbers(len(texts), 0) + b"".join(rows)
         pool = self.record({}, entries)
         array = self.add(struct.pack("<I", len(fields)) + fields)
-        klass = self.record({"klass.name": self.symbol(name), "klass.pool": pool, "klass.fields": array})
+        klass = self.record(
+            {"klass.name": self.symbol(name), "klass.pool": pool, "klass.fields": array}
+        )
         if self.version < 21:
             self.set(klass, {"klass.nr_fields": len(texts)})
         self.set(*((klass, {"klass.file": 1}) if self.version < 17 else (pool, {"pool.file": 1})))
@@ -165,7 +182,9 @@ class Jvm:
         code, called = (before + call + after).ljust(48, b"\0"), len(before + call)
         scopes = (b"\0" + self.numbers(0, 1, 2, 1, 0, 1, 2, 5, 1, 0)).ljust(16, b"\0")
         poll = len(before) - (5 if self.cpu.abi == 1 else 8)
-        descs = b"".join(struct.pack("<3q", 0, *pair) for pair in [(-1, 0), (poll, 6), (called, 1), (99, 0)])
+        descs = b"".join(
+            struct.pack("<3q", 0, *pair) for pair in [(-1, 0), (poll, 6), (called, 1), (99, 0)]
+        )
         start = self.blob("nmethod", 4, code + struct.pack("<2Q", outer, inner) + scopes + descs)
         head = self.RECORD_BYTES
         pointer = head if self.version == 8 else start
@@ -186,7 +205,9 @@ class Jvm:
         starts = [(block - self.blocks[0]) // SEGMENT for block in self.blocks]
         count = (end - self.blocks[0]) // SEGMENT + 1
         segmap = self.add(bytes(i - max(s for s in starts if s <= i) for i in range(count)))
-        heap = self.record({"heap.low": self.blocks[0], "heap.reserved_end": end, "heap.log2_segment": 6})
+        heap = self.record(
+            {"heap.low": self.blocks[0], "heap.reserved_end": end, "heap.log2_segment": 6}
+        )
         self.set(heap + self.at["heap.segmap"], {"heap.low": segmap})
         if self.version == 8:
             self.put(self.at["heap.only"], heap)
@@ -221,7 +242,8 @@ def seed(version, cpu):
         parts.append(part(EXPORT, struct.pack("<3Q", address, 8, 0) + name.encode()))
     parts.append(part(MEMORY, struct.pack("<Q", BASE) + jvm.memory))
     for pc in called, *range(code, code + 32, 4), *stubs:
-        for number, value in (cpu.fp, fp), (cpu.link, called), (13, sp + 32):
+        registers = {cpu.pc: pc, cpu.sp: sp, cpu.fp: fp, cpu.link: called, 13: sp + 32}
+        for number, value in registers.items():
             parts.append(part(REGISTER, struct.pack("<IIQ", 0, number, value)))
         parts += [part(FRAME, struct.pack("<2Q", pc, sp)), part(STACK, bytes(8))]
     return b"".join(parts)

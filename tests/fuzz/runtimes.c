@@ -11,6 +11,7 @@
 #define MAX_IMAGES 16
 #define MAX_STACKS 16
 #define MAX_THREADS 4
+#define MAX_WALKER_TRIES 3
 
 struct part {
 	enum fuzz_part kind;
@@ -30,6 +31,8 @@ static struct process {
 	struct bee_code code[MAX_IMAGES];
 	struct bee_unwound native;
 } process;
+
+static const struct bee_code anonymous = { .end = UINT64_MAX, .is_anonymous = true };
 
 static bool take(struct bee_cursor *content, void *to, size_t size)
 {
@@ -184,7 +187,6 @@ static void take_parts(struct bee_cursor input)
 
 static void add_frame(struct bee_cursor content)
 {
-	static const struct bee_code anonymous = { .end = UINT64_MAX, .is_anonymous = true };
 	struct bee_user_frame frame = { .code = &anonymous, .address = bee_take_le(&content, 8) };
 
 	frame.sp = bee_take_le(&content, 8);
@@ -214,6 +216,24 @@ static size_t check_splice(const struct bee_splice *splice, enum bee_language la
 	return nr_named;
 }
 
+/* A runtime that has a walker makes its own frames, from the innermost one's registers. */
+static void run_walker(struct bee_target *target, struct bee_user_state state)
+{
+	const struct bee_arch *arch = bee_arch_of_abi(state.abi);
+
+	bee_vec_for_each(saved, &process.registers)
+		if (!saved->native && saved->number < BEE_MAX_REGS)
+			state.regs[saved->number] = saved->value;
+	for (unsigned int tries = 0; state.regs[arch->pc] && tries < MAX_WALKER_TRIES; tries++) {
+		state.walker = bee_target_begin_walk(target, bee_target_now_ns(target));
+		if (!state.walker)
+			return;
+		bee_unwind(NULL, &state, &anonymous, 1, NULL, &process.native);
+		if (bee_target_end_walk(target))
+			return;
+	}
+}
+
 /* Each stack comes twice: with its own words, and as a sleeper's, walked in the made-up memory. */
 static size_t splice_stack(struct bee_target *target, struct bee_cursor content,
 			   enum bee_language language)
@@ -226,6 +246,7 @@ static size_t splice_stack(struct bee_target *target, struct bee_cursor content,
 
 	take(&content, &facts, sizeof(facts));
 	process.native.stop = facts.stop % BEE_NR_STOPS;
+	run_walker(target, copy);
 
 	void *words = bee_memdup(content.at, bee_cursor_left(&content));
 	struct bee_splice_input input = { .tid = PID + facts.thread % MAX_THREADS,

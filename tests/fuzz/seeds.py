@@ -14,7 +14,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from fuzz import perf_seeds, ring_seeds, scope_seeds
+from fuzz import hotspot_seeds, perf_seeds, ring_seeds, scope_seeds
 from harness import runtimes
 from harness.captures import IDLE, MS, Capture, Context, Loss, State, Stop
 from harness.programs import SOURCES
@@ -265,6 +265,7 @@ MAKERS = {
     maker.__name__: maker
     for maker in (
         ring,
+        hotspot_seeds.hotspot,
         capture,
         cfi,
         go,

@@ -31,7 +31,9 @@ def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir, beer
         """,
         timeout=400,
     )
-    guest.run("beeread -i x.bee --lines -o on.folded; beeread -i x.bee --lines --off-cpu -o off.folded")
+    guest.run(
+        "beeread -i x.bee --lines -o on.folded; beeread -i x.bee --lines --off-cpu -o off.folded"
+    )
     printed = (workdir / "printed").read_text()
     on, off = (Stacks.read(workdir / f"{view}.folded") for view in ("on", "off"))
     for stacks in on, off:
@@ -47,5 +49,7 @@ def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir, beer
     brief, long = map(int, re.search(r"napped (\d+) (\d+)", printed).groups())
     share = asleep("Known.briefly") / (asleep("Known.briefly") + asleep("Known.longer"))
     assert share == pytest.approx(brief / (brief + long), abs=0.1)
-    hits, differed = re.search(r"memo of user stacks: (\d+) hits.* (\d+) differed", done.stderr).groups()
+    hits, differed = re.search(
+        r"memo of user stacks: (\d+) hits.* (\d+) differed", done.stderr
+    ).groups()
     assert int(hits) > 50 and int(differed) == 0
