@@ -544,7 +544,10 @@ def test_everything_fits_from_390_pixels_up(page, tmp_path):
         page.browser.resize(width, 800)
         page.press("1")
         assert (
-            page.misfits(":is(header, nav) > :not([hidden]), .popover, #flame, #legend, #lanes, .cause") == []
+            page.misfits(
+                ":is(header, nav) > :not([hidden]), .popover, #flame, #legend, #lanes, .cause"
+            )
+            == []
         ), width
         page.press("3")
         assert page.misfits("#functions .name, #graph .name, #functions table") == [], width
