@@ -161,8 +161,7 @@ int bee_output_write_profile(const struct bee_output *output, const struct bee_p
 
 	if (!file)
 		return -1;
-	file->to.is_private = ((profile->is_title_private && !output->format->lacks_title) ||
-			       (profile->report.is_private && output->format->shows_report)) ||
+	file->to.is_private = (profile->is_title_private && !output->format->lacks_title) ||
 			      (profile->report.is_private && output->format->shows_report);
 	output->format->write_profile(profile, file->to.out);
 	return bee_output_close(file, err);
