@@ -21,7 +21,7 @@ def stacks(beeread, workdir, *words):
     return Stacks.read(workdir / "out.folded")
 
 
-@pytest.mark.smoke
+@pytest.mark.long
 @pytest.mark.needs("TRACEPOINTS")
 def test_a_history_outlasts_a_kill_an_upgrade_and_a_clock_step(guest, workdir, beeread):
     program = guest.compile("three_to_one")
@@ -30,7 +30,7 @@ def test_a_history_outlasts_a_kill_an_upgrade_and_a_clock_step(guest, workdir, b
         + f"""
         cp {program} /run/app
         sleep 1000 &
-        start_recording --history /run/history --step 1s -F 49
+        start_recording --history /run/history --step 1s
         /run/app 0.6
         rm /run/app
         date -s '+1 day' > /dev/null
@@ -111,6 +111,7 @@ def install_service(guest, workdir, prefix):
     )
 
 
+@pytest.mark.long
 @pytest.mark.only_on(catalog.DEFAULT)
 def test_the_init_script_under_busybox(guest, workdir, beeread):
     install_service(guest, workdir, "/run/prefix")

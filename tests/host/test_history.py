@@ -98,6 +98,14 @@ def test_processes_and_cgroups_can_be_told_apart(history):
     assert groups == {"/system.slice/api.service", "/system.slice/db.service"}
 
 
+def test_waits_keep_what_they_are_on_within_a_bound(history):
+    history.play(BOOT, "plain 300")
+    waits = history.stacks("--off-cpu", "--group-by-wait")
+    assert waits[("fsync of /data/journal", "db", "main", "fsync")] == 300 * 10_000_000
+    assert len(waits.where(lambda stack: "port" in stack[0])) == 256
+    assert waits[("[another socket]", "api", "main", "poll")] == 44 * 4_000_000
+
+
 @pytest.mark.parametrize("words", ["--tid 100", "--cpu 0", "--view wall", "--min-block-time 1s"])
 def test_what_it_does_not_keep_is_refused(history, words):
     history.play(BOOT, "plain 1")
@@ -240,7 +248,7 @@ def append_step(file, records):
         pytest.param(b"\x00\x00" * 2_000_001, id="items"),
         pytest.param(b"\x01\x00" + b"\x02\x02\x01\x01" * 10_001, id="depth"),
         pytest.param(b"\x3f\x00" * (17 << 20), id="inflated"),
-        pytest.param(b"\x05\x03\x09\x00\x00", id="id"),
+        pytest.param(b"\x05\x01\x09", id="id"),
         pytest.param(b"\x11\x02\x01\x02", id="row"),
     ],
 )
@@ -272,8 +280,8 @@ def test_the_first_release_s_folder_opens(history):
     shutil.copytree(FIXTURE, history.path)
     assert history.steps() == {"parse": 5, "encode": 2}
     assert "a gap of 1 min" in history.said and "damage" not in history.said
-    assert history.stacks("--off-cpu", "--cgroup", "db.service") == {
-        ("db", "main", "fsync"): 70_000_000
+    assert history.stacks("--off-cpu", "--cgroup", "db.service", "--group-by-wait") == {
+        ("fsync of /data/journal", "db", "main", "fsync"): 70_000_000
     }
     assert "14:00:33 UTC: db (200) was blocked" in history.ask("-I").stdout
     history.ask("-o", "out.ndjson")

@@ -97,13 +97,23 @@ static void add_samples(uint64_t after_ns, uint32_t thread, uint32_t stack, unsi
 			    .sample = { .stack = stack, .period = BEE_NS_PER_S / HZ } });
 }
 
-static void add_sleeper(uint32_t thread, uint32_t stack)
+static uint32_t add_wait(enum bee_wait_kind kind, const char *name)
+{
+	struct bee_wait_info wait = { .serial = kind, .kind = kind };
+
+	wait.call = bee_writer_text(writer, kind == BEE_WAIT_FILE ? "fsync" : "read");
+	wait.name = bee_writer_text(writer, name);
+	return bee_writer_wait(writer, &wait);
+}
+
+static void add_sleeper(uint32_t thread, uint32_t stack, uint32_t wait)
 {
 	add(0, 0,
 	    (struct bee_event){ .type = BEE_EVENT_WAITING,
 				.waiting = { .waiter = thread,
 					     .state = BEE_THREAD_SLEEPING,
-					     .stack = stack } });
+					     .stack = stack,
+					     .wait = wait } });
 }
 
 static void add_switch(uint64_t after_ns, uint32_t from, enum bee_thread_state state,
@@ -133,7 +143,7 @@ static void add_brief_life(uint64_t after_ns, uint32_t parent, uint32_t child)
 /*
  * api (100) has 30 samples in main;FUNCTION and 5 in Python's main;render, and sleeps in main;poll
  * for all but 2.5003 s. Its child cc, a new one each time, has 2 in compile. db (200) sleeps in
- * main;fsync throughout. The CPUs are idle for 7.
+ * main;fsync throughout, on /data/journal. api's first 4 s are on a new socket each time. The CPUs are idle for 7.
  */
 static void add_plain(const char *function, bool stalls)
 {
@@ -143,9 +153,12 @@ static void add_plain(const char *function, bool stalls)
 	uint32_t program = add_file(1, "/opt/hive/program", BEE_LANGUAGE_NONE);
 	uint32_t script = add_file(2, "/opt/hive/page.py", BEE_LANGUAGE_PYTHON);
 	uint32_t in_main = named_call(0, program, "main");
+	char port[32];
 
-	add_sleeper(api, named_call(in_main, program, "poll"));
-	add_sleeper(db, named_call(in_main, program, "fsync"));
+	snprintf(port, sizeof(port), "port %" PRIu64, nr_steps);
+	add_sleeper(api, named_call(in_main, program, "poll"), add_wait(BEE_WAIT_SOCKET, port));
+	add_sleeper(db, named_call(in_main, program, "fsync"),
+		    add_wait(BEE_WAIT_FILE, "/data/journal"));
 	add_samples(1, api, named_call(in_main, program, function), 30);
 	add_samples(1, api, named_call(in_main, script, "render"), 5);
 	add_samples(1, cc, named_call(0, program, "compile"), 2);
@@ -196,7 +209,7 @@ static void add_busy(void)
 		for (uint32_t depth = 0; depth < 8; depth++)
 			stacks[i] = call(stacks[i], file,
 					 100000 + (depth < 3 ? i % 60 : 0) * 8 + depth, NULL);
-		add_sleeper(threads[i], stacks[i]);
+		add_sleeper(threads[i], stacks[i], 0);
 	}
 	for (uint32_t i = 0; i < BRIEF; i++) {
 		brief[i] = add_thread(4000000 + (uint32_t)nr_steps * BRIEF + i, 2,

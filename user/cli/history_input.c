@@ -250,8 +250,10 @@ static int weigh(const struct bee_options *options, const struct bee_survey *sur
 					   .wants_all_views = bee_outputs_want(options).all_views };
 	uint64_t others_ns = profile ? profile->duration_ns : 0;
 
-	if (profile)
+	if (profile) {
+		profile->labels_waits = bee_outputs_want(options).labels;
 		set_duration(survey, query.wants_all_views && !input->is_one_of_several, profile);
+	}
 	if (bee_history_read(&query, err, tally) < 0)
 		return -1;
 	if (!profile)

@@ -145,6 +145,16 @@ static uint32_t thread_item(struct condensing *c, uint32_t id)
 	return *item;
 }
 
+static uint32_t wait_item(struct condensing *c, uint32_t id)
+{
+	const struct bee_profile_thread *thread = bee_profile_thread(c->profile, id);
+
+	return thread->wait ?
+		       bee_step_wait(c->writer, bee_profile_text(c->profile, thread->wait_kind),
+				     bee_profile_text(c->profile, thread->wait)) :
+		       0;
+}
+
 static enum bee_history_code code_of(enum bee_frame_kind kind)
 {
 	if (kind == BEE_FRAME_USER || kind == BEE_FRAME_KERNEL)
@@ -195,6 +205,7 @@ static void add_weights(struct condensing *c, const enum bee_history_view *views
 		union bee_history_fields fields = { .row = { .thread =
 								     thread_item(c, sample->thread),
 							     .stack = c->stacks.at[sample->stack],
+							     .wait = wait_item(c, sample->thread),
 							     .view = views[sample->view] } };
 
 		bee_step_weigh(c->writer, bee_step_item(c->writer, BEE_ITEM_ROW, &fields),
@@ -325,6 +336,7 @@ struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_sta
 
 	/* The filter is to leave out the waits of idle kernel threads, but not the idle CPUs. */
 	timeline->hides_threads = timeline->filter->rules.len;
+	c.profile->labels_waits = true;
 	weigh(&c);
 	add_health(&c);
 

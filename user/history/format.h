@@ -51,6 +51,7 @@ enum bee_history_record {
 	BEE_ITEM_PROCESS,
 	BEE_ITEM_THREAD,
 	BEE_ITEM_ROW,
+	BEE_ITEM_WAIT,
 	BEE_NR_ITEMS,
 	BEE_STEP_MACHINE = 16,
 	BEE_STEP_WEIGHTS,
@@ -79,7 +80,6 @@ enum bee_history_code {
 
 enum bee_history_function_flags {
 	BEE_FUNCTION_INLINED = 1 << 0,
-	BEE_FUNCTION_WAIT = 1 << 1, /* no code, but what a wait is on */
 };
 
 struct bee_history_stack {
@@ -100,9 +100,14 @@ struct bee_history_thread {
 
 enum bee_history_view { BEE_HISTORY_CPU, BEE_HISTORY_OFF_CPU, BEE_NR_HISTORY_VIEWS };
 
+/* What a thread was blocked on. */
+struct bee_history_wait {
+	uint32_t kind, what; /* texts: "file", and "fsync of /data/journal" */
+};
+
 struct bee_history_row {
 	uint32_t thread; /* none for idle CPUs */
-	uint32_t stack;
+	uint32_t stack, wait;
 	uint32_t view; /* enum bee_history_view */
 };
 
@@ -132,6 +137,7 @@ union bee_history_fields {
 	struct bee_history_process process;
 	struct bee_history_thread thread;
 	struct bee_history_row row;
+	struct bee_history_wait wait;
 	struct bee_history_machine machine;
 	struct bee_history_trigger trigger;
 	struct {

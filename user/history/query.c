@@ -173,6 +173,18 @@ static uint32_t thread_of(struct reading *r, uint32_t thread)
 	return *id;
 }
 
+static uint32_t waiter_of(struct reading *r, const struct bee_history_row *row)
+{
+	const struct bee_history_wait *wait = &r->reader.items[BEE_ITEM_WAIT].at[row->wait].wait;
+	uint32_t thread = thread_of(r, row->thread);
+
+	if (!thread || !wait->what ||
+	    !(r->query->filter->group_by_wait || r->query->profile->labels_waits))
+		return thread;
+	return bee_weigher_label_wait(&r->weigher, thread, text_of(r, wait->kind),
+				      text_of(r, wait->what));
+}
+
 static uint32_t add_text(const struct reading *r, uint32_t text)
 {
 	return keep_text(r, &r->query->profile->texts, text);
@@ -251,8 +263,8 @@ static void hand_over(struct reading *r, uint64_t time_ns)
 			r->tally->samples += *weight;
 		if (r->views[row->view] != NO_VIEW)
 			bee_profile_add_weight(r->query->profile, r->views[row->view],
-					       thread_of(r, row->thread), stack_of(r, row->stack),
-					       time_ns, *weight);
+					       waiter_of(r, row), stack_of(r, row->stack), time_ns,
+					       *weight);
 		*weight = 0;
 	}
 }

@@ -5,8 +5,10 @@
 #include <zlib.h>
 
 #include "base/intern.h"
+#include "base/map.h"
 
 #define MAX_ITEMS 120000
+#define MAX_WAITS_OF_KIND 256
 #define MAX_TEXT_BYTES BEE_MIB
 #define MAX_ONE_TEXT_BYTES (16 * BEE_KIB)
 #define MAX_RECORD_BYTES (64 * BEE_MIB)
@@ -29,6 +31,7 @@ struct items {
 struct bee_step_writer {
 	struct items items[BEE_NR_ITEMS];
 	BEE_VEC(struct row) rows;
+	struct bee_map nr_waits; /* by their kind's text */
 	struct bee_buf records; /* of this step */
 	z_stream stream;
 };
@@ -62,6 +65,7 @@ void bee_step_writer_destroy(struct bee_step_writer *writer)
 		free(writer->items[kind].file_ids.at);
 	}
 	deflateEnd(&writer->stream);
+	bee_map_free(&writer->nr_waits);
 	free(writer->rows.at);
 	free(writer->records.at);
 	free(writer);
@@ -78,6 +82,29 @@ uint32_t bee_step_item(struct bee_step_writer *writer, enum bee_history_record k
 {
 	return bee_intern(&writer->items[kind].table, fields,
 			  bee_history_schemas[kind].nr_fields * sizeof(uint32_t));
+}
+
+uint32_t bee_step_wait(struct bee_step_writer *writer, const char *kind, const char *what)
+{
+	union bee_history_fields fields = {
+		.wait = { .kind = bee_step_text(writer, kind, strlen(kind)),
+			  .what = bee_intern_find(&writer->items[BEE_ITEM_TEXT].table, what,
+						  strlen(what)) }
+	};
+	uint32_t id = bee_intern_find(&writer->items[BEE_ITEM_WAIT].table, &fields.wait,
+				      sizeof(fields.wait));
+	uint64_t count = bee_map_get(&writer->nr_waits, fields.wait.kind);
+
+	if (id)
+		return id;
+
+	char *text = count < MAX_WAITS_OF_KIND ? bee_strdup(what) :
+						 bee_format("[another %s]", kind);
+
+	bee_map_put(&writer->nr_waits, fields.wait.kind, count + 1);
+	fields.wait.what = bee_step_text(writer, text, strlen(text));
+	free(text);
+	return bee_step_item(writer, BEE_ITEM_WAIT, &fields);
 }
 
 static uint32_t file_id(struct bee_step_writer *writer, enum bee_history_record kind, uint32_t id);

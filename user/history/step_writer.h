@@ -14,6 +14,8 @@ void bee_step_writer_destroy(struct bee_step_writer *writer);
 uint32_t bee_step_text(struct bee_step_writer *writer, const void *bytes, size_t size);
 uint32_t bee_step_item(struct bee_step_writer *writer, enum bee_history_record kind,
 		       const union bee_history_fields *fields);
+/* Ports and temporary files are without number, so the rest of a kind become one after a while. */
+uint32_t bee_step_wait(struct bee_step_writer *writer, const char *kind, const char *what);
 
 /* These add to the current step. A weight is in samples or in nanoseconds, as the row's view has it. */
 void bee_step_weigh(struct bee_step_writer *writer, uint32_t row, uint64_t weight);

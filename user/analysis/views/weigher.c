@@ -110,26 +110,36 @@ uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32
 	return known->id;
 }
 
+uint32_t bee_weigher_label_wait(struct bee_weigher *weigher, uint32_t thread, const char *kind,
+				const char *wait)
+{
+	struct bee_profile *profile = weigher->profile;
+	struct bee_profile_thread made = *bee_profile_thread(profile, thread);
+	struct bee_buf group = { 0 };
+
+	made.wait_kind = bee_profile_add_text(profile, kind);
+	made.wait = bee_profile_add_text(profile, wait);
+	if (weigher->timeline->filter->group_by_wait) {
+		bee_buf_add_text(&group, bee_profile_text(profile, made.group));
+		add_part(&group, bee_strdup(wait));
+		made.group = bee_profile_add_text(profile, bee_buf_text(&group));
+	}
+	bee_vec_free(&group);
+	return meet(weigher, &made);
+}
+
 static uint32_t add_waiter(struct bee_weigher *weigher, uint32_t thread,
 			   const struct bee_interval *interval)
 {
 	struct bee_timeline *timeline = weigher->timeline;
-	struct bee_profile *profile = weigher->profile;
-	struct bee_profile_thread made = *bee_profile_thread(profile, thread);
 	enum bee_wait_kind kind = bee_wait_kind_at(timeline, interval->wait, interval->stack);
-	struct bee_buf text = { 0 }, group = { 0 };
+	struct bee_buf text = { 0 };
 
 	bee_wait_add_text(&text, timeline, interval->wait, interval->stack);
-	made.wait_kind = bee_profile_add_text(profile, bee_wait_kind_name(kind));
-	made.wait = bee_profile_add_text(profile, bee_buf_text(&text));
-	if (timeline->filter->group_by_wait) {
-		bee_buf_add_text(&group, bee_profile_text(profile, made.group));
-		add_part(&group, bee_strdup(bee_buf_text(&text)));
-		made.group = bee_profile_add_text(profile, bee_buf_text(&group));
-	}
+	thread = bee_weigher_label_wait(weigher, thread, bee_wait_kind_name(kind),
+					bee_buf_text(&text));
 	bee_vec_free(&text);
-	bee_vec_free(&group);
-	return meet(weigher, &made);
+	return thread;
 }
 
 uint32_t bee_weigher_waiter(struct bee_weigher *weigher, const struct bee_interval *interval)

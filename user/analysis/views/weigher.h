@@ -36,7 +36,10 @@ bool bee_weigher_is_wanted(const struct bee_weigher *weigher);
 uint32_t bee_weigher_add_view(struct bee_weigher *weigher, struct bee_profile_view about);
 /* The profile's thread: under the name that it has now, and in the group that the filter asks for. */
 uint32_t bee_weigher_thread(struct bee_weigher *weigher, uint32_t thread, uint32_t cpu);
-/* The same for the thread of @interval, and apart for each wait if the filter or profile asks so. */
+/* Gives a profile's @thread as it waits on something, such as "file" and "fsync of /data/journal". */
+uint32_t bee_weigher_label_wait(struct bee_weigher *weigher, uint32_t thread, const char *kind,
+				const char *wait);
+/* As the two above, for the thread of @interval, and apart for each wait if the filter or profile asks so. */
 uint32_t bee_weigher_waiter(struct bee_weigher *weigher, const struct bee_interval *interval);
 
 #endif
