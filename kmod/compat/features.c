@@ -126,5 +126,10 @@ const int check = PERF_EVENT_STATE_DEAD;
 #ifdef TRY_BASELINE /* 4.3: the newest things that have no stand-in here */
 #include <linux/perf_event.h>
 #include <linux/string.h>
-void *const check[] = { strscpy, ktime_get_mono_fast_ns, (void *)PERF_RECORD_SWITCH };
+u64 check(const char *from)
+{
+	char to[8];
+
+	return strscpy(to, from, sizeof(to)) + ktime_get_mono_fast_ns() + PERF_RECORD_SWITCH;
+}
 #endif
