@@ -18,6 +18,11 @@ PID, SP, KERNEL, MODULE = 0x500000, 0x7000, 0xFFFFFFFF81000110, 0xFFFFFFFFC00000
 DEFERS, HAS_TRIGGER, FIRST_MEMO = 1, 2, 1 << 14
 
 
+def syscall(number, first, flags, rest):
+    """On x86-64, with 2 for its third argument."""
+    return struct.pack("<iB3BQII32s", number, 1, *flags, first, 0x80, 2, rest)
+
+
 def task(tid, pid=PID):
     return struct.pack("<IIhH16s", tid, pid, 120, 2, b"worker")
 
@@ -56,6 +61,8 @@ def contents(leaf, caller):
 
     stack = copied_stack(leaf, caller)
     memos = struct.pack("<BBBBHHQIHxx", 1, 8, 0, 0, 0, 0, 0, FIRST_MEMO, 1)
+    locking = syscall(202, 0x404040, (0, 1, 0), struct.pack("<5I", 0, 2, 0, PID, 1))
+    reading = syscall(0, 3, (1, 0, 0), struct.pack("<Q3I", 77, 1, 1, 0o100600))
     yield struct.pack("<I", HAS_TRIGGER) + b"".join(
         [
             record(Action.MAP),
@@ -66,6 +73,8 @@ def contents(leaf, caller):
             record(Type.WAKING, about(PID, PID + 1) + stack),
             record(Type.COUNTERS, struct.pack("<4Q", 5, 9, 0, 0)),
             record(Type.SWITCH, about(PID, PID + 1) + memos, detail=2),
+            record(Type.SWITCH, about(PID + 1, PID) + locking + memos, detail=2, number=1),
+            record(Type.SWITCH, about(PID, PID + 1) + reading + memos, detail=2, number=1),
             record(Action.NEW_SEGMENT),
             record(Type.EXEC, about(PID + 1, PID) + b"ls\0-l\0\0\0", number=6),
             record(Type.RENAME, about(PID, PID)),

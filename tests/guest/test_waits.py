@@ -23,7 +23,7 @@ start_program() {
     until grep -q ready $folder/said; do kill -0 $!; sleep 0.1; done
     cp $folder/said said.new && mv said.new said
 }
-record() { start_recording -S offcpu --max-overhead 100 -d 1h -D waits.bee -o out.folded 3>&-; }
+record() { start_recording --off-cpu --max-overhead 100 -d 1h -D waits.bee -o out.folded 3>&-; }
 for step in $steps; do $step; done
 for _ in $(seq 300); do ls | grep -q enough && break; sleep 0.2; done
 end_recording
@@ -69,13 +69,13 @@ def test_so_does_a_thread_that_was_asleep(guest, workdir, beeread):
 @pytest.mark.slow
 @pytest.mark.needs("x86_64", "IA32_EMULATION")
 def test_so_does_a_32_bit_program(guest, workdir, beeread):
-    program = guest.compile("waits_on", "-m32")
+    program = guest.compile("waits_on", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
     observe(guest, workdir, beeread, program, "record start_program")
 
 
 def test_a_reused_descriptor_never_gets_another_files_name(guest, workdir, beeread):
     program = guest.compile("reused_descriptor")
-    guest.run(f"cd /run; beeread -S offcpu -D {workdir}/r.bee -o r.folded -- {program} 200")
+    guest.run(f"cd /run; beeread --off-cpu -D {workdir}/r.bee -o r.folded -- {program} 200")
     command = [beeread, "-i", workdir / "r.bee", "-o", "-", "--format", "ndjson"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     events = [json.loads(line) for line in log.splitlines() if '"wait_call":"flock"' in line]

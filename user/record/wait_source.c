@@ -38,7 +38,7 @@ static bool is_due(const struct bee_encoder *encoder, const struct bee_thread *t
 	if (is_first &&
 	    (!object || object->lacks_path || (object->may_have_holder && !thread->holder_tid)))
 		return true;
-	return object && object->may_have_holder &&
+	return object && object->may_have_holder && !encoder->is_warming_up &&
 	       now_ns - BEE_MAX(thread->examined_ns, thread->wait.since_ns) >=
 		       BEE_MIN(BEE_MAX(age_ns / 4, MIN_LOCK_RECHECK_NS), MAX_LOCK_RECHECK_NS);
 }
@@ -90,11 +90,16 @@ static void name_child(struct bee_encoder *encoder, struct bee_wait_object *obje
 		bee_wait_object_write(&encoder->waits.objects, object, NULL);
 }
 
-/* Until its release, the command is only a fork of ours that waits for it. */
+/*
+ * Until its release, the command is only a fork of ours that waits for it. And a start that waited
+ * for more than the old sleepers would never end on a busy machine.
+ */
 static bool is_of_interest(const struct bee_encoder *encoder, const struct bee_thread *thread)
 {
 	uint32_t flags = thread->process->details.flags;
 
+	if (encoder->is_warming_up && thread->wait.since_ns)
+		return false;
 	if (thread->process->suspected_until_ns > encoder->culprits.sought_ns)
 		return bee_is_asleep(thread) && !thread->may_be_gone && !(flags & BEE_PROCESS_KERNEL);
 	return bee_is_asleep(thread) && !thread->may_be_gone && flags & BEE_PROCESS_FOLLOWED &&
@@ -180,7 +185,7 @@ static void ask(struct bee_wait_source *source, uint64_t now_ns)
 	take_answers(source, now_ns);
 	source->asked_ns = now_ns;
 	look_at_threads(source, now_ns);
-	if (source->encoder->waits.objects.lack_peers && can_pay(source->peers_paid_ns, now_ns))
+	if (source->encoder->waits.objects.lack_peers && !source->encoder->is_warming_up && can_pay(source->peers_paid_ns, now_ns))
 		look_at_objects(source);
 	if (batch->sleepers.len || batch->peers.len)
 		bee_examiner_submit(&source->examiner);
