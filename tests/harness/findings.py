@@ -91,7 +91,10 @@ def near(ms: float) -> object:
 class Planted:
     """A capture of the program, and what the program printed."""
 
-    def __init__(self, beeread: Path, capture: Path, printed: str) -> None:
+    def __init__(
+        self, beeread: Path, capture: Path, printed: str, names_short_waits: bool = True
+    ) -> None:
+        self.journal = r" of /\S*/journal" if names_short_waits else r"( of /\S*/journal)?"
         self.beeread, self.capture = beeread, capture
         self.ms = {name: float(ms) for name, ms in re.findall(r"^(\w+) ([\d.]+)$", printed, re.M)}
 
@@ -106,14 +109,16 @@ class Planted:
 
     def stall(self, victim: str, where: str, *lines: str) -> Cause:
         split = r"(?:\n  It spent [^\n]*)?"
-        return self.first(victim, rf"{who(victim)} stalled {TIME} {CLOCK}, {where}\.{split}", *lines)
+        return self.first(
+            victim, rf"{who(victim)} stalled {TIME} {CLOCK}, {where}\.{split}", *lines
+        )
 
     def check_fsync(self) -> None:
         stall = self.stall(
             "api",
             "in handle_order, on the mutex `cache_lock`",
             rf"(It|That lock) was held by {who('flusher')}, which spent "
-            rf"[^\n]*{TIME} in fsync of /\S*/journal, under write_batch",
+            rf"[^\n]*{TIME} in fsync{self.journal}, under write_batch",
         )
         off_cpu_ms = stall.ms_of("flusher", "blocked", within="fsync")
         assert off_cpu_ms <= 1.05 * self.ms["flusher"]

@@ -121,6 +121,7 @@ def test_the_last_of_a_queue_blames_the_long_holder_and_not_its_waker(scene):
     assert alike.startswith("It is the longest of 40 like it")
     assert scene.findings[0].thread == "worker39"
     assert table(scene.beeread, scene.path, "locks")[0]["waiters"] == "40"
+    assert scene.opening("--tid", "849")[0][1] == held
 
 
 def test_a_holder_that_never_lets_go(scene):

@@ -107,11 +107,11 @@ static double announce(volatile pid_t *tid)
 }
 
 /* These are macros, so that the function which uses them is the innermost. */
-#define TIMED(name, statement)                    \
-	do {                                      \
-		double begun_ms = now_ms();       \
-		statement;                        \
-		tell(name, now_ms() - begun_ms);  \
+#define TIMED(name, statement)                   \
+	do {                                     \
+		double begun_ms = now_ms();      \
+		statement;                       \
+		tell(name, now_ms() - begun_ms); \
 	} while (0)
 #define nap(name) TIMED(name, usleep(DELAY_MS * 1000))
 #define suffer(name, mutex)                             \
@@ -120,7 +120,7 @@ static double announce(volatile pid_t *tid)
 		TIMED(name, pthread_mutex_lock(mutex)); \
 		pthread_mutex_unlock(mutex);            \
 	} while (0)
-#define spin(clock, ms)                                                        \
+#define spin(clock, ms)                                                         \
 	for (double end_ms = clock_ms(clock) + (ms); clock_ms(clock) < end_ms;) \
 		for (volatile int i = 0; i < 200000; i++)
 
@@ -141,7 +141,7 @@ static void run_threads(void *(*const *functions)(void *))
 
 NAMED void write_batch(void)
 {
-	static char block[4096];
+	static char block[2 * 1024 * 1024];
 	int fd = open("journal", O_WRONLY | O_CREAT, 0600);
 	double synced_ms = 0, off_cpu_ms = 0;
 

@@ -18,8 +18,9 @@ static void add_round(struct bee_steps *all, uint32_t thread, uint32_t round)
 	uint64_t start_ns = (uint64_t)round * ROUND_NS, blocks_ns = start_ns + ROUND_NS / 4;
 
 	bee_steps_add(all, thread,
-		      &(struct bee_step){
-			      .start_ns = start_ns, .end_ns = blocks_ns, .kind = BEE_CAUSE_RUNNING });
+		      &(struct bee_step){ .start_ns = start_ns,
+					  .end_ns = blocks_ns,
+					  .kind = BEE_CAUSE_RUNNING });
 	bee_steps_add(all, thread,
 		      &(struct bee_step){ .start_ns = blocks_ns,
 					  .end_ns = start_ns + ROUND_NS,

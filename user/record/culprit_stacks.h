@@ -14,7 +14,8 @@ struct bee_read_stack {
 
 /* A zeroed one is empty. */
 struct bee_culprit_stacks {
-	BEE_VEC(struct bee_read_stack) read; /* not yet known to be of the waits that they were for */
+	BEE_VEC(struct bee_read_stack)
+	read; /* not yet known to be of the waits that they were for */
 	uint32_t segment;
 	uint64_t read_ns;
 };

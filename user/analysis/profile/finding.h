@@ -42,7 +42,8 @@ struct bee_cause {
 	const char *function; /* the program's own innermost one */
 	const char *object; /* "fsync of /data/journal", a cgroup, an interrupt */
 	const char *stack; /* innermost first, parted by " < " */
-	const char *text; /* "flusher (820) spent 790 ms in fsync of /data/journal, under write_batch" */
+	const char *
+		text; /* "flusher (820) spent 790 ms in fsync of /data/journal, under write_batch" */
 };
 
 /* For drawing the threads of a chain side by side. Those of one thread are together, in order. */

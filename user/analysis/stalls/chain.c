@@ -85,7 +85,7 @@ static void follow_cpu(struct bee_chain *chain, const struct visit *wait, uint32
 	struct bee_slice slice = { .start_ns = wait->end_ns };
 
 	while (++chain->nr_steps <= MOST_STEPS &&
- bee_cpu_history_before(&past->cpus, cpu, wait->start_ns, &slice)) {
+	       bee_cpu_history_before(&past->cpus, cpu, wait->start_ns, &slice)) {
 		struct bee_link *link;
 
 		if (slice.thread == wait->thread)
@@ -113,7 +113,7 @@ static struct bee_step last_try(struct bee_chain *chain, uint32_t thread, struct
 			ran_ns += next->end_ns - next->start_ns;
 		if (next->kind != BEE_CAUSE_BLOCKED)
 			continue;
-		if (next->stack != step.stack || next->wait != step.wait)
+		if (next->stack != step.stack || !bee_may_be_same_wait(next->wait, step.wait))
 			break;
 		step = *next;
 		ran_ns = 0;
@@ -137,9 +137,7 @@ static void follow_holders(struct bee_chain *chain, const struct visit *wait,
 		follow(chain, wait, release.thread, from_ns, release.time_ns);
 		from_ns = release.time_ns;
 	}
-	follow(chain, wait,
-	       last.end == BEE_STEP_WOKEN_BY_THREAD ? last.other :
-						      last.holder,
+	follow(chain, wait, last.end == BEE_STEP_WOKEN_BY_THREAD ? last.other : last.holder,
 	       from_ns, wait->end_ns);
 }
 

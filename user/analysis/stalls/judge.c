@@ -152,7 +152,8 @@ static uint32_t sure_holder(struct bee_past *past, const struct bee_step *step)
 {
 	uint32_t holder = step->end == BEE_STEP_UNWOKEN ? step->holder : 0;
 
-	if (holder && past->timeline->capture->waits.at[step->wait].flags & BEE_WAIT_HELD_BY_PROCESS)
+	if (holder &&
+	    past->timeline->capture->waits.at[step->wait].flags & BEE_WAIT_HELD_BY_PROCESS)
 		return bee_past_only_thread(past,
 					    bee_timeline_process_of(past->timeline, holder)->pid);
 	return holder;

@@ -142,7 +142,8 @@ static void weigh_stack(struct bee_lock_stack *stacks, uint32_t stack, uint64_t 
 	chosen->ns += ns + 1;
 }
 
-void bee_lock_count(struct bee_lock *lock, const struct bee_interval *wait, uint32_t holder, uint64_t tried_ns)
+void bee_lock_count(struct bee_lock *lock, const struct bee_interval *wait, uint32_t holder,
+		    uint64_t tried_ns)
 {
 	uint64_t ns = wait->end_ns - wait->start_ns;
 
@@ -164,7 +165,8 @@ enum { NAME, HOLDER, WAITED_IN, WAITER_STACK, RELEASED_IN, RELEASER_STACK, NR_TE
 
 /* Fills two texts: the heaviest stack's gist, and all of it. */
 static void add_heaviest(struct bee_buf *texts, struct bee_timeline *timeline,
-			 const struct bee_lock_stack *stacks, const struct bee_site *site, size_t nr_functions)
+			 const struct bee_lock_stack *stacks, const struct bee_site *site,
+			 size_t nr_functions)
 {
 	const struct bee_lock_stack *heaviest = stacks;
 	struct bee_path path;
@@ -209,7 +211,8 @@ static void add_row(struct bee_locks *locks, const struct bee_lock *lock, struct
 	if (lock->worst_holder)
 		bee_add_thread(&texts[HOLDER], timeline, lock->worst_holder);
 	add_heaviest(&texts[WAITED_IN], timeline, lock->waited_in, &lock->site, 1);
-	add_heaviest(&texts[RELEASED_IN], timeline, lock->released_in, &(struct bee_site){ 0 }, GIST_FUNCTIONS);
+	add_heaviest(&texts[RELEASED_IN], timeline, lock->released_in, &(struct bee_site){ 0 },
+		     GIST_FUNCTIONS);
 
 	const struct bee_cell cells[BEE_ARRAY_LEN(columns)] = {
 		BEE_TEXT(bee_buf_text(&texts[NAME])),
@@ -234,8 +237,8 @@ static void add_row(struct bee_locks *locks, const struct bee_lock *lock, struct
 
 void bee_locks_report(struct bee_locks *locks, struct bee_report *report)
 {
-	struct bee_table *table =
-		bee_report_table(report, "locks", "Contended locks", columns, BEE_ARRAY_LEN(columns));
+	struct bee_table *table = bee_report_table(report, "locks", "Contended locks", columns,
+						   BEE_ARRAY_LEN(columns));
 	struct keyed_lock *ranked = rank_locks(locks);
 	bool has_crowd = false;
 
@@ -252,7 +255,8 @@ void bee_locks_report(struct bee_locks *locks, struct bee_report *report)
 		bee_report_note(report,
 				"the table of locks leaves out %s of waiting for the least "
 				"contended, as there were more than %d",
-				bee_amount(BEE_UNIT_NS, (double)locks->dropped_ns).text, MOST_LOCKS);
+				bee_amount(BEE_UNIT_NS, (double)locks->dropped_ns).text,
+				MOST_LOCKS);
 }
 
 void bee_locks_free(struct bee_locks *locks)

@@ -51,7 +51,8 @@ void bee_lock_release(struct bee_lock *lock, uint32_t thread, uint32_t woken, ui
  * @holder released it, at the waker's stack, or still holds it; or is 0. If @wait goes on
  * after a timeout, @tried_ns is what has been counted of it.
  */
-void bee_lock_count(struct bee_lock *lock, const struct bee_interval *wait, uint32_t holder, uint64_t tried_ns);
+void bee_lock_count(struct bee_lock *lock, const struct bee_interval *wait, uint32_t holder,
+		    uint64_t tried_ns);
 
 void bee_locks_report(struct bee_locks *locks, struct bee_report *report);
 void bee_locks_free(struct bee_locks *locks);

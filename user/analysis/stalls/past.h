@@ -55,7 +55,8 @@ bool bee_past_is_subject(struct bee_past *past, const struct bee_interval *inter
 /* What @thread is doing now, up to @past->now_ns. False if it is dead. */
 bool bee_past_open_step(struct bee_past *past, uint32_t thread, struct bee_step *out);
 /* Its first step that ends after @time_ns, which may be that one. False if there is none. */
-bool bee_past_step_after(struct bee_past *past, uint32_t thread, uint64_t time_ns, struct bee_step *out);
+bool bee_past_step_after(struct bee_past *past, uint32_t thread, uint64_t time_ns,
+			 struct bee_step *out);
 /* The process's thread, if it has only one; or 0. */
 uint32_t bee_past_only_thread(struct bee_past *past, uint32_t pid);
 

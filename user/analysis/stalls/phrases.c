@@ -24,7 +24,8 @@ void bee_add_words(struct bee_buf *text, const char *format, ...)
 	va_end(args);
 	bee_vec_reserve(text, text->len + (size_t)size + 1);
 	va_start(args, format);
-	text->len += (size_t)vsnprintf((char *)text->at + text->len, (size_t)size + 1, format, args);
+	text->len +=
+		(size_t)vsnprintf((char *)text->at + text->len, (size_t)size + 1, format, args);
 	va_end(args);
 }
 
@@ -43,8 +44,8 @@ void bee_add_thread(struct bee_buf *text, const struct bee_timeline *timeline, u
 void bee_add_clock_time(struct bee_buf *text, const struct bee_timeline *timeline, uint64_t time_ns)
 {
 	const struct bee_machine *machine = &timeline->capture->machine;
-	time_t seconds = (time_t)((machine->start_realtime_ns + time_ns - machine->start_ns) /
-				  BEE_NS_PER_S);
+	time_t seconds =
+		(time_t)((machine->start_realtime_ns + time_ns - machine->start_ns) / BEE_NS_PER_S);
 	struct tm utc;
 
 	if (machine->start_realtime_ns && gmtime_r(&seconds, &utc))
@@ -108,7 +109,8 @@ static void add_cgroup(struct bee_buf *text, const char *path)
 	}
 }
 
-static void place_wait(struct bee_whereabouts *place, struct bee_past *past, const struct bee_link *link)
+static void place_wait(struct bee_whereabouts *place, struct bee_past *past,
+		       const struct bee_link *link)
 {
 	struct bee_path path = bee_path_of(past->timeline, link->step.stack);
 	size_t own = bee_site_function(&path, &link->site);
@@ -183,7 +185,8 @@ static void add_running(struct bee_buf *text, struct bee_whereabouts *place)
 	add_in(text, place);
 }
 
-static void add_blocked(struct bee_buf *text, const struct bee_link *link, struct bee_whereabouts *place)
+static void add_blocked(struct bee_buf *text, const struct bee_link *link,
+			struct bee_whereabouts *place)
 {
 	if (link->step.state == BEE_THREAD_STOPPED || link->step.state == BEE_THREAD_TRACED) {
 		bee_buf_add_text(text, link->step.state == BEE_THREAD_STOPPED ?

@@ -11,7 +11,8 @@ struct bee_past;
 /* Where a link's time went. The texts are clean, and empty if they are not known. */
 struct bee_whereabouts {
 	struct bee_buf function; /* the program's own */
-	struct bee_buf callers; /* that, and its callers for as long as their names only say "wait" */
+	struct bee_buf
+		callers; /* that, and its callers for as long as their names only say "wait" */
 	struct bee_buf object; /* or the library's function that was running */
 	struct bee_buf stack;
 	struct bee_buf gist; /* the stack's innermost named functions of the program's own */

@@ -15,7 +15,8 @@ uint64_t bee_ranking_merit(const struct bee_ranking *ranking, enum bee_finding_k
 }
 
 /* The one that @entry competes with, or NULL if there is room. */
-static struct bee_ranked *rival_of(const struct bee_ranking *ranking, const struct bee_ranked *entry)
+static struct bee_ranked *rival_of(const struct bee_ranking *ranking,
+				   const struct bee_ranked *entry)
 {
 	struct bee_ranked *least = ranking->kept.at;
 
@@ -96,7 +97,8 @@ static bool tells_of(const struct bee_finding *teller, const struct bee_finding 
 	uint64_t end_ns = BEE_MIN(teller->end_ns, told->end_ns);
 	double least_ns = REPEATED_SHARE * (double)told->causes.at->ns;
 
-	if (teller == told || teller->is_repeated || start_ns >= end_ns || !may_tell_of(teller, told))
+	if (teller == told || teller->is_repeated || start_ns >= end_ns ||
+	    !may_tell_of(teller, told))
 		return false;
 	if (teller->kind == BEE_FOUND_DEADLOCK)
 		least_ns = 0;

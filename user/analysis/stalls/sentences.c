@@ -47,8 +47,8 @@ static void add_parts(struct story *s, const struct bee_link *link, const uint32
 	for (size_t i = 0; i < count; i++) {
 		const char *joint = count > 2 ? "; " : ", ";
 
-		bee_add_words(&s->text, "%s%s%s ", i ? joint : "", i && i == count - 1 ? "and " : "",
-			      bee_duration(parts[i]->ns).text);
+		bee_add_words(&s->text, "%s%s%s ", i ? joint : "",
+			      i && i == count - 1 ? "and " : "", bee_duration(parts[i]->ns).text);
 		bee_add_doing(&s->text, s->past, parts[i]);
 	}
 }
@@ -145,7 +145,8 @@ static void tell_idle_cpu(struct story *s, const struct bee_link *wait)
 	if (wait->step.kind != BEE_CAUSE_RUNNABLE || cause->thread ||
 	    cause->step.kind != BEE_CAUSE_RUNNING)
 		return;
-	bee_add_words(&s->text, "The CPU ran no thread for %s of that", bee_duration(cause->ns).text);
+	bee_add_words(&s->text, "The CPU ran no thread for %s of that",
+		      bee_duration(cause->ns).text);
 	end_sentence(s);
 }
 
@@ -154,7 +155,8 @@ static int priority_of(const struct story *s, const struct bee_link *link)
 	return s->timeline->capture->threads.at[link->thread].priority;
 }
 
-static void tell_inversion(struct story *s, const struct bee_link *lock, const struct bee_link *wait)
+static void tell_inversion(struct story *s, const struct bee_link *lock,
+			   const struct bee_link *wait)
 {
 	const struct bee_link *hog = bee_link_main_cause(wait);
 

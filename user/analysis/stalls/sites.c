@@ -11,7 +11,7 @@
 #define LOCK_DEPTH 5
 #define TURN_DEPTH 3
 
-/* For captures that do not say what their waits are on. */
+/* For waits whose object is not known, and polls whose object is their one descriptor. */
 static const struct {
 	const char *name;
 	enum bee_wait_kind kind;
@@ -109,7 +109,7 @@ static struct bee_site judge(struct bee_sites *sites, uint32_t wait, uint32_t st
 	else if (!bee_wait_is_ordinary(BEE_THREAD_SLEEPING, kind, info->flags,
 				       bee_capture_text(capture, info->name)))
 		site.role = BEE_ROLE_HELD_UP;
-	else if (kind == BEE_WAIT_POLL)
+	else if (kind == BEE_WAIT_POLL || kind_by_path(&path) == BEE_WAIT_POLL)
 		site.role = BEE_ROLE_POLL;
 	site.function = keep_name(sites, &path, bee_site_function(&path, &site));
 	bee_vec_free(&path);

@@ -43,14 +43,15 @@ static void on_interval(void *context, const struct bee_interval *interval,
 
 static void on_release(void *context, struct bee_request *request, uint64_t time_ns)
 {
-	struct bee_holdings *held = bee_map_pointer(request->cookie) ?: bee_new(struct bee_holdings);
+	struct bee_holdings *held = bee_map_pointer(request->cookie) ?:
+								       bee_new(struct bee_holdings);
 
 	(void)context;
 	request->cookie = (uintptr_t)held;
 	if (held->len < MOST_HOLDINGS)
 		bee_vec_push(held, (struct bee_holding){ .thread = request->thread,
-						     .start_ns = request->held_since_ns,
-						     .end_ns = time_ns });
+							 .start_ns = request->held_since_ns,
+							 .end_ns = time_ns });
 }
 
 static void judge_request(struct bee_stalls *stalls, const struct bee_request *request,
@@ -61,8 +62,8 @@ static void judge_request(struct bee_stalls *stalls, const struct bee_request *r
 				       .end_ns = request->end_ns,
 				       .request_kind = request->kind,
 				       .request_id = request->id,
- .queued_ns = bee_request_queued_ns(request),
- .holdings = held };
+				       .queued_ns = bee_request_queued_ns(request),
+				       .holdings = held };
 	uint64_t longest_ns = 0;
 
 	bee_vec_for_each(holding, held) {

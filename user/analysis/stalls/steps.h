@@ -27,6 +27,12 @@ struct bee_step {
 	uint32_t holder; /* thread: the last that was seen to hold the lock */
 };
 
+/* Whether two waits at one stack may be on one object. Through perf, a short one has none. */
+static inline bool bee_may_be_same_wait(uint32_t one, uint32_t other)
+{
+	return one == other || !one || !other;
+}
+
 struct bee_kept_sample {
 	uint64_t time_ns;
 	uint32_t stack, weight;

@@ -125,7 +125,8 @@ static void draw_thread(struct telling *t, uint32_t thread, uint64_t start_ns)
 {
 	const struct bee_thread_steps *kept = bee_steps_of(&t->past->steps, thread);
 	struct drawing drawing = { .interval = {
-					   .tid = t->past->timeline->capture->threads.at[thread].tid,
+					   .tid = t->past->timeline->capture->threads.at[thread]
+							  .tid,
 					   .thread = thread_name(t, thread),
 					   .start_ns = t->finding->start_ns,
 					   .end_ns = t->finding->start_ns,

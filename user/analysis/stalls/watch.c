@@ -52,7 +52,7 @@ static void add_block(struct bee_watch *watch, const struct bee_judge *judge,
 		      const struct bee_interval *interval, const struct bee_site *site)
 {
 	if (!watch->may_retry || watch->stall.stack != interval->stack ||
-	    watch->wait != interval->wait)
+	    !bee_may_be_same_wait(watch->wait, interval->wait))
 		end_stall(watch, judge);
 	if (!holds_up(interval, site))
 		return;

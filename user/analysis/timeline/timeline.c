@@ -156,6 +156,18 @@ const struct bee_event *bee_timeline_first(struct bee_timeline *timeline)
 	return bee_timeline_next(timeline);
 }
 
+/* A hidden thread may be why one that is shown waits. */
+static const struct bee_event *as_culprit(struct bee_timeline *timeline,
+					  const struct bee_event *sample)
+{
+	timeline->culprit = (struct bee_event){
+		.type = BEE_EVENT_CULPRIT,
+		.time_ns = sample->time_ns,
+		.culprit = { .thread = sample->thread, .stack = sample->sample.stack },
+	};
+	return &timeline->culprit;
+}
+
 const struct bee_event *bee_timeline_next(struct bee_timeline *timeline)
 {
 	const struct bee_event *event = timeline->after_opening;
@@ -166,8 +178,11 @@ const struct bee_event *bee_timeline_next(struct bee_timeline *timeline)
 	if (!event)
 		event = read_event(timeline);
 	while (event && event->type == BEE_EVENT_SAMPLE &&
-	       !bee_timeline_shows_event(timeline, event))
+	       !bee_timeline_shows_event(timeline, event)) {
+		if (event->thread && !bee_timeline_shows_thread(timeline, event->thread))
+			return as_culprit(timeline, event);
 		event = read_event(timeline);
+	}
 	return event;
 }
 

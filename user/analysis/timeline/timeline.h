@@ -22,7 +22,7 @@ struct bee_timeline {
 	bool is_over;
 	bool is_in_damage;
 	const struct bee_event *after_damage, *after_opening; /* read ahead, and not yet given */
-	struct bee_event damage;
+	struct bee_event damage, culprit;
 	struct bee_event_list opening;
 	size_t nr_opened;
 	BEE_VEC(uint32_t) process_names; /* texts, by process */
@@ -44,8 +44,8 @@ int bee_timeline_check(const struct bee_timeline *timeline, struct bee_error *er
  * to the file shows as any other loss does: one event opens the gap, and one closes it. A window
  * opens as a capture does, with the threads and what each is doing.
  *
- * Of hidden threads and CPUs only the samples are left out. The other events are needed to follow
- * what is shown, so ask the functions below before showing them.
+ * Of hidden threads and CPUs only the samples are left out; a hidden thread's come as
+ * BEE_EVENT_CULPRIT. The other events are needed to follow what is shown, so ask the functions below before showing them.
  */
 const struct bee_event *bee_timeline_first(struct bee_timeline *timeline);
 const struct bee_event *bee_timeline_next(struct bee_timeline *timeline);

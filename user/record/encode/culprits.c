@@ -102,10 +102,10 @@ void bee_encode_culprit(struct bee_encoder *encoder, struct bee_thread *thread, 
 {
 	if (bee_is_asleep(thread))
 		thread->wait.stack = stack;
-	bee_writer_event(encoder->writer,
-			 &(struct bee_event){
-				 .type = BEE_EVENT_CULPRIT,
-				 .time_ns = time_ns,
-				 .culprit = { .thread = bee_thread_id(encoder, thread, time_ns),
-					      .stack = stack } });
+	bee_writer_event(
+		encoder->writer,
+		&(struct bee_event){ .type = BEE_EVENT_CULPRIT,
+				     .time_ns = time_ns,
+				     .culprit = { .thread = bee_thread_id(encoder, thread, time_ns),
+						  .stack = stack } });
 }
