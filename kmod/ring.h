@@ -9,7 +9,7 @@
 #include <linux/percpu.h>
 #include <asm/local.h>
 
-#include <beeprof/abi.h>
+#include <beeprof/walk.h>
 
 #include "budget.h"
 
@@ -38,6 +38,7 @@ struct bee_ring {
 
 	u32 copy_epoch;
 	u32 copied_bytes; /* of user stack, in that epoch */
+	struct bee_walk_runner runner; /* too large for the kernel's stack */
 };
 
 /* These run in process context. */

@@ -8,8 +8,6 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
-#include <beeprof/walk.h>
-
 #include "filter.h"
 #include "user_copy.h"
 
@@ -20,10 +18,9 @@
 struct bee_walk_table {
 	u32 entries[BUCKETS][WAYS];
 	struct bee_walk_set *sets[NUMBERS]; /* each stays until the session ends */
-	struct bee_walk_runner __percpu *runners[BEE_NR_RING_KINDS];
 };
 
-static int bee_runner_read_line(struct bee_walk_runner *runner, u64 address, void *line)
+static int read_line(struct bee_walk_runner *runner, u64 address, void *line)
 {
 	return bee_read_user(line, address, BEE_WALK_LINE_BYTES);
 }
@@ -100,12 +97,12 @@ const struct bee_walk_set *bee_walks_find(const struct bee_session *session)
 void *bee_walks_run(struct bee_ring *ring, const struct bee_walk_set *set,
 		    const struct bee_user_regs *user, u32 room_bytes, void *out)
 {
-	bool is_events = ring == this_cpu_ptr(ring->session->rings[BEE_RING_EVENTS]);
-	struct bee_walk_runner *runner = this_cpu_ptr(ring->session->walks->runners[is_events]);
+	struct bee_walk_runner *runner = &ring->runner;
 	u32 id = smp_load_acquire(&set->id); /* Pairs with the release in define(). */
 	void *end;
 
 	bee_budget_time_this(&ring->budget);
+	runner->read_line = read_line;
 	runner->regs = user->values;
 	runner->valid_regs = user->valid;
 	runner->thread_pointer = user->thread_pointer;
@@ -133,31 +130,6 @@ static int define(struct bee_walk_table *table, const struct bee_walk_set *from)
 	return 0;
 }
 
-static void free_table(struct bee_walk_table *table)
-{
-	unsigned int i;
-
-	for (i = 0; table && i < NUMBERS; i++)
-		kfree(table->sets[i]);
-	for (i = 0; table && i < BEE_NR_RING_KINDS; i++)
-		free_percpu(table->runners[i]);
-	vfree(table);
-}
-
-static struct bee_walk_table *create_table(void)
-{
-	struct bee_walk_table *table = vzalloc(sizeof(*table));
-
-	if (table) {
-		table->runners[0] = alloc_percpu(struct bee_walk_runner);
-		table->runners[1] = alloc_percpu(struct bee_walk_runner);
-		if (table->runners[0] && table->runners[1])
-			return table;
-	}
-	free_table(table);
-	return NULL;
-}
-
 int bee_walks_set(struct bee_session *session, const struct bee_walk_set *set)
 {
 	struct task_struct *task;
@@ -167,7 +139,7 @@ int bee_walks_set(struct bee_session *session, const struct bee_walk_set *set)
 	    set->is_for_thread > 1)
 		return -EINVAL;
 	if (!session->walks) /* Pairs with the acquire in table_of(). */
-		smp_store_release(&session->walks, create_table());
+		smp_store_release(&session->walks, vzalloc(sizeof(struct bee_walk_table)));
 	if (!session->walks || (set->number && define(session->walks, set)))
 		return -ENOMEM;
 	rcu_read_lock();
@@ -181,6 +153,10 @@ int bee_walks_set(struct bee_session *session, const struct bee_walk_set *set)
 
 void bee_walks_free(struct bee_session *session)
 {
-	free_table(session->walks);
+	unsigned int i;
+
+	for (i = 0; session->walks && i < NUMBERS; i++)
+		kfree(session->walks->sets[i]);
+	vfree(session->walks);
 	session->walks = NULL;
 }

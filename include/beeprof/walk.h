@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Runs a struct bee_frame_walk. The module does that in its hooks, and the reader for threads that
- * sleep, so it needs nothing of either. Whoever includes it defines bee_runner_read_line().
+ * sleep, so it needs nothing of either.
  */
 #ifndef BEEPROF_WALK_H
 #define BEEPROF_WALK_H
@@ -13,8 +13,10 @@
 #define BEE_WALK_LINES 16
 #define BEE_WALK_NULL_BYTES 4096 /* what lies this low is a null pointer's field */
 
-/* Set the first five, and call bee_runner_run(). */
+/* Set those before the blank line, and call bee_runner_run(). */
 struct bee_walk_runner {
+	/* All of the line, or 0. */
+	int (*read_line)(struct bee_walk_runner *runner, __u64 address, void *line);
 	const __u64 *regs;
 	__u64 valid_regs, thread_pointer;
 	unsigned int word_bytes;
@@ -29,9 +31,6 @@ struct bee_walk_runner {
 		__u32 narrow[BEE_WALK_LINE_BYTES / 4];
 	} lines[BEE_WALK_LINES];
 };
-
-/* All of the line, or 0. */
-static int bee_runner_read_line(struct bee_walk_runner *runner, __u64 address, void *line);
 
 static inline __u64 bee_runner_add(const struct bee_walk_runner *runner, __u64 address,
 				   __s64 offset)
@@ -53,7 +52,7 @@ static inline unsigned int bee_runner_find_line(struct bee_walk_runner *runner, 
 	if (runner->is_spent)
 		return BEE_WALK_LINES;
 	i = --runner->reads_left % BEE_WALK_LINES;
-	runner->addresses[i] = bee_runner_read_line(runner, address, &runner->lines[i]) ? address :
+	runner->addresses[i] = runner->read_line(runner, address, &runner->lines[i]) ? address :
 											  0;
 	return runner->addresses[i] ? i : BEE_WALK_LINES;
 }

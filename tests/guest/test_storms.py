@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import needs
+from harness.programs import SOURCES
 from harness.recordings import BACKGROUND, EVERYTHING, Stacks, describe
 from lib.machine import COMPLAINT
 
@@ -17,6 +18,7 @@ STORMS = {
     "tasks": [],
     "maps": [],
     "stacks": [],
+    "walks": [],
     "hotplug": ["HOTPLUG_CPU"],
     "memory": ["SWAP", "BLK_DEV_RAM", "5.4"],
     "readers": [],
@@ -34,6 +36,7 @@ def weather(guest, beeread, workdir, storms, seconds):
         . {SCRIPT}
         seconds={seconds} options="{options}" churn={guest.compile("churn", "-D_GNU_SOURCE")}
         wild_stack={guest.compile("wild_stack") if guest.arch == "x86_64" else ""}
+        known_stacks={SOURCES / "known_stacks.py"}
         start_recording -d 1h $options --verify-memo --no-inlines -o steady.bee
         for storm in {" ".join(storms)}; do storm_$storm & pids+=" $!"; done
         for pid in $pids; do wait $pid; done

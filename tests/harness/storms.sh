@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2154
 #
 # Each storm runs for $seconds in a guest, and then prints its name and how many rounds it made.
-# The caller sets $churn and $wild_stack to programs, and $options for beeread.
+# The caller sets $churn, $wild_stack and $known_stacks to programs, and $options for beeread.
 
 rounds_of() {
 	local end=$((SECONDS + seconds)) rounds=0
@@ -46,6 +46,15 @@ readers_round() {
 	wait $pid || true
 } 2> >(grep -v -e Killed -e 'No such process' >&2)
 
+# The walk meets threads, forks, deep stacks, and a process that is killed at any moment.
+walks_round() {
+	/usr/bin/python3 -S "$known_stacks" 0.1 forked threads deep evaluated chains >/dev/null &
+	((RANDOM % 2)) || { nap_up_to_ms 9000 && kill -KILL $!; } || true
+	wait $! || true
+	nap_up_to_ms 3000
+} 2> >(grep -v -e Killed -e 'No such process' >&2)
+
+storm_walks() { rounds_of walks; }
 storm_hotplug() { rounds_of hotplug; }
 storm_tasks() { $churn tasks "$seconds"; }
 storm_maps() { $churn maps "$seconds"; }

@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define THREADS 3
@@ -32,6 +33,7 @@ enum call {
 	THREAD_REGS,
 	SLEEPER,
 	POINTER_PATH,
+	WALKS,
 	STOP,
 	MAP,
 	NR_CALLS
@@ -45,6 +47,7 @@ union argument {
 	struct bee_memo memo;
 	struct bee_thread_regs regs;
 	struct bee_pointer_path path;
+	struct bee_walk_set walks;
 	uint8_t bytes[4096];
 };
 
@@ -92,12 +95,55 @@ static size_t fill_path(struct bee_pointer_path *path, unsigned int *seed)
 	return sizeof(*path);
 }
 
+/* Each of these words points to some other, so that walks run to their limits. */
+static void *maze[1 << 16];
+
+static void fill_loads(struct bee_load_path *path, unsigned int *seed)
+{
+	path->nr_loads = rand_r(seed) % (BEE_WALK_MAX_LOADS + 1);
+	for (int i = 0; i < BEE_WALK_MAX_LOADS; i++)
+		path->offsets[i] = rand_r(seed) % 200 ? rand_r(seed) % 64 : rand_r(seed) * 2U;
+}
+
+static void fill_walk(struct bee_frame_walk *walk, unsigned int *seed)
+{
+	const uint8_t bases[] = { BEE_WALK_FROM_ZERO, BEE_WALK_FROM_ZERO,
+				  BEE_WALK_FROM_THREAD_POINTER, rand_r(seed) % BEE_MAX_REGS };
+
+	*walk = (struct bee_frame_walk){ .base = bases[rand_r(seed) % 4],
+					 .max_nodes = rand_r(seed),
+					 .nr_root_fields = rand_r(seed) % 4,
+					 .nr_node_fields = rand_r(seed) % 10,
+					 .stride = rand_r(seed) % 2 * (rand_r(seed) % 64 - 32),
+					 .last.scale = rand_r(seed) % 3 };
+	walk->start = walk->base == BEE_WALK_FROM_ZERO ? (uintptr_t)maze : 0;
+	fill_loads(&walk->root, seed);
+	fill_loads(&walk->next, seed);
+	fill_loads(&walk->first.path, seed);
+	fill_loads(&walk->last.path, seed);
+	for (int i = 0; i < BEE_WALK_MAX_FIELDS; i++)
+		fill_loads(&walk->fields[i], seed);
+}
+
+/* Few numbers, so that a set is often replaced while a hook runs it. */
+static size_t fill_walks(struct bee_walk_set *set, unsigned int *seed)
+{
+	*set = (struct bee_walk_set){ .tid = syscall(SYS_gettid),
+				      .id = rand_r(seed),
+				      .number = rand_r(seed) % 4,
+				      .is_for_thread = rand_r(seed) % 2,
+				      .nr_walks = rand_r(seed) % (BEE_MAX_WALKS + 1) };
+	for (int i = 0; i < BEE_MAX_WALKS; i++)
+		fill_walk(&set->walks[i], seed);
+	return sizeof(*set);
+}
+
 static int call_ioctl(enum call call, unsigned int *seed)
 {
 	static const unsigned long requests[] = { BEE_IOCTL_INFO,    BEE_IOCTL_SETUP,
 						  BEE_IOCTL_START,   BEE_IOCTL_STATUS,
 						  BEE_IOCTL_MEMO,    BEE_IOCTL_THREAD_REGS,
-						  BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH,
+						  BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH, BEE_IOCTL_WALKS,
 						  BEE_IOCTL_STOP };
 	bool names_thread = call == THREAD_REGS || call == SLEEPER;
 	union argument argument = {
@@ -105,12 +151,13 @@ static int call_ioctl(enum call call, unsigned int *seed)
 	};
 	uint32_t size = call == SETUP	     ? fill_config(&argument.config, seed) :
 			call == MEMO	     ? fill_memo(&argument.memo, seed) :
+			call == WALKS ? fill_walks(&argument.walks, seed) :
 			call == POINTER_PATH ? fill_path(&argument.path, seed) :
 					       sizeof(argument.regs);
 
 	memcpy(&argument, &size, sizeof(size));
 	while (rand_r(seed) % 2)
-		argument.bytes[rand_r(seed) % (size < 256 ? size : 256)] = rand_r(seed);
+		argument.bytes[rand_r(seed) % (size < 256 || call == WALKS ? size : 256)] = rand_r(seed);
 	return ioctl(device, requests[call],
 		     rand_r(seed) % 20 ? &argument : (void *)(intptr_t)-rand_r(seed));
 }
@@ -157,6 +204,8 @@ int main(int argc, char **argv)
 {
 	unsigned int seed = argc == 3 ? atoi(argv[1]) : 0;
 
+	for (size_t i = 0, count = sizeof(maze) / sizeof(*maze); i < count; i++)
+		maze[i] = &maze[rand_r(&seed) % (count - 16)];
 	for (int left = argc == 3 ? atoi(argv[2]) : 0; left > 0; left--) {
 		struct bee_info info = { sizeof(info) };
 		pthread_t threads[THREADS];

@@ -59,7 +59,7 @@ static size_t read_memory(uint64_t address, void *bytes, size_t size)
 	return got < 0 ? 0 : (size_t)got;
 }
 
-static int bee_runner_read_line(struct bee_walk_runner *runner, __u64 address, void *line)
+static int read_line(struct bee_walk_runner *runner, __u64 address, void *line)
 {
 	(void)runner;
 	return read_memory(address, line, BEE_WALK_LINE_BYTES) == BEE_WALK_LINE_BYTES;
@@ -170,6 +170,7 @@ static uint8_t *add_stack(const struct bee_task *task, const struct user_regs_st
 				     .valid_regs = (1 << NR_REGS) - 1 };
 	at = add_piece(stack, at, (r->rsp - RED_ZONE_BYTES) & ~7ULL, COPY_BYTES);
 	at = add_piece(stack, at, (r->rip - CODE_BYTES_BEFORE_PC) & ~7ULL, CODE_BYTES);
+	tracer.runner.read_line = read_line;
 	tracer.runner.regs = (const __u64 *)values;
 	tracer.runner.valid_regs = stack->valid_regs;
 	tracer.runner.thread_pointer = r->fs_base;

@@ -230,7 +230,9 @@ static void check_user_memo(struct bee_module_stacks *stacks, const struct bee_s
 {
 	bool is_same = stack == unwind_copy(stacks, owner);
 
-	if (!is_same && lacked_bytes(stacks->encoder->stacks.unwound->stop))
+	/* A walk's frames are none of the memo's business, and more of them may have names by now. */
+	if (!is_same &&
+	    (lacked_bytes(stacks->encoder->stacks.unwound->stop) || stacks->record.words.size))
 		is_same = memo_extends_copy(stacks, owner);
 	count_check(&stacks->user_counts, is_same);
 }
