@@ -111,6 +111,14 @@ if has NCURSES curses.h set_escdelay "$curses" "$@"; then
 else
 	echo "There is no ncursesw: beeread will lack --top."
 fi
+# libcurl is loaded at run time, which a static reader cannot do.
+if [ $dnf = static ]; then
+	echo "#define BEE_HAS_CURL 0" >>"$out/found.new"
+elif has CURL 'curl/curl.h dlfcn.h' 'sizeof(&curl_multi_wait) ? dlopen : 0' -ldl "$@"; then
+	libs="$libs -ldl"
+else
+	echo "There is no libcurl: beeread will lack --push."
+fi
 # A static glibc would load the name services of whatever glibc the machine has, and may crash.
 if [ $dnf = static ]; then
 	has STATIC_GLIBC nss.h __nss_configure_lookup '' "$@" || true

@@ -8,7 +8,7 @@ from pathlib import Path
 # A folder that is not listed belongs to the one that holds it.
 LAYERS = (
     ("cli",),
-    ("top",),
+    ("top", "push"),
     ("record", "history", "import", "export", "scope"),
     ("analysis/stalls",),
     ("record/module", "record/perf", "record/store", "analysis/views"),

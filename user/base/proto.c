@@ -41,3 +41,26 @@ void bee_proto_end_long(struct bee_buf *buf, size_t start)
 	memcpy(buf->at + start - 1, length, extra + 1);
 	buf->len += extra;
 }
+
+bool bee_proto_next(struct bee_cursor *message, struct bee_proto_field *field)
+{
+	uint64_t tag;
+
+	if (!bee_cursor_left(message))
+		return false;
+	tag = bee_take_varint(message);
+	*field = (struct bee_proto_field){ .number = tag >> 3,
+					   .has_bytes = (tag & 7) == BEE_WIRE_BYTES };
+	if ((tag & 7) == BEE_WIRE_VARINT || field->has_bytes)
+		field->value = bee_take_varint(message);
+	else if ((tag & 7) == BEE_WIRE_FIXED64 || (tag & 7) == BEE_WIRE_FIXED32)
+		field->value = bee_take_le(message, (tag & 7) == BEE_WIRE_FIXED64 ? 8 : 4);
+	else
+		bee_cursor_fail(message);
+	if (field->has_bytes) {
+		const void *bytes = bee_take_bytes(message, field->value);
+
+		field->bytes = bee_cursor(bytes, bytes ? (size_t)field->value : 0);
+	}
+	return !message->failed;
+}

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Appends protocol buffer fields to a buffer. Zero values are written like any other. */
+/* Writes and reads protocol buffer fields. Zero values are written like any other. */
 #ifndef BEE_BASE_PROTO_H
 #define BEE_BASE_PROTO_H
 
 #include "base/buf.h"
+#include "base/cursor.h"
 
 enum bee_wire_type {
 	BEE_WIRE_VARINT = 0,
@@ -65,5 +66,14 @@ static inline void bee_proto_end(struct bee_buf *buf, size_t start)
 	else
 		bee_proto_end_long(buf, start);
 }
+
+struct bee_proto_field {
+	uint64_t number, value;
+	bool has_bytes;
+	struct bee_cursor bytes;
+};
+
+/* Reads a message's next field. False at its end, and if it is damaged, which fails the cursor. */
+bool bee_proto_next(struct bee_cursor *message, struct bee_proto_field *field);
 
 #endif

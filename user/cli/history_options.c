@@ -96,9 +96,9 @@ static const char *clashing_option(const struct bee_options *options)
 	if (options->record.nr_samplers || options->record.defers_unwinding)
 		return options->record.nr_samplers ? "-e" : "--defer-unwind";
 	if (filter->has_view || filter->group_by_cpu || filter->group_by_process ||
-	    filter->group_by_cgroup || filter->group_by_wait || filter->cpus.len || filter->skip_idle ||
-	    filter->no_kthread || filter->min_block_ns || filter->max_block_ns ||
-	    filter->start_ns || filter->end_ns)
+	    filter->group_by_cgroup || filter->group_by_wait || filter->cpus.len ||
+	    filter->skip_idle || filter->no_kthread || filter->min_block_ns ||
+	    filter->max_block_ns || filter->start_ns || filter->end_ns)
 		return "a view, a grouping or that filter";
 	return NULL;
 }
@@ -109,6 +109,9 @@ static int settle_recording(struct bee_options *options, struct bee_error *err)
 
 	if (options->inputs.len && !options->describe)
 		return bee_fail_usage(err, "--history records, and -i reads; give one");
+	if (clashing_option(options) && !config->path)
+		return bee_fail_usage(err, "--push does not go with %s; leave one out",
+				      clashing_option(options));
 	if (clashing_option(options))
 		return bee_fail_usage(
 			err, "--history does not go with %s; ask the history with 'beeread -i %s'",
@@ -127,7 +130,8 @@ int bee_history_options_settle(struct bee_options *options, struct bee_error *er
 	const struct bee_history_config *config = &history->config;
 
 	history->now_ns = (int64_t)bee_clock_ns(CLOCK_REALTIME);
-	if (!config->path && (config->keep_ns || config->keep_bytes || config->step_ns))
+	if ((!config->path && (config->keep_ns || config->keep_bytes)) ||
+	    (config->step_ns && !bee_records_steps(options)))
 		return bee_fail_usage(err,
 				      "--keep and --step are for a history; add --history DIR");
 	if (bee_is_typed(&history->window) && !options->inputs.len)
@@ -149,5 +153,5 @@ int bee_history_options_settle(struct bee_options *options, struct bee_error *er
 					      "--base-since needs to know of what; add --base DIR");
 		bee_vec_push(&options->output.bases, { .path = options->inputs.at[0], .fd = -1 });
 	}
-	return config->path ? settle_recording(options, err) : 0;
+	return bee_records_steps(options) ? settle_recording(options, err) : 0;
 }

@@ -5,14 +5,15 @@
 #include <stdio.h>
 
 #include "base/buf.h"
+#include "cli/push_options.h"
 
 #define FIRST_LONG_CODE 256
 #define HELP_INDENT 28
 #define HELP_WIDTH 100
 
 static const struct bee_option_group *const groups[] = {
-	&bee_general_options, &bee_record_options,  &bee_scope_options,	 &bee_output_options,
-	&bee_filter_options,  &bee_history_options, &bee_naming_options,
+	&bee_general_options, &bee_record_options,  &bee_scope_options, &bee_output_options,
+	&bee_filter_options,  &bee_history_options, &bee_push_options,	&bee_naming_options,
 };
 
 struct known_option {
@@ -145,7 +146,9 @@ int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_o
 	int result = read_words(&parser, argc, argv, out, err);
 
 	if (result == 0 && !out->help && !out->version)
-		result = settle(&parser, out, err) ?: bee_history_options_settle(out, err);
+		result = settle(&parser, out, err)		      ?:
+				 bee_history_options_settle(out, err) ?:
+				 bee_push_options_settle(out, err);
 	free(parser.known.at);
 	free(parser.longs.at);
 	free(parser.shorts.at);

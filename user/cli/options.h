@@ -8,6 +8,7 @@
 #include "cli/history_options.h"
 #include "cli/output_options.h"
 #include "cli/plan.h"
+#include "push/config.h"
 #include "record/store/capture_file.h"
 #include "record/config/config.h"
 
@@ -18,6 +19,7 @@ struct bee_options {
 	struct bee_timeline_filter filter;
 	struct bee_naming_options naming;
 	struct bee_history_options history;
+	struct bee_push_config push;
 
 	BEE_VEC(const char *) inputs; /* -i, and for -R the capture's path; empty when recording */
 	const char *capture_path; /* -D or -o x.bee; NULL for the default */
@@ -55,7 +57,14 @@ struct bee_option_group {
 };
 
 extern const struct bee_option_group bee_general_options, bee_record_options, bee_output_options,
-	bee_filter_options, bee_naming_options, bee_scope_options, bee_history_options;
+	bee_filter_options, bee_naming_options, bee_scope_options, bee_history_options,
+	bee_push_options;
+
+/* A history or a server takes the recording step by step, in place of outputs. */
+static inline bool bee_records_steps(const struct bee_options *options)
+{
+	return options->history.config.path || options->push.url;
+}
 
 /* The options last as long as the program, and point into @argv. */
 int bee_options_parse(int argc, char **argv, struct bee_error *err, struct bee_options *out);

@@ -39,7 +39,7 @@ static uint32_t choose_features(const struct bee_options *options,
 	/* With them comes what each wait is on, which tells a stall from a wait for work. */
 	if (options->record.windows.trigger_ns[BEE_TRIGGER_BLOCKED])
 		features |= BEE_SOURCE_OFFCPU_STACKS;
-	if (options->history.config.path)
+	if (bee_records_steps(options))
 		features |= TIMELINE_FEATURES | (has_module ? BEE_SOURCE_OFFCPU_STACKS : 0);
 	/* The module needs something to do, also when the programs supply all that is shown. */
 	if (bee_view_needs(options->filter.view) & BEE_RECORDED_SCOPES)

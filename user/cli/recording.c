@@ -9,6 +9,7 @@
 #include "cli/history_recording.h"
 #include "cli/numbered_outputs.h"
 #include "cli/replay.h"
+#include "push/pusher.h"
 #include "record/recorder.h"
 #include "record/windows.h"
 
@@ -79,6 +80,12 @@ int bee_record_request(const struct bee_options *options, const struct bee_recor
 static int subscribe(const struct bee_options *options, struct bee_subscriber *subscribers,
 		     struct bee_error *err, struct bee_record_request *request)
 {
+	/* First, so that it does not inherit the history's lock. */
+	if (options->push.url) {
+		if (bee_push_subscribe(&options->push, err, subscribers) < 0)
+			return -1;
+		bee_vec_push(&request->subscribers, subscribers++);
+	}
 	if (options->history.config.path) {
 		if (bee_history_subscribe(options, err, subscribers) < 0)
 			return -1;
@@ -91,7 +98,7 @@ int bee_run_recording(struct bee_options *options, struct bee_error *err, int *c
 {
 	struct bee_record_request request = { .capture_path = options->capture_path,
 					      .naming = &options->naming,
-					      .keeps_no_capture = options->history.config.path };
+					      .keeps_no_capture = bee_records_steps(options) };
 	bool is_stream = options->capture_path && bee_is_stream(options->capture_path);
 	struct bee_subscriber subscribers[MAX_SUBSCRIBERS];
 	struct bee_output_needs needs = { 0 };

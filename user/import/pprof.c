@@ -15,12 +15,6 @@
 #define MAX_TYPES 32
 #define NR_FIELDS 16
 
-struct field {
-	uint64_t number, value;
-	bool has_bytes;
-	struct bee_cursor bytes;
-};
-
 /* A message's numbers, by field. */
 struct numbers {
 	uint64_t at[NR_FIELDS];
@@ -58,34 +52,12 @@ struct reader {
 	bool is_comparison, is_damaged;
 };
 
-static bool next_field(struct bee_cursor *message, struct field *field)
-{
-	uint64_t tag;
-
-	if (!bee_cursor_left(message))
-		return false;
-	tag = bee_take_varint(message);
-	*field = (struct field){ .number = tag >> 3, .has_bytes = (tag & 7) == BEE_WIRE_BYTES };
-	if ((tag & 7) == BEE_WIRE_VARINT || field->has_bytes)
-		field->value = bee_take_varint(message);
-	else if ((tag & 7) == BEE_WIRE_FIXED64 || (tag & 7) == BEE_WIRE_FIXED32)
-		field->value = bee_take_le(message, (tag & 7) == BEE_WIRE_FIXED64 ? 8 : 4);
-	else
-		bee_cursor_fail(message);
-	if (field->has_bytes) {
-		const void *bytes = bee_take_bytes(message, field->value);
-
-		field->bytes = bee_cursor(bytes, bytes ? (size_t)field->value : 0);
-	}
-	return !message->failed;
-}
-
 bool bee_is_pprof(const struct bee_buf *bytes)
 {
 	struct bee_cursor message = bee_cursor(bytes->at, bytes->len);
 	bool has_empty_string = false;
 
-	for (struct field field; next_field(&message, &field);)
+	for (struct bee_proto_field field; bee_proto_next(&message, &field);)
 		has_empty_string |= field.number == PPROF_STRING && field.has_bytes && !field.value;
 	return has_empty_string && !message.failed;
 }
@@ -94,7 +66,7 @@ static struct numbers numbers_of(struct reader *r, struct bee_cursor message)
 {
 	struct numbers numbers = { 0 };
 
-	for (struct field field; next_field(&message, &field);)
+	for (struct bee_proto_field field; bee_proto_next(&message, &field);)
 		if (field.number < NR_FIELDS && !field.has_bytes)
 			numbers.at[field.number] = field.value;
 	r->is_damaged |= message.failed;
@@ -262,9 +234,9 @@ static int read_location(struct reader *r, struct bee_cursor message)
 	struct bee_cursor lines = message;
 	size_t left = 0;
 
-	for (struct field field; next_field(&lines, &field);)
+	for (struct bee_proto_field field; bee_proto_next(&lines, &field);)
 		left += field.number == LOCATION_LINE;
-	for (struct field field; next_field(&message, &field);) {
+	for (struct bee_proto_field field; bee_proto_next(&message, &field);) {
 		if (field.number == LOCATION_LINE) {
 			location.is_inlined = --left > 0;
 			bee_vec_push(&r->locations, read_line(r, field.bytes, &mapping, location));
@@ -368,7 +340,7 @@ static int read_sample(struct reader *r, struct bee_cursor message)
 	struct sample sample = { 0 };
 	uint32_t thread = 0, stack;
 
-	for (struct field field; next_field(&message, &field);) {
+	for (struct bee_proto_field field; bee_proto_next(&message, &field);) {
 		if (field.number == SAMPLE_LABEL)
 			read_label(r, field.bytes, &sample);
 		if (field.number != SAMPLE_LOCATION && field.number != SAMPLE_VALUE)
@@ -413,7 +385,8 @@ static int read_parts(struct reader *r, struct bee_cursor whole)
 	for (size_t i = 0; i < BEE_ARRAY_LEN(passes); i++) {
 		struct bee_cursor message = whole;
 
-		for (struct field field; !r->is_damaged && next_field(&message, &field);)
+		for (struct bee_proto_field field;
+		     !r->is_damaged && bee_proto_next(&message, &field);)
 			if (field.number == passes[i].field && passes[i].read(r, field.bytes) < 0)
 				return -1;
 	}

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/profile/profile.h"
 
+#include <stdio.h>
+
 const char *bee_frame_kind_name(enum bee_frame_kind kind)
 {
 	static const char *const names[BEE_NR_FRAME_KINDS] = {
@@ -363,4 +365,19 @@ const struct bee_profile_location *bee_profile_location(const struct bee_profile
 							uint32_t id)
 {
 	return record(&profile->locations, id);
+}
+
+const char *bee_profile_build_id(const struct bee_profile *profile,
+				 const struct bee_profile_mapping *mapping, struct bee_buf *text)
+{
+	const char *bytes = bee_profile_text(profile, mapping->build_id);
+
+	text->len = 0;
+	for (size_t i = 0; i < bee_intern_size(&profile->texts, mapping->build_id); i++) {
+		char digits[3];
+
+		snprintf(digits, sizeof(digits), "%02x", (uint8_t)bytes[i]);
+		bee_buf_add_text(text, digits);
+	}
+	return bee_buf_text(text);
 }

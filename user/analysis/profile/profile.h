@@ -205,6 +205,9 @@ static inline const struct bee_profile_view *bee_profile_shown(const struct bee_
 const struct bee_profile_thread *bee_profile_thread(const struct bee_profile *profile, uint32_t id);
 const struct bee_profile_mapping *bee_profile_mapping(const struct bee_profile *profile,
 						      uint32_t id);
+/* In hexadecimal. It replaces the content of @text. */
+const char *bee_profile_build_id(const struct bee_profile *profile,
+				 const struct bee_profile_mapping *mapping, struct bee_buf *text);
 const struct bee_profile_function *bee_profile_function(const struct bee_profile *profile,
 							uint32_t id);
 const struct bee_profile_location *bee_profile_location(const struct bee_profile *profile,

@@ -317,21 +317,13 @@ static const char *mapping_path(struct writer *w, const char *path, bool is_kern
 static void put_mapping(struct writer *w, uint32_t id, const struct mapping *mapping)
 {
 	const struct bee_profile_mapping *file = bee_profile_mapping(w->profile, mapping->id);
-	const char *build_id = bee_profile_text(w->profile, file->build_id);
 	size_t start = bee_proto_begin(&w->buf, PPROF_MAPPING);
 
 	bee_proto_uint(&w->buf, MAPPING_ID, id);
 	bee_proto_uint(&w->buf, MAPPING_LIMIT, mapping->limit);
 	put_string(w, MAPPING_PATH,
 		   mapping_path(w, bee_profile_text(w->profile, file->path), mapping->is_kernel));
-	w->scratch.len = 0;
-	for (size_t i = 0; i < bee_intern_size(&w->profile->texts, file->build_id); i++) {
-		char digits[3];
-
-		snprintf(digits, sizeof(digits), "%02x", (uint8_t)build_id[i]);
-		bee_buf_add_text(&w->scratch, digits);
-	}
-	put_string(w, MAPPING_BUILD_ID, bee_buf_text(&w->scratch));
+	put_string(w, MAPPING_BUILD_ID, bee_profile_build_id(w->profile, file, &w->scratch));
 	bee_proto_uint(&w->buf, MAPPING_HAS_FUNCTIONS, true);
 	for (uint32_t field = MAPPING_HAS_SOURCES; field <= MAPPING_HAS_INLINES; field++)
 		bee_proto_uint(&w->buf, field, mapping->has_lines);
