@@ -13,7 +13,7 @@ enum fuzz_part {
 	FUZZ_EXPORT, /* of the image before it: a struct fuzz_export, and its name */
 	FUZZ_MEMORY, /* an address, and the bytes there. The rest of their pages is zeros. */
 	FUZZ_THREAD_POINTER,
-	FUZZ_FRAME, /* of the next stack, from the innermost: its address and its sp */
+	FUZZ_FRAME, /* of the next stack, from the innermost: its address, sp and runtime_frame */
 	FUZZ_REGISTER, /* of the next stack: a struct fuzz_register */
 	FUZZ_STACK, /* a struct fuzz_stack, and the results of its walks */
 	FUZZ_NR_PARTS

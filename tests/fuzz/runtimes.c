@@ -190,6 +190,7 @@ static void add_frame(struct bee_cursor content)
 	struct bee_user_frame frame = { .code = &anonymous, .address = bee_take_le(&content, 8) };
 
 	frame.sp = bee_take_le(&content, 8);
+	frame.runtime_frame = (uint32_t)bee_take_le(&content, 8);
 	for (size_t i = 0; i < process.nr_images; i++)
 		if (frame.address >= process.code[i].start && frame.address < process.code[i].end)
 			frame.code = &process.code[i];

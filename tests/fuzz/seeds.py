@@ -261,6 +261,12 @@ def python(scratch):
         yield runtimes.seed(scratch, "/usr/bin/python3", program, "1000", "wait", part)
 
 
+def v8(scratch):
+    program = SOURCES / "known_stacks.js"
+    for flags in (), ("--no-opt",), ("--no-opt", "--no-sparkplug"):
+        yield runtimes.seed(scratch, "node", *flags, program, "1000", "wait", "plain")
+
+
 MAKERS = {
     maker.__name__: maker
     for maker in (
@@ -277,6 +283,7 @@ MAKERS = {
         perf_data,
         perf_script,
         python,
+        v8,
         history,
     )
 }

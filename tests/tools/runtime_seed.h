@@ -155,7 +155,8 @@ WRAP(const struct bee_splice *, bee_target_splice, struct bee_target *target,
 	seed.registers.len = 0;
 	for (size_t i = 0; i < native->nr_frames; i++)
 		add_part(&seed.stacks, FUZZ_FRAME, &native->frames[i].address, sizeof(uint64_t),
-			 &native->frames[i].sp, sizeof(uint64_t));
+			 (uint64_t[]){ native->frames[i].sp, native->frames[i].runtime_frame },
+			 2 * sizeof(uint64_t));
 	add_part(&seed.stacks, FUZZ_STACK,
 		 &(struct fuzz_stack){ input->tid - bee_target_pid(target), native->stop },
 		 sizeof(struct fuzz_stack), input->words.at, input->words.size);

@@ -6,6 +6,7 @@
 #include "runtimes/runtime.h"
 
 extern const struct bee_runtime_ops bee_hotspot_ops;
+extern const struct bee_runtime_ops bee_v8_ops;
 
 extern const struct bee_runtime_ops bee_python;
 

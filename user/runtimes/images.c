@@ -93,13 +93,26 @@ static void adopt(struct bee_target *target, struct bee_runtime *runtime,
 		target->all->arrival_ns = target->born_ns;
 }
 
+/* V8 maps a part of its file a second time. The file's data lies by the first, whole mapping. */
+static const struct bee_code *whole_mapping(struct bee_target *target, const struct bee_code *part)
+{
+	struct bee_runtime_host *host = target->all->host;
+	const struct bee_code *code;
+
+	for (size_t left = host->code(host, target->process, &code); left--; code++)
+		if (code->owner == part->owner && code->file_offset < part->file_offset &&
+		    part->file_offset - code->file_offset < code->end - code->start)
+			return code;
+	return part;
+}
+
 bool bee_target_examine(struct bee_target *target, const struct bee_code *code)
 {
 	struct bee_runtime_host *host = target->all->host;
 	struct bee_image image;
 	bool is_runtime = false;
 
-	if (!host->open_image(host, code, &image))
+	if (!host->open_image(host, whole_mapping(target, code), &image))
 		return false;
 	if (bee_target_knows(target, image.start))
 		return true;

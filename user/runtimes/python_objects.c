@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reads CPython's strings, and the attributes of its instances. */
+#include "base/utf8.h"
 #include "runtimes/python.h"
 
 #define MAX_TABLE_BYTES BEE_MIB
@@ -63,14 +64,11 @@ bool bee_python_read_bytes(const struct bee_python_reader *reader, uint64_t obje
 
 static void add_utf8(struct bee_buf *out, uint32_t code)
 {
-	unsigned int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
 	/* That is how a byte of a path is kept, if it is not UTF-8. */
 	if (code >= 0xdc80 && code <= 0xdcff)
-		more = 0;
-	bee_vec_push(out, (uint8_t)(more ? 0xff80U >> more | code >> 6 * more : code));
-	while (more--)
-		bee_vec_push(out, (uint8_t)(0x80 | (code >> 6 * more & 0x3f)));
+		bee_vec_push(out, (uint8_t)code);
+	else
+		bee_buf_add_utf8(out, code);
 }
 
 bool bee_python_read_text(const struct bee_python_reader *reader, uint64_t object,

@@ -147,6 +147,9 @@ const char *bee_thread_name(const struct bee_target *target, uint32_t tid);
 
 /* Walks. The low 16 bits of each one's tag are the decoder's, and come back with its words. */
 
+/* False without the module. */
+bool bee_target_has_walks(const struct bee_target *target);
+
 /* For a struct bee_load_path. */
 #define BEE_LOADS(...) \
 	((struct bee_load_path){ BEE_ARRAY_LEN(((int32_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })

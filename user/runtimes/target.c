@@ -288,6 +288,11 @@ uint32_t bee_target_pid(const struct bee_target *target)
 	return target->pid;
 }
 
+bool bee_target_has_walks(const struct bee_target *target)
+{
+	return target->all->source;
+}
+
 uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid)
 {
 	struct bee_walk_source *source = target->all->source;

@@ -144,7 +144,7 @@ bool bee_runtime_frames_search(struct bee_runtime_frames *frames, struct bee_pro
 	for (size_t i = 0; frames->runtimes && i < unwound->nr_frames; i++) {
 		const struct bee_user_frame *frame = &unwound->frames[i];
 
-		if (frame->code != last &&
+		if (frame->code != last && !frame->runtime_frame &&
 		    !((struct bee_file *)frame->code->owner)->is_no_runtime &&
 		    !(process->target && bee_target_knows(process->target, frame->address)))
 			has_found |= examine(frames, process, frame->code);
