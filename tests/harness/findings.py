@@ -169,7 +169,8 @@ class Planted:
             "high",
             "in manage_bus, on the mutex `bus_lock`",
             rf"(It|That lock) was held by {who('low')}, which spent {TIME} waiting for a CPU{MORE}",
-            rf"The CPU was held for {TIME} by {who('medium')}, running(, mostly)? in compress_images\.",
+            rf"The CPU was held for {TIME} by {who('medium')}, "
+            r"running(, mostly)? in compress_images\.",
             "This is a priority inversion",
         )
         assert stall.ms_of("low", "runnable") == near(self.ms["medium"])
@@ -187,7 +188,8 @@ class Planted:
         deadlock = findings(self.beeread, self.capture)[0]
         words = opening(self.beeread, self.capture)[0]
         lines = (
-            rf"Deadlock: {who('right')} and {who('left')} waited for each other for {TIME} {CLOCK}\.",
+            rf"Deadlock: {who('right')} and {who('left')} "
+            rf"waited for each other for {TIME} {CLOCK}\.",
             rf"{who('right')} waited on the mutex `left_lock`, in move_left, for {who('left')}\.",
             rf"{who('left')} waited on the mutex `right_lock`, in move_right, for {who('right')}\.",
         )

@@ -169,6 +169,7 @@ def test_a_lock_that_has_changed_hands_makes_no_false_deadlock(scene):
 WAITS_FOR_WORK = [
     ("await_job pthread_cond_wait", WaitKind.FUTEX, 0),
     ("get PyThread_acquire_lock_timed sem_wait", WaitKind.FUTEX, 0),
+    ("join _wait_for_tstate_lock sem_wait", WaitKind.FUTEX, 0),
     ("lock_wait_timeout_thread pthread_cond_timedwait", WaitKind.FUTEX, 0),
     ("block_until_clock_ticks poll", WaitKind.POLL, 0),
     ("next_client accept", WaitKind.SOCKET, WaitFlag.LISTENS),

@@ -223,8 +223,9 @@ bool bee_name_takes_lock(const char *name)
 	static const char *const locks[] = { "lock",  "mutex", "rwlock", "rdlock", "wrlock",
 					     "flock", "lockf", "gil",	 NULL };
 	static const char *const endings[] = { "wait", "slow", "contended", "enter", NULL };
-	/* These run code under a lock. CPython's locks are also how its queues and events wait. */
-	static const char *const others[] = { "with", "under", "hold", "holding", "py", NULL };
+	/* These run code under a lock. CPython's locks are also how its queues and joins wait. */
+	static const char *const others[] = { "with", "under",	"hold", "holding",
+					      "py",   "tstate", NULL };
 	bool has_lock = false, ends_well = false, is_other = false;
 	char *bare = bare_name(name);
 
@@ -235,5 +236,6 @@ bool bee_name_takes_lock(const char *name)
 	}
 	ends_well |= bee_name_has_word(bare, "acquire");
 	free(bare);
-	return has_lock && ends_well && !is_other;
+	/* The last is HotSpot's way into a synchronized block. */
+	return (has_lock && ends_well && !is_other) || strstr(name, "ObjectMonitor::enter");
 }

@@ -274,7 +274,7 @@ static void tell_request(struct story *s, const struct bee_link *root)
 
 static void tell_deadlock(struct story *s, const struct bee_link *root)
 {
-	const struct bee_link *first = bee_link_main_cause(root), *next;
+	const struct bee_link *first = root->causes.at[0], *next;
 
 	bee_buf_add_text(&s->text, "Deadlock: ");
 	for (const struct bee_link *link = first; link; link = next) {
@@ -282,7 +282,8 @@ static void tell_deadlock(struct story *s, const struct bee_link *root)
 		bee_buf_add_text(&s->text, link == first ? "" : next ? ", " : " and ");
 		bee_add_thread(&s->text, s->timeline, link->thread);
 	}
-	bee_add_words(&s->text, " waited for %s for ", first->causes.len ? "each other" : "itself");
+	bee_add_words(&s->text, " waited for %s for ",
+		      root->causes.at[0]->causes.len ? "each other" : "itself");
 	add_when(s);
 	end_headline(s);
 	for (const struct bee_link *link = first; link; link = next) {

@@ -8,7 +8,7 @@
 
 #define MOST_SITES 65536
 /* A program's own lock sleeps within so many functions of the one that takes it. */
-#define LOCK_DEPTH 5
+#define LOCK_DEPTH 6
 #define TURN_DEPTH 3
 
 /* For waits whose object is not known, and polls whose object is their one descriptor. */
