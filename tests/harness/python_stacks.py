@@ -55,7 +55,7 @@ def judge(stacks):
         functions = [function for function, _, _ in frames]
         if "main" not in functions and "repeat" not in functions and "descend" not in functions:
             continue
-        is_rooted = functions[0] in ("<module>", "repeat") or stack[1] == "[truncated]"
+        is_rooted = functions[0] in ("<module>", "worker") or stack[1] == "[truncated]"
         if not is_rooted or not all(map(is_possible, frames, [*functions[1:], None])):
             wrong[stack] = weight
         else:

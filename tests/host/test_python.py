@@ -37,9 +37,9 @@ def python(request, beeread):
 
 @pytest.fixture(scope="module")
 def recording(python, tmp_path_factory):
-    """Of a process that already runs. It ends with a wait, so that all its code can be read."""
+    """Of a process that already runs. Its last part has no new code, which would go unread."""
     capture = tmp_path_factory.mktemp("python") / "known.bee"
-    with runtimes.started(python, PROGRAM, "0.25", "wait", *PARTS, "chains") as program:
+    with runtimes.started(python, PROGRAM, "0.25", "wait", *PARTS, "chains", "plain") as program:
         runtimes.attach(capture, program)
     return Recording(capture, *runtimes.replay(capture))
 

@@ -121,14 +121,23 @@ def in_thread():
     spin()  # calls spin
 
 
+def worker(seconds, done):
+    """It stays, so that even a reader that is far behind can ask for its name."""
+    repeat(in_thread, seconds)  # calls repeat
+    done.release()
+    time.sleep(3600)
+
+
 def threads(seconds):
     names = "first worker of the pool", b"zweiter Flei\xc3\x9fige \xe2\x9c\x93"
     names = [name if isinstance(name, str) else name.decode() for name in names]
-    pool = [threading.Thread(target=repeat, args=(in_thread, seconds), name=name) for name in names]
-    for thread in pool:
+    done = threading.Semaphore(0)
+    for name in names:
+        thread = threading.Thread(target=worker, args=(seconds, done), name=name)
+        thread.daemon = True
         thread.start()
-    for thread in pool:
-        thread.join()
+    for _ in names:
+        done.acquire()
 
 
 def nap(seconds):

@@ -320,18 +320,18 @@ static int fork_command(char **command)
 
 static void record(struct bee_session *session, uint64_t end_ns, bool is_our_child)
 {
-	uint64_t drained_ns = 0, now_ns;
+	uint64_t drain_ns = 0, now_ns;
 	struct bee_error error;
 	int status;
 
 	while (!tracer.has_ended && seed.nr_stacks < SEED_STACKS &&
 	       (now_ns = bee_clock_ns(CLOCK_MONOTONIC)) < end_ns) {
-		if (now_ns - drained_ns >=
-		    BEE_MIN(DRAIN_EVERY_NS,
-			    bee_runtimes_patience_ns(bee_session_runtimes(session)))) {
+		if (now_ns >= drain_ns) {
 			if (bee_session_drain(session, UINT64_MAX, &error) < 0)
 				errx(1, "%s", error.text);
-			drained_ns = now_ns;
+			drain_ns = now_ns +
+				   BEE_MIN(DRAIN_EVERY_NS,
+					   bee_runtimes_patience_ns(bee_session_runtimes(session)));
 		}
 		sample_family((uint32_t)tracer.root);
 		usleep((useconds_t)(tracer.period_ns / BEE_NS_PER_US));

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -242,8 +243,6 @@ static int start(struct bee_recorder *recorder, struct bee_error *err)
 	if (!config->command && publish(recorder, err) < 0)
 		return -1;
 	bee_announce(config);
-	if (config->command)
-		bee_runtimes_expect(bee_session_runtimes(session));
 	return config->command ? bee_command_release(&recorder->command, err) : 0;
 }
 
@@ -263,6 +262,8 @@ static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)
 	struct pollfd fds[] = {
 		{ .fd = recorder->signal_fd, .events = POLLIN },
 		{ .fd = bee_stream_fd(&recorder->destination.stream), .events = POLLOUT },
+		{ .fd = bee_sideband_runtime_fd(recorder->session.sideband.sideband),
+		  .events = POLLIN },
 		{ .fd = can_drain ? recorder->session.source->source.fd : -1, .events = POLLIN },
 		{ .fd = recorder->periods.request ? bee_live_names_fd(&recorder->session.names) :
 						    -1,
@@ -276,6 +277,8 @@ static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)
 		read_signals(recorder);
 	if (fds[1].revents)
 		bee_stream_pump(&recorder->destination.stream);
+	if (fds[2].revents && eventfd_read(fds[2].fd, &(eventfd_t){ 0 }) == 0)
+		bee_runtimes_expect(bee_session_runtimes(&recorder->session));
 }
 
 static int drain(struct bee_recorder *recorder, struct bee_error *err)

@@ -9,6 +9,7 @@
 #include "runtimes/decoders.h"
 
 #define MAX_FRAMES 2048
+#define MAX_GENERATIONS 3
 #define MAX_CALL_SITES 32
 #define NR_KNOWN_THREADS 128
 #define NAME_THREAD_EVERY_NS BEE_NS_PER_S
@@ -45,7 +46,7 @@ struct python {
 	bool has_other_objects; /* its build links them all, for debugging */
 	unsigned int nr_tries;
 
-	struct range loop, restore_thread, acquire_thread, acquire_lock, data;
+	struct range mains[2], loop, restore_thread, acquire_thread, acquire_lock, data;
 	struct range timed_waits[3], plain_wait; /* in the C library */
 	size_t nr_sites;
 	struct call_site sites[MAX_CALL_SITES]; /* that call the loop */
@@ -138,7 +139,9 @@ static struct bee_runtime *create(struct bee_target *target, const struct bee_im
 	struct python *python = bee_new(struct python);
 
 	python->is_whole_file = bee_file_has_prefix(image->path, bee_python.file_prefixes);
-	python->has_other_objects = bee_image_address(target, image, "_Py_ForgetReference");
+	python->has_other_objects = bee_image_address(target, image, "PyModule_Create2TraceRefs") ||
+				    bee_image_address(target, image, "Py_InitModule4TraceRefs") ||
+				    bee_image_address(target, image, "Py_InitModule4TraceRefs_64");
 	python->version_address = bee_image_address(target, image, "Py_Version");
 	python->globals = bee_image_address(target, image, "_PyRuntime");
 	python->current_thread = bee_image_address(target, image, "_PyThreadState_Current");
@@ -149,6 +152,8 @@ static struct bee_runtime *create(struct bee_target *target, const struct bee_im
 	python->loop = range_of(target, image, "_PyEval_EvalFrameDefault");
 	if (!python->loop.start)
 		python->loop = range_of(target, image, "PyEval_EvalFrameEx");
+	python->mains[0] = range_of(target, image, "Py_RunMain");
+	python->mains[1] = range_of(target, image, "Py_Main");
 	python->restore_thread = range_of(target, image, "PyEval_RestoreThread");
 	python->acquire_thread = range_of(target, image, "PyEval_AcquireThread");
 	python->acquire_lock = range_of(target, image, "PyThread_acquire_lock");
@@ -466,6 +471,20 @@ static const struct bee_routine *read_code(const struct job *job, const uint64_t
 	return routine;
 }
 
+/* A child may be gone by now. The code that it was forked with lives on in its parent. */
+static const struct bee_routine *read_code_in_family(const struct job *job, const uint64_t *key,
+						     const char *name_start)
+{
+	const struct bee_routine *routine = NULL;
+	struct job other = *job;
+
+	for (size_t i = 0; !routine && other.reader.target && i < MAX_GENERATIONS; i++) {
+		routine = read_code(&other, key, name_start);
+		other.reader.target = bee_target_parent(other.reader.target);
+	}
+	return routine;
+}
+
 /* A frame that has yet to run an instruction is at its function's first line. */
 static uint32_t line_of(const struct python *python, const struct bee_routine *routine,
 			uint64_t code, const uint64_t *frame)
@@ -494,7 +513,7 @@ static void add_frame(struct job *job, size_t native)
 
 	const struct bee_routine *routine =
 		bee_routine_find(job->reader.target, &python->runtime, key, key_words(python)) ?:
-			read_code(job, key, name.text);
+			read_code_in_family(job, key, name.text);
 	uint32_t line = routine ? line_of(python, routine, key[0], frame) : 0;
 
 	/* From 3.13, such a frame stands between a class's __init__ and its caller. */
@@ -742,6 +761,16 @@ static void name_thread(const struct job *job)
 	bee_vec_free(&name);
 }
 
+/* An interpreter may have been given any name. */
+static bool runs_main(const struct python *python, const struct bee_unwound *native)
+{
+	for (size_t i = 0; i < native->nr_frames; i++)
+		if (holds(python->mains[0], native->frames[i].address) ||
+		    holds(python->mains[1], native->frames[i].address))
+			return true;
+	return false;
+}
+
 static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 {
 	struct python *python = python_of(runtime);
@@ -752,6 +781,7 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 
 	if (!job.frames)
 		return;
+	python->is_whole_file = python->is_whole_file || runs_main(python, stack->native);
 	*known_thread(python, job.frames->root[0]) =
 		(struct known_thread){ .state = job.frames->root[0],
 				       .serial = job.frames->root[1],

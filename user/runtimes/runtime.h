@@ -132,6 +132,8 @@ uint32_t bee_target_round(const struct bee_target *target);
 /* Threads */
 
 uint32_t bee_target_pid(const struct bee_target *target);
+/* The process that forked it, or NULL. Only what a stack's own words vouch for may be read there. */
+struct bee_target *bee_target_parent(const struct bee_target *target);
 /* 0 if it is not known, as without the module. */
 uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid);
 uint32_t bee_thread_tid(const struct bee_target_thread *thread);

@@ -67,7 +67,7 @@ struct bee_target_thread {
 struct bee_target {
 	struct bee_runtimes *all;
 	void *process;
-	uint32_t serial, pid;
+	uint32_t serial, parent_serial, pid;
 	uint32_t tid; /* of the stack in hand */
 	size_t word_bytes;
 	uint64_t born_ns, tried_ns;

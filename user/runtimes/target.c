@@ -172,6 +172,7 @@ struct bee_target *bee_target_fork(struct bee_target *parent, uint32_t tid, uint
 		runtime->references++;
 		child->runtimes[child->nr_runtimes] = runtime;
 	}
+	child->parent_serial = parent->serial;
 	child->word_bytes = parent->word_bytes;
 	child->walks_version = parent->walks_version;
 	child->lacks_set = parent->lacks_set;
@@ -291,6 +292,11 @@ uint32_t bee_target_pid(const struct bee_target *target)
 bool bee_target_has_walks(const struct bee_target *target)
 {
 	return target->all->source;
+}
+
+struct bee_target *bee_target_parent(const struct bee_target *target)
+{
+	return bee_map_get_ptr(&target->all->targets, target->parent_serial);
 }
 
 uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid)

@@ -11,6 +11,7 @@
 #include "base/proxy.h"
 #include "process/cpus.h"
 #include "record/perf/perf_ring.h"
+#include "runtimes/runtimes.h"
 
 /* After each wakeup, so that a burst of mappings costs the machine few switches. */
 #define NAP_US 1000
@@ -22,6 +23,7 @@ struct bee_sideband {
 	struct bee_perf_ring *rings;
 	pthread_t thread;
 	int stop_fd; /* -1 unless the thread runs */
+	int runtime_fd;
 };
 
 static void drain(struct bee_sideband *sideband)
@@ -34,6 +36,17 @@ static void drain(struct bee_sideband *sideband)
 	bee_snapshot_newcomers(&sideband->sink);
 	if (!is_complete)
 		bee_snapshot_all(&sideband->sink, sideband->config.followed_pid, true);
+}
+
+/* An interpreter's stacks have none of its frames until the module has been given its walks. */
+static void announce_runtimes(const struct bee_sideband *sideband, size_t first)
+{
+	const struct bee_sideband_events *events = &sideband->sink.events;
+
+	for (size_t i = first; i < events->len; i++)
+		if (events->at[i].type == BEE_SIDEBAND_MAP &&
+		    bee_may_be_runtime(events->at[i].map.file->path))
+			eventfd_write(sideband->runtime_fd, 1);
 }
 
 static void *watch(void *argument)
@@ -52,7 +65,11 @@ static void *watch(void *argument)
 	fds[nr_cpus] = (struct pollfd){ .fd = sideband->stop_fd, .events = POLLIN };
 	while ((poll(fds, nr_cpus + 1, limit_ms) >= 0 || errno == EINTR) && !fds[nr_cpus].revents) {
 		pthread_mutex_lock(&sideband->lock);
+
+		size_t first = sideband->sink.events.len;
+
 		drain(sideband);
+		announce_runtimes(sideband, first);
 		limit_ms = sideband->sink.newcomers.len ? 0 : -1;
 		pthread_mutex_unlock(&sideband->lock);
 		usleep(NAP_US);
@@ -125,6 +142,7 @@ int bee_sideband_start(const struct bee_sideband_config *config, struct bee_erro
 	struct bee_sideband *sideband = bee_new(struct bee_sideband);
 
 	sideband->config = *config;
+	sideband->runtime_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	sideband->stop_fd = -1;
 	sideband->sink.opener.files = config->files;
 	sideband->sink.clock_offset_ns = config->clock_offset_ns;
@@ -148,8 +166,15 @@ void bee_sideband_stop(struct bee_sideband *sideband)
 	bee_opener_free(&sideband->sink.opener);
 	bee_map_free(&sideband->sink.newcomers);
 	pthread_mutex_destroy(&sideband->lock);
+	if (sideband->runtime_fd >= 0)
+		close(sideband->runtime_fd);
 	free(sideband->rings);
 	free(sideband);
+}
+
+int bee_sideband_runtime_fd(const struct bee_sideband *sideband)
+{
+	return sideband->runtime_fd;
 }
 
 void bee_sideband_take(struct bee_sideband *sideband, struct bee_sideband_events *events)

@@ -27,6 +27,8 @@ struct bee_sideband_config {
 int bee_sideband_start(const struct bee_sideband_config *config, struct bee_error *err,
 		       struct bee_sideband **out);
 void bee_sideband_stop(struct bee_sideband *sideband);
+/* An eventfd, or -1, that counts the times that a language's runtime may have been mapped. */
+int bee_sideband_runtime_fd(const struct bee_sideband *sideband);
 
 /* Appends to @events all that has happened up to this call, and sorts them. */
 void bee_sideband_take(struct bee_sideband *sideband, struct bee_sideband_events *events);
