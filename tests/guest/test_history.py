@@ -133,7 +133,7 @@ def test_the_init_script_under_busybox(guest, workdir, beeread):
     assert "source: module" in ask(beeread, workdir, "-I")
 
 
-# It is the first process of a namespace, and of all the units that a boot starts has only the journal.
+# It is the first process of a namespace, and starts no other service but the journal.
 SYSTEMD = r"""
 boot() {
     unshare --pid --fork --mount-proc --cgroup env container=test sh -ec '

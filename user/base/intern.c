@@ -4,7 +4,9 @@
 
 #include "base/map.h"
 
-#define BLOCK_BYTES ((size_t)32 * 1024)
+/* Blocks grow with the table, since most tables stay small, and some last only for a moment. */
+#define MIN_BLOCK_BYTES ((size_t)1024)
+#define MAX_BLOCK_BYTES ((size_t)32 * 1024)
 
 uint64_t bee_hash_bytes(const void *bytes, size_t size)
 {
@@ -48,7 +50,9 @@ static const char *store(struct bee_intern *table, const void *bytes, size_t siz
 	size_t padded = (size + 8) & ~(size_t)7;
 
 	if (padded > table->spare_size) {
-		table->spare_size = BEE_MAX(padded, BLOCK_BYTES);
+		size_t usual = BEE_MIN(table->stored_bytes + MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
+
+		table->spare_size = BEE_MAX(padded, usual);
 		table->spare = bee_alloc(table->spare_size, 1);
 		bee_vec_push(&table->blocks, table->spare);
 	}

@@ -101,7 +101,7 @@ enum bee_step_state bee_stored_step_take(struct bee_cursor *cur, struct bee_stor
 	}
 	/* A power cut can leave a file longer than what reached the disk, with zeros for the rest. */
 	while (bee_cursor_left(cur))
-		if (*cur->at++)
+		if (bee_take_le(cur, 1))
 			return BEE_STEP_DAMAGED;
 	return BEE_STEP_NONE;
 }

@@ -12,6 +12,7 @@
 #include "base/children.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "process/cpus.h"
 
 /* A longer one means that the recorder was stopped, and holds next to nothing of that time. */
 #define MAX_PERIOD_NS (30 * BEE_NS_PER_S)
@@ -289,6 +290,7 @@ int bee_keeper_run(void *context, int socket, struct bee_error *err)
 	struct bee_period period;
 
 	bee_child_be_nice(0);
+	bee_leave_isolated_cpus();
 	for (;;) {
 		uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
 		bool has_unsaved = keeper->unsaved.len || keeper->incidents.unsaved.len;

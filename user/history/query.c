@@ -92,6 +92,22 @@ static void take_trigger(struct reading *r, const struct bee_history_trigger *tr
 			  .what = bee_intern_get(texts, keep_text(r, texts, trigger->what)) });
 }
 
+/* A note gives its cause after a colon. Each step may have the same of other files. */
+static void take_note(struct bee_history_tally *tally, const char *note)
+{
+	const char *cause = strstr(note, ": ") ?: note;
+
+	if (bee_intern_find(&tally->notes, note, strlen(note)))
+		return;
+	if (bee_intern_find(&tally->causes, cause, strlen(cause)) ||
+	    bee_intern_last(&tally->notes) == BEE_MAX_TALLIED_NOTES) {
+		tally->has_more_notes = true;
+		return;
+	}
+	bee_intern_text(&tally->notes, note);
+	bee_intern_text(&tally->causes, cause);
+}
+
 static void take_record(void *context, enum bee_history_record type,
 			const union bee_history_fields *fields)
 {
@@ -106,9 +122,8 @@ static void take_record(void *context, enum bee_history_record type,
 	} else if (type == BEE_STEP_LOSS && fields->loss.kind < BEE_NR_LOSSES) {
 		tally->losses[fields->loss.kind] += fields->loss.count;
 		tally->has_loss[fields->loss.kind] = true;
-	} else if (type == BEE_STEP_NOTE &&
-		   bee_intern_last(&tally->notes) < BEE_MAX_TALLIED_NOTES) {
-		keep_text(r, &tally->notes, fields->note);
+	} else if (type == BEE_STEP_NOTE) {
+		take_note(tally, text_of(r, fields->note));
 	} else if (type == BEE_STEP_TRIGGER) {
 		take_trigger(r, &fields->trigger);
 	}
@@ -357,5 +372,6 @@ void bee_history_tally_free(struct bee_history_tally *tally)
 {
 	bee_intern_free(&tally->texts);
 	bee_intern_free(&tally->notes);
+	bee_intern_free(&tally->causes);
 	bee_vec_free(&tally->triggers);
 }

@@ -8,7 +8,7 @@
 #include "capture/event.h"
 #include "history/survey.h"
 
-#define BEE_MAX_TALLIED_NOTES 8
+#define BEE_MAX_TALLIED_NOTES 16
 #define BEE_MAX_TALLIED_TRIGGERS 100000
 
 /* Texts are the tally's. */
@@ -28,7 +28,8 @@ struct bee_history_tally {
 	uint64_t user_stacks, whole_stacks;
 	uint64_t losses[BEE_NR_LOSSES];
 	bool has_loss[BEE_NR_LOSSES]; /* also one that went uncounted */
-	struct bee_intern notes;
+	struct bee_intern notes, causes; /* the first note for each cause */
+	bool has_more_notes;
 	BEE_VEC(struct bee_tallied_trigger) triggers;
 	size_t nr_damaged; /* files, beyond those that the survey found */
 	bool shows_any_thread;

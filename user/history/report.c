@@ -129,6 +129,9 @@ void bee_history_add_notes(const struct bee_survey *survey, const struct bee_his
 	note_losses(tally, report);
 	for (uint32_t note = 1; note <= bee_intern_last(&tally->notes); note++)
 		bee_report_note(report, "%s", bee_intern_get(&tally->notes, note));
+	if (tally->has_more_notes)
+		bee_report_note(report,
+				"other steps have more such notes; a shorter window shows its own");
 }
 
 static void add_gaps(const struct bee_survey *survey, struct bee_report *report)

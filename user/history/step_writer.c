@@ -114,7 +114,7 @@ static void write_record(struct bee_step_writer *writer, enum bee_history_record
 			 const uint32_t *fields)
 {
 	const struct bee_history_schema *schema = &bee_history_schemas[type];
-	uint32_t ids[BEE_MAX_RECORD_FIELDS];
+	uint32_t ids[BEE_MAX_RECORD_FIELDS] = { 0 };
 
 	for (size_t i = 0; i < schema->nr_ids; i++)
 		ids[i] = file_id(writer, schema->kinds[i], fields[i]);

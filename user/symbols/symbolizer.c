@@ -12,6 +12,7 @@
 
 /* Stands for a place with no address. No code lies at 0. */
 #define NO_ADDRESS 0
+#define MAX_IDLE_CACHE_BYTES (64 * BEE_KIB)
 
 static uint64_t *find_addresses(struct bee_elf *elf, bool is_kernel,
 				const struct bee_place_query *query)
@@ -138,6 +139,9 @@ struct bee_symbols *bee_symbols_open(struct bee_elf *elf, const struct bee_debug
 	symbols->functions = bee_functions_create(elf, symbols->debug_file);
 	symbols->were_refused = bee_budget_refusals() != refusals;
 	symbols->has_timed_out = bee_proxy_timeouts() != timeouts;
+	bee_elf_rest(elf);
+	if (symbols->debug_file)
+		bee_elf_rest(symbols->debug_file);
 	return symbols;
 }
 
@@ -150,6 +154,13 @@ void bee_symbols_close(struct bee_symbols *symbols)
 	free(symbols);
 }
 
+/* The next question is mostly about the same functions, and each read is a call to the proxy. */
+static void rest_if_large(struct bee_elf *elf)
+{
+	if (elf && bee_elf_cached_bytes(elf) > MAX_IDLE_CACHE_BYTES)
+		bee_elf_rest(elf);
+}
+
 void bee_symbols_name(struct bee_symbols *symbols, const struct bee_place_query *query)
 {
 	struct bee_place_query code = code_of(query, false);
@@ -158,8 +169,7 @@ void bee_symbols_name(struct bee_symbols *symbols, const struct bee_place_query 
 	answer_all(symbols->functions, NULL, addresses, symbols->were_refused,
 		   bee_proxy_timeouts() - symbols->has_timed_out, &code);
 	bee_name_variables(symbols->elf, symbols->debug_file, query, code.count);
-	bee_elf_rest(symbols->elf);
-	if (symbols->debug_file)
-		bee_elf_rest(symbols->debug_file);
+	rest_if_large(symbols->elf);
+	rest_if_large(symbols->debug_file);
 	free(addresses);
 }
