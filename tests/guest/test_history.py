@@ -167,7 +167,7 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
         rm -rf /etc/systemd/system/* /lib/systemd/system/*.wants /lib/systemd/system-generators
         printf '[Unit]\\nDefaultDependencies=no\\nWants=systemd-journald.service\\n' \\
             > /etc/systemd/system/multi-user.target
-        echo 'OPTIONS="--step 1s -F 49"' > /etc/default/beeprof
+        echo 'OPTIONS="--keep 3d"' > /etc/default/beeprof
         install {guest.compile("three_to_one")} /usr/local/bin/app
         systemd-analyze verify --man=no /usr/local/lib/systemd/system/beeprof.service
 
@@ -182,7 +182,7 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
         main=$(inside systemctl show -P MainPID beeprof)
         inside cat /proc/$main/status /proc/$main/mounts > confinement
         inside cat /sys/fs/cgroup/system.slice/beeprof.service/memory.max >> confinement
-        inside setpriv --reuid 1234 /usr/local/bin/app 1
+        inside setpriv --reuid 1234 /usr/local/bin/app 2
         inside systemctl stop beeprof
         test "$(inside systemctl show -P Result beeprof)" = success
         inside journalctl -u beeprof > journal
@@ -193,7 +193,8 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
         """,
         timeout=400,
     )
-    assert "warning" not in (workdir / "journal").read_text()
+    journal = (workdir / "journal").read_text()
+    assert "keeping up to 3 d" in journal and "warning" not in journal
     confinement = (workdir / "confinement").read_text()
     assert "NoNewPrivs:\t1" in confinement and "Seccomp:\t2" in confinement
     assert re.search(r" /usr \S+ ro,", confinement) and confinement.endswith(f"{512 << 20}\n")
