@@ -166,7 +166,8 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 		walks = bee_walks_find(session);
 	if (walks) {
 		bare_bytes += BEE_WALK_HEADERS_BYTES;
-		walk_bytes = min_t(u32, BEE_WALK_MAX_WORDS * sizeof(u64), ring->size_bytes / 8);
+		walk_bytes = min3((u32)(BEE_WALK_MAX_WORDS * sizeof(u64)), ring->size_bytes / 8,
+				  context_limit(false));
 	}
 	if (memo && !verifies_memos(session))
 		end = BEE_COPY_MEMO;

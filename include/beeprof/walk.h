@@ -52,8 +52,7 @@ static inline unsigned int bee_runner_find_line(struct bee_walk_runner *runner, 
 	if (runner->is_spent)
 		return BEE_WALK_LINES;
 	i = --runner->reads_left % BEE_WALK_LINES;
-	runner->addresses[i] = runner->read_line(runner, address, &runner->lines[i]) ? address :
-											  0;
+	runner->addresses[i] = runner->read_line(runner, address, &runner->lines[i]) ? address : 0;
 	return runner->addresses[i] ? i : BEE_WALK_LINES;
 }
 
@@ -174,7 +173,9 @@ static inline void *bee_runner_run(struct bee_walk_runner *runner, const struct 
 {
 	unsigned int i;
 
-	runner->reads_left = BEE_WALK_MAX_READS;
+	runner->reads_left = runner->words_left / 2;
+	if (runner->reads_left > BEE_WALK_MAX_READS)
+		runner->reads_left = BEE_WALK_MAX_READS;
 	runner->is_spent = 0;
 	runner->at = out;
 	for (i = 0; i < BEE_WALK_LINES; i++)

@@ -64,7 +64,8 @@ def test_a_small_board_records_in_16_mb(guest, workdir):
     module_bytes = sum(map(int, re.findall(r"^0x\S+\s+(\d+)", done.stderr, re.MULTILINE)))
     print(f"{reader_bytes=} {module_bytes=}")
     assert module_bytes and reader_bytes + module_bytes < 16 * MB
-    run(build.reader(X86_64), "-i", workdir / "out.bee", "-o", workdir / "out.folded")
+    replay = "-i", workdir / "out.bee", "--interpreter-frames", "-o", workdir / "out.folded"
+    run(build.reader(X86_64), *replay)
     assert Stacks.read(workdir / "out.folded").through("_PyEval_EvalFrameDefault")
 
 

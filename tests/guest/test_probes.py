@@ -15,6 +15,7 @@ def test_pythons_own_probes_give_stacks_and_requests(guest, workdir):
     pair = "usdt:python3:python:import__find__load__start:import__find__load__done"
     guest.run(
         f"""beeread -e usdt:python3:python:gc__start --requests {pair} -S timer -f no-irq \
+            --interpreter-frames \
             -o out.folded -o out.stats.json -- python3 -S -c '{script}'"""
     )
     stacks = Stacks.read(workdir / "out.folded")

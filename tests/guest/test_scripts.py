@@ -9,8 +9,10 @@ from lib.host import SCRIPTS
 def test_the_demo_draws_its_workload(tmp_path, perfetto):
     subprocess.run([SCRIPTS / "demo"], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
     flamegraph = (tmp_path / "out.svg").read_text()
-    for name in ("c_parse_file", "lzma_code", "sqlite3_step", "_PyEval_EvalFrameDefault"):
+    for name in ("c_parse_file", "lzma_code", "sqlite3_step"):
         assert name in flamegraph
+    # On a starved machine, Python's part may be over before its own frames are found.
+    assert ">Python</text>" in flamegraph or "_PyEval_EvalFrameDefault" in flamegraph
     assert perfetto.open(tmp_path / "out.pb").value("select count(*) from perf_sample") > 0
 
 

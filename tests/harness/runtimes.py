@@ -6,22 +6,13 @@ import re
 import subprocess
 
 from harness.recordings import Stacks
-from lib import cache
+from lib import conda
 from lib.host import BUILD, run
 
 TRACER = BUILD / "tools/trace_runtime"
 FRAME = re.compile(r"(.*) \(([^()]*):(\d+)\)")
 
-
-def from_conda(*packages):
-    """The prefix of an environment that has these packages of conda-forge."""
-
-    def install(folder):
-        create = ("micromamba", "create", "--yes", "--quiet", "--prefix", folder / "env")
-        run(*create, "--override-channels", "--channel", "conda-forge", *packages)
-
-    name = re.sub(r"\W+", "-", packages[0])
-    return cache.entry(f"runtimes/{name}", install, recipe=" ".join(packages)) / "env"
+from_conda = conda.prefix
 
 
 def trace(capture, *command, options=()):

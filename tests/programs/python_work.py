@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""usage: python_work.py [ROUNDS]
+"""Real work for the standard library: it parses, prints, compares and wraps one of its modules.
 
-Real work for the standard library: it parses, prints, compares and wraps one of its own modules.
-Without ROUNDS it prints a line, waits for one, and then works for ever.
+It prints a line, and reads how many rounds to make, again and again. An empty line means no end.
 """
 
 import ast
@@ -24,8 +23,8 @@ def work():
     textwrap.fill(SOURCE, 60)
 
 
-if len(sys.argv) == 1:
+print("waiting", flush=True)
+for line in sys.stdin:
+    for _ in range(int(line)) if line.strip() else itertools.count():
+        work()
     print("waiting", flush=True)
-    sys.stdin.readline()
-for _ in range(int(sys.argv[1])) if len(sys.argv) > 1 else itertools.count():
-    work()
