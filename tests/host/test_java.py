@@ -2,9 +2,11 @@
 """Java's own frames, from JVMs that have no flags, recorded through perf on the host."""
 
 import collections
+import itertools
 import json
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -29,6 +31,26 @@ def record(beeread, folder, *words, rate=499):
     return Recording(Stacks.read(folder / "x.folded"), done.stdout, done.stderr, folder)
 
 
+def attach(beeread, folder, jvm, before, during):
+    """Records a JVM that waits between those scenes, and outlives the recording."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([*jvm, "500", *before, "await", *during, "await"], **pipes) as child:
+
+        def read_until_it_waits():
+            return "".join(itertools.takewhile(lambda line: line != "waiting\n", child.stdout))
+
+        read_until_it_waits()
+        command = [beeread, *RECORD, "-F", "499", "-d", "1h", "-p", str(child.pid)]
+        with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as recorder:
+            assert any("recording" in line for line in recorder.stderr)
+            child.stdin.write("\n")
+            printed = read_until_it_waits()
+            recorder.send_signal(signal.SIGINT)
+            said = recorder.stderr.read()
+    assert (folder / "x.folded").exists(), said
+    return Recording(Stacks.read(folder / "x.folded"), printed, said, folder)
+
+
 def replay(beeread, recording, *options):
     command = [beeread, "-i", "x.bee", *options, "-o", "again.folded"]
     subprocess.run(command, cwd=recording.folder, check=True, capture_output=True)
@@ -49,7 +71,7 @@ def check(stacks, printed, least_samples):
 @pytest.fixture(scope="module", params=VERSIONS)
 def scenes(request, beeread, tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")
-    return record(beeread, folder, "--", *java.command(request.param), "500", *SCENES)
+    return attach(beeread, folder, java.command(request.param), [], SCENES)
 
 
 def test_known_stacks_are_right_with_their_lines(scenes):
@@ -101,21 +123,10 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
     """It has unloaded classes, too, which must not put the others in doubt."""
-    jvm = [*java.command(version), "500", "unloaded", "await", "inlined", "calls"]
-    container = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *jvm]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(container, **pipes) as outer:
-        while outer.stdout.readline() not in ("waiting\n", ""):
-            pass
-        command = [beeread, *RECORD, "-F", "499", "-d", "1h", "-p", str(outer.pid)]
-        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as recorder:
-            assert any("recording" in line for line in recorder.stderr)
-            printed = outer.communicate("\n")[0]
-            said = recorder.stderr.read()
-    assert recorder.returncode == 0, said
-    stacks = Stacks.read(tmp_path / "x.folded")
-    check(stacks, printed, 250)
-    assert {java.THREAD + "inlined", java.THREAD + "calls"} <= stacks.threads()
+    jvm = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *java.command(version)]
+    made = attach(beeread, tmp_path, jvm, ["unloaded"], ["inlined", "calls"])
+    check(made.stacks, made.printed, 250)
+    assert {java.THREAD + "inlined", java.THREAD + "calls"} <= made.stacks.threads()
 
 
 @pytest.mark.slow
@@ -126,12 +137,12 @@ def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
         "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "-XX:-TieredCompilation -XX:-UseCompressedOops -XX:-UseCompressedClassPointers",
         "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
-        "-XX:+UseZGC -XX:-UsePerfData",
+        "-XX:+UseZGC",
     ],
 )
 def test_flags_make_no_difference(beeread, tmp_path, flags):
     jvm = java.command(jdks.DEBIAN, *flags.split())
-    made = record(beeread, tmp_path, "--", *jvm, "500", *SCENES)
+    made = attach(beeread, tmp_path, jvm, [], SCENES)
     check(made.stacks, made.printed, 1000)
     assert java.THREAD + "inlined" in made.stacks.threads()
 

@@ -38,8 +38,8 @@ struct java_walk {
 	struct frame frame;
 };
 
-/* What kind of call a return address belongs to. */
-enum call { CALL_NONE, CALL_OF_JAVA, CALL_OF_STUB, CALL_FROM_FILE };
+/* The kinds of call that a return address may belong to. */
+enum call { CALL_NONE = 0, CALL_OF_JAVA = 1, CALL_OF_STUB = 2, CALL_FROM_FILE = 4 };
 
 static bool give_up(struct java_walk *java)
 {
@@ -88,7 +88,7 @@ static bool is_deoptimised(const struct bee_blob *blob, uint32_t place)
 	return blob->kind == BEE_BLOB_COMPILED && (place == blob->deopt || place == blob->mh_deopt);
 }
 
-static enum call call_before(struct java_walk *java, uint64_t pc)
+static unsigned int call_before(struct java_walk *java, uint64_t pc)
 {
 	if (pc == java->jvm->call_stub_return)
 		return CALL_OF_JAVA;
@@ -107,9 +107,12 @@ static enum call call_before(struct java_walk *java, uint64_t pc)
 	bool follows_call = java->isa->follows_call(blob, place);
 
 	/* The interpreter calls Java by jumping, with a return address of its choice. */
-	if (is_deoptimised(blob, place) || (blob->kind == BEE_BLOB_INTERPRETER && !follows_call) ||
-	    (blob->kind >= BEE_BLOB_COMPILED && bee_jvm_is_described(java->jvm, blob, place)))
+	if (is_deoptimised(blob, place) || (blob->kind == BEE_BLOB_INTERPRETER && !follows_call))
 		return CALL_OF_JAVA;
+	/* Under -XX:+DebugNonSafepoints, a call of a stub may be described too. */
+	if (blob->kind >= BEE_BLOB_COMPILED && bee_jvm_is_described(java->jvm, blob, place))
+		return bee_jvm_has_variables(java->jvm, blob, place) ? CALL_OF_JAVA :
+								       CALL_OF_JAVA | CALL_OF_STUB;
 	return follows_call ? CALL_OF_STUB : CALL_NONE;
 }
 
@@ -250,14 +253,16 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 			return 0;
 		place = (uint32_t)((pc & java->walk->pc_mask) - blob->start);
 	}
-	if (bee_jvm_is_described(java->jvm, blob, place))
-		return place;
-	if ((frame->callee == CALLEE_JAVA && blob->kind == BEE_BLOB_COMPILED) ||
-	    !java->isa->follows_call(blob, place)) {
+
+	bool calls_java = frame->callee == CALLEE_JAVA && blob->kind == BEE_BLOB_COMPILED;
+	bool calls_other = !calls_java && java->isa->follows_call(blob, place);
+
+	if (!calls_other && !bee_jvm_is_described(java->jvm, blob, place)) {
 		give_up(java);
 		return 0;
 	}
-	frame->sp += java->isa->call_padding(blob, place);
+	if (calls_other)
+		frame->sp += java->isa->call_padding(blob, place);
 	return place;
 }
 
@@ -349,8 +354,7 @@ static bool try_sender(struct java_walk *java, uint64_t pc, struct bee_location 
 {
 	uint64_t sp = live_sender_sp(java);
 
-	return sp - java->frame.sp <= BEE_MAX_STACK_BYTES &&
-	       call_before(java, pc) == CALL_OF_JAVA &&
+	return sp - java->frame.sp <= BEE_MAX_STACK_BYTES && call_before(java, pc) & CALL_OF_JAVA &&
 	       move_to(java, (struct frame){ .pc = pc, .sp = sp, .fp = fp }, CALLEE_JAVA);
 }
 
@@ -442,11 +446,11 @@ static bool leave_adapter(struct java_walk *java)
 
 	if (!caller_by_link(java, 0, &caller))
 		return false;
-	if (!has_link_register(java) && call_before(java, caller.pc) != CALL_OF_JAVA) {
+	if (!has_link_register(java) && !(call_before(java, caller.pc) & CALL_OF_JAVA)) {
 		caller.pc = live_reg(java, X86_RAX);
 		caller.sp = java->frame.sp;
 	}
-	if (call_before(java, caller.pc) != CALL_OF_JAVA)
+	if (!(call_before(java, caller.pc) & CALL_OF_JAVA))
 		return give_up(java);
 	if (sender_sp - caller.sp <= MAX_ARGUMENT_BYTES && !is_interpreter(java, caller.pc))
 		caller.sp = sender_sp;
@@ -461,17 +465,19 @@ static bool leave_by_fp(struct java_walk *java, const struct bee_blob *blob)
 	if (!caller_by_fp(java, MAX_STUB_FRAME_BYTES, &caller))
 		return false;
 
-	enum call call = call_before(java, caller.pc);
+	unsigned int call = call_before(java, caller.pc);
 	bool is_within_frame = caller.sp - java->frame.sp <= blob->frame_bytes;
 
-	return call == CALL_OF_STUB || (call == CALL_OF_JAVA && is_within_frame) ?
+	return call & CALL_OF_STUB || (call & CALL_OF_JAVA && is_within_frame) ?
 		       move_to(java, caller, CALLEE_STUB) :
 		       give_up(java);
 }
 
+/* For a guess. The stack is full of stale return addresses into files, so those do not count. */
 static bool try_caller(struct java_walk *java, const struct frame *caller)
 {
-	return call_before(java, caller->pc) != CALL_NONE && move_to(java, *caller, CALLEE_STUB);
+	return call_before(java, caller->pc) & (CALL_OF_JAVA | CALL_OF_STUB) &&
+	       move_to(java, *caller, CALLEE_STUB);
 }
 
 static bool leave_interrupted_stub(struct java_walk *java, const struct bee_blob *blob)
@@ -485,8 +491,9 @@ static bool leave_interrupted_stub(struct java_walk *java, const struct bee_blob
 	if (blob->kind == BEE_BLOB_ADAPTERS)
 		return leave_adapter(java);
 	if (stage != BEE_FRAME_WHOLE)
-		return (caller_at_stage(java, blob, stage, &caller) && try_caller(java, &caller)) ||
-		       give_up(java);
+		return caller_at_stage(java, blob, stage, &caller) && call_before(java, caller.pc) ?
+			       move_to(java, caller, CALLEE_STUB) :
+			       give_up(java);
 	return leave_by_fp(java, blob) ||
 	       (caller_by_link(java, 0, &caller) && try_caller(java, &caller)) ||
 	       (blob->frame_bytes >= RECORD_BYTES &&

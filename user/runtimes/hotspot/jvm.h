@@ -148,6 +148,8 @@ bool bee_jvm_load_blob(struct bee_jvm *jvm, struct bee_blob *blob);
 
 /* Whether the compiler has described this place, as it does each call of Java or of the JVM. */
 bool bee_jvm_is_described(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place);
+/* Whether that lists variables, as only a safepoint's can. */
+bool bee_jvm_has_variables(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place);
 /* @outlook is NULL for a call. */
 void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
 		       const struct bee_blob *blob, uint32_t place,

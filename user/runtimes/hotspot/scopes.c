@@ -86,6 +86,13 @@ static bool read_scopes(const struct bee_jvm *jvm, const struct bee_blob *blob, 
 	return variables;
 }
 
+bool bee_jvm_has_variables(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place)
+{
+	struct bee_jvm_scopes scopes;
+
+	return read_scopes(jvm, blob, find_desc(jvm, blob, place), &scopes);
+}
+
 /* Keeps the outer methods that both have, as far as they are called from the same places. */
 static void intersect(struct bee_jvm_scopes *scopes, const struct bee_jvm_scopes *others)
 {
