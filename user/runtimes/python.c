@@ -334,7 +334,7 @@ static enum bee_readiness prepare(struct bee_runtime *runtime, struct bee_target
 	if (python->version < BEE_PY(3, 0))
 		return find_interpreter(python, &reader, tries_hard) ? BEE_RUNTIME_READY :
 								       BEE_RUNTIME_STARTING;
-	if (!bee_python_find_root(&reader, tid, tries_hard, &to_state))
+	if (!bee_python_find_root(&reader, runtime->arch, tid, tries_hard, &to_state))
 		return BEE_RUNTIME_STARTING;
 	bee_runtime_set_walks(runtime, walks, make_walks(python, &to_state, walks));
 	find_waits(python, target);

@@ -93,8 +93,8 @@ uint32_t bee_python_line_at(const struct bee_routine *routine, uint64_t offset);
 /* python_threads.c */
 
 /* How a thread finds its state: the start and root of a walk. False until some thread has one. */
-bool bee_python_find_root(const struct bee_python_reader *reader, uint32_t tid, bool tries_hard,
-			  struct bee_frame_walk *walk);
+bool bee_python_find_root(const struct bee_python_reader *reader, const struct bee_arch *arch,
+			  uint32_t tid, bool tries_hard, struct bee_frame_walk *walk);
 /* For 2.7, which has no such place. These give 0 if there is none. */
 uint64_t bee_python_find_interpreter(const struct bee_python_reader *reader, uint64_t start,
 				     uint64_t end);
