@@ -50,7 +50,9 @@ def observe(beeread, tmp_path):
 
 @needs_root
 def test_sleepers_waits_are_named_with_their_holders(observe, compile_for_host, tmp_path):
-    seen, wanted = observe([compile_for_host("waits_on")], lambda ids: waits.expected(ids, tmp_path))
+    seen, wanted = observe(
+        [compile_for_host("waits_on")], lambda ids: waits.expected(ids, tmp_path)
+    )
     assert waits.found(seen, wanted) == wanted
     ids = {name: seen[name]["wait_object_id"] for name in ("shared", "shared-too", "mutex")}
     assert ids["shared"] == ids["shared-too"] != ids["mutex"]

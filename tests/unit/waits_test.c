@@ -15,7 +15,8 @@
 #define NO_MUTEX (-1)
 
 /* The words start with the one before the futex. */
-#define OWNER(user_abi, ...) owner_of((struct bee_syscall){ .abi = user_abi, .words = { __VA_ARGS__ } })
+#define OWNER(user_abi, ...) \
+	owner_of((struct bee_syscall){ .abi = user_abi, .words = { __VA_ARGS__ } })
 
 static int owner_of(struct bee_syscall call)
 {

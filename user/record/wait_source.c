@@ -101,7 +101,8 @@ static bool is_of_interest(const struct bee_encoder *encoder, const struct bee_t
 	if (encoder->is_warming_up && thread->wait.since_ns)
 		return false;
 	if (thread->process->suspected_until_ns > encoder->culprits.sought_ns)
-		return bee_is_asleep(thread) && !thread->may_be_gone && !(flags & BEE_PROCESS_KERNEL);
+		return bee_is_asleep(thread) && !thread->may_be_gone &&
+		       !(flags & BEE_PROCESS_KERNEL);
 	return bee_is_asleep(thread) && !thread->may_be_gone && flags & BEE_PROCESS_FOLLOWED &&
 	       !(flags & (BEE_PROCESS_KERNEL | BEE_PROCESS_OUTSIDER | BEE_PROCESS_RECORDER)) &&
 	       !(encoder->config->command && thread->wait.since_ns <= encoder->machine.start_ns);
@@ -185,7 +186,8 @@ static void ask(struct bee_wait_source *source, uint64_t now_ns)
 	take_answers(source, now_ns);
 	source->asked_ns = now_ns;
 	look_at_threads(source, now_ns);
-	if (source->encoder->waits.objects.lack_peers && !source->encoder->is_warming_up && can_pay(source->peers_paid_ns, now_ns))
+	if (source->encoder->waits.objects.lack_peers && !source->encoder->is_warming_up &&
+	    can_pay(source->peers_paid_ns, now_ns))
 		look_at_objects(source);
 	if (batch->sleepers.len || batch->peers.len)
 		bee_examiner_submit(&source->examiner);

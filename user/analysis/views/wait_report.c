@@ -40,7 +40,8 @@ static uint32_t add_row_for(struct counting *c, const struct bee_interval *inter
 			   .name = bee_intern_text(&c->names, name),
 			   .is_known = interval->wait != 0 };
 
-	key.is_ordinary = !key.is_known || bee_wait_is_ordinary(interval->state, key.kind, info->flags, name);
+	key.is_ordinary = !key.is_known ||
+			  bee_wait_is_ordinary(interval->state, key.kind, info->flags, name);
 
 	uint32_t number = bee_intern(&c->keys, &key, sizeof(key));
 
@@ -54,7 +55,8 @@ static void add_interval(void *context, const struct bee_interval *interval)
 	uint64_t ns = interval->end_ns - interval->start_ns;
 	bool is_deep = interval->state == BEE_THREAD_UNINTERRUPTIBLE;
 
-	if (interval->activity != BEE_BLOCKED || (!is_deep && interval->state != BEE_THREAD_SLEEPING) ||
+	if (interval->activity != BEE_BLOCKED ||
+	    (!is_deep && interval->state != BEE_THREAD_SLEEPING) ||
 	    !bee_interval_is_shown(c->timeline, interval) ||
 	    bee_timeline_process_of(c->timeline, interval->thread)->flags &
 		    (BEE_PROCESS_KERNEL | BEE_PROCESS_RECORDER))
@@ -97,18 +99,15 @@ static int compare_rows(const void *left, const void *right)
 	const struct row *a = left, *b = right;
 
 	return BEE_COMPARE(a->key.is_ordinary, b->key.is_ordinary) ?:
-	       BEE_COMPARE(b->ns, a->ns) ?: memcmp(&a->key, &b->key, sizeof(a->key));
+		       BEE_COMPARE(b->ns, a->ns)		   ?:
+		       memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 static const struct bee_column columns[] = {
-	{ "blocked", "Blocked", BEE_UNIT_NS },
-	{ "waits", "Waits", BEE_UNIT_COUNT },
-	{ "longest", "Longest", BEE_UNIT_NS },
-	{ "longest_tid", "Its TID", BEE_UNIT_ID },
-	{ "threads", "Threads", BEE_UNIT_COUNT },
-	{ "idle", "Idle", BEE_UNIT_TEXT },
-	{ "kind", "Kind", BEE_UNIT_TEXT },
-	{ "call", "Call", BEE_UNIT_TEXT },
+	{ "blocked", "Blocked", BEE_UNIT_NS },	  { "waits", "Waits", BEE_UNIT_COUNT },
+	{ "longest", "Longest", BEE_UNIT_NS },	  { "longest_tid", "Its TID", BEE_UNIT_ID },
+	{ "threads", "Threads", BEE_UNIT_COUNT }, { "idle", "Idle", BEE_UNIT_TEXT },
+	{ "kind", "Kind", BEE_UNIT_TEXT },	  { "call", "Call", BEE_UNIT_TEXT },
 	{ "object", "Object", BEE_UNIT_TEXT },
 };
 
@@ -121,7 +120,9 @@ static void add_row(const struct counting *c, const struct row *row, struct bee_
 		BEE_NUMBER(row->longest_ns),
 		BEE_NUMBER(capture->threads.at[row->longest_thread].tid),
 		BEE_NUMBER(row->nr_threads),
-		BEE_TEXT(!row->key.is_known ? "" : row->key.is_ordinary ? "yes" : "no"),
+		BEE_TEXT(!row->key.is_known   ? "" :
+			 row->key.is_ordinary ? "yes" :
+						"no"),
 		BEE_TEXT(row->key.is_known ? bee_wait_kind_name(row->key.kind) : "unknown"),
 		BEE_TEXT(bee_capture_text(capture, row->key.call)),
 		BEE_TEXT(bee_intern_get(&c->names, row->key.name)),
