@@ -10,10 +10,11 @@ import pytest
 from harness import waits
 from harness.recordings import BACKGROUND
 
-pytestmark = pytest.mark.needs("TRACEPOINTS")
+pytestmark = pytest.mark.needs("TRACEPOINTS", "UNIX_DIAG")
 
 # The host watches the growing capture, and says when it has seen enough.
 SCRIPT = """
+modprobe unix_diag  # The guest's kernel cannot find its modules by itself.
 folder=$(mktemp -d -p /run)
 echo $folder > folder
 mkfifo $folder/input
@@ -23,9 +24,11 @@ start_program() {
     until grep -q ready $folder/said; do kill -0 $!; sleep 0.1; done
     cp $folder/said said.new && mv said.new said
 }
-record() { start_recording --off-cpu --max-overhead 100 -d 1h -D waits.bee -o out.folded 3>&-; }
+record() {
+    start_recording -S offcpu --max-overhead 100 -d 1h -p $$ -D - > waits.bee 3>&-
+}
 for step in $steps; do $step; done
-for _ in $(seq 300); do ls | grep -q enough && break; sleep 0.2; done
+while [[ $(echo enoug[h]) != enough ]] && ((SECONDS < 200)); do sleep 1; done
 end_recording
 """
 
@@ -58,7 +61,7 @@ def observe(guest, workdir, beeread, program, steps):
 @pytest.mark.smoke
 def test_a_switch_tells_what_its_wait_is_on(guest, workdir, beeread):
     seen = observe(guest, workdir, beeread, guest.compile("waits_on"), "record start_program")
-    assert {seen[name]["type"] for name in ("mutex", "tcp-poll", "child")} == {"switch"}
+    assert {seen[name]["first_type"] for name in ("mutex", "tcp-poll", "child")} == {"switch"}
 
 
 @pytest.mark.slow
@@ -75,7 +78,7 @@ def test_so_does_a_32_bit_program(guest, workdir, beeread):
 
 def test_a_reused_descriptor_never_gets_another_files_name(guest, workdir, beeread):
     program = guest.compile("reused_descriptor")
-    guest.run(f"cd /run; beeread --off-cpu -D {workdir}/r.bee -o r.folded -- {program} 200")
+    guest.run(f"cd /run; beeread -S offcpu -D - -- {program} 200 > {workdir}/r.bee")
     command = [beeread, "-i", workdir / "r.bee", "-o", "-", "--format", "ndjson"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     events = [json.loads(line) for line in log.splitlines() if '"wait_call":"flock"' in line]

@@ -54,7 +54,13 @@ def last_waits(beeread, capture):
     command = [beeread, "-i", capture, "-o", "-", "--format", "ndjson"]
     log = subprocess.run(command, capture_output=True, text=True).stdout
     events = (json.loads(line) for line in log.splitlines() if '"wait_kind"' in line)
-    return {event["thread"]: event for event in events}
+    last = {}
+    for event in events:
+        earlier = last.get(event["thread"], {})
+        is_same = earlier.get("wait_object_id", "") == event.get("wait_object_id")
+        event["first_type"] = earlier["first_type"] if is_same else event["type"]
+        last[event["thread"]] = event
+    return last
 
 
 def found(waits, threads):

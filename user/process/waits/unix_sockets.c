@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +46,11 @@ static const char *path_of(const struct table *table, uint64_t inode)
 	return bee_intern_get(&table->paths, (uint32_t)(bee_map_get(&table->rows, inode) >> 2));
 }
 
+static int make_diag(void)
+{
+	return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+}
+
 /* A netlink socket stays in the namespace where it was made. Without the right to enter, ours. */
 static int open_diag(int net_fd)
 {
@@ -56,7 +62,7 @@ static int open_diag(int net_fd)
 	int theirs = openat(net_fd, "../ns/net", O_RDONLY | O_CLOEXEC);
 	/* The first only proves that there is a way back. */
 	bool has_entered = setns(own, CLONE_NEWNET) == 0 && setns(theirs, CLONE_NEWNET) == 0;
-	int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+	int diag = make_diag();
 
 	if (has_entered)
 		setns(own, CLONE_NEWNET);
@@ -95,6 +101,26 @@ static uint32_t peer_of(int diag, uint32_t inode)
 	return reply.peer;
 }
 
+/* It is tried only once, since a kernel without unix_diag runs modprobe at every question. */
+static bool kernel_tells_peers(void)
+{
+	static enum { UNTRIED, TELLS, DOES_NOT } answer;
+	struct stat st;
+	int ends[2];
+
+	if (__atomic_load_n(&answer, __ATOMIC_RELAXED) == UNTRIED &&
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
+		int diag = make_diag();
+		bool tells = fstat(ends[0], &st) == 0 && peer_of(diag, (uint32_t)st.st_ino);
+
+		__atomic_store_n(&answer, tells ? TELLS : DOES_NOT, __ATOMIC_RELAXED);
+		close(diag);
+		close(ends[0]);
+		close(ends[1]);
+	}
+	return __atomic_load_n(&answer, __ATOMIC_RELAXED) == TELLS;
+}
+
 /* An accepted socket has its listener's path. */
 static void describe(const struct table *table, bool listens, struct bee_socket *out)
 {
@@ -123,7 +149,8 @@ void bee_find_unix_sockets(int net_fd, struct bee_socket *sockets, size_t count)
 
 		if (!row)
 			continue;
-		if (!(row & 2) && (diag >= 0 || (diag = open_diag(net_fd)) >= 0))
+		if (!(row & 2) && kernel_tells_peers() &&
+		    (diag >= 0 || (diag = open_diag(net_fd)) >= 0))
 			socket->peer_inode = peer_of(diag, (uint32_t)socket->inode);
 		describe(&table, row & 2, socket);
 	}
