@@ -106,7 +106,10 @@ def test_every_output_names_the_source(host):
     assert json.loads((host.folder / "out.ndjson").read_text().split("\n")[0])["source"] == "perf"
     recording = host.describe()["recording"]
     assert recording["source"] == "perf"
-    assert "sched" in recording["sources"] and "offcpu" not in recording["sources"]
+    assert {"sched", "offcpu", "waker"} <= set(recording["sources"].split())
+    host.record("-o out.pb -- true")
+    sources = host.describe()["recording"]["sources"]
+    assert "sched" in sources and "offcpu" not in sources
 
 
 @needs_root

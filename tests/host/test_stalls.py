@@ -124,6 +124,24 @@ def test_the_last_of_a_queue_blames_the_long_holder_and_not_its_waker(scene):
     assert scene.opening("--tid", "849")[0][1] == held
 
 
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_convoy_is_held_by_many_threads_and_never_by_a_waiter(scene, is_named):
+    threads = [scene.thread(810 + i, "worker") for i in range(63)]
+    mutex = scene.mutex("big_lock") if is_named else 0
+    file = scene.capture.wait(WaitKind.FILE, "fsync", "/log")
+    for thread in threads[1:]:
+        scene.block(1, thread, "serve pthread_mutex_lock", mutex)
+    for i, (holder, heir) in enumerate(zip(threads, threads[1:])):
+        scene.block(1 + 4 * i, holder, "serve fsync", file, State.UNINTERRUPTIBLE)
+        scene.wake(5 + 4 * i, holder)
+        scene.wake(5 + 4 * i, heir, holder)
+    ((_, held, _),) = scene.opening()
+    assert held.endswith("many threads in turn, which spent 224 ms in fsync of /log, under serve.")
+    (wait,) = scene.findings[0].causes
+    assert wait.ns == 248 * MS
+    assert {cause.object for cause in wait.causes} == {"fsync of /log"}
+
+
 def test_a_holder_that_never_lets_go(scene):
     api, holder = scene.thread(812, "api"), scene.thread(820, "holder")
     scene.block(5, holder, "rest pause", scene.capture.wait(WaitKind.SIGNAL, "pause"))
@@ -164,6 +182,16 @@ def test_a_lock_that_has_changed_hands_makes_no_false_deadlock(scene):
     scene.opening(end_ms=500)
     assert {finding.kind for finding in scene.findings} == {"stall"}
     assert scene.findings[0].ms_of("cy", "running") == 488
+
+
+def test_nor_does_one_that_went_to_a_waiter_whose_lock_is_not_known(scene):
+    ann, bob, cy = (scene.thread(811 + i, name) for i, name in enumerate(("ann", "bob", "cy")))
+    scene.lock(10, ann, "read", "one", bob)
+    scene.block(11, cy, "read pthread_mutex_lock", 0)
+    scene.wake(12, cy, bob)
+    scene.lock(13, bob, "write", "two", ann)
+    scene.opening(end_ms=500)
+    assert {finding.kind for finding in scene.findings} == {"stall"}
 
 
 WAITS_FOR_WORK = [

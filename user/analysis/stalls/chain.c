@@ -9,6 +9,10 @@
 #define MOST_STEPS 50000
 #define MOST_GENERATIONS 8
 #define TRIFLE_DIVISOR 25
+/* Once a link has so many causes, a thread with less than this part of the whole is pooled. */
+#define CROWD_CAUSES 6
+#define POOL_DIVISOR 50
+#define POOL UINT32_MAX /* in place of a thread */
 
 /* A stretch of one thread's time that is being explained, and the wait that led to it. */
 struct visit {
@@ -16,14 +20,30 @@ struct visit {
 	uint64_t start_ns, end_ns;
 	struct bee_link *link; /* that gets the causes */
 	const struct visit *outer;
+	bool is_brief;
 };
 
 static void explain(struct bee_chain *chain, const struct visit *visit);
 
+static uint32_t owner_of(const struct visit *visit)
+{
+	if (!visit->is_brief || visit->link->causes.len < CROWD_CAUSES)
+		return visit->thread;
+	bee_vec_for_each(cause, &visit->link->causes)
+		if ((*cause)->thread == visit->thread)
+			return visit->thread;
+	return POOL;
+}
+
+static bool is_owned_by(const struct bee_link *link, uint32_t thread)
+{
+	return thread == (link->is_pooled ? POOL : link->thread);
+}
+
 static bool is_alike(const struct bee_link *link, uint32_t thread, const struct bee_step *step,
 		     const struct bee_site *site)
 {
-	if (link->thread != thread || link->step.kind != step->kind)
+	if (!is_owned_by(link, thread) || link->step.kind != step->kind)
 		return false;
 	if (step->kind == BEE_CAUSE_BLOCKED)
 		return link->step.wait == step->wait && link->site.callers == site->callers &&
@@ -48,7 +68,11 @@ static struct bee_link *add_link(struct bee_chain *chain, struct bee_link *paren
 		return add_link(chain, parent, 0, &other);
 	link = bee_new(struct bee_link);
 	*link = (struct bee_link){
-		.thread = thread, .depth = parent->depth + 1, .step = *step, .site = site
+		.thread = thread == POOL ? 0 : thread,
+		.is_pooled = thread == POOL,
+		.depth = parent->depth + 1,
+		.step = *step,
+		.site = site,
 	};
 	bee_vec_push(&parent->causes, link);
 	chain->nr_links++;
@@ -62,21 +86,67 @@ static void add_plain(struct bee_chain *chain, struct bee_link *parent, uint32_t
 		add_link(chain, parent, thread, &(struct bee_step){ .kind = kind })->ns += ns;
 }
 
+/* Whether @step may be a wait for the lock of @link, so that its thread cannot be said to hold it. */
+static bool may_queue_for(struct bee_past *past, const struct bee_link *link, uint32_t thread,
+			  const struct bee_step *step)
+{
+	const struct bee_wait_info *waits = past->timeline->capture->waits.at;
+	struct bee_site site;
+
+	if (!bee_link_is_lock(link) || step->kind != BEE_CAUSE_BLOCKED ||
+	    step->state != BEE_THREAD_SLEEPING)
+		return false;
+	if (bee_lock_find(&past->locks, link->step.wait) && step->wait)
+		return step->wait == link->step.wait ||
+		       (waits[step->wait].identity &&
+			waits[step->wait].identity == waits[link->step.wait].identity);
+	site = bee_past_site(past, step);
+	/* Its stack was dropped. */
+	if (!site.callers && !step->wait)
+		return step->stack && step->end == BEE_STEP_WOKEN_BY_THREAD &&
+		       bee_timeline_process_of(past->timeline, thread) ==
+			       bee_timeline_process_of(past->timeline, link->thread);
+	return site.role == BEE_ROLE_LOCK &&
+	       (site.callers == link->site.callers || !link->site.callers);
+}
+
+/* Finds @thread's last step between the two times in which it may have waited for @link's lock. */
+static bool find_queueing(struct bee_past *past, const struct bee_link *link, uint32_t thread,
+			  uint64_t start_ns, uint64_t end_ns, struct bee_step *out)
+{
+	if (!bee_past_step_after(past, thread, end_ns - 1, out))
+		return false;
+	if (out->start_ns < end_ns && may_queue_for(past, link, thread, out))
+		return true;
+
+	const struct bee_thread_steps *kept = bee_steps_of(&past->steps, thread);
+
+	for (size_t i = bee_steps_find(kept, end_ns - 1);
+	     i-- && kept->steps.at[i].end_ns > start_ns;) {
+		*out = kept->steps.at[i];
+		if (may_queue_for(past, link, thread, out))
+			return true;
+	}
+	return false;
+}
+
 /* Explains a part of @wait by what @thread did then. A thread is never its own cause. */
 static void follow(struct bee_chain *chain, const struct visit *wait, uint32_t thread,
 		   uint64_t start_ns, uint64_t end_ns)
 {
-	const struct visit next = { .thread = thread,
-				    .start_ns = BEE_MAX(start_ns, wait->start_ns),
-				    .end_ns = BEE_MIN(end_ns, wait->end_ns),
-				    .link = wait->link,
-				    .outer = wait };
+	struct visit next = { .thread = thread,
+			      .start_ns = BEE_MAX(start_ns, wait->start_ns),
+			      .end_ns = BEE_MIN(end_ns, wait->end_ns),
+			      .link = wait->link,
+			      .outer = wait };
 
 	for (const struct visit *outer = wait; outer; outer = outer->outer)
 		if (outer->thread == thread)
 			return;
-	if (thread && next.start_ns < next.end_ns)
-		explain(chain, &next);
+	if (!thread || next.start_ns >= next.end_ns)
+		return;
+	next.is_brief = next.end_ns - next.start_ns < chain->root.ns / POOL_DIVISOR;
+	explain(chain, &next);
 }
 
 static void follow_cpu(struct bee_chain *chain, const struct visit *wait, uint32_t cpu)
@@ -121,6 +191,31 @@ static struct bee_step last_try(struct bee_chain *chain, uint32_t thread, struct
 	return step;
 }
 
+/* Whoever ended a wait for a lock, or else was last seen to hold it; or 0. */
+static uint32_t holder_at_end(const struct bee_step *step)
+{
+	return step->end == BEE_STEP_WOKEN_BY_THREAD ? step->other : step->holder;
+}
+
+/* @holder had the lock at @end_ns. Before its own wait for it, whoever ended that had it, and so on. */
+static void follow_queue(struct bee_chain *chain, const struct visit *wait, uint32_t holder,
+			 uint64_t start_ns, uint64_t end_ns)
+{
+	struct bee_step step;
+
+	end_ns = BEE_MIN(end_ns, wait->end_ns);
+	while (holder && start_ns < end_ns && ++chain->nr_steps <= MOST_STEPS) {
+		if (!find_queueing(chain->past, wait->link, holder, start_ns, end_ns, &step)) {
+			follow(chain, wait, holder, start_ns, end_ns);
+			return;
+		}
+		follow(chain, wait, holder, step.end_ns, end_ns);
+		end_ns = BEE_MIN(end_ns, step.end_ns);
+		step = last_try(chain, holder, step);
+		holder = holder_at_end(&step);
+	}
+}
+
 /* Each release during the wait ends one thread's holding, whichever waiter it woke. */
 static void follow_holders(struct bee_chain *chain, const struct visit *wait,
 			   const struct bee_step *step)
@@ -134,11 +229,10 @@ static void follow_holders(struct bee_chain *chain, const struct visit *wait,
 
 		if (release.time_ns <= from_ns || release.time_ns >= last.end_ns)
 			continue;
-		follow(chain, wait, release.thread, from_ns, release.time_ns);
+		follow_queue(chain, wait, release.thread, from_ns, release.time_ns);
 		from_ns = release.time_ns;
 	}
-	follow(chain, wait, last.end == BEE_STEP_WOKEN_BY_THREAD ? last.other : last.holder,
-	       from_ns, wait->end_ns);
+	follow_queue(chain, wait, holder_at_end(&last), from_ns, wait->end_ns);
 }
 
 static bool is_on_loopback(const char *ends)
@@ -175,7 +269,7 @@ static void add_step(struct bee_chain *chain, const struct visit *visit,
 	struct visit wait = { .thread = visit->thread,
 			      .start_ns = start_ns,
 			      .end_ns = BEE_MIN(step->end_ns, visit->end_ns),
-			      .link = add_link(chain, visit->link, visit->thread, step),
+			      .link = add_link(chain, visit->link, owner_of(visit), step),
 			      .outer = visit };
 	struct bee_link *link = wait.link;
 
@@ -197,8 +291,10 @@ static void add_step(struct bee_chain *chain, const struct visit *visit,
 
 static void weigh_running(struct bee_chain *chain, const struct visit *visit)
 {
+	uint32_t owner = owner_of(visit);
+
 	bee_vec_for_each(cause, &visit->link->causes)
-		if ((*cause)->thread == visit->thread && (*cause)->step.kind == BEE_CAUSE_RUNNING)
+		if (is_owned_by(*cause, owner) && (*cause)->step.kind == BEE_CAUSE_RUNNING)
 			bee_steps_weigh(bee_steps_of(&chain->past->steps, visit->thread),
 					visit->start_ns, visit->end_ns, &(*cause)->samples);
 }
@@ -231,7 +327,7 @@ static void explain(struct bee_chain *chain, const struct visit *visit)
 		add_step(chain, visit, &step, BEE_MAX(time_ns, step.start_ns));
 		time_ns = BEE_MIN(step.end_ns, visit->end_ns);
 	}
-	add_plain(chain, visit->link, visit->thread, BEE_CAUSE_UNKNOWN,
+	add_plain(chain, visit->link, owner_of(visit), BEE_CAUSE_UNKNOWN,
 		  unknown_ns + visit->end_ns - time_ns);
 	weigh_running(chain, visit);
 }
@@ -285,6 +381,18 @@ static uint64_t sum_causes(const struct bee_link *link)
 	return ns;
 }
 
+/* Of the causes that are too small to be shown, a pool that is shown takes those like it. */
+static void pool_the_rest(const struct bee_link *link)
+{
+	for (size_t i = SHOWN_CAUSES; i < link->causes.len; i++) {
+		const struct bee_link *small = link->causes.at[i];
+
+		for (size_t shown = 0; small->thread && shown < SHOWN_CAUSES; shown++)
+			if (is_alike(link->causes.at[shown], POOL, &small->step, &small->site))
+				link->causes.at[shown]->ns += small->ns;
+	}
+}
+
 static void complete(struct bee_chain *chain, struct bee_link *link)
 {
 	if (!link->causes.len)
@@ -292,6 +400,7 @@ static void complete(struct bee_chain *chain, struct bee_link *link)
 	chain->nr_links = 0;
 	add_plain(chain, link, 0, BEE_CAUSE_UNKNOWN, link->ns - sum_causes(link));
 	bee_vec_sort(&link->causes, compare_links);
+	pool_the_rest(link);
 	free_causes(link, SHOWN_CAUSES);
 	add_plain(chain, link, 0, BEE_CAUSE_OTHER, link->ns - sum_causes(link));
 	bee_vec_sort(&link->causes, compare_links);

@@ -8,6 +8,7 @@
 /* All of one thread's steps of one kind and place, within the link above. */
 struct bee_link {
 	uint32_t thread; /* 0 for none, or for an idle CPU */
+	bool is_pooled; /* it is the sum for many threads, each of which had little of the time */
 	uint32_t depth; /* the root's is 0 */
 	uint64_t ns;
 	struct bee_step step; /* the longest */

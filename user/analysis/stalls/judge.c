@@ -83,10 +83,10 @@ static uint64_t key_of(struct bee_past *past, const struct bee_subject *subject,
 		      subject->kind == BEE_FOUND_DEADLOCK ? subject->thread : 0,
 		      bee_buf_text(&place.function));
 	add_without_digits(&text, bee_timeline_thread_name(past->timeline, subject->thread));
-	/* So do the ports of connections, and temporary files. */
-	if (bee_link_is_lock(cause) || cause->step.kind == BEE_CAUSE_THROTTLED)
+	/* So do ports and temporary files. The mutexes of one function are one table's, mostly. */
+	if (cause->site.kind == BEE_WAIT_FILE_LOCK || cause->step.kind == BEE_CAUSE_THROTTLED)
 		bee_buf_add_text(&text, bee_buf_text(&place.object));
-	else if (cause->step.kind == BEE_CAUSE_BLOCKED)
+	else if (cause->step.kind == BEE_CAUSE_BLOCKED && !bee_link_is_lock(cause))
 		add_without_digits(&text, bee_buf_text(&place.object));
 	key = bee_hash_bytes(text.at, text.len);
 	bee_vec_free(&text);

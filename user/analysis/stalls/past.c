@@ -38,11 +38,15 @@ static void set_waker(struct bee_past *past, const struct bee_interval *interval
 }
 
 /* The lock may have changed hands since the wait began. */
-static uint32_t latest_holder(const struct bee_past *past, const struct bee_interval *interval)
+static uint32_t latest_holder(struct bee_past *past, const struct bee_interval *interval)
 {
 	const struct bee_lock *lock = bee_lock_find(&past->locks, interval->wait);
+	bool is_newer = lock && lock->holder_seen_ns >= interval->start_ns;
+	uint32_t holder = is_newer ? lock->holder : interval->holder;
+	uint64_t seen_ns = is_newer ? lock->holder_seen_ns : interval->start_ns;
 
-	return lock && lock->holder_seen_ns >= interval->start_ns ? lock->holder : interval->holder;
+	/* What it has released since may have been this one. */
+	return holder && past_of(past, holder)->unnamed_release_ns > seen_ns ? 0 : holder;
 }
 
 static struct bee_step step_of(struct bee_past *past, const struct bee_interval *interval)
@@ -121,10 +125,10 @@ static bool cannot_have_let_go(struct bee_past *past, const struct bee_step *ste
 {
 	const struct bee_interval *now = bee_states_now(&past->states, step->holder);
 
-	if (!step->holder || now->wait == step->wait ||
+	if (!step->holder ||
 	    past->timeline->capture->waits.at[step->wait].flags & BEE_WAIT_HELD_BY_PROCESS)
 		return false;
-	return now->activity == BEE_BLOCKED ||
+	return (now->activity == BEE_BLOCKED && !bee_may_be_same_wait(now->wait, step->wait)) ||
 	       (now->activity == BEE_RUNNABLE && past->threads.len > step->holder &&
 		past->threads.at[step->holder].tried_ns);
 }
@@ -168,6 +172,8 @@ static void end_lock_wait(struct bee_past *past, const struct bee_interval *inte
 		bee_lock_count(lock, interval, releaser ?: step->holder, tried_ns);
 	own->tried_stack = step->stack;
 	own->tried_ns = releaser ? 0 : tried_ns + step->end_ns - step->start_ns;
+	if (releaser && !step->wait)
+		past_of(past, releaser)->unnamed_release_ns = step->end_ns;
 }
 
 static void on_interval(void *context, const struct bee_interval *interval)

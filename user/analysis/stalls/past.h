@@ -15,6 +15,7 @@ struct bee_thread_past {
 	uint64_t born_ns; /* 0 if that was not seen */
 	bool is_counted; /* among its process's threads */
 	uint32_t softirq_host; /* thread: the one on which its latest waking's softirq ran */
+	uint64_t unnamed_release_ns; /* when it last released a lock that is not known */
 	uint32_t tried_stack; /* where its latest wait, for a lock, has timed out */
 	uint64_t tried_ns; /* how long that was; 0 if there is none */
 

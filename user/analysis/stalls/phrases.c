@@ -218,7 +218,7 @@ void bee_add_doing(struct bee_buf *text, struct bee_past *past, const struct bee
 	};
 	struct bee_whereabouts place = bee_whereabouts_of(past, link);
 
-	if (link->step.kind == BEE_CAUSE_RUNNING && !link->thread)
+	if (link->step.kind == BEE_CAUSE_RUNNING && !link->thread && !link->is_pooled)
 		bee_buf_add_text(text, "idle");
 	else if (link->step.kind == BEE_CAUSE_RUNNING)
 		add_running(text, &place);

@@ -3,14 +3,18 @@
 #include "analysis/stalls/ranking.h"
 
 #define MOST_FINDINGS 64
+#define MOMENT_NS (100 * BEE_NS_PER_MS)
+#define LENGTH_BITS 24
 #define REPEATED_SHARE 0.75
 #define NEARLY_ALL 0.9
 
 uint64_t bee_ranking_merit(const struct bee_ranking *ranking, enum bee_finding_kind kind,
 			   uint64_t start_ns, uint64_t end_ns)
 {
+	/* Within a moment the longest wins, so that a flood of stalls is not explained one by one. */
 	if (ranking->order == BEE_LATEST_FIRST)
-		return end_ns;
+		return (end_ns / MOMENT_NS) << LENGTH_BITS |
+		       BEE_MIN((end_ns - start_ns) / BEE_NS_PER_MS, (1U << LENGTH_BITS) - 1);
 	return (end_ns - start_ns) | (uint64_t)(kind == BEE_FOUND_DEADLOCK) << 63;
 }
 

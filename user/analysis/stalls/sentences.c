@@ -34,14 +34,19 @@ static void end_sentence(struct story *s)
 	bee_vec_push(&s->finding->sentences, bee_finding_keep(s->finding, &s->text));
 }
 
-/* "790 ms in fsync, and 45 ms throttled": the largest causes of @link, or of those @thread's. */
-static void add_parts(struct story *s, const struct bee_link *link, const uint32_t *thread)
+static bool have_one_thread(const struct bee_link *one, const struct bee_link *other)
+{
+	return one->thread == other->thread && one->is_pooled == other->is_pooled;
+}
+
+/* "790 ms in fsync, and 45 ms throttled": @link's largest causes, or those of @like's thread. */
+static void add_parts(struct story *s, const struct bee_link *link, const struct bee_link *like)
 {
 	const struct bee_link *parts[MOST_PARTS];
 	size_t count = 0;
 
 	bee_vec_for_each(cause, &link->causes)
-		if (count < MOST_PARTS && (!thread || (*cause)->thread == *thread) &&
+		if (count < MOST_PARTS && (!like || have_one_thread(*cause, like)) &&
 		    (!count || has_share((*cause)->ns, link->ns, LEAST_PART_PERCENT)))
 			parts[count++] = *cause;
 	for (size_t i = 0; i < count; i++) {
@@ -53,12 +58,12 @@ static void add_parts(struct story *s, const struct bee_link *link, const uint32
 	}
 }
 
-static uint64_t time_of_thread(const struct bee_link *link, uint32_t thread)
+static uint64_t time_of_thread(const struct bee_link *link, const struct bee_link *like)
 {
 	uint64_t ns = 0;
 
 	bee_vec_for_each(cause, &link->causes)
-		ns += (*cause)->thread == thread ? (*cause)->ns : 0;
+		ns += have_one_thread(*cause, like) ? (*cause)->ns : 0;
 	return ns;
 }
 
@@ -81,20 +86,23 @@ static void add_lead(struct story *s, const struct bee_link *wait, bool is_plain
 		bee_buf_add_text(&s->text, "That wait was caused");
 }
 
-static void tell_thread(struct story *s, const struct bee_link *wait, uint32_t thread,
+static void tell_thread(struct story *s, const struct bee_link *wait, const struct bee_link *cause,
 			bool is_plain)
 {
-	uint64_t ns = time_of_thread(wait, thread);
+	uint64_t ns = time_of_thread(wait, cause);
 
 	add_lead(s, wait, is_plain);
 	if (!has_share(ns, wait->ns, NEARLY_ALL_PERCENT))
 		bee_add_words(&s->text, " for %s", bee_duration(ns).text);
 	bee_buf_add_text(&s->text, " by ");
-	bee_add_thread(&s->text, s->timeline, thread);
-	bee_buf_add_text(&s->text, stands_for_process(s, wait, thread) ?
+	if (cause->is_pooled)
+		bee_buf_add_text(&s->text, "many threads in turn");
+	else
+		bee_add_thread(&s->text, s->timeline, cause->thread);
+	bee_buf_add_text(&s->text, !cause->is_pooled && stands_for_process(s, wait, cause->thread) ?
 					   ", whose main thread spent " :
 					   ", which spent ");
-	add_parts(s, wait, &thread);
+	add_parts(s, wait, cause);
 	end_sentence(s);
 }
 
@@ -117,9 +125,9 @@ static const struct bee_link *tell_threads(struct story *s, const struct bee_lin
 	bee_vec_for_each(each, &wait->causes) {
 		const struct bee_link *cause = *each;
 
-		if (count < MOST_THREADS && cause->thread &&
-		    (!count || cause->thread != named[0]->thread) &&
-		    has_share(time_of_thread(wait, cause->thread), wait->ns,
+		if (count < MOST_THREADS && (cause->thread || cause->is_pooled) &&
+		    (!count || !have_one_thread(cause, named[0])) &&
+		    has_share(time_of_thread(wait, cause), wait->ns,
 			      count ? LEAST_FOLLOWED_PERCENT : LEAST_PART_PERCENT))
 			named[count++] = cause;
 	}
@@ -134,7 +142,7 @@ static const struct bee_link *tell_threads(struct story *s, const struct bee_lin
 		if (wait->step.kind == BEE_CAUSE_RUNNABLE)
 			tell_hog(s, named[i]);
 		else
-			tell_thread(s, wait, named[i]->thread, is_plain);
+			tell_thread(s, wait, named[i], is_plain);
 	return count ? named[count - 1] : NULL;
 }
 
@@ -272,27 +280,28 @@ static void tell_request(struct story *s, const struct bee_link *root)
 	tell_causes(s, bee_link_main_cause(root), false);
 }
 
+/* Each link has one cause, the next in the cycle, except for the last. */
 static void tell_deadlock(struct story *s, const struct bee_link *root)
 {
-	const struct bee_link *first = root->causes.at[0], *next;
+	size_t count = 0;
 
 	bee_buf_add_text(&s->text, "Deadlock: ");
-	for (const struct bee_link *link = first; link; link = next) {
-		next = bee_link_main_cause(link);
-		bee_buf_add_text(&s->text, link == first ? "" : next ? ", " : " and ");
+	for (const struct bee_link *link = root; link->causes.len; count++) {
+		link = link->causes.at[0];
+		bee_buf_add_text(&s->text, !count ? "" : link->causes.len ? ", " : " and ");
 		bee_add_thread(&s->text, s->timeline, link->thread);
 	}
-	bee_add_words(&s->text, " waited for %s for ",
-		      root->causes.at[0]->causes.len ? "each other" : "itself");
+	bee_add_words(&s->text, " waited for %s for ", count > 1 ? "each other" : "itself");
 	add_when(s);
 	end_headline(s);
-	for (const struct bee_link *link = first; link; link = next) {
-		next = bee_link_main_cause(link);
+	for (const struct bee_link *link = root; link->causes.len;) {
+		link = link->causes.at[0];
 		bee_add_thread(&s->text, s->timeline, link->thread);
 		bee_buf_add_text(&s->text, " waited ");
 		bee_add_doing(&s->text, s->past, link);
 		bee_buf_add_text(&s->text, ", for ");
-		bee_add_thread(&s->text, s->timeline, (next ?: first)->thread);
+		bee_add_thread(&s->text, s->timeline,
+			       link->causes.len ? link->causes.at[0]->thread : s->subject->thread);
 		end_sentence(s);
 	}
 }

@@ -44,11 +44,11 @@ static void note_drawn(struct telling *t, uint32_t thread)
 
 static const char *cause_text(struct telling *t, const struct bee_link *link)
 {
-	if (link->thread || link->step.kind == BEE_CAUSE_RUNNING) {
+	if (link->thread || link->is_pooled || link->step.kind == BEE_CAUSE_RUNNING) {
 		if (link->thread)
 			bee_add_thread(&t->text, t->past->timeline, link->thread);
 		else
-			bee_buf_add_text(&t->text, "The CPU");
+			bee_buf_add_text(&t->text, link->is_pooled ? "Many threads" : "The CPU");
 		bee_buf_add_text(&t->text, " spent ");
 	}
 	bee_add_words(&t->text, "%s ", bee_duration(link->ns).text);
