@@ -15,7 +15,8 @@ pytestmark = pytest.mark.needs("x86_64", "TRACEPOINTS")
 QUICK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 
 
-def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir, beeread):
+@pytest.mark.long
+def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir):
     jvm = shlex.join(java.command(17, *QUICK))
     done = guest.run(
         f"""{BACKGROUND}

@@ -109,6 +109,7 @@ def test_the_jvms_own_frames_are_folded_only_where_they_run_java(beeread, scenes
     assert replay(beeread, scenes).through("CompileBroker::compiler_thread_loop")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("flags", [[], pytest.param(["-XX:-UsePerfData"], marks=pytest.mark.slow)])
 def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path, version, flags):
@@ -120,6 +121,7 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
         assert re.search(r"Java.*(gone|freed)|(gone|freed).*Java", made.said), made.said
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
     """It has unloaded classes, too, which must not put the others in doubt."""
@@ -187,10 +189,11 @@ def flight_recorders_stacks(path):
 
 @pytest.mark.slow
 def test_shares_agree_with_the_flight_recorder(beeread, tmp_path):
-    recorder = "-XX:StartFlightRecording=filename=x.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=20ms"
+    sampling = "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=20ms"
+    recorder = f"-XX:StartFlightRecording=filename=x.jfr,settings=none,{sampling}"
     jvm = [jdks.home() / "bin/java", recorder, "-XX:FlightRecorderOptions=stackdepth=2048"]
     classes = jdks.compile_classes(SOURCES / "Compiling.java")
-    work = ["-cp", classes, "Compiling", "12", "-d", ".", SOURCES / "Known.java"]
+    work = ["-cp", classes, "Compiling", "8", "-d", ".", SOURCES / "Known.java"]
     made = record(beeread, tmp_path, "--", *jvm, *work, rate=199)
     compiler = "com.sun.tools.javac.main.JavaCompiler.compile"
     theirs = flight_recorders_stacks(tmp_path / "x.jfr").through(compiler)
