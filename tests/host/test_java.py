@@ -154,7 +154,7 @@ def test_an_unknown_version_keeps_native_frames_and_gets_one_note(beeread, tmp_p
     made = record(beeread, tmp_path, "--", *java.command(25), "300", "inlined")
     assert len(re.findall(r"Java 25\b", made.said)) == 1, made.said
     assert not any(frame.startswith("Known") for stack in made.stacks for frame in stack)
-    assert any("JNI_CreateJavaVM" in frame for stack in made.stacks for frame in stack)
+    assert any("JavaCalls::call_helper" in frame for stack in made.stacks for frame in stack)
 
 
 @pytest.mark.slow
@@ -173,15 +173,17 @@ def shares(stacks):
     return totals
 
 
+def name_of(method):
+    """As beeread gives it: a hidden class has no address."""
+    return method["type"]["name"].split("+0x")[0].replace("/", ".") + "." + method["name"]
+
+
 def flight_recorders_stacks(path):
     words = ["print", "--json", "--stack-depth", "2048", "--events", "jdk.ExecutionSample", path]
     text = subprocess.run([jdks.home() / "bin/jfr", *words], capture_output=True, check=True).stdout
     events = (event["values"] for event in json.loads(text)["recording"]["events"])
     return Stacks(
-        tuple(
-            f"{frame['method']['type']['name'].replace('/', '.')}.{frame['method']['name']}"
-            for frame in reversed(event["stackTrace"]["frames"])
-        )
+        tuple(name_of(frame["method"]) for frame in reversed(event["stackTrace"]["frames"]))
         for event in events
         if event["stackTrace"]
     )
