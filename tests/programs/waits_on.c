@@ -165,7 +165,7 @@ static void *run(void *name)
 	if (!strcmp(name, "eventfd"))
 		must(read(eventfd(0, 0), &count, sizeof(count)));
 	wait_on(name);
-	while (pause())
+	while (sigsuspend(&(sigset_t){ 0 }))
 		continue;
 	return NULL;
 }
