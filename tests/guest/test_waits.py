@@ -33,10 +33,10 @@ end_recording
 """
 
 
-def observe(guest, workdir, beeread, program, steps):
+def observe(guest, workdir, beeread, program, steps, otherwise=()):
     def wanted():
         ids = waits.planted((workdir / "said").read_text())
-        return waits.expected(ids, (workdir / "folder").read_text().strip())
+        return waits.expected(ids, (workdir / "folder").read_text().strip()) | dict(otherwise)
 
     def watch():
         while not is_over.wait(0.5):
@@ -73,7 +73,9 @@ def test_so_does_a_thread_that_was_asleep(guest, workdir, beeread):
 @pytest.mark.needs("x86_64", "IA32_EMULATION")
 def test_so_does_a_32_bit_program(guest, workdir, beeread):
     program = guest.compile("waits_on", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
-    observe(guest, workdir, beeread, program, "record start_program")
+    # glibc accepts through socketcall(), which keeps the descriptor in memory.
+    nameless = {"tcp-listener": ("socket", None, None)}
+    observe(guest, workdir, beeread, program, "record start_program", nameless)
 
 
 def test_a_reused_descriptor_never_gets_another_files_name(guest, workdir, beeread):
