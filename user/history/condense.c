@@ -233,6 +233,18 @@ static void note_narrowing(const struct bee_timeline *timeline, struct bee_repor
 	free(text.at);
 }
 
+static void note_unnamed(const struct bee_capture *capture, struct bee_report *report)
+{
+	for (size_t frame = 1; frame < capture->frames.len; frame++) {
+		if (capture->frame_names.at[frame].count ||
+		    capture->files.at[capture->frames.at[frame].file].kind != BEE_FILE_ELF)
+			continue;
+		bee_report_note(report,
+				"some frames have only an offset, as naming did not keep up");
+		return;
+	}
+}
+
 static void add_health(const struct condensing *c)
 {
 	const struct bee_health *health = c->timeline->health;
@@ -252,6 +264,7 @@ static void add_health(const struct condensing *c)
 					.loss = { .kind = kind,
 						  .count = clamp(health->losses[kind].count) } });
 	note_narrowing(c->timeline, &report);
+	note_unnamed(c->timeline->capture, &report);
 	bee_namer_add_notes(c->timeline->namer, &report);
 	bee_source_add_notes(c->timeline->capture, &report);
 	bee_vec_for_each(note, &report.notes)

@@ -10,9 +10,10 @@
 #include "base/syscalls.h"
 #include "record/ending.h"
 
-/* Past either of these, the oldest period goes without its names. */
-#define MAX_ENDED 8
-#define NAMING_PATIENCE_NS (8 * BEE_NS_PER_S)
+/* Past any of these, the oldest period goes without its names. A slow machine's first take long. */
+#define MAX_ENDED 64
+#define MAX_ENDED_BYTES (4 * BEE_PERIOD_BYTES)
+#define NAMING_PATIENCE_NS (60 * BEE_NS_PER_S)
 #define POLL_MS 100
 /* With no flight recorder to rearm it, a trigger rests this long after it has tripped. */
 #define TRIGGER_HOLDOFF_NS (10 * BEE_NS_PER_S)
@@ -104,6 +105,7 @@ static void end_period(struct bee_periods *periods, enum bee_cutoff cutoff)
 	struct bee_ended_period ended = { .fd = periods->fd,
 					  .writer = bee_writer_create(periods->fd, "memory"),
 					  .end_ns = session->handled_ns,
+					  .bytes = periods->bytes,
 					  .cutoff = cutoff };
 
 	bee_live_names_note(&session->names, session->encoder.writer);
@@ -138,16 +140,37 @@ static struct bee_writer *writer_for(struct bee_periods *periods, uint32_t batch
 	return periods->session->encoder.writer;
 }
 
+static bool is_overdue(const struct bee_periods *periods)
+{
+	uint64_t bytes = 0;
+
+	bee_vec_for_each(ended, &periods->ended)
+		bytes += ended->bytes;
+	return periods->ended.len > MAX_ENDED ||
+	       (periods->ended.len > 1 && bytes > MAX_ENDED_BYTES) ||
+	       bee_session_now_ns(periods->session) - periods->ended.at->end_ns >
+		       NAMING_PATIENCE_NS;
+}
+
+/* Periods that have queued for their names must not be dropped for coming all at once. */
+static bool is_ready(const struct bee_periods *periods)
+{
+	if (periods->ended.at->last_batch > periods->session->names.last_done)
+		return false;
+	bee_vec_for_each(subscriber, &periods->request->subscribers)
+		if (periods->ended.len > 1 && !bee_subscriber_has_ended(*subscriber) &&
+		    (*subscriber)->nr_unread + 1 >= BEE_MAX_UNREAD_PERIODS)
+			return false;
+	return true;
+}
+
 static void send_named(struct bee_periods *periods)
 {
 	struct bee_live_names *names = &periods->session->names;
-	uint64_t now_ns = bee_session_now_ns(periods->session);
 
 	for (uint32_t batch; (batch = bee_live_names_poll(names));)
 		bee_live_names_write(names, writer_for(periods, batch));
-	while (periods->ended.len && (periods->ended.at->last_batch <= names->last_done ||
-				      periods->ended.len > MAX_ENDED ||
-				      now_ns - periods->ended.at->end_ns > NAMING_PATIENCE_NS))
+	while (periods->ended.len && (is_ready(periods) || is_overdue(periods)))
 		send_oldest(periods);
 }
 

@@ -10,7 +10,7 @@
 struct bee_ended_period {
 	int fd;
 	struct bee_writer *writer; /* appends to it */
-	uint64_t end_ns;
+	uint64_t end_ns, bytes;
 	uint32_t last_batch;
 	enum bee_cutoff cutoff;
 };
