@@ -267,6 +267,18 @@ def v8(scratch):
         yield runtimes.seed(scratch, "node", *flags, program, "1000", "wait", "plain")
 
 
+def php(scratch):
+    program = SOURCES / "known_stacks.php"
+    for part in "methods", "through_c", "fibers":
+        yield runtimes.seed(scratch, "php", "-n", program, "1000", "wait", part)
+
+
+def ruby(scratch):
+    program = SOURCES / "known_stacks.rb"
+    for part in "objects", "through_c", "threads":
+        yield runtimes.seed(scratch, "ruby", "--disable-gems", program, "1000", "wait", part)
+
+
 MAKERS = {
     maker.__name__: maker
     for maker in (
@@ -283,6 +295,8 @@ MAKERS = {
         perf_data,
         perf_script,
         python,
+        php,
+        ruby,
         v8,
         history,
     )

@@ -6,11 +6,12 @@ import re
 import subprocess
 
 from harness.recordings import Stacks
-from lib import conda
+from lib import cache, conda
+from lib.archive import Archive
 from lib.host import BUILD, run
 
 TRACER = BUILD / "tools/trace_runtime"
-FRAME = re.compile(r"(.*) \(([^()]*):(\d+)\)")
+FRAME = re.compile(r"(.*) \(([^()]*(?:\(\d+\) : eval\(\)'d code)?):(\d+)\)")
 
 from_conda = conda.prefix
 
@@ -49,7 +50,16 @@ def seed(scratch, *command):
     """An input for a runtime's fuzz target, from such a program, which must then stay busy."""
     with started(*command) as program:
         print(file=program.stdin, flush=True)
-        run(TRACER, "-d", "60000", "-s", scratch / "seed", "-p", str(program.pid), scratch / "seed.bee")
+        run(
+            TRACER,
+            "-d",
+            "60000",
+            "-s",
+            scratch / "seed",
+            "-p",
+            str(program.pid),
+            scratch / "seed.bee",
+        )
     return (scratch / "seed").read_bytes()
 
 
@@ -73,3 +83,17 @@ def without_lines(stacks):
     for stack, weight in stacks.items():
         plain[tuple(place(frame)[0] for frame in stack)] += weight
     return plain
+
+
+def from_debian(suite, arch, *packages):
+    """The root of these packages and all that they need, and the words that run a program there."""
+
+    def fill(root):
+        archive = Archive(suite, arch)
+        archive.unpack(archive.with_dependencies(*packages), root)
+
+    name = f"runtimes/{packages[0]}-{arch.debian}"
+    root = cache.entry(name, fill, recipe=" ".join((suite, *packages)))
+    folders = root / "lib" / arch.triplet, root / "usr/lib" / arch.triplet
+    loader = next(folders[0].glob("ld-linux*"))
+    return root, (loader, "--library-path", ":".join(map(str, folders)))

@@ -9,5 +9,7 @@ extern const struct bee_runtime_ops bee_hotspot_ops;
 extern const struct bee_runtime_ops bee_v8_ops;
 
 extern const struct bee_runtime_ops bee_python;
+extern const struct bee_runtime_ops bee_php;
+extern const struct bee_runtime_ops bee_ruby;
 
 #endif

@@ -250,6 +250,8 @@ void bee_splice_fold_image(struct bee_runtime_stack *stack);
 void bee_splice_drop(struct bee_runtime_stack *stack, size_t native);
 /* The runtime has more frames than were added, so the stack is cut after the last of them. */
 void bee_splice_cut(struct bee_runtime_stack *stack);
+/* The last frame added is the first of its thread or fiber, so a cut beyond it loses nothing. */
+void bee_splice_root(struct bee_runtime_stack *stack);
 /* Counts the stack as one with this lack. */
 void bee_splice_lack(struct bee_runtime_stack *stack, enum bee_runtime_lack lack);
 /* Takes back all that this runtime has done to the stack, and counts why. */

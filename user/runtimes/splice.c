@@ -146,6 +146,11 @@ void bee_splice_cut(struct bee_runtime_stack *stack)
 	stack->target->all->has_cut = true;
 }
 
+void bee_splice_root(struct bee_runtime_stack *stack)
+{
+	stack->target->all->splice.is_rooted = bee_stop_lacks_root(stack->native->stop);
+}
+
 void bee_splice_give_up(struct bee_runtime_stack *stack, enum bee_runtime_lack why)
 {
 	struct bee_runtimes *all = stack->target->all;
@@ -286,7 +291,7 @@ const struct bee_splice *bee_target_splice(struct bee_target *target,
 	stack.thread = bee_target_meet(target, input->tid);
 	splice->frames.len = splice->nr_lacks = 0;
 	splice->nr_native = input->native->nr_frames;
-	splice->is_cut = all->has_registers = false;
+	splice->is_cut = splice->is_rooted = all->has_registers = false;
 	memset(splice->fates, BEE_FATE_KEPT, splice->nr_native);
 	for (size_t slot = 0; slot < target->nr_runtimes; slot++) {
 		stack.runtime = target->runtimes[slot];

@@ -61,8 +61,8 @@ static inline uint32_t write_native(struct bee_writer *writer, const struct bee_
 static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writer)
 {
 	const struct bee_splice *splice = stacks->splice;
-	uint32_t stack =
-		bee_writer_root(writer, splice->is_cut ? BEE_STOP_DEPTH : stacks->unwound->stop);
+	enum bee_stop stop = splice->is_rooted ? BEE_STOP_ROOT : stacks->unwound->stop;
+	uint32_t stack = bee_writer_root(writer, splice->is_cut ? BEE_STOP_DEPTH : stop);
 	size_t left = splice->frames.len;
 
 	for (size_t i = splice->nr_native;; i--) {

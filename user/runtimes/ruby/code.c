@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Names CRuby's methods and blocks, and finds their lines. */
+#include "base/map.h"
+#include "runtimes/ruby/ruby.h"
+
+#define ISEQ 0x701a
+#define TYPE_EVAL 6
+#define MAX_POSITIONS (BEE_MAX_ROUTINE_DATA / sizeof(uint32_t))
+
+enum { BODY_TYPE = 0, BODY_SIZE = 4, BODY_LABEL = 80 };
+enum { BODY_LINES = 120, BODY_NR_LINES = 136, BODY_INDEX = 144 };
+enum { ENTRY_OWNER = 32, DEFINITION_BODY = 8 };
+
+/*
+ * The index gives each position in the code its entry among the lines, counted from 1. The first
+ * positions have that in 7 bits each. Later ones have a bit each, which is set where an entry begins.
+ */
+#define NR_DIRECT 54
+#define DIRECT_IN_WORD 9
+#define BITS_IN_BLOCK 512
+#define BLOCK_HEAD_WORDS 2
+#define BLOCK_WORDS (BLOCK_HEAD_WORDS + BITS_IN_BLOCK / 64)
+
+static uint64_t entry_at(struct bee_target *target, uint64_t index, uint64_t position,
+			 uint64_t entry_before)
+{
+	uint64_t bit = position - NR_DIRECT;
+	uint64_t word = NR_DIRECT / DIRECT_IN_WORD + bit / BITS_IN_BLOCK * BLOCK_WORDS +
+			BLOCK_HEAD_WORDS + bit % BITS_IN_BLOCK / 64;
+
+	if (position >= NR_DIRECT)
+		return entry_before + (bee_peek_word(target, index + 8 * word) >> bit % 64 & 1);
+	word = bee_peek_word(target, index + 8 * (position / DIRECT_IN_WORD));
+	return word >> position % DIRECT_IN_WORD * 7 & 0x7f;
+}
+
+/* One for each position. Very long code gets none. */
+static void read_lines(const struct bee_ruby_reader *reader, uint64_t body, struct bee_buf *out)
+{
+	struct bee_target *target = reader->target;
+	uint64_t size = bee_peek_number(target, body + BODY_SIZE, 4);
+	uint64_t nr_entries = bee_peek_number(target, body + BODY_NR_LINES, 4), entry = 1;
+	uint64_t entries = bee_peek_word(target, body + BODY_LINES);
+	uint64_t index = bee_peek_word(target, body + BODY_INDEX);
+	uint64_t entry_bytes = (uint64_t)reader->ruby->version->line_entry_bytes;
+
+	for (uint64_t position = 0; position < size && size <= MAX_POSITIONS; position++) {
+		int32_t line = 0;
+
+		if (nr_entries > 1)
+			entry = entry_at(target, index, position, entry);
+		if (entry - 1 < nr_entries)
+			bee_peek(target, entries + (entry - 1) * entry_bytes, &line, sizeof(line));
+		line = BEE_MAX(line, 0);
+		bee_buf_add(out, &line, sizeof(line));
+	}
+}
+
+bool bee_ruby_line_at(const struct bee_routine *routine, uint64_t position, uint32_t *out)
+{
+	const uint32_t *lines = routine->data;
+	size_t count = routine->data_size / sizeof(*lines);
+
+	*out = position < count ? lines[position] : 0;
+	return position < count || !count;
+}
+
+static bool is_internal(struct bee_target *target, uint64_t object, uint64_t type)
+{
+	return (bee_peek_word(target, object) & BEE_RUBY_INTERNAL_MASK) == type;
+}
+
+/* The body of the iseq, if that is still the one that the walk met; or 0. */
+static uint64_t body_of(struct bee_target *target, const struct bee_ruby_code *code)
+{
+	uint64_t body = bee_peek_word(target, code->iseq + BEE_RUBY_ISEQ_BODY);
+	uint64_t label = bee_peek_word(target, body + BEE_RUBY_BODY_BASE_LABEL), text[2];
+	bool is_same = is_internal(target, code->iseq, ISEQ) &&
+		       bee_peek_word(target, body + BEE_RUBY_BODY_CODE) == code->instructions &&
+		       bee_peek_word(target, body + BEE_RUBY_BODY_PATH) == code->path &&
+		       bee_peek_word(target, body + BEE_RUBY_BODY_FIRST_LINE) == code->first_line &&
+		       bee_peek(target, label + BEE_RUBY_STRING_BYTES, text, sizeof(text)) &&
+		       memcmp(text, code->base_label, sizeof(text)) == 0;
+
+	return is_same ? body : 0;
+}
+
+/* The same for the definition of its method. */
+static uint64_t definition_of(struct bee_target *target, const struct bee_ruby_code *code)
+{
+	uint64_t definition = bee_peek_word(target, code->entry + BEE_RUBY_ENTRY_DEFINITION);
+	uint64_t id = bee_peek_word(target, definition + BEE_RUBY_DEFINITION_ID);
+
+	if (!is_internal(target, code->entry, BEE_RUBY_METHOD_ENTRY))
+		return 0;
+	if (!code->id)
+		return bee_peek_word(target, definition + DEFINITION_BODY) == code->iseq ?
+			       definition :
+			       0;
+	return id == code->id && bee_peek_word(target, code->entry + BEE_RUBY_ENTRY_CLASS) ==
+					 code->entry_class ?
+		       definition :
+		       0;
+}
+
+struct parts {
+	struct bee_buf name, source, data;
+};
+
+static bool is_named_as(const struct bee_ruby_reader *reader, uint64_t id, const char *label)
+{
+	struct bee_buf name = { 0 };
+	bool is_same = bee_ruby_add_id(reader, id, &name) && !strcmp(bee_buf_text(&name), label);
+
+	bee_vec_free(&name);
+	return is_same;
+}
+
+static bool read_iseq(const struct bee_ruby_reader *reader, const struct bee_ruby_code *code,
+		      struct parts *out)
+{
+	struct bee_target *target = reader->target;
+	uint64_t body = body_of(target, code);
+	size_t label_start = out->name.len;
+
+	if (!body || !bee_ruby_add_path(reader, code->path, &out->source))
+		return false;
+	if (bee_peek_number(target, body + BODY_TYPE, 4) == TYPE_EVAL)
+		bee_buf_add_text(&out->name, BEE_RUBY_EVALUATED);
+	else if (!bee_ruby_add_string(reader, bee_peek_word(target, body + BODY_LABEL), &out->name))
+		return false;
+	/* Where define_method has been given another method, they have different names. */
+	if (code->id && !is_named_as(reader, code->id, bee_buf_text(&out->name) + label_start) &&
+	    !definition_of(target, code))
+		return false;
+	read_lines(reader, body, &out->data);
+
+	/* What was read counts only if the code has lived through it. */
+	uint64_t anew[] = { code->iseq, code->iseq + BEE_RUBY_ISEQ_BODY, body + BEE_RUBY_BODY_CODE,
+			    body + BEE_RUBY_BODY_PATH };
+
+	return bee_peek_words_anew(target, anew, BEE_ARRAY_LEN(anew)) &&
+	       (anew[0] & BEE_RUBY_INTERNAL_MASK) == ISEQ && anew[1] == body &&
+	       anew[2] == code->instructions && anew[3] == code->path;
+}
+
+static bool read_parts(const struct bee_ruby_reader *reader, const struct bee_ruby_code *code,
+		       struct parts *out)
+{
+	struct bee_target *target = reader->target;
+	uint64_t definition = code->entry ? definition_of(target, code) : 0;
+
+	if (definition)
+		bee_ruby_add_owner(reader, bee_peek_word(target, code->entry + ENTRY_OWNER),
+				   &out->name);
+	if (code->iseq)
+		return read_iseq(reader, code, out);
+
+	uint64_t function = bee_peek_word(target, definition + DEFINITION_BODY);
+
+	bee_vec_push(&out->data,
+		     definition && !bee_runtime_holds(&reader->ruby->runtime, function));
+	return bee_ruby_add_id(reader, code->id, &out->name);
+}
+
+bool bee_ruby_is_extensions(const struct bee_routine *routine)
+{
+	return routine && routine->data_size == 1 && *(const uint8_t *)routine->data;
+}
+
+const struct bee_routine *bee_ruby_find_routine(const struct bee_ruby_reader *reader,
+						const struct bee_ruby_code *code)
+{
+	const struct bee_runtime *runtime = &reader->ruby->runtime;
+	const uint64_t key[BEE_MAX_ROUTINE_KEY] = {
+		code->iseq,
+		code->instructions,
+		code->path,
+		code->first_line,
+		code->base_label[0],
+		code->base_label[1],
+		code->id,
+		bee_hash_u64(code->entry) + code->entry_class,
+	};
+	const struct bee_routine *routine =
+		bee_routine_find(reader->target, runtime, key, BEE_ARRAY_LEN(key));
+	struct parts parts = { 0 };
+
+	if (!routine && read_parts(reader, code, &parts))
+		routine = bee_routine_add(reader->target, runtime, key, BEE_ARRAY_LEN(key),
+					  &(struct bee_routine){
+						  .function = bee_buf_text(&parts.name),
+						  .source = bee_buf_text(&parts.source),
+						  .data = parts.data.at,
+						  .data_size = parts.data.len,
+					  });
+	bee_vec_free(&parts.name);
+	bee_vec_free(&parts.source);
+	bee_vec_free(&parts.data);
+	return routine;
+}
+
+/* A short label lies in its string. A long one has its length there, which is under three bytes. */
+static bool add_copied_label(const struct bee_ruby_code *code, struct bee_buf *out)
+{
+	static const char top[] = "<top (required)>";
+	const char *label = (const char *)code->base_label;
+	size_t length = strnlen(label, sizeof(code->base_label));
+
+	if (length < 3 || (length == sizeof(code->base_label) && memcmp(label, top, length) != 0))
+		return false;
+	bee_buf_add(out, label, length);
+	return true;
+}
+
+const struct bee_routine *bee_ruby_name_gone(const struct bee_ruby_reader *reader,
+					     const struct bee_ruby_code *code, const char *prefix)
+{
+	struct bee_buf name = { 0 };
+	const struct bee_routine *routine = NULL;
+
+	bee_buf_add_text(&name, prefix);
+	/* An ID that has named a method is never freed. */
+	if ((code->id && bee_ruby_add_id(reader, code->id, &name)) || add_copied_label(code, &name))
+		routine = bee_routine_named(reader->target, bee_buf_text(&name), NULL);
+	bee_vec_free(&name);
+	return routine;
+}
