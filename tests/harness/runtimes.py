@@ -5,13 +5,24 @@ import contextlib
 import re
 import subprocess
 
-from harness.recordings import Stacks
+from harness.recordings import BACKGROUND, Stacks
 from lib import cache, conda
 from lib.archive import Archive
 from lib.host import BUILD, run
 
 TRACER = BUILD / "tools/trace_runtime"
 FRAME = re.compile(r"(.*) \(([^()]*(?:\(\d+\) : eval\(\)'d code)?):(\d+)\)")
+STEPS = """
+await() { until [ "$(grep -c waiting /run/said$$)" = $1 ]; do kill -0 $job; sleep 0.2; done; }
+reader_ticks() { local stat; read -ra stat < /proc/$recorder/stat; echo $((stat[13] + stat[14])); }
+catch_up() {
+    local ticks=-99
+    while (($(reader_ticks) - ticks > 15)); do ticks=$(reader_ticks); sleep 1; done
+}
+mkfifo /run/lines$$
+exec 3<> /run/lines$$
+: > /run/said$$
+"""
 
 from_conda = conda.prefix
 
@@ -44,6 +55,28 @@ def attach(capture, program, options=()):
         print(file=program.stdin, flush=True)
         said = tracer.stderr.read()
     assert tracer.returncode == 0, said
+
+
+def record(guest, options, command):
+    """In a guest, of such a program. It goes on from each wait once the reader has caught up."""
+    return guest.run(
+        BACKGROUND
+        + STEPS
+        + f"""
+        {command} <&3 > /run/said$$ &
+        job=$!
+        await 1
+        start_recording -d 1h --no-inlines --max-overhead 100 -o a.bee {options} -p $job
+        for wait in $(seq 2 {command.count("wait")}); do
+            ((wait == 2)) || catch_up
+            echo >&3
+            await $wait
+        done
+        end_recording
+        cat /run/said$$
+        """,
+        timeout=600,
+    )
 
 
 def seed(scratch, *command):

@@ -14,6 +14,7 @@
 #define NAME_BYTES 16 /* of each function's name, which are copied with the stack */
 #define OPLINE_BYTES 32
 #define CALL_TOP (1 << 17) /* the frame was called from C */
+#define IS_TRAMPOLINE (1 << 18) /* it has the name that was called, until __call() takes over */
 #define X86_64_OPLINE 15 /* the register in which GCC's builds keep it */
 #define ARM64_OPLINE 28
 
@@ -364,7 +365,8 @@ static void add_frame(struct job *job, size_t index)
 		added.line = index ? (uint32_t)frame[LINE] : innermost_line(job, frame);
 	job->inner = place_of(job, frame);
 	bee_splice_fold(job->stack, job->loop);
-	bee_splice_add(job->stack, job->inner, added);
+	if (!(frame[KIND] >> 32 & IS_TRAMPOLINE))
+		bee_splice_add(job->stack, job->inner, added);
 	if (ends_run(frame))
 		job->loop = bee_loop_next(&job->php->loop, job->stack, job->loop + 1);
 }
