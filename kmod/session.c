@@ -10,7 +10,7 @@
 #include "arch/arch.h"
 #include "counters.h"
 #include "filter.h"
-#include "kernel_memo.h"
+#include "arch/kernel_memo.h"
 #include "probes.h"
 #include "thread_stack.h"
 #include "user_memo.h"

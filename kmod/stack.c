@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack.h"
 
-#include "kernel_memo.h"
+#include "arch/kernel_memo.h"
 #include "pointer_path.h"
 #include "task.h"
 #include "user_copy.h"

@@ -8,7 +8,7 @@
  * inside that frame are therefore placed from the probe's frame, and the rest from the stack's top.
  * That lets tasks share a memo, too.
  */
-#include "kernel_memo.h"
+#include "arch/kernel_memo.h"
 
 #include <linux/hash.h>
 #include <linux/module.h>

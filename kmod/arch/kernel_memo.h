@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Remembers kernel stacks where a walk is dear, as with ORC. Frame pointers are just walked. */
-#ifndef BEE_KERNEL_MEMO_H
-#define BEE_KERNEL_MEMO_H
+#ifndef BEE_ARCH_KERNEL_MEMO_H
+#define BEE_ARCH_KERNEL_MEMO_H
 
 #include "session.h"
 
