@@ -15,6 +15,8 @@
 #include "session.h"
 #include "sleeper.h"
 #include "syscall.h"
+#include "user_memo.h"
+#include "walks.h"
 
 #define MAX_STRUCT_BYTES 4096
 
@@ -110,14 +112,18 @@ static int call_with_large_struct(struct bee_session *session, unsigned int comm
 		return -ENOMEM;
 	if (command == BEE_IOCTL_MEMO) {
 		error = get_struct(data, sizeof(data->memo), user);
-		error = error ?: bee_session_add_memo(session, &data->memo);
+		mutex_lock(&session->lock);
+		error = error ?: bee_user_memo_add(session, &data->memo);
+		mutex_unlock(&session->lock);
 	} else if (command == BEE_IOCTL_SLEEPER) {
 		error = get_struct(data, sizeof(data->sleeper), user);
 		error = error ?: bee_sleeper_describe(session, &data->sleeper);
 		error = error ?: put_struct(user, data, sizeof(data->sleeper));
 	} else if (command == BEE_IOCTL_WALKS) {
 		error = get_struct(data, sizeof(data->walks), user);
-		error = error ?: bee_session_set_walks(session, &data->walks);
+		mutex_lock(&session->lock);
+		error = error ?: bee_walks_set(session, &data->walks);
+		mutex_unlock(&session->lock);
 	} else if (command == BEE_IOCTL_OPEN_FILE) {
 		error = get_struct(data, sizeof(data->file), user);
 		error = error ?: bee_syscall_find_path(session, &data->file);

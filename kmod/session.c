@@ -386,26 +386,6 @@ int bee_session_followed_cpus(struct bee_session *session, struct bee_cpu_set *s
 	return 0;
 }
 
-int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo)
-{
-	int error;
-
-	mutex_lock(&session->lock);
-	error = bee_user_memo_add(session, memo);
-	mutex_unlock(&session->lock);
-	return error;
-}
-
-int bee_session_set_walks(struct bee_session *session, const struct bee_walk_set *set)
-{
-	int error;
-
-	mutex_lock(&session->lock);
-	error = is_set_up(session) ? bee_walks_set(session, set) : -EINVAL;
-	mutex_unlock(&session->lock);
-	return error;
-}
-
 /* /proc gives only the pc and sp, from which many stacks cannot be unwound. */
 int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs)
 {

@@ -89,8 +89,6 @@ int bee_session_spare_cpus(struct bee_session *session, const struct bee_cpu_set
 /* Adds to @set. */
 int bee_session_followed_cpus(struct bee_session *session, struct bee_cpu_set *set);
 
-int bee_session_add_memo(struct bee_session *session, const struct bee_memo *memo);
-int bee_session_set_walks(struct bee_session *session, const struct bee_walk_set *set);
 int bee_session_thread_regs(struct bee_session *session, struct bee_thread_regs *regs);
 
 int bee_session_map(struct bee_session *session, struct vm_area_struct *vma);

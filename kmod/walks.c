@@ -136,7 +136,7 @@ int bee_walks_set(struct bee_session *session, const struct bee_walk_set *set)
 
 	BUILD_BUG_ON((u64)PID_MAX_LIMIT * 2 * NUMBERS - 1 > U32_MAX);
 	if (set->number >= NUMBERS || (set->number && !set->id) || set->nr_walks > BEE_MAX_WALKS ||
-	    set->is_for_thread > 1)
+	    set->is_for_thread > 1 || session->phase == BEE_PHASE_OPEN)
 		return -EINVAL;
 	if (!session->walks) /* Pairs with the acquire in table_of(). */
 		smp_store_release(&session->walks, vzalloc(sizeof(struct bee_walk_table)));
