@@ -19,9 +19,15 @@ def from_conda(version: int) -> list[str]:
     return [str(cache.entry(f"nodes/{version}", install) / "env/bin/node")]
 
 
-def debian_root(arch: Arch = X86_64) -> Path:
+def from_debian(arch: Arch = X86_64) -> list[str]:
+    """The command that runs it, in a mount namespace, since it reads files from /usr/share."""
+
     def fill(root: Path) -> None:
         archive = Archive("bookworm", arch)
         archive.unpack(archive.with_dependencies("nodejs"), root)
 
-    return cache.entry(f"nodes/bookworm-{arch.debian}", fill)
+    root = cache.entry(f"nodes/bookworm-{arch.debian}", fill)
+    libraries = f"{root}/usr/lib/{arch.triplet}:{root}/lib/{arch.triplet}"
+    script = 'mount --bind "$0/usr/share" /usr/share && exec env "$@"'
+    node = (f"LD_LIBRARY_PATH={libraries}", f"{root}/usr/bin/node")
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(root), *node]

@@ -44,7 +44,6 @@ def own_frames(stack):
 
 
 def is_possible(frame, callee):
-    """A frame has no line if its compiled code was gone, and then it may lack inlined callees."""
     function, line = frame
     if function in MADE:
         return line in (None, 1, 2) and callee in (None, "spin", UNKNOWN)
@@ -62,7 +61,8 @@ def judge(stacks):
         if not frames:
             continue
         is_cut = stack[1].startswith("[truncated")
-        if any(line is None for _, line in frames[:-1]) or UNKNOWN in functions:
+        if any(line is None for _, line in frames):
+            # Such a frame's code was gone, with all that was inlined into it.
             frames = frames[: [line for _, line in frames].index(None) + 1]
             kind = incomplete
         else:

@@ -19,7 +19,8 @@ static inline void bee_buf_add_utf16(struct bee_buf *out, const uint16_t *units,
 	for (size_t i = 0; i < count; i++) {
 		uint32_t code = units[i];
 
-		if (code >> 10 == 0xd800 >> 10 && i + 1 < count && units[i + 1] >> 10 == 0xdc00 >> 10)
+		if (code >> 10 == 0xd800 >> 10 && i + 1 < count &&
+		    units[i + 1] >> 10 == 0xdc00 >> 10)
 			code = 0x10000 + ((code & 0x3ff) << 10) + (units[++i] & 0x3ff);
 		bee_buf_add_utf8(out, code);
 	}

@@ -242,7 +242,8 @@ struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t tim
 
 bool bee_target_end_walk(struct bee_target *target)
 {
-	if (target->walker && !target->walking->ops->end_walk(target->walking))
+	if (target->walker && target->walking->ops->end_walk &&
+	    !target->walking->ops->end_walk(target->walking))
 		target->walker = NULL;
 	return target->walker;
 }

@@ -25,7 +25,8 @@ static void destroy(struct bee_runtime *runtime)
 {
 	struct bee_v8 *v8 = v8_of(runtime);
 
-	bee_map_free(&v8->headers);
+	bee_vec_free(&v8->code);
+	bee_map_free(&v8->code_by_pc);
 	bee_map_free(&v8->owners);
 	free(v8);
 }
@@ -56,12 +57,6 @@ static struct bee_walker *begin_walk(struct bee_runtime *runtime, struct bee_tar
 	return &v8->walker;
 }
 
-static bool end_walk(struct bee_runtime *runtime)
-{
-	(void)runtime;
-	return true;
-}
-
 static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 {
 	v8_of(runtime)->target = stack->target;
@@ -76,5 +71,4 @@ const struct bee_runtime_ops bee_v8_ops = {
 	.prepare = prepare,
 	.splice = splice,
 	.begin_walk = begin_walk,
-	.end_walk = end_walk,
 };

@@ -48,7 +48,8 @@ static void add_stacks(struct bee_buf *text, uint64_t count)
 	bee_buf_add_text(text, count == 1 ? " stack " : " stacks ");
 }
 
-static void note_stacks(const uint64_t *counts, const char *language, struct bee_report *report)
+static void note_stacks(const uint64_t *counts, const char *language, bool module_would_help,
+			struct bee_report *report)
 {
 	struct bee_buf text = { 0 };
 
@@ -56,8 +57,11 @@ static void note_stacks(const uint64_t *counts, const char *language, struct bee
 		add_stacks(&text, counts[BEE_RUNTIME_LACKS_NAME]);
 		bee_report_note(
 			report,
-			"[unknown %s] in %sstands for code that was gone before it could be named",
-			language, bee_buf_text(&text));
+			"[unknown %s] in %sstands for code that was gone before it could be named%s",
+			language, bee_buf_text(&text),
+			module_would_help ?
+				"; the module would name short-lived closures and eval's code" :
+				"");
 	}
 	text.len = 0;
 	if (counts[BEE_RUNTIME_LACKS_SOURCE]) {
@@ -104,6 +108,9 @@ void bee_runtime_add_notes(const struct bee_runtime_lacks *lacks, const struct b
 			if (counts[of_processes[i].lack])
 				bee_report_note(report, "%s's functions are not named %s", name,
 						of_processes[i].why);
-		note_stacks(counts, name, report);
+		note_stacks(counts, name,
+			    language == BEE_LANGUAGE_JAVASCRIPT &&
+				    capture->machine.source == BEE_FROM_PERF,
+			    report);
 	}
 }

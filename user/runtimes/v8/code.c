@@ -8,6 +8,7 @@
 #define KIND_MASK 15
 #define REGEXP_KIND 3
 #define MAX_INLININGS 1024
+#define MAX_KNOWN_PCS 4096
 
 /* Indices in the deoptimisation data. */
 enum { DEOPT_LITERALS = 2, DEOPT_SHARED = 6, DEOPT_INLININGS = 7 };
@@ -49,6 +50,7 @@ static bool read_code(struct bee_v8 *v8, uint64_t header, struct bee_v8_code *ou
 
 	*out = (struct bee_v8_code){
 		.kind = kind == REGEXP_KIND ? BEE_V8_REGEXP : BEE_V8_STUB,
+		.header = header,
 		.start = header - 1 + v8->constants[BEE_V8_CODE_HEADER],
 		.size = (uint32_t)bee_v8_field(v8, code, version->code_size),
 		.data = bee_v8_field(v8, code, version->code_data),
@@ -59,22 +61,49 @@ static bool read_code(struct bee_v8 *v8, uint64_t header, struct bee_v8_code *ou
 	return true;
 }
 
+static bool is_still_there(struct bee_v8 *v8, uint64_t pc, struct bee_v8_code *known)
+{
+	struct bee_v8_code now;
+
+	/* The process has ended. Its tables are kept by function, and so serve no other one. */
+	if (!bee_v8_field(v8, known->header, 0))
+		return true;
+	if (!read_code(v8, known->header, &now) || pc - now.start >= now.size)
+		return false;
+	*known = now;
+	return true;
+}
+
+static void remember(struct bee_v8 *v8, uint64_t pc, const struct bee_v8_code *code)
+{
+	if (v8->code.len == MAX_KNOWN_PCS) {
+		v8->code.len = 0;
+		bee_map_free(&v8->code_by_pc);
+	}
+	bee_vec_push(&v8->code, *code);
+	bee_map_put(&v8->code_by_pc, pc, v8->code.len);
+}
+
 /* A function's own pointer to its code would miss what it was entered in mid-loop, or has given up. */
 bool bee_v8_code_at(struct bee_v8 *v8, uint64_t pc, uint64_t floor, struct bee_v8_code *out)
 {
-	uint64_t header = bee_map_get(&v8->headers, pc), word;
-	uint64_t reach = BEE_MIN(pc - floor, BEE_V8_CHUNK_BYTES);
+	size_t known = (size_t)bee_map_get(&v8->code_by_pc, pc);
+	uint64_t reach = BEE_MIN(pc - floor, BEE_V8_CHUNK_BYTES), word;
 
-	if (header && read_code(v8, header, out) && pc - out->start < out->size)
+	if (known && is_still_there(v8, pc, &v8->code.at[known - 1])) {
+		*out = v8->code.at[known - 1];
 		return true;
+	}
 	for (uint64_t back = pc % CODE_ALIGNMENT + v8->constants[BEE_V8_CODE_HEADER]; back <= reach;
 	     back += CODE_ALIGNMENT) {
 		if (!bee_peek(v8->target, pc - back, &word, sizeof(word)))
 			return false;
-		if (bee_v8_is_pointer(word) && read_code(v8, pc - back + 1, out)) {
-			bee_v8_hint(&v8->headers, pc, pc - back + 1);
-			return pc - out->start < out->size;
-		}
+		if (!bee_v8_is_pointer(word) || !read_code(v8, pc - back + 1, out))
+			continue;
+		if (pc - out->start >= out->size)
+			return false;
+		remember(v8, pc, out);
+		return true;
 	}
 	return false;
 }
@@ -90,8 +119,9 @@ static uint64_t element(struct bee_v8 *v8, uint64_t array, int32_t index)
 
 uint64_t bee_v8_code_owner(struct bee_v8 *v8, const struct bee_v8_code *code)
 {
-	return bee_v8_is(v8, code->data, BEE_V8_DEOPT_TYPE) ? element(v8, code->data, DEOPT_SHARED) :
-							      0;
+	return bee_v8_is(v8, code->data, BEE_V8_DEOPT_TYPE) ?
+		       element(v8, code->data, DEOPT_SHARED) :
+		       0;
 }
 
 static bool add_inlining(struct bee_v8 *v8, const struct bee_v8_code *code, const uint8_t *bytes,
@@ -123,13 +153,14 @@ static bool read_optimised(struct bee_v8 *v8, const struct bee_v8_code *code, st
 	is_read &= count <= MAX_INLININGS;
 	bee_buf_add(out, &count, sizeof(count));
 	for (size_t i = 0; is_read && i < count; i++)
-		is_read = add_inlining(v8, code, bytes.at + i * sizeof(struct packed_inlining), out);
+		is_read =
+			add_inlining(v8, code, bytes.at + i * sizeof(struct packed_inlining), out);
 	bee_vec_free(&bytes);
 	return is_read && bee_v8_read_positions(v8, code->positions, out);
 }
 
-static bool read_table(struct bee_v8 *v8, const struct bee_v8_code *code, const struct bee_v8_id *id,
-		       struct bee_buf *out)
+static bool read_table(struct bee_v8 *v8, const struct bee_v8_code *code,
+		       const struct bee_v8_id *id, struct bee_buf *out)
 {
 	if (!bee_v8_script_of(v8, id))
 		return false;
@@ -195,8 +226,8 @@ size_t bee_v8_code_frames(struct bee_v8 *v8, const struct bee_v8_code *code,
 	for (; at.inlining >= 0; at = table->inlinings[at.inlining].call) {
 		if ((uint64_t)at.inlining >= table->nr_inlinings || count + 1 == BEE_V8_MAX_INLINED)
 			return 0;
-		out[count] =
-			frame_at(v8, bee_v8_routine(v8, &table->inlinings[at.inlining].id), at.place);
+		out[count] = frame_at(v8, bee_v8_routine(v8, &table->inlinings[at.inlining].id),
+				      at.place);
 		out[count++].is_inlined = true;
 	}
 	out[count++] = frame_at(v8, routine, at.place);

@@ -63,9 +63,9 @@ static struct bee_location locate(const struct bee_walk *walk, const struct bee_
 
 	if (!step)
 		return walk->regs[reg];
-	return (struct bee_location){ cfa + (uint64_t)step->offset,
-				      step->kind == BEE_STEP_AT_CFA ? BEE_LOCATION_SAVED :
-								      BEE_LOCATION_LOST };
+	return (struct bee_location){ cfa + (uint64_t)step->offset, step->kind == BEE_STEP_AT_CFA ?
+									    BEE_LOCATION_SAVED :
+									    BEE_LOCATION_LOST };
 }
 
 static enum bee_walked leave_frameless(struct bee_walk *walk, const struct bee_rule *rule,

@@ -8,6 +8,7 @@
 #define SCOPE_NR_LOCALS 24
 #define SCOPE_LOCALS 32
 #define MAX_LISTED_LOCALS 74 /* more are in a hash table */
+#define MAX_OWNERS 8192
 #define FILE_SCHEME "file://"
 
 struct reading {
@@ -98,7 +99,8 @@ static bool read_file(struct bee_v8 *v8, uint64_t script, struct reading *out)
 {
 	uint64_t name = bee_v8_field(v8, script, BEE_V8_SCRIPT_NAME);
 
-	if (!name || (bee_v8_string_length(v8, name) >= 0 && !bee_v8_add_text(v8, name, &out->file)))
+	if (!name ||
+	    (bee_v8_string_length(v8, name) >= 0 && !bee_v8_add_text(v8, name, &out->file)))
 		return false;
 	out->function.is_from_eval = !out->file.len;
 	if (out->function.is_from_eval)
@@ -124,7 +126,8 @@ static bool read_function(struct bee_v8 *v8, const struct bee_v8_id *id, struct 
 	/* Only a built-in function has no script, and it has no bytecode either. */
 	if (!is_there(v8, id) || (!script && out->function.bytecode) ||
 	    !read_name(v8, bee_v8_field(v8, id->shared, BEE_V8_SHARED_NAME), out) ||
-	    (script && (!read_file(v8, script, out) || !is_unmoved(v8, script, BEE_V8_SCRIPT_NAME))))
+	    (script &&
+	     (!read_file(v8, script, out) || !is_unmoved(v8, script, BEE_V8_SCRIPT_NAME))))
 		return false;
 	out->function.first_line = bee_v8_line(v8, &out->function, out->start);
 	out->function.read_ns = bee_target_now_ns(v8->target);
@@ -139,7 +142,7 @@ static void name_anonymous(const char *file, struct reading *reading)
 
 	if (reading->function.first_line)
 		snprintf(line, sizeof(line), ":%u", reading->function.first_line);
-	bee_buf_add_text(&reading->name, *file ? "<anonymous " : "<anonymous");
+	bee_buf_add_text(&reading->name, "<anonymous ");
 	bee_buf_add_text(&reading->name, slash ? slash + 1 : file);
 	bee_buf_add_text(&reading->name, line);
 	bee_buf_add_text(&reading->name, ">");
@@ -148,7 +151,8 @@ static void name_anonymous(const char *file, struct reading *reading)
 static void describe(struct bee_v8 *v8, struct reading *reading, struct bee_buf *data,
 		     struct bee_routine *out)
 {
-	uint64_t table = bee_v8_field(v8, reading->function.bytecode, v8->version->bytecode_positions);
+	uint64_t table =
+		bee_v8_field(v8, reading->function.bytecode, v8->version->bytecode_positions);
 	const char *file = bee_buf_text(&reading->file);
 
 	bee_buf_add(data, &reading->function, sizeof(reading->function));
@@ -156,12 +160,20 @@ static void describe(struct bee_v8 *v8, struct reading *reading, struct bee_buf 
 		data->len = sizeof(reading->function);
 	if (strncmp(file, FILE_SCHEME, strlen(FILE_SCHEME)) == 0)
 		file += strlen(FILE_SCHEME);
-	if (!reading->name.len)
+	if (!reading->name.len && *file)
 		name_anonymous(file, reading);
 	*out = (struct bee_routine){ .function = bee_buf_text(&reading->name),
 				     .source = file,
 				     .data = data->at,
 				     .data_size = data->len };
+}
+
+void bee_v8_note_owner(struct bee_v8 *v8, uint64_t bytecode, uint64_t shared)
+{
+	if (v8->owners.len == MAX_OWNERS)
+		bee_map_free(&v8->owners);
+	if (shared)
+		bee_map_put(&v8->owners, bytecode, shared);
 }
 
 const struct bee_routine *bee_v8_routine(struct bee_v8 *v8, const struct bee_v8_id *id)
@@ -182,7 +194,7 @@ const struct bee_routine *bee_v8_routine(struct bee_v8 *v8, const struct bee_v8_
 						  &described);
 	}
 	if (routine)
-		bee_v8_hint(&v8->owners, reading.function.bytecode, id->shared);
+		bee_v8_note_owner(v8, reading.function.bytecode, id->shared);
 	bee_vec_free(&reading.name);
 	bee_vec_free(&reading.file);
 	bee_vec_free(&data);
@@ -196,5 +208,6 @@ uint32_t bee_v8_line_of_bytecode(struct bee_v8 *v8, const struct bee_routine *ro
 
 	if (routine->data_size == sizeof(*function))
 		return 0;
-	return bee_v8_line(v8, function, bee_v8_position_at(routine, sizeof(*function), offset).place);
+	return bee_v8_line(v8, function,
+			   bee_v8_position_at(routine, sizeof(*function), offset).place);
 }

@@ -33,21 +33,41 @@ static const char *const names[BEE_V8_NR_CONSTANTS][2] = {
 				       "v8dbg_type_Code__CODE_TYPE" },
 	[BEE_V8_BYTES_TYPE] = { "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
 				"v8dbg_type_ByteArray__BYTE_ARRAY_TYPE" },
-	[BEE_V8_DEOPT_TYPE] = { "v8dbg_type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE",
+	[BEE_V8_DEOPT_TYPE] = { "v8dbg_type_TrustedFixedArray__TRUSTED_FIXED_ARRAY_TYPE",
 				"v8dbg_type_FixedArray__FIXED_ARRAY_TYPE" },
 	[BEE_V8_FEEDBACK_TYPE] = { "v8dbg_type_FeedbackVector__FEEDBACK_VECTOR_TYPE" },
 };
 
 static const struct bee_v8_version versions[] = {
 	/* Node 18 */
-	{ .major = 10, .minor = 2, .code_data = 16, .code_positions = 24, .code_size = 40,
-	  .bytecode_positions = 32, .chunk_flags = 8, .exit_frame = 17720 },
+	{ .major = 10,
+	  .minor = 2,
+	  .code_data = 16,
+	  .code_positions = 24,
+	  .code_size = 40,
+	  .bytecode_positions = 32,
+	  .chunk_flags = 8,
+	  .exit_frame = 17720 },
 	/* Node 20 */
-	{ .major = 11, .minor = 3, .code_data = 16, .code_positions = 24, .code_size = 56,
-	  .code_instructions = 32, .bytecode_positions = 32, .chunk_flags = 8, .exit_frame = 384 },
+	{ .major = 11,
+	  .minor = 3,
+	  .code_data = 16,
+	  .code_positions = 24,
+	  .code_size = 56,
+	  .code_instructions = 32,
+	  .bytecode_positions = 32,
+	  .chunk_flags = 8,
+	  .exit_frame = 384 },
 	/* Node 22 */
-	{ .major = 12, .minor = 4, .code_data = 8, .code_positions = 16, .code_size = 52,
-	  .code_instructions = 32, .bytecode_positions = 24, .chunk_flags = 0, .exit_frame = 272 },
+	{ .major = 12,
+	  .minor = 4,
+	  .code_data = 8,
+	  .code_positions = 16,
+	  .code_size = 52,
+	  .code_instructions = 32,
+	  .bytecode_positions = 24,
+	  .chunk_flags = 0,
+	  .exit_frame = 272 },
 };
 
 bool bee_v8_find_exports(struct bee_v8 *v8, const struct bee_image *image)

@@ -4,6 +4,7 @@
 
 #define BLOCK_CHARS 32768
 #define MAX_BLOCKS 2048
+#define MAX_TRIES 4
 
 /* The data of a routine with no name, for each block of a script that has been read. */
 struct block {
@@ -43,7 +44,6 @@ static bool read_ends(struct bee_v8 *v8, uint64_t script, uint32_t number, struc
 	uint64_t source = bee_v8_field(v8, script, BEE_V8_SCRIPT_SOURCE), again;
 	int64_t left = (int64_t)bee_v8_string_length(v8, source) - (int64_t)number * BLOCK_CHARS;
 	uint16_t *chars = bee_alloc(BLOCK_CHARS + 1, sizeof(*chars));
-	/* A source may be young, and so be moved at any time. */
 	bool is_read = left > 0 &&
 		       bee_v8_read_chars(v8, source, number * BLOCK_CHARS,
 					 (uint32_t)BEE_MIN(left, BLOCK_CHARS + 1), chars) &&
@@ -58,10 +58,26 @@ static bool read_ends(struct bee_v8 *v8, uint64_t script, uint32_t number, struc
 	return is_read;
 }
 
-/* Gives the block from the cache; or with a @script, reads it. */
+/* A young source may be moved at any time. */
+static bool chase_ends(struct bee_v8 *v8, const struct bee_v8_id *id, uint32_t number,
+		       struct bee_buf *out)
+{
+	uint64_t script;
+
+	for (size_t tries = 0; tries < MAX_TRIES && (script = bee_v8_script_of(v8, id)); tries++) {
+		if (read_ends(v8, script, number, out))
+			return true;
+		if (bee_v8_is_old(v8, bee_v8_field(v8, script, BEE_V8_SCRIPT_SOURCE)) && tries)
+			break;
+		bee_peek_forget(v8->target);
+	}
+	return false;
+}
+
+/* Gives the block from the cache; or if it @may_read, from the process. */
 static const struct bee_routine *get_block(struct bee_v8 *v8,
 					   const struct bee_v8_function *function, uint32_t number,
-					   uint64_t script, uint32_t first_line)
+					   bool may_read, uint32_t first_line)
 {
 	const uint64_t key[] = { BEE_V8_KEY_LINES, function->script, function->id.script_id,
 				 number };
@@ -69,10 +85,10 @@ static const struct bee_routine *get_block(struct bee_v8 *v8,
 		bee_routine_find(v8->target, &v8->runtime, key, BEE_ARRAY_LEN(key));
 	struct bee_buf data = { 0 };
 
-	if (block || !script)
+	if (block || !may_read)
 		return block;
 	bee_buf_add(&data, &first_line, sizeof(first_line));
-	if (read_ends(v8, script, number, &data))
+	if (chase_ends(v8, &function->id, number, &data))
 		block = bee_routine_add(v8->target, &v8->runtime, key, BEE_ARRAY_LEN(key),
 					&(struct bee_routine){ .function = "",
 							       .data = data.at,
@@ -85,7 +101,8 @@ static const struct bee_routine *read_up_to(struct bee_v8 *v8,
 					    const struct bee_v8_function *function, uint32_t last)
 {
 	uint64_t script = bee_v8_script_of(v8, &function->id);
-	uint32_t line = 1 + (uint32_t)bee_v8_smi(bee_v8_field(v8, script, BEE_V8_SCRIPT_LINE_OFFSET));
+	uint32_t line =
+		1 + (uint32_t)bee_v8_smi(bee_v8_field(v8, script, BEE_V8_SCRIPT_LINE_OFFSET));
 	const struct bee_routine *block = NULL;
 
 	for (uint32_t number = 0; number <= last; number++) {
@@ -105,8 +122,8 @@ uint32_t bee_v8_line(struct bee_v8 *v8, const struct bee_v8_function *function, 
 	if (!function->script || number >= MAX_BLOCKS)
 		return 0;
 
-	const struct bee_routine *block =
-		get_block(v8, function, number, 0, 0) ?: read_up_to(v8, function, number);
+	const struct bee_routine *block = get_block(v8, function, number, false, 0) ?:
+						  read_up_to(v8, function, number);
 	uint32_t line = block ? line_in(block, (uint32_t)place % BLOCK_CHARS) : 0;
 
 	/* A script can be told to start at a line below 1. */

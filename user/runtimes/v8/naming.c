@@ -31,8 +31,7 @@ struct frame {
 	size_t index;
 	uint64_t fp;
 	bool is_uncopied; /* some slot that it has lies outside the copy */
-	bool is_known; /* for sure, though @routine may be NULL */
-	const struct bee_routine *routine;
+	const struct bee_routine *routine; /* if its closure tells for sure */
 	size_t nr_found;
 	struct bee_runtime_frame found[BEE_V8_MAX_INLINED];
 };
@@ -47,7 +46,8 @@ static struct bee_frame_walk make_walk(const struct bee_v8 *v8)
 		.max_nodes = MAX_WALKED_FRAMES,
 		.next = BEE_LOADS(0),
 		.nr_node_fields = NR_NODE_WORDS - 1,
-		.fields = { BEE_LOADS(BEE_V8_SLOT_FUNCTION), BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared),
+		.fields = { BEE_LOADS(BEE_V8_SLOT_FUNCTION),
+			    BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared),
 			    BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared, BEE_V8_SHARED_FLAGS),
 			    BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared, BEE_V8_SHARED_SCRIPT,
 				      BEE_V8_SCRIPT_ID) },
@@ -135,17 +135,13 @@ static void find_by_closure(struct naming *naming, struct frame *frame, uint64_t
 	const uint64_t *node = find_node(naming, frame->fp);
 
 	if (node && node[CLOSURE] == closure && bee_v8_is_pointer(node[SHARED])) {
-		frame->routine = bee_v8_routine(v8, &(struct bee_v8_id){ .shared = node[SHARED],
-									 .number = node[FLAGS] >> 32,
-									 .script_id = node[SCRIPT_ID] });
-		frame->is_known = frame->routine;
-		if (frame->is_known)
-			return;
+		const struct bee_v8_id id = { .shared = node[SHARED],
+					      .number = node[FLAGS] >> 32,
+					      .script_id = node[SCRIPT_ID] };
+
+		frame->routine = bee_v8_routine(v8, &id);
 	} else if (bee_v8_is_old(v8, closure)) {
 		frame->routine = read_late(v8, shared_of(v8, closure));
-		frame->is_known = frame->routine;
-		if (frame->is_known)
-			return;
 	}
 	naming->has_missed_walk |= !node && !naming->has_frames;
 }
@@ -178,24 +174,24 @@ static const struct bee_routine *find_by_bytecode(struct naming *naming, struct 
 	for (int i = 0; bee_v8_bytecode_of(v8, shared) != bytecode; i++) {
 		if (i == 2)
 			return NULL;
-		shared = owner_of_feedback(
-			v8, slot(naming, frame, BEE_V8_SLOT_OFFSET - i * BEE_V8_WORD));
+		shared = owner_of_feedback(v8, slot(naming, frame,
+						    BEE_V8_SLOT_OFFSET - i * BEE_V8_WORD));
 	}
-	bee_v8_hint(&v8->owners, bytecode, shared);
+	bee_v8_note_owner(v8, bytecode, shared);
 	return read_late(v8, shared);
 }
 
 /* False if the code is not that of the frame's function, or cannot be shown to be. */
-static bool name_compiled(struct naming *naming, struct frame *frame, const struct bee_v8_code *code,
-			  uint64_t pc)
+static bool name_compiled(struct naming *naming, struct frame *frame,
+			  const struct bee_v8_code *code, uint64_t pc)
 {
 	struct bee_v8 *v8 = naming->v8;
 	const struct bee_routine *routine = frame->routine;
 
-	if (code->kind == BEE_V8_BASELINE && !frame->is_known) {
+	if (code->kind == BEE_V8_BASELINE && !frame->routine) {
 		if (slot(naming, frame, BEE_V8_SLOT_BYTECODE) == code->data || frame->is_uncopied)
 			routine = find_by_bytecode(naming, frame, code->data);
-	} else if (code->kind == BEE_V8_OPTIMISED && !frame->is_known) {
+	} else if (code->kind == BEE_V8_OPTIMISED && !frame->routine) {
 		uint64_t owner = bee_v8_code_owner(v8, code);
 
 		if (!(frame->native->runtime_frame & BEE_V8_MAY_LACK_FRAME) ||
@@ -216,7 +212,8 @@ static int64_t bytecode_offset(const struct naming *naming, uint64_t bytecode, u
 	uint32_t offset = constants[BEE_V8_OFFSET_REGISTER] % BEE_MAX_REGS;
 	int64_t tagged = bee_v8_smi(saved);
 
-	if (!naming->has_frames && naming->stack->native->frames->runtime_frame & BEE_V8_FRAMELESS &&
+	if (!naming->has_frames &&
+	    naming->stack->native->frames->runtime_frame & BEE_V8_FRAMELESS &&
 	    copy->valid_regs >> array & copy->valid_regs >> offset & 1 &&
 	    copy->regs[array] == bytecode && copy->regs[offset] <= INT32_MAX)
 		tagged = (int64_t)copy->regs[offset];
@@ -241,14 +238,14 @@ static bool name_interpreted(struct naming *naming, struct frame *frame)
 
 	uint64_t bytecode = slot(naming, frame, BEE_V8_SLOT_BYTECODE);
 	int64_t offset = bytecode_offset(naming, bytecode, slot(naming, frame, BEE_V8_SLOT_OFFSET));
-	const struct bee_routine *routine =
-		frame->is_known ? frame->routine : find_by_bytecode(naming, frame, bytecode);
+	const struct bee_routine *routine = frame->routine ?:
+						    find_by_bytecode(naming, frame, bytecode);
 
 	if (!routine || !has_bytecode(v8, routine, bytecode))
 		return false;
-	frame->found[frame->nr_found++] = (struct bee_runtime_frame){
-		.routine = routine, .line = bee_v8_line_of_bytecode(v8, routine, offset)
-	};
+	frame->found[frame->nr_found++] =
+		(struct bee_runtime_frame){ .routine = routine,
+					    .line = bee_v8_line_of_bytecode(v8, routine, offset) };
 	return true;
 }
 
@@ -260,19 +257,21 @@ static bool name_by_return_address(struct naming *naming, struct frame *frame)
 	uint64_t pc = copy->regs[arch->return_reg];
 	struct bee_v8_code code;
 
-	if (!frame->is_known || !bee_v8_function_of(frame->routine)->script ||
-	    (arch->return_reg == arch->pc && !bee_stack_word(naming->stack, frame->native->sp, &pc)))
+	if (!frame->routine || !bee_v8_function_of(frame->routine)->script ||
+	    (arch->return_reg == arch->pc &&
+	     !bee_stack_word(naming->stack, frame->native->sp, &pc)))
 		return false;
 	/* Only a call that has been seen before: any other word would start a long search. */
-	return bee_map_get(&naming->v8->headers, pc - 1) &&
-	       bee_v8_code_at(naming->v8, pc - 1, pc - 1, &code) &&
+	return bee_v8_code_at(naming->v8, pc - 1, pc - 1, &code) &&
 	       name_compiled(naming, frame, &code, pc - 1);
 }
 
+/* A builtin with no name, such as the one that resumes an async function, is left out. */
 static void add_found(struct naming *naming, const struct frame *frame)
 {
 	for (size_t i = 0; i < frame->nr_found; i++)
-		bee_splice_add(naming->stack, frame->index, frame->found[i]);
+		if (!frame->found[i].routine || *frame->found[i].routine->function)
+			bee_splice_add(naming->stack, frame->index, frame->found[i]);
 	naming->has_frames |= frame->nr_found;
 }
 
@@ -295,7 +294,8 @@ static void add_leaf(struct naming *naming)
 }
 
 /* Gives a JavaScript frame its functions. @code is what lies at its pc, if that is compiled. */
-static void name_function(struct naming *naming, struct frame *frame, const struct bee_v8_code *code)
+static void name_function(struct naming *naming, struct frame *frame,
+			  const struct bee_v8_code *code)
 {
 	uint32_t flags = frame->native->runtime_frame;
 	uint64_t closure = slot(naming, frame, BEE_V8_SLOT_FUNCTION);
@@ -308,11 +308,11 @@ static void name_function(struct naming *naming, struct frame *frame, const stru
 	else
 		is_exact = (!frame->index && name_by_return_address(naming, frame)) ||
 			   name_interpreted(naming, frame) ||
-			   (frame->is_known && !bee_v8_function_of(frame->routine)->script);
+			   (frame->routine && !bee_v8_function_of(frame->routine)->script);
 	if (is_exact && naming->leaf)
 		add_leaf(naming);
 	naming->leaf = NULL;
-	if (!frame->nr_found && !frame->is_known) {
+	if (!frame->nr_found && !frame->routine) {
 		/* Half made, or a builtin's own. */
 		if (!bee_v8_is_pointer(closure) && !frame->is_uncopied)
 			return;
@@ -321,8 +321,8 @@ static void name_function(struct naming *naming, struct frame *frame, const stru
 	}
 	if (!frame->nr_found)
 		frame->found[frame->nr_found++].routine = frame->routine;
-	/* What was inlined into it is lost with its code. */
-	if (!is_exact && !is_builtin && frame->is_known && naming->has_frames)
+	/* What was inlined into it is lost with its code. But the pc may be that of a new callee. */
+	if (!is_exact && !is_builtin && frame->routine && (!code || naming->has_frames))
 		bee_splice_lack(naming->stack, BEE_RUNTIME_LACKS_SOURCE);
 }
 

@@ -7,7 +7,6 @@
 #define NO_TYPE UINT32_MAX
 #define YOUNG_CHUNK_FLAGS 0x18
 #define MAX_ARRAY_BYTES BEE_MIB
-#define MAX_HINTS 32768
 /* A source has been flattened by the time it is compiled, and a name has few parts. */
 #define MAX_STRING_PARTS 64
 
@@ -46,7 +45,7 @@ static uint32_t type_of(struct bee_v8 *v8, uint64_t object)
 bool bee_v8_is(struct bee_v8 *v8, uint64_t object, enum bee_v8_constant type)
 {
 	/* Classes and built-in constructors are functions too, each with a type of its own. */
-	uint32_t nr_more = type == BEE_V8_FUNCTION_TYPE ? 14 : 0;
+	uint32_t nr_more = type == BEE_V8_FUNCTION_TYPE ? 16 : 0;
 	uint32_t found = type_of(v8, object);
 
 	return found != NO_TYPE && found - v8->constants[type] <= nr_more;
@@ -151,12 +150,4 @@ bool bee_v8_add_text(struct bee_v8 *v8, uint64_t string, struct bee_buf *out)
 		return false;
 	bee_buf_add_utf16(out, chars, count);
 	return true;
-}
-
-void bee_v8_hint(struct bee_map *hints, uint64_t key, uint64_t value)
-{
-	if (hints->len == MAX_HINTS)
-		bee_map_free(hints);
-	if (value)
-		bee_map_put(hints, key, value);
 }

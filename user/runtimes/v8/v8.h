@@ -69,6 +69,13 @@ struct bee_v8_version {
 	uint16_t exit_frame; /* where an isolate notes its last call of C++, from its root */
 };
 
+struct bee_v8_code {
+	enum { BEE_V8_STUB, BEE_V8_REGEXP, BEE_V8_BASELINE, BEE_V8_OPTIMISED } kind;
+	uint64_t header, start, size;
+	uint64_t data; /* for baseline code, its bytecode */
+	uint64_t positions;
+};
+
 struct bee_v8 {
 	struct bee_runtime runtime;
 	struct bee_walker walker;
@@ -80,7 +87,8 @@ struct bee_v8 {
 	uint64_t builtins, builtins_size;
 
 	/* Hints, which are checked at each use. */
-	struct bee_map headers; /* of code, by pc */
+	BEE_VEC(struct bee_v8_code) code;
+	struct bee_map code_by_pc; /* one more than an index of @code */
 	struct bee_map owners; /* the SharedFunctionInfo, by its bytecode */
 
 	/* Of the stack in hand. */
@@ -146,7 +154,6 @@ bool bee_v8_read_chars(struct bee_v8 *v8, uint64_t string, uint32_t from, uint32
 		       uint16_t *out);
 /* Adds the start of a string, in UTF-8. */
 bool bee_v8_add_text(struct bee_v8 *v8, uint64_t string, struct bee_buf *out);
-void bee_v8_hint(struct bee_map *hints, uint64_t key, uint64_t value);
 
 /* The first word of a routine's key. */
 enum bee_v8_key { BEE_V8_KEY_FUNCTION, BEE_V8_KEY_LINES, BEE_V8_KEY_CODE };
@@ -200,6 +207,7 @@ uint64_t bee_v8_bytecode_of(struct bee_v8 *v8, uint64_t shared);
 uint64_t bee_v8_script_of(struct bee_v8 *v8, const struct bee_v8_id *id);
 /* NULL if it is gone, and was not read before. */
 const struct bee_routine *bee_v8_routine(struct bee_v8 *v8, const struct bee_v8_id *id);
+void bee_v8_note_owner(struct bee_v8 *v8, uint64_t bytecode, uint64_t shared);
 /* Of a place in the bytecode. */
 uint32_t bee_v8_line_of_bytecode(struct bee_v8 *v8, const struct bee_routine *routine,
 				 int64_t offset);
@@ -213,14 +221,7 @@ uint32_t bee_v8_line(struct bee_v8 *v8, const struct bee_v8_function *function, 
 
 #define BEE_V8_MAX_INLINED 64
 
-struct bee_v8_code {
-	enum { BEE_V8_STUB, BEE_V8_REGEXP, BEE_V8_BASELINE, BEE_V8_OPTIMISED } kind;
-	uint64_t start, size;
-	uint64_t data; /* for baseline code, its bytecode */
-	uint64_t positions;
-};
-
-/* The code that is at @pc now. It starts at or above @floor. */
+/* The code that is at @pc now; or if that cannot be read, that was. It starts at or above @floor. */
 bool bee_v8_code_at(struct bee_v8 *v8, uint64_t pc, uint64_t floor, struct bee_v8_code *out);
 /* The SharedFunctionInfo that optimised code was made from. */
 uint64_t bee_v8_code_owner(struct bee_v8 *v8, const struct bee_v8_code *code);
