@@ -7,6 +7,7 @@
 const struct bee_runtime_ops *const bee_decoders[] = {
 	&bee_hotspot_ops,
 	&bee_v8_ops,
+	&bee_luajit_ops,
 	&bee_python,
 	&bee_php,
 	&bee_ruby,

@@ -7,6 +7,7 @@
 
 extern const struct bee_runtime_ops bee_hotspot_ops;
 extern const struct bee_runtime_ops bee_v8_ops;
+extern const struct bee_runtime_ops bee_luajit_ops;
 
 extern const struct bee_runtime_ops bee_python;
 extern const struct bee_runtime_ops bee_php;

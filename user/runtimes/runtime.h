@@ -64,7 +64,7 @@ struct bee_runtime_ops {
 	/* Finds layouts and roots, and sets the walks. @tid is any thread of the process. */
 	enum bee_readiness (*prepare)(struct bee_runtime *runtime, struct bee_target *target,
 				      uint32_t tid);
-	/* Adds its frames to a stack of a process in which it is ready. */
+	/* Adds its frames to a stack of a process in which it is ready. NULL if it only unwinds. */
 	void (*splice)(struct bee_runtime *runtime, struct bee_runtime_stack *stack);
 
 	/* The rest may be NULL. This one comes before a thread's stacks, until it gives true. */

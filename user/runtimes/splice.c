@@ -220,7 +220,8 @@ static void ask_runtime(struct bee_runtime_stack *stack, size_t slot)
 		all->own_frames = all->splice.frames.len;
 		all->has_cut = false;
 		memcpy(all->earlier_fates, all->splice.fates, stack->native->nr_frames);
-		runtime->ops->splice(runtime, stack);
+		if (runtime->ops->splice)
+			runtime->ops->splice(runtime, stack);
 		if (all->has_cut)
 			cut_after_last_frame(stack);
 		if (all->splice.frames.len > all->own_frames)
