@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The input is a perf-PID.map, in which the first FILLER stands for most of a block of the reader's. */
+/*
+ * The input is a perf-PID.map or a jitdump file, in which the first FILLER stands for most of a block of
+ * the reader's.
+ */
 #include <unistd.h>
 
 #include "fuzz.h"
 #include "symbols/demangle.h"
 #include "symbols/jit_map.h"
+#include "symbols/jitdump.h"
 
 #define FILLER "<filler>"
 #define FILLER_BYTES (64 * BEE_KIB - 64)
@@ -22,7 +26,8 @@ static void check_answer(void *context, size_t index, const struct bee_place *pl
 	FUZZ_CHECK(index == naming->nr_answers++ && place->nr_functions == !!*name);
 	if (!*name)
 		return;
-	FUZZ_CHECK(!strchr(name, '\n') &&
+	FUZZ_CHECK((!strchr(name, '\n') ||
+		    memcmp(naming->map.at, BEE_JITDUMP_MAGIC, BEE_JITDUMP_MAGIC_BYTES) == 0) &&
 		   memmem(naming->map.at, naming->map.len, name, strlen(name)));
 	free(bee_demangle(name));
 	free(bee_demangle_short(name));

@@ -99,7 +99,16 @@ def perf_script(_):
     return with_options(*(text.encode() for text in perf_seeds.SCRIPTS))
 
 
+def _dumped(kind, *numbers, rest=b""):
+    fields = struct.pack(f"<{len(numbers)}Q", *numbers) + rest
+    return struct.pack("<IIQIIQ", kind, 32 + len(fields), 0, 1, 1, 0) + fields
+
+
 def jit_map(_):
+    head = struct.pack("<4s5I2Q", b"DTiJ", 1, 40, 62, 0, 1, 0, 0)
+    load = _dumped(0, 0x1000, 0x20, 7, rest=b"loaded\0code")
+    yield head + load + _dumped(2, 0) + _dumped(1, 0x1000, 0x7F0000001000, 0x20, 7) + load[:50]
+    yield head + _dumped(0, 0, 0x20, 1, rest=b"x" * 5000 + b"\0") + bytes(64)
     yield b"1000 20 LazyCompile:*f /a.js:1\n0x1010 0x8 other\r\n\xef\xbb\xbf10 1 x\nbad line"
     yield b"0 20 <filler>\n7f0000001000 40 py::main:/a.py\nffffffffffffffff 1 last\n"
     for symbol in (

@@ -139,6 +139,7 @@ struct bee_file_info {
 	uint32_t build_id; /* text: raw bytes */
 	uint64_t size, mtime_ns; /* identify a file that has no build ID */
 	uint32_t language; /* enum bee_language, for BEE_FILE_RUNTIME */
+	uint32_t generator; /* enum bee_generator, for BEE_FILE_JIT */
 };
 
 /* A caller's offset lies inside its call instruction, so it can be named as it stands. */

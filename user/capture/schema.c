@@ -2,6 +2,8 @@
 /* Lists the fields of each type of record, in the order in which they are stored. */
 #include "capture/schema.h"
 
+#include "base/generator.h"
+
 /* A segment says how many fields each type has, so fields and types can be appended freely. */
 #define FIELD BEE_FIELD
 #define BELOW BEE_FIELD_BELOW
@@ -49,7 +51,8 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(TEXT, file.build_id),
 		FIELD(U64, file.size),
 		FIELD(U64, file.mtime_ns),
-		BELOW(BEE_NR_LANGUAGES, file.language)) },
+		BELOW(BEE_NR_LANGUAGES, file.language),
+		BELOW(BEE_NR_GENERATORS, file.generator)) },
 	[BEE_DEF_FRAME] = { BEE_IN_TABLES, FIELDS(
 		FIELD(FILE, frame.file),
 		FIELD(U64, frame.offset)) },

@@ -38,6 +38,7 @@ struct bee_file *bee_file_create(const struct bee_file_key *key, const char *pat
 
 	file->key = *key;
 	file->path = bee_strdup(path);
+	file->generator = bee_generator_of(path);
 	return file;
 }
 
@@ -55,10 +56,11 @@ void bee_file_close(struct bee_file *file)
 	bee_held_close(file->handle);
 	bee_held_close(file->root);
 	bee_held_close(file->directory);
+	bee_held_close(file->dump);
 	bee_budget_count_copy(-(int64_t)file->copied_bytes);
 	bee_map_free(&file->offsets);
 	file->elf = NULL;
-	file->handle = file->root = file->directory = 0;
+	file->handle = file->root = file->directory = file->dump = 0;
 	file->copied_bytes = 0;
 	file->is_closed = true;
 }

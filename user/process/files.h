@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "base/buf.h"
+#include "base/generator.h"
 #include "base/map.h"
 #include "capture/event.h"
 #include "symbols/place.h"
@@ -25,6 +26,7 @@ struct bee_file {
 	bee_handle handle; /* or 0 */
 	bee_handle root; /* its process's, if that is not ours */
 	bee_handle directory; /* for JIT code, where the map is */
+	bee_handle dump; /* for JIT code, its jitdump file; or 0. Either thread may set it, once. */
 	bool pins_mount; /* one of these keeps a mount busy that could be unmounted */
 	enum bee_lack lack; /* why some or all of it went unread */
 	uint64_t stuck_on; /* with BEE_LACKS_ANSWER and no handle: the proxy's subject */
@@ -41,6 +43,7 @@ struct bee_file {
 	bool is_loaded; /* it has rules, if it can have any */
 	bool is_closed;
 	bool is_no_runtime; /* it has been examined */
+	enum bee_generator generator; /* the runtime that it is part of, or for JIT code, made by */
 	struct bee_elf *elf;
 	struct bee_rules *rules;
 	uint32_t segment, id; /* in the capture */

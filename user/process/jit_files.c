@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds a process's perf map, and tells it from one that an earlier process left. */
+/* Finds a process's jitdump file or perf map, and tells a map from one that an earlier process left. */
 #include "process/jit_files.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -103,8 +104,39 @@ static bool is_own_map(const struct bee_file *file, const struct stat *map)
 	       bee_proc_has_open((uint32_t)file->key.inode, file->path);
 }
 
+bool bee_is_jitdump_path(const char *path)
+{
+	return fnmatch("jit-[0-9]*.dump*", basename(path), 0) == 0;
+}
+
+void bee_set_jitdump(struct bee_file *file, bee_handle dump)
+{
+	bee_handle none = 0;
+
+	/* Pairs with the acquire in open_jitdump(). */
+	if (!__atomic_compare_exchange_n(&file->dump, &none, dump, false, __ATOMIC_RELEASE,
+					 __ATOMIC_RELAXED))
+		bee_held_close(dump);
+}
+
+/* Its handle is another one, since that may be closed and opened again. */
+static void open_jitdump(struct bee_file *file)
+{
+	bee_handle dump = __atomic_load_n(&file->dump, __ATOMIC_ACQUIRE);
+
+	if (file->handle || !dump)
+		return;
+
+	char *text = bee_held_path(dump);
+
+	file->handle = bee_held_open(&(struct bee_file_path){ .text = text },
+				     &(struct bee_held_facts){ 0 });
+	free(text);
+}
+
 void bee_open_jit_map(struct bee_file *file)
 {
+	open_jitdump(file);
 	if (file->handle || !file->directory)
 		return;
 

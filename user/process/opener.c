@@ -68,6 +68,8 @@ static bool is_the_mapped_file(const struct stat *st, const struct bee_mapping *
 	if (!S_ISREG(st->st_mode) || st->st_ino != mapping->inode ||
 	    (must_match_device && st->st_dev != mapping->device))
 		return false;
+	if (bee_is_jitdump_path(mapping->path))
+		return true;
 	/*
 	 * Written since it was mapped? That would have set both times. An mtime in the future, or one
 	 * that has only just ceased to be, came from another machine's clock.
@@ -209,7 +211,9 @@ static struct bee_file *hold(struct search *search, const struct bee_file_path *
 	struct bee_file *file = member ? bee_files_find(files, &key) :
 					 bee_open_jit(files, mapping->pid, mapping->tid);
 
-	if (file)
+	if (!member && bee_is_jitdump_path(mapping->path))
+		bee_set_jitdump(file, handle);
+	else if (file)
 		bee_held_close(handle);
 	else
 		file = add_file(search, &key, member, handle, &facts);

@@ -27,6 +27,19 @@ static struct bee_code part_of(struct bee_code code, uint64_t start, uint64_t en
 	return code;
 }
 
+/* A runtime may be mapped after some of its code, in a snapshot. */
+static void note_generator(struct bee_space *space, struct bee_file *file)
+{
+	if (file->key.kind == BEE_FILE_JIT) {
+		file->generator = space->generator;
+	} else if (file->generator && !space->generator) {
+		space->generator = file->generator;
+		bee_vec_for_each(code, &space->code)
+			if (code->is_anonymous)
+				((struct bee_file *)code->owner)->generator = space->generator;
+	}
+}
+
 void bee_space_map(struct bee_space *space, struct bee_files *files, uint64_t start, uint64_t end,
 		   uint64_t file_offset, struct bee_file *file)
 {
@@ -34,6 +47,7 @@ void bee_space_map(struct bee_space *space, struct bee_files *files, uint64_t st
 	bool is_anonymous = file->key.kind == BEE_FILE_JIT;
 	struct bee_code parts[3];
 
+	note_generator(space, file);
 	while (last < space->code.len && space->code.at[last].start < end)
 		last++;
 	if (first < last && space->code.at[first].start < start)
@@ -65,6 +79,7 @@ void bee_space_copy(struct bee_space *to, const struct bee_space *from, struct b
 	bee_vec_for_each(code, &from->code)
 		bee_vec_push(&to->code, part_of(*code, code->start, code->end, files));
 	to->version = from->version;
+	to->generator = from->generator;
 }
 
 void bee_space_clear(struct bee_space *space, struct bee_files *files)
@@ -73,6 +88,7 @@ void bee_space_clear(struct bee_space *space, struct bee_files *files)
 		bee_files_release(files, code->owner);
 	bee_vec_free(&space->code);
 	space->version = 0;
+	space->generator = BEE_GENERATOR_UNKNOWN;
 }
 
 /* True if a frame's mapping has only now got its rules, so that the walk must be made again. */

@@ -9,6 +9,7 @@
 struct bee_space {
 	BEE_VEC(struct bee_code) code;
 	uint32_t version; /* spaces of the same version have the same mappings */
+	enum bee_generator generator; /* of its anonymous code */
 };
 
 /* The index of the first mapping that ends after @address. */

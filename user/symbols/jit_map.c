@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Looks up addresses in a runtime's perf-PID.map. */
+/* Looks up addresses in a runtime's perf-PID.map or jitdump file. */
 #include "symbols/jit_map.h"
 
 #include <ctype.h>
@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/intern.h"
+#include "symbols/jitdump.h"
 
 #define MAX_MAP_BYTES (1024 * BEE_MIB)
 #define BLOCK_BYTES (64 * BEE_KIB)
@@ -18,7 +19,7 @@ struct reader {
 	struct bee_intern names;
 	const char **name_by_index; /* interned, so that equal names are one pointer */
 	size_t nr_bad_lines;
-	bool has_timed_out;
+	bool has_timed_out, is_damaged;
 };
 
 static void name_range(struct reader *reader, uint64_t start, uint64_t size, const char *name)
@@ -105,6 +106,28 @@ static void read_lines(struct reader *reader, bee_handle map, uint64_t file_byte
 	free(block);
 }
 
+static void name_dumped(void *reader, uint64_t start, uint64_t size, const char *name)
+{
+	if (size <= MAX_FUNCTION_BYTES)
+		name_range(reader, start, size, name);
+}
+
+static void read_names(struct reader *reader, bee_handle map, uint64_t file_bytes)
+{
+	char magic[BEE_JITDUMP_MAGIC_BYTES] = "";
+
+	bee_held_read(map, magic, sizeof(magic), 0, &(struct stat){ 0 });
+	if (memcmp(magic, BEE_JITDUMP_MAGIC, sizeof(magic)) != 0) {
+		read_lines(reader, map, file_bytes);
+		return;
+	}
+
+	enum bee_jitdump_end end = bee_jitdump_read(map, file_bytes, name_dumped, reader);
+
+	reader->has_timed_out = end == BEE_JITDUMP_UNANSWERED;
+	reader->is_damaged = end == BEE_JITDUMP_DAMAGED;
+}
+
 void bee_jit_map_name_all(bee_handle map, const char *path, const struct bee_place_query *query)
 {
 	struct reader reader = { query, .name_by_index = bee_alloc(query->count, sizeof(char *)) };
@@ -117,7 +140,10 @@ void bee_jit_map_name_all(bee_handle map, const char *path, const struct bee_pla
 	else if (result < 0 || (uint64_t)st.st_size > MAX_MAP_BYTES)
 		bee_warn("%s is over 1 GiB or cannot be read, so its code has no names", path);
 	else
-		read_lines(&reader, map, (uint64_t)st.st_size);
+		read_names(&reader, map, (uint64_t)st.st_size);
+	if (reader.is_damaged)
+		bee_warn("the jitdump file that stands for %s is damaged, so its code has no names",
+			 path);
 	if (reader.nr_bad_lines)
 		bee_warn(
 			"%s has lines that are not 'START SIZE name' (%zu); their code has no names",
@@ -129,7 +155,8 @@ void bee_jit_map_name_all(bee_handle map, const char *path, const struct bee_pla
 		query->answer(query->context, i,
 			      &(struct bee_place){
 				      .start = query->offsets[i],
-				      .nr_functions = *function.symbol && !reader.has_timed_out,
+				      .nr_functions = *function.symbol && !reader.has_timed_out &&
+						      !reader.is_damaged,
 				      .functions = &function,
 				      .lack = reader.has_timed_out ? BEE_LACKS_ANSWER :
 								     BEE_LACKS_NOTHING });

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names generated code from the perf-PID.map that its runtime wrote. */
+/* Names generated code from the perf-PID.map or the jitdump file that its runtime wrote. */
 #ifndef BEE_SYMBOLS_JIT_MAP_H
 #define BEE_SYMBOLS_JIT_MAP_H
 

@@ -169,6 +169,8 @@ static void finish(void *self)
 	bee_gaps_finish(&view->gaps, timeline->end_ns);
 	timeline->health->shows_only_unfollowed = shows_only_unfollowed(timeline);
 	count_stops(timeline->health, timeline->capture, view->uses.at, view->uses.len);
+	bee_unnamed_jit_count(timeline, view->uses.at, view->uses.len,
+			      &timeline->health->unnamed_jit);
 	bee_vec_free(&view->uses);
 	free(view);
 }

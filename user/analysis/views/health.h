@@ -4,6 +4,7 @@
 #define BEE_ANALYSIS_VIEWS_HEALTH_H
 
 #include "analysis/profile/table.h"
+#include "analysis/views/jit_notes.h"
 #include "analysis/views/runtime_notes.h"
 #include "analysis/views/view.h"
 
@@ -48,6 +49,7 @@ struct bee_health {
 	uint64_t lost_marks[BEE_NR_MARK_LOSSES];
 	struct bee_heap_culprits heap_culprits[BEE_NR_HEAP_LOSSES];
 	struct bee_runtime_lacks runtimes;
+	struct bee_unnamed_jit unnamed_jit;
 	uint64_t produced, delivered; /* 0 if not known */
 };
 

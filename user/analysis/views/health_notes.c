@@ -44,7 +44,7 @@ static const struct {
 	[BEE_STOP_KERNEL_GAP] = { "kernel-gap",
 				  "the kernel's unwinder could not, or might not safely, reach the root of their kernel frames" },
 	[BEE_STOP_GENERATED] = { "generated", "generated code keeps no frame pointer",
-				 "have its runtime keep one, as Java does with -XX:+PreserveFramePointer" },
+				 "have its runtime keep one" },
 	[BEE_STOP_UNCOVERED] = { "uncovered",
 				 "no unwind table covers that code, which may be assembly" },
 	[BEE_STOP_FRAMELESS] = { "frameless",
@@ -344,6 +344,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_slowed_samples(timeline, report);
 	note_commonest_cuts(timeline, report);
 	bee_runtime_add_notes(&timeline->health->runtimes, timeline->capture, report);
+	bee_unnamed_jit_add_notes(&timeline->health->unnamed_jit, report);
 	bee_namer_add_notes(timeline->namer, report);
 	bee_source_add_notes(timeline->capture, report);
 }

@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "process/jit_files.h"
 
 #define SEVERAL_INODES UINT64_MAX
 #define MAX_VDSO_BYTES BEE_MIB
@@ -49,7 +50,7 @@ static bool is_generated_code(const char *path)
 {
 	return path[0] != '/' || starts_with(path, "//anon") || starts_with(path, "/dev/zero") ||
 	       starts_with(path, "/anon_hugepage") || starts_with(path, "/memfd:") ||
-	       starts_with(path, "/SYSV");
+	       starts_with(path, "/SYSV") || bee_is_jitdump_path(path);
 }
 
 void bee_perf_host_see_mapping(struct bee_perf_host *host, const struct bee_perf_record *record)
@@ -263,6 +264,26 @@ static void find_jit_map(const struct search *search)
 	}
 }
 
+/* It names the code in place of a map. */
+static void find_jitdump(const struct search *search)
+{
+	const struct bee_perf_host *host = search->host;
+	struct bee_file *file = search->out->file;
+	char *path = bee_format("%s%s", symfs_of(host) ?: "", search->mapping->path);
+	struct bee_held_facts facts;
+	bee_handle dump = bee_held_open(&(struct bee_file_path){ .text = path }, &facts);
+
+	free(path);
+	if (dump && (symfs_of(host) ||
+		     (host->is_this_machine && facts.st.st_ino == search->mapping->inode))) {
+		bee_held_close(file->handle);
+		file->handle = dump;
+		file->lack = BEE_LACKS_NOTHING;
+	} else {
+		bee_held_close(dump);
+	}
+}
+
 static enum bee_file_kind identify(struct bee_perf_host *host, const struct bee_mapping *mapping,
 				   struct identity *out)
 {
@@ -297,12 +318,16 @@ static struct bee_file *open_file(struct bee_host *base, struct bee_files *files
 	};
 	char jit_path[sizeof("/tmp/perf-4294967295.map")];
 
+	if (known->file && bee_is_jitdump_path(mapping->path))
+		find_jitdump(&search);
 	if (known->file)
 		return bee_files_hold(files, known->file);
 	key.inode = number;
 	snprintf(jit_path, sizeof(jit_path), "/tmp/perf-%u.map", mapping->pid);
 	known->file = bee_file_create(&key, key.kind == BEE_FILE_JIT ? jit_path : mapping->path);
-	if (key.kind == BEE_FILE_JIT)
+	if (bee_is_jitdump_path(mapping->path))
+		find_jitdump(&search);
+	else if (key.kind == BEE_FILE_JIT)
 		find_jit_map(&search);
 	else if (key.kind == BEE_FILE_VDSO)
 		find_vdso(&search);

@@ -28,6 +28,8 @@ uint32_t bee_describe_file(struct bee_writer *writer, const struct bee_file *fil
 	struct bee_file_info info = { .serial = file->serial, .kind = (uint32_t)file->key.kind };
 
 	info.path = bee_writer_text(writer, file->path);
+	if (file->key.kind == BEE_FILE_JIT)
+		info.generator = file->generator;
 	if (file->elf) {
 		const uint8_t *build_id;
 		size_t size = bee_elf_build_id(file->elf, &build_id);
