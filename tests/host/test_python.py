@@ -6,6 +6,7 @@ import json
 import math
 import re
 import shutil
+import statistics
 import struct
 import subprocess
 
@@ -188,28 +189,29 @@ def test_every_output_has_the_function_and_its_file(recording, beeread, tmp_path
     assert places == {(str(PROGRAM), "[Python]")}
 
 
+def leaves(stacks):
+    """The share of each innermost Python function."""
+    counts = collections.Counter()
+    for stack, weight in stacks.items():
+        own = [(name, file) for name, file, _ in map(runtimes.place, stack) if ".py" in str(file)]
+        if own:
+            counts[own[-1][0].rpartition(".")[2], own[-1][1].rpartition("/")[2]] += weight
+    return collections.Counter({leaf: count / counts.total() for leaf, count in counts.items()})
+
+
 @pytest.mark.slow
 def test_shares_agree_with_py_spy(beeread, tmp_path):
-    """Both watch the same process, one after the other, as it does the same work over and over."""
+    """Both watch one process at one time. A busy host repeats samples, so rounds give the error."""
     spy = runtimes.from_conda("py-spy=0.4.2") / "bin/py-spy"
-    theirs_path, capture = tmp_path / "spy.folded", tmp_path / "a.bee"
+    theirs, ours, rounds = tmp_path / "spy.folded", tmp_path / "a.bee", []
+    spying = spy, "record", "--nonblocking", "-i", "-d", "2", "-r", "99", "-f", "raw", "-o", theirs
     with runtimes.started(DEBIAN, SOURCES / "python_work.py") as program:
-        runtimes.attach(capture, program, options=("-d", "10000", "-F", "199"))
-        spying = ("record", "-d", "10", "-r", "199", "-f", "raw", "-o", theirs_path)
-        run(spy, *spying, "-p", str(program.pid))
-
-    def leaves(stacks):
-        counts = collections.Counter()
-        for stack, weight in stacks.items():
-            places = [runtimes.place(frame) for frame in stack]
-            own = [(name, file) for name, file, _ in places if (file or "").endswith(".py")]
-            if own:
-                counts[own[-1][0].rpartition(".")[2], own[-1][1].rpartition("/")[2]] += weight
-        return counts
-
-    ours, theirs = leaves(runtimes.replay(capture)[0]), leaves(Stacks.read(theirs_path))
-    for function, _ in ours.most_common(10) + theirs.most_common(10):
-        a, b = ours[function] / ours.total(), theirs[function] / theirs.total()
-        error = math.sqrt(a * (1 - a) / ours.total() + b * (1 - b) / theirs.total())
-        print(f"{function}: {a:.3f} and {b:.3f}, {abs(a - b) / error:.1f} standard errors")
-        assert abs(a - b) <= 4 * error, function
+        for _ in range(12):
+            with subprocess.Popen([*spying, "-p", str(program.pid)], stdout=subprocess.DEVNULL):
+                runtimes.attach(ours, program, options=("-d", "2000", "-F", "99"))
+            rounds.append((leaves(runtimes.replay(ours)[0]), leaves(Stacks.read(theirs))))
+    for leaf, _ in sum((a + b for a, b in rounds), collections.Counter()).most_common(6):
+        a, b = (statistics.mean(shares[leaf] for shares in side) for side in zip(*rounds))
+        error = statistics.stdev(x[leaf] - y[leaf] for x, y in rounds) / math.sqrt(len(rounds))
+        print(f"{leaf}: {a:.3f} and {b:.3f}, {abs(a - b) / error:.1f} standard errors")
+        assert abs(a - b) <= 4 * error, leaf

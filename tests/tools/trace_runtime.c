@@ -27,6 +27,8 @@
 #include "record/encode/naming.h"
 #include "record/module/decoder.h"
 #include "record/session.h"
+
+#ifdef __x86_64__
 #include "runtime_seed.h"
 
 #define DRAIN_EVERY_NS (125 * BEE_NS_PER_MS)
@@ -157,9 +159,9 @@ static uint8_t *add_piece(struct bee_stack *stack, uint8_t *at, uint64_t address
 static uint8_t *add_stack(const struct bee_task *task, const struct user_regs_struct *r,
 			  struct bee_stack *stack)
 {
-	const uint64_t values[NR_REGS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
-					   r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
-					   r->r12, r->r13, r->r14, r->r15, r->rip };
+	const __u64 values[NR_REGS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+					r->rbp, r->rsp, r->r8,	r->r9,	r->r10, r->r11,
+					r->r12, r->r13, r->r14, r->r15, r->rip };
 	const struct bee_walk_set *set = find_set(task->tid, true) ?: find_set(task->pid, false);
 	uint8_t *at = mempcpy(stack + 1, values, sizeof(values));
 
@@ -171,7 +173,7 @@ static uint8_t *add_stack(const struct bee_task *task, const struct user_regs_st
 	at = add_piece(stack, at, (r->rsp - RED_ZONE_BYTES) & ~7ULL, COPY_BYTES);
 	at = add_piece(stack, at, (r->rip - CODE_BYTES_BEFORE_PC) & ~7ULL, CODE_BYTES);
 	tracer.runner.read_line = read_line;
-	tracer.runner.regs = (const __u64 *)values;
+	tracer.runner.regs = values;
 	tracer.runner.valid_regs = stack->valid_regs;
 	tracer.runner.thread_pointer = r->fs_base;
 	tracer.runner.word_bytes = sizeof(uint64_t);
@@ -413,3 +415,9 @@ int main(int argc, char **argv)
 	bee_proxy_stop();
 	return tracer.status;
 }
+#else
+int main(void)
+{
+	errx(1, "only x86-64 is supported");
+}
+#endif
