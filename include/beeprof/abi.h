@@ -44,7 +44,7 @@ enum bee_source {
 	BEE_SOURCE_IPI_SEND = 1 << 11,
 	BEE_SOURCE_KERNEL_STACKS = 1 << 12, /* not to be asked for: without it, they are cut */
 	BEE_SOURCE_SYSCALLS = 1 << 13, /* what each off-CPU stack blocks in: a struct bee_syscall */
-	BEE_SOURCE_OTHERS_SAMPLES = 1 << 14, /* samples are also taken of tasks that are not followed */
+	BEE_SOURCE_OTHERS_SAMPLES = 1 << 14, /* also of tasks that are not followed */
 };
 
 struct bee_info {

@@ -90,7 +90,8 @@ static bool decode_sample(struct bee_ring_decoder *decoder, uint32_t cpu,
 	struct bee_sample_facts sample = { .sampler = header->detail,
 					   .period = record->period,
 					   .slowdown = record->slowdown };
-	bool is_culprit = encoder->config->seeks_culprits && !(record->task.flags & BEE_TASK_FOLLOWED);
+	bool is_culprit = encoder->config->seeks_culprits &&
+			  !(record->task.flags & BEE_TASK_FOLLOWED);
 
 	if (sample.sampler >= encoder->config->nr_samplers || sample.slowdown > BEE_MAX_SLOWDOWN ||
 	    !bee_take_bytes(&rest, (header->number + 7U) & ~7U))
