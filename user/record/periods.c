@@ -73,7 +73,7 @@ int bee_periods_start(struct bee_periods *periods, const struct bee_record_reque
 	if (request->keeps_no_capture)
 		bee_writer_skip_deflating(session->encoder.writer);
 	bee_writer_tee(session->encoder.writer, add_bytes, periods);
-	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
+	return create_file(periods, err) < 0 ? -1 : bee_session_begin_segment(session, err);
 }
 
 static void drop_oldest(struct bee_periods *periods)
@@ -178,6 +178,7 @@ static int cut(struct bee_periods *periods, struct bee_error *err)
 {
 	struct bee_session *session = periods->session;
 
+	bee_session_end_segment(session);
 	if (bee_writer_flush(session->encoder.writer, session->handled_ns, err) < 0)
 		return -1;
 	end_period(periods, BEE_CUTOFF_NONE);
@@ -185,7 +186,7 @@ static int cut(struct bee_periods *periods, struct bee_error *err)
 	periods->end_ns = next_end_ns(periods);
 	/* After a long stop, such as by SIGSTOP, one period takes up all of that time. */
 	periods->end_ns = BEE_MAX(periods->end_ns, bee_session_now_ns(session));
-	return create_file(periods, err) < 0 ? -1 : bee_session_cut(session, err);
+	return create_file(periods, err) < 0 ? -1 : bee_session_begin_segment(session, err);
 }
 
 int bee_periods_tend(struct bee_periods *periods, struct bee_error *err)

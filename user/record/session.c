@@ -54,10 +54,20 @@ static int begin_segment(void *context, uint64_t time_ns, struct bee_error *err)
 	return 0;
 }
 
-int bee_session_cut(struct bee_session *session, struct bee_error *err)
+void bee_session_end_segment(struct bee_session *session)
 {
 	bee_throttling_settle(&session->throttling, session->handled_ns);
+}
+
+int bee_session_begin_segment(struct bee_session *session, struct bee_error *err)
+{
 	return begin_segment(session, session->handled_ns, err);
+}
+
+int bee_session_cut(struct bee_session *session, struct bee_error *err)
+{
+	bee_session_end_segment(session);
+	return bee_session_begin_segment(session, err);
 }
 
 /* The main source comes first, since the others go by the time that it takes. */

@@ -47,6 +47,9 @@ int bee_session_start(struct bee_session *session, int fd, struct bee_error *err
 int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);
 /* Ends the segment where the records have been handled to. */
 int bee_session_cut(struct bee_session *session, struct bee_error *err);
+/* The halves of that. The first may write more, and the second adds nothing to the old segment. */
+void bee_session_end_segment(struct bee_session *session);
+int bee_session_begin_segment(struct bee_session *session, struct bee_error *err);
 /*
  * Stops the source, handles the rest up to @limit_ns and closes the source. The files stay held, for
  * naming.
