@@ -18,9 +18,11 @@ from fuzz import hotspot_seeds, perf_seeds, ring_seeds, scope_seeds
 from harness import runtimes
 from harness.captures import IDLE, MS, Capture, Context, Loss, State, Stop
 from harness.programs import SOURCES
+from harness.script_stacks import LUA, PERL
 from harness.wire import field
 from host.profiles import awkward_capture
 from host.timelines import sources_capture
+from lib.arch import X86_64
 from lib.host import BUILD, CHECKOUT, run
 
 TARGETS = BUILD / "fuzz"
@@ -288,6 +290,16 @@ def ruby(scratch):
         yield runtimes.seed(scratch, "ruby", "--disable-gems", program, "1000", "wait", part)
 
 
+def lua(scratch):
+    for version, part in ("5.1", "through_c"), ("5.3", "methods"), ("5.4", "coroutines"):
+        yield runtimes.seed(scratch, *LUA.command(X86_64, f"lua{version}"), "1000", "wait", part)
+
+
+def perl(scratch):
+    for part in "methods", "through_c", "evaluated":
+        yield runtimes.seed(scratch, "/usr/bin/perl", PERL.path, "1000", "wait", part)
+
+
 MAKERS = {
     maker.__name__: maker
     for maker in (
@@ -306,6 +318,8 @@ MAKERS = {
         python,
         php,
         ruby,
+        lua,
+        perl,
         v8,
         history,
     )

@@ -5,11 +5,6 @@
 #include "runtimes/runtimes.h"
 
 const struct bee_runtime_ops *const bee_decoders[] = {
-	&bee_hotspot_ops,
-	&bee_v8_ops,
-	&bee_luajit_ops,
-	&bee_python,
-	&bee_php,
-	&bee_ruby,
-	NULL,
+	&bee_hotspot_ops, &bee_v8_ops, &bee_luajit_ops, &bee_python, &bee_lua_ops,
+	&bee_perl_ops,	  &bee_php,    &bee_ruby,	NULL,
 };

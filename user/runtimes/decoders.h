@@ -6,6 +6,8 @@
 #include "runtimes/runtime.h"
 
 extern const struct bee_runtime_ops bee_hotspot_ops;
+extern const struct bee_runtime_ops bee_lua_ops;
+extern const struct bee_runtime_ops bee_perl_ops;
 extern const struct bee_runtime_ops bee_v8_ops;
 extern const struct bee_runtime_ops bee_luajit_ops;
 

@@ -52,6 +52,8 @@ struct bee_runtime_ops {
 	enum bee_language language;
 	/* With no module, such a runtime is only named in a note, and is never prepared. */
 	bool needs_walks;
+	/* Its @splice sets the walks, from what stacks show. */
+	bool learns_from_stacks;
 	/*
 	 * How the names of its files begin; ends with NULL. Those are offered to @create as soon as
 	 * they are mapped, and any other file when a stack first leads through it.

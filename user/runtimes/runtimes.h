@@ -125,6 +125,8 @@ struct bee_splice_input {
 /* The result lasts until the next call. */
 const struct bee_splice *bee_target_splice(struct bee_target *target,
 					   const struct bee_splice_input *input);
+/* For a thread that may give no second stack. True if this one has changed its walks. */
+bool bee_target_learn(struct bee_target *target, const struct bee_splice_input *input);
 /* Whether this lack is a fact about the process, and it has been told in this @segment before. */
 bool bee_target_has_told(struct bee_target *target, const struct bee_lacking *lacking,
 			 uint32_t segment);

@@ -308,6 +308,19 @@ const struct bee_splice *bee_target_splice(struct bee_target *target,
 	return splice;
 }
 
+bool bee_target_learn(struct bee_target *target, const struct bee_splice_input *input)
+{
+	struct bee_target_thread *thread = bee_target_meet(target, input->tid);
+	uint32_t set_id = bee_walks_id(thread);
+	bool learns = false;
+
+	for (size_t slot = 0; slot < target->nr_runtimes; slot++)
+		learns |= target->runtimes[slot]->ops->learns_from_stacks;
+	if (learns && bee_target_splice(target, input)->thread_name)
+		thread->has_new_name = true;
+	return bee_walks_id(thread) != set_id;
+}
+
 bool bee_target_has_told(struct bee_target *target, const struct bee_lacking *lacking,
 			 uint32_t segment)
 {

@@ -9,10 +9,10 @@ static const char *const scheduler_prefixes[] = {
 };
 
 static const char *const runtime_file_prefixes[] = {
-	"libc.",   "libc-",   "libpthread", "librt.",	  "librt-",  "libdl.",	  "libdl-",
-	"ld-",	   "ld.so",   "libstdc++",  "libc++",	  "libgcc_", "libuClibc", "libgomp",
-	"libaio.", "[vdso]",  "liburing",   "libbeeprof", "libjvm.", "libpython", "python2",
-	"python3", "libruby", "libphp",	    NULL,
+	"libc.",   "libc-",   "libpthread", "librt.",	  "librt-",   "libdl.",	   "libdl-",
+	"ld-",	   "ld.so",   "libstdc++",  "libc++",	  "libgcc_",  "libuClibc", "libgomp",
+	"libaio.", "[vdso]",  "liburing",   "libbeeprof", "libjvm.",  "libpython", "python2",
+	"python3", "libruby", "libphp",	    "liblua",	  "libperl.", NULL,
 };
 
 /* C reserves the first two for its library. The rest are C++'s, Rust's and Go's. */

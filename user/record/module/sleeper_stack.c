@@ -10,11 +10,16 @@ static void splice(struct bee_encoder *encoder, struct bee_thread *thread,
 {
 	struct bee_stacks *stacks = &encoder->stacks;
 	struct bee_process *process = thread->process;
-	struct bee_splice_input input = { .copy = state };
+	struct bee_splice_input input = { .tid = thread->tid,
+					  .copy = state,
+					  .native = stacks->unwound };
 
 	bee_runtime_frames_search(&stacks->runtime_frames, process, stacks->unwound);
-	if (process->target)
+	for (size_t lessons = 0; process->target; lessons++) {
 		input.words = bee_target_walk(process->target, thread->tid, state, thread_pointer);
+		if (lessons == BEE_MAX_WALKS || !bee_target_learn(process->target, &input))
+			break;
+	}
 	bee_stacks_splice(stacks, encoder->writer, thread, &input);
 }
 
