@@ -6,7 +6,7 @@ import gzip
 
 import pytest
 
-from host.profiles import run, server_capture, stats
+from host.profiles import run, server_capture, stats, write
 from host.test_passes import FORMATS
 
 pytestmark = pytest.mark.usefixtures("tools")
@@ -30,6 +30,17 @@ def test_every_format_names_the_window_and_the_filters(beeread, capture):
     assert b'"start_ns":10500000,"end_ns":70000000' in narrowed["ndjson"]
     assert [kind for kind, content in narrowed.items() if window not in content] == ["ndjson"]
     assert [kind for kind, content in narrowed.items() if filters not in content] == []
+
+
+@pytest.mark.parametrize("nr_weights", [1, 2])
+def test_a_reader_that_knows_no_comments_gets_the_right_totals(beeread, capture, nr_weights):
+    options = "-i", capture, "--replay-start=50ms", *(["--base", capture] * (nr_weights - 1))
+    text = run(beeread, *options, "--format=folded").stdout
+    weights = [line.rsplit(" ", nr_weights)[1:] for line in text.splitlines()]
+    assert text.startswith("# ") and weights[0] == ["0"] * nr_weights
+    total = sum(int(numbers[-1]) for numbers in weights)
+    assert total == stats(beeread, *options)["total"] > 0
+    assert stats(beeread, "-i", write(capture.with_name("x.folded"), text))["total"] == total
 
 
 def test_a_whole_capture_needs_no_words(beeread, capture):

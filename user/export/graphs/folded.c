@@ -43,7 +43,7 @@ static void print_weight(FILE *out, enum bee_unit unit, double weight)
 	fprintf(out, " %.*s", length - (text[length - 1] == '.'), text);
 }
 
-/* It must not end in a number, which a reader that knows no comments would take for a weight. */
+/* Many readers know no comments, so it ends like any other line, with a weight that adds nothing. */
 static void print_coverage(FILE *out, const struct bee_profile *profile)
 {
 	struct bee_buf coverage = { 0 };
@@ -51,7 +51,9 @@ static void print_coverage(FILE *out, const struct bee_profile *profile)
 	if (*bee_profile_coverage(profile, &coverage)) {
 		fputs("# ", out);
 		bee_text_print(out, bee_buf_text(&coverage));
-		fputs(" (the rest is left out)\n", out);
+		fputs(profile->nr_base_inputs ? " (the rest is left out) 0 0\n" :
+						" (the rest is left out) 0\n",
+		      out);
 	}
 	bee_vec_free(&coverage);
 }
