@@ -131,7 +131,8 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(beeread, go_profiles, tmp
         damaged[chance.randrange(len(damaged))] = chance.randrange(256)
         command = [beeread, "-i", write(tmp_path / "x", damaged)]
         done = subprocess.run(command, capture_output=True, timeout=60)
-        assert done.returncode == 0 or (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+        is_refused = (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+        assert done.returncode == 0 or is_refused, done
 
 
 def message(*fields):
@@ -146,6 +147,19 @@ def message(*fields):
         else varint(field << 3 | 2) + varint(len(value)) + value
         for field, value in fields
     )
+
+
+def test_damage_is_found_before_any_address_is_named(beeread, tmp_path):
+    content = message(
+        (1, message((1, 1), (2, 2))),
+        (2, message((1, 9), (2, 5))),
+        (2, message((1, 404), (2, 5))),
+        (3, message((1, 1), (2, 0x50000), (3, 0x90000), (5, 3))),
+        (4, message((1, 9), (2, 1), (3, 0x51000))),
+        *((6, string) for string in (b"", b"samples", b"count", b"/absent/app")),
+    )
+    said = refusal(beeread, "-i", write(tmp_path / "x", content))
+    assert "is a damaged pprof file" in said and "/absent/app" not in said
 
 
 def test_bare_addresses_are_named_only_from_the_right_build(beeread, compile_for_host, tmp_path):

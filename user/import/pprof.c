@@ -49,7 +49,7 @@ struct reader {
 		double scale;
 	} types[MAX_TYPES];
 	size_t nr_types;
-	bool is_comparison, is_damaged;
+	bool has_bare_addresses, is_comparison, is_damaged;
 };
 
 bool bee_is_pprof(const struct bee_buf *bytes)
@@ -244,6 +244,7 @@ static int read_location(struct reader *r, struct bee_cursor message)
 	}
 	if (r->locations.len == place.first && mapping.file && !mapping.is_kernel) {
 		place.frame = bee_addresses_add_frame(r->addresses, mapping.file, location.offset);
+		r->has_bare_addresses = true;
 	} else if (r->locations.len == place.first) {
 		char name[sizeof("0x0123456789abcdef")];
 
@@ -335,11 +336,12 @@ static int begin_comparison(struct reader *r, const struct sample *sample)
 	return 0;
 }
 
-static int read_sample(struct reader *r, struct bee_cursor message)
+/* Leaves its locations in the reader's path. */
+static struct sample parse_sample(struct reader *r, struct bee_cursor message)
 {
 	struct sample sample = { 0 };
-	uint32_t thread = 0, stack;
 
+	r->path.len = 0;
 	for (struct bee_proto_field field; bee_proto_next(&message, &field);) {
 		if (field.number == SAMPLE_LABEL)
 			read_label(r, field.bytes, &sample);
@@ -353,6 +355,22 @@ static int read_sample(struct reader *r, struct bee_cursor message)
 		r->is_damaged |= field.bytes.failed;
 	}
 	r->is_damaged |= message.failed || sample.nr_values != r->nr_types;
+	return sample;
+}
+
+/* Naming opens files, and warns of those that it lacks. A damaged input should cause neither. */
+static int check_sample(struct reader *r, struct bee_cursor message)
+{
+	if (r->has_bare_addresses)
+		parse_sample(r, message);
+	return 0;
+}
+
+static int read_sample(struct reader *r, struct bee_cursor message)
+{
+	struct sample sample = parse_sample(r, message);
+	uint32_t thread = 0, stack;
+
 	if (bee_import_count_stack(r->import, sample.depth) < 0)
 		return -1;
 	stack = stack_of_path(r);
@@ -379,7 +397,7 @@ static int read_parts(struct reader *r, struct bee_cursor whole)
 		{ PPROF_STRING, read_string },	   { PPROF_PERIOD_TYPE, read_period_type },
 		{ PPROF_SAMPLE_TYPE, read_type },  { PPROF_MAPPING, read_mapping },
 		{ PPROF_FUNCTION, read_function }, { PPROF_LOCATION, read_location },
-		{ PPROF_SAMPLE, read_sample },
+		{ PPROF_SAMPLE, check_sample },	   { PPROF_SAMPLE, read_sample },
 	};
 
 	for (size_t i = 0; i < BEE_ARRAY_LEN(passes); i++) {
