@@ -2,6 +2,7 @@
 """--push, through perf's events on the host's kernel, to a server on loopback."""
 
 import base64
+import gzip
 import os
 import re
 import socket
@@ -11,11 +12,14 @@ from collections import Counter
 
 import pytest
 
+from harness import wire
 from harness.stores import SILENCE, Store, decode_otlp, decode_pyroscope, otlp_schema
 from harness.terminal import wait_until
+from host.test_pprof import message
 from lib.host import run
 
 OTLP = "/v1development/profiles"
+PERIOD_TYPE = 11  # of a pprof file
 SPIN = ["sh", "-c", "while [ ! -e stop ]; do :; done"]
 BRIEF = ["sleep", "0.1"]
 
@@ -98,6 +102,7 @@ def test_pyroscope_gets_a_pprof_file_for_each_process_and_view(
             key = (labels["__name__"], labels["process"])
             files.setdefault(key, []).append(tmp_path / f"{number}-{len(files)}-{key[0]}.pprof")
             files[key][-1].write_bytes(pprof)
+            assert PERIOD_TYPE in wire.parse(gzip.decompress(pprof))
     cpu = run("go", "tool", "pprof", "-raw", *files["process_cpu", "three_to_one"])
     assert "PeriodType: cpu nanoseconds" in cpu and "cpu/nanoseconds" in cpu and " heavy " in cpu
     asleep = run("go", "tool", "pprof", "-top", "-unit=ms", *files["off_cpu", "sleep"])
@@ -164,6 +169,15 @@ def test_what_is_refused_is_counted_and_not_sent_again(push, store, status, reme
     assert remedy in done.stderr
 
 
+@pytest.mark.parametrize("reason", ["queue full", "no " * 200], ids=["short", "long"])
+def test_a_collector_s_failure_for_good_is_told_in_its_words(push, store, reason):
+    store.usual = (500, message((1, 13), (2, reason.encode())))
+    done = push(store.url + OTLP)
+    count = len(store.requests)
+    assert len({request.body for request in store.requests}) == count
+    assert f"({count} refused, 0 dropped): status 500, {reason[:30]}" in done.stderr
+
+
 @pytest.mark.long
 def test_a_silent_server_does_not_hold_up_the_recording(start, store, beeread, tmp_path):
     store.usual = SILENCE
@@ -185,6 +199,8 @@ def test_a_silent_server_does_not_hold_up_the_recording(start, store, beeread, t
     [
         ("pyroscope:4040", [], "give a URL"),
         ("http://me:secret@127.0.0.1:1", [], "give --push-auth"),
+        ("http://me:secret/+@127.0.0.1:1", [], "give --push-auth"),
+        ("http://127.0.0.1:1/?token=secret", [], "with no query"),
         ("http://127.0.0.1:4317", [], "give HTTP's, 4318"),
         ("http://127.0.0.1:1", ["--label", "env"], "give KEY=VALUE"),
         ("http://127.0.0.1:1", ["--label", "__name__=x"], "give KEY=VALUE"),
@@ -198,3 +214,4 @@ def test_a_silent_server_does_not_hold_up_the_recording(start, store, beeread, t
 def test_a_mistake_is_refused_before_the_command_runs(push, tmp_path, url, options, advice):
     done = push(url, *options, command=["touch", "ran"])
     assert done.returncode and advice in done.stderr and not (tmp_path / "ran").exists()
+    assert "secret" not in done.stderr

@@ -61,10 +61,13 @@ static int apply(struct parser *parser, int code, const char *word, struct bee_o
 			parser->recording_option = option;
 		if (option->set(options, optarg, &cause) == 0)
 			return 0;
+
+		const char *shown = option->may_hold_secret ? NULL : optarg;
+
 		return bee_fail_usage(err, "%s%.*s%s%s: %s", option->letter ? "-" : "--",
 				      option->letter ? 1 : -1,
 				      option->letter ? &option->letter : option->name,
-				      optarg ? " " : "", optarg ? optarg : "", cause.text);
+				      shown ? " " : "", shown ?: "", cause.text);
 	}
 	if (optopt && optopt < FIRST_LONG_CODE && strncmp(word, "--", 2) != 0)
 		return bee_fail_usage(err, "unknown option -%c; see 'beeread --help'", optopt);

@@ -38,6 +38,7 @@ struct bee_option {
 	const char *help;
 	/* A failure's text need only say what is wrong with @value: the option's name is added. */
 	int (*set)(struct bee_options *options, const char *value, struct bee_error *err);
+	bool may_hold_secret; /* so an error, which may go to a log, does not repeat the value */
 };
 
 /* Defines the setter of an option that only turns on a member of struct bee_options. */

@@ -31,7 +31,7 @@ static int set_ca(struct bee_options *options, const char *value, struct bee_err
 static const struct bee_option table[] = {
 	{ "push", 0, "URL",
 	  "record without end, and send each step's profiles to Pyroscope, or as OTLP to port 4318",
-	  set_url },
+	  set_url, .may_hold_secret = true },
 	{ "label", 0, "KEY=VALUE", "label them so, besides host, process and cgroup; repeatable",
 	  add_label },
 	{ "push-auth", 0, "FILE",

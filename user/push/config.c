@@ -23,13 +23,14 @@ int bee_push_set_url(struct bee_push_config *config, const char *text, struct be
 	const char *host = is_http ? strstr(text, "//") + 2 : "";
 	size_t host_bytes = strcspn(host, "/"), size = strlen(text);
 
-	if (!host_bytes || strpbrk(host, "?# "))
-		return bee_fail_usage(err,
-				      "give a URL with no query, such as http://pyroscope:4040");
-	if (memchr(host, '@', host_bytes))
+	/* Anywhere, since a password may have a slash in it. */
+	if (strchr(text, '@'))
 		return bee_fail_usage(
 			err,
 			"every user can read a command line; put the credentials in a file, and give --push-auth");
+	if (!host_bytes || strpbrk(host, "?# "))
+		return bee_fail_usage(err,
+				      "give a URL with no query, such as http://pyroscope:4040");
 	if (ends_with(host, host_bytes, ":4317"))
 		return bee_fail_usage(err, "that port is OTLP over gRPC; give HTTP's, 4318");
 	while (text[size - 1] == '/')

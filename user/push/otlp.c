@@ -27,6 +27,7 @@ enum { STACK_LOCATIONS = 1 };
 enum { LINK_TRACE = 1, LINK_SPAN };
 enum { ANSWER_PARTIAL = 1 };
 enum { PARTIAL_REJECTED = 1, PARTIAL_MESSAGE };
+enum { STATUS_CODE = 1, STATUS_MESSAGE };
 
 enum {
 	PROFILE_TYPE = 1,
@@ -311,4 +312,21 @@ uint64_t bee_otlp_rejected(const struct bee_buf *answer, struct bee_buf *reason)
 		}
 	}
 	return count;
+}
+
+/* Only the start of an answer is kept, so the message may be shorter than its length says. */
+void bee_otlp_unwrap_failure(struct bee_buf *answer)
+{
+	struct bee_cursor rest = bee_cursor(answer->at, answer->len);
+	uint64_t tag = bee_take_varint(&rest), size;
+
+	if (tag == (STATUS_CODE << 3 | BEE_WIRE_VARINT)) {
+		bee_take_varint(&rest);
+		tag = bee_take_varint(&rest);
+	}
+	size = bee_take_varint(&rest);
+	if (rest.failed || tag != (STATUS_MESSAGE << 3 | BEE_WIRE_BYTES))
+		return;
+	answer->len = (size_t)BEE_MIN(size, bee_cursor_left(&rest));
+	memmove(answer->at, rest.at, answer->len);
 }

@@ -94,18 +94,22 @@ static void enqueue(struct pusher *pusher, const struct bee_period *period)
 	drop_oldest(pusher);
 }
 
-static bool may_pass(long status)
+/* OTLP forbids any other retry: a collector's 500 is for good, and would hold up the queue. */
+static bool may_pass(const struct pusher *pusher, long status)
 {
-	return !status || status == 408 || status == 429 || (status >= 500 && status != 501);
+	if (!status || status == 429 || (status >= 502 && status <= 504))
+		return true;
+	return pusher->config->protocol != BEE_OTLP &&
+	       (status == 408 || (status >= 500 && status != 501));
 }
 
-static const char *remedy_for(const struct bee_answer *answer)
+static const char *remedy_for(const struct pusher *pusher, const struct bee_answer *answer)
 {
 	if (answer->is_untrusted)
 		return "if its authority is your own, give --push-ca";
 	if (answer->status == 401 || answer->status == 403)
 		return "check the credentials in --push-auth or " BEE_PUSH_AUTH_VARIABLE;
-	if (may_pass(answer->status))
+	if (may_pass(pusher, answer->status) || answer->status == 500)
 		return "check the server, and the way to it";
 	if (answer->status == 400 || answer->status == 413 || answer->status / 100 == 2)
 		return "check the server's limits and version, and this machine's clock";
@@ -121,7 +125,8 @@ static void tell_of_trouble(struct pusher *pusher, struct bee_answer *answer)
 	said[strcspn(said, "\r\n")] = '\0';
 	if (answer->status)
 		snprintf(status, sizeof(status), "status %ld%s", answer->status, *said ? ", " : "");
-	bee_error_set(&pusher->why, EIO, false, "%s%s; %s", status, said, remedy_for(answer));
+	bee_error_set(&pusher->why, EIO, false, "%s%s; %s", status, said,
+		      remedy_for(pusher, answer));
 	if (pusher->trouble != answer->status + 1 || now_ns() - pusher->told_ns >= TELL_EVERY_NS) {
 		pusher->told_ns = now_ns();
 		bee_warn("cannot push to %s (%zu periods wait, %ju are lost): %s",
@@ -160,7 +165,9 @@ static bool is_accepted(const struct pusher *pusher, struct bee_answer *answer)
 static void take_answer(struct pusher *pusher, struct bee_answer *answer)
 {
 	pusher->is_posting = false;
-	if (may_pass(answer->status)) {
+	if (pusher->config->protocol == BEE_OTLP && answer->status >= 400)
+		bee_otlp_unwrap_failure(&answer->body);
+	if (may_pass(pusher, answer->status)) {
 		back_off(pusher, answer->retry_after_ns);
 		tell_of_trouble(pusher, answer);
 		return;

@@ -32,5 +32,7 @@ void bee_encode_pyroscope(const struct bee_series_list *list, struct bee_buf *ou
 void bee_encode_otlp(const struct bee_series_list *list, struct bee_buf *out); /* gzipped */
 /* How many profiles an OTLP server's answer says that it rejected, and why. */
 uint64_t bee_otlp_rejected(const struct bee_buf *answer, struct bee_buf *reason);
+/* A collector's failure is a google.rpc.Status; leaves only its message. Plain text stays. */
+void bee_otlp_unwrap_failure(struct bee_buf *answer);
 
 #endif

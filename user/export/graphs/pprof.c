@@ -87,7 +87,7 @@ static void put_header(struct writer *w)
 	const struct bee_profile *profile = w->profile;
 	const char *shown = bee_metric_of_view(bee_profile_shown(profile));
 	struct bee_buf coverage = { 0 };
-	bool has_cpu_time = false;
+	bool has_cpu_time = false, has_period = false;
 
 	for (uint32_t i = 0; i < profile->views.len; i++)
 		has_cpu_time |= is_written(profile, i) &&
@@ -104,12 +104,16 @@ static void put_header(struct writer *w)
 			continue;
 		put_type(w, PPROF_PERIOD_TYPE, "cpu", BEE_UNIT_NS);
 		bee_proto_uint(&w->buf, PPROF_PERIOD, view->period_ns);
+		has_period = true;
 		if (!has_cpu_time) {
 			put_type(w, PPROF_SAMPLE_TYPE, "cpu", BEE_UNIT_NS);
 			column.scale = (double)view->period_ns;
 			bee_vec_push(&w->columns, column);
 		}
 	}
+	/* It may be empty, but parts of Pyroscope crash if it is absent. */
+	if (!has_period)
+		bee_proto_end(&w->buf, bee_proto_begin(&w->buf, PPROF_PERIOD_TYPE));
 	put_string(w, PPROF_DEFAULT_TYPE, shown);
 	bee_proto_uint(&w->buf, PPROF_TIME_NS, profile->start_realtime_ns);
 	bee_proto_uint(&w->buf, PPROF_DURATION_NS, profile->duration_ns);
