@@ -6,7 +6,7 @@ import os
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from harness.captures import IDLE, MS, Capture, FileKind, Recorded, State
+from harness.captures import IDLE, MS, Capture, FileKind, Recorded, State, WaitKind
 from host.profiles import (
     AWKWARD_NAMES,
     add_samples,
@@ -408,15 +408,18 @@ def test_sources_that_changed_or_are_missing_get_a_note(beeread, tmp_path):
     assert "add -o out.html" in run(beeread, "-i", capture, "--with-source", status=2).stderr
 
 
-def lock_capture(path, name="api"):
+def lock_capture(path, name="api", bystander_sleeps=False):
     """From 1 s to 1.5 s, api (10) waits for a lock. Its holder, api (11), sleeps for 400 ms."""
     capture = Capture(recorded=WAITS, cpus=3)
     process = capture.process(10, "api")
     waiter, holder = (capture.thread(tid, name, process) for tid in (10, 11))
     libc = capture.file("/lib/libc.so.6")
     lock, sleep = capture.frame(libc, 1, "pthread_mutex_lock"), capture.frame(libc, 2, "fsync")
-    for cpu, thread in enumerate((waiter, holder, capture.thread(20, "bystander"))):
+    bystander = capture.thread(20, "bystander")
+    for cpu, thread in enumerate((waiter, holder, bystander)):
         capture.running(0, thread, cpu=cpu)
+    if bystander_sleeps:
+        capture.switch(MS, bystander, IDLE, stack=capture.stack("main", "pause"), cpu=2)
     stack = capture.stack("main", "handle_order", lock, "futex_wait_[k]", "schedule_[k]")
     capture.switch(1000 * MS, waiter, IDLE, stack=stack)
     stack = capture.stack("main", "write_batch", sleep, "io_schedule_[k]", "schedule_[k]")
@@ -483,6 +486,34 @@ def test_it_opens_with_the_stall_and_a_click_narrows_the_graphs_to_it(page, tmp_
     assert not page.browser.find(".finding").is_displayed()
 
 
+def test_the_picker_has_a_findings_exact_time_and_opens_in_sight(page, tmp_path):
+    page.open("-i", lock_capture(tmp_path / "x.bee", bystander_sleeps=True))
+    page.browser.resize(390, 500)
+    page.click(".finding", "api (10)")
+    page.open_picker()
+    assert page.texts("#threads .share") == ["100.0%", "50.0%", "50.0%", "-"]
+    bottom = "document.querySelector('.popover').getBoundingClientRect().bottom"
+    assert page.browser.evaluate(f"{bottom} <= innerHeight + 1")
+
+
+@pytest.mark.long
+def test_a_timer_and_a_renamed_child_have_names(page, tmp_path):
+    capture = Capture(recorded=WAITS)
+    stack = capture.stack("main", "schedule_[k]")
+    thread = capture.thread(10, "parent", capture.process(10, "parent"))
+    capture.running(0, thread)
+    capture.switch(MS, thread, IDLE, stack=stack, wait=capture.wait(WaitKind.TIMER, "nanosleep"))
+    capture.switch(2 * MS, IDLE, thread)
+    capture.update(3 * MS, thread, name="child")
+    capture.switch(4 * MS, thread, IDLE, stack=stack, wait=capture.wait(WaitKind.MUTEX, "", "lock"))
+    page.open("-i", capture.save(tmp_path / "x.bee", end=10 * MS))
+    page.open_picker()
+    assert page.texts("#threads label") == ["child 10"]
+    page.press(Keys.ESCAPE, "4")
+    assert {"lock", "timer"} <= set(page.texts("#details-pane td:first-child"))
+
+
+@pytest.mark.long
 def test_a_finding_keeps_its_time_in_a_narrowed_report(page, tmp_path):
     page.open("-i", lock_capture(tmp_path / "x.bee"), "--replay-start=905ms")
     page.click(".finding")

@@ -31,7 +31,7 @@ function arrangeColumns(columns, rows) {
   return kept.sort((a, b) => place(a) - place(b));
 }
 
-function styleColumn(column, rows) {
+function styleColumn(column, rows, isFirst) {
   const { key, unit } = column;
   if (unit !== "text") return { ...column, least: MOMENT_KEY.test(key) ? 1e6 : Infinity };
   if (STACK_KEY.test(key)) {
@@ -39,7 +39,9 @@ function styleColumn(column, rows) {
     return { ...column, cell: (row) => row[key] && foldedStack([count(row[key])], row[key]) };
   }
   const isLong = rows.some((row) => row[key].length > WRAPPED_LENGTH);
-  return { ...column, className: isLong ? "wrapped" : "" };
+  // Some rows have only a kind for a name, such as the waits on timers.
+  const name = (row) => row[key] || element("span", { className: "faint" }, row.kind ?? "");
+  return { ...column, className: isLong ? "wrapped" : "", cell: isFirst ? name : null };
 }
 
 class Details {
@@ -59,7 +61,9 @@ class Details {
     if (pairs.length) add("Facts", definitions(pairs));
     return tables.map((one) => {
       const rows = readRows(one, texts);
-      const columns = arrangeColumns(one.columns, rows).map((column) => styleColumn(column, rows));
+      const columns = arrangeColumns(one.columns, rows).map((column, i) =>
+        styleColumn(column, rows, i === 0),
+      );
       const table = new Table(columns, { limit: 15 });
       return { rows, table, part: add(one.title, table.element) };
     });

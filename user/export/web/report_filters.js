@@ -121,7 +121,10 @@ class ThreadPicker {
     Object.assign(this, { profile, onPick, picker: byId("picker") });
     this.threads = profile.threads.slice(profile.hasIdle ? 0 : 1);
     this.picker.hidden = profile.threads.length < 2;
-    this.picker.addEventListener("toggle", () => this.show());
+    this.picker.addEventListener("toggle", () => {
+      this.show();
+      if (this.picker.open) this.picker.lastElementChild.scrollIntoView({ block: "nearest" });
+    });
     byId("thread-filter").addEventListener("input", () => this.show());
     byId("all-threads").addEventListener("click", () => onPick(null));
     byId("only-listed").addEventListener("click", () => {
@@ -192,11 +195,13 @@ class ThreadPicker {
   }
 
   rowsOf(entries) {
-    const [{ process, name, pid, tid }] = entries;
+    // A child's first name is its parent's.
+    const latest = (some) => some.reduce((a, b) => (b.id > a.id ? b : a));
+    const { process, name, pid, tid } = latest(entries);
     const head = this.row("process", process || name || "Idle, or no thread", pid, entries);
     const threads = this.groupBy("tid", entries);
     if (threads.length === 1 && tid === pid) return [head];
-    const row = (one) => this.row("thread", one[0].name, one[0].tid, one);
+    const row = (one) => this.row("thread", latest(one).name, one[0].tid, one);
     return [head, ...this.firstRows(threads, row)];
   }
 
@@ -211,12 +216,14 @@ class ThreadPicker {
       this.onPick(picked.size === this.threads.length ? null : [...picked]);
     });
     const faint = element("span", { className: "faint" }, number ? ` ${number}` : "");
+    const weight = this.weightOf(threads);
+    const share = this.profile.finding && !weight ? null : weight / this.whole;
     return element(
       "div",
       { className: `row ${kind}` },
       element("label", { className: "clip" }, box, ` ${title}`, faint),
       element("button", { className: "plain", onclick: () => this.onPick(ids) }, "only"),
-      element("span", { className: "share" }, amount("share", this.weightOf(threads) / this.whole)),
+      element("span", { className: "share" }, amount("share", share)),
     );
   }
 }

@@ -171,8 +171,7 @@ class Profile {
     const addTo = (weights) => (call, thread, weight) => {
       if (this.hasThread(thread)) weights[call] += weight;
     };
-    if (finding) this.eachWeight(view.findingWeights, [], addTo(self), [finding.id, finding.id + 1]);
-    else this.eachWeight(view.samples, view.intervals, addTo(self));
+    this.eachSelected(addTo(self));
     this.eachWeight(view.baseSamples, [], addTo(baseSelf));
     this.costs = new Costs(this, self, baseSelf);
   }
@@ -211,6 +210,13 @@ class Profile {
       const weight = this.overlap(intervals[i + 2], intervals[i + 3], first, end);
       add(intervals[i], intervals[i + 1], weight);
     }
+  }
+
+  // A finding has weights for its own threads only.
+  eachSelected(add) {
+    const { view, finding } = this;
+    if (finding) this.eachWeight(view.findingWeights, [], add, [finding.id, finding.id + 1]);
+    else this.eachWeight(view.samples, view.intervals, add);
   }
 
   root(isInverted, mergesThreads) {
@@ -258,7 +264,7 @@ class Profile {
   threadWeights() {
     const weights = new Float64Array(this.threads.length);
     const add = (call, thread, weight) => (weights[thread] += weight);
-    this.eachWeight(this.view.samples, this.view.intervals, add);
+    this.eachSelected(add);
     this.eachWeight(this.view.baseSamples, [], add);
     return weights;
   }
