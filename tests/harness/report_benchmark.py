@@ -9,10 +9,12 @@ import tempfile
 from pathlib import Path
 
 from harness.browser import Browser
+from host.test_html import sleepers_capture
 from lib import bench
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 FUNCTIONS = 5000
+MADE_UP = "8 20 10000 4 64 10 5"  # as in the test that XPlane is streamed
 
 # Reading a pixel makes the canvas finish its drawing.
 DRAW = """document.getElementById("flame").getContext("2d").getImageData(0, 0, 1, 1).width"""
@@ -83,7 +85,19 @@ def html_rows(folder):
     bench.row(f"{work}: zooming", f"{statistics.median(zooms):.0f} ms", aim="under 50 ms")
 
 
+def size_rows(folder):
+    capture, html, xplane = folder / "x.bee", folder / "x.html", folder / "x.xplane.pb"
+    sleepers_capture(capture, 5000)
+    peak = bench.timed(bench.BEEREAD, "-i", capture, "-o", html).peak_mb
+    size = f"{html.stat().st_size / 1e6:.2f} MB, in {peak:.0f} MB of memory"
+    bench.row("HTML report of 5,000 threads asleep for 10 s", size, aim="under 2 MB")
+    bench.timed(bench.BEEREAD.with_name("tools") / "record_made_up", capture, *MADE_UP.split())
+    peak = bench.timed(bench.BEEREAD, "-i", capture, "-o", xplane).peak_mb
+    bench.row(f"XPlane of {xplane.stat().st_size / 1e6:.0f} MB", f"{peak:.0f} MB of memory")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        size_rows(Path(scratch))
         html_rows(Path(scratch))
         svg_row(Path(scratch))
