@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""CPython's frames, as the module walks them: at samples, blocks, wakers, memo hits and sleepers."""
+"""CPython's frames as the module walks them: at samples, blocks, wakers, memo hits and sleepers."""
 
 import re
 
@@ -55,12 +55,15 @@ def view(workdir, name):
 def test_a_running_program_is_named_on_the_cpu_and_off_it(guest, workdir, beeread):
     command = f"/usr/bin/python3 -S {PROGRAM} 0.4 wait plain evaluated forked threads wait"
     record(guest, "-S timer,offcpu,waker", command)
-    on_cpu = functions_of(check(view(workdir, "cpu")))
+    # On Arm, a hook cannot read a page that a child has not touched since its fork.
+    share = 0.99 if guest.arch == "x86_64" else 0.97
+    on_cpu = functions_of(check(view(workdir, "cpu"), share))
     assert on_cpu.through("<module>", "main", "repeat", "plain", "inner", "spin")
     assert on_cpu.through("<module>", "main", "forked", "repeat", "in_child", "spin")
     assert on_cpu.through("in_thread").threads() == set(THREADS)
 
-    waits = runtimes.without_lines(check(view(workdir, "off-cpu"))).through("[waiting for the GIL]")
+    blocked = runtimes.without_lines(check(view(workdir, "off-cpu"), share))
+    waits = blocked.through("[waiting for the GIL]")
     assert waits.through(THREADS[0], "in_thread", f"[held by {THREADS[1]}]")
     assert not waits.through(THREADS[0], f"[held by {THREADS[0]}]")
 

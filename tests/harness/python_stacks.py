@@ -19,6 +19,7 @@ CALLEES = {
     number: line.partition("# calls ")[2].split()
     for number, line in enumerate(TEXT.splitlines(), 1)
 }
+ROOTS = "<module>", "worker", "[unknown Python]"
 MADE = re.compile(r"made_(\w)")
 
 
@@ -31,7 +32,7 @@ def own_frames(stack):
         is_gone = function == "[unknown Python]" or (function == "<module>" and frames and not file)
         if (file == PROGRAM.name and function not in ("<listcomp>", "<genexpr>")) or is_made:
             frames.append((function, file, line))
-        elif is_gone and frames:
+        elif is_gone:
             frames.append((function, None, None))
     return frames
 
@@ -55,7 +56,7 @@ def judge(stacks):
         functions = [function for function, _, _ in frames]
         if "main" not in functions and "repeat" not in functions and "descend" not in functions:
             continue
-        is_rooted = functions[0] in ("<module>", "worker") or stack[1] == "[truncated]"
+        is_rooted = functions[0] in ROOTS or stack[1] == "[truncated]"
         if not is_rooted or not all(map(is_possible, frames, [*functions[1:], None])):
             wrong[stack] = weight
         else:
@@ -77,9 +78,9 @@ def without_frames(stacks):
     return stacks.where(lambda stack: any(frame.startswith(loops) for frame in stack))
 
 
-def check(stacks):
-    """None is wrong, and 99% are right. Returns those."""
+def check(stacks, share=0.99):
+    """None is wrong, and nearly all are right. Returns those."""
     right, unnamed, wrong = judge(stacks)
     assert not wrong, list(wrong)[0]
-    assert right.total() >= 0.99 * (right + unnamed + without_frames(stacks)).total() > 0
+    assert right.total() >= share * (right + unnamed + without_frames(stacks)).total() > 0
     return right

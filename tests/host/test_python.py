@@ -190,13 +190,13 @@ def test_every_output_has_the_function_and_its_file(recording, beeread, tmp_path
 
 
 def leaves(stacks):
-    """The share of each innermost Python function."""
+    """The samples of each innermost Python function."""
     counts = collections.Counter()
     for stack, weight in stacks.items():
         own = [(name, file) for name, file, _ in map(runtimes.place, stack) if ".py" in str(file)]
         if own:
             counts[own[-1][0].rpartition(".")[2], own[-1][1].rpartition("/")[2]] += weight
-    return collections.Counter({leaf: count / counts.total() for leaf, count in counts.items()})
+    return counts
 
 
 @pytest.mark.slow
@@ -211,7 +211,11 @@ def test_shares_agree_with_py_spy(beeread, tmp_path):
                 runtimes.attach(ours, program, options=("-d", "2000", "-F", "99"))
             rounds.append((leaves(runtimes.replay(ours)[0]), leaves(Stacks.read(theirs))))
     for leaf, _ in sum((a + b for a, b in rounds), collections.Counter()).most_common(6):
-        a, b = (statistics.mean(shares[leaf] for shares in side) for side in zip(*rounds))
-        error = statistics.stdev(x[leaf] - y[leaf] for x, y in rounds) / math.sqrt(len(rounds))
+        totals = [sum(side, collections.Counter()) for side in zip(*rounds)]
+        a, b = (counts[leaf] / counts.total() for counts in totals)
+        gaps = [x[leaf] / x.total() - y[leaf] / y.total() for x, y in rounds]
+        # The error is never less than that of independent samples.
+        least = math.sqrt(a * (1 - a) / totals[0].total() + b * (1 - b) / totals[1].total())
+        error = max(least, statistics.stdev(gaps) / math.sqrt(len(rounds)))
         print(f"{leaf}: {a:.3f} and {b:.3f}, {abs(a - b) / error:.1f} standard errors")
         assert abs(a - b) <= 4 * error, leaf

@@ -379,33 +379,52 @@ static uint32_t first_line_of(const struct python *python, const uint64_t *marks
 				 python->layout.at[BEE_PY_CODE_FIRST_LINE]);
 }
 
+static uint64_t read_mark(const struct job *job, uint64_t code, size_t index)
+{
+	const struct bee_load_path *path = &job->python->marks[index];
+	uint64_t word = (uint64_t)job->python->layout.word, value = code;
+
+	for (size_t load = 0; load < path->nr_loads; load++)
+		value = bee_peek_word(job->reader.target,
+				      (value + (uint64_t)path->offsets[load]) & -word);
+	return value;
+}
+
 /* A string's page may not have been in memory, and a hash is -1 until it is first needed. */
 static bool has_marks(const struct job *job, uint64_t code, const uint64_t *marks)
 {
 	const struct python *python = job->python;
-	uint64_t word = (uint64_t)python->layout.word,
-		 no_hash = word == 4 ? UINT32_MAX : UINT64_MAX;
+	uint64_t no_hash = python->layout.word == 4 ? UINT32_MAX : UINT64_MAX;
 
-	for (size_t i = 0; i < python->nr_marks; i++) {
-		const struct bee_load_path *path = &python->marks[i];
-		uint64_t value = code;
-
-		for (size_t load = 0; load < path->nr_loads; load++)
-			value = bee_peek_word(job->reader.target,
-					      (value + (uint64_t)path->offsets[load]) & -word);
-		if (value != marks[i] && (path->nr_loads == 1 || marks[i]) &&
+	for (size_t i = 0; i < python->nr_marks; i++)
+		if (read_mark(job, code, i) != marks[i] &&
+		    (python->marks[i].nr_loads == 1 || marks[i]) &&
 		    (i != NAME_HASH || marks[i] != no_hash))
 			return false;
-	}
 	return bee_python_lives(&job->reader, code, BEE_PY_CODE);
+}
+
+/*
+ * A hook cannot read a page that is in swap, or on Arm one that is untouched since a fork. Such code
+ * is an outer frame's, and still the same if that frame is still at the same instruction.
+ */
+static void read_missed_marks(const struct job *job, const uint64_t *frame, uint64_t *key)
+{
+	const struct bee_python_reader *reader = &job->reader;
+
+	if (bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_CODE) != frame[CODE] ||
+	    bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) !=
+		    frame[INSTRUCTION])
+		return;
+	for (size_t i = 0; i < job->python->nr_marks; i++)
+		key[1 + i] = read_mark(job, key[0], i);
 }
 
 /* Its strings count only if the code still lives once they have been read. */
 static bool is_still(const struct job *job, uint64_t code, const uint64_t *marks)
 {
 	uint8_t header[256];
-	size_t size =
-		(size_t)(job->python->layout.at[BEE_PY_CODE_LINES] + job->python->layout.word);
+	size_t size = (size_t)job->python->layout.at[BEE_PY_CODE_LINES] + sizeof(uint64_t);
 
 	return bee_peek_anew(job->reader.target, code, header, size) && has_marks(job, code, marks);
 }
@@ -487,16 +506,17 @@ static const struct bee_routine *read_code_in_family(const struct job *job, cons
 
 /* A frame that has yet to run an instruction is at its function's first line. */
 static uint32_t line_of(const struct python *python, const struct bee_routine *routine,
-			uint64_t code, const uint64_t *frame)
+			const uint64_t *key, const uint64_t *frame)
 {
 	const int32_t *at = python->layout.at;
-	int64_t offset = (int64_t)(frame[INSTRUCTION] - code - (uint64_t)at[BEE_PY_CODE_BYTECODE]);
+	int64_t offset =
+		(int64_t)(frame[INSTRUCTION] - key[0] - (uint64_t)at[BEE_PY_CODE_BYTECODE]);
 
 	if (python->version < BEE_PY(3, 11))
 		offset =
 			(int32_t)part_of(python, frame[INSTRUCTION], at[BEE_PY_FRAME_INSTRUCTION]) *
 			(int64_t)(python->version == BEE_PY(3, 10) ? 2 : 1);
-	return offset < 0 ? first_line_of(python, frame + FIRST_MARK) :
+	return offset < 0 ? first_line_of(python, key + 1) :
 			    bee_python_line_at(routine, (uint64_t)offset);
 }
 
@@ -510,11 +530,13 @@ static void add_frame(struct job *job, size_t native)
 
 	memcpy(key + 1, frame + FIRST_MARK, python->nr_marks * sizeof(*key));
 	memcpy(key + 1 + python->nr_marks, name.text, NAME_BYTES);
+	if (!key[1 + FILE_NAME])
+		read_missed_marks(job, frame, key);
 
 	const struct bee_routine *routine =
 		bee_routine_find(job->reader.target, &python->runtime, key, key_words(python)) ?:
 			read_code_in_family(job, key, name.text);
-	uint32_t line = routine ? line_of(python, routine, key[0], frame) : 0;
+	uint32_t line = routine ? line_of(python, routine, key, frame) : 0;
 
 	/* From 3.13, such a frame stands between a class's __init__ and its caller. */
 	if (routine && !strcmp(routine->source, "__init__"))

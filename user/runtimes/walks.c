@@ -218,7 +218,8 @@ struct bee_walk_words bee_target_walk(struct bee_target *target, uint32_t tid,
 {
 	const struct bee_walk_set *set = set_of(bee_target_meet(target, tid));
 	struct bee_buf *words = &target->all->walk_words;
-	struct late_runner late = { .runner = { .read_line = read_line, .regs = (const __u64 *)state->regs,
+	struct late_runner late = { .runner = { .read_line = read_line,
+						.regs = (const __u64 *)state->regs,
 						.valid_regs = state->valid_regs,
 						.thread_pointer = thread_pointer,
 						.word_bytes = (unsigned int)target->word_bytes,
