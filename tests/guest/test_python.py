@@ -7,43 +7,9 @@ import pytest
 
 from harness import runtimes
 from harness.python_stacks import PROGRAM, check, functions_of
-from harness.recordings import BACKGROUND
 
 THREADS = "first worker of the pool", "zweiter Fleißige ✓"
 SHARES = {"short_chain": 1 / 7, "middle_chain": 2 / 7, "long_chain": 4 / 7}
-STEPS = """
-await() { until [ "$(grep -c waiting /run/said$$)" = $1 ]; do kill -0 $job; sleep 0.2; done; }
-reader_ticks() { local stat; read -ra stat < /proc/$recorder/stat; echo $((stat[13] + stat[14])); }
-catch_up() {
-    local ticks=-99
-    while (($(reader_ticks) - ticks > 15)); do ticks=$(reader_ticks); sleep 1; done
-}
-mkfifo /run/lines$$
-exec 3<> /run/lines$$
-: > /run/said$$
-"""
-
-
-def record(guest, options, command):
-    """Of a program that already runs. It goes on from each wait once the reader has caught up."""
-    return guest.run(
-        BACKGROUND
-        + STEPS
-        + f"""
-        {command} <&3 > /run/said$$ &
-        job=$!
-        await 1
-        start_recording -d 1h --no-inlines --max-overhead 100 -o a.bee {options} -p $job
-        for wait in $(seq 2 {command.count("wait")}); do
-            ((wait == 2)) || catch_up
-            echo >&3
-            await $wait
-        done
-        end_recording
-        cat /run/said$$
-        """,
-        timeout=600,
-    )
 
 
 def view(workdir, name):
@@ -54,7 +20,7 @@ def view(workdir, name):
 @pytest.mark.needs("TRACEPOINTS")
 def test_a_running_program_is_named_on_the_cpu_and_off_it(guest, workdir, beeread):
     command = f"/usr/bin/python3 -S {PROGRAM} 0.4 wait plain evaluated forked threads wait"
-    record(guest, "-S timer,offcpu,waker", command)
+    runtimes.record(guest, "-S timer,offcpu,waker", command)
     # On Arm, a hook cannot read a page that a child has not touched since its fork.
     share = 0.99 if guest.arch == "x86_64" else 0.97
     on_cpu = functions_of(check(view(workdir, "cpu"), share))
@@ -78,7 +44,7 @@ def test_chains_that_block_in_one_place_keep_their_own_times(guest, workdir, bee
     """In a container: its ids are not ours, and its interpreter has a path that we do not."""
     inside = "mount -t tmpfs none /mnt; cp /usr/bin/python3 /mnt/app; PYTHONHOME=/usr exec /mnt/app"
     command = f"unshare -mpf sh -c '{inside} -S {PROGRAM} 1 wait chains wait chains wait'"
-    done = record(guest, "-S offcpu --verify-memo", command)
+    done = runtimes.record(guest, "-S offcpu --verify-memo", command)
     hits, differed = re.search(r"user stacks: (\d+) hits.* (\d+) differed", done.stderr).groups()
     assert int(hits) >= 30 and differed == "0"
     stacks = check(view(workdir, "off-cpu"))
