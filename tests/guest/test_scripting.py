@@ -65,6 +65,7 @@ def check(script, capture, *chains):
     return asleep
 
 
+@pytest.mark.long
 @pytest.mark.needs("TRACEPOINTS")
 @pytest.mark.parametrize(
     "version", [*(pytest.param(v, marks=pytest.mark.slow) for v in ("5.1", "5.2", "5.3")), "5.4"]
@@ -78,6 +79,7 @@ def test_lua_is_named_on_the_cpu_and_off_it(guest, workdir, beeread, version):
     assert check(LUA, workdir / "a.bee", *chains).through("top", "wait", "listen")
 
 
+@pytest.mark.long
 @pytest.mark.needs("TRACEPOINTS")
 def test_perl_is_named_on_the_cpu_and_off_it(guest, workdir, beeread):
     arch = guest.kernel.arch
