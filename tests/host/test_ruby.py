@@ -112,6 +112,28 @@ def test_lines_far_into_a_long_method(ruby, tmp_path):
 
 
 @pytest.mark.long
+def test_samples_in_the_middle_of_calls(ruby, tmp_path):
+    """Nearly all of its time goes into pushing and popping frames."""
+    stacks, _ = run_script(
+        ruby,
+        tmp_path,
+        """
+        def only_a(x); x; end
+        def only_b(x, y); z = y; z; end
+        def a(x); only_a(x); 1.times { only_a(x) }; end
+        def b(x); only_b(x, x); 1.times { only_b(x, x) }; end
+        i = 0
+        (a(i); b(i)) while (i += 1) < 3_000_000
+        """,
+    )
+    calls = runtimes.without_lines(stacks)
+    for name, other in "ab", "ba":
+        inside = calls.through(f"Object#{name}")
+        assert inside.through(f"Object#only_{name}") and not inside.through("[unknown Ruby]")
+        assert not any(frame.endswith(f"only_{other}") for stack in inside for frame in stack)
+
+
+@pytest.mark.long
 def test_code_that_is_freed_or_moved_is_never_misnamed(ruby, tmp_path):
     """Its names are too long to be copied with a stack, and differ only at their ends."""
     stacks, said = run_script(

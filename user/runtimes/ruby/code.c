@@ -43,6 +43,8 @@ static void read_lines(const struct bee_ruby_reader *reader, uint64_t body, stru
 	uint64_t entries = bee_peek_word(target, body + BODY_LINES);
 	uint64_t index = bee_peek_word(target, body + BODY_INDEX);
 	uint64_t entry_bytes = (uint64_t)reader->ruby->version->line_entry_bytes;
+	/* That is a Ruby integer. An instruction that has no line goes with the one before. */
+	int32_t last = (int32_t)(bee_peek_word(target, body + BEE_RUBY_BODY_FIRST_LINE) >> 1);
 
 	for (uint64_t position = 0; position < size && size <= MAX_POSITIONS; position++) {
 		int32_t line = 0;
@@ -51,8 +53,8 @@ static void read_lines(const struct bee_ruby_reader *reader, uint64_t body, stru
 			entry = entry_at(target, index, position, entry);
 		if (entry - 1 < nr_entries)
 			bee_peek(target, entries + (entry - 1) * entry_bytes, &line, sizeof(line));
-		line = BEE_MAX(line, 0);
-		bee_buf_add(out, &line, sizeof(line));
+		last = BEE_MAX(line ?: last, 0);
+		bee_buf_add(out, &last, sizeof(last));
 	}
 }
 
@@ -94,9 +96,7 @@ static uint64_t definition_of(struct bee_target *target, const struct bee_ruby_c
 	if (!is_internal(target, code->entry, BEE_RUBY_METHOD_ENTRY))
 		return 0;
 	if (!code->id)
-		return bee_peek_word(target, definition + DEFINITION_BODY) == code->iseq ?
-			       definition :
-			       0;
+		return definition;
 	return id == code->id && bee_peek_word(target, code->entry + BEE_RUBY_ENTRY_CLASS) ==
 					 code->entry_class ?
 		       definition :
@@ -149,17 +149,18 @@ static bool read_parts(const struct bee_ruby_reader *reader, const struct bee_ru
 {
 	struct bee_target *target = reader->target;
 	uint64_t definition = code->entry ? definition_of(target, code) : 0;
+	uint64_t body = bee_peek_word(target, definition + DEFINITION_BODY);
+	bool is_its_own = definition && (!code->iseq || body == code->iseq);
 
-	if (definition)
+	if (definition && !is_its_own && code->id)
+		return true;
+	if (is_its_own)
 		bee_ruby_add_owner(reader, bee_peek_word(target, code->entry + ENTRY_OWNER),
 				   &out->name);
 	if (code->iseq)
 		return read_iseq(reader, code, out);
-
-	uint64_t function = bee_peek_word(target, definition + DEFINITION_BODY);
-
 	bee_vec_push(&out->data,
-		     definition && !bee_runtime_holds(&reader->ruby->runtime, function));
+		     definition && !bee_runtime_holds(&reader->ruby->runtime, body));
 	return bee_ruby_add_id(reader, code->id, &out->name);
 }
 

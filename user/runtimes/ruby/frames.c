@@ -11,11 +11,12 @@
 #define MAGIC_MASK 0x7fff0001
 #define MAGIC_METHOD 0x11110001
 #define MAGIC_BLOCK 0x22220001
+#define MAGIC_CLASS 0x33330001
+#define MAGIC_TOP 0x44440001
 #define MAGIC_CFUNC 0x55550001
 #define MAGIC_IFUNC 0x66660001 /* a block that is written in C */
 #define MAGIC_EVAL 0x77770001 /* the main script too */
 #define MAGIC_RESCUE 0x78880001
-#define MAGIC_DUMMY 0x79990001
 
 enum { CONTEXT_STACK = 0, CONTEXT_STACK_WORDS = 8, CONTEXT_FRAME = 16 };
 enum { FRAME_PC = 0, FRAME_ISEQ = 16, FRAME_ENV = 32 };
@@ -38,7 +39,8 @@ static const struct bee_ruby_version versions[] = {
 	  .thread_ident = 72,
 	  .thread_queue = 88,
 	  .thread_lock = 192,
-	  .last_operator_id = 168 },
+	  .last_operator_id = 168,
+	  .pushes_first = true },
 	{ .major = 3,
 	  .minor = 1,
 	  .frame_bytes = 64,
@@ -219,8 +221,11 @@ static uint64_t magic_of(const uint64_t *frame)
 /* One with no pc only gives a scope to C, such as an extension's that is being loaded. */
 static bool has_code(const uint64_t *frame)
 {
-	return frame[PC] && frame[ISEQ] && magic_of(frame) != MAGIC_CFUNC &&
-	       magic_of(frame) != MAGIC_IFUNC && magic_of(frame) != MAGIC_DUMMY;
+	uint64_t magic = magic_of(frame);
+
+	return frame[PC] && frame[ISEQ] &&
+	       (magic == MAGIC_METHOD || magic == MAGIC_BLOCK || magic == MAGIC_CLASS ||
+		magic == MAGIC_TOP || magic == MAGIC_EVAL || magic == MAGIC_RESCUE);
 }
 
 static bool ends_run(const uint64_t *frame)
@@ -310,14 +315,25 @@ static const struct bee_routine *name_gone(const struct job *job, size_t index)
 				  magic_of(frame) == MAGIC_BLOCK ? "block in " : "");
 }
 
-/* False for a frame that is half made, and has its pc from one call and its code from another. */
+/* False if its words disagree. So may those of a frame that is being pushed. */
 static bool describe(const struct job *job, size_t index, struct bee_runtime_frame *out)
 {
 	const uint64_t *frame = bee_node_words(job->frames, index);
 	/* The pc is past the instruction, unless none has begun. */
 	uint64_t position = (frame[PC] - frame[INSTRUCTIONS]) / 8;
+	bool is_method = magic_of(frame) == MAGIC_METHOD || magic_of(frame) == MAGIC_CFUNC;
 
+	if (!index && is_method && !code_of(frame).entry)
+		return false;
 	out->routine = routine_of(job, frame);
+	if (out->routine && !*out->routine->function) {
+		out->routine = NULL;
+		return false;
+	}
+	/* At the end of its code, it is either returning or left over from the call before. */
+	if (out->routine && !index && job->ruby->version->pushes_first && has_code(frame) &&
+	    !bee_ruby_line_at(out->routine, position, &out->line))
+		return false;
 	if (out->routine)
 		return !has_code(frame) ||
 		       bee_ruby_line_at(out->routine, position - (position > 0), &out->line);

@@ -29,6 +29,7 @@ struct bee_ruby_version {
 	int32_t context_thread; /* in an execution context */
 	int32_t thread_context, thread_ident, thread_queue, thread_lock;
 	uint32_t last_operator_id;
+	bool pushes_first; /* and only then overwrites what the frame held */
 };
 
 struct bee_ruby {
@@ -68,7 +69,7 @@ struct bee_ruby_code {
 	uint64_t entry, entry_class, id; /* a method's, as far as they are known; or 0 */
 };
 
-/* NULL if the code is gone. */
+/* NULL if the code is gone. If it is not its method's, as in a half-made frame, it has no name. */
 const struct bee_routine *bee_ruby_find_routine(const struct bee_ruby_reader *reader,
 						const struct bee_ruby_code *code);
 /* The name alone, after @prefix, of code that is gone; or NULL. */
