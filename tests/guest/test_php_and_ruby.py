@@ -39,10 +39,14 @@ def test_named_on_the_cpu_and_off_it(guest, workdir, beeread, interpreter, progr
     parts = "plain evaluated forked" + (" threads" if program is RUBY else "")
     words = " ".join(map(str, (*interpreter(guest.kernel.arch), program.path, SECONDS)))
     command = f"unshare -mpf {words} wait {parts} chains wait"
+    if program is RUBY:
+        command = f"CHILD=wait {command}"
     said = runtimes.record(guest, "-S timer,offcpu", command).stdout
 
     def view(name):
-        stacks = program.check(runtimes.replay(workdir / "a.bee", "--view", name)[0])
+        stacks = runtimes.replay(workdir / "a.bee", "--view", name)[0]
+        # After a fork the kernel splits the huge page with PHP's frames, and unmaps it meanwhile.
+        stacks = program.check(stacks.where(lambda s: "__split_huge_pmd" not in ";".join(s)))
         plain = type(stacks)()
         for stack, weight in runtimes.without_lines(stacks).items():
             plain[tuple(frame.removeprefix("Object#") for frame in stack)] += weight

@@ -8,6 +8,7 @@ from harness.recordings import Stacks
 from harness.runtimes import place
 
 EVALUATED = {1: "first", 2: "second"}  # what each line of the evaluated code calls
+MAY_LACK_A_FILE = "<eval>", "{eval}", "in_child"  # a child may end before it is read
 C_METHOD = re.compile(r"[A-Z][\w:]*[#.](.+)")
 
 
@@ -29,13 +30,15 @@ class Program:
         """Each frame of the program or of the code that it makes, and the frame that follows it."""
         frames = list(map(place, stack[1:]))
         for index, frame in enumerate(frames):
-            if frame[1] == self.path.name or frame[0] in (self.unknown, "<eval>", "{eval}"):
+            if frame[1] == self.path.name or frame[0] in (self.unknown, *MAY_LACK_A_FILE):
                 yield (*frame, frames[index + 1] if index + 1 < len(frames) else None)
 
     def _is_possible(self, frame, callee):
         function, file, line, next_frame = frame
         if function == self.unknown:
             return True
+        if function == "in_child" and not file:
+            return callee in (None, "Object#spin", "spin")
         if file != self.path.name:
             callees = [EVALUATED[line]] if line else EVALUATED.values()
             return callee is None or callee.rpartition("#")[2] in callees

@@ -7,6 +7,7 @@
 require "json/ext"
 
 DEPTH = 400
+$stdout.sync = true
 
 def spin(rounds = 20_000)
   total = 0
@@ -109,6 +110,7 @@ end
 def forked(seconds)
   unless fork
     repeat(:in_child, seconds) # calls repeat
+    wait(seconds) if ENV["CHILD"] == "wait" # calls wait
     exit!(0)
   end
   Process.wait
@@ -162,7 +164,7 @@ def chains(seconds)
 end
 
 def wait(_seconds)
-  $stdout.syswrite("waiting\n")
+  $stdout.write("waiting\n")
   $stdin.gets
 end
 

@@ -159,8 +159,7 @@ static bool read_parts(const struct bee_ruby_reader *reader, const struct bee_ru
 				   &out->name);
 	if (code->iseq)
 		return read_iseq(reader, code, out);
-	bee_vec_push(&out->data,
-		     definition && !bee_runtime_holds(&reader->ruby->runtime, body));
+	bee_vec_push(&out->data, definition && !bee_runtime_holds(&reader->ruby->runtime, body));
 	return bee_ruby_add_id(reader, code->id, &out->name);
 }
 
@@ -195,6 +194,13 @@ const struct bee_routine *bee_ruby_find_routine(const struct bee_ruby_reader *re
 						  .data = parts.data.at,
 						  .data_size = parts.data.len,
 					  });
+	/* A child may have ended before any of its code was read, most of which was its parent's. */
+	if (!routine && reader->ruby->parent_serial &&
+	    !bee_peek_word(reader->target, reader->ruby->vm_pointer))
+		routine = bee_routine_find(
+			reader->target,
+			&(struct bee_runtime){ .serial = reader->ruby->parent_serial }, key,
+			BEE_ARRAY_LEN(key));
 	bee_vec_free(&parts.name);
 	bee_vec_free(&parts.source);
 	bee_vec_free(&parts.data);
@@ -204,11 +210,10 @@ const struct bee_routine *bee_ruby_find_routine(const struct bee_ruby_reader *re
 /* A short label lies in its string. A long one has its length there, which is under three bytes. */
 static bool add_copied_label(const struct bee_ruby_code *code, struct bee_buf *out)
 {
-	static const char top[] = "<top (required)>";
 	const char *label = (const char *)code->base_label;
 	size_t length = strnlen(label, sizeof(code->base_label));
 
-	if (length < 3 || (length == sizeof(code->base_label) && memcmp(label, top, length) != 0))
+	if (length < 3 || length == sizeof(code->base_label))
 		return false;
 	bee_buf_add(out, label, length);
 	return true;

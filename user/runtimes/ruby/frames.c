@@ -7,6 +7,7 @@
 #include "runtimes/thread_local.h"
 
 #define MAX_FRAMES 2048
+#define REQUIRED "<top (required)>"
 #define IS_FINISH 0x20 /* the frame was called from C */
 #define MAGIC_MASK 0x7fff0001
 #define MAGIC_METHOD 0x11110001
@@ -84,6 +85,7 @@ static struct bee_runtime *copy(const struct bee_runtime *runtime)
 	struct bee_ruby *child =
 		bee_memdup(ruby_of((struct bee_runtime *)runtime), sizeof(struct bee_ruby));
 
+	child->parent_serial = runtime->serial;
 	return &child->runtime;
 }
 
@@ -307,8 +309,13 @@ static const struct bee_routine *name_gone(const struct job *job, size_t index)
 	const uint64_t *frame = bee_node_words(job->frames, index);
 	struct bee_ruby_code code = code_of(frame);
 
-	if (magic_of(frame) == MAGIC_EVAL && !is_outermost(job, index))
-		return bee_routine_named(job->reader.target, BEE_RUBY_EVALUATED, NULL);
+	if (magic_of(frame) == MAGIC_EVAL)
+		return bee_routine_named(job->reader.target,
+					 is_outermost(job, index) ? "<main>" : BEE_RUBY_EVALUATED,
+					 NULL);
+	/* That label is not kept in its string, so only its length has been copied. */
+	if (magic_of(frame) == MAGIC_TOP && code.base_label[0] == strlen(REQUIRED))
+		return bee_routine_named(job->reader.target, REQUIRED, NULL);
 	if (magic_of(frame) == MAGIC_RESCUE)
 		return NULL;
 	return bee_ruby_name_gone(&job->reader, &code,

@@ -40,6 +40,7 @@ struct bee_ruby {
 	bool is_whole_file; /* and not linked into a program that has code of its own */
 	unsigned int nr_tries;
 	struct bee_loop loop;
+	uint32_t parent_serial; /* of the runtime that it was forked from, or 0 */
 	uint64_t symbols; /* the table of all names */
 };
 
