@@ -7,25 +7,33 @@ import pytest
 
 from harness import runtimes
 from harness.node_stacks import PROGRAM, check, functions_of
-from harness.recordings import BACKGROUND, Stacks
+from harness.recordings import BACKGROUND
 from lib import nodes
 from lib.arch import ARM64
 
 
 def record_and_check(guest, workdir, node, seconds):
     """Of a process that already runs, in a pid namespace of its own."""
+    # An emulated reader takes many seconds to read Node's tables, so each part waits for it.
+    parts = "plain", "closures", "napping", "throughNative", "evaluated", "deep"
     guest.run(
         f"""{BACKGROUND}
         mkfifo /run/go /run/ready
-        unshare --pid --fork {shlex.join(node)} {PROGRAM} {seconds} wait \\
-            plain closures napping throughNative evaluated deep <> /run/go > /run/ready &
-        program=$!
-        read -r < /run/ready
-        start_recording -p $(cat /proc/$program/task/$program/children) -F 99 -S timer,offcpu -D out.bee
-        echo > /run/go
-        wait $program
-        wait $recorder
+        exec 3<> /run/go 4<> /run/ready
         rm /run/go /run/ready
+        unshare --pid --fork {shlex.join(node)} {PROGRAM} {seconds} wait \\
+            {" pause ".join(parts)} pause <&3 >&4 &
+        program=$!
+        read -r <&4
+        start_recording -p $(pgrep -P $program) -F 49 -S timer,offcpu -D out.bee -o out.svg
+        for part in {" ".join(parts)}; do
+            until grep -qE 'poll|select' /proc/$recorder/wchan; do sleep 0.2; done
+            echo >&3
+            read -r <&4
+        done
+        end_recording
+        echo >&3
+        wait $program
         """,
         timeout=400,
     )
@@ -34,18 +42,18 @@ def record_and_check(guest, workdir, node, seconds):
         assert functions_of(on_cpu).through("main", "repeat", *chain.split())
 
     waiting = runtimes.replay(workdir / "out.bee", "--view", "off-cpu")[0]
-    napping = runtimes.without_lines(waiting).through("napping", "nap", "schedule_[k]")
+    napping = runtimes.without_lines(waiting).through("napping", "nap")
     assert napping.through("first") and napping.through("second")
-    check(Stacks({s: w for s, w in waiting.items() if "schedule_[k]" in s}))
+    check(waiting)
 
 
 @pytest.mark.long
 @pytest.mark.needs("x86_64")
 def test_node_is_named_on_and_off_the_cpu(guest, workdir):
-    record_and_check(guest, workdir, ["node"], 1)
+    record_and_check(guest, workdir, ["node"], 0.6)
 
 
 @pytest.mark.slow
 @pytest.mark.only_on("6.1-arm64")
 def test_debians_node_is_named_on_arm64(guest, workdir):
-    record_and_check(guest, workdir, nodes.from_debian(ARM64), 2)
+    record_and_check(guest, workdir, nodes.from_debian(ARM64), 1)

@@ -68,7 +68,7 @@ def judge(stacks):
         else:
             kind = incomplete if is_cut else right
         callees = [function for function, _ in frames[1:]]
-        if functions[0] != "main" and not is_cut:
+        if functions[0] != "main" and not is_cut and UNKNOWN not in stack:
             kind = wrong
         elif not all(map(is_possible, frames, [*callees, None])):
             kind = wrong

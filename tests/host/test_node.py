@@ -146,8 +146,16 @@ def test_an_unknown_version_keeps_its_native_frames_with_one_note(compile_for_ho
     assert runtimes.without_lines(stacks).through("_start", "main")
 
 
+@pytest.mark.slow
+def test_inlined_functions_get_their_true_shares(beeread, node, tmp_path):
+    stacks, _ = through_perf(beeread, tmp_path, *node, PROGRAM, "2", "go", "shares")
+    ours = functions_of(stacks).through("shares")
+    assert ours.through("heavy", "spin").total() / ours.total() == pytest.approx(2 / 3, abs=0.08)
+    assert ours.through("light").total() / ours.total() == pytest.approx(1 / 3, abs=0.08)
+
+
 def shares_by_v8(path, functions):
-    """How many of the samples under repeat() lead through each function."""
+    """How many of the samples under shares() lead through each function."""
     profile = json.loads(path.read_text())
     callers = {c: node["id"] for node in profile["nodes"] for c in node.get("children", ())}
     names = {node["id"]: node["callFrame"]["functionName"] for node in profile["nodes"]}
@@ -157,19 +165,20 @@ def shares_by_v8(path, functions):
         while node:
             chain.add(names[node])
             node = callers.get(node)
-        counts.update(chain & {"repeat", *functions} if "repeat" in chain else ())
+        counts.update(chain & {"shares", *functions} if "shares" in chain else ())
     return counts
 
 
 @pytest.mark.slow
 def test_shares_agree_with_v8s_own_profiler(beeread, node, tmp_path):
     functions = "heavy", "light", "spin"
-    flags = "--cpu-prof", "--cpu-prof-name=v8.cpuprofile"
+    # It gives an inlined function's own time to the caller.
+    flags = "--cpu-prof", "--cpu-prof-name=v8.cpuprofile", "--no-turbo-inlining"
     stacks, _ = through_perf(beeread, tmp_path, *node, *flags, PROGRAM, "3", "go", "shares")
-    ours = functions_of(stacks).through("repeat")
+    ours = functions_of(stacks).through("shares")
     theirs = shares_by_v8(tmp_path / "v8.cpuprofile", functions)
     for function in functions:
         share = ours.through(function).total() / ours.total()
-        error = math.sqrt(share * (1 - share) * (1 / ours.total() + 1 / theirs["repeat"]))
-        print(function, share, theirs[function] / theirs["repeat"], error)  # TMP
-        assert share > 0.1 and abs(share - theirs[function] / theirs["repeat"]) < 4 * error
+        error = math.sqrt(share * (1 - share) * (1 / ours.total() + 1 / theirs["shares"]))
+        print(f"{function}: {share:.3f}, and {theirs[function] / theirs['shares']:.3f} by V8")
+        assert share > 0.1 and abs(share - theirs[function] / theirs["shares"]) < 4 * error

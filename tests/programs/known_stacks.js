@@ -120,17 +120,17 @@ function evaluated() {
 }
 
 function heavy() {
-  return spin(60000); // calls spin
+  return spin(30000); // calls spin
 }
 
 function light() {
   let sum = 0;
-  for (let i = 0; i < 20000; i++) sum = (sum + i * i) % 1000003;
+  for (let i = 0; i < 15000; i++) sum = (sum + i * i) % 1000003;
   return sum;
 }
 
 function shares() {
-  return heavy() + light(); // calls heavy light
+  for (let i = 0; i < 50; i++) kept = heavy() + light(); // calls heavy light
 }
 
 function inChild() {
@@ -158,13 +158,17 @@ function ended(other) {
   return new Promise(other.on.bind(other, "exit"));
 }
 
+function pause() {
+  fs.writeSync(1, "ready\n");
+  fs.readSync(0, Buffer.alloc(1));
+}
+
 async function main() {
-  if (start === "wait") {
-    fs.writeSync(1, "ready\n");
-    fs.readSync(0, Buffer.alloc(1));
-  }
+  if (start === "wait") pause(); // calls pause
   for (const part of parts) {
-    if (part === "forked") {
+    if (part === "pause") {
+      pause(); // calls pause
+    } else if (part === "forked") {
       await ended(fork(__filename, [seconds, "go", "inChild"])); // calls ended
     } else if (part === "worker") {
       const data = { workerData: [seconds, "go", "inWorker"] };

@@ -23,7 +23,8 @@ void bee_unnamed_jit_count(struct bee_timeline *timeline, const uint64_t *uses, 
 	for (size_t stack = 1; stack < nr_stacks; stack++) {
 		const struct bee_stack_node *node = &timeline->capture->stacks.at[stack];
 
-		if (!node->caller)
+		/* With no copy of its stack, a runtime's own decoder had nothing to go by. */
+		if (!node->caller || node->stop == BEE_STOP_SHED || node->stop == BEE_STOP_OVERHEAD)
 			continue;
 		if (node->caller < stack)
 			verdicts[stack] = verdicts[node->caller];

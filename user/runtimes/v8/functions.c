@@ -108,14 +108,6 @@ static bool read_file(struct bee_v8 *v8, uint64_t script, struct reading *out)
 	return true;
 }
 
-/* Whether a word is still what the cache of pages says, now that all it leads to has been read. */
-static bool is_unmoved(struct bee_v8 *v8, uint64_t object, uint64_t offset)
-{
-	uint64_t before = bee_v8_field(v8, object, offset), now;
-
-	return bee_peek_anew(v8->target, object - 1 + offset, &now, sizeof(now)) && now == before;
-}
-
 static bool read_function(struct bee_v8 *v8, const struct bee_v8_id *id, struct reading *out)
 {
 	uint64_t script = bee_v8_script_of(v8, id);
@@ -127,7 +119,7 @@ static bool read_function(struct bee_v8 *v8, const struct bee_v8_id *id, struct 
 	if (!is_there(v8, id) || (!script && out->function.bytecode) ||
 	    !read_name(v8, bee_v8_field(v8, id->shared, BEE_V8_SHARED_NAME), out) ||
 	    (script &&
-	     (!read_file(v8, script, out) || !is_unmoved(v8, script, BEE_V8_SCRIPT_NAME))))
+	     (!read_file(v8, script, out) || !bee_v8_is_unmoved(v8, script, BEE_V8_SCRIPT_NAME))))
 		return false;
 	out->function.first_line = bee_v8_line(v8, &out->function, out->start);
 	out->function.read_ns = bee_target_now_ns(v8->target);
@@ -189,7 +181,7 @@ const struct bee_routine *bee_v8_routine(struct bee_v8 *v8, const struct bee_v8_
 		return routine;
 	if (read_function(v8, id, &reading)) {
 		describe(v8, &reading, &data, &described);
-		if (is_unmoved(v8, id->shared, BEE_V8_SHARED_NAME) && is_there(v8, id))
+		if (bee_v8_is_unmoved(v8, id->shared, BEE_V8_SHARED_NAME) && is_there(v8, id))
 			routine = bee_routine_add(v8->target, &v8->runtime, key, BEE_ARRAY_LEN(key),
 						  &described);
 	}

@@ -38,40 +38,43 @@ static bool ends_line(const uint16_t *at)
 	return *at == '\n' || (*at == '\r' && at[1] != '\n') || *at == 0x2028 || *at == 0x2029;
 }
 
-/* Adds the ends of the lines in block @number. */
-static bool read_ends(struct bee_v8 *v8, uint64_t script, uint32_t number, struct bee_buf *out)
+/* Gives how many characters block @number has, or 0. One more is read, if there is one. */
+static size_t read_block(struct bee_v8 *v8, uint64_t source, uint32_t number, uint16_t *chars)
 {
-	uint64_t source = bee_v8_field(v8, script, BEE_V8_SCRIPT_SOURCE), again;
 	int64_t left = (int64_t)bee_v8_string_length(v8, source) - (int64_t)number * BLOCK_CHARS;
-	uint16_t *chars = bee_alloc(BLOCK_CHARS + 1, sizeof(*chars));
-	bool is_read = left > 0 &&
-		       bee_v8_read_chars(v8, source, number * BLOCK_CHARS,
-					 (uint32_t)BEE_MIN(left, BLOCK_CHARS + 1), chars) &&
-		       bee_peek_anew(v8->target, script - 1 + BEE_V8_SCRIPT_SOURCE, &again,
-				     sizeof(again)) &&
-		       again == source;
 
-	for (uint16_t i = 0; is_read && i < BEE_MIN(left, BLOCK_CHARS); i++)
-		if (ends_line(&chars[i]))
-			bee_buf_add(out, &i, sizeof(i));
-	free(chars);
-	return is_read;
+	if (left <= 0 || !bee_v8_read_chars(v8, source, number * BLOCK_CHARS,
+					    (uint32_t)BEE_MIN(left, BLOCK_CHARS + 1), chars))
+		return 0;
+	if (left <= BLOCK_CHARS)
+		chars[left] = 0;
+	return (size_t)BEE_MIN(left, BLOCK_CHARS);
 }
 
-/* A young source may be moved at any time. */
-static bool chase_ends(struct bee_v8 *v8, const struct bee_v8_id *id, uint32_t number,
-		       struct bee_buf *out)
+/* Adds the ends of a block's lines. A young source may be moved meanwhile, twice at most. */
+static bool read_ends(struct bee_v8 *v8, const struct bee_v8_id *id, uint32_t number,
+		      struct bee_buf *out)
 {
+	uint16_t *chars = bee_alloc(BLOCK_CHARS + 1, sizeof(*chars));
 	uint64_t script;
+	size_t count = 0;
 
 	for (size_t tries = 0; tries < MAX_TRIES && (script = bee_v8_script_of(v8, id)); tries++) {
-		if (read_ends(v8, script, number, out))
-			return true;
-		if (bee_v8_is_old(v8, bee_v8_field(v8, script, BEE_V8_SCRIPT_SOURCE)) && tries)
+		uint64_t source = bee_v8_field(v8, script, BEE_V8_SCRIPT_SOURCE);
+
+		count = read_block(v8, source, number, chars);
+		/* A page in the cache may be older than the pointer that leads to it. */
+		if (bee_v8_is_unmoved(v8, script, BEE_V8_SCRIPT_SOURCE) &&
+		    (count || (tries && bee_v8_is_old(v8, source))))
 			break;
+		count = 0;
 		bee_peek_forget(v8->target);
 	}
-	return false;
+	for (size_t i = 0; i < count; i++)
+		if (ends_line(&chars[i]))
+			bee_buf_add(out, &(uint16_t){ (uint16_t)i }, sizeof(uint16_t));
+	free(chars);
+	return count;
 }
 
 /* Gives the block from the cache; or if it @may_read, from the process. */
@@ -88,7 +91,7 @@ static const struct bee_routine *get_block(struct bee_v8 *v8,
 	if (block || !may_read)
 		return block;
 	bee_buf_add(&data, &first_line, sizeof(first_line));
-	if (chase_ends(v8, &function->id, number, &data))
+	if (read_ends(v8, &function->id, number, &data))
 		block = bee_routine_add(v8->target, &v8->runtime, key, BEE_ARRAY_LEN(key),
 					&(struct bee_routine){ .function = "",
 							       .data = data.at,

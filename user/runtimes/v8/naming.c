@@ -9,7 +9,9 @@
 /* Where the frame pointer is no such thing, a walk may go round and round this often. */
 #define MAX_WALKED_FRAMES 128
 #define FEEDBACK_SHARED 24
+/* How far past its isolate's root the root register points. */
 #define X86_ROOT_BIAS 128
+#define ARM64_ROOT_BIAS 256
 /* Invoke() and Execution::Call(), with which every call from C++ ends. */
 #define NR_CALLING_FRAMES 2
 
@@ -73,7 +75,8 @@ static void walk_from_exit_frame(struct bee_v8 *v8, struct bee_target_thread *th
 	*known_root = v8->root_register;
 	second->tag = FROM_EXIT_FRAME;
 	second->base = BEE_WALK_FROM_ZERO;
-	second->start = *known_root - (v8->runtime.arch->machine == EM_X86_64 ? X86_ROOT_BIAS : 0);
+	second->start = *known_root -
+			(v8->runtime.arch->machine == EM_X86_64 ? X86_ROOT_BIAS : ARM64_ROOT_BIAS);
 	second->root = BEE_LOADS(v8->version->exit_frame);
 	bee_thread_set_walks(thread, &v8->runtime, walks, NR_WALKS);
 }
@@ -269,9 +272,13 @@ static bool name_by_return_address(struct naming *naming, struct frame *frame)
 /* A builtin with no name, such as the one that resumes an async function, is left out. */
 static void add_found(struct naming *naming, const struct frame *frame)
 {
-	for (size_t i = 0; i < frame->nr_found; i++)
-		if (!frame->found[i].routine || *frame->found[i].routine->function)
-			bee_splice_add(naming->stack, frame->index, frame->found[i]);
+	for (const struct bee_runtime_frame *found = frame->found;
+	     found < frame->found + frame->nr_found; found++) {
+		if (!found->routine || *found->routine->function)
+			bee_splice_add(naming->stack, frame->index, *found);
+		if (found->routine && *found->routine->source && !found->line)
+			bee_splice_lack(naming->stack, BEE_RUNTIME_LACKS_SOURCE);
+	}
 	naming->has_frames |= frame->nr_found;
 }
 
@@ -321,9 +328,6 @@ static void name_function(struct naming *naming, struct frame *frame,
 	}
 	if (!frame->nr_found)
 		frame->found[frame->nr_found++].routine = frame->routine;
-	/* What was inlined into it is lost with its code. But the pc may be that of a new callee. */
-	if (!is_exact && !is_builtin && frame->routine && (!code || naming->has_frames))
-		bee_splice_lack(naming->stack, BEE_RUNTIME_LACKS_SOURCE);
 }
 
 static void add_regexp(struct naming *naming, size_t index)
@@ -395,7 +399,8 @@ void bee_v8_splice(struct bee_v8 *v8, struct bee_runtime_stack *stack)
 
 		if ((native->runtime_frame || native->code->is_anonymous) &&
 		    !name_frame(&naming, i)) {
-			bee_splice_cut(stack);
+			if (naming.has_frames)
+				bee_splice_cut(stack);
 			break;
 		}
 	}

@@ -60,6 +60,13 @@ bool bee_v8_is_old(struct bee_v8 *v8, uint64_t object)
 	       !(flags & YOUNG_CHUNK_FLAGS);
 }
 
+bool bee_v8_is_unmoved(struct bee_v8 *v8, uint64_t object, uint64_t offset)
+{
+	uint64_t before = bee_v8_field(v8, object, offset), now;
+
+	return bee_peek_anew(v8->target, object - 1 + offset, &now, sizeof(now)) && now == before;
+}
+
 bool bee_v8_read_bytes(struct bee_v8 *v8, uint64_t array, uint64_t offset, struct bee_buf *out)
 {
 	uint64_t length;

@@ -146,6 +146,8 @@ uint64_t bee_v8_field(struct bee_v8 *v8, uint64_t object, uint64_t offset);
 bool bee_v8_is(struct bee_v8 *v8, uint64_t object, enum bee_v8_constant type);
 /* Whether it lies where the collector leaves objects be, until it next compacts the whole heap. */
 bool bee_v8_is_old(struct bee_v8 *v8, uint64_t object);
+/* Whether a word is still what the cache of pages says, now that all it leads to has been read. */
+bool bee_v8_is_unmoved(struct bee_v8 *v8, uint64_t object, uint64_t offset);
 /* The content of an array of bytes, which begins at @offset. Replaces that of @out. */
 bool bee_v8_read_bytes(struct bee_v8 *v8, uint64_t array, uint64_t offset, struct bee_buf *out);
 /* Negative unless it is a string. */
