@@ -149,17 +149,18 @@ void bee_jit_map_name_all(bee_handle map, const char *path, const struct bee_pla
 			"%s has lines that are not 'START SIZE name' (%zu); their code has no names",
 			path, reader.nr_bad_lines);
 	for (size_t i = 0; i < query->count; i++) {
-		const struct bee_source_function function = { reader.name_by_index[i] ?: "", "" };
-
 		/* The part that was not read may give a second name. */
+		const char *name =
+			reader.has_timed_out || reader.is_damaged ? NULL : reader.name_by_index[i];
+		const struct bee_source_function function = { name ?: "", "" };
+
 		query->answer(query->context, i,
-			      &(struct bee_place){
-				      .start = query->offsets[i],
-				      .nr_functions = *function.symbol && !reader.has_timed_out &&
-						      !reader.is_damaged,
-				      .functions = &function,
-				      .lack = reader.has_timed_out ? BEE_LACKS_ANSWER :
-								     BEE_LACKS_NOTHING });
+			      &(struct bee_place){ .start = query->offsets[i],
+						   .nr_functions = *function.symbol != 0,
+						   .functions = &function,
+						   .lack = reader.has_timed_out ?
+								   BEE_LACKS_ANSWER :
+								   BEE_LACKS_NOTHING });
 	}
 	bee_intern_free(&reader.names);
 	free(reader.name_by_index);
