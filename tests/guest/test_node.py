@@ -47,7 +47,7 @@ def record_and_check(guest, workdir, node, seconds):
     check(waiting)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.needs("x86_64")
 def test_node_is_named_on_and_off_the_cpu(guest, workdir):
     record_and_check(guest, workdir, ["node"], 0.6)

@@ -81,8 +81,8 @@ function closures() {
 
 function napping() {
   for (let i = 0; i < 20; i++) invoke(makeFirst(spin, 1)); // calls invoke makeFirst
-  invoke(makeFirst(nap, 2)); // calls invoke makeFirst
-  invoke(makeSecond(nap, 6)); // calls invoke makeSecond
+  invoke(makeFirst(nap, 20)); // calls invoke makeFirst
+  invoke(makeSecond(nap, 60)); // calls invoke makeSecond
 }
 
 function compare(a, b) {
@@ -147,7 +147,8 @@ function cpuSeconds() {
 }
 
 function repeat(part) {
-  const end = cpuSeconds() + seconds * (part === napping ? 0.3 : 1); // calls cpuSeconds
+  const end = cpuSeconds() + (part === napping ? 0 : Number(seconds)); // calls cpuSeconds
+  for (let i = 0; part === napping && i < 6; i++) part(); // calls napping
   while (cpuSeconds() < end) part(); // calls cpuSeconds PART
 }
 
