@@ -2,6 +2,7 @@
 """The HTML report, used in a browser with the mouse and the keyboard."""
 
 import os
+import subprocess
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
@@ -440,6 +441,32 @@ def test_the_strip_and_the_tables_count_from_the_captures_start(page, tmp_path):
     page.press("4")
     assert page.text("#summary").startswith("500 ms in 1.00 s (the details ignore the chosen time")
     assert any(row.startswith("api 10 1.00 ms 1.499 s") for row in page.texts("#details-pane tr"))
+
+
+LABELS = """(() => {
+    const labels = [];
+    CanvasRenderingContext2D.prototype.fillText = function (text) {
+        if (this.canvas.id === "activity") labels.push(text);
+    };
+    window.labels = labels;
+})()"""
+
+
+@pytest.mark.long
+def test_a_historys_strip_has_local_times_also_as_the_clocks_change(
+    page, tools, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    script = b"boot 1774745680\nplain 60\n"  # recorded from 2026-03-29 00:55 UTC
+    subprocess.run([tools / "make_history", tmp_path / "h", "0", "0"], input=script, check=True)
+    page.open("-i", tmp_path / "h", fragment="#time=6.36")
+    assert page.text("#summary").endswith("from 2026-03-29 01:56:00 to 03:01:00")
+    page.browser.evaluate(LABELS)
+    page.click("#all-time")
+    assert page.text("#summary") == "2,640 samples"
+    labels = page.browser.evaluate("window.labels")
+    assert {"01:55", "01:59", "03:01", "03:04"} <= set(labels)
+    assert not any(label.startswith("02:") for label in labels)
 
 
 def test_waits_count_for_the_programs_own_functions_and_wakers_have_ids(page, tmp_path):

@@ -176,6 +176,7 @@ static void set_duration(const struct bee_survey *survey, bool wants_strip,
 	double span_steps = (double)span_ns / (double)survey->recorded_ns * (double)nr_steps;
 
 	profile->duration_ns = span_ns;
+	profile->is_by_clock = true;
 	profile->nr_buckets = (uint32_t)(span_steps / ceil(span_steps / MAX_BUCKETS) + 0.5) ?: 1;
 }
 

@@ -117,6 +117,7 @@ struct bee_profile {
 	uint32_t window, filters; /* texts: what narrowed each capture; empty if nothing did */
 	uint64_t start_realtime_ns, duration_ns; /* 0 if unknown */
 	uint64_t origin_ns; /* how long after its capture's start it starts */
+	bool is_by_clock; /* its buckets are to be shown with times of day */
 	uint32_t nr_buckets; /* equal parts of the duration; 1, unless set before any weight */
 	bool labels_waits; /* set before any weight: part each thread by what it waits on */
 	struct bee_report report;

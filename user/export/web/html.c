@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The interactive report: one page, with the profile as JSON for web/report_model.js to read. */
+#include <inttypes.h>
+#include <time.h>
+
 #include "analysis/profile/calltree.h"
 #include "analysis/profile/own_code.h"
 #include "base/text.h"
@@ -175,6 +178,23 @@ static void print_texts(FILE *out, const struct bee_intern *texts)
 	fputc(']', out);
 }
 
+/* The browser's zone may not be that of the report's other times, so each bucket's edge has its own. */
+static void print_clock(FILE *out, const struct bee_profile *profile)
+{
+	fprintf(out, ",\"clock\":{\"startMs\":%" PRIu64 ",\"offsets\":[",
+		(uint64_t)(profile->start_realtime_ns / BEE_NS_PER_MS));
+	tzset();
+	for (uint32_t edge = 0; edge <= profile->nr_buckets; edge++) {
+		uint64_t ns = profile->start_realtime_ns + edge * bee_profile_bucket_ns(profile);
+		time_t seconds = (time_t)((ns + BEE_NS_PER_S / 2) / BEE_NS_PER_S);
+		struct tm local = { 0 };
+
+		localtime_r(&seconds, &local);
+		fprintf(out, "%s%ld", edge ? "," : "", local.tm_gmtoff);
+	}
+	fputs("]}", out);
+}
+
 static void print_data(FILE *out, const struct bee_profile *profile)
 {
 	struct bee_intern texts = { 0 };
@@ -193,6 +213,8 @@ static void print_data(FILE *out, const struct bee_profile *profile)
 	bee_json_number(out, ",", "duration", (double)profile->duration_ns);
 	bee_json_number(out, ",", "buckets", profile->nr_buckets);
 	bee_json_number(out, ",", "bucketLength", (double)bee_profile_bucket_ns(profile));
+	if (profile->is_by_clock)
+		print_clock(out, profile);
 	bee_html_print_report(out, &profile->report, &texts);
 	print_frames(out, &tree, &texts);
 	print_source_lines(out, profile, &texts);

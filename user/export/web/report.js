@@ -123,8 +123,10 @@
   function showSummary() {
     const { view, costs, range, picked, hasBase } = profile;
     const parts = [describeAll(costs)];
+    // A history's duration takes in its gaps.
+    const hasDuration = data.duration && !data.clock && !hasBase;
     if (range) parts.push(`from ${strip.describe(range)}`);
-    else if (data.duration && !hasBase) parts.push(`in ${amount("nanoseconds", data.duration)}`);
+    else if (hasDuration) parts.push(`in ${amount("nanoseconds", data.duration)}`);
     if (picked) parts.push("in the chosen threads");
     if (tab() === "details" && (state.has("time") || state.has("threads"))) {
       parts.push("(the details ignore the chosen time and threads)");

@@ -7,6 +7,13 @@
 const AXIS_HEIGHT = 15;
 const TICK_SPACING = 90;
 const ROWS_SHOWN = 200; // of processes, and of the threads of each
+const DAY = 86400;
+const CLOCK_TICKS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200];
+
+function clockText(seconds) {
+  const [date, time] = new Date(Math.round(seconds) * 1e3).toISOString().split(/[T.]/);
+  return { date, time };
+}
 
 class Strip {
   // onRange gets the first bucket and the one after the last, or null; and whether a key did it.
@@ -60,6 +67,10 @@ class Strip {
 
   describe(range) {
     const { profile } = this;
+    if (profile.data.clock) {
+      const [from, to] = range.map((at) => clockText(this.clockAt(profile.timeOf(at))));
+      return `${from.date} ${from.time} to ${to.date === from.date ? "" : `${to.date} `}${to.time}`;
+    }
     const finding = range === profile.range && profile.finding;
     const ends = finding ? [finding.start, finding.end] : range.map((at) => profile.timeOf(at));
     const least = finding ? (ends[1] - ends[0]) / 10 || 1 : profile.data.bucketLength;
@@ -98,18 +109,50 @@ class Strip {
     context.fillText(range ? this.describe(range) : "Drag to select", width - 6, 11);
   }
 
-  paintAxis(context, width, floor) {
-    const { origin, duration } = this.profile.data;
-    const least = (duration * TICK_SPACING) / width;
+  // What the local clock showed, in seconds since it showed 1970.
+  clockAt(time) {
+    const { clock, bucketLength } = this.profile.data;
+    const edge = Math.min(Math.floor((time + 5e8) / bucketLength), this.count);
+    return clock.startMs / 1e3 + time / 1e9 + clock.offsets[edge];
+  }
+
+  // These two give pairs of a time and its label, at least so far apart.
+  elapsedTicks(least, end) {
     const power = 10 ** Math.floor(Math.log10(least));
     const tick = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
+    const ticks = [];
+    for (let time = Math.ceil(this.profile.data.origin / tick) * tick; time < end; time += tick)
+      ticks.push([time, amount("nanoseconds", time, tick)]);
+    return ticks;
+  }
+
+  clockTicks(least, end) {
+    const tick =
+      CLOCK_TICKS.find((size) => size * 1e9 >= least) ?? Math.ceil(least / 1e9 / DAY) * DAY;
+    const ticks = [];
+    for (let time = 0; time < end; time += tick * 0.5e9) {
+      const now = this.clockAt(time);
+      const round = Math.ceil((now - 0.02) / tick) * tick;
+      time += Math.max(round - now, 0) * 1e9;
+      // Where the clocks change on the way, that reading is elsewhere.
+      if (time >= end || Math.abs(this.clockAt(time) - round) > 1) continue;
+      const text = clockText(round);
+      ticks.push([time, round % DAY ? text.time.slice(0, tick < 60 ? 8 : 5) : text.date]);
+    }
+    return ticks;
+  }
+
+  paintAxis(context, width, floor) {
+    const { origin, duration, clock } = this.profile.data;
+    const least = (duration * TICK_SPACING) / width;
+    const end = origin + duration - least * 0.6;
     context.fillStyle = themeColour("faint");
     context.font = "10px system-ui, sans-serif";
-    const end = origin + duration - least * 0.6;
-    for (let time = Math.ceil(origin / tick) * tick; time < end; time += tick) {
+    const ticks = clock ? this.clockTicks(least, end) : this.elapsedTicks(least, end);
+    for (const [time, label] of ticks) {
       const x = Math.round(((time - origin) / duration) * width);
       context.fillRect(x, floor, 1, AXIS_HEIGHT);
-      context.fillText(amount("nanoseconds", time, tick), x + 4, floor + 11);
+      context.fillText(label, x + 4, floor + 11);
     }
   }
 }
