@@ -10,10 +10,12 @@
 #include "base/syscalls.h"
 #include "record/ending.h"
 
-/* Past any of these, the oldest period goes without its names. A slow machine's first take long. */
+/* Past any of these, the oldest period is sent, whatever it still waits for. */
 #define MAX_ENDED 64
 #define MAX_ENDED_BYTES (4 * BEE_PERIOD_BYTES)
-#define NAMING_PATIENCE_NS (60 * BEE_NS_PER_S)
+#define MAX_WAIT_NS (60 * BEE_NS_PER_S)
+/* With a step's own length and the wait for its write, this keeps a history's loss under 30 s. */
+#define NAMING_PATIENCE_NS (14 * BEE_NS_PER_S)
 #define POLL_MS 100
 /* With no flight recorder to rearm it, a trigger rests this long after it has tripped. */
 #define TRIGGER_HOLDOFF_NS (10 * BEE_NS_PER_S)
@@ -148,14 +150,24 @@ static bool is_overdue(const struct bee_periods *periods)
 		bytes += ended->bytes;
 	return periods->ended.len > MAX_ENDED ||
 	       (periods->ended.len > 1 && bytes > MAX_ENDED_BYTES) ||
-	       bee_session_now_ns(periods->session) - periods->ended.at->end_ns >
-		       NAMING_PATIENCE_NS;
+	       bee_session_now_ns(periods->session) - periods->ended.at->end_ns > MAX_WAIT_NS;
+}
+
+/* At the start all symbols have to be read, and after the end no later period is held up. */
+static bool awaits_names(const struct bee_periods *periods)
+{
+	const struct bee_session *session = periods->session;
+	uint64_t now_ns = bee_session_now_ns(session);
+
+	return periods->ended.at->last_batch > session->names.last_done &&
+	       (now_ns < periods->ended.at->end_ns + NAMING_PATIENCE_NS ||
+		now_ns < session->encoder.machine.start_ns + MAX_WAIT_NS || periods->fd < 0);
 }
 
 /* Periods that have queued for their names must not be dropped for coming all at once. */
 static bool is_ready(const struct bee_periods *periods)
 {
-	if (periods->ended.at->last_batch > periods->session->names.last_done)
+	if (awaits_names(periods))
 		return false;
 	bee_vec_for_each(subscriber, &periods->request->subscribers)
 		if (periods->ended.len > 1 && !bee_subscriber_has_ended(*subscriber) &&
