@@ -58,6 +58,7 @@ struct bee_recorder {
 	int signal_fd; /* for the signals that the watchdog does not take */
 	struct bee_watchdog watchdog;
 	struct bee_cleanup cleanup; /* in place once it has started */
+	bool was_woken; /* before its last wait for work was up */
 	bool runs_on; /* the command, after the recording has had to stop */
 	int result;
 	struct bee_error err; /* if @result is -1 */
@@ -272,7 +273,8 @@ static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)
 
 	limit_ns = BEE_MIN(limit_ns,
 			   bee_runtimes_patience_ns(bee_session_runtimes(&recorder->session)));
-	poll(fds, BEE_ARRAY_LEN(fds), (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
+	recorder->was_woken = poll(fds, BEE_ARRAY_LEN(fds),
+				   (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
 	if (fds[0].revents)
 		read_signals(recorder);
 	if (fds[1].revents)
@@ -299,7 +301,7 @@ static int drain(struct bee_recorder *recorder, struct bee_error *err)
 	if (recorder->windows.is_writer)
 		return 0;
 	/* The rings may be full of records that are not yet due. */
-	if (session->encoder.delivered == delivered)
+	if (recorder->was_woken && session->encoder.delivered == delivered)
 		usleep(NAP_US);
 	recorder->destination.drained_ns = bee_session_now_ns(session);
 	return session->keeps_no_capture ?
