@@ -79,6 +79,15 @@ def test_weights_are_those_that_were_planted(history):
     assert waits[("api", "main", "poll")] == pytest.approx(400 * 7_499_700, abs=1000)
 
 
+def test_throttled_time_is_kept_apart_from_other_waits_for_a_cpu(history):
+    history.play(BOOT, "throttled 3")
+    assert history.stacks("--off-cpu", "--cgroup", "db.service") == {
+        ("db", "main", "fsync"): 3 * 9_000_000,
+        ("db", "main", "fsync", "[throttled]"): 3 * 600_000,
+        ("db", "main", "fsync", "[runnable]"): 3 * 400_000,
+    }
+
+
 def test_a_frame_keeps_its_language(history):
     history.play(BOOT, "stall 1")
     kept = history.stacks().where(lambda stack: "render" in stack[-1])
@@ -174,6 +183,21 @@ def test_it_stays_within_its_size_and_touches_nothing_else(history):
     assert (history.path / "notes.txt").read_text() == "mine"
 
 
+def test_a_folder_that_is_emptied_meanwhile_is_still_a_history(history):
+    history.play(BOOT, "plain 2 a", "empty", "plain 3 b")
+    history.play(f"boot {TWO_PM + 600}", "plain 1 c")
+    # The first step finds that its file has gone.
+    assert history.steps() == {"b": 2, "c": 1}
+
+
+def test_a_shared_folder_is_not_made_private(history):
+    history.path.mkdir()
+    history.path.chmod(0o1777)
+    words = [history.beeread, "--history", history.path, "-d", "1s"]
+    assert "shared with other users" in subprocess.run(words, capture_output=True, text=True).stderr
+    assert history.path.stat().st_mode & 0o7777 == 0o1777 and not history.files("*")
+
+
 def test_incidents_have_a_timeline_and_a_share_of_the_room(history, perfetto):
     history.play(BOOT, *["plain 3", "stall 3"] * 40, keep_bytes=256 << 10)
     assert 2 <= len(history.files("*.bee")) < 40
@@ -224,11 +248,12 @@ def test_a_torn_tail_costs_only_itself_and_the_next_run_carries_on(history):
     assert history.steps().keys() == {"a", "b", "c"}
 
 
-def test_damage_costs_the_rest_of_one_file_and_is_told(history):
+@pytest.mark.parametrize("offset", [0, 2, 5, 10], ids=["size", "huge size", "length", "data"])
+def test_damage_costs_the_rest_of_one_file_and_is_told(history, offset):
     history.play(BOOT, "plain 5 a", "skip 10", "plain 3 b")
     first = history.files()[0]
     data = bytearray(first.read_bytes())
-    data[step_ends(data)[2] + 10] ^= 1
+    data[step_ends(data)[2] + offset] ^= 1
     first.write_bytes(data)
     assert history.steps() == {"a": 2, "b": 3}
     assert "to damage" in history.said and "a gap of 40 s" in history.said
@@ -350,3 +375,17 @@ def test_a_killed_recording_has_its_names_and_the_next_carries_on(history, compi
     assert stacks.threads() == {"old", "three_to_one"}
     assert history.path.stat().st_mode & 0o777 == 0o700
     assert {file.stat().st_mode & 0o777 for file in history.files("*")} == {0o600}
+
+
+@pytest.mark.long
+def test_a_recording_ends_when_its_folder_is_removed(history):
+    words = [history.beeread, "--source", "perf", "--history", history.path, "--step", "1s"]
+    with subprocess.Popen([*words, "-p", str(os.getpid())], stderr=subprocess.PIPE) as recorder:
+        try:
+            assert b"keeping up to" in recorder.stderr.readline()
+            while history.path.exists():
+                shutil.rmtree(history.path, ignore_errors=True)
+            assert b"has been removed" in recorder.communicate(timeout=300)[1]
+            assert recorder.returncode == 1
+        finally:
+            recorder.kill()

@@ -9,7 +9,9 @@
  *   skip SECONDS          nothing is recorded for so long
  *   plain STEPS FUNCTION  see add_plain()
  *   stall STEPS FUNCTION  the same, and a trigger trips 3 s into the first step
+ *   throttled STEPS       as plain, and see add_throttle()
  *   busy STEPS            two busy CPUs, 300 sleepers, and processes that come and go
+ *   empty                 removes all the folder's files
  *   memory                prints the resident kilobytes
  */
 #include <err.h>
@@ -140,12 +142,29 @@ static void add_brief_life(uint64_t after_ns, uint32_t parent, uint32_t child)
 	add_switch(after_ns, child, BEE_THREAD_DEAD, 0, 0);
 }
 
+/* db wakes at 7 s, and waits 1 s for a CPU, of which it is throttled for the first 600 ms. */
+static void add_throttle(uint32_t db, uint32_t stack)
+{
+	struct bee_event event = { .type = BEE_EVENT_THROTTLED,
+				   .throttled = { .waiter = db,
+						  .ago_ns = BEE_NS_PER_S,
+						  .duration_ns = 600 * BEE_NS_PER_MS } };
+
+	event.throttled.cgroup = bee_writer_text(writer, "/system.slice/db.service");
+	add(7 * BEE_NS_PER_S, 0,
+	    (struct bee_event){ .type = BEE_EVENT_WAKING, .waking.target = db });
+	add(8 * BEE_NS_PER_S, 0, event);
+	add_switch(8 * BEE_NS_PER_S, 0, BEE_THREAD_RUNNABLE, 0, db);
+	add_switch(8 * BEE_NS_PER_S, db, BEE_THREAD_SLEEPING, stack, 0);
+}
+
 /*
  * api (100) has 30 samples in main;FUNCTION and 5 in Python's main;render, and sleeps in main;poll
  * for all but 2.5003 s. Its child cc, a new one each time, has 2 in compile. db (200) sleeps in
- * main;fsync throughout, on /data/journal. api's first 4 s are on a new socket each time. The CPUs are idle for 7.
+ * main;fsync throughout, on /data/journal. api's first 4 s are on a new socket each time.
+ * The idle CPUs have 7 samples.
  */
-static void add_plain(const char *function, bool stalls)
+static void add_plain(const char *function, bool stalls, bool throttles)
 {
 	uint32_t api = add_thread(100, 1, "api", "/system.slice/api.service");
 	uint32_t db = add_thread(200, 1, "db", "/system.slice/db.service");
@@ -172,6 +191,8 @@ static void add_plain(const char *function, bool stalls)
 						     .kind = BEE_TRIGGER_BLOCKED } });
 	add_slice(4 * BEE_NS_PER_S, 2500300 * BEE_NS_PER_US, api,
 		  named_call(in_main, program, "poll"));
+	if (throttles)
+		add_throttle(db, named_call(in_main, program, "fsync"));
 }
 
 /* A walk down a fixed tree of calls. At each of its 16 levels, one in eight leaves the usual way. */
@@ -262,7 +283,7 @@ static void play_step(const char *kind, const char *function, bool is_first)
 	if (!strcmp(kind, "busy"))
 		add_busy();
 	else
-		add_plain(function, is_first && !strcmp(kind, "stall"));
+		add_plain(function, is_first && !strcmp(kind, "stall"), !strcmp(kind, "throttled"));
 	now_ns += STEP_NS;
 	nr_steps++;
 	bee_writer_flush(writer, now_ns, &error);
@@ -290,6 +311,10 @@ static void play(const char *word, int64_t number, const char *function)
 		realtime_of_boot_ns += (uint64_t)number * BEE_NS_PER_S;
 	} else if (!strcmp(word, "skip")) {
 		now_ns += (uint64_t)number * BEE_NS_PER_S;
+	} else if (!strcmp(word, "empty")) {
+		bee_vec_for_each(file, &keeper.folder.files)
+			unlinkat(keeper.folder.fd, file->name, 0);
+		unlinkat(keeper.folder.fd, "beeprof-history", 0);
 	} else if (!strcmp(word, "memory")) {
 		printf("%" PRIu64 "\n", bee_held_by_self().resident_bytes / BEE_KIB);
 	} else {

@@ -184,7 +184,7 @@ static bool is_empty(const struct bee_history_folder *folder)
 	return !has_any;
 }
 
-/* A file belongs to whoever owns the folder, so that they can read it. */
+/* Like a capture, a file goes to the user of sudo, but never to a stranger who owns the folder. */
 static int create_file(const struct bee_history_folder *folder, const char *name, int flags)
 {
 	int fd = openat(folder->fd, name,
@@ -192,9 +192,8 @@ static int create_file(const struct bee_history_folder *folder, const char *name
 			FILE_MODE);
 	struct stat st;
 
-	if (fd >= 0 && flags & O_EXCL && fstat(folder->fd, &st) == 0 && st.st_uid != geteuid() &&
-	    fchown(fd, st.st_uid, st.st_gid) < 0 && errno != EPERM)
-		bee_warn("%s/%s stays root's: %s", folder->path, name, strerror(errno));
+	if (fd >= 0 && flags & O_EXCL && fstat(folder->fd, &st) == 0 && st.st_uid != geteuid())
+		bee_give_to_sudo_user(fd);
 	return fd;
 }
 
@@ -215,6 +214,48 @@ static int lock(struct bee_history_folder *folder, struct bee_error *err)
 	return 0;
 }
 
+/* On a full disk the mark stays empty until a later run, and the recording waits for room. */
+static void fill_mark(const struct bee_history_folder *folder)
+{
+	struct stat st;
+
+	if (fstat(folder->mark_fd, &st) == 0 && !st.st_size && st.st_nlink == 1)
+		dprintf(folder->mark_fd, MARK_TEXT "%d\n", BEE_HISTORY_VERSION);
+}
+
+static bool is_removed(int fd)
+{
+	struct stat st;
+
+	return fstat(fd, &st) == 0 && !st.st_nlink;
+}
+
+/* Someone may have emptied the folder to free space. With no mark, it is neither known nor locked. */
+static int renew_mark(struct bee_history_folder *folder)
+{
+	if (!is_removed(folder->mark_fd))
+		return 0;
+
+	int fd = create_file(folder, MARK_NAME, bee_is_history(folder->fd) ? 0 : O_EXCL);
+
+	if (fd < 0)
+		return -1;
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+		close(fd);
+		errno = EBUSY;
+		return -1;
+	}
+	close(folder->mark_fd);
+	folder->mark_fd = fd;
+	fill_mark(folder);
+	return 0;
+}
+
+bool bee_history_folder_is_gone(const struct bee_history_folder *folder)
+{
+	return is_removed(folder->fd);
+}
+
 static int mark(struct bee_history_folder *folder, struct bee_error *err)
 {
 	bool is_new = !bee_is_history(folder->fd);
@@ -223,6 +264,11 @@ static int mark(struct bee_history_folder *folder, struct bee_error *err)
 	if (is_new && !is_empty(folder))
 		return bee_fail(err, ENOTEMPTY,
 				"%s has other files, and is no history; name a new or empty folder",
+				folder->path);
+	/* Such as an empty /tmp, which must not be made private. */
+	if (is_new && fstat(folder->fd, &st) == 0 && st.st_mode & S_ISVTX)
+		return bee_fail(err, EPERM,
+				"%s is shared with other users; name a new folder in it",
 				folder->path);
 	if (is_new) {
 		fchmod(folder->fd, FOLDER_MODE);
@@ -234,9 +280,7 @@ static int mark(struct bee_history_folder *folder, struct bee_error *err)
 		return bee_fail_write(err, folder->path, errno);
 	if (lock(folder, err) < 0)
 		return -1;
-	/* On a full disk the mark stays empty until a later run, and the recording waits for room. */
-	if (fstat(folder->mark_fd, &st) == 0 && !st.st_size && st.st_nlink == 1)
-		dprintf(folder->mark_fd, MARK_TEXT "%d\n", BEE_HISTORY_VERSION);
+	fill_mark(folder);
 	return check_mark(folder, err);
 }
 
@@ -272,6 +316,8 @@ int bee_history_folder_add(struct bee_history_folder *folder, struct bee_history
 {
 	int fd;
 
+	if (renew_mark(folder) < 0)
+		return -1;
 	file.number = folder->files.len ? folder->files.at[folder->files.len - 1].number : 0;
 	do {
 		file.number++;

@@ -10,8 +10,7 @@
 
 struct bee_history_file {
 	char name[64];
-	uint32_t
-		number; /* files of both kinds are numbered in the order in which they were begun */
+	uint32_t number; /* in the order in which files of either kind were begun */
 	bool is_incident; /* a capture; the others hold steps */
 	uint32_t version; /* of steps; 0 if their header is not whole */
 	struct bee_stamp start; /* of an incident, only the real time, to the second */
@@ -34,6 +33,7 @@ int bee_history_folder_open(int fd, const char *path, struct bee_error *err,
 int bee_history_folder_claim(const char *path, struct bee_error *err,
 			     struct bee_history_folder *out);
 void bee_history_folder_close(struct bee_history_folder *folder);
+bool bee_history_folder_is_gone(const struct bee_history_folder *folder);
 
 /* Gives @file a number and a name, creates it, and adds it to the list. Gives -1 or a descriptor. */
 int bee_history_folder_add(struct bee_history_folder *folder, struct bee_history_file file);

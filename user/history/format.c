@@ -7,6 +7,8 @@
 #define MAGIC "\211BEH\r\n\032\n"
 #define MAGIC_BYTES 8
 #define CRC_BYTES 4
+#define SYNC_FLUSH "\0\0\377\377"
+#define SYNC_FLUSH_BYTES 4
 /* About the year 2200. Sums and differences of such times cannot overflow. */
 #define MAX_TIME_NS ((uint64_t)7200000000 * BEE_NS_PER_S)
 #define MAX_BOOTTIME_NS (MAX_TIME_NS / 8)
@@ -86,9 +88,18 @@ void bee_stored_step_add(struct bee_buf *out, const struct bee_stored_step *step
 	add_crc(out, from);
 }
 
+/* A step that was cut short lacks its ending. One that has it has a wrong size. */
+static bool holds_an_ending(const uint8_t *bytes, size_t size)
+{
+	return size > BEE_STEP_HEADER_BYTES &&
+	       memmem(bytes + BEE_STEP_HEADER_BYTES - CRC_BYTES, size - BEE_STEP_HEADER_BYTES,
+		      SYNC_FLUSH, SYNC_FLUSH_BYTES);
+}
+
 enum bee_step_state bee_stored_step_take(struct bee_cursor *cur, struct bee_stored_step *out)
 {
 	const uint8_t *start = cur->at;
+	size_t left = bee_cursor_left(cur);
 	uint64_t size = bee_take_le(cur, 4);
 
 	out->duration_us = (uint32_t)bee_take_le(cur, 4);
@@ -99,6 +110,8 @@ enum bee_step_state bee_stored_step_take(struct bee_cursor *cur, struct bee_stor
 		out->deflated = bee_cursor(bytes, (size_t)size);
 		return BEE_STEP_WHOLE;
 	}
+	if (cur->failed && holds_an_ending(start, left))
+		return BEE_STEP_DAMAGED;
 	/* A power cut can leave a file longer than what reached the disk, with zeros for the rest. */
 	while (bee_cursor_left(cur))
 		if (bee_take_le(cur, 1))

@@ -23,8 +23,8 @@ struct bee_held_periods {
 struct bee_incidents {
 	struct bee_held_periods latest, unsaved; /* each in a row, with no gap */
 	uint64_t from_ns, until_ns; /* what the next incident is to cover; 0 if none has begun */
-	uint64_t owed_bytes,
-		owed_at_ns; /* what has been written of a day's allowance, as of then */
+	/* What has been used of a day's allowance, and when that was worked out. */
+	uint64_t owed_bytes, owed_at_ns;
 };
 
 /* Takes over the period's descriptor. */

@@ -298,6 +298,11 @@ int bee_keeper_run(void *context, int socket, struct bee_error *err)
 		if (has_unsaved && now_ns >= next_save_ns) {
 			next_save_ns = now_ns + BEE_SAVE_EVERY_NS;
 			bee_keeper_save(keeper);
+			if (keeper->is_failing && bee_history_folder_is_gone(&keeper->folder))
+				return bee_fail(
+					err, ENOENT,
+					"%s has been removed; start again for a new history",
+					keeper->folder.path);
 			continue;
 		}
 		if (poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1,

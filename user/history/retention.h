@@ -7,8 +7,8 @@
 
 struct bee_retention {
 	uint64_t keep_ns, keep_bytes;
-	uint64_t
-		most_bytes; /* that the folder has taken: it may do so again on a disk that is short */
+	/* The most that the folder has taken, which it may take again on a disk that is short. */
+	uint64_t most_bytes;
 };
 
 /* With 0, each takes its default. The size is made to suit the disk. */
