@@ -9,8 +9,11 @@ HISTORY=/var/lib/beeprof
 LOG=/var/log/beeprof.log
 PIDFILE=/var/run/beeprof.pid
 OPTIONS=
+# As under systemd, beeread gets the file's variables, such as https_proxy.
+set -a
 # shellcheck source=/dev/null
 [ ! -r /etc/default/beeprof ] || . /etc/default/beeprof
+set +a
 
 # After a power cut, the file may name a process that is something else by now.
 is_running() {
