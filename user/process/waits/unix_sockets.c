@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,11 +45,6 @@ static const char *path_of(const struct table *table, uint64_t inode)
 	return bee_intern_get(&table->paths, (uint32_t)(bee_map_get(&table->rows, inode) >> 2));
 }
 
-static int make_diag(void)
-{
-	return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
-}
-
 /* A netlink socket stays in the namespace where it was made. Without the right to enter, ours. */
 static int open_diag(int net_fd)
 {
@@ -62,7 +56,7 @@ static int open_diag(int net_fd)
 	int theirs = openat(net_fd, "../ns/net", O_RDONLY | O_CLOEXEC);
 	/* The first only proves that there is a way back. */
 	bool has_entered = setns(own, CLONE_NEWNET) == 0 && setns(theirs, CLONE_NEWNET) == 0;
-	int diag = make_diag();
+	int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
 
 	if (has_entered)
 		setns(own, CLONE_NEWNET);
@@ -101,24 +95,31 @@ static uint32_t peer_of(int diag, uint32_t inode)
 	return reply.peer;
 }
 
-/* It is tried only once, since a kernel without unix_diag runs modprobe at every question. */
+static bool lists_unix_diag(void)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	bool is_found = false;
+	char line[512];
+
+	if (!symbols)
+		return false;
+	while (!is_found && fgets(line, sizeof(line), symbols))
+		is_found = strstr(line, " unix_diag_") && !strchr(line, '[');
+	fclose(symbols);
+	return is_found;
+}
+
+/* A kernel that lacks unix_diag must not be asked, since it would load that module. */
 static bool kernel_tells_peers(void)
 {
-	static enum { UNTRIED, TELLS, DOES_NOT } answer;
-	struct stat st;
-	int ends[2];
+	static enum { UNKNOWN, BUILT_IN, NOT_BUILT_IN } answer;
 
-	if (__atomic_load_n(&answer, __ATOMIC_RELAXED) == UNTRIED &&
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
-		int diag = make_diag();
-		bool tells = fstat(ends[0], &st) == 0 && peer_of(diag, (uint32_t)st.st_ino);
-
-		__atomic_store_n(&answer, tells ? TELLS : DOES_NOT, __ATOMIC_RELAXED);
-		close(diag);
-		close(ends[0]);
-		close(ends[1]);
-	}
-	return __atomic_load_n(&answer, __ATOMIC_RELAXED) == TELLS;
+	if (access("/sys/module/unix_diag", F_OK) == 0)
+		return true;
+	if (__atomic_load_n(&answer, __ATOMIC_RELAXED) == UNKNOWN)
+		__atomic_store_n(&answer, lists_unix_diag() ? BUILT_IN : NOT_BUILT_IN,
+				 __ATOMIC_RELAXED);
+	return __atomic_load_n(&answer, __ATOMIC_RELAXED) == BUILT_IN;
 }
 
 /* An accepted socket has its listener's path. */
