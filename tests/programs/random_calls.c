@@ -34,6 +34,7 @@ enum call {
 	SLEEPER,
 	POINTER_PATH,
 	WALKS,
+	OPEN_FILE,
 	STOP,
 	MAP,
 	NR_CALLS
@@ -48,6 +49,7 @@ union argument {
 	struct bee_thread_regs regs;
 	struct bee_pointer_path path;
 	struct bee_walk_set walks;
+	struct bee_open_file file;
 	uint8_t bytes[4096];
 };
 
@@ -138,26 +140,43 @@ static size_t fill_walks(struct bee_walk_set *set, unsigned int *seed)
 	return sizeof(*set);
 }
 
+/* Mostly this process's, whose other threads open and close descriptors meanwhile. */
+static size_t fill_file(struct bee_open_file *file, unsigned int *seed)
+{
+	int ends[2];
+
+	*file = (struct bee_open_file){ .tid = rand_r(seed) % 4 ? getpid() + rand_r(seed) % 2 :
+								  rand_r(seed) % getpid(),
+					.fd = rand_r(seed) % 6 };
+	if (pipe(ends) == 0) {
+		close(ends[0]);
+		close(ends[1]);
+	}
+	return sizeof(*file);
+}
+
 static int call_ioctl(enum call call, unsigned int *seed)
 {
-	static const unsigned long requests[] = { BEE_IOCTL_INFO,    BEE_IOCTL_SETUP,
-						  BEE_IOCTL_START,   BEE_IOCTL_STATUS,
-						  BEE_IOCTL_MEMO,    BEE_IOCTL_THREAD_REGS,
-						  BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH, BEE_IOCTL_WALKS,
-						  BEE_IOCTL_STOP };
+	static const unsigned long requests[] = {
+		BEE_IOCTL_INFO,	 BEE_IOCTL_SETUP,	BEE_IOCTL_START,   BEE_IOCTL_STATUS,
+		BEE_IOCTL_MEMO,	 BEE_IOCTL_THREAD_REGS, BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH,
+		BEE_IOCTL_WALKS, BEE_IOCTL_OPEN_FILE,	BEE_IOCTL_STOP
+	};
 	bool names_thread = call == THREAD_REGS || call == SLEEPER;
 	union argument argument = {
 		.regs.tid = names_thread ? 1 + rand_r(seed) % 2 * rand_r(seed) % getpid() : 0
 	};
 	uint32_t size = call == SETUP	     ? fill_config(&argument.config, seed) :
 			call == MEMO	     ? fill_memo(&argument.memo, seed) :
-			call == WALKS ? fill_walks(&argument.walks, seed) :
+			call == WALKS	     ? fill_walks(&argument.walks, seed) :
+			call == OPEN_FILE    ? fill_file(&argument.file, seed) :
 			call == POINTER_PATH ? fill_path(&argument.path, seed) :
 					       sizeof(argument.regs);
 
 	memcpy(&argument, &size, sizeof(size));
 	while (rand_r(seed) % 2)
-		argument.bytes[rand_r(seed) % (size < 256 || call == WALKS ? size : 256)] = rand_r(seed);
+		argument.bytes[rand_r(seed) % (size < 256 || call == WALKS ? size : 256)] =
+			rand_r(seed);
 	return ioctl(device, requests[call],
 		     rand_r(seed) % 20 ? &argument : (void *)(intptr_t)-rand_r(seed));
 }
