@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "syscall.h"
 
-#include <linux/fdtable.h>
-
 #include "arch/syscall.h"
+#include "compat/fdtable.h"
 #include "filter.h"
 #include "user_copy.h"
 
-/* Under RCU, which keeps an inode and its superblock even while another thread closes the file. */
+/* RCU keeps a file and a superblock while another thread closes it, but not a pipe's inode. */
 static __always_inline struct file *identify(struct files_struct *files, unsigned int fd,
 					     struct bee_file_id *id)
 {
-	struct fdtable *table = rcu_dereference(files->fdt);
-	struct file *file = fd < table->max_fds ? rcu_dereference(table->fd[fd]) : NULL;
+	struct file *file = files_lookup_fd_raw(files, fd);
 	struct inode *inode = file ? READ_ONCE(file->f_inode) : NULL;
+	struct super_block *sb = inode ? READ_ONCE(inode->i_sb) : NULL;
 
-	if (!inode)
+	smp_rmb(); /* Pairs with the last fput(): if it is still there, @sb came from a live inode. */
+	if (!sb || files_lookup_fd_raw(files, fd) != file)
 		return NULL;
 	/* Eventfds, timerfds and the like share one inode, and differ in their operations. */
-	*id = (struct bee_file_id){ inode->i_ino, inode->i_sb->s_dev,
+	*id = (struct bee_file_id){ inode->i_ino, sb->s_dev,
 				    inode->i_generation + (unsigned long)file->f_op,
 				    inode->i_mode };
 	return file;
@@ -53,12 +53,12 @@ int bee_syscall_find_path(const struct bee_session *session, struct bee_open_fil
 	rcu_read_lock();
 	task = bee_filter_find_task(session, out->tid);
 	if (task) {
-		task_lock(task); /* keeps its table, whose own lock then keeps the file */
+		task_lock(task); /* keeps its stack and its table, whose own lock keeps the file */
 		if (task->files) {
 			spin_lock(&task->files->file_lock);
 			file = identify(task->files, out->fd, &out->id);
-			if (file)
-				path = d_path(&file->f_path, out->path, sizeof(out->path));
+			path = file ? d_path(&file->f_path, out->path, sizeof(out->path)) : path;
+			out->may_be_new = file && bee_arch_may_be_new(task, file);
 			spin_unlock(&task->files->file_lock);
 		}
 		task_unlock(task);

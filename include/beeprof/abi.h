@@ -261,6 +261,8 @@ struct bee_open_file {
 	__u32 size;
 	__u32 tid, fd; /* in */
 	__u32 path_start; /* where in @path its text begins, as /proc/PID/fd would give it */
+	__u32 may_be_new; /* another thread may have put it there since this one entered its call */
+	__u32 reserved;
 	struct bee_file_id id;
 	char path[1024];
 };
@@ -399,7 +401,7 @@ struct bee_syscall {
 	__u8 has_file, has_words;
 	__u8 is_nested; /* without a file: the thread's pid namespace is not the opener's */
 	__aligned_u64 first; /* its arguments */
-	__u32 second, third;
+	__u32 second, third; /* outside any call, the second is the low half of the pc */
 	union {
 		struct bee_file_id file;
 		__u32 words

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The system call that the current task is in, from its saved registers. Any context. */
+/* The system call that the current task is in, from its saved registers, in any context. */
 #ifndef BEE_ARCH_SYSCALL_H
 #define BEE_ARCH_SYSCALL_H
 
 #include <linux/compat.h>
+#include <linux/fdtable.h>
 #include <asm/unistd.h>
 
 #include "arch/arch.h"
@@ -29,8 +30,35 @@ static __always_inline void bee_set_syscall(struct bee_syscall *call, enum bee_u
 	call->abi = abi;
 	call->number = number;
 	call->first = first;
-	call->second = second;
+	call->second = unlikely(number < 0) ? instruction_pointer(task_pt_regs(current)) : second;
 	call->third = third;
+}
+
+#if defined(CONFIG_X86)
+#define bee_saved_sp(task) ((task)->thread.sp)
+#else
+#define bee_saved_sp thread_saved_sp
+#endif
+
+/*
+ * Whether another thread may have put @file in a sleeper's table under its call. A call that uses it
+ * keeps the file's address on the kernel stack, with flags in two low bits, or else its socket's.
+ * Under task_lock(), while the task has a table.
+ */
+static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *file)
+{
+	const unsigned long *word = (void *)bee_saved_sp(task);
+	const void *socket = S_ISSOCK(file_inode(file)->i_mode) ? file->private_data : file;
+
+	if (atomic_read(&task->files->count) == 1)
+		return false;
+	for (; (void *)word >= task->stack && word < (unsigned long *)task_pt_regs(task); word++) {
+		const void *value = (void *)(READ_ONCE_NOCHECK(*word) & ~3UL);
+
+		if (value == file || value == socket)
+			return false;
+	}
+	return true;
 }
 
 #if defined(CONFIG_X86)

@@ -73,6 +73,14 @@ def test_holders_and_sockets_are_found_in_other_namespaces(observe, compile_for_
 
 
 @needs_root
+def test_a_sleeper_does_not_get_a_file_that_replaced_its_pipe(observe, compile_for_host):
+    wanted = {"to-file": ("other", None, None)}
+    seen, _ = observe([compile_for_host("replaced_descriptor")], lambda ids: wanted)
+    assert waits.found(seen, wanted) == wanted
+    assert seen["kept"]["wait_kind"] == "pipe"
+
+
+@needs_root
 def test_musls_mutexes_have_a_holder_if_they_keep_one(observe, tmp_path):
     program = tmp_path / "waits_on"
     subprocess.run(["musl-gcc", "-static", "-o", program, SOURCES / "waits_on.c"], check=True)

@@ -32,16 +32,30 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* Not by stat(), which would wait for the very mount that the thread may be stuck on. */
-static uint32_t guess_mode(int thread_fd, const char *link, struct bee_buf *scratch)
+static uint32_t guess_mode(const char *link, const char *wchan)
 {
 	if (*link != '/')
 		return starts_with(link, "socket:") ? S_IFSOCK :
 		       starts_with(link, "pipe:")   ? S_IFIFO :
 						      0;
-	if (bee_read_file(thread_fd, "wchan", BEE_KIB, scratch) == 0 &&
-	    strstr(bee_buf_text(scratch), "pipe"))
+	if (strstr(wchan, "pipe"))
 		return S_IFIFO;
 	return starts_with(link, "/dev/") && !starts_with(link, "/dev/shm/") ? S_IFCHR : S_IFREG;
+}
+
+/* Whether the kernel function that a thread sleeps in is for another type of file than @link's. */
+static bool contradicts(const char *link, const char *wchan)
+{
+	static const char *const of_sockets[] = { "unix_", "inet_", "sk_", "__skb_", "sock_" };
+
+	if (strstr(wchan, "pipe"))
+		return !starts_with(link, "pipe:");
+	for (size_t i = 0; i < BEE_ARRAY_LEN(of_sockets); i++)
+		if (starts_with(wchan, of_sockets[i]))
+			return !starts_with(link, "socket:");
+	/* TCP sleeps there, and so do terminals and inotify. */
+	return !strcmp(wchan, "wait_woken") &&
+	       (starts_with(link, "pipe:") || (*link == '/' && !starts_with(link, "/dev/")));
 }
 
 static void identify(int thread_fd, struct bee_open_file *file)
@@ -51,7 +65,10 @@ static void identify(int thread_fd, struct bee_open_file *file)
 	const char *number;
 
 	snprintf(info, sizeof(info), "fdinfo/%u", file->fd);
-	file->id.mode = guess_mode(thread_fd, file->path, &text);
+	if (bee_read_file(thread_fd, "wchan", BEE_KIB, &text) < 0)
+		text.len = 0;
+	file->id.mode = guess_mode(file->path, bee_buf_text(&text));
+	file->may_be_new = contradicts(file->path, bee_buf_text(&text));
 	file->id.generation = (uint32_t)bee_hash_bytes(file->path, strlen(file->path));
 	if (*file->path != '/' && (number = strchr(file->path, '[')))
 		file->id.inode = strtoull(number + 1, NULL, 10);
@@ -95,6 +112,8 @@ bool bee_proc_find_file(const void *unused, struct bee_open_file *file)
 	(void)unused;
 	if (is_found)
 		memcpy(file, reply.at, sizeof(*file));
+	if (is_found && file->may_be_new)
+		file->may_be_new = bee_proc_status_number(file->tid, "Threads") != 1;
 	bee_vec_free(&reply);
 	return is_found;
 }
@@ -117,7 +136,7 @@ static bool is_nested(uint32_t tid)
 	return inner_tid && inner_tid != tid;
 }
 
-/* The number and the arguments; or -1 outside a call; or "running". */
+/* The number and the arguments; or -1, the sp and the pc outside a call; or "running". */
 static bool read_call(uint32_t tid, struct bee_buf *text, struct bee_syscall *call)
 {
 	enum bee_user_abi abi = find_abi(tid, text);
@@ -160,7 +179,7 @@ static void find_file(const struct bee_file_finder *finder, const struct bee_sys
 
 	struct bee_open_file file = { .tid = question->tid, .fd = (uint32_t)call->first };
 
-	if (!finder->find(finder->context, &file))
+	if (!finder->find(finder->context, &file) || file.may_be_new)
 		return;
 	call->has_file = true;
 	call->file = file.id;
