@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a wait is on, as the module tells it at a switch and of a sleeper."""
 
-import json
-import subprocess
+import operator
 import threading
 
 import pytest
@@ -14,54 +13,97 @@ pytestmark = pytest.mark.needs("TRACEPOINTS", "UNIX_DIAG")
 
 # The host watches the growing capture, and says when it has seen enough.
 SCRIPT = """
-modprobe unix_diag  # The guest's kernel cannot find its modules by itself.
 folder=$(mktemp -d -p /run)
 echo $folder > folder
-mkfifo $folder/input
+mkfifo $folder/input $folder/silent
+nap() { read -t 0.2 <> $folder/silent || :; }  # Starting sleep is dear in an emulator.
 start_program() {
-    $program $folder > $folder/said < $folder/input &
+    eval "exec $program" > $folder/said < $folder/input &
     exec 3> $folder/input
-    until grep -q ready $folder/said; do kill -0 $!; sleep 0.1; done
+    until [[ $(< $folder/said) == *ready ]]; do kill -0 $!; nap; done
     cp $folder/said said.new && mv said.new said
 }
 record() {
     start_recording -S offcpu --max-overhead 100 -d 1h -p $$ -D - > waits.bee 3>&-
 }
 for step in $steps; do $step; done
-while [[ $(echo enoug[h]) != enough ]] && ((SECONDS < 200)); do sleep 1; done
+while [[ $(echo enoug[h]) != enough ]] && ((SECONDS < 200)); do nap; done
 end_recording
 """
 
 
-def observe(guest, workdir, beeread, program, steps, otherwise=()):
-    def wanted():
-        ids = waits.planted((workdir / "said").read_text())
-        return waits.expected(ids, (workdir / "folder").read_text().strip()) | dict(otherwise)
-
+def record_until(guest, workdir, program, steps, is_enough):
     def watch():
         while not is_over.wait(0.5):
-            if (workdir / "said").exists():
-                seen = waits.last_waits(beeread, workdir / "waits.bee")
-                if waits.found(seen, wanted()) == wanted():
-                    return (workdir / "enough").touch()
+            if (workdir / "said").exists() and is_enough():
+                return (workdir / "enough").touch()
 
     is_over, watcher = threading.Event(), threading.Thread(target=watch)
     watcher.start()
     try:
-        guest.run(f"{BACKGROUND}\nprogram={program} steps='{steps}'\n{SCRIPT}", timeout=300)
+        guest.run(f"{BACKGROUND}\nprogram='{program}' steps='{steps}'\n{SCRIPT}", timeout=300)
     finally:
         is_over.set()
         watcher.join()
+
+
+def observe(guest, workdir, beeread, program, steps, otherwise=()):
+    def compare():
+        ids = waits.planted((workdir / "said").read_text())
+        wanted = waits.expected(ids, (workdir / "folder").read_text().strip()) | dict(otherwise)
+        return waits.found(waits.last_waits(beeread, workdir / "waits.bee"), wanted), wanted
+
+    guest.run("modprobe unix_diag")
+    record_until(guest, workdir, f"{program} $folder", steps, lambda: operator.eq(*compare()))
+    found, wanted = compare()
+    assert found == wanted
     seen = waits.last_waits(beeread, workdir / "waits.bee")
-    assert waits.found(seen, wanted()) == wanted()
     assert seen["condition"]["wait_kind"] == "condition variable"
     return seen
 
 
-@pytest.mark.smoke
 def test_a_switch_tells_what_its_wait_is_on(guest, workdir, beeread):
     seen = observe(guest, workdir, beeread, guest.compile("waits_on"), "record start_program")
     assert {seen[name]["first_type"] for name in ("mutex", "tcp-poll", "child")} == {"switch"}
+
+
+@pytest.mark.smoke
+def test_a_sleeper_never_gets_the_file_that_replaced_its_own(guest, workdir, beeread):
+    def kinds():
+        seen = waits.last_waits(beeread, workdir / "waits.bee")
+        events = {name: seen[name] for name in wanted if name in seen}
+        return {name: (e["wait_kind"], e["type"] == "switch") for name, e in events.items()}
+
+    wanted = {
+        "to-pipe": ("other", False),
+        "to-file": ("other", False),
+        "kept": ("pipe", False),
+        "polling": ("pipe", True),
+    }
+    program = guest.compile("replaced_descriptor")
+    record_until(guest, workdir, program, "start_program record", lambda: kinds() == wanted)
+    assert kinds() == wanted
+
+
+def test_a_major_fault_gives_its_file_and_never_the_next_one_there(guest, workdir, beeread):
+    def files():
+        return {
+            (event["thread"], event.get("wait_object"))
+            for event in waits.events(beeread, workdir / "waits.bee")
+            if event["wait_kind"] == "page fault" and event["thread"] in names
+        }
+
+    names = ("one", "other", "last")
+    for name in names:
+        (workdir / name).write_bytes(b"x" * 65536)
+    program = f"{guest.compile('major_faults')} 10 {' '.join(names)}"
+    last = ("last", str(workdir / "last"))
+    record_until(guest, workdir, program, "record start_program", lambda: last in files())
+    assert last in files() and {thread for thread, _ in files()} == set(names)
+    for thread, path in files():
+        # The program's own code, too, may have to be read in.
+        if path and path.startswith(f"{workdir}/"):
+            assert path == str(workdir / thread)
 
 
 @pytest.mark.slow
@@ -81,9 +123,7 @@ def test_so_does_a_32_bit_program(guest, workdir, beeread):
 def test_a_reused_descriptor_never_gets_another_files_name(guest, workdir, beeread):
     program = guest.compile("reused_descriptor")
     guest.run(f"cd /run; beeread -S offcpu -D - -- {program} 200 > {workdir}/r.bee")
-    command = [beeread, "-i", workdir / "r.bee", "-o", "-", "--format", "ndjson"]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    events = [json.loads(line) for line in log.splitlines() if '"wait_call":"flock"' in line]
+    events = [e for e in waits.events(beeread, workdir / "r.bee") if e.get("wait_call") == "flock"]
     assert any("wait_object" not in event for event in events)
     for event in events:
         path = f"/run/{event['thread']}"

@@ -49,13 +49,17 @@ def expected(ids, folder):
     }
 
 
-def last_waits(beeread, capture):
-    """By thread's name, the last event that says what it waits on. The capture may be growing."""
+def events(beeread, capture):
+    """Those that say what a thread waits on. The capture may be growing."""
     command = [beeread, "-i", capture, "-o", "-", "--format", "ndjson"]
     log = subprocess.run(command, capture_output=True, text=True).stdout
-    events = (json.loads(line) for line in log.splitlines() if '"wait_kind"' in line)
+    return [json.loads(line) for line in log.splitlines() if '"wait_kind"' in line]
+
+
+def last_waits(beeread, capture):
+    """By thread's name, the last of them."""
     last = {}
-    for event in events:
+    for event in events(beeread, capture):
         earlier = last.get(event["thread"], {})
         is_same = earlier.get("wait_object_id", "") == event.get("wait_object_id")
         event["first_type"] = earlier["first_type"] if is_same else event["type"]

@@ -39,6 +39,7 @@ struct bee_wait {
 	uint32_t stack; /* of the current segment, or 0 */
 	uint64_t since_ns; /* 0 if since before the recording */
 	struct bee_wait_object *on; /* the encoder's; or NULL */
+	const void *woken_from; /* what @on was before its waking; only to be compared */
 };
 
 struct bee_thread {
@@ -48,6 +49,10 @@ struct bee_thread {
 	struct bee_task seen; /* as the latest record described it */
 	struct bee_wait wait;
 	uint32_t holder_tid, holder_serial; /* if that wait is on a lock: who holds it, or 0 */
+	struct {
+		const void *on; /* as in its wait; only to be compared */
+		uint32_t serial, pc; /* the wait's own, or 0; and the low half */
+	} fault; /* its latest wait for a page */
 	uint64_t examined_ns; /* when /proc was last asked what it waits on */
 	uint32_t inner_tid; /* its id in its own pid namespace; 0 until that is needed */
 	char *runtime_name; /* what its language calls it, or NULL */

@@ -263,6 +263,9 @@ int bee_session_prepare(struct bee_session *session, const struct bee_record_con
 	if (session->source->ops->start(session->source, encoder, err) < 0 ||
 	    catch_up(session, err) < 0)
 		return -1;
+	/* Last, so that it takes no locked memory that another buffer needs. */
+	if (session->waits.encoder)
+		bee_faults_start(&session->waits.faults, encoder, session->source);
 	/* Reading the sleepers' files takes time, in which a ring may overflow and void what was found. */
 	for (int pass = 0; encoder->machine.recorded & BEE_RECORDED_SCHED; pass++) {
 		uint32_t nr_losses = encoder->nr_sched_losses;

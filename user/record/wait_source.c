@@ -59,7 +59,7 @@ static void ask_about_peer(struct bee_wait_source *source, struct bee_wait_objec
 		bee_map_get_ptr(&source->encoder->tasks.processes, object->pid);
 	struct bee_questions *batch = &source->examiner.batch;
 
-	if (batch->peers.len == MAX_PEERS)
+	if (batch->peers.len >= MAX_PEERS)
 		return;
 	object->lacks_peer = false;
 	bee_vec_push(&batch->peers,
@@ -171,7 +171,9 @@ static void take_answers(struct bee_wait_source *source, uint64_t now_ns)
 	pay(&source->sleepers_paid_ns, now_ns, batch->sleepers_cpu_ns);
 	pay(&source->peers_paid_ns, now_ns, batch->peers_cpu_ns);
 	bee_vec_for_each(answer, &batch->peers)
-		add_peer(&source->encoder->waits.objects, answer);
+		if (answer->kind != BEE_WAIT_FAULT)
+			add_peer(&source->encoder->waits.objects, answer);
+	bee_faults_take_answers(&source->faults, batch);
 	bee_vec_for_each(answer, &batch->sleepers)
 		bee_vec_push(&source->answers.sleepers, *answer);
 	batch->sleepers.len = 0;
@@ -189,6 +191,8 @@ static void ask(struct bee_wait_source *source, uint64_t now_ns)
 	if (source->encoder->waits.objects.lack_peers && !source->encoder->is_warming_up &&
 	    can_pay(source->peers_paid_ns, now_ns))
 		look_at_objects(source);
+	if (!source->encoder->is_warming_up && can_pay(source->peers_paid_ns, now_ns))
+		bee_faults_ask(&source->faults, &source->examiner.batch);
 	if (batch->sleepers.len || batch->peers.len)
 		bee_examiner_submit(&source->examiner);
 }
@@ -254,6 +258,7 @@ static int offer_answers(struct bee_record_source *base, struct bee_look *look,
 		take_answers(source, look->handled_ns);
 	source->queue.next_ns = next_ns(source);
 	bee_merge_add(merge, &source->queue);
+	bee_faults_look(&source->faults, look, merge);
 	return 0;
 }
 
@@ -286,5 +291,6 @@ void bee_wait_source_stop(struct bee_wait_source *source)
 	bee_examiner_stop(&source->examiner);
 	take_answers(source, source->asked_ns);
 	bee_questions_free(&source->answers);
+	bee_faults_stop(&source->faults);
 	source->encoder = NULL;
 }

@@ -3,14 +3,14 @@
 #ifndef BEE_RECORD_WAIT_SOURCE_H
 #define BEE_RECORD_WAIT_SOURCE_H
 
-#include "process/waits/examiner.h"
-#include "record/encode/live_source.h"
+#include "record/faults.h"
 
 struct bee_wait_source {
 	struct bee_record_source source;
 	struct bee_queue queue;
 	struct bee_encoder *encoder; /* NULL unless waits are recorded */
 	struct bee_examiner examiner;
+	struct bee_faults faults; /* the owner starts it */
 	struct bee_questions answers; /* about sleepers, until their time comes */
 	size_t nr_encoded;
 	uint64_t asked_ns;

@@ -52,43 +52,58 @@ static void examine_sockets(struct search *search, struct bee_peer_question *que
 	free(sockets);
 }
 
-/* A line is "start-end perms offset major:minor inode path". */
-static void place_futex(const char *maps, struct bee_peer_question *question)
+/*
+ * A line is "start-end perms offset major:minor inode path". This moves *@line up to the one for
+ * @address, and gives what follows its range; or NULL if there is none.
+ */
+static char *find_mapping(const char **line, uint64_t address, uint64_t *start)
 {
-	for (const char *line = maps; *line; line += strcspn(line, "\n"), line += !!*line) {
+	for (; **line; *line += strcspn(*line, "\n"), *line += !!**line) {
 		char *at;
-		uint64_t start = strtoull(line, &at, 16);
 
-		if (*at != '-' || question->number < start ||
-		    question->number >= strtoull(at + 1, &at, 16))
-			continue;
-		if (strnlen(at, 5) < 5 || at[4] != 's')
-			return;
-
-		uint64_t offset = strtoull(at + 5, &at, 16) + (question->number - start);
-		uint64_t device = strtoull(at, &at, 16) << 32;
-
-		device |= strtoull(at + !!*at, &at, 16);
-		question->identity = bee_hash_u64(
-			bee_hash_u64(bee_hash_u64(device) + strtoull(at, &at, 10)) + offset);
-		at += strspn(at, " ");
-		if (!strncmp(at, "/dev/zero", strlen("/dev/zero")))
-			question->name = bee_format("shared memory+0x%" PRIx64, offset);
-		else
-			question->name =
-				bee_format("%.*s+0x%" PRIx64, (int)strcspn(at, "\n"), at, offset);
-		return;
+		*start = strtoull(*line, &at, 16);
+		if (*at == '-' && address < strtoull(at + 1, &at, 16))
+			return address >= *start && strnlen(at, 5) == 5 ? at : NULL;
 	}
+	return NULL;
 }
 
-static void examine_futexes(struct search *search, struct bee_peer_question *questions,
-			    size_t count)
+static void place_address(const char **line, struct bee_peer_question *question)
+{
+	uint64_t start;
+	char *at = find_mapping(line, question->number, &start);
+	bool is_fault = question->kind == BEE_WAIT_FAULT;
+
+	if (!at || (!is_fault && at[4] != 's'))
+		return;
+
+	uint64_t offset = strtoull(at + 5, &at, 16) + (question->number - start);
+	uint64_t device = strtoull(at, &at, 16) << 32;
+
+	device |= strtoull(at + !!*at, &at, 16);
+	question->identity =
+		bee_hash_u64(bee_hash_u64(bee_hash_u64(device) + strtoull(at, &at, 10)) + offset);
+	at += strspn(at, " ");
+
+	bool is_shared_memory = !strncmp(at, "/dev/zero", strlen("/dev/zero"));
+	const char *name = is_shared_memory ? "shared memory" : at;
+	int length = (int)strcspn(name, "\n");
+
+	if (!is_fault)
+		question->name = bee_format("%.*s+0x%" PRIx64, length, name, offset);
+	else if (*at == '/')
+		question->name = bee_format("%.*s", length, name);
+}
+
+/* They are in rising order. */
+static void examine_addresses(struct search *search, struct bee_peer_question *questions,
+			      size_t count)
 {
 	struct bee_buf maps = { 0 };
+	const char *line = bee_proc_read(questions->tid, "maps", &maps) ? bee_buf_text(&maps) : "";
 
-	if (bee_proc_read(questions->tid, "maps", &maps))
-		for (size_t i = 0; i < count; i++)
-			place_futex(bee_buf_text(&maps), &questions[i]);
+	for (size_t i = 0; i < count; i++)
+		place_address(&line, &questions[i]);
 	search->cpu_ns += maps.len * MAPS_CPU_NS_PER_BYTE;
 	bee_vec_free(&maps);
 }
@@ -118,7 +133,9 @@ static uint64_t group_of(const struct bee_peer_question *question)
 
 static int compare_groups(const void *left, const void *right)
 {
-	return BEE_COMPARE(group_of(left), group_of(right));
+	const struct bee_peer_question *a = left, *b = right;
+
+	return BEE_COMPARE(group_of(a), group_of(b)) ?: BEE_COMPARE(a->number, b->number);
 }
 
 uint64_t bee_examine_peers(struct bee_peer_question *questions, size_t count)
@@ -135,7 +152,7 @@ uint64_t bee_examine_peers(struct bee_peer_question *questions, size_t count)
 		if (group->kind == BEE_WAIT_SOCKET)
 			examine_sockets(&search, group, next - first);
 		else if (group->kind != BEE_WAIT_PIPE)
-			examine_futexes(&search, group, next - first);
+			examine_addresses(&search, group, next - first);
 		else
 			for (; group < questions + next; group++)
 				seek(&search, group,

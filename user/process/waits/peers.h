@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds what lies behind sockets, pipes and shared futexes. It may take a while. */
+/* Finds what lies behind sockets, pipes, shared futexes and faults. It may take a while. */
 #ifndef BEE_PROCESS_WAITS_PEERS_H
 #define BEE_PROCESS_WAITS_PEERS_H
 
@@ -10,7 +10,7 @@ struct bee_peer_question {
 	uint32_t pid, tid; /* of a waiter */
 	uint32_t network; /* its namespace, or 0 */
 	enum bee_wait_kind kind;
-	uint64_t number; /* a socket's inode, or a futex's address */
+	uint64_t number; /* a socket's inode, or a futex's or a fault's address */
 	char *link; /* a pipe's, as in /proc/PID/fd; to be freed */
 
 	bool is_settled; /* if not, time ran out, and it is worth asking again */

@@ -120,7 +120,8 @@ static BEE_ALWAYS_INLINE void bee_encode_waking(struct bee_encoder *encoder,
 		target->wait = (struct bee_wait){ .is_known = true,
 						  .state = BEE_THREAD_RUNNABLE,
 						  .cpu = (uint8_t)last_cpu,
-						  .since_ns = time_ns };
+						  .since_ns = time_ns,
+						  .woken_from = target->wait.on };
 		target->has_been_scheduled = true;
 	}
 	event.waking.target = bee_thread_id(encoder, target, time_ns);

@@ -7,6 +7,7 @@
 
 #define SWEEP_EVERY_NS BEE_NS_PER_S
 #define KEEP_NS (10 * BEE_NS_PER_S)
+#define MAX_FAULTS_PER_SWEEP 1024
 #define NO_THREAD UINT32_MAX
 
 void bee_waits_free(struct bee_waits *waits)
@@ -25,6 +26,7 @@ void bee_waits_tend(struct bee_waits *waits, uint64_t handled_ns)
 	if (handled_ns - waits->swept_ns < SWEEP_EVERY_NS)
 		return;
 	waits->swept_ns = handled_ns;
+	waits->nr_faults = 0;
 	bee_map_for_each(entry, &waits->tasks->threads) {
 		struct bee_thread *thread = bee_map_pointer(entry->value);
 
@@ -101,12 +103,47 @@ static void set_holder(struct bee_thread *thread, const struct bee_thread *holde
 	thread->holder_serial = holder ? holder->serial : 0;
 }
 
+static void begin_fault(struct bee_waits *waits, struct bee_thread *thread,
+			const struct bee_wait_object *object, const struct bee_syscall *call)
+{
+	if (object->kind != BEE_WAIT_FAULT)
+		return;
+	thread->fault.on = object;
+	thread->fault.pc = call->second;
+	thread->fault.serial =
+		waits->nr_faults++ < MAX_FAULTS_PER_SWEEP ? ++waits->objects.last_serial : 0;
+}
+
+uint32_t bee_waits_end_fault(struct bee_thread *thread, uint64_t pc)
+{
+	uint32_t serial = thread->fault.serial;
+	/* A waking that came before the switch has left the wait as it was. */
+	const void *last = thread->wait.on ?: thread->wait.woken_from;
+
+	thread->fault.serial = 0;
+	return last == thread->fault.on && (uint32_t)pc == thread->fault.pc ? serial : 0;
+}
+
+uint32_t bee_waits_write_fault(struct bee_waits *waits, uint32_t serial, const char *path)
+{
+	struct bee_writer *writer = waits->objects.writer;
+
+	return bee_writer_wait(writer,
+			       &(struct bee_wait_info){ .serial = serial,
+							.kind = BEE_WAIT_FAULT,
+							.name = bee_writer_text(writer, path) });
+}
+
 static struct bee_blocked_on list(struct bee_waits *waits, struct bee_wait_object *object,
 				  const struct bee_thread *thread, struct bee_thread *holder,
 				  uint64_t time_ns)
 {
 	struct bee_writer *writer = waits->objects.writer;
 
+	if (object->kind == BEE_WAIT_FAULT && thread->fault.serial)
+		return (struct bee_blocked_on){ .object = object,
+						.id = bee_waits_write_fault(
+							waits, thread->fault.serial, NULL) };
 	if (object->capture_id.segment != bee_writer_segment(writer))
 		bee_wait_object_write(&waits->objects, object, thread->process);
 	return (struct bee_blocked_on){
@@ -119,7 +156,7 @@ static struct bee_blocked_on list(struct bee_waits *waits, struct bee_wait_objec
 /* Whether the call's number and file alone decide its object, which has no holder. */
 static bool is_plain(const struct bee_syscall_type *type)
 {
-	return type->kind != BEE_WAIT_FILE_LOCK &&
+	return type->kind != BEE_WAIT_FILE_LOCK && type->kind != BEE_WAIT_FAULT &&
 	       (type->use == BEE_USE_NONE ||
 		(type->use >= BEE_USE_DESCRIPTOR && type->use < BEE_USE_FCNTL));
 }
@@ -143,6 +180,7 @@ struct bee_blocked_on bee_waits_work_out(struct bee_waits *waits, struct bee_thr
 
 	if (is_plain(recent->type))
 		recent->object = object;
+	begin_fault(waits, thread, object, call);
 	set_holder(thread, holder);
 	return list(waits, object, thread, holder, time_ns);
 }
@@ -195,6 +233,8 @@ void bee_waits_add_answer(struct bee_waits *waits, const struct bee_sleeper_ques
 	if (known && known != object &&
 	    (known->kind != BEE_WAIT_FUTEX || object->kind != BEE_WAIT_MUTEX))
 		return;
+	if (!known)
+		begin_fault(waits, thread, object, &answer->call);
 
 	struct bee_blocked_on on = list(waits, object, thread, holder, time_ns);
 

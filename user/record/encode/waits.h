@@ -24,6 +24,7 @@ struct bee_waits {
 	struct bee_tasks *tasks;
 	struct bee_map inner_tids; /* our ids, by a process's serial and its own */
 	uint64_t swept_ns;
+	uint32_t nr_faults; /* that have got a serial since then */
 	struct bee_recent_call recent[1 << BEE_RECENT_CALL_BITS];
 };
 
@@ -69,5 +70,10 @@ struct bee_blocked_on bee_waits_recall(struct bee_waits *waits, const struct bee
 				       uint64_t time_ns);
 /* Writes what is news in @answer, if its thread has been in one wait all along. */
 void bee_waits_add_answer(struct bee_waits *waits, const struct bee_sleeper_question *answer);
+
+/* A fault at @pc has been served. Gives the serial of @thread's last wait if it was for that, or 0. */
+uint32_t bee_waits_end_fault(struct bee_thread *thread, uint64_t pc);
+/* Defines that wait, anew if it was there, and gives its id. @path may be NULL. */
+uint32_t bee_waits_write_fault(struct bee_waits *waits, uint32_t serial, const char *path);
 
 #endif

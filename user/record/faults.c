@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * perf tells a fault's address once the fault has been served. So each wait for a page is written
+ * with a serial of its own, and defined again when its file is known. The file comes from
+ * /proc/PID/maps, and counts only if perf has told of no new mapping at that address meanwhile.
+ */
+#include "record/faults.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "record/encode/merge.h"
+#include "record/perf/perf_events.h"
+
+#define BUFFER_BYTES (64 * BEE_KIB)
+#define MAX_RECORD_BYTES (PATH_MAX + 128)
+#define MAX_FAULTS 4096
+
+struct sample {
+	struct perf_event_header header;
+	uint64_t pc;
+	uint32_t pid, tid;
+	uint64_t time_ns, address;
+};
+
+/* A path follows, and the time comes last. */
+struct mapping {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t start, size;
+};
+
+static void open_buffers(struct bee_faults *faults)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_ADDR,
+		.sample_id_all = 1,
+		.exclude_kernel = 1,
+		.mmap = 1,
+		.mmap_data = 1,
+	};
+	size_t bytes = BEE_MAX((size_t)BUFFER_BYTES, (size_t)getpagesize());
+
+	for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++) {
+		int fd = bee_cpu_set_has(faults->live->spared, cpu) ?
+				 -1 :
+				 bee_perf_event_open(attr, -1, (int)cpu);
+
+		bee_perf_buffer_close(&faults->buffers[cpu]);
+		if (fd >= 0 && bee_perf_buffer_map(&faults->buffers[cpu], fd, cpu, bytes,
+						   &(struct bee_error){ 0 }) < 0)
+			faults->is_blind = true;
+	}
+}
+
+static void add_record(struct bee_faults *faults, struct bee_cursor record)
+{
+	size_t size = bee_cursor_left(&record);
+	const struct sample *sample = (const void *)record.at;
+	const struct mapping *mapping = (const void *)record.at;
+
+	if (sample->header.type == PERF_RECORD_SAMPLE && faults->list.len < MAX_FAULTS)
+		bee_vec_push(&faults->list, { .time_ns = sample->time_ns,
+					      .pc = sample->pc,
+					      .address = sample->address,
+					      .pid = sample->pid,
+					      .tid = sample->tid });
+	if (mapping->header.type == PERF_RECORD_MMAP)
+		bee_vec_push(&faults->remappings,
+			     { .time_ns = ((const uint64_t *)mapping)[size / sizeof(uint64_t) - 1],
+			       .start = mapping->start,
+			       .end = mapping->start + mapping->size,
+			       .pid = mapping->pid });
+}
+
+/* False if it has been too full for some record. */
+static bool read_buffer(struct bee_faults *faults, struct bee_perf_buffer *buffer)
+{
+	struct bee_cursor record;
+	uint32_t start;
+
+	if (!buffer->base)
+		return true;
+	bee_perf_buffer_look(buffer);
+	start = buffer->tail;
+	while (bee_perf_buffer_peek(buffer, &record)) {
+		add_record(faults, record);
+		bee_perf_buffer_consume(buffer, record);
+	}
+	return bee_perf_buffer_bytes_since(buffer, start) + MAX_RECORD_BYTES < buffer->data_bytes;
+}
+
+static void mark_remapped(struct bee_faults *faults)
+{
+	struct bee_map pids = { 0 };
+
+	bee_vec_for_each(fault, &faults->list) {
+		fault->is_remapped |= faults->has_lost || faults->had_lost || faults->is_blind;
+		bee_map_put(&pids, fault->pid, 1);
+	}
+	bee_vec_for_each(change, &faults->remappings) {
+		if (!bee_map_get(&pids, change->pid))
+			continue;
+		bee_vec_for_each(fault, &faults->list)
+			fault->is_remapped |=
+				fault->pid == change->pid && fault->time_ns <= change->time_ns &&
+				fault->address >= change->start && fault->address < change->end;
+	}
+	bee_map_free(&pids);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct bee_fault *a = left, *b = right;
+
+	return BEE_COMPARE(a->time_ns, b->time_ns);
+}
+
+/* A fault may come one read after a later mapping that was made on another CPU. */
+static void read_buffers(struct bee_faults *faults)
+{
+	faults->remappings.len -= faults->nr_older;
+	if (faults->nr_older)
+		memmove(faults->remappings.at, faults->remappings.at + faults->nr_older,
+			faults->remappings.len * sizeof(*faults->remappings.at));
+	faults->nr_older = faults->remappings.len;
+	faults->had_lost = faults->has_lost;
+	faults->has_lost = false;
+	for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++)
+		faults->has_lost |= !read_buffer(faults, &faults->buffers[cpu]);
+	if (!faults->list.len)
+		return;
+	mark_remapped(faults);
+	bee_vec_qsort(faults->list.at + faults->nr_encoded, faults->list.len - faults->nr_encoded,
+		      sizeof(*faults->list.at), compare_times);
+}
+
+/* Code is mapped where the side-band says, so it has its file even if its process is gone. */
+static const char *path_of_code(const struct bee_space *space, uint64_t pc)
+{
+	size_t index = bee_space_first_after(space, pc);
+	const struct bee_file *file = index < space->code.len && space->code.at[index].start <= pc ?
+					      space->code.at[index].owner :
+					      NULL;
+
+	return file && file->key.kind == BEE_FILE_ELF ? file->path : NULL;
+}
+
+static void encode(struct bee_faults *faults, struct bee_fault *fault)
+{
+	struct bee_waits *waits = &faults->encoder->waits;
+	struct bee_thread *thread = bee_map_get_ptr(&waits->tasks->threads, fault->tid);
+	const char *path;
+
+	fault->serial = thread ? bee_waits_end_fault(thread, fault->pc) : 0;
+	if (!fault->serial || fault->address != fault->pc ||
+	    !(path = path_of_code(&thread->process->space, fault->pc)))
+		return;
+	bee_waits_write_fault(waits, fault->serial, path);
+	fault->serial = 0;
+}
+
+static uint64_t next_ns(const struct bee_faults *faults)
+{
+	return faults->nr_encoded < faults->list.len ? faults->list.at[faults->nr_encoded].time_ns :
+						       BEE_NEVER_NS;
+}
+
+static int drain(struct bee_queue *queue, uint64_t until_ns, struct bee_error *err)
+{
+	struct bee_faults *faults = BEE_CONTAINER_OF(queue, struct bee_faults, queue);
+
+	(void)until_ns;
+	(void)err;
+	encode(faults, &faults->list.at[faults->nr_encoded++]);
+	queue->next_ns = next_ns(faults);
+	return 1;
+}
+
+static void drop_finished(struct bee_faults *faults)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < faults->list.len; i++) {
+		const struct bee_fault *fault = &faults->list.at[i];
+
+		if (i >= faults->nr_encoded || (fault->serial && !fault->is_remapped))
+			faults->list.at[kept++] = *fault;
+	}
+	faults->nr_encoded -= faults->list.len - kept;
+	faults->list.len = kept;
+}
+
+void bee_faults_look(struct bee_faults *faults, const struct bee_look *look,
+		     struct bee_merge *merge)
+{
+	if (!faults->buffers)
+		return;
+	if (look->new_cpus_since_ns) {
+		open_buffers(faults);
+		faults->has_lost = true;
+	}
+	drop_finished(faults);
+	read_buffers(faults);
+	faults->queue.next_ns = next_ns(faults);
+	bee_merge_add(merge, &faults->queue);
+}
+
+void bee_faults_ask(struct bee_faults *faults, struct bee_questions *batch)
+{
+	for (size_t i = 0; i < faults->nr_encoded; i++) {
+		struct bee_fault *fault = &faults->list.at[i];
+
+		if (!fault->serial || fault->is_asked || fault->is_remapped)
+			continue;
+		fault->is_asked = true;
+		bee_vec_push(&batch->peers, { .key = fault->serial,
+					      .pid = fault->pid,
+					      .tid = fault->pid,
+					      .kind = BEE_WAIT_FAULT,
+					      .number = fault->address });
+	}
+}
+
+void bee_faults_take_answers(struct bee_faults *faults, const struct bee_questions *batch)
+{
+	struct bee_map paths = { 0 };
+
+	bee_vec_for_each(answer, &batch->peers)
+		if (answer->kind == BEE_WAIT_FAULT && answer->name)
+			bee_map_put_ptr(&paths, answer->key, answer->name);
+	if (paths.len)
+		read_buffers(faults); /* for all that was mapped before the answers were found */
+	for (size_t i = 0; i < faults->nr_encoded; i++) {
+		struct bee_fault *fault = &faults->list.at[i];
+		const char *path = bee_map_get_ptr(&paths, fault->serial);
+
+		if (path && !fault->is_remapped)
+			bee_waits_write_fault(&faults->encoder->waits, fault->serial, path);
+		if (fault->is_asked)
+			fault->serial = 0;
+	}
+	bee_map_free(&paths);
+}
+
+void bee_faults_start(struct bee_faults *faults, struct bee_encoder *encoder,
+		      const struct bee_live_source *live)
+{
+	if (live->follows_only)
+		return;
+	*faults = (struct bee_faults){
+		.queue = { .rank = BEE_RANK_MARKS, .drain = drain },
+		.encoder = encoder,
+		.live = live,
+		.buffers = bee_alloc(live->nr_cpus, sizeof(*faults->buffers)),
+	};
+	open_buffers(faults);
+}
+
+void bee_faults_stop(struct bee_faults *faults)
+{
+	for (uint32_t cpu = 0; faults->buffers && cpu < faults->live->nr_cpus; cpu++)
+		bee_perf_buffer_close(&faults->buffers[cpu]);
+	free(faults->buffers);
+	bee_vec_free(&faults->list);
+	bee_vec_free(&faults->remappings);
+	*faults = (struct bee_faults){ 0 };
+}
