@@ -133,6 +133,21 @@ def test_the_init_script_under_busybox(guest, workdir, beeread):
     assert "source: module" in ask(beeread, workdir, "-I")
 
 
+STORE = """
+import http.server
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        print(self.headers["Authorization"], flush=True)
+        self.send_response(200)
+        self.end_headers()
+
+server = http.server.HTTPServer(("127.0.0.1", 4040), Handler)
+print("listening", flush=True)
+server.serve_forever()
+"""
+
 # It is the first process of a namespace, and starts no other service but the journal.
 SYSTEMD = r"""
 boot() {
@@ -160,6 +175,7 @@ await_recording() {
 @pytest.mark.vm(writable_root=True, memory_mb=1024)
 def test_the_unit_under_systemd(guest, workdir, beeread):
     install_service(guest, workdir, "/usr/local")
+    (workdir / "store.py").write_text(STORE)
     guest.run(
         SYSTEMD
         + f"""
@@ -167,7 +183,12 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
         rm -rf /etc/systemd/system/* /lib/systemd/system/*.wants /lib/systemd/system-generators
         printf '[Unit]\\nDefaultDependencies=no\\nWants=systemd-journald.service\\n' \\
             > /etc/systemd/system/multi-user.target
-        echo 'OPTIONS="--keep 3d"' > /etc/default/beeprof
+        (umask 077; echo s3cret > /etc/token)
+        echo 'OPTIONS="--keep 3d --push http://127.0.0.1:4040 --push-auth /etc/token"' \\
+            > /etc/default/beeprof
+        /usr/bin/python3 store.py > pushed 2> /dev/null &
+        store=$!
+        until grep -q listening pushed; do kill -0 $store; sleep 0.5; done
         install {guest.compile("three_to_one")} /usr/local/bin/app
         systemd-analyze verify --man=no /usr/local/lib/systemd/system/beeprof.service
 
@@ -186,6 +207,7 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
         inside systemctl stop beeprof
         test "$(inside systemctl show -P Result beeprof)" = success
         inside journalctl -u beeprof > journal
+        kill $store
         cut_power
         test $(stat -c %a /var/lib/beeprof) = 700
         cp -r /var/lib/beeprof history
@@ -195,6 +217,7 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
     )
     journal = (workdir / "journal").read_text()
     assert "keeping up to 3 d" in journal and "warning" not in journal
+    assert "Bearer s3cret" in (workdir / "pushed").read_text() and "beeread: pushed" in journal
     confinement = (workdir / "confinement").read_text()
     assert "NoNewPrivs:\t1" in confinement and "Seccomp:\t2" in confinement
     assert re.search(r" /usr \S+ ro,", confinement) and confinement.endswith(f"{512 << 20}\n")
