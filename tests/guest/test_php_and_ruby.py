@@ -44,9 +44,7 @@ def test_named_on_the_cpu_and_off_it(guest, workdir, beeread, interpreter, progr
     said = runtimes.record(guest, "-S timer,offcpu", command).stdout
 
     def view(name):
-        stacks = runtimes.replay(workdir / "a.bee", "--view", name)[0]
-        # After a fork the kernel splits the huge page with PHP's frames, and unmaps it meanwhile.
-        stacks = program.check(stacks.where(lambda s: "__split_huge_pmd" not in ";".join(s)))
+        stacks = program.check(runtimes.replay(workdir / "a.bee", "--view", name)[0])
         plain = type(stacks)()
         for stack, weight in runtimes.without_lines(stacks).items():
             plain[tuple(frame.removeprefix("Object#") for frame in stack)] += weight

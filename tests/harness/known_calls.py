@@ -8,7 +8,6 @@ from harness.recordings import Stacks
 from harness.runtimes import place
 
 EVALUATED = {1: "first", 2: "second"}  # what each line of the evaluated code calls
-MAY_LACK_A_FILE = "<eval>", "{eval}", "in_child"  # a child may end before it is read
 C_METHOD = re.compile(r"[A-Z][\w:]*[#.](.+)")
 
 
@@ -29,16 +28,23 @@ class Program:
     def own_frames(self, stack):
         """Each frame of the program or of the code that it makes, and the frame that follows it."""
         frames = list(map(place, stack[1:]))
+        is_own = False
         for index, frame in enumerate(frames):
-            if frame[1] == self.path.name or frame[0] in (self.unknown, *MAY_LACK_A_FILE):
+            is_own = (
+                frame[1] == self.path.name
+                or frame[0] in (self.unknown, "<eval>", "{eval}")
+                or (is_own and frame[0] in self.extents)  # only its name could be read
+            )
+            if is_own:
                 yield (*frame, frames[index + 1] if index + 1 < len(frames) else None)
 
     def _is_possible(self, frame, callee):
         function, file, line, next_frame = frame
         if function == self.unknown:
             return True
-        if function == "in_child" and not file:
-            return callee in (None, "Object#spin", "spin")
+        if function in self.extents and not file:
+            guesses = ((function, self.path.name, n, next_frame) for n in self.extents[function])
+            return any(self._is_possible(guess, callee) for guess in guesses)
         if file != self.path.name:
             callees = [EVALUATED[line]] if line else EVALUATED.values()
             return callee is None or callee.rpartition("#")[2] in callees
@@ -73,6 +79,8 @@ class Program:
         """None is wrong, and 99% of those in which the interpreter ran are right. Returns those."""
         right, unnamed, wrong = self.judge(stacks)
         native = stacks.where(lambda stack: any(frame.startswith(self.loop) for frame in stack))
+        # While the kernel copies a page after a fork, it is unmapped, and cannot be read.
+        native = native.where(lambda stack: not any("wp_page" in frame for frame in stack))
         print(f"{right.total()} right, {unnamed.total()} unnamed, {native.total()} only native")
         assert not wrong, list(wrong)[0]
         assert right.total() >= 0.99 * (right + unnamed + native).total() > 0
