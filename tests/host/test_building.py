@@ -78,6 +78,7 @@ def test_make_names_the_missing_package_before_it_compiles(tmp_path, header, pac
     assert list(tmp_path.rglob("*.o")) == []
 
 
+@pytest.mark.long
 def test_the_rpms_are_clean_under_rpmlint(tmp_path):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("make rpm needs a git checkout")
@@ -97,4 +98,5 @@ def test_the_sources_installed_for_dkms_are_all_of_the_modules(tmp_path):
     [top] = tmp_path.glob("usr/src/beeprof-*")
     installed = {path.relative_to(top) for path in top.rglob("*") if path.is_file()}
     sources = {path for path in build.module_sources() if path.parts[0] == "kmod"}
-    assert installed == sources | {Path("dkms.conf"), Path("include/beeprof/abi.h")}
+    shared = {Path(f"include/beeprof/{name}.h") for name in ("abi", "walk")}
+    assert installed == sources | shared | {Path("dkms.conf")}

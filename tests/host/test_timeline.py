@@ -83,6 +83,7 @@ def test_the_description_lists_each_process_once_as_it_ended(beeread, path):
 def test_a_duration_keeps_what_lies_before_it(beeread, path):
     folded = run(beeread, "-R", "-D", server_capture(path), "-d45ms", "--format=folded")
     assert folded.stdout.splitlines() == [
+        "# from 0 s to 45 ms of the capture (the rest is left out) 0",
         "server;main;serve;parse;value;parse 40",
         "server;main;serve;read;vfs_read_[k] 4",
     ]

@@ -265,6 +265,7 @@ static void define_ids(struct bee_writer *writer, uint64_t time_ns)
 	for (uint32_t id = 1; id < NR_IDS; id++) {
 		bee_writer_bytes(writer, &id, sizeof(id));
 		bee_writer_root(writer, id);
+		bee_writer_wait(writer, &(struct bee_wait_info){ .serial = id });
 		bee_writer_thread(writer, time_ns, &(struct bee_thread_info){ id });
 	}
 }

@@ -87,20 +87,23 @@ static void views_stay_apart_and_times_fold_to_microseconds(void **state)
 	assert_folded(profile, "b 2500\n");
 }
 
-static void a_span_is_shared_among_its_buckets(void **state)
+static void a_short_interval_is_shared_among_buckets_and_a_long_one_kept_whole(void **state)
 {
-	static const double expected[] = { 50, 100, 100, 150 };
 	struct bee_profile *profile = *state;
 
 	profile->duration_ns = 399;
 	profile->nr_buckets = 4;
-	bee_profile_add_interval(profile, 1, 0, stack_of(profile, "a"), 50, 450);
-	assert_int_equal(profile->samples.len, 4);
-	for (size_t i = 0; i < 4; i++) {
-		assert_int_equal(profile->samples.at[i].bucket, i);
-		assert_true(profile->samples.at[i].weight == expected[i]);
-	}
-	assert_true(profile->views.at[1].total == 400);
+	bee_profile_add_interval(profile, 1, 0, stack_of(profile, "a"), 250, 450);
+	bee_profile_add_interval(profile, 1, 0, stack_of(profile, "b"), 50, 350);
+	assert_int_equal(profile->samples.len, 3);
+
+	const struct bee_profile_sample *samples = profile->samples.at;
+
+	assert_true(samples[0].bucket == 2 && samples[0].weight == 50);
+	assert_true(samples[1].bucket == 3 && samples[1].weight == 150);
+	assert_true(samples[2].bucket == BEE_MANY_BUCKETS && samples[2].weight == 300);
+	assert_int_equal(profile->long_starts_ns.at[0], 50);
+	assert_true(profile->views.at[1].total == 500);
 }
 
 static void recursion_counts_once(void **state)
@@ -166,8 +169,9 @@ int main(void)
 						make_profile, free_profile),
 		cmocka_unit_test_setup_teardown(views_stay_apart_and_times_fold_to_microseconds,
 						make_profile, free_profile),
-		cmocka_unit_test_setup_teardown(a_span_is_shared_among_its_buckets, make_profile,
-						free_profile),
+		cmocka_unit_test_setup_teardown(
+			a_short_interval_is_shared_among_buckets_and_a_long_one_kept_whole,
+			make_profile, free_profile),
 		cmocka_unit_test_setup_teardown(recursion_counts_once, make_profile, free_profile),
 		cmocka_unit_test_setup_teardown(a_very_deep_stack_needs_no_deep_recursion,
 						make_profile, free_profile),
