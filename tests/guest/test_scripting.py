@@ -72,6 +72,8 @@ def check(script, capture, *chains):
 )
 def test_lua_is_named_on_the_cpu_and_off_it(guest, workdir, beeread, version):
     arch = guest.kernel.arch
+    if arch is ARMHF and version == "5.4":
+        pytest.xfail("without unwind tables, native stacks end at this interpreter's loop")
     record(
         guest, LUA.command(arch, f"{root_for(arch)}/usr/bin/lua{version}"), "plain through_c forked"
     )

@@ -427,7 +427,7 @@ static bool step(struct job *job)
 	else if (left && (resume < count || entry == count || state->jump < entry))
 		place_state(job, end, false);
 	else if (entry < count)
-		miss_state(job, entry, find_end(job, skip(job, entry, count, true)), false);
+		miss_state(job, entry, find_end(job, skip(job, entry + 1, count, true)), false);
 	else
 		return false;
 	return !job->is_cut;
