@@ -501,8 +501,12 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 			   .native = stack->native };
 
 	job.loop = find_loop(&job, 0);
-	if (!list || job.loop == job.native->nr_frames)
+	if (job.loop == job.native->nr_frames)
 		return;
+	if (!list) {
+		bee_splice_lack(stack, BEE_RUNTIME_LACKS_PLACE);
+		return;
+	}
 	job.interpreter = (const struct interpreter *)list->root;
 	gather_contexts(&job, list);
 	if (!is_threads_own(&job) || !find_statement(&job) || !align(&job)) {
