@@ -325,6 +325,11 @@ static void fill_event(const struct maker *m, struct bee_event *event)
 		event->lost.count = number(m, "count");
 		event->lost.duration_ns = number(m, "duration");
 		break;
+	case BEE_EVENT_RUNTIME_LACK:
+		event->runtime_lack.thread = reference(m, THREADS, "lacking");
+		event->runtime_lack.language = number(m, "language");
+		event->runtime_lack.lack = number(m, "lack");
+		break;
 	case BEE_EVENT_END:
 		event->end.produced = number(m, "produced");
 		event->end.delivered = number(m, "delivered");
@@ -386,6 +391,7 @@ static const struct verb {
 	{ "throttled", NULL, BEE_EVENT_THROTTLED },
 	{ "request", NULL, BEE_EVENT_REQUEST },
 	{ "trigger", NULL, BEE_EVENT_TRIGGER },
+	{ "runtime_lack", NULL, BEE_EVENT_RUNTIME_LACK },
 };
 
 static void handle_line(struct maker *m)

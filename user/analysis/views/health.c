@@ -151,7 +151,7 @@ static void add_event(void *self, const struct bee_event *event)
 		if (event->lost.kind == BEE_LOSS_HEAPS)
 			add_culprit(&health->heap_culprits[event->lost.cause], event->lost.name);
 	} else if (event->type == BEE_EVENT_RUNTIME_LACK) {
-		if (bee_timeline_shows_thread(timeline, event->runtime_lack.thread))
+		if (bee_timeline_follows(timeline, event->runtime_lack.thread))
 			bee_runtime_lacks_add(&health->runtimes, event);
 	} else if (event->type == BEE_EVENT_END) {
 		health->produced = event->end.produced;
