@@ -232,6 +232,7 @@ public class Known {
             case "deoptimised": deoptimised(); break;
             case "generated": generate(20, false); break;
             case "unloaded": generate((int) (sceneNs / 25000000), true); break;
+            case "replaced": generate((int) (sceneNs / 4000000), false); break;
             case "crowd": crowd(); break;
             case "naps": naps(); break;
             case "await": await(); break;

@@ -74,12 +74,17 @@ static const struct bee_routine *routine_of(struct bee_jvm *jvm, struct bee_targ
 
 	if (!frame->function)
 		return NULL;
-	return bee_routine_find(target, &jvm->runtime, key, BEE_ARRAY_LEN(key)) ?:
-										  bee_routine_add(
-											  target, &jvm->runtime, key, BEE_ARRAY_LEN(key),
-											  &(struct bee_routine){
-												  .function = bee_intern_get(&jvm->texts, frame->function),
-												  .source = bee_intern_get(&jvm->texts, frame->file) });
+
+	const struct bee_routine *known =
+		bee_routine_find(target, &jvm->runtime, key, BEE_ARRAY_LEN(key));
+
+	if (known)
+		return known;
+
+	struct bee_routine routine = { .function = bee_intern_get(&jvm->texts, frame->function),
+				       .source = bee_intern_get(&jvm->texts, frame->file) };
+
+	return bee_routine_add(target, &jvm->runtime, key, BEE_ARRAY_LEN(key), &routine);
 }
 
 static void name_thread(struct bee_jvm *jvm, struct bee_target_thread *thread)

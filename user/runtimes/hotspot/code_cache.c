@@ -4,6 +4,8 @@
 
 #define FREE_SEGMENT 0xff
 #define MAX_HOPS 1024
+#define MAX_SEARCHED_BLOCKS 2048
+#define STATE_IN_USE 0
 #define MAX_LOG2_SEGMENT 16
 #define MAX_LOADED_BYTES (4 * BEE_MIB)
 #define MAX_FRAME_WORDS (BEE_MAX_STACK_BYTES / 8)
@@ -55,6 +57,53 @@ void bee_jvm_find_heaps(struct bee_jvm *jvm)
 
 	for (uint64_t i = 0; i < BEE_MIN(count, BEE_JVM_MAX_HEAPS); i++)
 		add_heap(jvm, bee_jvm_word(memory, data + i * sizeof(uint64_t)));
+}
+
+static bool is_method_in_use(struct bee_jvm *jvm, uint64_t block)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	struct bee_jvm_memory *memory = &jvm->memory;
+	uint64_t blob = block + layout->heap.block_bytes;
+	char name[sizeof("nmethod") + 1];
+
+	if (!bee_jvm_number(memory, block + layout->heap.is_used, 1))
+		return false;
+	bee_jvm_text(memory, bee_jvm_word(memory, blob + layout->blob.name), name, sizeof(name));
+	return strcmp(name, "nmethod") == 0 &&
+	       bee_jvm_number(memory, blob + layout->nmethod.state, 1) == STATE_IN_USE;
+}
+
+/*
+ * The tables have no count of sweeps. But a method's hotness, which follows its sweep mark, falls
+ * by one in each pass that finds it on no stack. The first in a heap are from the JVM's start.
+ */
+static void add_gauges(struct bee_jvm *jvm, const struct bee_jvm_heap *heap)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	uint64_t hotness = layout->heap.block_bytes + layout->nmethod.sweep_mark + sizeof(uint64_t);
+	uint64_t block = heap->start;
+
+	for (unsigned int i = 0;
+	     i < MAX_SEARCHED_BLOCKS && jvm->lifetimes.nr_gauges < BEE_JVM_MAX_GAUGES; i++) {
+		uint64_t segments = bee_jvm_word(&jvm->memory, block + layout->heap.block_segments);
+
+		if (!segments || segments > (heap->end - block) >> heap->log2_segment)
+			return;
+		if (is_method_in_use(jvm, block))
+			bee_jvm_add_gauge(&jvm->lifetimes, block + hotness);
+		block += segments << heap->log2_segment;
+	}
+}
+
+void bee_jvm_choose_gauges(struct bee_jvm *jvm)
+{
+	if (jvm->version >= 21)
+		return;
+	jvm->gauged_sweeps = jvm->lifetimes.after.nr_sweeps;
+	jvm->gauged_compile_id = jvm->lifetimes.seen_compile_id;
+	jvm->lifetimes.nr_gauges = 0;
+	for (size_t i = 0; i < jvm->nr_heaps; i++)
+		add_gauges(jvm, &jvm->heaps[i]);
 }
 
 static const struct bee_jvm_heap *heap_of(const struct bee_jvm *jvm, uint64_t address)
@@ -218,6 +267,13 @@ static const struct bee_jvm_lifetime *insert(struct bee_jvm *jvm, struct bee_blo
 	return latest;
 }
 
+/* Stubs have a heap of their own, unless there is only one. */
+static bool can_replace_method(const struct bee_jvm *jvm, const struct bee_blob *blob)
+{
+	return blob->kind >= BEE_BLOB_COMPILED ||
+	       (jvm->nr_heaps == 1 && blob->kind != BEE_BLOB_INTERPRETER);
+}
+
 static struct bee_blob *add_blob(struct bee_jvm *jvm, uint64_t address)
 {
 	struct bee_blob read = { 0 }, *blob;
@@ -231,8 +287,13 @@ static struct bee_blob *add_blob(struct bee_jvm *jvm, uint64_t address)
 
 		is_old = method && bee_jvm_had_begun(&jvm->lifetimes, &method->lifetime);
 	}
+	read.met_ns = jvm->lifetimes.after.time_ns;
+	read.serial = ++jvm->last_serial;
 	blob = bee_memdup(&read, sizeof(read));
 	bee_jvm_begin_lifetime(&jvm->lifetimes, &blob->lifetime, is_old, insert(jvm, blob));
+	/* No id tells when code was installed, so it may lie where the sample ran other code. */
+	if (can_replace_method(jvm, blob) && bee_jvm_may_have_freed_code(&jvm->lifetimes))
+		blob->lifetime.since_ns = bee_target_now_ns(jvm->memory.target) + 1;
 	return blob;
 }
 

@@ -125,46 +125,19 @@ static bool is_interpreter(struct java_walk *java, uint64_t pc)
 
 /* The frames in the output */
 
-static bool add_frame(struct java_walk *java, struct bee_jvm_frame frame)
+static bool add_frame(struct java_walk *java, uint32_t id)
 {
-	return bee_unwound_add(
-		java->out, java->walk,
-		(struct bee_user_frame){
-			.code = java->code,
-			.address = java->frame.pc,
-			.sp = java->frame.sp,
-			.runtime_frame = bee_intern(&java->jvm->frames, &frame, sizeof(frame)) });
+	return bee_unwound_add(java->out, java->walk,
+			       (struct bee_user_frame){ .code = java->code,
+							.address = java->frame.pc,
+							.sp = java->frame.sp,
+							.runtime_frame = id });
 }
 
 /* With no @method, the frame has no name. */
-static bool add_method(struct java_walk *java, const struct bee_jvm_method *method, uint32_t line,
-		       bool is_inlined)
+static bool add_method(struct java_walk *java, const struct bee_jvm_method *method, uint32_t line)
 {
-	return add_frame(java, method ? (struct bee_jvm_frame){ .function = method->function,
-								.file = method->file,
-								.line = line,
-								.is_inlined = is_inlined } :
-					(struct bee_jvm_frame){ 0 });
-}
-
-/* The code keeps its methods alive, so they are as old as it is. */
-static bool add_compiled(struct java_walk *java, const struct bee_blob *blob,
-			 const struct bee_jvm_scopes *scopes)
-{
-	if (!scopes->len || !blob->method)
-		return add_method(java, bee_jvm_method_at(java->jvm, blob->method), 0, false);
-	for (size_t i = 0; i < scopes->len; i++) {
-		const struct bee_jvm_scope *scope = &scopes->at[i];
-		const struct bee_jvm_method *method = bee_jvm_method_at(java->jvm, scope->method);
-		uint32_t line = method ? bee_jvm_line_at(method, scope->bci) : 0;
-
-		if (line && scope->other_bci != scope->bci &&
-		    bee_jvm_line_at(method, scope->other_bci) != line)
-			line = 0;
-		if (!add_method(java, method, line, i + 1 < scopes->len))
-			return false;
-	}
-	return true;
+	return add_frame(java, bee_jvm_frame_id(java->jvm, method, line, false));
 }
 
 /* Ways to a caller */
@@ -257,7 +230,7 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 	bool calls_java = frame->callee == CALLEE_JAVA && blob->kind == BEE_BLOB_COMPILED;
 	bool calls_other = !calls_java && java->isa->follows_call(blob, place);
 
-	if (!calls_other && !bee_jvm_is_described(java->jvm, blob, place)) {
+	if (!calls_other && !bee_jvm_is_call(java->jvm, blob, place)) {
 		give_up(java);
 		return 0;
 	}
@@ -267,27 +240,26 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 }
 
 /* Also puts the stack pointer where the frame's size counts from. */
-static void read_whole_frame(struct java_walk *java, const struct bee_blob *blob, uint32_t place,
-			     struct bee_jvm_scopes *out)
+static bool add_whole_frame(struct java_walk *java, const struct bee_blob *blob, uint32_t place)
 {
-	const struct bee_arch *arch = java->walk->arch;
 	bool is_interrupted = java->frame.callee == CALLEE_NONE;
-	struct bee_jvm_outlook outlook;
+	const struct bee_jvm_site *site = bee_jvm_site_at(java->jvm, blob, place, is_interrupted);
 
 	if (is_interrupted) {
-		bee_jvm_look_ahead(java->jvm, arch, blob, place, &outlook);
-		java->frame.sp += outlook.pushed_bytes;
+		java->frame.sp += site->pushed_bytes;
 		/* A frame is aligned, so this is a word that the outlook has missed. */
 		java->frame.sp += java->frame.sp % RECORD_BYTES;
 	}
-	bee_jvm_scopes_at(java->jvm, arch, blob, place, is_interrupted ? &outlook : NULL, out);
+	for (size_t i = 0; i < site->nr_frames; i++)
+		if (!add_frame(java, site->frames[i]))
+			return false;
+	return true;
 }
 
 static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
 {
 	uint32_t place = (uint32_t)(java->frame.pc - blob->start);
 	bool is_interrupted = java->frame.callee == CALLEE_NONE;
-	struct bee_jvm_scopes scopes;
 	struct frame caller;
 
 	/* Past its own code are the stubs through which it calls, and then its handlers. */
@@ -299,11 +271,11 @@ static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
 		return false;
 
 	enum bee_frame_stage stage = stage_of_method(java, blob, place);
+	bool is_added = stage == BEE_FRAME_WHOLE && blob->kind == BEE_BLOB_COMPILED ?
+				add_whole_frame(java, blob, place) :
+				add_method(java, bee_jvm_method_at(java->jvm, blob->method), 0);
 
-	scopes.len = 0;
-	if (stage == BEE_FRAME_WHOLE && blob->kind == BEE_BLOB_COMPILED)
-		read_whole_frame(java, blob, place, &scopes);
-	return add_compiled(java, blob, &scopes) && caller_at_stage(java, blob, stage, &caller) &&
+	return is_added && caller_at_stage(java, blob, stage, &caller) &&
 	       move_to(java, caller, CALLEE_JAVA);
 }
 
@@ -392,7 +364,7 @@ static bool add_interpreted(struct java_walk *java, uint64_t fp)
 	struct bee_jvm_method *method = bee_jvm_method_at(java->jvm, address);
 
 	if (!method || !bee_jvm_had_begun(lifetimes, &method->lifetime))
-		return add_method(java, NULL, 0, false);
+		return add_method(java, NULL, 0);
 
 	/* The slot is brought up to date only for calls. During a collection, Java 8 has an index. */
 	uint64_t live_bci = live_reg(java, java->isa->bcp) - method->bytecode;
@@ -402,11 +374,11 @@ static bool add_interpreted(struct java_walk *java, uint64_t fp)
 
 	if (bci > method->bytecode_bytes) {
 		bee_jvm_doubt(lifetimes, &method->lifetime);
-		return add_method(java, NULL, 0, false);
+		return add_method(java, NULL, 0);
 	}
 	if (live_bci < method->bytecode_bytes)
 		bci = live_bci;
-	return add_method(java, method, bee_jvm_line_at(method, (int32_t)bci), false);
+	return add_method(java, method, bee_jvm_line_at(method, (int32_t)bci));
 }
 
 static bool leave_interpreted(struct java_walk *java)
@@ -505,10 +477,11 @@ static bool leave_interrupted_stub(struct java_walk *java, const struct bee_blob
 /* Only a stub that was interrupted is shown. The others merely lead from Java into the JVM. */
 static bool leave_stub(struct java_walk *java, const struct bee_blob *blob)
 {
+	const struct bee_jvm_frame own = { .function = blob->name };
 	struct frame caller;
 
 	if (java->frame.callee == CALLEE_NONE)
-		return add_frame(java, (struct bee_jvm_frame){ .function = blob->name }) &&
+		return add_frame(java, bee_intern(&java->jvm->frames, &own, sizeof(own))) &&
 		       leave_interrupted_stub(java, blob);
 	if (java->frame.callee == CALLEE_JAVA)
 		return blob->kind == BEE_BLOB_CONTINUATIONS ?
@@ -539,7 +512,7 @@ static bool leave_frame(struct java_walk *java)
 	if (blob && blob->kind == BEE_BLOB_INTERPRETER)
 		return leave_interpreted(java);
 	if (!blob || !bee_jvm_load_blob(java->jvm, blob))
-		return add_method(java, NULL, 0, false) && give_up(java);
+		return add_method(java, NULL, 0) && give_up(java);
 	return blob->kind >= BEE_BLOB_COMPILED ? leave_compiled(java, blob) :
 						 leave_stub(java, blob);
 }

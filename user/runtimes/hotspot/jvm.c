@@ -63,6 +63,8 @@ static void drop_all(struct bee_jvm *jvm)
 	bee_map_free(&jvm->siblings);
 	bee_intern_free(&jvm->texts);
 	bee_intern_free(&jvm->frames);
+	bee_intern_free(&jvm->sites);
+	bee_map_free(&jvm->site_ids);
 	jvm->record_bytes = 0;
 	jvm->generation++;
 }
@@ -80,8 +82,10 @@ void bee_jvm_destroy(struct bee_jvm *jvm)
 
 static void keep_to_bounds(struct bee_jvm *jvm)
 {
-	size_t nr_ids = bee_intern_last(&jvm->texts) + bee_intern_last(&jvm->frames);
+	size_t nr_ids = bee_intern_last(&jvm->texts) + bee_intern_last(&jvm->frames) +
+			bee_intern_last(&jvm->sites) + jvm->site_ids.len;
 	size_t bytes = jvm->record_bytes + jvm->texts.stored_bytes + jvm->frames.stored_bytes +
+		       jvm->sites.stored_bytes +
 		       (nr_ids + jvm->methods.len + jvm->siblings.len) * BYTES_PER_ID;
 
 	drop_replaced_blobs(jvm);
@@ -107,13 +111,26 @@ enum bee_readiness bee_jvm_attach(struct bee_jvm *jvm, struct bee_target *target
 		     jvm->runtime.version, sizeof(jvm->runtime.version));
 	if (readiness != BEE_RUNTIME_READY)
 		return readiness;
+	if (!bee_jvm_has_started(jvm))
+		return BEE_RUNTIME_STARTING;
 	jvm->call_stub_return = bee_jvm_word(memory, jvm->layout.blob.call_stub_return);
 	bee_jvm_find_heaps(jvm);
 	if (!jvm->nr_heaps)
 		return BEE_RUNTIME_STARTING;
 	bee_jvm_lifetimes_init(&jvm->lifetimes, memory, &jvm->layout, jvm->version);
+	bee_jvm_choose_gauges(jvm);
 	bee_jvm_turn_to(&jvm->lifetimes, 0);
 	return BEE_RUNTIME_READY;
+}
+
+/* A sweep may have retired their methods, and a JVM that has just started has too few. */
+static bool needs_new_gauges(const struct bee_jvm *jvm)
+{
+	const struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+
+	return !lifetimes->is_gone && (lifetimes->after.nr_sweeps != jvm->gauged_sweeps ||
+				       (lifetimes->nr_gauges < BEE_JVM_MAX_GAUGES &&
+					lifetimes->seen_compile_id != jvm->gauged_compile_id));
 }
 
 void bee_jvm_begin_sample(struct bee_jvm *jvm, struct bee_target *target, uint64_t time_ns)
@@ -123,4 +140,6 @@ void bee_jvm_begin_sample(struct bee_jvm *jvm, struct bee_target *target, uint64
 	bee_jvm_settle(&jvm->lifetimes);
 	keep_to_bounds(jvm);
 	bee_jvm_turn_to(&jvm->lifetimes, time_ns);
+	if (needs_new_gauges(jvm))
+		bee_jvm_choose_gauges(jvm);
 }

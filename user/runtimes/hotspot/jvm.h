@@ -38,8 +38,8 @@ enum bee_blob_kind {
 /* A piece of the code cache. */
 struct bee_blob {
 	struct bee_jvm_lifetime lifetime;
-	uint64_t start;
-	uint32_t size, frame_bytes;
+	uint64_t start, met_ns;
+	uint32_t serial, size, frame_bytes;
 	enum bee_blob_kind kind;
 	uint32_t name; /* among the JVM's texts */
 	uint8_t *bytes; /* all of it, or NULL until they are needed */
@@ -88,6 +88,13 @@ struct bee_jvm_frame {
 	uint32_t is_inlined;
 };
 
+/* A place in a compiled method whose frame is whole. One that is kept ends after its last frame. */
+struct bee_jvm_site {
+	uint32_t pushed_bytes; /* as in an outlook */
+	uint32_t is_described, nr_frames;
+	uint32_t frames[BEE_JVM_MAX_INLINING]; /* their ids, innermost first */
+};
+
 struct bee_jvm {
 	struct bee_runtime runtime;
 	struct bee_walker walker;
@@ -99,15 +106,18 @@ struct bee_jvm {
 	uint64_t call_stub_return;
 	size_t nr_heaps;
 	struct bee_jvm_heap heaps[BEE_JVM_MAX_HEAPS];
+	uint64_t gauged_sweeps, gauged_compile_id; /* as they stood when the gauges were chosen */
 	struct bee_jvm_objects objects;
 	struct bee_jvm_memory memory;
+	struct bee_jvm_site site; /* the last that was read */
 
 	/* These are dropped when they pass their bounds. */
 	struct bee_map methods; /* by address */
-	struct bee_map
-		siblings; /* by constant pool: the address of its method that was read last */
+	struct bee_map siblings; /* by constant pool: the address of one of its methods */
 	BEE_VEC(struct bee_blob *) blobs, replaced_blobs; /* the first are sorted and disjoint */
-	struct bee_intern texts, frames;
+	struct bee_intern texts, frames, sites;
+	struct bee_map site_ids; /* by a blob's serial and a place in it */
+	uint32_t last_serial;
 	size_t record_bytes, code_bytes;
 	uint32_t generation; /* rises when ids of texts and frames start afresh */
 };
@@ -138,6 +148,8 @@ bool bee_jvm_add_constant(struct bee_jvm *jvm, uint64_t pool, uint64_t index, st
 /* code_cache.c */
 
 void bee_jvm_find_heaps(struct bee_jvm *jvm);
+/* Picks the compiled methods that will show the sweeper's passes. Java 21 has no sweeper. */
+void bee_jvm_choose_gauges(struct bee_jvm *jvm);
 bool bee_jvm_is_in_code_cache(const struct bee_jvm *jvm, uint64_t address);
 /* The blob that held this address at the sample's time; NULL if that is in doubt. */
 struct bee_blob *bee_jvm_blob_at(struct bee_jvm *jvm, uint64_t address);
@@ -160,6 +172,17 @@ void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
 void bee_jvm_look_ahead(const struct bee_jvm *jvm, const struct bee_arch *arch,
 			const struct bee_blob *blob, uint32_t place, struct bee_jvm_outlook *out);
 
+/* sites.c */
+
+/* With no @method, the frame has no name. */
+uint32_t bee_jvm_frame_id(struct bee_jvm *jvm, const struct bee_jvm_method *method, uint32_t line,
+			  bool is_inlined);
+/* It lasts until the next call. */
+const struct bee_jvm_site *bee_jvm_site_at(struct bee_jvm *jvm, const struct bee_blob *blob,
+					   uint32_t place, bool is_interrupted);
+/* As bee_jvm_is_described(), but quick for a return address that has been met. */
+bool bee_jvm_is_call(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place);
+
 /* frames.c */
 
 enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
@@ -168,6 +191,8 @@ enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 
 /* threads.c */
 
+/* Whether a thread has its Java object. Until then, the JVM is still making its counters and ids. */
+bool bee_jvm_has_started(struct bee_jvm *jvm);
 /* Appends the name of the thread with this id, in the JVM's own pid namespace. */
 bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_buf *out);
 

@@ -30,14 +30,15 @@ struct bee_jvm_layout {
 	} version;
 	struct {
 		uint64_t only, list, list_len, list_data;
-		uint64_t memory, segmap, log2_segment, low, reserved_end, block_bytes, is_used;
+		uint64_t memory, segmap, log2_segment, low, reserved_end;
+		uint64_t block_bytes, block_segments, is_used;
 	} heap;
 	struct {
 		uint64_t name, size, frame_size, frame_complete, code, call_stub_return;
 	} blob;
 	struct {
 		uint64_t bytes, method, compile_id, entry, stubs, handlers, deopt, mh_deopt;
-		uint64_t original_pc, metadata, scopes, pcs, pcs_end;
+		uint64_t original_pc, metadata, scopes, pcs, pcs_end, state, sweep_mark;
 	} nmethod;
 	struct {
 		uint64_t bytes, pc, scope;

@@ -7,6 +7,9 @@
 /* What was in use this recently is taken to be so still, if there is no way to tell. */
 #define RECENT_NS BEE_NS_PER_S
 
+/* The sweeper frees code only after two whole passes have found it on no stack. */
+#define SWEEPER_PASSES 2
+
 /* The flight recorder's id of a class, below which it keeps flags. */
 #define CLASS_ID_SHIFT 16
 #define MAX_BOOT_CLASSES 4096
@@ -17,7 +20,9 @@
 enum { PROLOGUE_FIRST_ENTRY = 24, PROLOGUE_NR_ENTRIES = 28 };
 enum { ENTRY_BYTES = 0, ENTRY_NAME = 4, ENTRY_DATA = 16 };
 
-static void find_counters(struct bee_jvm_lifetimes *lifetimes, uint64_t prologue)
+/* @collections gets those of the old generation: in one pause, and in several. */
+static void find_counters(struct bee_jvm_lifetimes *lifetimes, uint64_t prologue,
+			  uint64_t collections[2])
 {
 	struct bee_jvm_memory *memory = lifetimes->memory;
 	const struct {
@@ -26,7 +31,9 @@ static void find_counters(struct bee_jvm_lifetimes *lifetimes, uint64_t prologue
 	} wanted[] = { { "java.cls.loadedClasses", &lifetimes->loaded[0] },
 		       { "java.cls.sharedLoadedClasses", &lifetimes->loaded[1] },
 		       { "java.cls.unloadedClasses", &lifetimes->unloaded[0] },
-		       { "java.cls.sharedUnloadedClasses", &lifetimes->unloaded[1] } };
+		       { "java.cls.sharedUnloadedClasses", &lifetimes->unloaded[1] },
+		       { "sun.gc.collector.1.invocations", &collections[0] },
+		       { "sun.gc.collector.2.invocations", &collections[1] } };
 	uint64_t entry = prologue + bee_jvm_number(memory, prologue + PROLOGUE_FIRST_ENTRY, 4);
 	uint64_t count = bee_jvm_number(memory, prologue + PROLOGUE_NR_ENTRIES, 4);
 	char name[40];
@@ -64,13 +71,31 @@ static void find_class_ids(struct bee_jvm_lifetimes *lifetimes, const struct bee
 	}
 }
 
+void bee_jvm_add_gauge(struct bee_jvm_lifetimes *lifetimes, uint64_t address)
+{
+	lifetimes->gauges[lifetimes->nr_gauges++] = (struct bee_jvm_gauge){
+		.address = address,
+		.value = (uint32_t)bee_jvm_number(lifetimes->memory, address, 4),
+	};
+}
+
 void bee_jvm_lifetimes_init(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_memory *memory,
 			    const struct bee_jvm_layout *layout, unsigned int version)
 {
+	uint64_t collections[2] = { 0 };
+
 	*lifetimes = (struct bee_jvm_lifetimes){ .memory = memory,
+						 .sweeps_to_free = SWEEPER_PASSES,
 						 .steady_address = layout->blob.call_stub_return };
-	find_counters(lifetimes, bee_jvm_word(memory, layout->counters));
+	find_counters(lifetimes, bee_jvm_word(memory, layout->counters), collections);
 	find_class_ids(lifetimes, layout, version);
+	if (version < 21)
+		return;
+	/* There is no sweeper: a collection frees code. With no counters, one may come at any time. */
+	lifetimes->sweeps_to_free = lifetimes->unloaded[0] ? 1 : 0;
+	for (size_t i = 0; i < BEE_ARRAY_LEN(collections); i++)
+		if (collections[i])
+			bee_jvm_add_gauge(lifetimes, collections[i]);
 }
 
 void bee_jvm_lifetimes_free(struct bee_jvm_lifetimes *lifetimes)
@@ -79,7 +104,7 @@ void bee_jvm_lifetimes_free(struct bee_jvm_lifetimes *lifetimes)
 	bee_vec_free(&lifetimes->words);
 }
 
-/* The first words of each read. The counters' address is 0 under -XX:-UsePerfData. */
+/* The gauges follow these. The counters' address is 0 under -XX:-UsePerfData. */
 enum { LOADED, SHARED_LOADED, UNLOADED, SHARED_UNLOADED, STEADY, NR_CENSUS_WORDS };
 
 /* Adds the census to the words to be read, after the others, and reads them. NULL if it cannot. */
@@ -94,10 +119,35 @@ static const uint64_t *gather(struct bee_jvm_lifetimes *lifetimes)
 
 	for (size_t i = 0; i < NR_CENSUS_WORDS; i++)
 		bee_vec_push(&lifetimes->words, addresses[i]);
+	for (size_t i = 0; i < lifetimes->nr_gauges; i++)
+		bee_vec_push(&lifetimes->words, lifetimes->gauges[i].address);
 	lifetimes->is_gone =
 		!bee_peek_words_anew(target, lifetimes->words.at, lifetimes->words.len) ||
 		!lifetimes->words.at[first + STEADY];
 	return lifetimes->is_gone ? NULL : lifetimes->words.at + first;
+}
+
+/* Since the gauges were last read. Each pass of the sweeper takes one off them. */
+static uint32_t count_sweeps(const struct bee_jvm_lifetimes *lifetimes, const uint64_t *census)
+{
+	int32_t most = 0;
+
+	for (size_t i = 0; i < lifetimes->nr_gauges; i++) {
+		uint32_t fall = lifetimes->gauges[i].value - (uint32_t)census[NR_CENSUS_WORDS + i];
+
+		if (fall)
+			most = BEE_MAX(most, (int32_t)fall > 0 ? (int32_t)fall : 1);
+	}
+	return (uint32_t)most;
+}
+
+bool bee_jvm_may_have_freed_code(const struct bee_jvm_lifetimes *lifetimes)
+{
+	uint64_t nr_sweeps = lifetimes->after.nr_sweeps - lifetimes->before.nr_sweeps;
+
+	/* The code of an unloaded class needs no passes to show that it is on no stack. */
+	return nr_sweeps >= lifetimes->sweeps_to_free ||
+	       (nr_sweeps && lifetimes->before.nr_unloaded != lifetimes->after.nr_unloaded);
 }
 
 static void take_census(struct bee_jvm_lifetimes *lifetimes)
@@ -115,6 +165,9 @@ static void take_census(struct bee_jvm_lifetimes *lifetimes)
 
 	if (!words)
 		return;
+	census->nr_sweeps += count_sweeps(lifetimes, words);
+	for (size_t i = 0; i < lifetimes->nr_gauges; i++)
+		lifetimes->gauges[i].value = (uint32_t)words[NR_CENSUS_WORDS + i];
 	/* With no counters, classes may have been unloaded at any time. */
 	census->nr_unloaded = lifetimes->unloaded[0] ? words[UNLOADED] + words[SHARED_UNLOADED] :
 						       earlier + 1;
@@ -156,6 +209,7 @@ void bee_jvm_turn_to(struct bee_jvm_lifetimes *lifetimes, uint64_t sample_ns)
 						     lifetimes->after.class_id :
 						     UINT64_MAX;
 		lifetimes->before.compile_id = UINT64_MAX;
+		lifetimes->before.nr_sweeps = lifetimes->after.nr_sweeps;
 	}
 }
 
@@ -215,7 +269,7 @@ bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_life
 	bee_jvm_doubt(lifetimes, lifetime);
 	if (!lifetimes->is_gone)
 		return true;
-	/* The process's last moments. If it was unloading classes, only old hands can be trusted. */
+	/* The process's last moments. If it was unloading classes, only what had lasted is trusted. */
 	return !lifetime->is_new && lifetime->until_ns + RECENT_NS > sample_ns &&
 	       (!lifetimes->unloaded_ns || lifetimes->unloaded_ns + RECENT_NS < sample_ns ||
 		lifetime->since_ns + RECENT_NS < lifetime->until_ns);
@@ -254,8 +308,8 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
 			bee_vec_push(&lifetimes->words, (*pending)->witnesses[i].address);
 
 	const uint64_t *census = gather(lifetimes), *words = lifetimes->words.at;
-	/* What was read while classes were being unloaded may be a mixture of two things. */
-	bool is_calm = census &&
+	/* What was read while classes or code were being freed may be a mixture of two things. */
+	bool is_calm = census && !count_sweeps(lifetimes, census) &&
 		       (!lifetimes->unloaded[0] ||
 			census[UNLOADED] + census[SHARED_UNLOADED] == lifetimes->after.nr_unloaded);
 	bool holds = is_calm;

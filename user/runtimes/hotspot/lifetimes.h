@@ -8,7 +8,8 @@
 
 #include "runtimes/hotspot/layout.h"
 
-#define BEE_JVM_MAX_WITNESSES 5
+#define BEE_JVM_MAX_WITNESSES 6
+#define BEE_JVM_MAX_GAUGES 16
 
 /* A word that changes when a thing is freed or replaced. */
 struct bee_jvm_witness {
@@ -17,8 +18,7 @@ struct bee_jvm_witness {
 
 struct bee_jvm_lifetime {
 	uint64_t since_ns, until_ns;
-	uint64_t
-		used_ns; /* by the last sample that was settled: so it had not been freed by then */
+	uint64_t used_ns; /* the last settled sample that had it */
 	bool is_new; /* it has yet to be confirmed for the first time */
 	bool is_pending; /* the next settling checks it */
 	bool has_ended;
@@ -26,10 +26,17 @@ struct bee_jvm_lifetime {
 	struct bee_jvm_witness witnesses[BEE_JVM_MAX_WITNESSES];
 };
 
+/* A number that moves with each sweep: a pass in which the JVM may free compiled code. */
+struct bee_jvm_gauge {
+	uint64_t address;
+	uint32_t value;
+};
+
 /* How the JVM stood at one time. */
 struct bee_jvm_census {
 	uint64_t time_ns;
 	uint64_t nr_unloaded; /* classes */
+	uint64_t nr_sweeps;
 	uint64_t class_id, compile_id; /* classes and compilations up to these had been made */
 };
 
@@ -46,6 +53,9 @@ struct bee_jvm_lifetimes {
 	uint64_t class_id_offset, first_class_id; /* 0 if classes have no ids */
 	uint64_t loaded[2], unloaded[2]; /* the addresses of the JVM's counters of classes; or 0 */
 	uint64_t steady_address; /* of a word that is never 0 */
+	struct bee_jvm_gauge gauges[BEE_JVM_MAX_GAUGES];
+	size_t nr_gauges;
+	unsigned int sweeps_to_free; /* the fewest that can free code which is on a stack */
 	BEE_VEC(struct bee_jvm_lifetime *) pending;
 	BEE_VEC(uint64_t) words;
 };
@@ -53,6 +63,11 @@ struct bee_jvm_lifetimes {
 void bee_jvm_lifetimes_init(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_memory *memory,
 			    const struct bee_jvm_layout *layout, unsigned int version);
 void bee_jvm_lifetimes_free(struct bee_jvm_lifetimes *lifetimes);
+
+/* Each census reads it from now on. There must be room. */
+void bee_jvm_add_gauge(struct bee_jvm_lifetimes *lifetimes, uint64_t address);
+/* Whether code that the sample was running can have been freed since. */
+bool bee_jvm_may_have_freed_code(const struct bee_jvm_lifetimes *lifetimes);
 
 /* Before a sample is decoded. Samples come in the order of their times; a sleeper's is 0. */
 void bee_jvm_turn_to(struct bee_jvm_lifetimes *lifetimes, uint64_t sample_ns);

@@ -60,6 +60,19 @@ static void make_class_name(struct bee_buf *name)
 		*byte = *byte == '/' ? '.' : *byte;
 }
 
+/* A new name may lie where an old one did. Those of generated classes differ at their ends. */
+static void witness_name(struct bee_jvm *jvm, struct bee_jvm_lifetime *lifetime, uint64_t klass)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+	uint64_t symbol = bee_jvm_witness(&jvm->lifetimes, lifetime, klass + layout->klass.name, 8);
+	uint64_t length = bee_jvm_number(&jvm->memory, symbol + layout->symbol.length, 2);
+	size_t size = (size_t)BEE_MIN(length, sizeof(uint64_t));
+
+	if (size)
+		bee_jvm_witness(&jvm->lifetimes, lifetime,
+				symbol + layout->symbol.body + length - size, size);
+}
+
 /* Appends its name and a dot. */
 static bool read_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_method *method,
 		       struct bee_buf *name)
@@ -72,7 +85,7 @@ static bool read_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_method
 	if (lifetimes->class_id_offset)
 		method->class_id = bee_jvm_witness_class(lifetimes, lifetime, klass);
 	else
-		bee_jvm_witness(lifetimes, lifetime, klass + layout->klass.name, 8);
+		witness_name(jvm, lifetime, klass);
 	if (!add_symbol(jvm, bee_jvm_word(&jvm->memory, klass + layout->klass.name), name))
 		return false;
 	method->file = read_file_name(jvm, pool, klass, bee_buf_text(name));

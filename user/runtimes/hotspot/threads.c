@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reads a Java thread's name. The kernel has only its first 15 bytes, and from Java 8 none. */
+#include "base/utf8.h"
 #include "runtimes/hotspot/jvm.h"
 
 #define MAX_THREADS 32768
@@ -121,7 +122,7 @@ static void follow(struct bee_jvm *jvm, uint64_t *words, size_t count, uint64_t 
 }
 
 /* Gives their number. */
-static size_t list_threads(struct bee_jvm *jvm, uint64_t threads[MAX_THREADS])
+static size_t list_threads(struct bee_jvm *jvm, uint64_t *threads, size_t room)
 {
 	const struct bee_jvm_layout *layout = &jvm->layout;
 	struct bee_jvm_memory *memory = &jvm->memory;
@@ -129,7 +130,7 @@ static size_t list_threads(struct bee_jvm *jvm, uint64_t threads[MAX_THREADS])
 
 	if (jvm->version < 17) {
 		for (uint64_t thread = bee_jvm_word(memory, layout->thread.first);
-		     thread && count < MAX_THREADS;
+		     thread && count < room;
 		     thread = bee_jvm_word(memory, thread + layout->thread.next))
 			threads[count++] = thread;
 		return count;
@@ -138,16 +139,24 @@ static size_t list_threads(struct bee_jvm *jvm, uint64_t threads[MAX_THREADS])
 	uint64_t list = bee_jvm_word(memory, layout->thread.list);
 
 	count = (size_t)bee_jvm_number(memory, list + layout->thread.list_len, 4);
-	count = BEE_MIN(count, MAX_THREADS);
+	count = BEE_MIN(count, room);
 	bee_jvm_read(memory, bee_jvm_word(memory, list + layout->thread.list_data), threads,
 		     count * sizeof(*threads));
 	return count;
 }
 
+bool bee_jvm_has_started(struct bee_jvm *jvm)
+{
+	uint64_t thread;
+
+	return list_threads(jvm, &thread, 1) &&
+	       bee_jvm_word(&jvm->memory, thread + jvm->layout.thread.object);
+}
+
 static void scan_threads(struct bee_jvm *jvm)
 {
 	uint64_t *threads = bee_realloc(NULL, MAX_THREADS, sizeof(*threads));
-	size_t count = list_threads(jvm, threads);
+	size_t count = list_threads(jvm, threads, MAX_THREADS);
 	uint64_t *tids = bee_memdup(threads, count * sizeof(*threads));
 
 	follow(jvm, tids, count, jvm->layout.thread.os_thread);
@@ -206,32 +215,6 @@ static bool is_string(struct bee_jvm *jvm, uint64_t object)
 	       bee_jvm_word(&jvm->memory, jvm->layout.klass.string);
 }
 
-static void add_utf8(struct bee_buf *out, uint32_t code)
-{
-	static const uint8_t first_bits[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	unsigned int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	bee_vec_push(out, (uint8_t)(first_bits[more] | code >> 6 * more));
-	while (more--)
-		bee_vec_push(out, (uint8_t)(0x80 | (code >> 6 * more & 0x3f)));
-}
-
-/* From Latin-1 or UTF-16. */
-static void add_units(struct bee_buf *out, struct bee_cursor cur, size_t unit_bytes)
-{
-	while (bee_cursor_left(&cur)) {
-		uint32_t code = (uint32_t)bee_take_le(&cur, unit_bytes);
-		struct bee_cursor ahead = cur;
-		uint32_t next = (uint32_t)bee_take_le(&ahead, unit_bytes);
-
-		if (code >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
-			code = 0x10000 + ((code & 0x3ff) << 10) + (next & 0x3ff);
-			cur = ahead;
-		}
-		add_utf8(out, !code || code >> 11 == 0xd800 >> 11 ? 0xfffd : code);
-	}
-}
-
 static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_buf *out)
 {
 	const struct bee_jvm_objects *objects = &jvm->objects;
@@ -242,13 +225,15 @@ static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_buf *out
 	bool is_wide = jvm->version == 8 ||
 		       bee_jvm_number(memory, string + objects->string_coder, 1);
 	uint64_t size = bee_jvm_number(memory, length, 4) * (jvm->version == 8 ? 2 : 1);
-	uint8_t units[2 * MAX_NAME_UNITS];
-	struct bee_cursor cur = bee_cursor(units, (size_t)BEE_MIN(size, sizeof(units)));
+	uint16_t units[MAX_NAME_UNITS];
 
-	if (!size ||
-	    !bee_jvm_read(memory, (length + 8) & ~(uint64_t)7, units, bee_cursor_left(&cur)))
+	size = BEE_MIN(size, is_wide ? sizeof(units) : MAX_NAME_UNITS);
+	if (!size || !bee_jvm_read(memory, (length + 8) & ~(uint64_t)7, units, (size_t)size))
 		return false;
-	add_units(out, cur, is_wide ? 2 : 1);
+	if (is_wide)
+		bee_buf_add_utf16(out, units, (size_t)size / 2);
+	for (size_t i = 0; !is_wide && i < size; i++)
+		bee_buf_add_utf8(out, ((const uint8_t *)units)[i]);
 	return true;
 }
 
@@ -281,7 +266,7 @@ bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_buf *out)
 	uint64_t thread = jvm->objects.thread_name ? find_thread(jvm, tid) : 0;
 	/* The collector may move the objects meanwhile, or the thread may end. */
 	bool is_steady = thread && read_name(jvm, thread, &first) &&
-			 read_name(jvm, thread, &second) && first.len == second.len &&
+			 read_name(jvm, thread, &second) && first.len && first.len == second.len &&
 			 memcmp(first.at, second.at, first.len) == 0 && has_tid(jvm, thread, tid);
 
 	if (is_steady)
