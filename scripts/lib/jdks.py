@@ -7,6 +7,8 @@ from . import cache
 from .host import run
 
 DEBIAN = 17
+# For a short run, in which the optimising compiler would cost more than it gains.
+QUICK = "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"
 
 
 def home(version: int = DEBIAN) -> Path:
@@ -21,11 +23,11 @@ def home(version: int = DEBIAN) -> Path:
     return cache.entry(f"jdks/{version}", install) / "env"
 
 
-def compile_classes(source: Path) -> Path:
-    """Returns a folder of classes that every version can run."""
+def compile_classes(source: Path, release: int = 8) -> Path:
+    """Returns a folder of classes that every version from that release on can run."""
 
     def fill(folder: Path) -> None:
-        quick = ("-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC")
-        run(home() / "bin/javac", *quick, "--release", "8", "-d", folder, source)
+        quick = (f"-J{flag}" for flag in QUICK)
+        run(home() / "bin/javac", *quick, "--release", str(release), "-d", folder, source)
 
     return cache.entry(f"classes/{source.stem}", fill, recipe=source.read_text())

@@ -8,16 +8,14 @@ import pytest
 
 from harness import java
 from harness.recordings import BACKGROUND, Stacks
+from lib import jdks
 
 pytestmark = pytest.mark.needs("x86_64", "TRACEPOINTS")
-
-# An emulated JVM starts in half the time with these.
-QUICK = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 
 
 @pytest.mark.long
 def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir):
-    jvm = shlex.join(java.command(17, *QUICK))
+    jvm = shlex.join(java.command(jdks.DEBIAN, *jdks.QUICK))
     done = guest.run(
         f"""{BACKGROUND}
         mkfifo /run/go

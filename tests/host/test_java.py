@@ -3,7 +3,6 @@
 
 import collections
 import itertools
-import json
 import os
 import re
 import signal
@@ -15,6 +14,7 @@ from harness import java
 from harness.programs import SOURCES
 from harness.recordings import Stacks
 from lib import jdks
+from lib.host import run
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="this needs root")
 
@@ -122,6 +122,22 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("version", [jdks.DEBIAN, pytest.param(11, marks=pytest.mark.slow)])
+def test_code_never_gets_the_name_of_code_that_took_its_place(beeread, tmp_path, version):
+    """Each copy is compiled at once, and is swept away a few copies later. No class is unloaded."""
+    flags = """
+        -Xnoclassgc -Xbatch -XX:CompileThresholdScaling=0.005 -XX:TieredStopAtLevel=1
+        -XX:CompileCommand=compileonly,Known$Copy*::apply* -XX:ReservedCodeCacheSize=4m
+        -XX:StartAggressiveSweepingAt=100 -XX:NmethodSweepActivity=2000 -XX:-UseCodeAging
+    """
+    jvm = java.command(version, *flags.split())
+    made = record(beeread, tmp_path, "--", *jvm, "1000", "replaced")
+    assert not java.judge(made.stacks, made.printed).wrong
+    assert made.stacks.where(lambda stack: any("Known.burn" in f for f in stack)).total() > 250
+    assert re.search(r"\[unknown Java\] in [\d,]+ stacks", made.said), made.said
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
     """It has unloaded classes, too, which must not put the others in doubt."""
@@ -173,34 +189,27 @@ def shares(stacks):
     return totals
 
 
-def name_of(method):
-    """As beeread gives it: a hidden class has no address."""
-    return method["type"]["name"].split("+0x")[0].replace("/", ".") + "." + method["name"]
-
-
 def flight_recorders_stacks(path):
-    words = ["print", "--json", "--stack-depth", "2048", "--events", "jdk.ExecutionSample", path]
-    text = subprocess.run([jdks.home() / "bin/jfr", *words], capture_output=True, check=True).stdout
-    events = (event["values"] for event in json.loads(text)["recording"]["events"])
-    return Stacks(
-        tuple(name_of(frame["method"]) for frame in reversed(event["stackTrace"]["frames"]))
-        for event in events
-        if event["stackTrace"]
-    )
+    """With the names that beeread gives: a hidden class has no address."""
+    classes = jdks.compile_classes(SOURCES / "FlightStacks.java", release=jdks.DEBIAN)
+    text = run(jdks.home() / "bin/java", *jdks.QUICK, "-cp", classes, "FlightStacks", path)
+    return Stacks(tuple(re.sub(r"\+0x\w+[./]\d+", "", line).split()) for line in text.splitlines())
 
 
 @pytest.mark.slow
 def test_shares_agree_with_the_flight_recorder(beeread, tmp_path):
     sampling = "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=20ms"
     recorder = f"-XX:StartFlightRecording=filename=x.jfr,settings=none,{sampling}"
-    jvm = [jdks.home() / "bin/java", recorder, "-XX:FlightRecorderOptions=stackdepth=2048"]
+    depth = "-XX:FlightRecorderOptions=stackdepth=2048"
+    jvm = [jdks.home() / "bin/java", *jdks.QUICK, recorder, depth]
     classes = jdks.compile_classes(SOURCES / "Compiling.java")
-    work = ["-cp", classes, "Compiling", "8", "-d", ".", SOURCES / "Known.java"]
-    made = record(beeread, tmp_path, "--", *jvm, *work, rate=199)
+    work = ["-cp", classes, "Compiling", "5", "-d", ".", SOURCES / "Known.java"]
+    made = record(beeread, tmp_path, "--no-inlines", "--", *jvm, *work, rate=199)
     compiler = "com.sun.tools.javac.main.JavaCompiler.compile"
     theirs = flight_recorders_stacks(tmp_path / "x.jfr").through(compiler)
     # The flight recorder samples a thread only while it runs Java.
     ours = replay(beeread, made).through(compiler).where(java.ends_in_java)
+    assert min(ours.total(), theirs.total()) > 100
     our_shares, their_shares = shares(ours), shares(theirs)
     for name, share in their_shares.most_common(60):
         error = (share * (1 - min(share, 1)) * (1 / ours.total() + 1 / theirs.total())) ** 0.5
