@@ -6,19 +6,18 @@
 #include "filter.h"
 #include "user_copy.h"
 
-/* RCU keeps a file and a superblock while another thread closes it, but not a pipe's inode. */
+/* RCU keeps a closed file's mount, but not a pipe's inode, so follow no pointer in an inode. */
 static __always_inline struct file *identify(struct files_struct *files, unsigned int fd,
 					     struct bee_file_id *id)
 {
 	struct file *file = files_lookup_fd_raw(files, fd);
 	struct inode *inode = file ? READ_ONCE(file->f_inode) : NULL;
-	struct super_block *sb = inode ? READ_ONCE(inode->i_sb) : NULL;
+	struct vfsmount *mount = inode ? READ_ONCE(file->f_path.mnt) : NULL;
 
-	smp_rmb(); /* Pairs with the last fput(): if it is still there, @sb came from a live inode. */
-	if (!sb || files_lookup_fd_raw(files, fd) != file)
+	if (!mount)
 		return NULL;
 	/* Eventfds, timerfds and the like share one inode, and differ in their operations. */
-	*id = (struct bee_file_id){ inode->i_ino, sb->s_dev,
+	*id = (struct bee_file_id){ inode->i_ino, mount->mnt_sb->s_dev,
 				    inode->i_generation + (unsigned long)file->f_op,
 				    inode->i_mode };
 	return file;
