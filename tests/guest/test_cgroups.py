@@ -98,3 +98,27 @@ def test_a_process_is_shown_while_it_is_in_the_cgroup(guest, workdir, version, s
     )
     roots = {stack[:2] for stack in Stacks.read(workdir / "out.folded").through("spin")}
     assert roots == {("web.service: /web.service/inner", "mover"), ("/web.service", "newcomer")}
+
+
+@LONG
+def test_a_history_keeps_throttled_time(guest, workdir):
+    guest.run(
+        f"""{BACKGROUND}{COMMON}{MOUNT[2]}
+        cp {guest.compile("limited")} /run/limited
+        limit batch 15000
+        {ENTER} $cg/batch sleep 1000 &
+        until grep -q . $cg/batch/cgroup.procs; do sleep 0.1; done
+        start_recording --history /run/history --step 1s
+        cp $cg/batch/cpu.stat before
+        taskset 1 /run/limited $cg/batch 1 450 > /dev/null
+        cp $cg/batch/cpu.stat after
+        end_recording
+        beeread -i /run/history --off-cpu -n limited -o out.folded
+        chmod a+r out.folded
+        rm -r /run/history
+        """
+    )
+    counted = counted_ns(workdir / "after") - counted_ns(workdir / "before")
+    throttled = Stacks.read(workdir / "out.folded").through("[throttled]").total() * 1000
+    # The main thread may share a throttle with the spinner as that starts, and as it ends.
+    assert 0.85 * counted < throttled < counted + 200_000_000
