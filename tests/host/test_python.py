@@ -181,7 +181,7 @@ def test_without_the_module_a_note_says_what_it_would_add(beeread, tmp_path):
 def test_every_output_has_the_function_and_its_file(recording, beeread, tmp_path):
     for name in "a.svg", "a.html", "a.txt", "a.ndjson", "a.pb":
         run(beeread, "-i", recording.capture, "-o", tmp_path / name)
-        assert b"spin" in (tmp_path / name).read_bytes() or name == "a.html"
+        assert b"spin" in (tmp_path / name).read_bytes()
     assert ">Python</text>" in (tmp_path / "a.svg").read_text()
     events = map(json.loads, (tmp_path / "a.ndjson").read_text().splitlines())
     frames = [frame for event in events for frame in event.get("frames", ())]
