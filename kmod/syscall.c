@@ -56,7 +56,8 @@ int bee_syscall_find_path(const struct bee_session *session, struct bee_open_fil
 		if (task->files) {
 			spin_lock(&task->files->file_lock);
 			file = identify(task->files, out->fd, &out->id);
-			path = file ? d_path(&file->f_path, out->path, sizeof(out->path)) : path;
+			if (file && !bee_naming_may_sleep(file))
+				path = d_path(&file->f_path, out->path, sizeof(out->path));
 			out->may_be_new = file && bee_arch_may_be_new(task, file);
 			spin_unlock(&task->files->file_lock);
 		}

@@ -4,6 +4,7 @@
 #define BEE_COMPAT_COMPAT_H
 
 #include <linux/hardirq.h>
+#include <linux/magic.h>
 #include <linux/mm.h>
 #include <linux/poll.h>
 #include <linux/sched.h>
@@ -121,6 +122,13 @@ struct pool_workqueue; /* The tracepoints of older kernels use it undeclared. */
 #else
 #define bee_hold_cpus_for_perf() get_online_cpus()
 #define bee_release_cpus_for_perf() put_online_cpus()
+#endif
+
+/* From 5.3 until a fix in 5.8, d_path() takes a mutex for a dma-buf. */
+#ifdef DMA_BUF_MAGIC
+#define bee_naming_may_sleep(file) (file_inode(file)->i_sb->s_magic == DMA_BUF_MAGIC)
+#else
+#define bee_naming_may_sleep(file) false
 #endif
 
 static inline bool bee_kernel_is_confidential(void)

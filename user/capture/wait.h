@@ -45,7 +45,8 @@ struct bee_wait_info {
 	uint32_t name; /* text: a path, a socket's two ends, an address...; none if not known */
 	uint32_t frame; /* for a futex in a file's data: the frame whose name is its symbol */
 	uint32_t peer_pid; /* the child, or the local process at the other end */
-	uint64_t identity; /* the same for every wait on one object, by any call and process; or 0 */
+	uint64_t
+		identity; /* the same for every wait on one object, by any call and process; or 0 */
 };
 
 #endif
