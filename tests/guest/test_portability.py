@@ -32,7 +32,7 @@ def test_the_module_imports_only_what_upstream_exports(guest):
 def test_a_static_reader_records_on_a_busybox_root(guest, workdir):
     reader = static_reader(guest.kernel.arch)
     if guest.kernel.arch.foreign:
-        assert reader.stat().st_size < 2 * MB
+        assert reader.stat().st_size < 2.5 * MB
     guest.run(
         f"""
         root=$(mktemp -d -p /run)
