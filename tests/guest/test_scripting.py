@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Lua's and Perl's frames, as the module walks them: at samples, at blocks and in sleepers."""
 
+import re
+
 import pytest
 
 from harness import runtimes
@@ -50,11 +52,21 @@ def record(guest, command, parts):
     )
 
 
+def check_view(script, capture, *options):
+    """After a fork, the hook cannot read a page that is being faulted in. That must be counted."""
+    stacks, said = runtimes.replay(capture, *options)
+    lost = stacks.where(script.is_unnamed).through("handle_mm_fault_[k]")
+    counts = re.findall(r"(?:missing from|, and|\[unknown \w+\] in) ([\d,]+) stack", said)
+    assert sum(int(count.replace(",", "")) for count in counts) >= len(lost), said
+    print(f"{lost.total()} of {stacks.total()} lost in faults")
+    return script.check(stacks.where(lambda stack: stack not in lost))
+
+
 def check(script, capture, *chains):
-    on_cpu = script.check(runtimes.replay(capture)[0])
+    on_cpu = check_view(script, capture)
     for chain in chains:
         assert on_cpu.through(*chain.split()), chain
-    blocked = script.check(runtimes.replay(capture, "--off-cpu")[0])
+    blocked = check_view(script, capture, "--off-cpu")
     asleep = script.functions(runtimes.replay(capture, "--view", "wall")[0])
     assert blocked.through("top", "forked")
     for share, chain in zip((1, 2, 4), CHAINS):
@@ -72,8 +84,6 @@ def check(script, capture, *chains):
 )
 def test_lua_is_named_on_the_cpu_and_off_it(guest, workdir, beeread, version):
     arch = guest.kernel.arch
-    if arch is ARMHF and version == "5.4":
-        pytest.xfail("without unwind tables, native stacks end at this interpreter's loop")
     record(
         guest, LUA.command(arch, f"{root_for(arch)}/usr/bin/lua{version}"), "plain through_c forked"
     )

@@ -48,7 +48,7 @@ class Script:
         """Parts those of the program's work into right, unnamed and wrong ones."""
         right, unnamed, wrong = Stacks(), Stacks(), Stacks()
         for stack, weight in stacks.items():
-            if any(self.is_unnamed(frame) for frame in stack):
+            if self.is_unnamed(stack):
                 unnamed[stack] = weight
             elif len(frames := self.frames(stack)) > 1:
                 (right if self.is_right(frames) else wrong)[stack] = weight
@@ -77,9 +77,11 @@ class Lua(Script):
     def command(self, arch, interpreter):
         return interpreter, self.path, compile_for(arch, "lua_extension", "-shared", "-fPIC")
 
-    def is_unnamed(self, frame):
-        """The interpreter's frames are folded in each stack that has Lua's."""
-        return frame.startswith(("[unknown Lua]", "lua_pcall"))
+    def is_unnamed(self, stack):
+        """The interpreter's frames are folded in each stack that has Lua's, but for its root."""
+        return any(re.match(r"\[unknown Lua\]|lua_pcall", frame) for frame in stack) or (
+            "[truncated]" in stack and any(re.match(r"lua5\.\d\+", frame) for frame in stack)
+        )
 
     def function(self, label, file, line):
         if not (found := self.LABEL.fullmatch(label)):
@@ -112,8 +114,8 @@ class Perl(Script):
         super().__init__("known_stacks.pl", r"( *)(?:sub (?:\w+::)?(\w+)|my \$(\w+) = sub) {")
         self.extents["sort"] = self.extents["sorts"]
 
-    def is_unnamed(self, frame):
-        return frame.startswith(("[unknown Perl]", "Perl_runops"))
+    def is_unnamed(self, stack):
+        return any(frame.startswith(("[unknown Perl]", "Perl_runops")) for frame in stack)
 
     def function(self, label, file, line):
         if file == "[eval]" or label.startswith("[eval]"):

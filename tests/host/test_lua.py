@@ -76,6 +76,28 @@ def test_an_extensions_frames_stand_between_luas_and_the_interpreters_are_folded
 
 
 @pytest.mark.long
+def test_an_interpreter_without_unwind_tables_is_named(beeread, tmp_path):
+    """As Debian's are on armhf. No stack reaches a protected call, or a coroutine's lua_resume."""
+    bare = tmp_path / "lua5.4"
+    sections = "-R", ".eh_frame", "-R", ".eh_frame_hdr"
+    subprocess.run(["objcopy", *sections, "/usr/bin/lua5.4", bare], check=True)
+    parts = "plain", "methods", "closures", "through_c", "coroutines", "chains"
+    with runtimes.started(*LUA.command(X86_64, bare), "0.4", "wait", *parts) as program:
+        runtimes.attach(tmp_path / "a.bee", program)
+    stacks = runtimes.replay(tmp_path / "a.bee")[0]
+    assert stacks.through("[truncated]").total() > 0.9 * stacks.total()
+    found = LUA.check(stacks)
+    for chain in (
+        "top again plain inner spin",
+        "top again through_c protected applied compare spin",
+        "top again coroutines resumed spin",
+        "top again coroutines wrapped nested spin",
+        "top chains long_chain nap",
+    ):
+        assert found.through(*chain.split()), chain
+
+
+@pytest.mark.long
 def test_a_stack_too_deep_to_walk_is_marked(beeread, tmp_path):
     script = tmp_path / "deep.lua"
     script.write_text(

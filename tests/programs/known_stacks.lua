@@ -134,6 +134,7 @@ end
 
 function parts.forked()
   if fork() then
+    collectgarbage() -- On armhf, the module can read only the pages that a child has touched.
     again(in_child) -- calls again
     os.exit(0)
   end

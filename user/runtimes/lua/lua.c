@@ -130,6 +130,7 @@ struct job {
 	size_t nr_states, nr_placed;
 	struct state states[BEE_MAX_WALKS];
 	bool has_missed, is_cut;
+	bool awaits_resume; /* the last state placed may have been resumed beyond the stack's cut */
 };
 
 static bool is_in_core(const struct bee_lua *lua, uint64_t address)
@@ -388,6 +389,7 @@ static void place_state(struct job *job, size_t end, bool is_resumed)
 	}
 	job->next = is_resumed ? end : BEE_MAX(skip(job, stretch, end, true), job->next);
 	job->is_cut = !is_whole;
+	job->awaits_resume = !is_resumed;
 	bee_lua_note_hit(&job->reader, calls, state->jump, is_resumed);
 }
 
@@ -396,6 +398,33 @@ static void miss_state(struct job *job, size_t entry, size_t end, bool is_resume
 	bee_splice_add(job->reader.stack, end - 1, (struct bee_runtime_frame){ 0 });
 	bee_lua_note_miss(&job->reader, protection_of(job, entry), is_resumed);
 	job->next = end;
+	job->has_missed = true;
+}
+
+/*
+ * Beyond the end of a cut stack, only its return address shows a coroutine that no walk has found.
+ * A jump buffer may have stale ones in its unused parts, so those that lie close count as one.
+ */
+static void check_for_coroutine(struct job *job, const struct state *state)
+{
+	uint64_t start = job->frames[job->nr_frames - 1].sp + MIN_JUMP_BUFFER_BYTES;
+	uint64_t end = state->calls->root[BEE_LUA_JUMP];
+
+	if (state->jump < job->nr_frames || call_at(job->reader.lua, state->calls, 0).is_lua)
+		return;
+	if (job->nr_placed)
+		start = BEE_MAX(start, state[-1].calls->root[BEE_LUA_JUMP]);
+
+	uint64_t resume = bee_lua_find_resume(&job->reader, start, end);
+
+	if (resume && job->awaits_resume)
+		resume = bee_lua_find_resume(&job->reader, resume + BEE_LUA_MAX_PROTECTION_BYTES,
+					     end);
+	if (!resume)
+		return;
+	bee_splice_add(job->reader.stack, job->nr_frames, (struct bee_runtime_frame){ 0 });
+	bee_lua_note_cut_resume(&job->reader, resume);
+	job->next = job->nr_frames;
 	job->has_missed = true;
 }
 
@@ -420,6 +449,8 @@ static bool step(struct job *job)
 	size_t entry = find_protected_call(job, job->next, count);
 	size_t end = find_end(job, left > 1 ? BEE_MIN(state[1].jump, resume) : resume);
 
+	if (left && resume == count && entry == count)
+		check_for_coroutine(job, state);
 	if (resume < count && (!left || state->jump > resume))
 		miss_state(job, resume, resume + 1, true);
 	else if (resume < count && (left == 1 || state[1].jump > resume))
@@ -452,6 +483,11 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 			add_state(&job, walked);
 	while (step(&job))
 		;
+	if (!job.nr_states && bee_stop_lacks_root(stack->native->stop) &&
+	    is_core(&job, job.nr_frames - 1)) {
+		bee_lua_note_cut(&job.reader);
+		job.has_missed = true;
+	}
 	bee_lua_renew_walks(&job.reader);
 	if (job.has_missed)
 		(job.nr_placed ? bee_splice_lack : bee_splice_give_up)(stack,

@@ -8,6 +8,7 @@
 #define BEE_LUA_VALUE_BYTES 16
 #define BEE_LUA_VALUE_TAG 8 /* its offset */
 #define BEE_LUA_TYPE_MASK 0xf
+#define BEE_LUA_MAX_PROTECTION_BYTES 512 /* of the native frame that has a jump buffer */
 
 enum bee_lua_type { BEE_LUA_STRING = 4, BEE_LUA_FUNCTION = 6, BEE_LUA_THREAD = 8 };
 
@@ -43,6 +44,7 @@ struct bee_lua {
 	/* Where a protected call keeps its state and its jump buffer, in its native frame; or -1. */
 	int32_t slot_offset, jump_offset;
 	bool is_slot_sure;
+	int32_t slot_from_jump; /* the one less the other, as a cut stack has shown it; or 0 */
 };
 
 /* The words that a walk takes of a state, and of each of its calls. */
@@ -113,6 +115,15 @@ static inline uint8_t bee_lua_type_of(const struct bee_lua_reader *reader, uint6
 bool bee_lua_find_layout(unsigned int minor, unsigned int release, const struct bee_arch *arch,
 			 struct bee_lua_layout *out);
 
+/* cut_stacks.c. Each gives 0 if it finds none. */
+
+/* That to which @state belongs, if it is a state at all. */
+uint64_t bee_lua_main_state(const struct bee_lua_reader *reader, uint64_t state);
+/* A state that the native frames on either side of the cut hold. */
+uint64_t bee_lua_state_near_cut(const struct bee_lua_reader *reader);
+/* The first place in this part of the stack that has a return address in lua_resume(). */
+uint64_t bee_lua_find_resume(const struct bee_lua_reader *reader, uint64_t start, uint64_t end);
+
 /* protos.c */
 
 struct bee_lua_proto bee_lua_proto_of(const struct bee_lua *lua, const uint64_t *call);
@@ -136,6 +147,10 @@ void bee_lua_note_hit(const struct bee_lua_reader *reader, const struct bee_node
 		      size_t frame, bool is_resumed);
 /* No walk found the state that runs under the protected call in @frame. */
 void bee_lua_note_miss(const struct bee_lua_reader *reader, size_t frame, bool is_resumed);
+/* Nor the coroutine whose return to lua_resume() lies at @place, beyond the cut of the stack. */
+void bee_lua_note_cut_resume(const struct bee_lua_reader *reader, uint64_t place);
+/* Nor any state, though the stack is cut in Lua's own code. */
+void bee_lua_note_cut(const struct bee_lua_reader *reader);
 /* After those, once for each stack. */
 void bee_lua_renew_walks(const struct bee_lua_reader *reader);
 

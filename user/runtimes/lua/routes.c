@@ -10,6 +10,7 @@
 #define MAX_ROUTES 16
 #define MAX_CALLS 1024
 #define MAX_SLOT_WORDS 128
+#define MAX_WORDS_BELOW_JUMP 8
 #define STACKS_IN_HALF_LIFE 64
 
 /* The more general come first, and so get the credit for a state that several reach. */
@@ -33,7 +34,7 @@ struct route {
 struct routes {
 	struct route at[MAX_ROUTES];
 	uint32_t nr_stacks;
-	int32_t slot_offset, jump_offset; /* as the walks have them */
+	int32_t slot_offset, slot_from_jump; /* as the walks have them */
 	bool has_changed;
 	bool missed_coroutine; /* the last state so far of the stack in hand was one, and was missed */
 };
@@ -86,6 +87,11 @@ static struct bee_frame_walk walk_calls(const struct bee_lua *lua)
 	return walk;
 }
 
+static int32_t slot_from_jump(const struct bee_lua *lua)
+{
+	return lua->jump_offset < 0 ? lua->slot_from_jump : lua->slot_offset - lua->jump_offset;
+}
+
 static struct bee_frame_walk walk_of(const struct bee_lua *lua, const struct route *route,
 				     size_t index)
 {
@@ -101,8 +107,8 @@ static struct bee_frame_walk walk_of(const struct bee_lua *lua, const struct rou
 	else if (route->kind == SLOT)
 		walk.root = BEE_LOADS(0);
 	/* This leads a running state back to itself, and most else to nothing, which spares the ring. */
-	if (route->kind != STATE && lua->jump_offset >= 0)
-		extend(&walk.root, BEE_LOADS(at->state.jump, lua->slot_offset - lua->jump_offset));
+	if (route->kind != STATE && slot_from_jump(lua))
+		extend(&walk.root, BEE_LOADS(at->state.jump, slot_from_jump(lua)));
 	return walk;
 }
 
@@ -156,27 +162,49 @@ static struct route *want(struct routes *routes, enum kind kind, uint64_t addres
 	return route;
 }
 
+/* The protected call's frame was not reached, but its jump buffer shows where it is. */
+static void learn_from_jump(const struct bee_lua_reader *reader, const struct bee_nodes *walked)
+{
+	struct bee_lua *lua = reader->lua;
+	uint64_t state;
+
+	for (int32_t below = lua->word;
+	     !slot_from_jump(lua) && below <= MAX_WORDS_BELOW_JUMP * lua->word; below += lua->word)
+		if (bee_stack_word(reader->stack, walked->root[BEE_LUA_JUMP] - (uint64_t)below,
+				   &state) &&
+		    state == walked->root[BEE_LUA_STATE])
+			lua->slot_from_jump = -below;
+}
+
+static void learn_from_frame(const struct bee_lua_reader *reader, const struct bee_nodes *walked,
+			     size_t frame, bool proves_slot)
+{
+	struct bee_lua *lua = reader->lua;
+	uint64_t sp = reader->stack->native->frames[frame].sp;
+	int32_t slot_offset = (int32_t)(walked->tag / MAX_ROUTES);
+
+	if (lua->jump_offset < 0)
+		lua->jump_offset = (int32_t)((walked->root[BEE_LUA_JUMP] - sp) & UINT16_MAX);
+	/* The walk may be from before any offset was known. */
+	if (proves_slot && !lua->is_slot_sure && slot_offset <= MAX_SLOT_WORDS * lua->word) {
+		lua->slot_offset = slot_offset;
+		lua->is_slot_sure = true;
+	}
+}
+
 void bee_lua_note_hit(const struct bee_lua_reader *reader, const struct bee_nodes *walked,
 		      size_t frame, bool is_resumed)
 {
-	struct bee_lua *lua = reader->lua;
-	const struct bee_unwound *native = reader->stack->native;
 	struct routes *routes = routes_of(reader);
 	struct route *route = &routes->at[walked->tag % MAX_ROUTES];
 	bool follows_miss = routes->missed_coroutine;
 
 	route->score++;
 	routes->missed_coroutine = false;
-	if (frame >= native->nr_frames || lua->slot_offset < 0)
-		return;
-	if (lua->jump_offset < 0)
-		lua->jump_offset =
-			(int32_t)((walked->root[BEE_LUA_JUMP] - native->frames[frame].sp) &
-				  UINT16_MAX);
-	if (is_resumed && route->kind != STATE && !lua->is_slot_sure) {
-		lua->slot_offset = (int32_t)(walked->tag / MAX_ROUTES);
-		lua->is_slot_sure = true;
-	}
+	if (frame >= reader->stack->native->nr_frames || reader->lua->slot_offset < 0)
+		learn_from_jump(reader, walked);
+	else
+		learn_from_frame(reader, walked, frame, is_resumed && route->kind != STATE);
 	/* The coroutine that was missed, or one yet to come, may be this state's. */
 	if (route->kind == STATE && (!route->has_run || follows_miss)) {
 		uint64_t state = route->address;
@@ -187,15 +215,20 @@ void bee_lua_note_hit(const struct bee_lua_reader *reader, const struct bee_node
 	}
 }
 
+static bool is_walked(const struct bee_runtime_stack *stack, uint64_t state)
+{
+	for (size_t i = 0; i < stack->nr_walked; i++)
+		if (stack->walked[i].root && stack->walked[i].root[BEE_LUA_STATE] == state)
+			return true;
+	return false;
+}
+
 static bool is_new_state(const struct bee_lua_reader *reader, uint64_t address)
 {
-	const struct bee_runtime_stack *stack = reader->stack;
 	const struct bee_lua_layout *at = &reader->lua->at;
 
-	for (size_t i = 0; i < stack->nr_walked; i++)
-		if (stack->walked[i].root && stack->walked[i].root[BEE_LUA_STATE] == address)
-			return false;
 	return address && address % (uint64_t)reader->lua->word == 0 &&
+	       !is_walked(reader->stack, address) &&
 	       bee_lua_type_of(reader, address) == BEE_LUA_THREAD &&
 	       bee_lua_pointer(reader, bee_lua_pointer(reader, address, at->state.global), 0) &&
 	       bee_lua_pointer(reader, bee_lua_pointer(reader, address, at->state.call),
@@ -243,6 +276,44 @@ void bee_lua_note_miss(const struct bee_lua_reader *reader, size_t frame, bool i
 		want(routes, STATE, state)->slot = slot;
 }
 
+/* Any word will do that the frames under lua_resume() keep the coroutine in. */
+void bee_lua_note_cut_resume(const struct bee_lua_reader *reader, uint64_t place)
+{
+	struct routes *routes = routes_of(reader);
+	uint64_t state;
+
+	routes->missed_coroutine = true;
+	for (uint64_t slot = place - BEE_LUA_MAX_PROTECTION_BYTES; slot < place;
+	     slot += (uint64_t)reader->lua->word) {
+		if (bee_stack_word(reader->stack, slot, &state) && is_new_state(reader, state)) {
+			want(routes, SLOT, slot);
+			return;
+		}
+	}
+}
+
+/* The main state leads to its coroutines. If that does not run, a host has entered another. */
+void bee_lua_note_cut(const struct bee_lua_reader *reader)
+{
+	const struct bee_unwound *native = reader->stack->native;
+	uint64_t state = bee_lua_state_near_cut(reader), first = bee_lua_main_state(reader, state);
+
+	if (!first)
+		return;
+	if (state == first || !is_walked(reader->stack, first)) {
+		want(routes_of(reader), STATE, first);
+		return;
+	}
+
+	uint64_t resume =
+		bee_lua_find_resume(reader, native->frames[native->nr_frames - 1].sp, UINT64_MAX);
+
+	if (resume)
+		bee_lua_note_cut_resume(reader, resume);
+	else
+		want(routes_of(reader), STATE, state);
+}
+
 void bee_lua_renew_walks(const struct bee_lua_reader *reader)
 {
 	const struct bee_lua *lua = reader->lua;
@@ -255,11 +326,11 @@ void bee_lua_renew_walks(const struct bee_lua_reader *reader)
 		for (size_t i = 0; i < MAX_ROUTES; i++)
 			routes->at[i].score -= routes->at[i].score / 2;
 	if (!routes->has_changed && routes->slot_offset == lua->slot_offset &&
-	    routes->jump_offset == lua->jump_offset)
+	    routes->slot_from_jump == slot_from_jump(lua))
 		return;
 	routes->has_changed = false;
 	routes->slot_offset = lua->slot_offset;
-	routes->jump_offset = lua->jump_offset;
+	routes->slot_from_jump = slot_from_jump(lua);
 	for (enum kind kind = STATE; kind < NR_KINDS; kind++)
 		for (size_t i = 0; i < MAX_ROUTES && count < BEE_MAX_WALKS; i++)
 			if (routes->at[i].has_walk && routes->at[i].kind == kind)
