@@ -8,6 +8,8 @@
 #define READS_PER_ROUND 32
 /* Moves are rare, so they are worth a read in every round only under --cgroup. */
 #define USUAL_ROUNDS 5
+/* A daemon that only wakes now and then must not keep an idle machine busy. */
+#define CALM_ROUNDS 50
 
 static bool may_read(const struct bee_encoder *encoder, const struct bee_process *process)
 {
@@ -89,6 +91,12 @@ static bool has_run_since_refresh(const struct bee_thread *thread)
 	       (!thread->wait.is_known || thread->wait.since_ns > process->refreshed_ns);
 }
 
+static bool is_calm(const struct bee_encoder *encoder, const struct bee_process *process)
+{
+	return !encoder->config->cgroups.len && !process->title_reads_left &&
+	       process->sampled_ns <= process->refreshed_ns;
+}
+
 void bee_refresh_tend(struct bee_refresh *refresh, struct bee_encoder *encoder, uint64_t handled_ns)
 {
 	uint64_t rounds = BEE_MAX(encoder->config->cgroups.len ? 1U : USUAL_ROUNDS,
@@ -105,7 +113,11 @@ void bee_refresh_tend(struct bee_refresh *refresh, struct bee_encoder *encoder, 
 		if (!has_run_since_refresh(thread) || !may_read(encoder, thread->process))
 			continue;
 		bee_map_put(&active, thread->process->serial, 1);
-		if (handled_ns >= thread->process->refreshed_ns + rounds * ROUND_NS &&
+
+		uint64_t due_rounds =
+			is_calm(encoder, thread->process) ? BEE_MAX(rounds, CALM_ROUNDS) : rounds;
+
+		if (handled_ns >= thread->process->refreshed_ns + due_rounds * ROUND_NS &&
 		    nr_read++ < 2 * READS_PER_ROUND)
 			bee_refresh_process(encoder, thread, handled_ns);
 	}
