@@ -391,13 +391,13 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 	struct job job = { .php = php_of(runtime),
 			   .stack = stack,
 			   .frames = bee_stack_nodes(stack, FRAMES, 0, NR_FRAME_FIELDS) };
+	bool has_frames = job.frames && job.frames->nr_nodes;
 
 	/* The globals are the process's, and an extension may have threads of its own. */
-	if (!job.frames || !job.frames->nr_nodes ||
-	    (bee_thread_tid(stack->thread) != bee_target_pid(stack->target) &&
-	     bee_loop_next(&job.php->loop, stack, 0) == stack->native->nr_frames))
+	if ((!has_frames || bee_thread_tid(stack->thread) != bee_target_pid(stack->target)) &&
+	    bee_loop_next(&job.php->loop, stack, 0) == stack->native->nr_frames)
 		return;
-	if (job.frames->end == BEE_WALK_FAULT || !find_first_loop(&job)) {
+	if (!has_frames || job.frames->end == BEE_WALK_FAULT || !find_first_loop(&job)) {
 		bee_splice_give_up(stack, BEE_RUNTIME_LACKS_PLACE);
 		return;
 	}

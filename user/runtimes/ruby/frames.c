@@ -407,8 +407,11 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 	size_t nr_runs = 0;
 
 	/* The outermost only marks the end. A thread that has ended has none, or a freed stack. */
-	if (!job.frames || job.frames->nr_nodes < 2)
+	if (!job.frames || job.frames->nr_nodes < 2) {
+		if (bee_loop_next(&job.ruby->loop, stack, 0) < stack->native->nr_frames)
+			bee_splice_lack(stack, BEE_RUNTIME_LACKS_PLACE);
 		return;
+	}
 	for (size_t i = 0; i < job.frames->nr_nodes; i++)
 		nr_runs += ends_run(bee_node_words(job.frames, i));
 	if (!bee_loop_first(&job.ruby->loop, stack, nr_runs, job.frames->end == BEE_WALK_DONE,
