@@ -16,8 +16,13 @@ STEPS = """
 await() { until [ "$(grep -c waiting /run/said$$)" = $1 ]; do kill -0 $job; sleep 0.2; done; }
 reader_ticks() { local stat; read -ra stat < /proc/$recorder/stat; echo $((stat[13] + stat[14])); }
 catch_up() {
-    local ticks=-99
-    while (($(reader_ticks) - ticks > 15)); do ticks=$(reader_ticks); sleep 1; done
+    local ticks=-99 rests=0
+    while (($(reader_ticks) - ticks > 15 && rests < 5)); do
+        ticks=$(reader_ticks)
+        sleep 1
+        # A starved guest counts stolen time as the reader's, which then never seems idle.
+        if grep -qE 'poll|select' /proc/$recorder/wchan; then rests=$((rests + 1)); fi
+    done
 }
 mkfifo /run/lines$$
 exec 3<> /run/lines$$
