@@ -292,6 +292,7 @@ def test_every_record_is_delivered_or_counted_as_lost(guest, beeread, perfetto, 
     assert trace.value(gaps + "'Lost: samples*'") > 0
 
 
+@pytest.mark.slow
 def test_four_sessions_run_side_by_side_and_a_fifth_is_refused(guest, workdir):
     done = guest.run(
         BACKGROUND

@@ -121,8 +121,8 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
         assert re.search(r"Java.*(gone|freed)|(gone|freed).*Java", made.said), made.said
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("version", [jdks.DEBIAN, pytest.param(11, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [jdks.DEBIAN, 11])
 def test_code_never_gets_the_name_of_code_that_took_its_place(beeread, tmp_path, version):
     """Each copy is compiled at once, and is swept away a few copies later. No class is unloaded."""
     flags = """

@@ -27,6 +27,7 @@ struct bee_file {
 	bee_handle root; /* its process's, if that is not ours */
 	bee_handle directory; /* for JIT code, where the map is */
 	bee_handle dump; /* for JIT code, its jitdump file; or 0. Either thread may set it, once. */
+	uint32_t is_dump_claimed, has_dump;
 	bool pins_mount; /* one of these keeps a mount busy that could be unmounted */
 	enum bee_lack lack; /* why some or all of it went unread */
 	uint64_t stuck_on; /* with BEE_LACKS_ANSWER and no handle: the proxy's subject */

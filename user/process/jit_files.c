@@ -111,18 +111,22 @@ bool bee_is_jitdump_path(const char *path)
 
 void bee_set_jitdump(struct bee_file *file, bee_handle dump)
 {
-	bee_handle none = 0;
-
-	/* Pairs with the acquire in open_jitdump(). */
-	if (!__atomic_compare_exchange_n(&file->dump, &none, dump, false, __ATOMIC_RELEASE,
-					 __ATOMIC_RELAXED))
+	if (!dump)
+		return;
+	/* A 32-bit CPU may have no atomics as wide as a handle. */
+	if (__atomic_exchange_n(&file->is_dump_claimed, 1, __ATOMIC_RELAXED)) {
 		bee_held_close(dump);
+		return;
+	}
+	file->dump = dump;
+	/* Pairs with the acquire in open_jitdump(). */
+	__atomic_store_n(&file->has_dump, 1, __ATOMIC_RELEASE);
 }
 
 /* Its handle is another one, since that may be closed and opened again. */
 static void open_jitdump(struct bee_file *file)
 {
-	bee_handle dump = __atomic_load_n(&file->dump, __ATOMIC_ACQUIRE);
+	bee_handle dump = __atomic_load_n(&file->has_dump, __ATOMIC_ACQUIRE) ? file->dump : 0;
 
 	if (file->handle || !dump)
 		return;
