@@ -213,6 +213,7 @@ def test_a_terminal_shows_progress(guest):
     assert re.search(r"\d\.\d of 2 s, \d+ samples, \d+ events, 0 lost", done.stdout)
 
 
+@pytest.mark.slow
 def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
     done = guest.run(
         BACKGROUND
