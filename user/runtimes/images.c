@@ -42,17 +42,6 @@ uint64_t bee_image_address(struct bee_target *target, const struct bee_image *im
 	return bee_image_export(target, image, name, &found) ? found.address : 0;
 }
 
-bool bee_target_image_at(struct bee_target *target, uint64_t address, struct bee_image *out)
-{
-	struct bee_runtime_host *host = target->all->host;
-	const struct bee_code *code;
-
-	for (size_t left = host->code(host, target->process, &code); left--; code++)
-		if (address >= code->start && address < code->end)
-			return host->open_image(host, code, out);
-	return false;
-}
-
 bool bee_target_image_named(struct bee_target *target, const char *prefix, struct bee_image *out)
 {
 	struct bee_runtime_host *host = target->all->host;

@@ -92,8 +92,6 @@ bool bee_image_export(struct bee_target *target, const struct bee_image *image, 
 /* The same; 0 if there is none. */
 uint64_t bee_image_address(struct bee_target *target, const struct bee_image *image,
 			   const char *name);
-/* The file whose code is at @address. */
-bool bee_target_image_at(struct bee_target *target, uint64_t address, struct bee_image *out);
 /* The first file whose name begins so, such as "libc.so". */
 bool bee_target_image_named(struct bee_target *target, const char *prefix, struct bee_image *out);
 
