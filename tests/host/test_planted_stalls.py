@@ -26,6 +26,7 @@ from harness.findings import (
     table,
     who,
 )
+from harness.terminal import wait_until
 from lib.host import CHECKOUT
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="this needs root")
@@ -38,13 +39,6 @@ URGENT = ("chrt", "--fifo", "1")
 
 def output_of(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager

@@ -7,8 +7,20 @@
 #define BEE_BASE_TEXT_H
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/buf.h"
+
+static inline bool bee_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* The size of the UTF-8 byte-order mark that @text starts with, or 0. */
+static inline size_t bee_bom_bytes(const char *text)
+{
+	return bee_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
 
 void bee_text_add(struct bee_buf *buf, const void *bytes, size_t size);
 /* Replaces the content of @scratch, and gives it as a C string. */

@@ -11,10 +11,10 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "import/foreign.h"
 
 #define READ_BYTES ((unsigned int)BEE_MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SNIFFED_BYTES 64
 
 int bee_import_fail(const struct bee_import *import, const char *format, ...)
@@ -98,7 +98,7 @@ int bee_import_read(struct bee_import *import, int fd)
 
 static char *without_bom(char *text)
 {
-	return text + (strncmp(text, BYTE_ORDER_MARK, 3) ? 0 : 3);
+	return text + bee_bom_bytes(text);
 }
 
 static bool looks_binary(const struct bee_buf *bytes)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "analysis/profile/metrics.h"
+#include "base/text.h"
 #include "import/addresses.h"
 #include "symbols/demangle.h"
 
@@ -44,15 +45,10 @@ struct dump {
 	bool has_maps, awaits_counts, has_allocated;
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
-
 bool bee_is_jemalloc(const char *text)
 {
-	return starts_with(text, HEADER) || starts_with(text, SYMBOLS) ||
-	       starts_with(text, "--- heap");
+	return bee_starts_with(text, HEADER) || bee_starts_with(text, SYMBOLS) ||
+	       bee_starts_with(text, "--- heap");
 }
 
 /* The next line that is not blank. */
@@ -70,12 +66,12 @@ static int read_symbols(struct dump *dump)
 {
 	struct bee_profile *profile = dump->import->profile;
 
-	for (char *line, *names; (line = next_line(dump)) && !starts_with(line, "---");) {
+	for (char *line, *names; (line = next_line(dump)) && !bee_starts_with(line, "---");) {
 		uint64_t address = strtoull(line, &names, 16);
 
-		if (starts_with(line, "0x") && (*names == ' ' || *names == '\t'))
+		if (bee_starts_with(line, "0x") && (*names == ' ' || *names == '\t'))
 			bee_map_put_ptr(&dump->symbols, address, names + strspn(names, " \t"));
-		else if (starts_with(line, "binary=") && !profile->title)
+		else if (bee_starts_with(line, "binary=") && !profile->title)
 			profile->title = bee_profile_add_text(profile, strchr(line, '=') + 1);
 		else if (!strchr(line, '='))
 			return bee_import_fail(dump->import, "a symbol must read '0xADDRESS name'; "
@@ -88,14 +84,14 @@ static int read_header(struct dump *dump)
 {
 	char *line = next_line(dump), *end;
 
-	if (line && starts_with(line, SYMBOLS)) {
+	if (line && bee_starts_with(line, SYMBOLS)) {
 		if (read_symbols(dump) < 0)
 			return -1;
 		line = next_line(dump);
 	}
 	if (line && !strcmp(line, "--- heap"))
 		line = next_line(dump);
-	if (!line || !starts_with(line, HEADER))
+	if (!line || !bee_starts_with(line, HEADER))
 		return bee_import_fail(dump->import, "no '" HEADER "' line is here; of jeprof's "
 						     "profiles, give only heap dumps");
 	dump->interval = strtoull(line + strlen(HEADER), &end, 10);
@@ -257,7 +253,7 @@ static uint32_t add_symbols(struct bee_profile *profile, uint32_t stack, const c
 		const char *end = strstr(start, "--") ?: start + strlen(start);
 		char *symbol;
 
-		if (*end && end - start >= 8 && starts_with(end - 8, "operator") &&
+		if (*end && end - start >= 8 && bee_starts_with(end - 8, "operator") &&
 		    strchr("-(", end[2]))
 			end = strstr(end + 2, "--") ?: end + strlen(end);
 		symbol = bee_memdup(start, (size_t)(end - start));
@@ -278,8 +274,8 @@ static bool is_allocator(const char *name)
 		"realloc",	  "valloc",	    "xallocx",
 	};
 
-	name += starts_with(name, "_rjem_") ? strlen("_rjem_") : 0;
-	name += starts_with(name, "je_") ? strlen("je_") : 0;
+	name += bee_starts_with(name, "_rjem_") ? strlen("_rjem_") : 0;
+	name += bee_starts_with(name, "je_") ? strlen("je_") : 0;
 	for (size_t i = 0; i < BEE_ARRAY_LEN(entries); i++)
 		if (!strcmp(name, entries[i]))
 			return true;

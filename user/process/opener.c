@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/proxy.h"
+#include "base/text.h"
 #include "elf/zip.h"
 #include "process/procfs.h"
 
@@ -326,19 +327,15 @@ struct bee_file *bee_open_unknown_mappings(struct bee_files *files, uint32_t tid
 	return file;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 struct bee_file *bee_open_mapping(struct bee_opener *opener, const struct bee_mapping *mapping)
 {
 	struct bee_files *files = opener->files;
 
 	if (strcmp(mapping->path, "[vdso]") == 0)
 		return open_vdso(files, mapping);
-	if (!mapping->inode || mapping->path[0] != '/' || starts_with(mapping->path, "/dev/zero") ||
-	    starts_with(mapping->path, "/anon_hugepage"))
+	if (!mapping->inode || mapping->path[0] != '/' ||
+	    bee_starts_with(mapping->path, "/dev/zero") ||
+	    bee_starts_with(mapping->path, "/anon_hugepage"))
 		return bee_open_jit(files, mapping->pid, mapping->tid);
 
 	struct search search = { .opener = opener, .mapping = mapping, .lack = BEE_LACKS_FILE };
@@ -346,7 +343,7 @@ struct bee_file *bee_open_mapping(struct bee_opener *opener, const struct bee_ma
 
 	if (file)
 		return file;
-	if (starts_with(mapping->path, "/memfd:"))
+	if (bee_starts_with(mapping->path, "/memfd:"))
 		return bee_open_jit(files, mapping->pid, mapping->tid);
 	if (search.lack == BEE_LACKS_ANSWER &&
 	    !bee_map_get(&opener->stuck_devices, mapping->device)) {

@@ -8,10 +8,10 @@
 #include <strings.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "push/config.h"
 
 #define MAX_BYTES (16 * BEE_KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
 static bool authorizes(const struct bee_credentials *credentials)
@@ -53,8 +53,7 @@ static const char *parse(struct bee_buf *bytes, struct bee_credentials *out)
 	char *text = bee_buf_text(bytes), *line, *rest;
 	const char *fault = strlen(text) < bytes->len ? "text that is not UTF-8" : NULL;
 
-	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		text += strlen(BYTE_ORDER_MARK);
+	text += bee_bom_bytes(text);
 	for (; !fault && (line = strtok_r(text, "\r\n", &rest)); text = NULL) {
 		line += strspn(line, BLANKS);
 		for (size_t size = strlen(line); size && strchr(BLANKS, line[size - 1]);)

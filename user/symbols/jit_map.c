@@ -7,12 +7,12 @@
 
 #include "base/error.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "symbols/jitdump.h"
 
 #define MAX_MAP_BYTES (1024 * BEE_MIB)
 #define BLOCK_BYTES (64 * BEE_KIB)
 #define MAX_FUNCTION_BYTES (64 * BEE_MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct reader {
 	const struct bee_place_query *query;
@@ -67,8 +67,7 @@ static void read_line(struct reader *reader, char *line, char *end)
 	while (end > line && isspace((unsigned char)end[-1]))
 		end--;
 	*end = 0;
-	if (strncmp(line, BYTE_ORDER_MARK, 3) == 0)
-		line += 3;
+	line += bee_bom_bytes(line);
 	line += strspn(line, " \t");
 	if (line == end)
 		return;

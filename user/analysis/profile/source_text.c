@@ -10,7 +10,6 @@
 
 #define MAX_FILE_BYTES (32 * BEE_MIB)
 #define LINE_COLUMNS 160
-#define UTF8_MARK "\xef\xbb\xbf"
 
 struct reading {
 	struct bee_profile *profile;
@@ -47,8 +46,7 @@ static void keep_lines(struct reading *r, uint32_t source)
 {
 	char *rest = bee_buf_text(&r->content), *line;
 
-	if (!strncmp(rest, UTF8_MARK, strlen(UTF8_MARK)))
-		rest += strlen(UTF8_MARK);
+	rest += bee_bom_bytes(rest);
 	for (uint32_t number = 1; (line = strsep(&rest, "\n")); number++)
 		if (bee_map_get(&r->wanted, bee_pair(source, number)))
 			keep_line(r, bee_pair(source, number), line);

@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "process/jit_files.h"
 
 #define SEVERAL_INODES UINT64_MAX
@@ -41,16 +42,12 @@ static const char *symfs_of(const struct bee_perf_host *host)
 	return host->file->import->naming->symfs;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_generated_code(const char *path)
 {
-	return path[0] != '/' || starts_with(path, "//anon") || starts_with(path, "/dev/zero") ||
-	       starts_with(path, "/anon_hugepage") || starts_with(path, "/memfd:") ||
-	       starts_with(path, "/SYSV") || bee_is_jitdump_path(path);
+	return path[0] != '/' || bee_starts_with(path, "//anon") ||
+	       bee_starts_with(path, "/dev/zero") || bee_starts_with(path, "/anon_hugepage") ||
+	       bee_starts_with(path, "/memfd:") || bee_starts_with(path, "/SYSV") ||
+	       bee_is_jitdump_path(path);
 }
 
 void bee_perf_host_see_mapping(struct bee_perf_host *host, const struct bee_perf_record *record)
@@ -191,8 +188,8 @@ static void find_elf(const struct search *search)
 	if (symfs) {
 		try_path(search, bee_format("%s%s", symfs, path), true);
 		try_path(search,
-			 starts_with(path, "/usr/") ? bee_format("%s%s", symfs, path + 4) :
-						      bee_format("%s/usr%s", symfs, path),
+			 bee_starts_with(path, "/usr/") ? bee_format("%s%s", symfs, path + 4) :
+							  bee_format("%s/usr%s", symfs, path),
 			 true);
 		try_path(search, bee_format("%s/%s", symfs, basename(path)), true);
 	}

@@ -10,6 +10,7 @@
 #include "base/intern.h"
 #include "base/io.h"
 #include "base/proxy.h"
+#include "base/text.h"
 #include "process/procfs.h"
 #include "process/waits/syscalls.h"
 #include "process/waits/file_locks.h"
@@ -26,21 +27,17 @@
 #define NARROW_ABI BEE_ABI_ARM
 #endif
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 /* Not by stat(), which would wait for the very mount that the thread may be stuck on. */
 static uint32_t guess_mode(const char *link, const char *wchan)
 {
 	if (*link != '/')
-		return starts_with(link, "socket:") ? S_IFSOCK :
-		       starts_with(link, "pipe:")   ? S_IFIFO :
-						      0;
+		return bee_starts_with(link, "socket:") ? S_IFSOCK :
+		       bee_starts_with(link, "pipe:")	? S_IFIFO :
+							  0;
 	if (strstr(wchan, "pipe"))
 		return S_IFIFO;
-	return starts_with(link, "/dev/") && !starts_with(link, "/dev/shm/") ? S_IFCHR : S_IFREG;
+	return bee_starts_with(link, "/dev/") && !bee_starts_with(link, "/dev/shm/") ? S_IFCHR :
+										       S_IFREG;
 }
 
 /* Whether the kernel function that a thread sleeps in is for another type of file than @link's. */
@@ -49,13 +46,13 @@ static bool contradicts(const char *link, const char *wchan)
 	static const char *const of_sockets[] = { "unix_", "inet_", "sk_", "__skb_", "sock_" };
 
 	if (strstr(wchan, "pipe"))
-		return !starts_with(link, "pipe:");
+		return !bee_starts_with(link, "pipe:");
 	for (size_t i = 0; i < BEE_ARRAY_LEN(of_sockets); i++)
-		if (starts_with(wchan, of_sockets[i]))
-			return !starts_with(link, "socket:");
+		if (bee_starts_with(wchan, of_sockets[i]))
+			return !bee_starts_with(link, "socket:");
 	/* TCP sleeps there, and so do terminals and inotify. */
-	return !strcmp(wchan, "wait_woken") &&
-	       (starts_with(link, "pipe:") || (*link == '/' && !starts_with(link, "/dev/")));
+	return !strcmp(wchan, "wait_woken") && (bee_starts_with(link, "pipe:") ||
+						(*link == '/' && !bee_starts_with(link, "/dev/")));
 }
 
 static void identify(int thread_fd, struct bee_open_file *file)
