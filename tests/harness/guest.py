@@ -120,5 +120,5 @@ class Guest:
         self._machine.export({"BEEPROF_KO": str(self.module)})
         # To inflate libc's debug file would be half of each emulated recording's work.
         self._machine.chore("[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug")
-        # For the guest's other users. The parent is private on the host, and stays so there.
-        self._machine.chore(f"chmod a+x {shlex.join(map(str, (share, share.parent)))} || true")
+        # For the guest's other users. The parents are private on the host, and stay so there.
+        self._machine.chore(f"chmod a+x {shlex.join(map(str, (share, *share.parents)))} || true")
