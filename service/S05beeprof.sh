@@ -7,6 +7,7 @@
 BEEREAD=@BINDIR@/beeread
 HISTORY=/var/lib/beeprof
 LOG=/var/log/beeprof.log
+LOG_BYTES=65536
 PIDFILE=/var/run/beeprof.pid
 OPTIONS=
 # As under systemd, beeread gets the file's variables, such as https_proxy.
@@ -25,6 +26,28 @@ nap() {
 	sleep 0.1 2>/dev/null || sleep 1
 }
 
+# /var/log is often in memory. A full log becomes $LOG.1, and the one that was there goes.
+# It ends with beeread, whose last words it must not miss.
+keep_log() {
+	trap '' HUP TERM
+	exec >/dev/null 2>&1
+	size=0
+	while IFS= read -r line; do
+		if [ $((size += ${#line} + 1)) -gt "$LOG_BYTES" ]; then
+			mv -f "$LOG" "$LOG.1"
+			size=$((${#line} + 1))
+		fi
+		printf '%s\n' "$line" >>"$LOG"
+	done
+}
+
+launch() {
+	set -f
+	# shellcheck disable=SC2086
+	setsid "$BEEREAD" --history "$HISTORY" $OPTIONS &
+	echo "$!" >"$PIDFILE"
+}
+
 start() {
 	if is_running; then
 		echo "beeprof is running already"
@@ -34,15 +57,12 @@ start() {
 	modprobe -q beeprof 2>/dev/null
 	mkdir -p "${HISTORY%/*}"
 	: >"$LOG" || return
-	set -f
-	# shellcheck disable=SC2086
-	setsid "$BEEREAD" --history "$HISTORY" $OPTIONS </dev/null >>"$LOG" 2>&1 &
-	pid=$!
-	echo "$pid" >"$PIDFILE"
+	launch </dev/null 2>&1 | keep_log &
+	logger=$!
 	# Long enough to hear of a mistake, but the boot is not held up for a slow start.
 	tries=20
 	until grep -q '^beeread: recording' "$LOG" || [ $((tries -= 1)) -lt 0 ]; do
-		if ! kill -0 "$pid" 2>/dev/null; then
+		if ! kill -0 "$logger" 2>/dev/null; then
 			cat "$LOG" >&2
 			rm -f "$PIDFILE"
 			return 1

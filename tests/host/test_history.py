@@ -15,6 +15,7 @@ import zlib
 import pytest
 
 from harness.recordings import Stacks
+from harness.terminal import wait_until
 from lib.host import CHECKOUT
 
 DAY = 86400
@@ -389,3 +390,19 @@ def test_a_recording_ends_when_its_folder_is_removed(history):
             assert recorder.returncode == 1
         finally:
             recorder.kill()
+
+
+def test_the_init_script_s_log_has_a_bound_and_the_latest_lines(tmp_path):
+    script = (CHECKOUT / "service/S05beeprof.sh").read_text()
+    folders = r"@BINDIR@|/var/(lib|log|run)|/etc/default"
+    (tmp_path / "init").write_text(re.sub(folders, str(tmp_path), script))
+    for name, body in ("beeread", "seq -f '%0999g' $2; echo the end >&2"), ("modprobe", ":"):
+        (tmp_path / name).write_text(f"#!/bin/sh\nshift 2\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "beeprof").write_text(f"OPTIONS='--lines 300'\nPATH={tmp_path}:$PATH\n")
+    subprocess.run(["sh", tmp_path / "init", "start"], capture_output=True)
+    log, older = tmp_path / "beeprof.log", tmp_path / "beeprof.log.1"
+    wait_until(lambda: log.exists() and log.read_text().endswith("the end\n"))
+    assert max(log.stat().st_size, older.stat().st_size) <= 64 << 10
+    lines = (older.read_text() + log.read_text()).splitlines()
+    assert list(map(int, lines[:-1])) == list(range(196, 301))
