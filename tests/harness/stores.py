@@ -14,7 +14,7 @@ from harness import runtimes, wire
 
 Request = namedtuple("Request", "path headers body status")
 # Stacks are tuples of functions, the outermost first.
-Series = namedtuple("Series", "labels kind start_ns duration_ns stacks")
+Series = namedtuple("Series", "labels kind start_ns duration_ns stacks comments")
 SILENCE = None
 
 
@@ -92,7 +92,10 @@ def decode_otlp(request):
         for sample in profile.samples:
             locations = tables.stack_table[sample.stack_index].location_indices
             stacks[tuple(map(function, reversed(locations)))] += sum(sample.values)
-        yield Series(labels, kind, profile.time_unix_nano, profile.duration_nano, stacks)
+        attributes = [tables.attribute_table[index] for index in profile.attribute_indices]
+        assert all(text[each.key_strindex] == "pprof.profile.comment" for each in attributes)
+        comments = [v.string_value for each in attributes for v in each.value.array_value.values]
+        yield Series(labels, kind, profile.time_unix_nano, profile.duration_nano, stacks, comments)
 
 
 def decode_pyroscope(request):

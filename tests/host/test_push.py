@@ -64,7 +64,8 @@ def test_otlp_has_the_stacks_that_a_history_of_the_same_run_has(
 ):
     before_ns = time.time_ns()
     options = ("--history", "kept", "--step", "1s", "-F", "499", "--label", "env=p\x1br\udcffd")
-    done = push(store.url + OTLP, *options, command=[compile_for_host("three_to_one"), "1"])
+    command = [compile_for_host("three_to_one"), "1"]
+    done = push(store.url + OTLP, *options, "-n", "three_to_one", command=command)
     assert done.returncode == 0, done.stderr
     assert {(request.path, request.headers["Content-Type"]) for request in store.requests} == {
         (OTLP, "application/x-protobuf")
@@ -72,6 +73,7 @@ def test_otlp_has_the_stacks_that_a_history_of_the_same_run_has(
     pushed = Counter()
     for series in (series for request in store.requests for series in decode_otlp(request)):
         assert series.labels["env"] == r"p\x1br\xffd"
+        assert series.comments[0].startswith("filtered by") and "three_to_one" in series.comments[0]
         assert series.labels["host.name"] == socket.gethostname()
         assert before_ns < series.start_ns < series.start_ns + series.duration_ns < time.time_ns()
         assert series.kind in ("samples:count:cpu:nanoseconds", "off_cpu:nanoseconds::")

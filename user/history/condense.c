@@ -4,8 +4,9 @@
 
 #include "analysis/timeline/coverage.h"
 #include "analysis/views/health.h"
+#include "analysis/views/profile_views.h"
 #include "analysis/views/source_notes.h"
-#include "analysis/views/weigher.h"
+#include "analysis/views/views.h"
 
 #define MAX_ANCESTORS 64
 #define KEPT_FLAGS (BEE_PROCESS_KERNEL | BEE_PROCESS_OUTSIDER | BEE_PROCESS_RECORDER)
@@ -28,15 +29,6 @@ struct condensing {
 	/* The writer's items, by the capture's id for the first, and by the profile's for the rest. */
 	BEE_VEC(uint32_t) ancestors, threads, functions, stacks;
 };
-
-struct bee_timeline_filter bee_condensing_filter(const struct bee_timeline_filter *users)
-{
-	struct bee_timeline_filter filter = { .skip_idle = true };
-
-	if (users)
-		filter.rules = users->rules;
-	return filter;
-}
 
 static uint32_t add_text(struct bee_step_writer *writer, const char *text)
 {
@@ -188,7 +180,15 @@ static uint32_t function_item(struct condensing *c, uint32_t location_id)
 	return *item = bee_step_item(c->writer, BEE_ITEM_FUNCTION, &fields);
 }
 
-static void add_weights(struct condensing *c, const enum bee_history_view *views)
+static enum bee_history_view view_of(const struct bee_profile_view *view)
+{
+	if (!strcmp(view->name, bee_view_name(BEE_VIEW_CPU)))
+		return BEE_HISTORY_CPU;
+	return strcmp(view->name, bee_view_name(BEE_VIEW_OFF_CPU)) ? BEE_NR_HISTORY_VIEWS :
+								     BEE_HISTORY_OFF_CPU;
+}
+
+static void add_weights(struct condensing *c)
 {
 	const struct bee_profile *profile = c->profile;
 
@@ -202,11 +202,16 @@ static void add_weights(struct condensing *c, const enum bee_history_view *views
 		bee_vec_push(&c->stacks, bee_step_item(c->writer, BEE_ITEM_STACK, &fields));
 	}
 	bee_vec_for_each(sample, &profile->samples) {
+		enum bee_history_view view = view_of(&profile->views.at[sample->view]);
+
+		if (view == BEE_NR_HISTORY_VIEWS)
+			continue;
+
 		union bee_history_fields fields = { .row = { .thread =
 								     thread_item(c, sample->thread),
 							     .stack = c->stacks.at[sample->stack],
 							     .wait = wait_item(c, sample->thread),
-							     .view = views[sample->view] } };
+							     .view = view } };
 
 		bee_step_weigh(c->writer, bee_step_item(c->writer, BEE_ITEM_ROW, &fields),
 			       (uint64_t)(sample->weight + 0.5));
@@ -308,38 +313,6 @@ static void do_nothing(void *self)
 	(void)self;
 }
 
-static void weigh(struct condensing *c)
-{
-	static const enum bee_view_kind kinds[BEE_NR_HISTORY_VIEWS] = {
-		[BEE_HISTORY_CPU] = BEE_VIEW_CPU,
-		[BEE_HISTORY_OFF_CPU] = BEE_VIEW_OFF_CPU,
-	};
-	struct bee_projection projection = bee_projection_of(c->timeline, c->profile);
-	struct bee_weigher weighers[BEE_NR_HISTORY_VIEWS];
-	enum bee_history_view by_index[BEE_NR_HISTORY_VIEWS];
-	struct bee_views views = { 0 };
-	size_t count = 0;
-
-	bee_vec_push(&views, bee_health_begin(c->timeline));
-	bee_vec_push(&views, { .self = c, .add = add_event, .finish = do_nothing });
-	for (enum bee_history_view view = 0; view < BEE_NR_HISTORY_VIEWS; view++) {
-		if (!(views_of(&c->timeline->capture->machine) >> view & 1))
-			continue;
-		by_index[count] = view;
-		weighers[count] = (struct bee_weigher){ .kind = kinds[view],
-							.timeline = c->timeline,
-							.profile = c->profile,
-							.projection = &projection };
-		bee_vec_push(&views, bee_view_begin(&weighers[count++]));
-	}
-	bee_views_replay(&views, c->timeline);
-	if (count)
-		add_weights(c, by_index);
-	while (count--)
-		bee_weigher_free(&weighers[count]);
-	bee_projection_free(&projection);
-}
-
 struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_start_ns,
 				struct bee_step_writer *writer)
 {
@@ -350,7 +323,9 @@ struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_sta
 	/* The filter is to leave out the waits of idle kernel threads, but not the idle CPUs. */
 	timeline->hides_threads = timeline->filter->rules.len;
 	c.profile->labels_waits = true;
-	weigh(&c);
+	bee_profile_weigh(timeline, c.profile, false,
+			  &(struct bee_view){ .self = &c, .add = add_event, .finish = do_nothing });
+	add_weights(&c);
 	add_health(&c);
 
 	struct bee_tripped tripped = add_triggers(&c, step_start_ns);

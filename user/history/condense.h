@@ -11,9 +11,6 @@ struct bee_tripped {
 	uint64_t from_ns, until_ns;
 };
 
-/* What a period is to be opened with. It borrows the rules of @users, which may be NULL. */
-struct bee_timeline_filter bee_condensing_filter(const struct bee_timeline_filter *users);
-
 void bee_condense_machine(const struct bee_capture *capture, struct bee_step_writer *writer);
 /* Adds @timeline to the writer's step, which began at @step_start_ns on the timeline's clock. */
 struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_start_ns,

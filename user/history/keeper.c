@@ -44,7 +44,7 @@ int bee_keeper_open(const struct bee_history_config *config, struct bee_error *e
 		    struct bee_keeper *out)
 {
 	*out = (struct bee_keeper){ .config = *config, .fd = -1 };
-	out->filter = bee_condensing_filter(config->filter);
+	out->filter = bee_period_filter(config->filter);
 	if (bee_history_folder_claim(config->path, err, &out->folder) < 0)
 		return -1;
 	out->retention = bee_retention_for(&out->folder, config->keep_ns, config->keep_bytes);

@@ -2,8 +2,7 @@
 /* Turns a step's weights into records, and deflates them. */
 #include "history/step_writer.h"
 
-#include <zlib.h>
-
+#include "base/deflater.h"
 #include "base/intern.h"
 #include "base/map.h"
 
@@ -12,8 +11,6 @@
 #define MAX_TEXT_BYTES BEE_MIB
 #define MAX_ONE_TEXT_BYTES (16 * BEE_KIB)
 #define MAX_RECORD_BYTES (64 * BEE_MIB)
-#define RAW_DEFLATE (-15)
-#define MEMORY_LEVEL 8
 
 struct row {
 	uint64_t weight; /* in this step */
@@ -50,9 +47,7 @@ struct bee_step_writer *bee_step_writer_create(void)
 {
 	struct bee_step_writer *writer = bee_new(struct bee_step_writer);
 
-	if (deflateInit2(&writer->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, RAW_DEFLATE,
-			 MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		bee_out_of_memory();
+	bee_deflater_init_raw(&writer->stream);
 	return writer;
 }
 
@@ -230,22 +225,13 @@ static void write_weights(struct bee_step_writer *writer, uint64_t duration_ns)
 
 void bee_step_end(struct bee_step_writer *writer, uint32_t duration_us, struct bee_buf *out)
 {
-	z_stream *stream = &writer->stream;
 	struct bee_buf deflated = { 0 };
 
 	write_weights(writer, duration_us * BEE_NS_PER_US);
 	/* With no input at all, a second flush in a row would give nothing. */
 	if (!writer->records.len)
 		bee_buf_add(&writer->records, (uint8_t[]){ BEE_STEP_WEIGHTS, 0 }, 2);
-	stream->next_in = writer->records.at;
-	stream->avail_in = (uInt)writer->records.len;
-	do {
-		bee_vec_reserve(&deflated, deflated.len + 4096);
-		stream->next_out = deflated.at + deflated.len;
-		stream->avail_out = (uInt)(deflated.cap - deflated.len);
-		deflate(stream, Z_SYNC_FLUSH);
-		deflated.len = deflated.cap - stream->avail_out;
-	} while (!stream->avail_out);
+	bee_deflate(&writer->stream, &writer->records, Z_SYNC_FLUSH, &deflated);
 	bee_stored_step_add(out, &(struct bee_stored_step){
 					 .duration_us = duration_us,
 					 .deflated = bee_cursor(deflated.at, deflated.len) });

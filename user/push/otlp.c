@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* OTLP's ExportProfilesServiceRequest, as of release 1.11. Each series is a resource. */
-#define ZLIB_CONST
 #include <math.h>
-#include <zlib.h>
 
+#include "base/deflater.h"
 #include "base/proto.h"
 #include "push/series.h"
-
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
 enum { REQUEST_RESOURCE = 1, REQUEST_DICTIONARY };
 enum { RESOURCE_ITSELF = 1, RESOURCE_SCOPE };
@@ -90,15 +87,19 @@ static uint32_t add_attribute(struct encoder *e, const char *key, const char *va
 	return add_entry(e, ATTRIBUTES, &entry);
 }
 
-static uint32_t add_notes(struct encoder *e)
+/* As in a pprof file: the filters, and then the notes. */
+static uint32_t add_comments(struct encoder *e)
 {
-	struct bee_buf entry = { 0 };
+	struct bee_buf entry = { 0 }, coverage = { 0 };
 
 	put_string(e, &entry, PAIR_KEY, "pprof.profile.comment");
 
 	size_t value = bee_proto_begin(&entry, PAIR_VALUE);
 	size_t array = bee_proto_begin(&entry, ANY_ARRAY);
 
+	if (*bee_profile_coverage(e->profile, &coverage))
+		put_any_string(&entry, ARRAY_VALUE, bee_buf_text(&coverage));
+	bee_vec_free(&coverage);
 	bee_vec_for_each(note, &e->profile->report.notes)
 		put_any_string(&entry, ARRAY_VALUE, *note);
 	bee_proto_end(&entry, array);
@@ -218,8 +219,8 @@ static void put_profile(struct encoder *e, const struct bee_series *series, stru
 	put_samples(e, &series->profile, out);
 	bee_proto_fixed64(out, PROFILE_TIME_NS, e->profile->start_realtime_ns);
 	bee_proto_uint(out, PROFILE_DURATION_NS, e->profile->duration_ns);
-	if (e->profile->report.notes.len)
-		put_packed(out, PROFILE_ATTRIBUTES, add_notes(e));
+	if (e->profile->filters || e->profile->report.notes.len)
+		put_packed(out, PROFILE_ATTRIBUTES, add_comments(e));
 	bee_proto_end(out, start);
 }
 
@@ -268,29 +269,18 @@ static void put_dictionary(const struct encoder *e, struct bee_buf *out)
 	bee_proto_end(out, start);
 }
 
-static void add_gzipped(struct bee_buf *out, const struct bee_buf *plain)
-{
-	z_stream zip = { .next_in = plain->at, .avail_in = (uInt)plain->len };
-
-	if (deflateInit2(&zip, 4, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
-		bee_out_of_memory();
-	zip.avail_out = (uInt)deflateBound(&zip, plain->len);
-	bee_vec_reserve(out, out->len + zip.avail_out);
-	zip.next_out = out->at + out->len;
-	deflate(&zip, Z_FINISH);
-	out->len += zip.total_out;
-	deflateEnd(&zip);
-}
-
 void bee_encode_otlp(const struct bee_series_list *list, struct bee_buf *out)
 {
 	struct encoder e = { .profile = list->profile };
 	struct bee_buf plain = { 0 };
+	z_stream zip;
 
 	bee_vec_for_each(series, &list->all)
 		put_series(&e, series, &plain);
 	put_dictionary(&e, &plain);
-	add_gzipped(out, &plain);
+	bee_deflater_init_gzip(&zip);
+	bee_deflate(&zip, &plain, Z_FINISH, out);
+	deflateEnd(&zip);
 	for (size_t i = 0; i < NR_TABLES; i++)
 		bee_intern_free(&e.tables[i]);
 	bee_vec_free(&e.locations);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps a bounded queue of requests, tries each until it is taken or refused, and counts the rest. */
+/* Makes a request of each period, tries each until it is taken or refused, and counts the rest. */
 #include "push/pusher.h"
 
 #include <errno.h>
@@ -11,13 +11,11 @@
 #include "base/clock.h"
 #include "found.h"
 #include "push/http.h"
+#include "push/queue.h"
 #include "push/series.h"
 
 #if BEE_HAS_CURL
 
-#define MAX_QUEUED_BYTES (8 * BEE_MIB)
-/* Pyroscope's defaults refuse a profile that is an hour old. */
-#define MAX_QUEUED_NS (3300 * BEE_NS_PER_S)
 #define FIRST_PAUSE_NS BEE_NS_PER_S
 #define MAX_PAUSE_NS (60 * BEE_NS_PER_S)
 #define MAX_ASKED_PAUSE_NS (300 * BEE_NS_PER_S)
@@ -26,20 +24,13 @@
 #define TELL_EVERY_NS (600 * BEE_NS_PER_S)
 #define MAX_WAIT_MS 1000
 
-struct request {
-	struct bee_buf body;
-	uint64_t made_ns;
-};
-
 struct pusher {
 	const struct bee_push_config *config;
 	struct bee_credentials credentials;
 	struct bee_http *http;
-	BEE_VEC(struct request) queue; /* the oldest first */
-	size_t queued_bytes;
-	bool is_posting; /* the queue's first */
+	struct bee_push_queue queue;
 	uint64_t pause_ns, next_try_ns;
-	uint64_t nr_sent, nr_refused, nr_dropped; /* periods */
+	uint64_t nr_sent, nr_refused; /* periods */
 	long trouble; /* the last answer's status plus 1, if it was no success; or 0 */
 	uint64_t told_ns;
 	struct bee_error why;
@@ -50,48 +41,26 @@ static uint64_t now_ns(void)
 	return bee_clock_ns(CLOCK_MONOTONIC);
 }
 
-static void dequeue(struct pusher *pusher, size_t index, uint64_t *counter)
-{
-	struct request *request = &pusher->queue.at[index];
-
-	pusher->queued_bytes -= request->body.cap;
-	free(request->body.at);
-	memmove(request, request + 1, (--pusher->queue.len - index) * sizeof(*request));
-	++*counter;
-}
-
-static void drop_oldest(struct pusher *pusher)
-{
-	size_t first = pusher->is_posting;
-
-	while (pusher->queue.len > first + 1 &&
-	       (pusher->queued_bytes > MAX_QUEUED_BYTES ||
-		now_ns() - pusher->queue.at[first].made_ns > MAX_QUEUED_NS))
-		dequeue(pusher, first, &pusher->nr_dropped);
-}
-
 static void enqueue(struct pusher *pusher, const struct bee_period *period)
 {
-	struct bee_timeline_filter filter = bee_series_filter(pusher->config);
+	struct bee_timeline_filter filter = bee_period_filter(pusher->config->filter);
 	struct bee_timeline *timeline = bee_period_open(period, &filter, &pusher->why);
-	struct request request = { .made_ns = now_ns() };
+	struct bee_buf body = { 0 };
 	struct bee_series_list list;
 
-	pusher->nr_dropped += period->nr_dropped + !timeline;
+	pusher->queue.nr_dropped += period->nr_dropped + !timeline;
 	if (!timeline)
 		return;
 	bee_series_list_make(pusher->config, timeline, &list);
 	if (list.all.len) {
 		if (pusher->config->protocol == BEE_OTLP)
-			bee_encode_otlp(&list, &request.body);
+			bee_encode_otlp(&list, &body);
 		else
-			bee_encode_pyroscope(&list, &request.body);
-		pusher->queued_bytes += request.body.cap;
-		bee_vec_push(&pusher->queue, request);
+			bee_encode_pyroscope(&list, &body);
+		bee_push_queue_add(&pusher->queue, body, now_ns());
 	}
 	bee_series_list_free(&list);
 	bee_period_close(timeline);
-	drop_oldest(pusher);
 }
 
 /* OTLP forbids any other retry: a collector's 500 is for good, and would hold up the queue. */
@@ -130,8 +99,9 @@ static void tell_of_trouble(struct pusher *pusher, struct bee_answer *answer)
 	if (pusher->trouble != answer->status + 1 || now_ns() - pusher->told_ns >= TELL_EVERY_NS) {
 		pusher->told_ns = now_ns();
 		bee_warn("cannot push to %s (%zu periods wait, %ju are lost): %s",
-			 pusher->config->url, pusher->queue.len,
-			 (uintmax_t)(pusher->nr_dropped + pusher->nr_refused), pusher->why.text);
+			 pusher->config->url, pusher->queue.requests.len,
+			 (uintmax_t)(pusher->queue.nr_dropped + pusher->nr_refused),
+			 pusher->why.text);
 	}
 	pusher->trouble = answer->status + 1;
 }
@@ -164,7 +134,7 @@ static bool is_accepted(const struct pusher *pusher, struct bee_answer *answer)
 
 static void take_answer(struct pusher *pusher, struct bee_answer *answer)
 {
-	pusher->is_posting = false;
+	pusher->queue.is_posting = false;
 	if (pusher->config->protocol == BEE_OTLP && answer->status >= 400)
 		bee_otlp_unwrap_failure(&answer->body);
 	if (may_pass(pusher, answer->status)) {
@@ -173,15 +143,16 @@ static void take_answer(struct pusher *pusher, struct bee_answer *answer)
 		return;
 	}
 	pusher->pause_ns = 0;
+	bee_push_queue_pop(&pusher->queue);
 	if (!is_accepted(pusher, answer)) {
-		dequeue(pusher, 0, &pusher->nr_refused);
+		pusher->nr_refused++;
 		tell_of_trouble(pusher, answer);
 		return;
 	}
-	dequeue(pusher, 0, &pusher->nr_sent);
+	pusher->nr_sent++;
 	if (pusher->trouble)
 		bee_say("pushing to %s again; %ju periods are lost", pusher->config->url,
-			(uintmax_t)(pusher->nr_dropped + pusher->nr_refused));
+			(uintmax_t)(pusher->queue.nr_dropped + pusher->nr_refused));
 	pusher->trouble = 0;
 }
 
@@ -191,13 +162,13 @@ static bool step(struct pusher *pusher, int socket)
 	struct pollfd readable = { .fd = socket, .events = POLLIN };
 	uint64_t pause_ns = pusher->next_try_ns - BEE_MIN(pusher->next_try_ns, now_ns());
 
-	if (!pusher->is_posting && pusher->queue.len && !pause_ns) {
-		bee_http_post(pusher->http, &pusher->queue.at[0].body);
-		pusher->is_posting = true;
+	if (!pusher->queue.is_posting && pusher->queue.requests.len && !pause_ns) {
+		bee_http_post(pusher->http, &pusher->queue.requests.at[0].body);
+		pusher->queue.is_posting = true;
 	}
-	if (!pusher->is_posting)
+	if (!pusher->queue.is_posting)
 		return poll(&readable, 1,
-			    pusher->queue.len ?
+			    pusher->queue.requests.len ?
 				    (int)BEE_MIN(pause_ns / BEE_NS_PER_MS + 1, MAX_WAIT_MS) :
 				    -1) > 0;
 
@@ -213,7 +184,7 @@ static void send_the_rest(struct pusher *pusher)
 	uint64_t deadline_ns = now_ns() + LAST_CHANCE_NS;
 
 	pusher->pause_ns = pusher->next_try_ns = 0;
-	while (pusher->queue.len && now_ns() < deadline_ns) {
+	while (pusher->queue.requests.len && now_ns() < deadline_ns) {
 		uint64_t nr_sent = pusher->nr_sent;
 
 		step(pusher, -1);
@@ -240,17 +211,16 @@ static int run(void *context, int socket, struct bee_error *err)
 	}
 	send_the_rest(pusher);
 	bee_http_destroy(pusher->http);
-	while (pusher->queue.len)
-		dequeue(pusher, pusher->queue.len - 1, &pusher->nr_dropped);
-	bee_vec_free(&pusher->queue);
+	bee_push_queue_clear(&pusher->queue);
 
-	uintmax_t nr_sent = pusher->nr_sent, nr_lost = pusher->nr_refused + pusher->nr_dropped;
+	uintmax_t nr_sent = pusher->nr_sent,
+		  nr_lost = pusher->nr_refused + pusher->queue.nr_dropped;
 
 	if (nr_lost)
 		return bee_fail(err, EIO,
 				"pushed %ju of %ju periods to %s (%ju refused, %ju dropped): %s",
 				nr_sent, nr_sent + nr_lost, pusher->config->url,
-				(uintmax_t)pusher->nr_refused, (uintmax_t)pusher->nr_dropped,
+				(uintmax_t)pusher->nr_refused, (uintmax_t)pusher->queue.nr_dropped,
 				pusher->why.text);
 	bee_say("pushed %ju period%s to %s", nr_sent, nr_sent == 1 ? "" : "s", pusher->config->url);
 	return 0;

@@ -2,7 +2,6 @@
 /* Weighs a period, parts its samples, and labels the parts. */
 #include "push/series.h"
 
-#include "analysis/views/health.h"
 #include "analysis/views/profile_views.h"
 #include "analysis/views/views.h"
 #include "base/cgroup_name.h"
@@ -20,14 +19,6 @@ static const char *const own_keys[BEE_NR_PROTOCOLS][BEE_NR_OWN_LABELS] = {
 struct series_key {
 	uint32_t view, process_name, cgroup, is_kernel;
 };
-
-struct bee_timeline_filter bee_series_filter(const struct bee_push_config *config)
-{
-	struct bee_timeline_filter filter = { .skip_idle = true, .weighs_bare_waits = true };
-
-	filter.rules = config->filter->rules;
-	return filter;
-}
 
 static void add_label(struct bee_series *series, const char *key, const char *value)
 {
@@ -103,19 +94,6 @@ static bool is_pushed(const struct bee_profile *profile, const struct bee_profil
 				  !strcmp(name, bee_view_name(BEE_VIEW_OFF_CPU)));
 }
 
-static struct bee_profile *weigh(struct bee_timeline *timeline)
-{
-	struct bee_profile *profile = bee_profile_create();
-	struct bee_views views = { 0 };
-
-	profile->nr_inputs = 1;
-	profile->duration_ns = timeline->end_ns - timeline->start_ns;
-	bee_vec_push(&views, bee_health_begin(timeline));
-	bee_profile_views_begin(timeline, profile, true, &views);
-	bee_views_replay(&views, timeline);
-	return profile;
-}
-
 void bee_series_list_make(const struct bee_push_config *config, struct bee_timeline *timeline,
 			  struct bee_series_list *out)
 {
@@ -123,7 +101,8 @@ void bee_series_list_make(const struct bee_push_config *config, struct bee_timel
 	struct bee_intern keys = { 0 };
 	struct bee_map kernel_pids = { 0 };
 
-	*out = (struct bee_series_list){ .profile = weigh(timeline) };
+	*out = (struct bee_series_list){ .profile = bee_profile_create() };
+	bee_profile_weigh(timeline, out->profile, false, NULL);
 	bee_vec_for_each(process, &capture->processes)
 		if (process->flags & BEE_PROCESS_KERNEL && process->pid)
 			bee_map_put(&kernel_pids, process->pid, 1);

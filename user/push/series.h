@@ -21,8 +21,7 @@ struct bee_series_list {
 	struct bee_profile *profile;
 };
 
-/* Replays @timeline, which must have been opened with this filter. */
-struct bee_timeline_filter bee_series_filter(const struct bee_push_config *config);
+/* Replays @timeline, which must have been opened with bee_period_filter(). */
 void bee_series_list_make(const struct bee_push_config *config, struct bee_timeline *timeline,
 			  struct bee_series_list *out);
 void bee_series_list_free(struct bee_series_list *list);

@@ -161,15 +161,9 @@ static struct bee_recent_period read_period(struct bee_timeline *timeline)
 	struct bee_recent_period period = { .moment.profile = bee_profile_create(),
 					    .start_ns = timeline->start_ns,
 					    .end_ns = timeline->end_ns };
-	struct bee_profile *profile = period.moment.profile;
-	struct bee_views views = { 0 };
+	struct bee_view view = bee_moment_view_begin(timeline, &period.moment);
 
-	profile->nr_inputs = 1;
-	profile->duration_ns = period.end_ns - period.start_ns;
-	bee_vec_push(&views, bee_health_begin(timeline));
-	bee_profile_views_begin(timeline, profile, true, &views);
-	bee_vec_push(&views, bee_moment_view_begin(timeline, &period.moment));
-	bee_views_replay(&views, timeline);
+	bee_profile_weigh(timeline, period.moment.profile, true, &view);
 	return period;
 }
 

@@ -141,3 +141,17 @@ void bee_profile_views_begin(struct bee_timeline *timeline, struct bee_profile *
 			bee_vec_push(views, begin_view(all, kind));
 	bee_vec_push(views, (struct bee_view){ .self = all, .finish = finish });
 }
+
+void bee_profile_weigh(struct bee_timeline *timeline, struct bee_profile *profile, bool wants_all,
+		       const struct bee_view *also)
+{
+	struct bee_views views = { 0 };
+
+	profile->nr_inputs = 1;
+	profile->duration_ns = timeline->end_ns - timeline->start_ns;
+	bee_vec_push(&views, bee_health_begin(timeline));
+	bee_profile_views_begin(timeline, profile, wants_all, &views);
+	if (also)
+		bee_vec_push(&views, *also);
+	bee_views_replay(&views, timeline);
+}

@@ -13,5 +13,8 @@
  */
 void bee_profile_views_begin(struct bee_timeline *timeline, struct bee_profile *profile,
 			     bool wants_all, struct bee_views *views);
+/* All that, for an empty @profile and one timeline, which it replays. @also is fed too; or NULL. */
+void bee_profile_weigh(struct bee_timeline *timeline, struct bee_profile *profile, bool wants_all,
+		       const struct bee_view *also);
 
 #endif

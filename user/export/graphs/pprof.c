@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* pprof's gzipped Profile message. Each part is written when it is first used. */
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "analysis/profile/metrics.h"
 #include "analysis/profile/pprof_fields.h"
+#include "base/deflater.h"
 #include "base/proto.h"
 #include "base/text.h"
 #include "export/format.h"
 
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 #define CHUNK_BYTES ((size_t)64 * 1024)
 
 /* One sample type. The CPU view gives two: its samples, and the time that they stand for. */
@@ -45,17 +42,11 @@ struct row {
 
 static void compress_buffer(struct writer *w, int flush)
 {
-	uint8_t chunk[CHUNK_BYTES];
+	struct bee_buf zipped = { 0 };
 
-	w->zip.next_in = w->buf.at;
-	w->zip.avail_in = (uInt)w->buf.len;
-	do {
-		w->zip.next_out = chunk;
-		w->zip.avail_out = sizeof(chunk);
-		deflate(&w->zip, flush);
-		fwrite(chunk, 1, sizeof(chunk) - w->zip.avail_out, w->out);
-	} while (!w->zip.avail_out);
-	w->buf.len = 0;
+	bee_deflate(&w->zip, &w->buf, flush, &zipped);
+	fwrite(zipped.at, 1, zipped.len, w->out);
+	free(zipped.at);
 }
 
 static void put_string(struct writer *w, uint32_t field, const char *text)
@@ -353,8 +344,7 @@ void bee_write_pprof(const struct bee_profile *profile, FILE *out)
 {
 	struct writer w = { profile, out };
 
-	if (deflateInit2(&w.zip, 4, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
-		abort(); /* only for want of memory */
+	bee_deflater_init_gzip(&w.zip);
 	put_header(&w);
 	put_samples(&w);
 	put_mappings(&w);

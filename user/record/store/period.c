@@ -142,6 +142,15 @@ bool bee_period_receive(int socket, struct bee_period *out)
 	return true;
 }
 
+struct bee_timeline_filter bee_period_filter(const struct bee_timeline_filter *users)
+{
+	struct bee_timeline_filter filter = { .skip_idle = true, .weighs_bare_waits = true };
+
+	if (users)
+		filter.rules = users->rules;
+	return filter;
+}
+
 struct bee_timeline *bee_period_open(const struct bee_period *period,
 				     const struct bee_timeline_filter *filter,
 				     struct bee_error *err)

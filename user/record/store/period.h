@@ -48,6 +48,8 @@ int bee_subscriber_finish(struct bee_subscriber *subscriber, struct bee_error *e
  * recording is over. poll() tells when @socket has either to say.
  */
 bool bee_period_receive(int socket, struct bee_period *out);
+/* For a store of CPU and off-CPU profiles. It borrows the rules of @users, which may be NULL. */
+struct bee_timeline_filter bee_period_filter(const struct bee_timeline_filter *users);
 /* Opens it for views, and reads no other file for that. @filter must outlive it. NULL on failure. */
 struct bee_timeline *bee_period_open(const struct bee_period *period,
 				     const struct bee_timeline_filter *filter,
