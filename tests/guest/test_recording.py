@@ -213,7 +213,6 @@ def test_a_terminal_shows_progress(guest):
     assert re.search(r"\d\.\d of 2 s, \d+ samples, \d+ events, 0 lost", done.stdout)
 
 
-@pytest.mark.slow
 def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
     done = guest.run(
         BACKGROUND
@@ -239,13 +238,13 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
                 read -rt 2 <> /run/never-$$ || true
                 switches; echo -n "$((count - before)) "; own_in_2s=$((own - own_before))
                 # A slow reader works off its start, and lets go of files, for some seconds.
-                [ $((count - before)) -gt 80 ] || break
+                [ $((count - before)) -gt $1 ] || break
             done
             echo
         }
-        switches_in_each_2s
+        switches_in_each_2s 80
         start_recording -d 1h -D /run/idle.bee -o out.pb
-        switches_in_each_2s
+        switches_in_each_2s 100
         end_recording
         echo $own_in_2s > own
         """

@@ -165,11 +165,45 @@ static void a_name_that_doubles_again_and_again_stays_mangled(void **state)
 	bee_vec_free(&symbol);
 }
 
+static void read_all_over(struct bee_elf *elf, const struct bee_buf *whole)
+{
+	uint8_t bytes[3000];
+
+	for (size_t at = 0; at + sizeof(bytes) <= whole->len; at += sizeof(bytes)) {
+		assert_true(bee_elf_read(elf, at, bytes, sizeof(bytes)));
+		assert_memory_equal(bytes, whole->at + at, sizeof(bytes));
+	}
+}
+
+/* With 128 KiB at hand, unwinding read the same blocks of a busy program again and again. */
+static void a_file_in_steady_use_is_kept_within_its_limit(void **state)
+{
+	int fd = open("/proc/self/exe", O_RDONLY);
+	struct bee_buf whole = { 0 };
+	struct bee_elf *elf;
+
+	(void)state;
+	assert_int_equal(bee_read_file(AT_FDCWD, "/proc/self/exe", SIZE_MAX / 2, &whole), 0);
+	assert_true(whole.len > 256 * BEE_KIB);
+	assert_int_equal(bee_elf_open(fd, "self", &(struct bee_error){ 0 }, &elf), 0);
+	read_all_over(elf, &whole);
+	assert_int_equal(bee_elf_cached_bytes(elf), 128 * BEE_KIB);
+	bee_elf_limit_cache(elf, BEE_MIB);
+	read_all_over(elf, &whole);
+	assert_in_range(bee_elf_cached_bytes(elf), 256 * BEE_KIB, BEE_MIB);
+	bee_elf_limit_cache(elf, 0);
+	read_all_over(elf, &whole);
+	assert_int_equal(bee_elf_cached_bytes(elf), 128 * BEE_KIB);
+	bee_elf_close(elf);
+	bee_vec_free(&whole);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sizes_and_aliases_are_respected),
 		cmocka_unit_test(a_file_changed_in_place_tells_nothing),
+		cmocka_unit_test(a_file_in_steady_use_is_kept_within_its_limit),
 		cmocka_unit_test(names_are_shortened),
 		cmocka_unit_test(a_name_that_doubles_again_and_again_stays_mangled),
 		cmocka_unit_test(only_mangled_names_are_demangled),

@@ -27,9 +27,13 @@ struct segment {
 	uint64_t memory_bytes;
 };
 
-/* Searches read a few words here and there, which is dear on a network file system. */
-#define BLOCK_BYTES 4096
-#define MAX_BLOCKS 32
+/*
+ * Searches read a few words here and there, and each read wakes the proxy. A file that outgrows its
+ * small blocks is in steady use, and goes on to large ones if its owner has room for them.
+ */
+#define SMALL_BLOCK_BYTES (4 * BEE_KIB)
+#define LARGE_BLOCK_BYTES (32 * BEE_KIB)
+#define MIN_BLOCKS 32
 
 struct block {
 	uint64_t offset;
@@ -48,6 +52,8 @@ struct bee_elf {
 	char *outline; /* what libelf sees of a held file: as long as it, but filled only in parts */
 	bool is_outline_whole;
 	BEE_VEC(struct block) blocks; /* the most recently used first */
+	size_t max_large_blocks;
+	bool has_large_blocks;
 	uint64_t ctime_ns;
 	bool has_changed, has_timed_out, has_complained;
 	BEE_VEC(struct segment) segments;
@@ -146,6 +152,19 @@ bool bee_elf_retry(struct bee_elf *elf)
 	return read_checked(elf, 0, &nothing, 0);
 }
 
+static void drop_blocks(struct bee_elf *elf)
+{
+	bee_vec_for_each(block, &elf->blocks)
+		free(block->bytes);
+	bee_vec_free(&elf->blocks);
+	elf->has_large_blocks = false;
+}
+
+static size_t block_bytes(const struct bee_elf *elf)
+{
+	return elf->has_large_blocks ? LARGE_BLOCK_BYTES : SMALL_BLOCK_BYTES;
+}
+
 static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
 {
 	size_t index = 0;
@@ -153,12 +172,12 @@ static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
 	while (index < elf->blocks.len && elf->blocks.at[index].offset != offset)
 		index++;
 	if (index == elf->blocks.len) {
-		if (index < MAX_BLOCKS)
-			bee_vec_push(&elf->blocks, { .bytes = bee_alloc(BLOCK_BYTES, 1) });
+		if (index < (elf->has_large_blocks ? elf->max_large_blocks : MIN_BLOCKS))
+			bee_vec_push(&elf->blocks, { .bytes = bee_alloc(block_bytes(elf), 1) });
 		index = elf->blocks.len - 1;
 		elf->blocks.at[index].offset = UINT64_MAX;
 		if (!read_checked(elf, offset, elf->blocks.at[index].bytes,
-				  BEE_MIN(BLOCK_BYTES, elf->facts.size - offset)))
+				  BEE_MIN(block_bytes(elf), elf->facts.size - offset)))
 			return NULL;
 	}
 
@@ -177,25 +196,36 @@ bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size
 		memcpy(bytes, elf->image + offset, size);
 		return true;
 	}
-	if (elf->has_changed || elf->has_timed_out || size > BLOCK_BYTES)
+	if (elf->has_changed || elf->has_timed_out || size > SMALL_BLOCK_BYTES)
 		return read_checked(elf, offset, bytes, size);
+	if (!elf->has_large_blocks && elf->blocks.len == MIN_BLOCKS &&
+	    elf->max_large_blocks >= MIN_BLOCKS) {
+		drop_blocks(elf);
+		elf->has_large_blocks = true;
+	}
 	for (size_t done = 0, count; done < size; done += count) {
-		size_t skipped = (offset + done) % BLOCK_BYTES;
+		size_t skipped = (size_t)(offset + done) & (block_bytes(elf) - 1);
 		const struct block *block = get_block(elf, offset + done - skipped);
 
 		if (!block)
 			return false;
-		count = BEE_MIN(size - done, BLOCK_BYTES - skipped);
+		count = BEE_MIN(size - done, block_bytes(elf) - skipped);
 		memcpy((uint8_t *)bytes + done, block->bytes + skipped, count);
 	}
 	return true;
 }
 
+void bee_elf_limit_cache(struct bee_elf *elf, size_t bytes)
+{
+	elf->max_large_blocks = bytes / LARGE_BLOCK_BYTES;
+	if (elf->has_large_blocks && elf->max_large_blocks < BEE_MAX(elf->blocks.len, MIN_BLOCKS))
+		drop_blocks(elf);
+}
+
 void bee_elf_rest(struct bee_elf *elf)
 {
-	bee_vec_for_each(block, &elf->blocks)
-		free(block->bytes);
-	bee_vec_free(&elf->blocks);
+	drop_blocks(elf);
+	elf->max_large_blocks = 0;
 	if (elf->outline)
 		munmap(elf->outline, (size_t)elf->facts.size);
 	elf->outline = NULL;
@@ -204,7 +234,7 @@ void bee_elf_rest(struct bee_elf *elf)
 
 size_t bee_elf_cached_bytes(const struct bee_elf *elf)
 {
-	return elf->blocks.len * BLOCK_BYTES;
+	return elf->blocks.len * block_bytes(elf);
 }
 
 bool bee_elf_load(struct bee_elf *elf, uint64_t offset, uint64_t size)

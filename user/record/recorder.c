@@ -249,12 +249,9 @@ static int start(struct bee_recorder *recorder, struct bee_error *err)
 
 static bool followed_has_ended(struct bee_recorder *recorder)
 {
-	struct bee_proc_stat stat;
-
 	if (recorder->config.command)
 		return bee_command_has_ended(&recorder->command);
-	return recorder->config.pid && (!bee_proc_stat(recorder->config.pid, &stat) ||
-					(stat.state == 'Z' && stat.nr_threads <= 1));
+	return recorder->config.pid && bee_proc_has_ended(recorder->config.pid);
 }
 
 static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)

@@ -12,6 +12,8 @@
 #define MAX_SETS 16384
 /* The most files whose tables stay loaded, since each may hold a debug file open. */
 #define MAX_LOADED 128
+/* One file's bytes may take this share of the budget, while the tables leave room. */
+#define CACHE_SHARE_OF_BUDGET 8
 
 struct slot {
 	uint64_t place; /* a packed struct bee_site */
@@ -114,13 +116,31 @@ void bee_rules_destroy(struct bee_rules *rules)
 	free(rules);
 }
 
+static void recount(struct bee_rules *rules)
+{
+	rules->unwinder->table_bytes -= rules->table_bytes;
+	rules->table_bytes = bee_methods_bytes(rules->methods);
+	rules->unwinder->table_bytes += rules->table_bytes;
+}
+
+/* A file's bytes are cheaper to get again than its table, so they go first. */
+static void shrink_caches(struct bee_unwinder *unwinder)
+{
+	bee_vec_for_each(rules, &unwinder->loaded) {
+		if (unwinder->table_bytes <= unwinder->budget_bytes / 2)
+			return;
+		bee_elf_limit_cache((*rules)->elf, 0);
+		recount(*rules);
+	}
+}
+
 static void note_table_use(struct bee_rules *rules)
 {
 	struct bee_unwinder *unwinder = rules->unwinder;
 
 	unlist(rules);
-	rules->table_bytes = bee_methods_bytes(rules->methods);
-	unwinder->table_bytes += rules->table_bytes;
+	recount(rules);
+	shrink_caches(unwinder);
 	while (unwinder->loaded.len == MAX_LOADED ||
 	       (unwinder->table_bytes > unwinder->budget_bytes / 2 && unwinder->loaded.len))
 		drop_table(unwinder->loaded.at[0]);
@@ -158,6 +178,7 @@ static __attribute__((noinline)) uint32_t make_rule(struct bee_rules *rules, str
 {
 	struct bee_rule_draft draft = { 0 };
 
+	bee_elf_limit_cache(rules->elf, rules->unwinder->budget_bytes / CACHE_SHARE_OF_BUDGET);
 	bee_methods_draft(load_methods(rules), site, &draft);
 	note_table_use(rules);
 	return intern_rule(rules->unwinder, &draft);
