@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* /dev/beeprof: who may use it, and what crosses between user and kernel memory. */
 #include <linux/capability.h>
-#include <linux/compat.h>
+#include <linux/ctype.h>
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -19,6 +19,8 @@
 #include "walks.h"
 
 #define MAX_STRUCT_BYTES 4096
+#define GET(to, user) get_struct(to, sizeof(*(to)), user)
+#define PUT(user, from) put_struct(user, from, sizeof(*(from)))
 
 static atomic_t nr_sessions;
 
@@ -65,11 +67,10 @@ static int get_struct_size(const void __user *user, u32 *size)
 /* An older reader's structure is extended with zeros. A newer one's extra fields must be zero. */
 static int get_struct(void *to, u32 known, const void __user *user)
 {
-	int error;
 	u32 size;
+	int error = get_struct_size(user, &size);
 	u8 byte;
 
-	error = get_struct_size(user, &size);
 	if (error)
 		return error;
 	for (; size > known; size--) {
@@ -84,10 +85,9 @@ static int get_struct(void *to, u32 known, const void __user *user)
 
 static int put_struct(void __user *user, void *from, u32 known)
 {
-	int error;
 	u32 size;
+	int error = get_struct_size(user, &size);
 
-	error = get_struct_size(user, &size);
 	if (error)
 		return error;
 	size = min(size, known);
@@ -95,49 +95,64 @@ static int put_struct(void __user *user, void *from, u32 known)
 	return copy_to_user(user, from, size) ? -EFAULT : 0;
 }
 
-/* The calls whose structures are too large for the kernel's stack. */
-static int call_with_large_struct(struct bee_session *session, unsigned int command,
-				  void __user *user)
+/* %pK prints zeros for a reader from whom kptr_restrict hides addresses. */
+static int name_address(struct bee_kernel_symbol *symbol)
 {
-	union {
-		struct bee_memo memo;
-		struct bee_sleeper sleeper;
-		struct bee_walk_set walks;
-		struct bee_open_file file;
-		struct bee_cpu_set cpus;
-	} *data = kmalloc(sizeof(*data), GFP_KERNEL);
+	snprintf(symbol->text, sizeof(symbol->text), "%pK", _ctype);
+	if (!capable(CAP_SYSLOG) || !symbol->text[strspn(symbol->text, "0")])
+		return -EACCES;
+	symbol->code_limit = (unsigned long)_ctype; /* Constants come after the code. */
+	preempt_disable(); /* The lookup leaves a pointer into a module that may be going. */
+	snprintf(symbol->text, sizeof(symbol->text), "%pS", (void *)(unsigned long)symbol->address);
+	preempt_enable();
+	return 0;
+}
+
+/* These structures are too large for the kernel's stack. */
+union large_struct {
+	struct bee_memo memo;
+	struct bee_sleeper sleeper;
+	struct bee_walk_set walks;
+	struct bee_open_file file;
+	struct bee_cpu_set cpus;
+	struct bee_kernel_symbol symbol;
+};
+
+static int call_with_large_struct(struct bee_session *session, unsigned int command,
+				  union large_struct *data, void __user *user)
+{
 	int error;
 
-	if (!data)
-		return -ENOMEM;
-	if (command == BEE_IOCTL_MEMO) {
-		error = get_struct(data, sizeof(data->memo), user);
+	switch (command) {
+	case BEE_IOCTL_MEMO:
+		error = GET(&data->memo, user);
 		mutex_lock(&session->lock);
 		error = error ?: bee_user_memo_add(session, &data->memo);
 		mutex_unlock(&session->lock);
-	} else if (command == BEE_IOCTL_SLEEPER) {
-		error = get_struct(data, sizeof(data->sleeper), user);
-		error = error ?: bee_sleeper_describe(session, &data->sleeper);
-		error = error ?: put_struct(user, data, sizeof(data->sleeper));
-	} else if (command == BEE_IOCTL_WALKS) {
-		error = get_struct(data, sizeof(data->walks), user);
+		return error;
+	case BEE_IOCTL_WALKS:
+		error = GET(&data->walks, user);
 		mutex_lock(&session->lock);
 		error = error ?: bee_walks_set(session, &data->walks);
 		mutex_unlock(&session->lock);
-	} else if (command == BEE_IOCTL_OPEN_FILE) {
-		error = get_struct(data, sizeof(data->file), user);
-		error = error ?: bee_syscall_find_path(session, &data->file);
-		error = error ?: put_struct(user, data, sizeof(data->file));
-	} else if (command == BEE_IOCTL_SPARE_CPUS) {
-		error = get_struct(data, sizeof(data->cpus), user);
-		error = error ?: bee_session_spare_cpus(session, &data->cpus);
-	} else {
-		memset(data, 0, sizeof(data->cpus));
-		error = bee_session_followed_cpus(session, &data->cpus);
-		error = error ?: put_struct(user, data, sizeof(data->cpus));
+		return error;
+	case BEE_IOCTL_SLEEPER:
+		error = GET(&data->sleeper, user) ?: bee_sleeper_describe(session, &data->sleeper);
+		return error ?: PUT(user, &data->sleeper);
+	case BEE_IOCTL_OPEN_FILE:
+		error = GET(&data->file, user) ?: bee_syscall_find_path(session, &data->file);
+		return error ?: PUT(user, &data->file);
+	case BEE_IOCTL_SYMBOL:
+		error = GET(&data->symbol, user) ?: name_address(&data->symbol);
+		return error ?: PUT(user, &data->symbol);
+	case BEE_IOCTL_SPARE_CPUS:
+		return GET(&data->cpus, user) ?: bee_session_spare_cpus(session, &data->cpus);
+	case BEE_IOCTL_FOLLOWED_CPUS:
+		memset(&data->cpus, 0, sizeof(data->cpus));
+		return bee_session_followed_cpus(session, &data->cpus) ?: PUT(user, &data->cpus);
+	default:
+		return -ENOTTY;
 	}
-	kfree(data);
-	return error;
 }
 
 static long bee_ioctl(struct file *file, unsigned int command, unsigned long argument)
@@ -145,6 +160,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	struct bee_session *session = file->private_data;
 	void __user *user = (void __user *)argument;
 	int error = check_access();
+	union large_struct *large;
 	union {
 		struct bee_info info;
 		struct bee_config config;
@@ -159,42 +175,27 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	switch (command) {
 	case BEE_IOCTL_INFO:
 		bee_session_info(&data.info);
-		return put_struct(user, &data.info, sizeof(data.info));
+		return PUT(user, &data.info);
 	case BEE_IOCTL_SETUP:
-		error = get_struct(&data.config, sizeof(data.config), user);
-		return error ?: bee_session_set_up(session, &data.config);
+		return GET(&data.config, user) ?: bee_session_set_up(session, &data.config);
 	case BEE_IOCTL_START:
 		return bee_session_start(session);
 	case BEE_IOCTL_STOP:
 		return bee_session_stop(session);
 	case BEE_IOCTL_STATUS:
 		bee_session_status(session, &data.status);
-		return put_struct(user, &data.status, sizeof(data.status));
+		return PUT(user, &data.status);
 	case BEE_IOCTL_POINTER_PATH:
-		error = get_struct(&data.path, sizeof(data.path), user);
-		return error ?: bee_pointer_path_set(session, &data.path);
+		return GET(&data.path, user) ?: bee_pointer_path_set(session, &data.path);
 	case BEE_IOCTL_THREAD_REGS:
-		error = get_struct(&data.regs, sizeof(data.regs), user) ?:
-				bee_session_thread_regs(session, &data.regs);
-		return error ?: put_struct(user, &data.regs, sizeof(data.regs));
-	case BEE_IOCTL_MEMO:
-	case BEE_IOCTL_SLEEPER:
-	case BEE_IOCTL_OPEN_FILE:
-	case BEE_IOCTL_WALKS:
-	case BEE_IOCTL_SPARE_CPUS:
-	case BEE_IOCTL_FOLLOWED_CPUS:
-		return call_with_large_struct(session, command, user);
-	default:
-		return -ENOTTY;
+		error = GET(&data.regs, user) ?: bee_session_thread_regs(session, &data.regs);
+		return error ?: PUT(user, &data.regs);
 	}
+	large = kmalloc(sizeof(*large), GFP_KERNEL);
+	error = large ? call_with_large_struct(session, command, large, user) : -ENOMEM;
+	kfree(large);
+	return error;
 }
-
-#ifdef CONFIG_COMPAT
-static long bee_compat_ioctl(struct file *file, unsigned int command, unsigned long argument)
-{
-	return bee_ioctl(file, command, (unsigned long)compat_ptr(argument));
-}
-#endif
 
 static int bee_mmap(struct file *file, struct vm_area_struct *vma)
 {
@@ -214,9 +215,7 @@ static const struct file_operations bee_operations = {
 	.open = bee_open,
 	.release = bee_release,
 	.unlocked_ioctl = bee_ioctl,
-#ifdef CONFIG_COMPAT
-	.compat_ioctl = bee_compat_ioctl,
-#endif
+	.compat_ioctl = bee_ioctl, /* On these CPUs, a 32-bit pointer needs only widening. */
 	.mmap = bee_mmap,
 	.poll = bee_poll,
 };

@@ -267,6 +267,15 @@ struct bee_open_file {
 	char path[1024];
 };
 
+/* What the kernel calls an address, for a reader whom /proc/kallsyms would tell. */
+struct bee_kernel_symbol {
+	__u32 size;
+	__u32 reserved;
+	__aligned_u64 address; /* in */
+	__aligned_u64 code_limit; /* the kernel's own code runs from _stext to below this */
+	char text[640]; /* "name+0xOFFSET/0xSIZE [module]", or a bare number */
+};
+
 struct bee_status {
 	__u32 size;
 	__u32 hotplugs; /* how often a CPU that came online has been taken up */
@@ -313,6 +322,7 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 #define BEE_IOCTL_SLEEPER _IO(BEE_IOCTL_TYPE, 0x8a) /* struct bee_sleeper */
 #define BEE_IOCTL_OPEN_FILE _IO(BEE_IOCTL_TYPE, 0x90) /* struct bee_open_file */
 #define BEE_IOCTL_WALKS _IO(BEE_IOCTL_TYPE, 0x8b) /* struct bee_walk_set; once set up */
+#define BEE_IOCTL_SYMBOL _IO(BEE_IOCTL_TYPE, 0x8c) /* struct bee_kernel_symbol */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset

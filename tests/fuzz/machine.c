@@ -68,10 +68,11 @@ int __wrap_bee_import_read(struct bee_import *import, int fd)
 	return __real_bee_import_read(import, fd);
 }
 
-struct bee_kallsyms *__wrap_bee_kallsyms_create(const char *proc_path)
+struct bee_kallsyms *__wrap_bee_kallsyms_create(const char *proc_path,
+						const struct bee_symbol_finder *finder)
 {
 	(void)proc_path;
-	return __real_bee_kallsyms_create(folder());
+	return __real_bee_kallsyms_create(folder(), finder);
 }
 
 int __wrap_bee_unloads_open(void)

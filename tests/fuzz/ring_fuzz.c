@@ -11,6 +11,7 @@
 #include "fuzz.h"
 #include "record/encode/machine.h"
 #include "record/module/decoder.h"
+#include "symbols/kernel_symbol.h"
 
 #define NR_CPUS 3
 #define RING_BYTES (1 << 16)
@@ -145,7 +146,7 @@ void fuzz_one(struct bee_cursor input)
 		.scopes.is_on = true,
 	};
 	int fd = fuzz_file(bee_cursor(NULL, 0));
-	struct bee_host *host = bee_this_host_create(NR_CPUS, 0, true);
+	struct bee_host *host = bee_this_host_create(NR_CPUS, 0, &(struct bee_symbol_finder){ 0 });
 	struct bee_ring_decoder decoder;
 	struct bee_encoder encoder;
 	struct bee_files files;

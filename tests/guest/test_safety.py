@@ -10,6 +10,8 @@ from harness.recordings import BACKGROUND, EVERYTHING, Stacks
 from lib import build
 from lib.host import CHECKOUT
 
+KPTR_RESTRICT = "/proc/sys/kernel/kptr_restrict"
+
 
 @pytest.mark.smoke
 def test_random_calls_get_a_result_or_an_errno(guest):
@@ -143,6 +145,19 @@ def test_no_kernel_address_reaches_a_file(guest, workdir):
         assert not re.search(
             rb"\b(0x)?" + upper_digits + rb"[0-9a-f]{6}\b", (workdir / name).read_bytes()
         )
+
+
+def test_the_module_names_addresses_only_for_those_who_may_see_them(guest):
+    done = guest.run(
+        f"""
+        trap "echo $(cat {KPTR_RESTRICT}) > {KPTR_RESTRICT}" EXIT
+        ask={guest.compile("ask_symbol")}
+        for level in 0 1 2; do echo $level > {KPTR_RESTRICT}; $ask; done
+        echo 1 > {KPTR_RESTRICT}
+        $ask without-syslog
+        """
+    )
+    assert done.stdout.splitlines() == ["answered", "answered", "refused", "refused"]
 
 
 @pytest.mark.needs("SECURITY_LOCKDOWN_LSM", "x86_64")

@@ -35,6 +35,7 @@ enum call {
 	POINTER_PATH,
 	WALKS,
 	OPEN_FILE,
+	SYMBOL,
 	STOP,
 	MAP,
 	NR_CALLS
@@ -50,6 +51,7 @@ union argument {
 	struct bee_pointer_path path;
 	struct bee_walk_set walks;
 	struct bee_open_file file;
+	struct bee_kernel_symbol symbol;
 	uint8_t bytes[4096];
 };
 
@@ -155,12 +157,22 @@ static size_t fill_file(struct bee_open_file *file, unsigned int *seed)
 	return sizeof(*file);
 }
 
+/* Around the kernel's code, or as far from it as modules lie. */
+static size_t fill_symbol(struct bee_kernel_symbol *symbol, unsigned int *seed)
+{
+	*symbol = (struct bee_kernel_symbol){ .size = sizeof(*symbol) };
+	ioctl(device, BEE_IOCTL_SYMBOL, symbol);
+	symbol->address =
+		symbol->code_limit + (rand_r(seed) - RAND_MAX / 2) / (rand_r(seed) % 2 ? 64 : 1);
+	return sizeof(*symbol);
+}
+
 static int call_ioctl(enum call call, unsigned int *seed)
 {
 	static const unsigned long requests[] = {
 		BEE_IOCTL_INFO,	 BEE_IOCTL_SETUP,	BEE_IOCTL_START,   BEE_IOCTL_STATUS,
 		BEE_IOCTL_MEMO,	 BEE_IOCTL_THREAD_REGS, BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH,
-		BEE_IOCTL_WALKS, BEE_IOCTL_OPEN_FILE,	BEE_IOCTL_STOP
+		BEE_IOCTL_WALKS, BEE_IOCTL_OPEN_FILE,	BEE_IOCTL_SYMBOL,  BEE_IOCTL_STOP
 	};
 	bool names_thread = call == THREAD_REGS || call == SLEEPER;
 	union argument argument = {
@@ -170,6 +182,7 @@ static int call_ioctl(enum call call, unsigned int *seed)
 			call == MEMO	     ? fill_memo(&argument.memo, seed) :
 			call == WALKS	     ? fill_walks(&argument.walks, seed) :
 			call == OPEN_FILE    ? fill_file(&argument.file, seed) :
+			call == SYMBOL	     ? fill_symbol(&argument.symbol, seed) :
 			call == POINTER_PATH ? fill_path(&argument.path, seed) :
 					       sizeof(argument.regs);
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "record/encode/encoder.h"
 #include "record/encode/machine.h"
+#include "symbols/kernel_symbol.h"
 #include "record/encode/naming.h"
 
 struct feeder {
@@ -31,7 +32,8 @@ static inline void feeder_start(struct feeder *feeder, const char *path,
 			 &(struct bee_encoder_setup){
 				 .config = config,
 				 .host = bee_this_host_create(
-					 nr_cpus, time_ns - bee_clock_ns(CLOCK_MONOTONIC), true),
+					 nr_cpus, time_ns - bee_clock_ns(CLOCK_MONOTONIC),
+					 &(struct bee_symbol_finder){ 0 }),
 				 .files = &feeder->files,
 				 .writer = bee_writer_create(feeder->fd, path),
 				 .start_ns = time_ns });

@@ -229,16 +229,18 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	bee_retirement_init(&session->retirement, &session->files, session->naming, &session->names,
 			    !session->keeps_no_capture);
 	bee_proxy_set_patience(PATIENCE_MS, source->source.fd);
-	bee_encoder_init(
-		&session->encoder,
-		&(struct bee_encoder_setup){ .config = config,
-					     .host = bee_this_host_create(source->nr_cpus,
-									  session->clock_offset_ns,
-									  !source->omits_kernel),
-					     .files = &session->files,
-					     .writer = bee_writer_create(-1, path),
-					     .followed_pid = followed_pid,
-					     .start_ns = bee_session_now_ns(session) });
+
+	struct bee_host *host =
+		bee_this_host_create(source->nr_cpus, session->clock_offset_ns,
+				     source->omits_kernel ? NULL : &source->symbol_finder);
+
+	bee_encoder_init(&session->encoder,
+			 &(struct bee_encoder_setup){ .config = config,
+						      .host = host,
+						      .files = &session->files,
+						      .writer = bee_writer_create(-1, path),
+						      .followed_pid = followed_pid,
+						      .start_ns = bee_session_now_ns(session) });
 	session->encoder.machine.omits_kernel = source->omits_kernel;
 	session->encoder.is_warming_up = true;
 	bee_runtime_frames_start(&session->encoder.stacks.runtime_frames, &session->encoder.tasks,

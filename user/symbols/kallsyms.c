@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads /proc/kallsyms, and keeps it current as modules come and go. */
+/*
+ * Keeps the kernel's symbols, and keeps them current as modules come and go. They are read from
+ * /proc/kallsyms, or where the kernel can be asked, are learnt one by one as their addresses turn up.
+ */
 #include "symbols/kallsyms.h"
 
 #include <errno.h>
@@ -10,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "symbols/kernel_symbol.h"
 #include "symbols/unloads.h"
 
 #define MAX_MODULE_LIST_BYTES (4 * BEE_MIB)
@@ -17,11 +21,13 @@
 #define MIN_PAGE_BYTES 4096
 /* Addresses are asked about some time after they ran, but not this many refreshes after. */
 #define GRACE_REFRESHES 2
+#define NOT_ASKED UINT32_MAX
+#define MAX_MARKS_IN_A_ROW 4
 
 /* Symbols in one region lie within 4 GiB of its base, which halves the table. */
 struct symbol {
 	uint32_t offset;
-	uint32_t name; /* a position in the names */
+	uint32_t name; /* a position in the names, or NOT_ASKED */
 };
 
 /* The kernel proper, or a module. */
@@ -29,6 +35,7 @@ struct region {
 	char name[64];
 	uint64_t base, size;
 	bool is_live;
+	bool is_asked; /* its symbols are only those that have turned up */
 	bool is_gone; /* from the list; it is kept until @age reaches the grace */
 	bool is_in_doubt; /* until then too: a module that we never saw may have had its place */
 	unsigned int age; /* refreshes since it came or went */
@@ -45,6 +52,7 @@ struct bee_kallsyms {
 	char *symbols_path, *modules_path;
 	struct region kernel;
 	struct module_list modules;
+	struct bee_symbol_finder finder;
 	int unloads_fd;
 };
 
@@ -58,6 +66,8 @@ struct line {
 struct reading {
 	struct bee_kallsyms *kallsyms;
 	bool has_kernel; /* all of its code */
+	bool has_stext;
+	bool is_done;
 	uint64_t last_address;
 	struct region *module; /* the last line's */
 };
@@ -144,6 +154,14 @@ static void add_kernel_symbol(struct reading *reading, const struct line *line)
 	struct region *kernel = &reading->kallsyms->kernel;
 	bool is_start = IS_NAMED(line, "_text") || IS_NAMED(line, "_stext");
 
+	/* Asking gives only a symbol's first alias, and for the first function that may be _stext. */
+	if (kernel->is_asked && reading->has_stext && line->address > kernel->base) {
+		bee_vec_push(&kernel->symbols,
+			     { (uint32_t)(line->address - kernel->base), NOT_ASKED });
+		reading->is_done = true;
+		return;
+	}
+	reading->has_stext |= IS_NAMED(line, "_stext");
 	/* Every kernel lists _stext. Before it come per-CPU symbols, and on Arm the boot code. */
 	if (line->address > kernel->base &&
 	    (IS_NAMED(line, "_stext") || (!kernel->base && (is_start || is_function(line))))) {
@@ -184,7 +202,8 @@ static void take_line(struct reading *reading, char *text, char *end)
 {
 	struct line line;
 
-	if (text == end || (reading->has_kernel && end[-1] != ']') || !parse_line(text, end, &line))
+	if (text == end || reading->is_done || (reading->has_kernel && end[-1] != ']') ||
+	    !parse_line(text, end, &line))
 		return;
 	if (!line.module) {
 		add_kernel_symbol(reading, &line);
@@ -209,7 +228,8 @@ static int read_symbols(struct bee_kallsyms *kallsyms)
 
 	if (fd < 0)
 		return -1;
-	for (ssize_t got; (got = read(fd, text + kept, sizeof(text) - kept)) > 0;) {
+	for (ssize_t got;
+	     !reading.is_done && (got = read(fd, text + kept, sizeof(text) - kept)) > 0;) {
 		char *line = text, *end = text + kept + got;
 
 		for (char *next; (next = memchr(line, '\n', (size_t)(end - line))); line = next + 1)
@@ -224,10 +244,14 @@ static int read_symbols(struct bee_kallsyms *kallsyms)
 	return 0;
 }
 
-struct bee_kallsyms *bee_kallsyms_create(const char *proc_path)
+struct bee_kallsyms *bee_kallsyms_create(const char *proc_path,
+					 const struct bee_symbol_finder *finder)
 {
 	struct bee_kallsyms *kallsyms = bee_new(struct bee_kallsyms);
+	uint64_t code_limit = finder ? bee_kernel_code_limit(finder) : 0;
+	struct region *kernel = &kallsyms->kernel;
 
+	kernel->is_asked = code_limit;
 	kallsyms->symbols_path = bee_format("%s/kallsyms", proc_path);
 	kallsyms->modules_path = bee_format("%s/modules", proc_path);
 	kallsyms->unloads_fd = bee_unloads_open();
@@ -236,12 +260,18 @@ struct bee_kallsyms *bee_kallsyms_create(const char *proc_path)
 		bee_warn("kernel frames will have no names: cannot read %s (%s); it needs "
 			 "CONFIG_KALLSYMS",
 			 kallsyms->symbols_path, strerror(errno));
-	else if (!kallsyms->kernel.base)
+	else if (!kernel->base)
 		bee_warn("kernel frames will have no names: %s hides its addresses; run 'sysctl "
 			 "kernel.kptr_restrict=1', and record with CAP_SYSLOG",
 			 kallsyms->symbols_path);
-	bee_vec_for_each(module, &kallsyms->modules)
+	if (code_limit && kernel->base) {
+		kallsyms->finder = *finder;
+		kernel->size = code_limit - kernel->base;
+	}
+	bee_vec_for_each(module, &kallsyms->modules) {
 		module->age = GRACE_REFRESHES;
+		module->is_asked = kernel->is_asked;
+	}
 	return kallsyms;
 }
 
@@ -358,20 +388,17 @@ static uint64_t sure_size(const struct region *region, bool has_exact_size)
 	if (has_exact_size)
 		return region->size;
 
-	uint64_t last = region->base + region->symbols.at[region->symbols.len - 1].offset;
+	const struct symbol *symbol = &region->symbols.at[region->symbols.len - 1];
+	uint64_t last = region->base + symbol->offset - (symbol->name == NOT_ASKED);
 
 	return (last | (MIN_PAGE_BYTES - 1)) + 1 - region->base;
 }
 
-static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *region,
-		    uint64_t address, struct bee_kernel_place *out)
+/* The position of the first symbol above @offset. */
+static size_t position_above(const struct region *region, uint64_t offset)
 {
-	bool is_kernel = region == &kallsyms->kernel;
-	uint64_t offset = address - region->base;
 	size_t above = 0;
 
-	if (offset >= sure_size(region, is_kernel && region->size != UINT32_MAX))
-		return false;
 	for (size_t high = region->symbols.len; above < high;) {
 		size_t middle = above + (high - above) / 2;
 
@@ -380,13 +407,83 @@ static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *re
 		else
 			high = middle;
 	}
+	return above;
+}
+
+static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *region,
+		    uint64_t address, struct bee_kernel_place *out)
+{
+	bool is_kernel = region == &kallsyms->kernel;
+	uint64_t offset = address - region->base;
+
+	if (offset >= sure_size(region, is_kernel && region->size != UINT32_MAX))
+		return false;
+
+	size_t above = position_above(region, offset);
+	uint32_t name = above ? region->symbols.at[above - 1].name : NOT_ASKED;
+
 	*out = (struct bee_kernel_place){ is_kernel ? NULL : region->name, offset, NULL };
-	if (above)
-		out->function = (const char *)region->names.at + region->symbols.at[above - 1].name;
+	if (name != NOT_ASKED)
+		out->function = (const char *)region->names.at + name;
 	return true;
 }
 
-bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
+static void insert_symbol(struct region *region, size_t position, struct symbol symbol)
+{
+	bee_vec_push(&region->symbols, symbol);
+	memmove(&region->symbols.at[position + 1], &region->symbols.at[position],
+		(region->symbols.len - 1 - position) * sizeof(symbol));
+	region->symbols.at[position] = symbol;
+}
+
+/* What follows the function is marked as not asked about, unless it is known. */
+static void insert_function(struct region *region, uint32_t start, uint32_t end, const char *name)
+{
+	size_t above = position_above(region, start);
+	struct symbol symbol = { .offset = start, .name = (uint32_t)region->names.len };
+
+	if (above && region->symbols.at[above - 1].offset == start)
+		region->symbols.at[above - 1] = symbol;
+	else
+		insert_symbol(region, above++, symbol);
+	if (above == region->symbols.len || region->symbols.at[above].offset > end)
+		insert_symbol(region, above, (struct symbol){ .offset = end, .name = NOT_ASKED });
+	bee_buf_add(&region->names, name, strlen(name) + 1);
+}
+
+/* Padding and marks belong to the function before them, as they do when the list is read. */
+static bool step_back_to_function(const struct bee_kallsyms *kallsyms,
+				  struct bee_found_symbol *found)
+{
+	for (int left = MAX_MARKS_IN_A_ROW; left; left--) {
+		if (is_function(&(struct line){
+			    .type = 't', .name = found->name, .name_size = strlen(found->name) }))
+			return true;
+		if (!bee_find_kernel_symbol(&kallsyms->finder, found->start - 1, found))
+			break;
+	}
+	return false;
+}
+
+static void learn(struct bee_kallsyms *kallsyms, uint64_t address)
+{
+	struct bee_found_symbol found;
+
+	if (!bee_find_kernel_symbol(&kallsyms->finder, address, &found))
+		return;
+
+	struct region *region = found.module ? find_module(&kallsyms->modules, found.module) :
+					       &kallsyms->kernel;
+	uint64_t start = region ? found.start - region->base : 0, end = start + found.size;
+
+	/* BPF programs come with no module, too. The kernel's first function has been read. */
+	if (region && region->is_asked && start < region->size && (start || found.module) &&
+	    step_back_to_function(kallsyms, &found))
+		insert_function(region, (uint32_t)start, (uint32_t)BEE_MIN(end, region->size),
+				found.name);
+}
+
+static bool find_known(const struct bee_kallsyms *kallsyms, uint64_t address,
 		       struct bee_kernel_place *out)
 {
 	const struct region *owner = NULL;
@@ -404,4 +501,15 @@ bool bee_kallsyms_find(const struct bee_kallsyms *kallsyms, uint64_t address,
 		    address - module->base < module->size)
 			return false;
 	return true;
+}
+
+bool bee_kallsyms_find(struct bee_kallsyms *kallsyms, uint64_t address,
+		       struct bee_kernel_place *out)
+{
+	bool is_known = find_known(kallsyms, address, out);
+
+	if (!kallsyms->finder.find || (is_known && out->function))
+		return is_known;
+	learn(kallsyms, address);
+	return find_known(kallsyms, address, out);
 }

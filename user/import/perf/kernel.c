@@ -121,7 +121,7 @@ static bool use_running_kernel(struct bee_perf_host *host)
 		return false;
 	if (!place_kernel(kernel, known))
 		return false;
-	kernel->kallsyms = bee_kallsyms_create("/proc");
+	kernel->kallsyms = bee_kallsyms_create("/proc", NULL);
 	bee_vec_for_each(module, &kernel->modules)
 		module->is_loaded_here = module->build_id.size ?
 						 is_running_build(module->name, &module->build_id) :
@@ -134,7 +134,7 @@ static bool use_cached_kallsyms(struct bee_perf_kernel *kernel)
 	char *folder = bee_perf_cache_path(&kernel->build_id);
 
 	if (place_kernel(kernel, read_kallsyms(kernel, folder)))
-		kernel->kallsyms = bee_kallsyms_create(folder);
+		kernel->kallsyms = bee_kallsyms_create(folder, NULL);
 	free(folder);
 	return kernel->kallsyms;
 }

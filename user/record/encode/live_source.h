@@ -5,6 +5,7 @@
 
 #include "record/encode/encoder.h"
 #include "record/encode/source.h"
+#include "symbols/kernel_symbol.h"
 
 /* For a store on one CPU to be seen on another, and for the clock's small steps back. */
 #define BEE_MARGIN_NS BEE_NS_PER_MS
@@ -52,6 +53,7 @@ struct bee_live_source {
 	bool sends_arguments; /* of each exec, so that the side-band need not read them */
 	bool follows_only; /* the side-band may watch only the followed processes */
 	struct bee_file_finder file_finder; /* one that cannot block; or zeroed */
+	struct bee_symbol_finder symbol_finder; /* or zeroed */
 	const struct bee_cpu_set *spared; /* CPUs that must not be disturbed; never NULL */
 };
 

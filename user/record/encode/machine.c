@@ -105,12 +105,13 @@ static bool refresh_modules(struct bee_host *host)
 	return bee_kallsyms_refresh(this_host(host)->kallsyms);
 }
 
-struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns, bool names_kernel)
+struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns,
+				      const struct bee_symbol_finder *symbols)
 {
 	struct this_host *this = bee_new(struct this_host);
 
 	uname(&this->names);
-	this->kallsyms = names_kernel ? bee_kallsyms_create("/proc") : NULL;
+	this->kallsyms = symbols ? bee_kallsyms_create("/proc", symbols) : NULL;
 
 	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC) + clock_offset_ns;
 
@@ -123,8 +124,8 @@ struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns
 		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
 		.boottime_offset_ns = bee_clock_ns(CLOCK_BOOTTIME) - now_ns,
 		.realtime_offset_ns = bee_clock_ns(CLOCK_REALTIME) - now_ns,
-		.find_kernel_place = names_kernel ? find_kernel_place : NULL,
-		.refresh_modules = names_kernel ? refresh_modules : NULL,
+		.find_kernel_place = symbols ? find_kernel_place : NULL,
+		.refresh_modules = symbols ? refresh_modules : NULL,
 		.kernel_build_id = kernel_build_id,
 		.disown_jit = bee_disown_jit,
 		.is_gone = bee_proc_is_gone,

@@ -5,9 +5,12 @@
 
 #include "record/encode/host.h"
 
-/* @clock_offset_ns is the source's. With @names_kernel, it reads kallsyms, which takes a while. */
+/*
+ * @clock_offset_ns is the source's. With no @symbols, it names no kernel frames. With zeroed ones it
+ * reads all of kallsyms, which takes a while.
+ */
 struct bee_host *bee_this_host_create(uint32_t nr_cpus, uint64_t clock_offset_ns,
-				      bool names_kernel);
+				      const struct bee_symbol_finder *symbols);
 void bee_this_host_destroy(struct bee_host *host);
 
 /* Of a loaded module, or with NULL, of the running kernel. @out starts empty. */

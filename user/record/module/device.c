@@ -267,6 +267,11 @@ bool bee_device_open_file(const void *device, struct bee_open_file *file)
 	return ioctl(((const struct bee_device *)device)->fd, BEE_IOCTL_OPEN_FILE, file) == 0;
 }
 
+bool bee_device_symbol(const void *device, struct bee_kernel_symbol *symbol)
+{
+	return ioctl(((const struct bee_device *)device)->fd, BEE_IOCTL_SYMBOL, symbol) == 0;
+}
+
 int bee_device_stop(struct bee_device *device, struct bee_error *err)
 {
 	return ioctl(device->fd, BEE_IOCTL_STOP) == 0 ? 0 : fail_call(err, "stop");

@@ -29,6 +29,8 @@ int bee_device_start(struct bee_device *device, const struct bee_record_config *
 		     struct bee_error *err);
 /* For a struct bee_file_finder. */
 bool bee_device_open_file(const void *device, struct bee_open_file *file);
+/* For a struct bee_symbol_finder. */
+bool bee_device_symbol(const void *device, struct bee_kernel_symbol *symbol);
 int bee_device_stop(struct bee_device *device, struct bee_error *err);
 int bee_device_status(const struct bee_device *device, struct bee_error *err,
 		      struct bee_status *out);

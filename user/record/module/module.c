@@ -64,6 +64,8 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 	if (device->info.sources & BEE_SOURCE_SYSCALLS)
 		live->file_finder =
 			(struct bee_file_finder){ .find = bee_device_open_file, .context = device };
+	live->symbol_finder =
+		(struct bee_symbol_finder){ .find = bee_device_symbol, .context = device };
 	module->memo_sets = sizing.memo_sets;
 	if (measure_clock(module, err) < 0 ||
 	    bee_footprint_reserve(config, &sizing, nr_online, err) < 0 ||
