@@ -8,9 +8,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import struct
 import subprocess
+import time
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +24,7 @@ from lib.host import CHECKOUT
 DAY = 86400
 TWO_PM = 1797948000  # 2026-12-22 14:00:00 UTC
 BOOT = f"boot {TWO_PM - 20}"
+FILE, FUNCTION, STACK, ROW, MACHINE, WEIGHTS = 1, 2, 3, 7, 16, 17
 FIXTURE = CHECKOUT / "tests/fixtures/history-v1"
 
 
@@ -260,6 +264,15 @@ def test_damage_costs_the_rest_of_one_file_and_is_told(history, offset):
     assert "to damage" in history.said and "a gap of 40 s" in history.said
 
 
+def record(kind, *fields):
+    """Each field lists its codes, which are below 128."""
+    count, rest = bytearray(), len(fields[0])
+    while rest > 127:
+        count.append(rest & 127 | 128)
+        rest >>= 7
+    return bytes([kind, len(fields), *count, rest]) + b"".join(map(bytes, fields))
+
+
 def append_step(file, records):
     """Makes @file hold one step with these records."""
     deflater = zlib.compressobj(wbits=-15)
@@ -271,11 +284,17 @@ def append_step(file, records):
 @pytest.mark.parametrize(
     "records",
     [
-        pytest.param(b"\x00\x00" * 2_000_001, id="items"),
-        pytest.param(b"\x01\x00" + b"\x02\x02\x01\x01" * 10_001, id="depth"),
-        pytest.param(b"\x3f\x00" * (17 << 20), id="inflated"),
-        pytest.param(b"\x05\x01\x09", id="id"),
-        pytest.param(b"\x11\x02\x01\x02", id="row"),
+        pytest.param(b"\x00\x00" * 2_000_001, id="texts"),
+        pytest.param(record(FILE, [0] * 2_000_001), id="items"),
+        pytest.param(
+            record(FUNCTION, [0]) + record(STACK, [0] + [1] * 10_000, [3] * 10_001), id="depth"
+        ),
+        pytest.param(record(63, [0] * 127) * (260 << 10), id="inflated"),
+        pytest.param(record(ROW, [9]), id="id"),
+        pytest.param(record(FUNCTION, [0]) + record(STACK, [6], [1]), id="own caller"),
+        pytest.param(record(FUNCTION, [0]) + record(STACK, [0], [2]), id="callee"),
+        pytest.param(record(WEIGHTS, [1], [2]), id="row"),
+        pytest.param(record(ROW, [0] * 9)[:-1], id="count"),
     ],
 )
 def test_a_file_past_the_limits_counts_as_damaged(history, records):
@@ -287,9 +306,10 @@ def test_a_file_past_the_limits_counts_as_damaged(history, records):
 
 def test_records_and_fields_of_a_later_release_are_passed_over(history):
     history.play(BOOT, "plain 1")
-    machine = b"\x10\x08\x00\x00\x00\x13\x01\x01\x02\x7f"
-    items = b"\x00\x01f" + b"\x01\x01\x01" + b"\x02\x03\x00\x01\x55" + b"\x05\x02\x00\x01"
-    append_step(history.files()[0], machine + b"\x63\x02\x05\x06" + items + b"\x11\x02\x01\x08")
+    machine = record(MACHINE, *([code] for code in (0, 0, 0, 19, 1, 1, 2, 127)))
+    items = b"\x00\x01f" + record(FUNCTION, [0], [1]) + record(STACK, [0], [1], [85])
+    weights = record(ROW, [0], [3]) + record(WEIGHTS, [1], [8], [99])
+    append_step(history.files()[0], machine + record(99, [5, 6], [7, 8]) + items + weights)
     assert history.stacks() == {("f",): 4}
 
 
@@ -302,7 +322,8 @@ def test_a_newer_format_is_refused(history):
 
 
 def test_the_first_release_s_folder_opens(history):
-    """It was made by: boot 1797947980, plain 3 parse, stall 2 parse, skip 60, plain 2 encode."""
+    """It was made by: boot 1797947980, late 1 parse, names 0, plain 2 parse, stall 2 parse,
+    skip 60, plain 2 encode."""
     shutil.copytree(FIXTURE, history.path)
     assert history.steps() == {"parse": 5, "encode": 2}
     assert "a gap of 1 min" in history.said and "damage" not in history.said
@@ -350,6 +371,71 @@ def test_mistakes_are_refused(beeread, tmp_path, words, refusal):
     done = subprocess.run([beeread, *words.split()], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode and refusal in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.parametrize("between", [[], ["clock 86400"], ["skip 30", "plain 1 b"]])
+def test_names_that_come_late_reach_the_steps_that_lacked_them(history, between):
+    """A clock is often set in a boot's first minute, and that begins another file."""
+    history.play(BOOT, "late 2 a", *between, "names 0", "plain 1 b")
+    assert history.steps("--since", "boot", "--until", "boot+40s") == {"a": 2}
+    assert "offset" not in history.said
+
+
+def test_a_name_that_never_came_is_not_taken_from_another_boot(history):
+    history.play(BOOT, "late 1 a")
+    history.play(f"boot {TWO_PM + 60}", "late 1 a", "names 0", "plain 1 b")
+    assert history.steps() == {"a": 1, "b": 1}
+    assert history.stacks().where(lambda stack: "program+0x" in stack[-1]).total() == 32
+    assert "only an offset" in history.said
+
+
+def test_stacks_that_the_writer_forgets_keep_their_weights(history):
+    """These steps have more stacks than it holds, and sleepers that outlast its forgetting."""
+    history.play(BOOT, "busy 60")
+    assert len(history.files()) == 1
+    assert history.stacks().total() == 60 * 380
+    asleep = history.stacks("--off-cpu", "-n", "daemon250").total()
+    assert 590e6 < asleep <= 600e6 + 1000
+
+
+@pytest.mark.long
+def test_a_power_cut_in_the_first_minute_loses_no_step_that_waits_for_names(
+    history, compile_for_host
+):
+    busy = subprocess.Popen([compile_for_host("three_to_one"), "600"])
+    busy.send_signal(signal.SIGSTOP)
+    words = [history.beeread, "--source", "perf", "--history", history.path, "--step", "1s"]
+    recorder = subprocess.Popen([*words, "-F", "99", "-p", str(busy.pid)], stderr=subprocess.PIPE)
+    try:
+        while b"recording process" not in recorder.stderr.readline():
+            assert recorder.poll() is None
+        find = ["pgrep", "-x", "-P", str(recorder.pid), "beeread-names"]
+        wait_until(lambda: subprocess.run(find, capture_output=True).stdout)
+        namer = int(subprocess.check_output(find))
+        os.kill(namer, signal.SIGSTOP)
+        busy.send_signal(signal.SIGCONT)
+        stat = Path(f"/proc/{busy.pid}/stat")
+        wait_until(lambda: int(stat.read_text().split()[13]) >= 30)
+        busy.send_signal(signal.SIGSTOP)
+
+        def unnamed():
+            time.sleep(0.5)
+            ask = [history.beeread, "-i", history.path, "--format", "folded"]
+            return b"three_to_one+0x" in subprocess.run(ask, capture_output=True).stdout
+
+        while not unnamed():
+            assert recorder.poll() is None
+        os.kill(namer, signal.SIGCONT)
+        recorder.terminate()
+        assert recorder.wait(120) == 0
+    finally:
+        for child in recorder, busy:
+            child.kill()
+            child.wait()
+    # Had those steps been kept back for their names' whole minute, they would lack them for good.
+    stacks = history.stacks()
+    assert stacks.through("main", "first", "heavy") and "only an offset" not in history.said
+    assert not stacks.where(lambda stack: any("three_to_one+0x" in frame for frame in stack))
 
 
 def test_a_killed_recording_has_its_names_and_the_next_carries_on(history, compile_for_host):

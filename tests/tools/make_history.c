@@ -9,6 +9,8 @@
  *   skip SECONDS          nothing is recorded for so long
  *   plain STEPS FUNCTION  see add_plain()
  *   stall STEPS FUNCTION  the same, and a trigger trips 3 s into the first step
+ *   late STEPS FUNCTION   as plain, in drafts that lack the program's names
+ *   names 0               the repeats of those drafts
  *   throttled STEPS       as plain, and see add_throttle()
  *   busy STEPS            two busy CPUs, 300 sleepers, and processes that come and go
  *   empty                 removes all the folder's files
@@ -30,6 +32,8 @@
 static struct bee_keeper keeper;
 static struct bee_writer *writer;
 static uint64_t now_ns, realtime_of_boot_ns, nr_steps, random_state = 1;
+static bool omits_names;
+static BEE_VEC(struct bee_period) repeats;
 
 static uint32_t pick(uint32_t limit)
 {
@@ -71,7 +75,7 @@ static uint32_t call(uint32_t caller, uint32_t file, uint64_t number, const char
 	if (is_new && !name)
 		snprintf(made, sizeof(made), "module%u_handle_%08" PRIx32,
 			 (unsigned int)(number % 50), (uint32_t)bee_hash_u64(number));
-	if (is_new)
+	if (is_new && !(omits_names && file == 1))
 		bee_writer_name(writer, &(struct bee_name_info){ .frame = frame,
 								 .function = bee_writer_text(
 									 writer, name ?: made) });
@@ -271,11 +275,13 @@ static void begin_segment(void)
 	bee_writer_machine(writer, &machine);
 }
 
-static void play_step(const char *kind, const char *function, bool is_first)
+static struct bee_period make_period(enum bee_edition edition, const char *kind,
+				     const char *function, bool is_first)
 {
-	struct bee_period period = { .fd = bee_memfd_create("period", 0) };
+	struct bee_period period = { .edition = edition, .fd = bee_memfd_create("period", 0) };
 	struct bee_error error;
 
+	omits_names = edition == BEE_DRAFT;
 	writer = bee_writer_create(period.fd, "period");
 	bee_writer_skip_deflating(writer);
 	begin_segment();
@@ -285,7 +291,6 @@ static void play_step(const char *kind, const char *function, bool is_first)
 	else
 		add_plain(function, is_first && !strcmp(kind, "stall"), !strcmp(kind, "throttled"));
 	now_ns += STEP_NS;
-	nr_steps++;
 	bee_writer_flush(writer, now_ns, &error);
 	period.body_bytes = bee_writer_bytes_written(writer);
 	begin_segment();
@@ -293,7 +298,20 @@ static void play_step(const char *kind, const char *function, bool is_first)
 	if (bee_writer_flush(writer, now_ns, &error) < 0)
 		errx(EXIT_FAILURE, "%s", error.text);
 	bee_writer_destroy(writer);
-	bee_keeper_add(&keeper, period);
+	now_ns -= STEP_NS;
+	return period;
+}
+
+static void play_step(const char *kind, const char *function, bool is_first)
+{
+	bool is_late = !strcmp(kind, "late");
+
+	if (is_late)
+		bee_vec_push(&repeats, make_period(BEE_REPEAT, kind, function, is_first));
+	bee_keeper_add(&keeper, make_period(is_late ? BEE_DRAFT : BEE_ONLY_EDITION, kind, function,
+					    is_first));
+	now_ns += STEP_NS;
+	nr_steps++;
 	bee_keeper_save(&keeper);
 }
 
@@ -315,6 +333,10 @@ static void play(const char *word, int64_t number, const char *function)
 		bee_vec_for_each(file, &keeper.folder.files)
 			unlinkat(keeper.folder.fd, file->name, 0);
 		unlinkat(keeper.folder.fd, "beeprof-history", 0);
+	} else if (!strcmp(word, "names")) {
+		bee_vec_for_each(repeat, &repeats)
+			bee_keeper_add(&keeper, *repeat);
+		bee_vec_free(&repeats);
 	} else if (!strcmp(word, "memory")) {
 		printf("%" PRIu64 "\n", bee_held_by_self().resident_bytes / BEE_KIB);
 	} else {

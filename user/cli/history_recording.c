@@ -12,6 +12,7 @@ int bee_history_subscribe(const struct bee_options *options, struct bee_error *e
 		bee_keeper_open(&options->history.config, err, &keeper) < 0 ||
 		bee_subscriber_start("beeread-history", bee_keeper_run, &keeper, err, out) < 0;
 
+	out->takes_drafts = true;
 	if (!has_failed)
 		bee_say("keeping up to %s and %s of history in %s",
 			bee_length_text(keeper.retention.keep_ns).text,

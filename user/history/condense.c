@@ -2,7 +2,10 @@
 /* Has the usual views weigh a period, and carries their profile over to a history's items. */
 #include "history/condense.h"
 
+#include <inttypes.h>
+
 #include "analysis/timeline/coverage.h"
+#include "analysis/views/frame_projection.h"
 #include "analysis/views/health.h"
 #include "analysis/views/profile_views.h"
 #include "analysis/views/source_notes.h"
@@ -28,11 +31,18 @@ struct condensing {
 	BEE_VEC(struct bee_event) triggers;
 	/* The writer's items, by the capture's id for the first, and by the profile's for the rest. */
 	BEE_VEC(uint32_t) ancestors, threads, functions, stacks;
+	struct bee_map tickets; /* the writer's texts, by the profile's location */
 };
 
 static uint32_t add_text(struct bee_step_writer *writer, const char *text)
 {
 	return bee_step_text(writer, text, strlen(text));
+}
+
+static void add_note(struct bee_step_writer *writer, const char *note)
+{
+	bee_step_record(writer, BEE_STEP_NOTE,
+			&(union bee_history_fields){ .note = add_text(writer, note) });
 }
 
 static uint32_t add_profile_text(const struct condensing *c, uint32_t text)
@@ -118,8 +128,11 @@ static uint32_t add_ancestor(struct condensing *c, uint32_t pid, int depth)
 static uint32_t add_thread(struct condensing *c, uint32_t pid, const char *process_name,
 			   const char *name)
 {
-	union bee_history_fields fields = { .thread.name = add_text(c->writer, name) };
+	union bee_history_fields fields = { .thread.has_process_name =
+						    !strcmp(name, process_name) };
 
+	if (!fields.thread.has_process_name)
+		fields.thread.name = add_text(c->writer, name);
 	fields.thread.process =
 		add_process(c, (uint32_t)bee_map_get(&c->process_by_pid, pid), process_name, 0);
 	return bee_step_item(c->writer, BEE_ITEM_THREAD, &fields);
@@ -167,17 +180,84 @@ static uint32_t function_item(struct condensing *c, uint32_t location_id)
 		bee_profile_function(c->profile, location->function);
 	const struct bee_profile_mapping *mapping =
 		bee_profile_mapping(c->profile, function->mapping);
+	union bee_history_fields file = { .file = { .path = add_profile_text(c, mapping->path),
+						    .build_id =
+							    add_profile_text(c, mapping->build_id),
+						    .kind = code_of(function->kind),
+						    .language = bee_language_of(function->kind) } };
 	union bee_history_fields fields = {
-		.function = { .name = add_profile_text(c, function->name),
+		.function = { .file = bee_step_item(c->writer, BEE_ITEM_FILE, &file),
+			      .name = add_profile_text(c, function->name),
 			      .source = add_profile_text(c, function->source),
-			      .path = add_profile_text(c, mapping->path),
-			      .build_id = add_profile_text(c, mapping->build_id),
-			      .kind = code_of(function->kind),
-			      .language = bee_language_of(function->kind),
+			      .ticket = (uint32_t)bee_map_get(&c->tickets, location_id),
 			      .flags = location->is_inlined ? BEE_FUNCTION_INLINED : 0 }
 	};
 
 	return *item = bee_step_item(c->writer, BEE_ITEM_FUNCTION, &fields);
+}
+
+static bool is_named_by_server(const struct bee_capture *capture, uint32_t frame)
+{
+	const struct bee_file_info *file = &capture->files.at[capture->frames.at[frame].file];
+
+	return file->kind == BEE_FILE_ELF || file->kind == BEE_FILE_VDSO ||
+	       file->kind == BEE_FILE_JIT;
+}
+
+/* A file's serial holds for a recording. But a runtime may put other code at the same address. */
+static uint32_t add_ticket(const struct bee_capture *capture, uint32_t frame,
+			   struct bee_step_writer *writer)
+{
+	const struct bee_frame *place = &capture->frames.at[frame];
+	const struct bee_file_info *file = &capture->files.at[place->file];
+	uint64_t since_ns = file->kind == BEE_FILE_JIT ? capture->start_ns :
+							 capture->machine.start_ns;
+	char *text = bee_format("%" PRIx64 " %" PRIx32 " %" PRIx64, since_ns, file->serial,
+				place->offset);
+	uint32_t id = add_text(writer, text);
+
+	free(text);
+	return id;
+}
+
+/* In a draft they get tickets, under which their names will follow. */
+static void find_unnamed(struct condensing *c, bool is_draft)
+{
+	const struct bee_capture *capture = c->timeline->capture;
+	struct bee_frame_projection projection = { .namer = c->timeline->namer,
+						   .profile = c->profile };
+
+	for (uint32_t frame = 1; frame < capture->frames.len; frame++) {
+		if (capture->frame_names.at[frame].count || !is_named_by_server(capture, frame))
+			continue;
+		if (!is_draft) {
+			add_note(c->writer, BEE_UNNAMED_NOTE);
+			break;
+		}
+
+		uint32_t stack = bee_project_frame(&projection, 0, frame);
+
+		bee_map_put(&c->tickets, c->profile->nodes.at[stack].location,
+			    add_ticket(capture, frame, c->writer));
+	}
+	bee_frame_projection_free(&projection);
+}
+
+void bee_condense_late_names(struct bee_timeline *timeline, struct bee_step_writer *writer)
+{
+	const struct bee_capture *capture = timeline->capture;
+	const struct bee_function *function;
+
+	for (uint32_t frame = 1; frame < capture->frames.len; frame++) {
+		if (!capture->frame_names.at[frame].count || !is_named_by_server(capture, frame))
+			continue;
+		bee_name_frame(timeline->namer, frame, &function);
+		bee_step_record(
+			writer, BEE_ITEM_LATE_NAME,
+			&(union bee_history_fields){
+				.late_name = { .ticket = add_ticket(capture, frame, writer),
+					       .name = add_text(writer, function->name) } });
+	}
 }
 
 static enum bee_history_view view_of(const struct bee_profile_view *view)
@@ -238,18 +318,6 @@ static void note_narrowing(const struct bee_timeline *timeline, struct bee_repor
 	free(text.at);
 }
 
-static void note_unnamed(const struct bee_capture *capture, struct bee_report *report)
-{
-	for (size_t frame = 1; frame < capture->frames.len; frame++) {
-		if (capture->frame_names.at[frame].count ||
-		    capture->files.at[capture->frames.at[frame].file].kind != BEE_FILE_ELF)
-			continue;
-		bee_report_note(report,
-				"some frames have only an offset, as naming did not keep up");
-		return;
-	}
-}
-
 static void add_health(const struct condensing *c)
 {
 	const struct bee_health *health = c->timeline->health;
@@ -269,12 +337,10 @@ static void add_health(const struct condensing *c)
 					.loss = { .kind = kind,
 						  .count = clamp(health->losses[kind].count) } });
 	note_narrowing(c->timeline, &report);
-	note_unnamed(c->timeline->capture, &report);
 	bee_namer_add_notes(c->timeline->namer, &report);
 	bee_source_add_notes(c->timeline->capture, &report);
 	bee_vec_for_each(note, &report.notes)
-		bee_step_record(c->writer, BEE_STEP_NOTE,
-				&(union bee_history_fields){ .note = add_text(c->writer, *note) });
+		add_note(c->writer, *note);
 	bee_report_free(&report);
 }
 
@@ -313,8 +379,8 @@ static void do_nothing(void *self)
 	(void)self;
 }
 
-struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_start_ns,
-				struct bee_step_writer *writer)
+struct bee_tripped bee_condense(struct bee_timeline *timeline, bool is_draft,
+				uint64_t step_start_ns, struct bee_step_writer *writer)
 {
 	struct condensing c = { .timeline = timeline,
 				.writer = writer,
@@ -325,6 +391,7 @@ struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_sta
 	c.profile->labels_waits = true;
 	bee_profile_weigh(timeline, c.profile, false,
 			  &(struct bee_view){ .self = &c, .add = add_event, .finish = do_nothing });
+	find_unnamed(&c, is_draft);
 	add_weights(&c);
 	add_health(&c);
 
@@ -332,6 +399,7 @@ struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_sta
 
 	bee_profile_destroy(c.profile);
 	bee_map_free(&c.process_by_pid);
+	bee_map_free(&c.tickets);
 	free(c.lives.at);
 	free(c.triggers.at);
 	free(c.ancestors.at);

@@ -13,7 +13,9 @@ struct bee_tripped {
 
 void bee_condense_machine(const struct bee_capture *capture, struct bee_step_writer *writer);
 /* Adds @timeline to the writer's step, which began at @step_start_ns on the timeline's clock. */
-struct bee_tripped bee_condense(struct bee_timeline *timeline, uint64_t step_start_ns,
-				struct bee_step_writer *writer);
+struct bee_tripped bee_condense(struct bee_timeline *timeline, bool is_draft,
+				uint64_t step_start_ns, struct bee_step_writer *writer);
+/* Adds the names of a period that has been condensed before, as a draft. */
+void bee_condense_late_names(struct bee_timeline *timeline, struct bee_step_writer *writer);
 
 #endif

@@ -14,14 +14,27 @@
 #define MAX_BOOTTIME_NS (MAX_TIME_NS / 8)
 
 #define TEXT BEE_ITEM_TEXT
+#define ID BEE_AS_ID
+#define CHANGE BEE_AS_CHANGE
 
 const struct bee_history_schema bee_history_schemas[BEE_NR_HISTORY_RECORDS] = {
-	[BEE_ITEM_FUNCTION] = { 7, 4, { TEXT, TEXT, TEXT, TEXT } },
-	[BEE_ITEM_STACK] = { 2, 2, { BEE_ITEM_STACK, BEE_ITEM_FUNCTION } },
-	[BEE_ITEM_PROCESS] = { 5, 3, { BEE_ITEM_PROCESS, TEXT, TEXT } },
-	[BEE_ITEM_THREAD] = { 2, 2, { BEE_ITEM_PROCESS, TEXT } },
-	[BEE_ITEM_ROW] = { 4, 3, { BEE_ITEM_THREAD, BEE_ITEM_STACK, BEE_ITEM_WAIT } },
-	[BEE_ITEM_WAIT] = { 2, 2, { TEXT, TEXT } },
+	[BEE_ITEM_FILE] = { 4, 2, { TEXT, TEXT }, { ID, ID } },
+	[BEE_ITEM_FUNCTION] = { 5, 4, { BEE_ITEM_FILE, TEXT, TEXT, TEXT }, { ID, ID, ID, ID } },
+	[BEE_ITEM_STACK] = { 2,
+			     2,
+			     { BEE_ITEM_STACK, BEE_ITEM_FUNCTION },
+			     { BEE_AS_ELDER, BEE_AS_CALLEE } },
+	[BEE_ITEM_PROCESS] = { 5,
+			       3,
+			       { BEE_ITEM_PROCESS, TEXT, TEXT },
+			       { BEE_AS_ELDER, ID, ID, CHANGE } },
+	[BEE_ITEM_THREAD] = { 3, 2, { BEE_ITEM_PROCESS, TEXT }, { CHANGE, ID } },
+	[BEE_ITEM_WAIT] = { 2, 2, { TEXT, TEXT }, { ID, ID } },
+	[BEE_ITEM_ROW] = { 4,
+			   3,
+			   { BEE_ITEM_THREAD, BEE_ITEM_STACK, BEE_ITEM_WAIT },
+			   { CHANGE, CHANGE, ID } },
+	[BEE_ITEM_LATE_NAME] = { 2, 2, { TEXT, TEXT }, { ID, ID } },
 	[BEE_STEP_MACHINE] = { 7, 3, { TEXT, TEXT, TEXT } },
 	[BEE_STEP_STACKS] = { 2 },
 	[BEE_STEP_LOSS] = { 2 },

@@ -22,6 +22,8 @@
 /* Waits are kept in these. What rounding leaves over goes to the next step. */
 #define BEE_WAIT_UNIT_NS BEE_NS_PER_MS
 
+#define BEE_UNNAMED_NOTE "some frames have only an offset, as naming did not keep up"
+
 /* When something happened: by the clock as it then stood, and by a boot's own time. */
 struct bee_stamp {
 	int64_t realtime_ns, boottime_ns;
@@ -46,12 +48,14 @@ static inline struct bee_stamp bee_stamp_after(struct bee_stamp stamp, int64_t n
 /* The first few define items, which get ids from 1 for each kind. The rest are about one step. */
 enum bee_history_record {
 	BEE_ITEM_TEXT,
+	BEE_ITEM_FILE,
 	BEE_ITEM_FUNCTION,
 	BEE_ITEM_STACK,
 	BEE_ITEM_PROCESS,
 	BEE_ITEM_THREAD,
-	BEE_ITEM_ROW,
 	BEE_ITEM_WAIT,
+	BEE_ITEM_ROW,
+	BEE_ITEM_LATE_NAME,
 	BEE_NR_ITEMS,
 	BEE_STEP_MACHINE = 16,
 	BEE_STEP_WEIGHTS,
@@ -64,11 +68,22 @@ enum bee_history_record {
 };
 
 /* In each struct, the ids come first, and the other numbers follow. */
-struct bee_history_function {
-	uint32_t name, source, path, build_id; /* texts */
+struct bee_history_code_file {
+	uint32_t path, build_id; /* texts */
 	uint32_t kind; /* enum bee_history_code */
-	uint32_t flags; /* enum bee_history_function_flags */
 	uint32_t language; /* enum bee_language, of generated or interpreted code */
+};
+
+struct bee_history_function {
+	uint32_t file;
+	uint32_t name, source; /* texts */
+	uint32_t ticket; /* a text, if @name only stands in for one that had not been found yet */
+	uint32_t flags; /* enum bee_history_function_flags */
+};
+
+/* It follows the functions that have its ticket, perhaps in a later file. */
+struct bee_history_late_name {
+	uint32_t ticket, name; /* texts */
 };
 
 enum bee_history_code {
@@ -96,6 +111,7 @@ struct bee_history_process {
 /* All the threads of one name in a process. */
 struct bee_history_thread {
 	uint32_t process, name;
+	uint32_t has_process_name; /* in place of @name */
 };
 
 enum bee_history_view { BEE_HISTORY_CPU, BEE_HISTORY_OFF_CPU, BEE_NR_HISTORY_VIEWS };
@@ -132,7 +148,9 @@ struct bee_history_trigger {
 /* Any record but a text, weights or sleepers. */
 union bee_history_fields {
 	uint32_t at[BEE_MAX_RECORD_FIELDS];
+	struct bee_history_code_file file;
 	struct bee_history_function function;
+	struct bee_history_late_name late_name;
 	struct bee_history_stack stack;
 	struct bee_history_process process;
 	struct bee_history_thread thread;
@@ -149,9 +167,19 @@ union bee_history_fields {
 	uint32_t note; /* text */
 };
 
+/* How a field is stored. history/coding.c has the details. */
+enum bee_coding {
+	BEE_AS_IS,
+	BEE_AS_ID, /* short for each id that is one above all before it */
+	BEE_AS_CHANGE, /* from the one before it */
+	BEE_AS_ELDER, /* an earlier item of the same kind; only a first field can be this */
+	BEE_AS_CALLEE, /* by its place among those that the caller's function has called */
+};
+
 struct bee_history_schema {
 	uint8_t nr_fields, nr_ids;
 	uint8_t kinds[BEE_MAX_RECORD_FIELDS]; /* of the ids */
+	uint8_t codings[BEE_MAX_RECORD_FIELDS]; /* enum bee_coding */
 };
 
 extern const struct bee_history_schema bee_history_schemas[BEE_NR_HISTORY_RECORDS];

@@ -3,9 +3,8 @@
 #include "history/incidents.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-#include "base/io.h"
 
 /* How much is kept before a stall's start and after its trip, where memory allows. */
 #define MARGIN_NS (5 * BEE_NS_PER_S)
@@ -13,7 +12,6 @@
 #define MAX_HELD_BYTES (5 * BEE_MIB)
 #define MAX_INCIDENT_NS (60 * BEE_NS_PER_S)
 #define DAY_S 86400
-#define COPY_BYTES (64 * BEE_KIB)
 
 static uint64_t bytes_of(const struct bee_held_periods *periods)
 {
@@ -68,23 +66,33 @@ void bee_incidents_add(struct bee_incidents *incidents, struct bee_held_period h
 		bee_incidents_break_off(incidents);
 }
 
+static void renew(struct bee_held_periods *periods, uint64_t start_ns,
+		  const struct bee_period *period)
+{
+	struct stat st;
+
+	bee_vec_for_each(held, periods) {
+		if (held->start_ns != start_ns || fstat(period->fd, &st) < 0 ||
+		    dup2(period->fd, held->period.fd) < 0)
+			continue;
+		held->period.body_bytes = period->body_bytes;
+		held->bytes = (uint64_t)st.st_size;
+	}
+}
+
+void bee_incidents_renew(struct bee_incidents *incidents, uint64_t start_ns,
+			 const struct bee_period *period)
+{
+	renew(&incidents->latest, start_ns, period);
+	renew(&incidents->unsaved, start_ns, period);
+}
+
 static int copy_periods(const struct bee_held_periods *periods, int fd)
 {
-	void *block = bee_alloc(COPY_BYTES, 1);
 	int result = 0;
 
-	for (size_t i = 0; i < periods->len; i++) {
-		const struct bee_held_period *held = &periods->at[i];
-		uint64_t size = i + 1 < periods->len ? held->period.body_bytes : held->bytes;
-
-		for (uint64_t done = 0; done < size && result == 0; done += COPY_BYTES) {
-			size_t part = (size_t)BEE_MIN(COPY_BYTES, size - done);
-
-			result = bee_read_at(held->period.fd, block, part, done) ?:
-					 bee_write_all(fd, block, part);
-		}
-	}
-	free(block);
+	for (size_t i = 0; i < periods->len && result == 0; i++)
+		result = bee_period_copy(&periods->at[i].period, i + 1 == periods->len, fd);
 	return result ?: fdatasync(fd);
 }
 

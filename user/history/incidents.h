@@ -30,6 +30,9 @@ struct bee_incidents {
 /* Takes over the period's descriptor. */
 void bee_incidents_add(struct bee_incidents *incidents, struct bee_held_period held,
 		       struct bee_tripped tripped);
+/* Holds a copy of @period in place of its draft, if that is held. */
+void bee_incidents_renew(struct bee_incidents *incidents, uint64_t start_ns,
+			 const struct bee_period *period);
 /* No period will follow on: an incident that has begun ends here. */
 void bee_incidents_break_off(struct bee_incidents *incidents);
 /* Writes the incident that has ended, if one has, and there is room and allowance for it. */

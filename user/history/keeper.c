@@ -65,8 +65,16 @@ static void close_file(struct bee_keeper *keeper)
 	keeper->fd = -1;
 }
 
+static void drop_repeats(struct bee_keeper *keeper)
+{
+	bee_vec_for_each(period, &keeper->repeats)
+		close(period->fd);
+	bee_vec_free(&keeper->repeats);
+}
+
 void bee_keeper_close(struct bee_keeper *keeper)
 {
+	drop_repeats(keeper);
 	drop_writer(keeper);
 	close_file(keeper);
 	bee_vec_for_each(unsaved, &keeper->unsaved)
@@ -175,7 +183,22 @@ static void hold(struct bee_keeper *keeper, struct bee_period period, uint64_t s
 			  tripped);
 }
 
-void bee_keeper_add(struct bee_keeper *keeper, struct bee_period period)
+static void add_late_names(struct bee_keeper *keeper)
+{
+	bee_vec_for_each(period, &keeper->repeats) {
+		struct bee_error ignored;
+		struct bee_timeline *timeline = bee_period_open(period, &keeper->filter, &ignored);
+
+		if (!timeline)
+			continue;
+		bee_condense_late_names(timeline, keeper->writer);
+		bee_incidents_renew(&keeper->incidents, timeline->start_ns, period);
+		bee_period_close(timeline);
+	}
+	drop_repeats(keeper);
+}
+
+static void add_period(struct bee_keeper *keeper, struct bee_period period)
 {
 	struct bee_error ignored;
 	struct bee_timeline *timeline = bee_period_open(&period, &keeper->filter, &ignored);
@@ -189,13 +212,23 @@ void bee_keeper_add(struct bee_keeper *keeper, struct bee_period period)
 		return;
 	}
 	begin_period(keeper, timeline->capture);
+	add_late_names(keeper);
 	keeper->end_ns = timeline->end_ns;
 	hold(keeper, period, timeline->start_ns,
-	     bee_condense(timeline, keeper->step_start_ns, keeper->writer));
+	     bee_condense(timeline, period.edition == BEE_DRAFT, keeper->step_start_ns,
+			  keeper->writer));
 	bee_period_close(timeline);
 	if (step_number(keeper, keeper->end_ns) != step_number(keeper, keeper->step_start_ns) ||
-	    bee_step_writer_is_full(keeper->writer))
+	    bee_step_is_full(keeper->writer))
 		end_step(keeper);
+}
+
+void bee_keeper_add(struct bee_keeper *keeper, struct bee_period period)
+{
+	if (period.edition == BEE_REPEAT)
+		bee_vec_push(&keeper->repeats, period);
+	else
+		add_period(keeper, period);
 }
 
 static int begin_file(struct bee_keeper *keeper, const struct bee_stamp *start)

@@ -38,6 +38,7 @@ struct bee_keeper {
 	uint64_t file_start_ns, step_start_ns, end_ns;
 	uint64_t file_bytes;
 
+	BEE_VEC(struct bee_period) repeats; /* their names go into the next period's step */
 	BEE_VEC(struct bee_unsaved_steps) unsaved;
 	int fd; /* of the file that was last written, or -1 */
 	uint32_t open_number; /* of that */

@@ -6,6 +6,7 @@
 
 #include "analysis/views/weigher.h"
 #include "capture/decoder.h"
+#include "history/late_names.h"
 #include "history/step_reader.h"
 
 #define MAX_NODES 50000000
@@ -18,6 +19,7 @@ struct reading {
 	const struct bee_history_query *query;
 	struct bee_history_tally *tally;
 	struct bee_step_reader reader;
+	struct bee_late_names late_names;
 	struct bee_history_machine machine;
 	uint32_t views
 		[BEE_NR_HISTORY_VIEWS]; /* the profile's; NO_VIEW for those that are left out */
@@ -37,6 +39,13 @@ static const char *text_of(const struct reading *r, uint32_t text)
 static uint32_t keep_text(const struct reading *r, struct bee_intern *table, uint32_t text)
 {
 	return bee_intern_text(table, text_of(r, text));
+}
+
+static uint32_t name_of(const struct reading *r, const struct bee_history_thread *thread)
+{
+	return thread->has_process_name ?
+		       r->reader.items[BEE_ITEM_PROCESS].at[thread->process].process.name :
+		       thread->name;
 }
 
 static uint32_t add_view(const struct reading *r, enum bee_history_view view)
@@ -88,7 +97,7 @@ static void take_trigger(struct reading *r, const struct bee_history_trigger *tr
 			  .waited_ns = trigger->waited_us * BEE_NS_PER_US,
 			  .pid = r->reader.items[BEE_ITEM_PROCESS].at[thread->process].process.pid,
 			  .tid = trigger->tid,
-			  .thread = bee_intern_get(texts, keep_text(r, texts, thread->name)),
+			  .thread = bee_intern_get(texts, keep_text(r, texts, name_of(r, thread))),
 			  .what = bee_intern_get(texts, keep_text(r, texts, trigger->what)) });
 }
 
@@ -163,7 +172,7 @@ static void update_timeline(struct reading *r)
 
 		bee_vec_push(&capture->threads,
 			     { .process = thread->process,
-			       .name = keep_text(r, &capture->texts, thread->name) });
+			       .name = keep_text(r, &capture->texts, name_of(r, thread)) });
 	}
 }
 
@@ -206,21 +215,35 @@ static uint32_t add_text(const struct reading *r, uint32_t text)
 }
 
 /* A language that this reader does not know shows as any other generated code. */
-static enum bee_frame_kind kind_of(const struct bee_history_function *function)
+static enum bee_frame_kind kind_of(const struct bee_history_code_file *file)
 {
-	if (function->kind == BEE_HISTORY_GENERATED)
-		return bee_frame_kind_of(function->language < BEE_NR_LANGUAGES ?
-						 function->language :
-						 BEE_LANGUAGE_NONE);
-	if (function->kind == BEE_HISTORY_KERNEL)
+	if (file->kind == BEE_HISTORY_GENERATED)
+		return bee_frame_kind_of(file->language < BEE_NR_LANGUAGES ? file->language :
+									     BEE_LANGUAGE_NONE);
+	if (file->kind == BEE_HISTORY_KERNEL)
 		return BEE_FRAME_KERNEL;
-	return function->kind == BEE_HISTORY_MARKER ? BEE_FRAME_MARKER : BEE_FRAME_USER;
+	return file->kind == BEE_HISTORY_MARKER ? BEE_FRAME_MARKER : BEE_FRAME_USER;
+}
+
+static const char *function_name(struct reading *r, const struct bee_history_function *function)
+{
+	const char *late = function->ticket ?
+				   bee_late_name(&r->late_names, text_of(r, function->ticket)) :
+				   NULL;
+
+	if (late)
+		return late;
+	if (function->ticket)
+		take_note(r->tally, BEE_UNNAMED_NOTE);
+	return *text_of(r, function->name) ? text_of(r, function->name) : "[unknown]";
 }
 
 static uint32_t location_of(struct reading *r, uint32_t id)
 {
 	const struct bee_history_function *stored =
 		&r->reader.items[BEE_ITEM_FUNCTION].at[id].function;
+	const struct bee_history_code_file *file =
+		&r->reader.items[BEE_ITEM_FILE].at[stored->file].file;
 	struct bee_profile *profile = r->query->profile;
 	uint32_t *known = bee_vec_slot(&r->locations, id);
 
@@ -228,18 +251,17 @@ static uint32_t location_of(struct reading *r, uint32_t id)
 		return *known;
 
 	struct bee_profile_function function = {
-		.name = *text_of(r, stored->name) ? add_text(r, stored->name) :
-						    bee_profile_add_text(profile, "[unknown]"),
+		.name = bee_profile_add_text(profile, function_name(r, stored)),
 		.source = add_text(r, stored->source),
-		.kind = kind_of(stored),
+		.kind = kind_of(file),
 	};
 	struct bee_profile_location location = { .is_inlined =
 							 !!(stored->flags & BEE_FUNCTION_INLINED) };
 
-	if (stored->path)
+	if (file->path)
 		function.mapping = bee_profile_add_mapping(
-			profile, text_of(r, stored->path), text_of(r, stored->build_id),
-			bee_intern_size(&r->reader.strings, r->reader.texts.at[stored->build_id]));
+			profile, text_of(r, file->path), text_of(r, file->build_id),
+			bee_intern_size(&r->reader.strings, r->reader.texts.at[file->build_id]));
 	location.function = bee_profile_add_function(profile, &function);
 	return *known = bee_profile_add_location(profile, &location);
 }
@@ -326,7 +348,10 @@ static bool read_steps(struct reading *r, const struct bee_chosen_steps *chosen,
 static void read_file(const struct bee_history_query *query, const struct bee_chosen_steps *chosen,
 		      struct bee_buf *bytes, struct bee_history_tally *tally)
 {
-	struct reading r = { .query = query, .tally = tally, .views = { NO_VIEW, NO_VIEW } };
+	struct reading r = { .query = query,
+			     .tally = tally,
+			     .late_names = { .survey = query->survey, .file = chosen->file },
+			     .views = { NO_VIEW, NO_VIEW } };
 
 	bee_step_reader_init(&r.reader);
 	r.reader.on_record = take_record;
@@ -343,6 +368,7 @@ static void read_file(const struct bee_history_query *query, const struct bee_ch
 	bee_timeline_destroy(r.timeline);
 	bee_capture_close(capture);
 	bee_step_reader_free(&r.reader);
+	bee_late_names_free(&r.late_names);
 	free(r.locations.at);
 	free(r.stacks.at);
 	free(r.threads.at);

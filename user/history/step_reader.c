@@ -24,6 +24,7 @@ void bee_step_reader_free(struct bee_step_reader *reader)
 	for (size_t kind = 0; kind < BEE_NR_ITEMS; kind++)
 		free(reader->items[kind].at);
 	bee_intern_free(&reader->strings);
+	bee_callees_free(&reader->callees);
 	free(reader->texts.at);
 	free(reader->depths.at);
 	free(reader->weights.at);
@@ -54,51 +55,91 @@ static bool inflate_step(struct bee_step_reader *reader, struct bee_cursor defla
 	return !stream->avail_in;
 }
 
-static uint32_t take_id(const struct bee_step_reader *reader, enum bee_history_record kind,
-			uint64_t value, struct bee_cursor *cur)
-{
-	size_t last = (kind == BEE_ITEM_TEXT ? reader->texts.len : reader->items[kind].len) - 1;
+/* A record's fields follow one after the other, each for all of its items. */
+struct record {
+	enum bee_history_record type;
+	size_t nr_fields, count;
+};
 
-	if (value <= 1)
-		return value ? (uint32_t)last : 0;
-	if (value - 1 <= last)
-		return (uint32_t)(value - 1);
-	bee_cursor_fail(cur);
-	return 0;
+static uint32_t last_id(const struct bee_step_reader *reader, enum bee_history_record kind)
+{
+	return (uint32_t)(kind == BEE_ITEM_TEXT ? reader->texts.len : reader->items[kind].len) - 1;
 }
 
-/* Fields that an older writer did not know are 0; those of a newer one are passed over. */
-static union bee_history_fields take_fields(const struct bee_step_reader *reader,
-					    const struct bee_history_schema *schema, uint64_t count,
-					    struct bee_cursor *cur)
+static void skip_numbers(struct bee_cursor *cur, size_t count)
 {
-	union bee_history_fields fields = { { 0 } };
-
-	for (uint64_t i = 0; i < count && !cur->failed; i++) {
-		uint64_t value = bee_take_varint(cur);
-
-		if (i < schema->nr_ids)
-			fields.at[i] = take_id(reader, schema->kinds[i], value, cur);
-		else if (i < schema->nr_fields)
-			fields.at[i] = (uint32_t)BEE_MIN(value, UINT32_MAX);
-	}
-	return fields;
+	while (count--)
+		bee_take_varint(cur);
 }
 
-static bool add_item(struct bee_step_reader *reader, enum bee_history_record kind,
-		     const union bee_history_fields *fields)
+static void take_field(struct bee_step_reader *reader, const struct record *record, size_t field,
+		       struct bee_cursor *cur, union bee_history_fields *items)
 {
-	if (kind == BEE_ITEM_STACK) {
-		uint16_t depth = reader->depths.at[fields->stack.caller];
+	const struct bee_history_schema *schema = &bee_history_schemas[record->type];
+	uint32_t limit = field < schema->nr_ids ? last_id(reader, schema->kinds[field]) :
+						  UINT32_MAX;
+	struct bee_field_coder coder = { .coding = schema->codings[field],
+					 .callees = &reader->callees };
 
-		if (!fields->stack.function || depth >= BEE_STEPS_MAX_DEPTH)
-			return false;
-		bee_vec_push(&reader->depths, depth + 1);
+	for (size_t i = 0; i < record->count && !cur->failed; i++) {
+		if (coder.coding == BEE_AS_ELDER) {
+			coder.id = (uint32_t)(&items[i] - reader->items[record->type].at);
+			limit = coder.id - 1;
+		} else if (coder.coding == BEE_AS_CALLEE) {
+			coder.caller = reader->items[BEE_ITEM_STACK]
+					       .at[items[i].stack.caller]
+					       .stack.function;
+		}
+
+		uint32_t value = bee_field_decode(&coder, bee_take_varint(cur));
+
+		if (value > limit)
+			bee_cursor_fail(cur);
+		else
+			items[i].at[field] = value;
 	}
-	if (kind == BEE_ITEM_ROW)
-		bee_vec_push(&reader->weights, { .settled_ns = reader->counted_ns });
-	bee_vec_push(&reader->items[kind], *fields);
-	return true;
+}
+
+/* Fields that an older writer did not know stay 0; those of a newer one are passed over. */
+static void take_fields(struct bee_step_reader *reader, const struct record *record,
+			struct bee_cursor *cur, union bee_history_fields *items)
+{
+	size_t nr_known = BEE_MIN(record->nr_fields, bee_history_schemas[record->type].nr_fields);
+
+	for (size_t field = 0; field < nr_known; field++)
+		take_field(reader, record, field, cur, items);
+	skip_numbers(cur, (record->nr_fields - nr_known) * record->count);
+}
+
+static bool check_stack(struct bee_step_reader *reader, const struct bee_history_stack *stack)
+{
+	uint16_t depth = reader->depths.at[stack->caller];
+
+	bee_vec_push(&reader->depths, depth + 1);
+	return stack->function && depth < BEE_STEPS_MAX_DEPTH;
+}
+
+static bool take_items(struct bee_step_reader *reader, const struct record *record,
+		       struct bee_cursor *cur)
+{
+	size_t first = reader->items[record->type].len;
+
+	if ((reader->nr_items += record->count) > BEE_STEPS_MAX_ITEMS)
+		return false;
+	(void)bee_vec_slot(&reader->items[record->type], first + record->count - 1);
+
+	union bee_history_fields *items = reader->items[record->type].at + first;
+
+	take_fields(reader, record, cur, items);
+	for (size_t i = 0; i < record->count && !cur->failed; i++) {
+		if (record->type == BEE_ITEM_STACK && !check_stack(reader, &items[i].stack))
+			bee_cursor_fail(cur);
+		if (record->type == BEE_ITEM_ROW)
+			bee_vec_push(&reader->weights, { .settled_ns = reader->counted_ns });
+	}
+	if (cur->failed)
+		reader->items[record->type].len = first;
+	return !cur->failed;
 }
 
 struct bee_row_weight *bee_step_reader_settle(struct bee_step_reader *reader, uint32_t row)
@@ -111,59 +152,76 @@ struct bee_row_weight *bee_step_reader_settle(struct bee_step_reader *reader, ui
 	return weight;
 }
 
-static bool take_changes(struct bee_step_reader *reader, enum bee_history_record type,
-			 uint64_t count, bool counts, struct bee_cursor *cur)
+static bool take_changes(struct bee_step_reader *reader, const struct record *record, bool counts,
+			 struct bee_cursor *cur)
 {
 	const union bee_history_fields *rows = reader->items[BEE_ITEM_ROW].at;
+	struct bee_cursor distances = *cur;
 	size_t row = 0;
 
-	for (; count >= 2; count -= 2) {
-		uint64_t distance = bee_take_varint(cur), value = bee_take_varint(cur);
+	if (record->nr_fields < 2)
+		return false;
+	skip_numbers(cur, record->count);
+	for (size_t i = 0; i < record->count; i++) {
+		uint64_t distance = bee_take_varint(&distances), value = bee_take_varint(cur);
 
 		if (!distance || distance >= reader->weights.len - row || value >= MAX_UNITS)
 			return false;
 		row += (size_t)distance;
 
-		double units = value & 1 ? -(double)(value >> 1) - 1 : (double)(value >> 1);
+		double units = (double)bee_unzigzag(value);
 		bool is_cpu = rows[row].row.view == BEE_HISTORY_CPU;
 
-		if (type == BEE_STEP_SLEEPERS)
+		if (record->type == BEE_STEP_SLEEPERS)
 			bee_step_reader_settle(reader, (uint32_t)row)->sleepers =
 				is_cpu ? 0 : (uint32_t)value;
 		else if (counts)
 			reader->weights.at[row].weight += is_cpu ? units : units * BEE_WAIT_UNIT_NS;
 	}
-	return !count;
+	skip_numbers(cur, (record->nr_fields - 2) * record->count);
+	return true;
+}
+
+static bool take_text(struct bee_step_reader *reader, struct bee_cursor *cur)
+{
+	uint64_t size = bee_take_varint(cur);
+	const void *bytes = bee_take_bytes(cur, size);
+
+	if (cur->failed || ++reader->nr_items > BEE_STEPS_MAX_ITEMS)
+		return false;
+	bee_vec_push(&reader->texts, bee_intern(&reader->strings, bytes, (size_t)size));
+	return true;
 }
 
 static bool take_record(struct bee_step_reader *reader, bool counts, struct bee_cursor *cur)
 {
-	static const struct bee_history_schema unknown;
-	uint64_t type = bee_take_varint(cur), count = bee_take_varint(cur);
+	uint64_t type = bee_take_varint(cur);
 
-	if (type < BEE_NR_ITEMS && ++reader->nr_items > BEE_STEPS_MAX_ITEMS)
-		return false;
-	if (type == BEE_ITEM_TEXT) {
-		const void *bytes = bee_take_bytes(cur, count);
+	if (type == BEE_ITEM_TEXT)
+		return take_text(reader, cur);
 
-		if (!cur->failed)
-			bee_vec_push(&reader->texts,
-				     bee_intern(&reader->strings, bytes, (size_t)count));
-		return !cur->failed;
-	}
-	if (type == BEE_STEP_WEIGHTS || type == BEE_STEP_SLEEPERS)
-		return take_changes(reader, (enum bee_history_record)type, count, counts, cur);
+	uint64_t nr_fields = bee_take_varint(cur), count = bee_take_varint(cur);
+	struct record record = { .type = (enum bee_history_record)BEE_MIN(type,
+									  BEE_NR_HISTORY_RECORDS),
+				 .nr_fields = (size_t)nr_fields,
+				 .count = (size_t)count };
+	union bee_history_fields fields = { { 0 } };
 
-	const struct bee_history_schema *schema =
-		type < BEE_NR_HISTORY_RECORDS ? &bee_history_schemas[type] : &unknown;
-	union bee_history_fields fields = take_fields(reader, schema, count, cur);
-
-	if (cur->failed)
+	if (!nr_fields || count > bee_cursor_left(cur) / nr_fields)
 		return false;
 	if (type < BEE_NR_ITEMS)
-		return add_item(reader, (enum bee_history_record)type, &fields);
-	if (schema->nr_fields && (counts || type == BEE_STEP_MACHINE))
-		reader->on_record(reader->context, (enum bee_history_record)type, &fields);
+		return take_items(reader, &record, cur);
+	if (type == BEE_STEP_WEIGHTS || type == BEE_STEP_SLEEPERS)
+		return take_changes(reader, &record, counts, cur);
+	if (type >= BEE_NR_HISTORY_RECORDS || !bee_history_schemas[type].nr_fields) {
+		skip_numbers(cur, record.nr_fields * record.count);
+		return true;
+	}
+	if (count != 1)
+		return false;
+	take_fields(reader, &record, cur, &fields);
+	if (!cur->failed && reader->on_record && (counts || type == BEE_STEP_MACHINE))
+		reader->on_record(reader->context, record.type, &fields);
 	return true;
 }
 

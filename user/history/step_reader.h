@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "base/intern.h"
-#include "history/format.h"
+#include "history/coding.h"
 
 struct bee_row_weight {
 	double weight; /* in the steps that count; call bee_step_reader_settle() first */
@@ -16,7 +16,7 @@ struct bee_row_weight {
 
 /* Tables are indexed by id, and entry 0 of each is zeroed. */
 struct bee_step_reader {
-	/* Gets each record that is about a step, but for the weights and the sleepers. */
+	/* Gets each record that is about a step, but for the weights and the sleepers; or NULL. */
 	void (*on_record)(void *context, enum bee_history_record type,
 			  const union bee_history_fields *fields);
 	void *context;
@@ -28,6 +28,7 @@ struct bee_step_reader {
 	BEE_VEC(struct bee_row_weight) weights; /* by row */
 	uint64_t counted_ns; /* the steps that have counted so far */
 	size_t nr_items;
+	struct bee_callees callees;
 	z_stream stream;
 	struct bee_buf inflated;
 };

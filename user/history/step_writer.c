@@ -3,10 +3,18 @@
 #include "history/step_writer.h"
 
 #include "base/deflater.h"
-#include "base/intern.h"
-#include "base/map.h"
+#include "history/step_items.h"
 
-#define MAX_ITEMS 120000
+/* Names are most of what a file costs, so they last as long as it does. */
+#define MAX_LASTING_ITEMS 60000
+#define MAX_CALLS 48000
+/* The other items are forgotten past this, or past a few times what one step has needed. */
+#define USUAL_PASSING_ITEMS 40000
+#define MAX_PASSING_ITEMS 120000
+#define STEPS_OF_PASSING_ITEMS 3
+#define MAX_WRITTEN_ITEMS (BEE_STEPS_MAX_ITEMS / 2)
+/* From this size on, texts are worth a block, and so a Huffman code, of their own. */
+#define OWN_BLOCK_BYTES 512
 #define MAX_WAITS_OF_KIND 256
 #define MAX_TEXT_BYTES BEE_MIB
 #define MAX_ONE_TEXT_BYTES (16 * BEE_KIB)
@@ -18,23 +26,8 @@ struct row {
 	uint32_t sleepers; /* as last written */
 };
 
-/* An item has one id in memory, and another in the file, once it has been written. */
-struct items {
-	struct bee_intern table;
-	BEE_VEC(uint32_t) file_ids;
-	uint32_t last_file_id;
-};
-
-struct bee_step_writer {
-	struct items items[BEE_NR_ITEMS];
-	BEE_VEC(struct row) rows;
-	struct bee_map nr_waits; /* by their kind's text */
-	struct bee_buf records; /* of this step */
-	z_stream stream;
-};
-
 struct change {
-	uint32_t row; /* in the file */
+	uint32_t row;
 	uint64_t value;
 };
 
@@ -42,6 +35,19 @@ struct changes {
 	struct change *at;
 	size_t len, cap;
 };
+
+struct bee_step_writer {
+	struct bee_step_items items;
+	BEE_VEC(struct row) rows;
+	struct bee_map nr_waits; /* by their kind's text */
+	struct bee_buf records; /* about this step */
+	struct changes forgotten_sleepers; /* by their rows' ids in the file */
+	size_t max_passing_items; /* 0 until a step has ended, and again after forgetting */
+	z_stream stream;
+};
+
+static const enum bee_history_record passing_kinds[] = { BEE_ITEM_STACK, BEE_ITEM_PROCESS,
+							 BEE_ITEM_THREAD, BEE_ITEM_ROW };
 
 struct bee_step_writer *bee_step_writer_create(void)
 {
@@ -55,27 +61,25 @@ void bee_step_writer_destroy(struct bee_step_writer *writer)
 {
 	if (!writer)
 		return;
-	for (size_t kind = 0; kind < BEE_NR_ITEMS; kind++) {
-		bee_intern_free(&writer->items[kind].table);
-		free(writer->items[kind].file_ids.at);
-	}
+	bee_step_items_free(&writer->items);
 	deflateEnd(&writer->stream);
 	bee_map_free(&writer->nr_waits);
 	free(writer->rows.at);
+	free(writer->forgotten_sleepers.at);
 	free(writer->records.at);
 	free(writer);
 }
 
 uint32_t bee_step_text(struct bee_step_writer *writer, const void *bytes, size_t size)
 {
-	return bee_intern(&writer->items[BEE_ITEM_TEXT].table, bytes,
+	return bee_intern(&writer->items.tables[BEE_ITEM_TEXT].contents, bytes,
 			  BEE_MIN(size, MAX_ONE_TEXT_BYTES));
 }
 
 uint32_t bee_step_item(struct bee_step_writer *writer, enum bee_history_record kind,
 		       const union bee_history_fields *fields)
 {
-	return bee_intern(&writer->items[kind].table, fields,
+	return bee_intern(&writer->items.tables[kind].contents, fields,
 			  bee_history_schemas[kind].nr_fields * sizeof(uint32_t));
 }
 
@@ -83,10 +87,10 @@ uint32_t bee_step_wait(struct bee_step_writer *writer, const char *kind, const c
 {
 	union bee_history_fields fields = {
 		.wait = { .kind = bee_step_text(writer, kind, strlen(kind)),
-			  .what = bee_intern_find(&writer->items[BEE_ITEM_TEXT].table, what,
-						  strlen(what)) }
+			  .what = bee_intern_find(&writer->items.tables[BEE_ITEM_TEXT].contents,
+						  what, strlen(what)) }
 	};
-	uint32_t id = bee_intern_find(&writer->items[BEE_ITEM_WAIT].table, &fields.wait,
+	uint32_t id = bee_intern_find(&writer->items.tables[BEE_ITEM_WAIT].contents, &fields.wait,
 				      sizeof(fields.wait));
 	uint64_t count = bee_map_get(&writer->nr_waits, fields.wait.kind);
 
@@ -102,46 +106,6 @@ uint32_t bee_step_wait(struct bee_step_writer *writer, const char *kind, const c
 	return bee_step_item(writer, BEE_ITEM_WAIT, &fields);
 }
 
-static uint32_t file_id(struct bee_step_writer *writer, enum bee_history_record kind, uint32_t id);
-
-/* It calls itself for the items that it needs, at most as deep as a stack is. */
-static void write_record(struct bee_step_writer *writer, enum bee_history_record type,
-			 const uint32_t *fields)
-{
-	const struct bee_history_schema *schema = &bee_history_schemas[type];
-	uint32_t ids[BEE_MAX_RECORD_FIELDS] = { 0 };
-
-	for (size_t i = 0; i < schema->nr_ids; i++)
-		ids[i] = file_id(writer, schema->kinds[i], fields[i]);
-	bee_buf_varint(&writer->records, type);
-	bee_buf_varint(&writer->records, schema->nr_fields);
-	/* Most ids are the newest of their kind, and a run of ones deflates well. */
-	for (size_t i = 0; i < schema->nr_ids; i++) {
-		bool is_newest = ids[i] == writer->items[schema->kinds[i]].last_file_id;
-
-		bee_buf_varint(&writer->records, !ids[i] ? 0 : is_newest ? 1 : ids[i] + 1);
-	}
-	for (size_t i = schema->nr_ids; i < schema->nr_fields; i++)
-		bee_buf_varint(&writer->records, fields[i]);
-}
-
-static uint32_t file_id(struct bee_step_writer *writer, enum bee_history_record kind, uint32_t id)
-{
-	struct items *items = &writer->items[kind];
-	const void *content = bee_intern_get(&items->table, id);
-
-	if (!id || *bee_vec_slot(&items->file_ids, id))
-		return id ? items->file_ids.at[id] : 0;
-	if (kind == BEE_ITEM_TEXT) {
-		bee_buf_varint(&writer->records, kind);
-		bee_buf_varint(&writer->records, bee_intern_size(&items->table, id));
-		bee_buf_add(&writer->records, content, bee_intern_size(&items->table, id));
-	} else {
-		write_record(writer, kind, content);
-	}
-	return items->file_ids.at[id] = ++items->last_file_id;
-}
-
 void bee_step_weigh(struct bee_step_writer *writer, uint32_t row, uint64_t weight)
 {
 	bee_vec_slot(&writer->rows, row)->weight += weight;
@@ -150,7 +114,19 @@ void bee_step_weigh(struct bee_step_writer *writer, uint32_t row, uint64_t weigh
 void bee_step_record(struct bee_step_writer *writer, enum bee_history_record type,
 		     const union bee_history_fields *fields)
 {
-	write_record(writer, type, fields->at);
+	const struct bee_history_schema *schema = &bee_history_schemas[type];
+
+	if (type < BEE_NR_ITEMS) {
+		bee_step_items_use(&writer->items, type, bee_step_item(writer, type, fields));
+		return;
+	}
+	bee_record_begin(&writer->records, type, schema->nr_fields, 1);
+	for (size_t i = 0; i < schema->nr_fields; i++)
+		bee_buf_varint(&writer->records,
+			       i < schema->nr_ids ?
+				       bee_step_items_use(&writer->items, schema->kinds[i],
+							  fields->at[i]) :
+				       fields->at[i]);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -166,13 +142,13 @@ static void write_changes(struct bee_step_writer *writer, enum bee_history_recor
 	if (!changes->len)
 		return;
 	bee_vec_sort(changes, compare_changes);
-	bee_buf_varint(&writer->records, type);
-	bee_buf_varint(&writer->records, 2 * changes->len);
+	bee_record_begin(&writer->records, type, 2, changes->len);
 	bee_vec_for_each(change, changes) {
 		bee_buf_varint(&writer->records, change->row - last);
-		bee_buf_varint(&writer->records, change->value);
 		last = change->row;
 	}
+	bee_vec_for_each(change, changes)
+		bee_buf_varint(&writer->records, change->value);
 	bee_vec_free(changes);
 }
 
@@ -192,60 +168,128 @@ static int64_t split_wait(struct row *row, uint64_t duration_ns, uint32_t *sleep
 	return units;
 }
 
-static void write_weights(struct bee_step_writer *writer, uint64_t duration_ns)
+static void take_weights(struct bee_step_writer *writer, uint64_t duration_ns,
+			 struct changes *weights, struct changes *sleeping)
 {
-	struct changes weights = { 0 }, sleeping = { 0 };
-
 	for (uint32_t id = 1; id < writer->rows.len; id++) {
 		struct row *row = &writer->rows.at[id];
 
 		if (!row->weight && !row->sleepers)
 			continue;
 
-		const struct bee_history_row *about =
-			(const void *)writer->items[BEE_ITEM_ROW].table.items.at[id - 1].bytes;
+		uint32_t view = bee_step_items_get(&writer->items, BEE_ITEM_ROW, id)->row.view;
 		uint32_t sleepers = 0;
-		int64_t units = about->view == BEE_HISTORY_CPU ?
-					(int64_t)row->weight :
-					split_wait(row, duration_ns, &sleepers);
+		int64_t units = view == BEE_HISTORY_CPU ? (int64_t)row->weight :
+							  split_wait(row, duration_ns, &sleepers);
 
 		if (units)
-			bee_vec_push(&weights, { .row = file_id(writer, BEE_ITEM_ROW, id),
-						 .value = units < 0 ? (uint64_t)-units * 2 - 1 :
-								      (uint64_t)units * 2 });
+			bee_vec_push(weights, { .row = id, .value = bee_zigzag(units) });
 		if (sleepers != row->sleepers)
-			bee_vec_push(&sleeping, { .row = file_id(writer, BEE_ITEM_ROW, id),
-						  .value = sleepers });
+			bee_vec_push(sleeping, { .row = id, .value = sleepers });
 		row->sleepers = sleepers;
 		row->weight = 0;
 	}
+}
+
+/* Replaces the rows' ids with those in the file. */
+static void use_rows(struct bee_step_writer *writer, struct changes *changes)
+{
+	BEE_VEC(uint32_t) rows = { 0 };
+
+	bee_vec_for_each(change, changes)
+		bee_vec_push(&rows, change->row);
+	bee_step_items_use_rows(&writer->items, rows.at, rows.len);
+	bee_vec_for_each(change, changes)
+		change->row = bee_step_items_use(&writer->items, BEE_ITEM_ROW, change->row);
+	free(rows.at);
+}
+
+static void write_weights(struct bee_step_writer *writer, uint64_t duration_ns)
+{
+	struct changes weights = { 0 }, sleeping = { 0 };
+
+	take_weights(writer, duration_ns, &weights, &sleeping);
+	use_rows(writer, &weights);
+	use_rows(writer, &sleeping);
+	bee_vec_for_each(change, &writer->forgotten_sleepers)
+		bee_vec_push(&sleeping, *change);
+	bee_vec_free(&writer->forgotten_sleepers);
 	write_changes(writer, BEE_STEP_SLEEPERS, &sleeping);
 	write_changes(writer, BEE_STEP_WEIGHTS, &weights);
 }
 
+static size_t count_of(const struct bee_step_writer *writer, enum bee_history_record kind)
+{
+	return bee_intern_last(&writer->items.tables[kind].contents);
+}
+
+static size_t nr_passing_items(const struct bee_step_writer *writer)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < BEE_ARRAY_LEN(passing_kinds); i++)
+		count += count_of(writer, passing_kinds[i]);
+	return count;
+}
+
+static void keep_memory_level(struct bee_step_writer *writer)
+{
+	size_t count = nr_passing_items(writer);
+
+	if (!writer->max_passing_items)
+		writer->max_passing_items =
+			BEE_MAX(count * STEPS_OF_PASSING_ITEMS, USUAL_PASSING_ITEMS);
+	if (count < BEE_MIN(writer->max_passing_items, MAX_PASSING_ITEMS))
+		return;
+	for (uint32_t id = 1; id < writer->rows.len; id++)
+		if (writer->rows.at[id].sleepers)
+			bee_vec_push(
+				&writer->forgotten_sleepers,
+				{ .row = bee_step_items_use(&writer->items, BEE_ITEM_ROW, id) });
+	bee_vec_free(&writer->rows);
+	for (size_t i = 0; i < BEE_ARRAY_LEN(passing_kinds); i++)
+		bee_step_items_forget(&writer->items, passing_kinds[i]);
+	writer->max_passing_items = 0;
+}
+
 void bee_step_end(struct bee_step_writer *writer, uint32_t duration_us, struct bee_buf *out)
 {
-	struct bee_buf deflated = { 0 };
+	struct bee_buf texts = { 0 }, others = { 0 }, deflated = { 0 };
 
 	write_weights(writer, duration_us * BEE_NS_PER_US);
 	/* With no input at all, a second flush in a row would give nothing. */
 	if (!writer->records.len)
-		bee_buf_add(&writer->records, (uint8_t[]){ BEE_STEP_WEIGHTS, 0 }, 2);
+		bee_record_begin(&writer->records, BEE_STEP_WEIGHTS, 2, 0);
+	bee_step_items_write(&writer->items, &texts, &others);
+	bee_deflate(&writer->stream, &texts, texts.len >= OWN_BLOCK_BYTES ? Z_BLOCK : Z_NO_FLUSH,
+		    &deflated);
+	bee_deflate(&writer->stream, &others, Z_NO_FLUSH, &deflated);
 	bee_deflate(&writer->stream, &writer->records, Z_SYNC_FLUSH, &deflated);
 	bee_stored_step_add(out, &(struct bee_stored_step){
 					 .duration_us = duration_us,
 					 .deflated = bee_cursor(deflated.at, deflated.len) });
+	free(texts.at);
+	free(others.at);
 	free(deflated.at);
 	bee_vec_free(&writer->records);
+	keep_memory_level(writer);
+}
+
+bool bee_step_is_full(const struct bee_step_writer *writer)
+{
+	return nr_passing_items(writer) >= MAX_PASSING_ITEMS || bee_step_writer_is_full(writer);
 }
 
 bool bee_step_writer_is_full(const struct bee_step_writer *writer)
 {
-	size_t nr_items = 0;
+	size_t nr_held = 0, nr_written = 0;
 
-	for (size_t kind = 0; kind < BEE_NR_ITEMS; kind++)
-		nr_items += bee_intern_last(&writer->items[kind].table);
-	return nr_items >= MAX_ITEMS ||
-	       writer->items[BEE_ITEM_TEXT].table.stored_bytes >= MAX_TEXT_BYTES ||
+	for (enum bee_history_record kind = 0; kind < BEE_NR_ITEMS; kind++) {
+		nr_held += count_of(writer, kind);
+		nr_written += writer->items.tables[kind].last_file_id;
+	}
+	return nr_held - nr_passing_items(writer) >= MAX_LASTING_ITEMS ||
+	       writer->items.callees.calls.len >= MAX_CALLS || nr_written >= MAX_WRITTEN_ITEMS ||
+	       writer->items.tables[BEE_ITEM_TEXT].contents.stored_bytes >= MAX_TEXT_BYTES ||
 	       writer->stream.total_in >= MAX_RECORD_BYTES;
 }

@@ -14,8 +14,8 @@
 #define MAX_ENDED 64
 #define MAX_ENDED_BYTES (4 * BEE_PERIOD_BYTES)
 #define MAX_WAIT_NS (60 * BEE_NS_PER_S)
-/* With a step's own length and the wait for its write, this keeps a history's loss under 30 s. */
-#define NAMING_PATIENCE_NS (14 * BEE_NS_PER_S)
+/* With a step's own 10 s, and 10 s between writes, this keeps a history's loss under 30 s. */
+#define DRAFT_AFTER_NS (9 * BEE_NS_PER_S)
 #define POLL_MS 100
 /* With no flight recorder to rearm it, a trigger rests this long after it has tripped. */
 #define TRIGGER_HOLDOFF_NS (10 * BEE_NS_PER_S)
@@ -75,7 +75,12 @@ int bee_periods_start(struct bee_periods *periods, const struct bee_record_reque
 	if (request->keeps_no_capture)
 		bee_writer_skip_deflating(session->encoder.writer);
 	bee_writer_tee(session->encoder.writer, add_bytes, periods);
-	return create_file(periods, err) < 0 ? -1 : bee_session_begin_segment(session, err);
+	if (create_file(periods, err) < 0 || bee_session_begin_segment(session, err) < 0)
+		return -1;
+	/* The sleepers' stacks lead into most files, whose symbols can be read meanwhile. */
+	bee_live_names_note(&session->names, session->encoder.writer);
+	bee_live_names_ask(&session->names);
+	return 0;
 }
 
 static void drop_oldest(struct bee_periods *periods)
@@ -118,18 +123,80 @@ static void end_period(struct bee_periods *periods, enum bee_cutoff cutoff)
 	periods->fd = -1;
 }
 
+static struct bee_period body_of(const struct bee_ended_period *ended)
+{
+	struct bee_error ignored;
+
+	bee_writer_flush(ended->writer, ended->end_ns, &ignored);
+	return (struct bee_period){ .fd = ended->fd,
+				    .body_bytes = (uint64_t)lseek(ended->fd, 0, SEEK_CUR) };
+}
+
+/* It is a copy, since more names are still to go into the period itself. */
+static bool send_draft(const struct bee_periods *periods, const struct bee_ended_period *ended)
+{
+	struct bee_period body = body_of(ended);
+	struct bee_period draft = { .edition = BEE_DRAFT,
+				    .fd = bee_memfd_create("draft", MFD_CLOEXEC),
+				    .body_bytes = body.body_bytes };
+	struct bee_writer *writer = bee_writer_create(draft.fd, "memory");
+	struct bee_error ignored;
+	bool is_made = draft.fd >= 0 && bee_period_copy(&body, false, draft.fd) == 0 &&
+		       bee_write_ending(writer, periods->session, ended->end_ns, ended->cutoff,
+					&ignored) == 0;
+
+	bee_vec_for_each(subscriber, &periods->request->subscribers)
+		if (is_made && (*subscriber)->takes_drafts)
+			bee_subscriber_send(*subscriber, &draft);
+	bee_writer_destroy(writer);
+	if (draft.fd >= 0)
+		close(draft.fd);
+	return is_made;
+}
+
+static bool has_room(struct bee_subscriber *subscriber)
+{
+	return bee_subscriber_has_ended(subscriber) ||
+	       subscriber->nr_unread + 1 < BEE_MAX_UNREAD_PERIODS;
+}
+
+static bool is_draft_wanted(const struct bee_periods *periods)
+{
+	bee_vec_for_each(subscriber, &periods->request->subscribers)
+		if ((*subscriber)->takes_drafts)
+			return has_room(*subscriber);
+	return false;
+}
+
+/* The very last period has none, so that a period follows each repeat. */
+static void send_drafts(struct bee_periods *periods)
+{
+	for (size_t i = 0; i + (periods->fd < 0) < periods->ended.len; i++) {
+		struct bee_ended_period *ended = &periods->ended.at[i];
+
+		if (ended->has_draft)
+			continue;
+		if (bee_session_now_ns(periods->session) < ended->end_ns + DRAFT_AFTER_NS ||
+		    !is_draft_wanted(periods) || !send_draft(periods, ended))
+			return;
+		ended->has_draft = true;
+	}
+}
+
 static void send_oldest(struct bee_periods *periods)
 {
 	const struct bee_ended_period *oldest = periods->ended.at;
-	struct bee_period period = { .fd = oldest->fd };
+	struct bee_period period = body_of(oldest);
 	struct bee_error ignored;
 
-	bee_writer_flush(oldest->writer, oldest->end_ns, &ignored);
-	period.body_bytes = (uint64_t)lseek(oldest->fd, 0, SEEK_CUR);
 	bee_write_ending(oldest->writer, periods->session, oldest->end_ns, oldest->cutoff,
 			 &ignored);
-	bee_vec_for_each(subscriber, &periods->request->subscribers)
+	bee_vec_for_each(subscriber, &periods->request->subscribers) {
+		period.edition = oldest->has_draft && (*subscriber)->takes_drafts ?
+					 BEE_REPEAT :
+					 BEE_ONLY_EDITION;
 		bee_subscriber_send(*subscriber, &period);
+	}
 	bee_live_names_give_up(&periods->session->names, oldest->last_batch);
 	drop_oldest(periods);
 }
@@ -153,25 +220,13 @@ static bool is_overdue(const struct bee_periods *periods)
 	       bee_session_now_ns(periods->session) - periods->ended.at->end_ns > MAX_WAIT_NS;
 }
 
-/* At the start all symbols have to be read, and after the end no later period is held up. */
-static bool awaits_names(const struct bee_periods *periods)
-{
-	const struct bee_session *session = periods->session;
-	uint64_t now_ns = bee_session_now_ns(session);
-
-	return periods->ended.at->last_batch > session->names.last_done &&
-	       (now_ns < periods->ended.at->end_ns + NAMING_PATIENCE_NS ||
-		now_ns < session->encoder.machine.start_ns + MAX_WAIT_NS || periods->fd < 0);
-}
-
 /* Periods that have queued for their names must not be dropped for coming all at once. */
 static bool is_ready(const struct bee_periods *periods)
 {
-	if (awaits_names(periods))
+	if (periods->ended.at->last_batch > periods->session->names.last_done)
 		return false;
 	bee_vec_for_each(subscriber, &periods->request->subscribers)
-		if (periods->ended.len > 1 && !bee_subscriber_has_ended(*subscriber) &&
-		    (*subscriber)->nr_unread + 1 >= BEE_MAX_UNREAD_PERIODS)
+		if (periods->ended.len > 1 && !has_room(*subscriber))
 			return false;
 	return true;
 }
@@ -184,6 +239,7 @@ static void send_named(struct bee_periods *periods)
 		bee_live_names_write(names, writer_for(periods, batch));
 	while (periods->ended.len && (is_ready(periods) || is_overdue(periods)))
 		send_oldest(periods);
+	send_drafts(periods);
 }
 
 static int cut(struct bee_periods *periods, struct bee_error *err)

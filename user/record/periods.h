@@ -13,6 +13,7 @@ struct bee_ended_period {
 	uint64_t end_ns, bytes;
 	uint32_t last_batch;
 	enum bee_cutoff cutoff;
+	bool has_draft;
 };
 
 /* Zeroed, there are none, and the names go straight to the capture. */

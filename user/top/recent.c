@@ -13,7 +13,6 @@
 #include "analysis/views/health.h"
 #include "analysis/views/profile_views.h"
 #include "base/budget.h"
-#include "base/io.h"
 #include "base/syscalls.h"
 #include "top/clock_text.h"
 
@@ -74,23 +73,13 @@ static size_t first_that_fits(const struct bee_recent *recent, unsigned int wind
 	return first;
 }
 
-static int append(int fd, const struct bee_period *period, bool has_ending)
-{
-	uint64_t size = has_ending ? (uint64_t)lseek(period->fd, 0, SEEK_END) : period->body_bytes;
-	void *bytes = bee_alloc((size_t)size + 1, 1);
-	int result = bee_read_at(period->fd, bytes, (size_t)size, 0) ?:
-			     bee_write_all(fd, bytes, (size_t)size);
-
-	free(bytes);
-	return result;
-}
-
 static int join_from(const struct bee_recent *recent, size_t first, struct bee_error *err)
 {
 	int fd = bee_memfd_create("moment", MFD_CLOEXEC), result = fd;
 
 	for (size_t i = first; i < recent->periods.len && result >= 0; i++)
-		result = append(fd, &recent->periods.at[i].capture, i + 1 == recent->periods.len);
+		result = bee_period_copy(&recent->periods.at[i].capture,
+					 i + 1 == recent->periods.len, fd);
 	if (result >= 0)
 		return fd;
 	bee_error_set(err, errno, false, "cannot hold the last seconds in memory: %s; free some",

@@ -6,14 +6,17 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/children.h"
+#include "base/io.h"
 #include "base/passing.h"
 
 /* A subscriber answers each period with one byte, and sends its error last if it fails. */
 #define RECEIPT_BYTES 1
+#define COPY_BYTES (64 * BEE_KIB)
 
 static void __attribute__((noreturn))
 subscribe(const char *name, bee_subscriber_fn *run, void *context, int socket)
@@ -88,18 +91,20 @@ bool bee_subscriber_has_ended(struct bee_subscriber *subscriber)
 
 void bee_subscriber_send(struct bee_subscriber *subscriber, const struct bee_period *period)
 {
-	struct bee_period sent = { .nr_dropped = subscriber->nr_dropped,
+	struct bee_period sent = { .edition = period->edition,
+				   .nr_dropped = subscriber->nr_dropped,
 				   .body_bytes = period->body_bytes };
 	struct iovec part = { .iov_base = &sent, .iov_len = sizeof(sent) };
 
 	if (bee_subscriber_has_ended(subscriber) ||
 	    subscriber->nr_unread >= BEE_MAX_UNREAD_PERIODS ||
 	    bee_send_with_fd(subscriber->socket, &part, 1, period->fd, MSG_DONTWAIT) < 0) {
-		subscriber->nr_dropped++;
+		subscriber->nr_dropped += period->edition != BEE_REPEAT;
 		return;
 	}
 	subscriber->nr_unread++;
-	subscriber->nr_dropped = 0;
+	if (period->edition != BEE_REPEAT)
+		subscriber->nr_dropped = 0;
 }
 
 int bee_subscriber_finish(struct bee_subscriber *subscriber, struct bee_error *err)
@@ -140,6 +145,22 @@ bool bee_period_receive(int socket, struct bee_period *out)
 	out->fd = fd;
 	send(socket, "", RECEIPT_BYTES, MSG_NOSIGNAL | MSG_DONTWAIT);
 	return true;
+}
+
+int bee_period_copy(const struct bee_period *period, bool has_ending, int fd)
+{
+	struct stat st = { .st_size = (off_t)period->body_bytes };
+	int result = has_ending ? fstat(period->fd, &st) : 0;
+	void *block = bee_alloc(COPY_BYTES, 1);
+
+	for (uint64_t done = 0; done < (uint64_t)st.st_size && result == 0; done += COPY_BYTES) {
+		size_t part = (size_t)BEE_MIN(COPY_BYTES, (uint64_t)st.st_size - done);
+
+		result = bee_read_at(period->fd, block, part, done) ?:
+								      bee_write_all(fd, block, part);
+	}
+	free(block);
+	return result;
 }
 
 struct bee_timeline_filter bee_period_filter(const struct bee_timeline_filter *users)

@@ -16,7 +16,11 @@
 /* How many periods may wait for a subscriber. Later ones are dropped, and counted. */
 #define BEE_MAX_UNREAD_PERIODS 8
 
+/* A subscriber that cannot wait gets a draft of a period whose names are late, and then a repeat. */
+enum bee_edition { BEE_ONLY_EDITION, BEE_DRAFT, BEE_REPEAT };
+
 struct bee_period {
+	enum bee_edition edition;
 	int fd; /* shared with other subscribers, so read it with pread() */
 	uint32_t
 		nr_dropped; /* periods just before this one, for which the subscriber was too slow */
@@ -31,6 +35,7 @@ typedef int bee_subscriber_fn(void *context, int socket, struct bee_error *err);
 struct bee_subscriber {
 	pid_t pid; /* 0 if there is none */
 	int socket;
+	bool takes_drafts; /* set it after the start */
 	uint32_t nr_unread, nr_dropped;
 };
 
@@ -48,6 +53,8 @@ int bee_subscriber_finish(struct bee_subscriber *subscriber, struct bee_error *e
  * recording is over. poll() tells when @socket has either to say.
  */
 bool bee_period_receive(int socket, struct bee_period *out);
+/* Writes its body to @fd, and perhaps its ending. Gives 0, or -1 with errno set. */
+int bee_period_copy(const struct bee_period *period, bool has_ending, int fd);
 /* For a store of CPU and off-CPU profiles. It borrows the rules of @users, which may be NULL. */
 struct bee_timeline_filter bee_period_filter(const struct bee_timeline_filter *users);
 /* Opens it for views, and reads no other file for that. @filter must outlive it. NULL on failure. */
