@@ -261,7 +261,7 @@ static void unhook(struct bee_session *session)
 		has_woken |= ring->has_woken;
 	}
 	/* With no interrupt of its own, irq_work touches a work just after it has marked it done. */
-	if (has_woken && (IS_ENABLED(CONFIG_PREEMPT_RT) || IS_ENABLED(CONFIG_ARM)))
+	if (has_woken && (IS_ENABLED(CONFIG_PREEMPT_RT) || !BEE_ARCH_HAS_SELF_IPI))
 		synchronize_rcu();
 	WRITE_ONCE(session->phase, BEE_PHASE_STOPPED);
 }

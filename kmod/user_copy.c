@@ -276,10 +276,10 @@ static bool copy_run(unsigned long start, unsigned long bytes, struct pieces *pi
 /* Generated code is in no file, and only its instructions tell whether it has made a frame. */
 static void copy_code(const struct bee_user_regs *user, struct pieces *pieces)
 {
-	unsigned long pc = user->values[user->count - 1]; /* in each ABI that has frame records */
+	unsigned long pc = user->values[user->count - 1];
 	unsigned long start = round_down(pc - CODE_BYTES_BEFORE_PC, 8);
 
-	if (user->abi != BEE_ABI_ARM)
+	if (bee_abi_has_frame_records(user->abi))
 		copy_run(is_ram(start) ? start : pc & PAGE_MASK, CODE_BYTES, pieces);
 }
 

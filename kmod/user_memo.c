@@ -89,16 +89,11 @@ void bee_user_memos_free(struct bee_session *session)
 	session->user_memos = NULL;
 }
 
-static unsigned int word_bytes(u8 abi)
-{
-	return abi == BEE_ABI_X86_64 || abi == BEE_ABI_ARM64 ? sizeof(u64) : sizeof(u32);
-}
-
 /* False if the memo is not valid. */
 static bool measure_words(const struct bee_memo *memo, s32 *low, s32 *high)
 {
 	const struct bee_memo_value *value = memo->values;
-	s32 bytes = word_bytes(memo->abi);
+	s32 bytes = bee_abi_word_bytes(memo->abi);
 
 	if (memo->way >= BEE_MEMO_WAYS || memo->nr_regs > BEE_MEMO_MAX_REGS ||
 	    memo->nr_words > BEE_MEMO_MAX_WORDS || memo->reserved)

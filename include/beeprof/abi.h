@@ -96,9 +96,17 @@ struct bee_config {
 
 /*
  * Registers have their DWARF numbers. In addition: on x86-64 16 is the pc; on i386 8 is the pc; on
- * arm64 31 is the sp and 32 the pc; on arm 16 is the cpsr.
+ * arm64 31 is the sp and 32 the pc; on arm 16 is the cpsr; on RISC-V and MIPS 32 is the pc.
  */
-enum bee_user_abi { BEE_ABI_NONE, BEE_ABI_X86_64, BEE_ABI_I386, BEE_ABI_ARM64, BEE_ABI_ARM };
+enum bee_user_abi {
+	BEE_ABI_NONE,
+	BEE_ABI_X86_64,
+	BEE_ABI_I386,
+	BEE_ABI_ARM64,
+	BEE_ABI_ARM,
+	BEE_ABI_RISCV64,
+	BEE_ABI_MIPS, /* o32 */
+};
 #define BEE_MAX_REGS 33
 
 #define BEE_MEMO_WAYS 4

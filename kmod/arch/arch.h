@@ -19,6 +19,9 @@
 #define BEE_ARCH_CAN_WALK (IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_ARM_UNWIND))
 #endif
 
+/* Elsewhere, a CPU may be unable to interrupt itself, and irq_work then runs from the tick. */
+#define BEE_ARCH_HAS_SELF_IPI (IS_ENABLED(CONFIG_X86_64) || IS_ENABLED(CONFIG_ARM64))
+
 struct bee_user_regs {
 	enum bee_user_abi abi;
 	unsigned int count;
@@ -30,6 +33,17 @@ struct bee_user_regs {
 	unsigned int word_bytes;
 	unsigned int red_zone_bytes; /* live data below the stack pointer */
 };
+
+static inline unsigned int bee_abi_word_bytes(enum bee_user_abi abi)
+{
+	return abi == BEE_ABI_X86_64 || abi == BEE_ABI_ARM64 || abi == BEE_ABI_RISCV64 ? 8 : 4;
+}
+
+/* Whether a frame pointer leads to {caller's fp, return address}. The pc is then the last register. */
+static inline bool bee_abi_has_frame_records(enum bee_user_abi abi)
+{
+	return abi == BEE_ABI_X86_64 || abi == BEE_ABI_I386 || abi == BEE_ABI_ARM64;
+}
 
 #ifdef CONFIG_X86_64
 /* This one alone runs in process context, when the module is loaded. */

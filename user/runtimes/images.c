@@ -101,7 +101,8 @@ bool bee_target_examine(struct bee_target *target, const struct bee_code *code)
 	struct bee_image image;
 	bool is_runtime = false;
 
-	if (!host->open_image(host, whole_mapping(target, code), &image))
+	if (!host->open_image(host, whole_mapping(target, code), &image) ||
+	    !image.arch->has_runtimes)
 		return false;
 	if (bee_target_knows(target, image.start))
 		return true;

@@ -2,9 +2,11 @@
 /* The table of architectures, with one row for each. */
 #include "unwind/arch.h"
 
+#include <ctype.h>
 #include <linux/perf_event.h>
 
 #include "unwind/follow.h"
+#include "unwind/known_stubs.h"
 #include "unwind/unwind.h"
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -13,6 +15,8 @@
 static const uint8_t x86_64_perf_regs[] = { 0,	3,  2,	1,  4,	5,  6,	7, 16,
 					    17, 18, 19, 20, 21, 22, 23, 8 };
 static const uint8_t i386_perf_regs[] = { 0, 2, 3, 1, 7, 6, 4, 5, 8 };
+static const uint8_t x86_64_slots[] = { 13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16 };
+static const uint8_t i386_slots[] = { 7, 6, 5, 4, 3, 2, 1, 0, 10 };
 
 static const struct bee_arch arches[] = {
 	[BEE_ABI_X86_64] = {
@@ -29,9 +33,12 @@ static const struct bee_arch arches[] = {
 		.call_alignment = 16,
 		.callee_saved = 0x0000f048,
 		.has_frame_records = true,
+		.has_runtimes = true,
 		.perf_mask = 0xff01ff,
 		.perf_regs = x86_64_perf_regs,
+		.context_slots = x86_64_slots,
 		.isa = &bee_x86_isa,
+		.stubs = bee_x86_64_stubs,
 	},
 	[BEE_ABI_I386] = {
 		.abi = BEE_ABI_I386,
@@ -46,9 +53,12 @@ static const struct bee_arch arches[] = {
 		.call_alignment = 16,
 		.callee_saved = 0x000000e8,
 		.has_frame_records = true,
+		.has_runtimes = true,
 		.perf_mask = 0x1ff,
 		.perf_regs = i386_perf_regs,
+		.context_slots = i386_slots,
 		.isa = &bee_x86_isa,
+		.stubs = bee_i386_stubs,
 	},
 	[BEE_ABI_ARM64] = {
 		.abi = BEE_ABI_ARM64,
@@ -64,8 +74,11 @@ static const struct bee_arch arches[] = {
 		.call_alignment = 16,
 		.callee_saved = 0x3ff80000,
 		.has_frame_records = true,
+		.has_bad_signal_cfi = true,
+		.has_runtimes = true,
 		.perf_mask = 0x1ffffffff,
 		.isa = &bee_arm64_isa,
+		.stubs = bee_arm64_stubs,
 	},
 	/* The ABI asks for 8-byte alignment at calls, but GCC skips that for its own helpers. */
 	[BEE_ABI_ARM] = {
@@ -80,8 +93,11 @@ static const struct bee_arch arches[] = {
 		.return_reg = 14,
 		.call_alignment = 4,
 		.callee_saved = 0x00000ff0,
+		.returns_to_labels = true,
+		.has_runtimes = true,
 		.perf_mask = 0xffff,
 		.isa = &bee_arm_isa,
+		.stubs = bee_arm_stubs,
 	},
 };
 
@@ -105,7 +121,8 @@ const struct bee_arch *bee_arch_of_name(const char *uname_machine)
 {
 	for (size_t i = 0; i < BEE_ARRAY_LEN(arches); i++)
 		for (const char *const *name = arches[i].names; name && *name; name++)
-			if (strncmp(uname_machine, *name, strlen(*name)) == 0)
+			if (strncmp(uname_machine, *name, strlen(*name)) == 0 &&
+			    !isdigit((unsigned char)uname_machine[strlen(*name)]))
 				return &arches[i];
 	return NULL;
 }

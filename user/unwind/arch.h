@@ -17,18 +17,27 @@ struct bee_user_state;
 struct bee_arch {
 	enum bee_user_abi abi;
 	enum bee_user_abi compat_abi; /* of the 32-bit processes that its kernel can run */
-	const char *const *names; /* how uname's machine begins; ends with NULL */
+	const char *const
+		*names; /* how uname's machine begins, if no digit follows; ends with NULL */
 	uint16_t machine; /* in an ELF header */
 	uint8_t word_bytes;
 	uint8_t nr_regs; /* those that rules may speak of */
 	uint8_t pc, sp, fp;
 	uint8_t return_reg; /* the link register, or the pc if a call pushes its return address */
+	uint8_t result_reg; /* of a system call */
 	uint8_t call_alignment; /* of the stack pointer */
 	uint32_t callee_saved; /* a mask */
+	uint32_t unsaved_in_calls; /* what perf gives for these is stale during a system call */
 	bool has_frame_records; /* the frame pointer leads to the caller's, and a return address */
+	bool has_bad_signal_cfi; /* the vDSO's table for its trampoline is not to be believed */
+	bool returns_to_labels; /* the kernel's entry code has its callees return to no call */
+	bool has_runtimes; /* the decoders know the layouts of runtimes that were built for it */
 	uint64_t perf_mask; /* the registers to ask perf for, as sample_regs_user */
 	const uint8_t *perf_regs; /* perf's number for each register; NULL if it is the same */
+	/* The word of the kernel's struct sigcontext with each register; NULL if it is the same. */
+	const uint8_t *context_slots;
 	const struct bee_isa *isa;
+	const struct bee_stub *stubs;
 };
 
 /* These give NULL for an architecture that is not supported. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Follows Arm and Thumb instructions. C on armhf is usually built with no unwind tables at all. */
 #include "unwind/follow.h"
+#include "unwind/known_stubs.h"
 
 enum { IP = 12, SP = 13, LR = 14, PC = 15 };
 #define ALWAYS 14
@@ -397,3 +398,20 @@ static bool may_start(struct bee_code_reader *code, struct bee_site site)
 }
 
 const struct bee_isa bee_arm_isa = { step, follows_call, may_start, 8192 };
+
+const struct bee_stub bee_arm_stubs[] = {
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x77\x70\xa0\xe3\0\0\0\xef"), 0, 8, 32 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\xad\x70\xa0\xe3\0\0\0\xef"), 0, 8, 160 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x4f\xf0\x77\x07\0\xdf"), 0, 6, 32 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x4f\xf0\xad\x07\0\xdf"), 0, 6, 160 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x77\x27\0\xdf"), 0, 4, 32 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\xad\x27\0\xdf"), 0, 4, 160 },
+	{ BEE_STUB_THREAD_EXIT, BEE_BYTES("\x01\x70\xa0\xe3\0\0\0\xef") },
+	{ BEE_STUB_THREAD_EXIT, BEE_BYTES("\x4f\xf0\x01\x07\0\xdf") },
+	{ BEE_STUB_THREAD_EXIT, BEE_BYTES("\x01\x27\0\xdf") },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\x04\0\xb0\xe1\0\0\0\x1a"),
+	  .mask = "\xff\xff\xff\xff\0\0\0\xff" },
+	{ BEE_STUB_CLONE, BEE_BYTES("\x4f\xf0\x78\x07\0\xdf\0\x28"), 6, 8 },
+	{ BEE_STUB_CLONE, BEE_BYTES("\x78\x70\xa0\xe3\0\0\0\xef\0\0\x50\xe3"), 8, 12 },
+	{ 0 },
+};

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Follows A64 instructions. */
 #include "unwind/follow.h"
+#include "unwind/known_stubs.h"
 
 enum { IP0 = 16, IP1 = 17, SP = 31 };
 enum { POST_INDEX = 1, PRE_INDEX = 3 };
@@ -106,3 +107,15 @@ static bool may_start(struct bee_code_reader *code, struct bee_site site)
 }
 
 const struct bee_isa bee_arm64_isa = { step, follows_call, may_start, 8192, call_target };
+
+const struct bee_stub bee_arm64_stubs[] = {
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x68\x11\x80\xd2\x01\0\0\xd4"), 0, 8, 312 },
+	{ BEE_STUB_THREAD_EXIT, BEE_BYTES("\xa8\x0b\x80\xd2\x01\0\0\xd4") },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\xe0\x03\x13\xaa\0\0\0\xb4"),
+	  .mask = "\xff\xff\xff\xff\x1f\0\0\xfe" },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\0\0\x80\xd2\0\0\0\x94"),
+	  .mask = "\xff\xff\xff\xff\0\0\0\xfc" },
+	{ BEE_STUB_CLONE, BEE_BYTES("\x88\x1b\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1"), 8, 12 },
+	{ BEE_STUB_CLONE, BEE_BYTES("\x68\x36\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1"), 8, 12 },
+	{ 0 },
+};

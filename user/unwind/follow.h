@@ -92,7 +92,7 @@ struct bee_isa {
 	uint64_t (*call_target)(struct bee_code_reader *code, struct bee_site site);
 };
 
-extern const struct bee_isa bee_x86_isa, bee_arm64_isa, bee_arm_isa;
+extern const struct bee_isa bee_x86_isa, bee_arm64_isa, bee_arm_isa, bee_riscv_isa, bee_mips_isa;
 
 /* Keeps a copy of the path for later, which goes on at @pc. */
 void bee_follow_fork(struct bee_follower *follower, uint64_t pc);

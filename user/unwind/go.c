@@ -56,7 +56,7 @@ static void rule_from_frame_size(const struct bee_arch *arch, int32_t bytes,
 			bytes + (is_pushed ? word : 0));
 	if (is_pushed || bytes)
 		bee_draft_saved(out, arch->return_reg, is_pushed ? -word : -bytes);
-	if (bytes && word == 8)
+	if (bytes && word == 8 && arch->has_frame_records)
 		bee_draft_saved(out, arch->fp, is_pushed ? -16 : -bytes - 8);
 }
 
@@ -161,7 +161,7 @@ static void add_load(struct bee_pointer_path *path, int32_t offset)
 size_t bee_go_pointer_paths(const struct bee_arch *arch, const struct bee_go_table *table,
 			    uint64_t near, struct bee_pointer_path out[BEE_MAX_PATHS])
 {
-	if (arch->word_bytes != 8)
+	if (arch->word_bytes != 8 || !arch->has_runtimes)
 		return 0;
 
 	bool is_x86 = arch->machine == EM_X86_64;

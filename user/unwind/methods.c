@@ -117,8 +117,7 @@ static bool by_known_stub(struct query *query)
 
 static bool by_eh_frame(struct query *query)
 {
-	/* Where arm64's vDSO has CFI for its signal trampoline, that skips the interrupted frame. */
-	return (query->arch->machine == EM_AARCH64 && by_known_stub(query)) ||
+	return (query->arch->has_bad_signal_cfi && by_known_stub(query)) ||
 	       use_table(query, query->methods->eh_frame);
 }
 

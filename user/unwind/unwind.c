@@ -10,8 +10,6 @@
 
 /* A caller's frame lies higher unless stacks were switched. More switches than this mean a loop. */
 #define MAX_STACK_SWITCHES 16
-/* The register with a system call's result, which has this number on every architecture. */
-#define SYSCALL_RESULT 0
 
 /* What led to a frame. */
 enum origin { BY_TABLE, BY_INFERENCE, BY_FRAME_POINTER };
@@ -145,7 +143,7 @@ static BEE_ALWAYS_INLINE bool follow_rule(struct bee_walk *walk, const struct be
 	uint64_t result;
 
 	if (rule->flags & BEE_RULE_AFTER_CLONE) {
-		if (!bee_walk_reg(walk, SYSCALL_RESULT, &result))
+		if (!bee_walk_reg(walk, walk->arch->result_reg, &result))
 			return false;
 		if (!result)
 			return bee_walk_stop(walk, BEE_STOP_ROOT);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Follows x86-64 and i386 instructions. */
 #include "unwind/follow.h"
+#include "unwind/known_stubs.h"
 
 enum { SP = 4, BP = 5, NO_REG = 16 }; /* as instructions number them */
 enum { REX_B = 1, REX_R = 4, REX_W = 8 };
@@ -324,3 +325,27 @@ static bool may_start(struct bee_code_reader *code, struct bee_site site)
 }
 
 const struct bee_isa bee_x86_isa = { step, follows_call, may_start, 8192, call_target };
+
+const struct bee_stub bee_x86_64_stubs[] = {
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 0, 9, 40 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\xb8\x0f\0\0\0\x0f\x05"), 0, 7, 40 },
+	{ BEE_STUB_THREAD_EXIT, BEE_BYTES("\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 0, 12 },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\x48\x89\xdc\x5f\x48\x85\xff"), 0, 9 },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\x48\x31\xff\xe8\0\0\0\0\xf4"),
+	  .mask = "\xff\xff\xff\xff\0\0\0\0\xff" },
+	{ BEE_STUB_CLONE, BEE_BYTES("\x38\0\0\0\x0f\x05\x48\x85\xc0\x7c"), 6, 11 },
+	{ BEE_STUB_CLONE, BEE_BYTES("\xb3\x01\0\0\x0f\x05\x48\x85\xc0\x7c"), 6, 11 },
+	{ BEE_STUB_CLONE, BEE_BYTES("\x48\x89\x0e\x0f\x05\x85\xc0\x75"), 5, 7 },
+	{ 0 },
+};
+
+const struct bee_stub bee_i386_stubs[] = {
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 0, 0, 20 },
+	{ BEE_STUB_SIGNAL_RETURN, BEE_BYTES("\xb8\xad\0\0\0\xcd\x80"), 0, 7, 176 },
+	{ BEE_STUB_THREAD_EXIT, BEE_BYTES("\x89\xc3\x31\xc0\x40\xcd\x80") },
+	{ BEE_STUB_FIBRE_EXIT, BEE_BYTES("\x8d\x24\x9c\x83\x3c\x24\0"), 0, 9 },
+	{ BEE_STUB_CLONE, BEE_BYTES("\xb8\x78\0\0\0\xcd\x80\x5f"), 7, 12 },
+	{ BEE_STUB_CLONE, BEE_BYTES("\xb8\xb3\x01\0\0\xcd\x80"), 7, 12 },
+	{ 0 },
+};

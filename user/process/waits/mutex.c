@@ -2,6 +2,8 @@
 /* Any program may use a futex as it likes, so every field that can be checked must fit. */
 #include "process/waits/mutex.h"
 
+#include "unwind/arch.h"
+
 #define MAX_TID (4U << 20)
 #define HAS_WAITERS 0x80000000U
 #define MAX_USERS 0x10000U
@@ -23,7 +25,9 @@ enum { BEFORE, FUTEX, AFTER };
 
 static bool is_wide(const struct bee_syscall *call)
 {
-	return call->abi == BEE_ABI_X86_64 || call->abi == BEE_ABI_ARM64;
+	const struct bee_arch *arch = bee_arch_of_abi(call->abi);
+
+	return arch && arch->word_bytes == sizeof(uint64_t);
 }
 
 /* The futex, a count and the owner. Then the users and the kind, which 32-bit ABIs swap. */

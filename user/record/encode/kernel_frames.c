@@ -20,6 +20,7 @@ void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *
 		.host = host,
 		.files = files,
 		.is_arm32 = arch && arch->abi == BEE_ABI_ARM,
+		.returns_to_labels = arch && arch->returns_to_labels,
 	};
 }
 
@@ -105,9 +106,8 @@ static uint64_t look_up(struct bee_kernel_frames *frames, struct bee_writer *wri
 	if (entry)
 		return entry;
 
-	/* On 32-bit Arm, entry code has its callees return to a label, with no call before it. */
-	bool is_known = (frames->is_arm32 && is_return && find_place(frames, address, &place) &&
-			 is_return_label(place.function)) ||
+	bool is_known = (frames->returns_to_labels && is_return &&
+			 find_place(frames, address, &place) && is_return_label(place.function)) ||
 			find_place(frames, inside, &place);
 
 	if (!is_known)

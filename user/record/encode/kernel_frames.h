@@ -22,6 +22,7 @@ struct bee_kernel_frames {
 	uint32_t segment;
 	bool modules_are_checked; /* clear it, and the host is asked again whether they changed */
 	bool is_arm32; /* the host */
+	bool returns_to_labels; /* the host's entry code does */
 };
 
 void bee_kernel_frames_init(struct bee_kernel_frames *frames, struct bee_files *files,

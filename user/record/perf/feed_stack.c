@@ -106,9 +106,11 @@ static void guess_instruction_set(struct bee_user_state *copy, const struct bee_
 
 /* False if the sample has none. */
 static bool take_copy(const struct bee_perf_feed *feed, const struct bee_perf_attr *attr,
-		      const struct bee_perf_sample *sample, struct bee_memory *piece,
+		      const struct bee_perf_record *record, struct bee_memory *piece,
 		      struct bee_user_state *out)
 {
+	const struct bee_perf_sample *sample = &record->sample;
+
 	if (!sample->user_abi || !(attr->sample_type & PERF_SAMPLE_STACK_USER))
 		return false;
 	*out = (struct bee_user_state){
@@ -124,6 +126,8 @@ static bool take_copy(const struct bee_perf_feed *feed, const struct bee_perf_at
 
 	if (!arch)
 		return false;
+	if (record->mode != BEE_PERF_MODE_USER)
+		out->valid_regs &= ~(uint64_t)arch->unsaved_in_calls;
 	if (out->abi == BEE_ABI_ARM)
 		guess_instruction_set(out, arch);
 	*piece = (struct bee_memory){ .address = out->regs[arch->sp],
@@ -165,7 +169,7 @@ uint32_t bee_perf_feed_stack(struct bee_perf_feed *feed, const struct bee_perf_s
 	struct bee_space *space = &origin->thread->process->space;
 
 	feed->user_frames.len = 0;
-	if (take_copy(feed, &stream->attr, &record->sample, &piece, &copy)) {
+	if (take_copy(feed, &stream->attr, record, &piece, &copy)) {
 		stack.copy = &copy;
 		is_unmapped = !code_at(space, copy.regs[bee_arch_of_abi(copy.abi)->pc]);
 	} else {
