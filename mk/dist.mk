@@ -36,5 +36,6 @@ rpm: dist
 		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		$(BUILD)/rpm/beeprof.spec
 
+# ARCHES may name some of the architectures.
 dist-static:
-	env -u MAKEFLAGS -u BUILD scripts/dist-static $(BUILD)/dist-static/beeread-$(VERSION)
+	env -u MAKEFLAGS -u BUILD scripts/dist-static $(BUILD)/dist-static/beeread-$(VERSION) $(ARCHES)

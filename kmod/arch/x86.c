@@ -1,12 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "arch/arch.h"
 
+#include <linux/highmem.h>
 #include <linux/uaccess.h>
 #include <asm/desc.h>
 
 #include "arch/walk.h"
 #include "compat/x86.h"
 
+/* A device's page is uncached, or at least marked as having no struct page. */
+#define NOT_RAM (_PAGE_PCD | _PAGE_PWT | _PAGE_SPECIAL)
+
+static void fill_32bit(const struct pt_regs *regs, struct bee_user_regs *out)
+{
+	const u32 values[] = { regs->ax, regs->cx, regs->dx, regs->bx, regs->sp,
+			       regs->bp, regs->si, regs->di, regs->ip };
+
+	for (out->count = 0; out->count < ARRAY_SIZE(values); out->count++)
+		out->values[out->count] = values[out->count];
+	out->abi = BEE_ABI_I386;
+	out->sp = (u32)regs->sp;
+	out->fp = (u32)regs->bp;
+	out->thread_pointer = get_desc_base(&current->thread.tls_array[0]);
+	out->word_bytes = 4;
+	out->red_zone_bytes = 0;
+}
+
+static bool is_on_task_stack(unsigned long address)
+{
+	return address >= (unsigned long)task_stack_page(current) &&
+	       address <= (unsigned long)task_pt_regs(current);
+}
+
+#ifdef CONFIG_X86_64
 #define DWARF_BX 3
 #define DWARF_BP 6
 
@@ -31,27 +57,6 @@ static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
 	out->thread_pointer = bee_fs_base(current);
 	out->word_bytes = 8;
 	out->red_zone_bytes = 128;
-}
-
-static void fill_32bit(const struct pt_regs *regs, struct bee_user_regs *out)
-{
-	const u32 values[] = { regs->ax, regs->cx, regs->dx, regs->bx, regs->sp,
-			       regs->bp, regs->si, regs->di, regs->ip };
-
-	for (out->count = 0; out->count < ARRAY_SIZE(values); out->count++)
-		out->values[out->count] = values[out->count];
-	out->abi = BEE_ABI_I386;
-	out->sp = (u32)regs->sp;
-	out->fp = (u32)regs->bp;
-	out->thread_pointer = get_desc_base(&current->thread.tls_array[0]);
-	out->word_bytes = 4;
-	out->red_zone_bytes = 0;
-}
-
-static bool is_on_task_stack(unsigned long address)
-{
-	return address >= (unsigned long)task_stack_page(current) &&
-	       address <= (unsigned long)task_pt_regs(current);
 }
 
 /*
@@ -107,10 +112,7 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	return true;
 }
 
-/*
- * From the tables that this CPU has loaded, which cannot be freed while its interrupts are off. A
- * device's page is uncached, or at least marked as having no struct page.
- */
+/* From the tables that this CPU has loaded, which cannot be freed while its interrupts are off. */
 bool bee_arch_is_ram(unsigned long address)
 {
 	const pte_t *table = __va(read_cr3_pa());
@@ -122,10 +124,77 @@ bool bee_arch_is_ram(unsigned long address)
 		if (!(pte_flags(entry) & _PAGE_PRESENT))
 			return false;
 		if (shift == PAGE_SHIFT || pte_flags(entry) & _PAGE_PSE)
-			return !(pte_flags(entry) & (_PAGE_PCD | _PAGE_PWT | _PAGE_SPECIAL));
+			return !(pte_flags(entry) & NOT_RAM);
 		table = __va(pte_val(entry) & PTE_PFN_MASK);
 	}
 }
+#else
+unsigned long bee_arch_thread_pointer(struct task_struct *task, enum bee_user_abi abi)
+{
+	return get_desc_base(&task->thread.tls_array[0]);
+}
+
+/* Whether an NMI has struck before the user's registers or page tables were all in place. */
+static bool is_in_flux(struct pt_regs *regs)
+{
+	unsigned long sp = kernel_stack_pointer(regs);
+
+	/* The entry code moves to the task's stack first, and then copies the registers there. */
+	if (!(regs->flags & X86_EFLAGS_IF) &&
+	    (!is_on_task_stack(sp) || sp == (unsigned long)task_pt_regs(current)))
+		return true;
+	return __va(read_cr3_pa()) != current->mm->pgd;
+}
+
+/* Every way in saves them all. SYSENTER leaves the pc at 0 until C code fills it in. */
+bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
+{
+	struct pt_regs *user = regs && user_mode(regs) ? regs : task_pt_regs(current);
+
+	if ((regs && regs != user && is_in_flux(regs)) || !user_mode(user) || v8086_mode(user) ||
+	    !user->ip)
+		return false;
+	fill_32bit(user, out);
+	out->valid = BIT_ULL(out->count) - 1;
+	return true;
+}
+
+/* With PAE, an entry's address and flags are in two words. They belong together if it stays put. */
+static u64 read_entry(const pte_t *entry)
+{
+	const u32 *half = (const u32 *)entry;
+	u32 low = READ_ONCE(half[0]), high = 0;
+
+	if (IS_ENABLED(CONFIG_X86_PAE)) {
+		smp_rmb(); /* This and the next pair with the one between the kernel's two stores. */
+		high = READ_ONCE(half[1]);
+		smp_rmb();
+		if (READ_ONCE(half[0]) != low)
+			return 0;
+	}
+	return pte_val(native_make_pte((u64)high << 32 | low));
+}
+
+/* As on x86-64, but the last table may lie in high memory, where a mapping takes no lock. */
+bool bee_arch_is_ram(unsigned long address)
+{
+	const pte_t *table = __va(read_cr3_pa());
+	u64 entry = read_entry(table + pgd_index(address));
+
+	if (IS_ENABLED(CONFIG_X86_PAE) && entry & _PAGE_PRESENT) {
+		table = __va((unsigned long)(entry & PTE_PFN_MASK));
+		entry = read_entry(table + pmd_index(address));
+	}
+	if ((entry & (_PAGE_PRESENT | _PAGE_PSE)) == _PAGE_PRESENT) {
+		pte_t *last =
+			kmap_atomic(pfn_to_page((unsigned long)PHYS_PFN(entry & PTE_PFN_MASK)));
+
+		entry = read_entry(last + pte_index(address));
+		kunmap_atomic(last);
+	}
+	return (entry & (_PAGE_PRESENT | NOT_RAM)) == _PAGE_PRESENT;
+}
+#endif
 
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 {
@@ -187,5 +256,5 @@ unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsi
 
 u64 bee_arch_address_mask(void)
 {
-	return U64_MAX;
+	return ULONG_MAX;
 }

@@ -45,7 +45,9 @@ static void __maybe_unused on_send_many(void *session, const struct cpumask *cpu
 #endif
 
 const struct bee_probe bee_arch_probes[] = {
+#ifdef CONFIG_X86_LOCAL_APIC
 	VECTOR_PROBES(local_timer, BEE_SOURCE_IRQ),
+#endif
 #ifdef CONFIG_SMP
 	VECTOR_PROBES(reschedule, BEE_SOURCE_IPI),
 	VECTOR_PROBES(call_function, BEE_SOURCE_IPI),

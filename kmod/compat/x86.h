@@ -12,7 +12,7 @@
 #endif
 
 #ifndef BEE_HAVE_X86_CR3_ADDRESS
-#define read_cr3_pa() (read_cr3() & PHYSICAL_PAGE_MASK)
+#define read_cr3_pa() (IS_ENABLED(CONFIG_X86_32) ? read_cr3() : read_cr3() & PHYSICAL_PAGE_MASK)
 #endif
 
 #ifndef BEE_HAVE_X86_UNWIND_ERROR

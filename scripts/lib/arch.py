@@ -17,6 +17,10 @@ class Arch:
     emulated_cpu: str
     virtio_bus: str  # ends the names of QEMU's virtio devices
     console: str
+    suite: str = "bookworm"  # of the guest's programs and libraries
+    # A minimal guest has few programs, and shares its kernel's compiler, which is this gcc.
+    minimal_with_gcc: int = 0
+    max_cpus: int = 255
 
     @property
     def foreign(self) -> bool:
@@ -68,4 +72,48 @@ ARMHF = Arch(
     virtio_bus="device",
     console="ttyAMA0",
 )
-ARCHES = (X86_64, ARM64, ARMHF)
+I386 = Arch(
+    name="i386",
+    debian="i386",
+    triplet="i686-linux-gnu",
+    kbuild="i386",
+    config_option="CONFIG_X86_32",
+    boot_image="arch/x86/boot/bzImage",
+    qemu="qemu-system-i386",
+    machine="pc",
+    emulated_cpu="qemu32,+nx,+smap,+smep",
+    virtio_bus="pci",
+    console="ttyS0",
+    minimal_with_gcc=12,
+)
+RISCV64 = Arch(
+    name="riscv64",
+    debian="riscv64",
+    triplet="riscv64-linux-gnu",
+    kbuild="riscv",
+    config_option="CONFIG_RISCV",
+    boot_image="arch/riscv/boot/Image",
+    qemu="qemu-system-riscv64",
+    machine="virt",
+    emulated_cpu="rv64",
+    virtio_bus="device",
+    console="ttyS0",
+    suite="trixie",
+    minimal_with_gcc=14,
+)
+MIPSEL = Arch(
+    name="mipsel",
+    debian="mipsel",
+    triplet="mipsel-linux-gnu",
+    kbuild="mips",
+    config_option="CONFIG_MIPS",
+    boot_image="vmlinux",
+    qemu="qemu-system-mipsel",
+    machine="malta",
+    emulated_cpu="24Kf",
+    virtio_bus="pci",
+    console="ttyS0",
+    minimal_with_gcc=12,
+    max_cpus=1,
+)
+ARCHES = (X86_64, ARM64, ARMHF, I386, RISCV64, MIPSEL)

@@ -4,7 +4,7 @@
 import shlex
 from pathlib import Path
 
-from . import cache, sysroot
+from . import cache, sysroot, toolchain
 from .arch import Arch
 from .host import BUILD, CHECKOUT, JOBS, PATH, run
 from .kernel import Kernel
@@ -67,15 +67,17 @@ def folder_for(arch: Arch) -> Path:
 def make(arch: Arch, *targets: str) -> None:
     variables = []
     if arch.foreign:
-        compiler = shlex.join([f"{arch.cross_compile}gcc", *sysroot.compiler_flags(arch)])
-        variables = [f"BUILD=build/{arch.name}", f"CROSS_COMPILE={arch.cross_compile}"]
-        variables.append(f"CC={compiler}")
+        compiler = shlex.join([toolchain.program(arch, "gcc"), *sysroot.compiler_flags(arch)])
+        archiver = toolchain.program(arch, "ar")
+        variables = [f"BUILD=build/{arch.name}", f"CC={compiler}", f"AR={archiver}"]
+    if arch.minimal_with_gcc:
+        variables.append("CFLAGS=-O1")  # which builds in half the time
     with cache.locked(BUILD / f"make-{arch.name}"):
         run("make", "-s", JOBS, *variables, *targets, cwd=CHECKOUT, show_warnings=True)
 
 
 def reader(arch: Arch) -> Path:
-    """Returns beeread, with the libraries for applications built beside it."""
+    """Returns beeread. Unless the guest is minimal, applications' libraries are built beside it."""
     program = folder_for(arch) / "beeread"
-    make(arch, str(program.relative_to(CHECKOUT)), "scope")
+    make(arch, str(program.relative_to(CHECKOUT)), *(() if arch.minimal_with_gcc else ("scope",)))
     return program

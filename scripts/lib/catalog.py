@@ -5,7 +5,7 @@ import hashlib
 import platform
 from pathlib import Path
 
-from .arch import ARM64, ARMHF, X86_64
+from .arch import ARM64, ARMHF, I386, MIPSEL, RISCV64, X86_64
 from .from_source import FromSource
 from .host import Failure
 from .kernel import Kernel, from_tree
@@ -24,6 +24,9 @@ KERNELS: dict[str, Packaged | FromSource] = {
     "6.12-arm64": Packaged("6.12", "bookworm", ARM64, "arm64"),
     "6.1-armhf": Packaged("6.1", "bookworm", ARMHF, "armmp"),
     "6.12-armhf": Packaged("6.12", "bookworm", ARMHF, "armmp"),
+    "6.1-i386": Packaged("6.1", "bookworm", I386, "686-pae"),
+    "6.12-riscv64": Packaged("6.12", "trixie", RISCV64, "riscv64"),
+    "6.1-mipsel": Packaged("6.1", "bookworm", MIPSEL, "4kc-malta"),
     "appliance": FromSource(
         "6.1", X86_64, "no BPF, BTF, kprobes, debugfs or SMP", ("appliance", "tracepoints")
     ),

@@ -12,11 +12,12 @@ from .arch import ARCHES, X86_64, Arch
 from .archive import Archive
 
 SUITE = "trixie"
+PACKAGES = ("qemu-system-x86", "qemu-system-arm", "qemu-system-riscv", "qemu-system-mips")
 
 
 def _fill(root: Path) -> None:
     archive = Archive(SUITE, X86_64)
-    archive.unpack(archive.with_dependencies("qemu-system-x86", "qemu-system-arm"), root)
+    archive.unpack(archive.with_dependencies(*PACKAGES), root)
     programs = root / "programs"
     programs.mkdir()
     for arch in ARCHES:
@@ -25,6 +26,6 @@ def _fill(root: Path) -> None:
 
 
 def command(arch: Arch) -> list[str]:
-    root = cache.entry(f"toolchains/{SUITE}-qemu", _fill)
+    root = cache.entry(f"toolchains/{SUITE}-qemu", _fill, recipe=" ".join(PACKAGES))
     firmware = ["-L", f"{root}/usr/share/qemu", "-L", f"{root}/usr/share/seabios"]
     return [str(root / "programs" / arch.qemu), *firmware]

@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from . import cache, sysroot
+from . import cache, sysroot, toolchain
 from .arch import Arch
 from .archive import Archive
 from .host import CHECKOUT, SCRIPTS, run
@@ -19,15 +19,15 @@ AGENT_SOURCE = SCRIPTS / "guest/agent.c"
 
 def _busybox(arch: Arch) -> Path:
     def fill(root: Path) -> None:
-        Archive(sysroot.SUITE, arch).unpack(["busybox-static"], root)
+        Archive(arch.suite, arch).unpack(["busybox-static"], root)
 
-    return cache.entry(f"boot/busybox-{arch.name}", fill) / "bin/busybox"
+    return next(cache.entry(f"boot/busybox-{arch.name}", fill).glob("**/bin/busybox"))
 
 
 def _agent(arch: Arch) -> Path:
     def fill(folder: Path) -> None:
-        flags = ("-O2", "-D_GNU_SOURCE", "-static")
-        run(f"{arch.cross_compile}gcc", *flags, "-o", folder / "agent", AGENT_SOURCE)
+        flags = ("-O2", "-D_GNU_SOURCE", "-static", *sysroot.compiler_flags(arch))
+        run(toolchain.program(arch, "gcc"), *flags, "-o", folder / "agent", AGENT_SOURCE)
 
     return cache.entry(f"boot/agent-{arch.name}", fill, recipe=AGENT_SOURCE.read_text()) / "agent"
 

@@ -89,6 +89,6 @@ class Packaged:
         if not (root / "lib").exists():
             (root / "lib").symlink_to("usr/lib")
         run("depmod", "--basedir", root, release)
-        images = (root / f"boot/vmlinuz-{release}", root / f"lib/modules/{release}/vmlinuz")
+        images = (*root.glob(f"boot/vmlinu[xz]-{release}"), root / f"lib/modules/{release}/vmlinuz")
         (root / "image").symlink_to(next(filter(Path.exists, images)))
         (root / "release").write_text(release)

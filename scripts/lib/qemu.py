@@ -100,7 +100,7 @@ def command(
     words = [
         *_base(kernel),
         *_processor(kernel, options),
-        *("-smp", str(options.cpus), "-m", str(options.memory_mb)),
+        *("-smp", str(min(options.cpus, kernel.arch.max_cpus)), "-m", str(options.memory_mb)),
         *("-initrd", str(initramfs), "-append", arguments, "-serial", f"file:{scratch}/console"),
         *("-monitor", f"unix:{scratch}/monitor,server=on,wait=off"),
         *("-device", f"virtio-serial-{kernel.arch.virtio_bus},max_ports=2"),

@@ -9,8 +9,6 @@ from .arch import ARM64, ARMHF, Arch
 from .archive import Archive
 from .host import SCRIPTS, run
 
-SUITE = "bookworm"
-PACKAGE_LIST = SCRIPTS / "guest/packages"
 # With these, an arm64 guest runs 32-bit programs too.
 COMPAT_LIBRARIES = ("libc6", "libdw1", "libstdc++6")
 
@@ -22,6 +20,10 @@ def _finish_installing(root: Path) -> None:
     (root / "usr/bin/awk").symlink_to("mawk")
     (root / "usr/bin/which").symlink_to("which.debianutils")
     (root / "etc/hosts").write_text("127.0.0.1 localhost guest\n")
+    # Since Debian 13 these are links into /usr, which only an installer makes.
+    for name in ("bin", "sbin", "lib"):
+        if not (root / name).exists():
+            (root / name).symlink_to(f"usr/{name}")
     # Without bytecode, an emulated Python takes many seconds to start.
     for library in root.glob("usr/lib/python3.*"):
         run("/usr/bin/python3", "-m", "compileall", "-q", "-s", root, "-p", "/", library)
@@ -31,14 +33,15 @@ def _finish_installing(root: Path) -> None:
 
 
 def fetch(arch: Arch) -> Path:
-    lines = PACKAGE_LIST.read_text().splitlines()
+    listing = "minimal-packages" if arch.minimal_with_gcc else "packages"
+    lines = (SCRIPTS / "guest" / listing).read_text().splitlines()
     packages = [word for line in lines for word in line.partition("#")[0].split()]
 
     def fill(root: Path) -> None:
         if arch is ARM64:
-            compat = Archive(SUITE, ARMHF)
+            compat = Archive(arch.suite, ARMHF)
             compat.unpack(compat.with_dependencies(*COMPAT_LIBRARIES), root)
-        archive = Archive(SUITE, arch)
+        archive = Archive(arch.suite, arch)
         archive.unpack(archive.with_dependencies(*packages), root)
         _finish_installing(root)
 

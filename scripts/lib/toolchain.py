@@ -34,13 +34,14 @@ def relocate(programs: Path, toolchain: Path) -> None:
             run("patchelf", "--force-rpath", "--set-rpath", ":".join(map(str, folders)), path)
 
 
-def fetch(suite: str, arch: Arch, gcc_major: int, kbuild_package: str) -> Path:
+def fetch(suite: str, arch: Arch, gcc_major: int, kbuild_package: str = "") -> Path:
     """Returns a root with gcc, binutils and the libraries that kbuild's own tools need."""
 
     def fill(root: Path) -> None:
         archive = Archive(suite, X86_64)
         gcc = f"gcc-{gcc_major}" + (f"-{arch.triplet}" if arch.foreign else "")
-        libraries = [name for name in archive.dependencies(kbuild_package) if "lib" in name]
+        kbuild = kbuild_package or min(archive.names("linux-kbuild-"))
+        libraries = [name for name in archive.dependencies(kbuild) if "lib" in name]
         archive.unpack(archive.with_dependencies(gcc, *libraries), root)
         relocate(root / "usr", root)
         (root / "path").mkdir()
@@ -49,3 +50,12 @@ def fetch(suite: str, arch: Arch, gcc_major: int, kbuild_package: str) -> Path:
                 (root / "path" / program.name).symlink_to(program)
 
     return cache.entry(f"toolchains/{suite}-gcc-{gcc_major}-{arch.name}", fill)
+
+
+def program(arch: Arch, name: str) -> str:
+    """The gcc, ar or the like that makes a guest's programs."""
+    if not arch.minimal_with_gcc:
+        return arch.cross_compile + name
+    version = f"-{arch.minimal_with_gcc}" if name == "gcc" else ""
+    root = fetch(arch.suite, arch, arch.minimal_with_gcc)
+    return f"{root}/path/{arch.cross_compile}{name}{version}"

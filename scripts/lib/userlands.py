@@ -5,7 +5,7 @@ import dataclasses
 import shlex
 from pathlib import Path
 
-from . import cache
+from . import cache, toolchain
 from .arch import ARMHF, Arch
 from .archive import Archive
 from .host import run
@@ -43,4 +43,4 @@ def debian_compiler(suite: str, arch: Arch) -> str:
     root = cache.entry(f"userlands/{suite}-{arch.debian}", fill, recipe=" ".join(LIBRARIES))
     # Without -B, gcc prefers the libraries that are installed beside it.
     flags = (f"--sysroot={root}", f"-B{root}/usr/lib/{arch.triplet}")
-    return shlex.join((f"{arch.cross_compile}gcc", *flags))
+    return shlex.join((toolchain.program(arch, "gcc"), *flags))

@@ -7,7 +7,6 @@ import pytest
 
 from harness import runtimes
 from harness.known_calls import PHP, RUBY
-from lib import sysroot
 from lib.arch import ARMHF
 
 SECONDS = 0.3
@@ -17,14 +16,14 @@ SHARES = {"short_chain": 1 / 4, "long_chain": 3 / 4}
 def php(arch):
     if not arch.foreign:
         return "/usr/bin/php8.2", "-n"
-    root, loader = runtimes.from_debian(sysroot.SUITE, arch, "php8.2-cli")
+    root, loader = runtimes.from_debian(arch.suite, arch, "php8.2-cli")
     return *loader, root / "usr/bin/php8.2", "-n"
 
 
 def ruby(arch):
     if not arch.foreign:
         return "/usr/bin/ruby3.1", "--disable-gems"
-    root, loader = runtimes.from_debian(sysroot.SUITE, arch, "ruby3.1")
+    root, loader = runtimes.from_debian(arch.suite, arch, "ruby3.1")
     folders = (f"-I{root}/usr/{lib}/ruby/3.1.0" for lib in ("lib", f"lib/{arch.triplet}"))
     return *loader, root / "usr/bin/ruby3.1", "--disable-gems", *folders
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.exports import unknown_imports
 from harness.recordings import Stacks
 from lib import build
 from lib.arch import ARMHF, X86_64
@@ -21,11 +22,7 @@ def static_reader(arch):
 
 @pytest.mark.smoke
 def test_the_module_imports_only_what_upstream_exports(guest):
-    lines = (CHECKOUT / "tests/fixtures/upstream-exports.txt").read_text().splitlines()
-    allowed = re.compile("|".join(line for line in lines if line and not line.startswith("#")))
-    imports = re.findall(r" UND (\S+)", run("readelf", "--symbols", "--wide", guest.module))
-    assert "misc_register" in imports
-    assert [name for name in imports if not allowed.fullmatch(name)] == []
+    assert unknown_imports(guest.module) == []
 
 
 @pytest.mark.smoke

@@ -8,7 +8,7 @@ import pytest
 from harness import runtimes
 from harness.recordings import BACKGROUND
 from harness.script_stacks import LUA, PERL
-from lib import cache, sysroot
+from lib import cache
 from lib.arch import ARMHF
 from lib.archive import Archive
 
@@ -23,7 +23,7 @@ def root_for(arch):
         return ""
 
     def unpack(root):
-        Archive(sysroot.SUITE, arch).unpack(PACKAGES, root)
+        Archive(arch.suite, arch).unpack(PACKAGES, root)
 
     return cache.entry(f"runtimes/scripting-{arch.name}", unpack, recipe=" ".join(PACKAGES))
 

@@ -6,11 +6,12 @@ import pytest
 from harness.recordings import Stacks
 from lib.host import BUILD, CHECKOUT, run
 
-pytestmark = [pytest.mark.slow, pytest.mark.only_on("6.1", "6.1-arm64", "6.1-armhf")]
+KERNELS = "6.1", "6.1-arm64", "6.1-armhf", "6.1-i386"
+pytestmark = [pytest.mark.slow, pytest.mark.only_on(*KERNELS)]
 
 
 def built_reader(name):
-    run("make", "dist-static", cwd=CHECKOUT)
+    run("make", "dist-static", f"ARCHES={name}", cwd=CHECKOUT)
     return max(BUILD.glob(f"dist-static/beeread-*-{name}"), key=lambda path: path.stat().st_mtime)
 
 

@@ -27,7 +27,8 @@ class Guest:
         self.config = read_config(kernel.kdir)
         self.module = build.module(kernel)
         self.beeread = build.reader(kernel.arch)
-        build.make(kernel.arch, "tools")
+        if not kernel.arch.minimal_with_gcc:
+            build.make(kernel.arch, "tools")
         self._folders = tmp_path_factory
         self._cwd = self.new_workdir()
         self._wanted = self._booted = qemu.Options()

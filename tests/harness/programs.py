@@ -4,7 +4,7 @@
 import functools
 import hashlib
 
-from lib import build, cache, sysroot
+from lib import build, cache, sysroot, toolchain
 from lib.host import CHECKOUT, run
 
 SOURCES = CHECKOUT / "tests/programs"
@@ -19,7 +19,7 @@ def compile_for(arch, source, *flags):
     """
     path = SOURCES / source
     path = path if path.suffix else path.with_suffix(".c")
-    compiler = arch.cross_compile + ("g++" if path.suffix in (".cc", ".cpp") else "gcc")
+    compiler = toolchain.program(arch, "g++" if path.suffix in (".cc", ".cpp") else "gcc")
     variant = hashlib.sha256(repr((path, flags)).encode()).hexdigest()[:8]
     program = build.folder_for(arch) / "programs" / variant / path.stem
     program.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from lib.host import CHECKOUT, JOBS, Failure, run
     [
         (["CONFIG_TRIM_UNUSED_KSYMS=y"], "Build it without CONFIG_TRIM_UNUSED_KSYMS"),
         (["CONFIG_PERF_EVENTS="], "needs a kernel built with CONFIG_PERF_EVENTS"),
-        (["CONFIG_X86_64="], "needs a kernel for x86-64, arm64 or 32-bit Arm"),
+        (["CONFIG_X86="], "needs a kernel for x86"),
     ],
 )
 def test_an_unfit_kernel_stops_the_build_with_the_reason(variables, message):
