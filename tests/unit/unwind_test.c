@@ -15,6 +15,7 @@ __asm__(".text\n"
 	"	.cfi_offset rbp, -16; .cfi_offset rbx, -24; nop; nop; .cfi_endproc\n"
 	"uses_rbp: .cfi_startproc; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16\n"
 	"	nop; nop; .cfi_endproc\n"
+	"uses_rbx: .cfi_startproc; .cfi_def_cfa rbx, 8; nop; nop; .cfi_endproc\n"
 	"has_popped: .cfi_startproc; .cfi_offset rbp, -16; nop; nop; .cfi_endproc\n"
 	"entry: .cfi_startproc; .cfi_undefined rip; nop; nop; .cfi_endproc\n"
 	"frameless: .cfi_startproc; .cfi_def_cfa_offset 0; .cfi_offset rip, 0\n"
@@ -42,8 +43,8 @@ __asm__(".text\n"
 	"	push %rcx; ret\n"
 	"functions_end:\n");
 
-extern const char plain[], saves_both[], uses_rbp[], has_popped[], entry[], frameless[], loops[],
-	branches[], overlong[], dawdles[], no_cfi[], pops[], runs_on[], leaves_by_r15[],
+extern const char plain[], saves_both[], uses_rbp[], uses_rbx[], has_popped[], entry[], frameless[],
+	loops[], branches[], overlong[], dawdles[], no_cfi[], pops[], runs_on[], leaves_by_r15[],
 	functions_end[];
 extern const char file_start[] __asm__("__ehdr_start");
 
@@ -98,6 +99,32 @@ static int tear_down(void **state)
 	return 0;
 }
 
+/* With room for its rules, and at the second time, a walk takes the quick way where it can. */
+static void check_quick_walk(const struct fixture *f, const struct bee_user_state *state)
+{
+	static struct bee_unwound out;
+	struct bee_unwinder *unwinder = bee_unwinder_create(BEE_MIB);
+	struct bee_unwind_trail trail;
+	struct bee_code code[BEE_ARRAY_LEN(f->code)];
+
+	memcpy(code, f->code, sizeof(code));
+	code[2].rules = bee_rules_create(unwinder, f->elf);
+	for (int times = 0; times < 2; times++)
+		bee_unwind(unwinder, state, code, BEE_ARRAY_LEN(code), &trail, &out);
+	assert_int_equal(out.stop, f->out.stop);
+	assert_int_equal(out.nr_frames, f->out.nr_frames);
+	for (size_t i = 0; i < out.nr_frames; i++) {
+		assert_int_equal(out.frames[i].address, f->out.frames[i].address);
+		assert_int_equal(out.frames[i].sp, f->out.frames[i].sp);
+	}
+	assert_int_equal(trail.regs, f->trail.regs);
+	assert_int_equal(trail.is_complete, f->trail.is_complete);
+	assert_int_equal(trail.nr_words, f->trail.nr_words);
+	assert_memory_equal(trail.words, f->trail.words, trail.nr_words * sizeof(*trail.words));
+	bee_rules_destroy(code[2].rules);
+	bee_unwinder_destroy(unwinder);
+}
+
 static enum bee_stop walk(struct fixture *f, uint64_t pc, const uint64_t *stack, size_t size)
 {
 	const struct bee_memory piece = { STACK, size, (const uint8_t *)stack };
@@ -107,6 +134,7 @@ static enum bee_stop walk(struct fixture *f, uint64_t pc, const uint64_t *stack,
 	state.pieces = &piece;
 	state.nr_pieces = 1;
 	bee_unwind(f->unwinder, &state, f->code, BEE_ARRAY_LEN(f->code), &f->trail, &f->out);
+	check_quick_walk(f, &state);
 	return f->out.stop;
 }
 
@@ -155,6 +183,16 @@ static void trail_holds_a_saved_register_that_a_later_rule_used(void **state)
 	assert_int_equal(f->trail.regs, BIT(RIP) | BIT(RSP));
 	assert_int_equal(f->trail.nr_words, 4);
 	assert_int_equal(f->trail.words[2].address, STACK + 8);
+}
+
+static void a_register_comes_from_the_last_caller_that_saved_it(void **state)
+{
+	struct fixture *f = *state;
+
+	assert_int_equal(WALK(f, IN(plain), AFTER(saves_both), 1, 2, AFTER(saves_both), STACK + 72,
+			      2, AFTER(plain), AFTER(uses_rbx), 3, AFTER(entry)),
+			 BEE_STOP_ROOT);
+	assert_int_equal(f->out.nr_frames, 6);
 }
 
 static void trail_holds_a_live_register_that_a_caller_used(void **state)
@@ -275,6 +313,7 @@ int main(void)
 		cmocka_unit_test(popped_frame_pointer_comes_from_its_register),
 		cmocka_unit_test(trail_leaves_out_saved_registers_that_no_rule_used),
 		cmocka_unit_test(trail_holds_a_saved_register_that_a_later_rule_used),
+		cmocka_unit_test(a_register_comes_from_the_last_caller_that_saved_it),
 		cmocka_unit_test(trail_holds_a_live_register_that_a_caller_used),
 		cmocka_unit_test(deep_stacks_stop_at_the_cap),
 		cmocka_unit_test(the_method_changes_from_frame_to_frame),

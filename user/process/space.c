@@ -95,7 +95,7 @@ void bee_space_clear(struct bee_space *space, struct bee_files *files)
 static bool load_files(struct bee_space *space, struct bee_files *files,
 		       const struct bee_unwound *unwound)
 {
-	for (size_t i = 0; i < unwound->nr_frames; i++) {
+	for (size_t i = 0; unwound->may_lack_rules && i < unwound->nr_frames; i++) {
 		struct bee_code *code = &space->code.at[unwound->frames[i].code - space->code.at];
 		struct bee_file *file = code->owner;
 

@@ -12,6 +12,11 @@ struct bee_site {
 	bool is_caller, is_thumb;
 };
 
+static inline uint64_t bee_site_pack(struct bee_site site)
+{
+	return site.offset << 2 | site.is_thumb << 1 | site.is_caller;
+}
+
 /* Set @elf, and zero @size. Or, for generated code, fill in the rest: offsets are then addresses. */
 struct bee_code_reader {
 	struct bee_elf *elf;

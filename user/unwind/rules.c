@@ -36,6 +36,7 @@ struct bee_unwinder {
 	uint32_t last_serial;
 	BEE_VEC(struct bee_rules *) loaded; /* those with a table, least recently used first */
 	size_t table_bytes;
+	struct bee_plain_rule plain_rules[1 << BEE_PLAIN_RULE_BITS];
 };
 
 struct bee_rules {
@@ -160,6 +161,7 @@ static uint32_t intern_rule(struct bee_unwinder *unwinder, const struct bee_rule
 	if (unwinder->distinct_rules.stored_bytes > unwinder->budget_bytes / 4) {
 		bee_intern_free(&unwinder->distinct_rules);
 		memset(unwinder->sets, 0, unwinder->nr_sets * sizeof(struct set));
+		memset(unwinder->plain_rules, 0, sizeof(unwinder->plain_rules));
 	}
 	memcpy(packed, draft, head_bytes);
 	memcpy(packed + head_bytes, draft->ops, op_bytes);
@@ -207,12 +209,26 @@ bool bee_rules_are_pythons(struct bee_rules *rules)
 	return rules->runtime == IS_PYTHON;
 }
 
+const struct bee_plain_rule *bee_plain_rules(const struct bee_unwinder *unwinder)
+{
+	return unwinder->plain_rules;
+}
+
+uint32_t bee_rules_serial(const struct bee_rules *rules, const struct bee_arch *arch)
+{
+	return rules->arch == arch ? rules->serial : 0;
+}
+
+const struct bee_rule *bee_rule_of_id(const struct bee_unwinder *unwinder, uint32_t id)
+{
+	return (const struct bee_rule *)bee_intern_get(&unwinder->distinct_rules, id);
+}
+
 const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_rules *rules,
 				      const struct bee_arch *arch, struct bee_site site)
 {
 	static const struct bee_rule damaged = { BEE_RULE_DAMAGED };
-	struct slot wanted = { site.offset << 2 | site.is_thumb << 1 | site.is_caller,
-			       rules->serial };
+	struct slot wanted = { bee_site_pack(site), rules->serial };
 	uint64_t hash = bee_hash_u64(wanted.place + ((uint64_t)wanted.file << 40));
 	struct slot *slots = unwinder->sets[hash & (unwinder->nr_sets - 1)].slots;
 	size_t way = 0;
@@ -226,5 +242,11 @@ const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_
 		memmove(slots + 1, slots, BEE_MIN(way, WAYS - 1) * sizeof(*slots));
 		slots[0] = wanted;
 	}
-	return (const struct bee_rule *)bee_intern_get(&unwinder->distinct_rules, wanted.rule);
+
+	const struct bee_rule *rule = bee_rule_of_id(unwinder, wanted.rule);
+
+	if (site.is_caller)
+		bee_plain_rule_keep(unwinder->plain_rules, arch, wanted.place, wanted.file,
+				    wanted.rule, rule);
+	return rule;
 }

@@ -327,6 +327,7 @@ static bool step_out(struct bee_walk *walk, struct bee_unwound *out, struct posi
 	const struct bee_code *code = frame->code;
 
 	if (!code->rules) {
+		out->may_lack_rules = true;
 		at->passed_sp = 0;
 		at->rule_flags = 0;
 		return code->is_anonymous ? leave_generated_code(walk, out, at) :
@@ -426,6 +427,14 @@ static __attribute__((noinline)) void note_registers(const struct bee_walk *walk
 			registers->valid |= (uint64_t)1 << reg;
 }
 
+static bool may_be_plain(const struct bee_walk *walk, const struct position *at,
+			 const struct bee_unwound *out)
+{
+	return at->origin == BY_TABLE && at->is_caller && !at->may_lack_frame &&
+	       !walk->state->walker &&
+	       (!out->registers || out->nr_frames >= BEE_MAX_FRAMES_WITH_REGISTERS);
+}
+
 static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 				 struct bee_unwound *out)
 {
@@ -462,6 +471,9 @@ static enum bee_stop walk_frames(struct bee_walk *walk, struct position *at,
 			(struct bee_user_frame){ .code = code, .address = address, .sp = at->sp };
 		if (!step_out(walk, out, at))
 			return walk->stop;
+		if (may_be_plain(walk, at, out) &&
+		    bee_walk_plain_callers(walk, &at->pc, &at->sp, out))
+			return BEE_STOP_ROOT;
 	}
 	return BEE_STOP_DEPTH;
 }
@@ -504,6 +516,7 @@ void bee_unwind(struct bee_unwinder *unwinder, const struct bee_user_state *stat
 	}
 	out->nr_frames = 0;
 	out->lacked_tables = false;
+	out->may_lack_rules = state->walker;
 	out->nr_wanted_paths = 0;
 	if (!walk.arch) {
 		out->stop = state->abi == BEE_ABI_NONE ? BEE_STOP_KERNEL_ONLY : BEE_STOP_NO_RULE;

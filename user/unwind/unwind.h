@@ -77,6 +77,7 @@ struct bee_frame_registers {
 struct bee_unwound {
 	struct bee_frame_registers *registers; /* the caller's, for the innermost frames; or NULL */
 	enum bee_stop stop;
+	bool may_lack_rules; /* false if every frame's code has them */
 	bool lacked_tables; /* some frame of a file had no unwind table that was sure to hold */
 	/* With BEE_STOP_STACK_SWITCH: what the module must follow, for later stacks to get further. */
 	size_t nr_wanted_paths;
