@@ -9,6 +9,8 @@
 void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct bee_host *host)
 {
 	*stacks = (struct bee_stacks){ .files = files, .unwound = bee_new(struct bee_unwound) };
+	stacks->recent_frames =
+		bee_alloc(1 << BEE_RECENT_FRAME_BITS, sizeof(*stacks->recent_frames));
 	bee_kernel_frames_init(&stacks->kernel, files, host);
 }
 
@@ -17,6 +19,7 @@ void bee_stacks_free(struct bee_stacks *stacks)
 	bee_kernel_frames_free(&stacks->kernel);
 	bee_runtime_frames_free(&stacks->runtime_frames);
 	free(stacks->unwound);
+	free(stacks->recent_frames);
 	bee_deferrer_free(&stacks->deferrer);
 	bee_intern_free(&stacks->paths);
 	bee_intern_free(&stacks->functions);
@@ -52,12 +55,30 @@ uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
 	return file->id = bee_describe_file(writer, file);
 }
 
-static inline uint32_t write_native(struct bee_writer *writer, const struct bee_user_frame *frame)
+/* Gives the stack of @frame under @caller. @fold is 0 or BEE_FOLDED_FRAME. */
+static BEE_ALWAYS_INLINE uint32_t add_native(struct bee_recent_frame *recent_frames,
+					     struct bee_writer *writer, uint32_t segment,
+					     uint32_t caller, const struct bee_user_frame *frame,
+					     uint32_t fold)
 {
 	const struct bee_code *code = frame->code;
+	struct bee_file *file = code->owner;
+	uint64_t offset = frame->address - code->start + code->file_offset;
+	uint64_t key = bee_pair(caller | fold, file->serial);
+	uint32_t hash = ((uint32_t)offset + caller * 0x01000193U) * 0x9e3779b1U;
+	struct bee_recent_frame *recent = &recent_frames[hash >> (32 - BEE_RECENT_FRAME_BITS)];
 
-	return bee_writer_frame(writer, bee_list_file(writer, code->owner),
-				frame->address - code->start + code->file_offset, NULL);
+	if (BEE_UNLIKELY(recent->caller_and_file != key || recent->offset != offset ||
+			 recent->segment != segment)) {
+		uint32_t id = bee_writer_frame(writer, bee_list_file(writer, file), offset, NULL);
+
+		*recent = (struct bee_recent_frame){ .caller_and_file = key,
+						     .offset = offset,
+						     .stack = bee_writer_call(writer, caller,
+									      id + fold),
+						     .segment = segment };
+	}
+	return recent->stack;
 }
 
 static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writer)
@@ -65,6 +86,7 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 	const struct bee_splice *splice = stacks->splice;
 	enum bee_stop stop = splice->is_rooted ? BEE_STOP_ROOT : stacks->unwound->stop;
 	uint32_t stack = bee_writer_root(writer, splice->is_cut ? BEE_STOP_DEPTH : stop);
+	uint32_t segment = bee_writer_segment(writer);
 	size_t left = splice->frames.len;
 
 	for (size_t i = splice->nr_native;; i--) {
@@ -76,10 +98,9 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 		if (!i)
 			return stack;
 		if (splice->fates[i - 1] != BEE_FATE_DROPPED)
-			stack = bee_writer_call(
-				writer, stack,
-				write_native(writer, &stacks->unwound->frames[i - 1]) +
-					(splice->fates[i - 1] ? BEE_FOLDED_FRAME : 0));
+			stack = add_native(stacks->recent_frames, writer, segment, stack,
+					   &stacks->unwound->frames[i - 1],
+					   splice->fates[i - 1] ? BEE_FOLDED_FRAME : 0);
 	}
 }
 
@@ -90,10 +111,13 @@ static uint32_t write_unwound(struct bee_stacks *stacks, struct bee_writer *writ
 	if (stacks->splice)
 		return write_spliced(stacks, writer);
 
-	uint32_t stack = bee_writer_root(writer, unwound->stop);
+	uint32_t stack = bee_writer_root(writer, unwound->stop),
+		 segment = bee_writer_segment(writer);
+	struct bee_recent_frame *recent_frames = stacks->recent_frames;
 
-	for (size_t i = unwound->nr_frames; i--;)
-		stack = bee_writer_call(writer, stack, write_native(writer, &unwound->frames[i]));
+	for (const struct bee_user_frame *frame = unwound->frames + unwound->nr_frames;
+	     frame > unwound->frames;)
+		stack = add_native(recent_frames, writer, segment, stack, --frame, 0);
 	return stack;
 }
 

@@ -31,9 +31,18 @@ struct bee_raw_stack {
 	enum bee_stop stop; /* without @copy: why the list ends, or why there is none */
 };
 
+#define BEE_RECENT_FRAME_BITS 12
+
+/* A native frame that was written under a caller, and the stack that this gave. */
+struct bee_recent_frame {
+	uint64_t caller_and_file, offset;
+	uint32_t stack, segment;
+};
+
 struct bee_stacks {
 	struct bee_files *files;
 	struct bee_kernel_frames kernel;
+	struct bee_recent_frame *recent_frames;
 	struct bee_unwound *unwound; /* the latest user frames */
 	struct bee_runtime_frames runtime_frames;
 	const struct bee_splice *splice; /* what runtimes have made of those, or NULL */
