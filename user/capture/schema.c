@@ -5,8 +5,10 @@
 #include "base/generator.h"
 
 /* A segment says how many fields each type has, so fields and types can be appended freely. */
-#define FIELD BEE_FIELD
-#define BELOW BEE_FIELD_BELOW
+/* clang-format off */
+#define FIELD(kind, member) { BEE_FIELD_##kind, offsetof(struct bee_event, member), 0 }
+#define BELOW(limit, member) { BEE_FIELD_U32, offsetof(struct bee_event, member), limit }
+/* clang-format on */
 #define FIELDS(...)                                                                            \
 	BEE_ARRAY_LEN(((const struct bee_field[]){ __VA_ARGS__ })), (const struct bee_field[]) \
 	{                                                                                      \
@@ -108,8 +110,18 @@ const struct bee_schema bee_schemas[BEE_NR_EVENT_TYPES] = {
 		FIELD(U64, sample.period),
 		FIELD(U32, sample.sampler),
 		BELOW(BEE_MAX_SLOWDOWN + 1, sample.slowdown)) },
-	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(BEE_SWITCH_FIELDS) },
-	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(BEE_WAKING_FIELDS) },
+	/* event_stream.h writes these two by itself. */
+	[BEE_EVENT_SWITCH] = { BEE_ON_CPU, FIELDS(
+		FIELD(THREAD, sched_switch.next),
+		BELOW(BEE_NR_THREAD_STATES, sched_switch.state),
+		FIELD(STACK, sched_switch.stack),
+		FIELD(WAIT, sched_switch.wait),
+		FIELD(THREAD, sched_switch.holder)) },
+	[BEE_EVENT_WAKING] = { BEE_ON_CPU, FIELDS(
+		FIELD(THREAD, waking.target),
+		FIELD(CPU, waking.target_cpu),
+		BELOW(BEE_NR_WAKE_CONTEXTS, waking.context),
+		FIELD(STACK, waking.stack)) },
 	[BEE_EVENT_FORK] = { BEE_ON_CPU, FIELDS(
 		FIELD(THREAD, fork.child)) },
 	[BEE_EVENT_EXEC] = { BEE_ON_CPU },

@@ -32,24 +32,6 @@ struct bee_field {
 	uint16_t limit; /* if not 0, a number is below this */
 };
 
-/* clang-format off */
-#define BEE_FIELD(kind, member) { BEE_FIELD_##kind, offsetof(struct bee_event, member), 0 }
-#define BEE_FIELD_BELOW(limit, member) { BEE_FIELD_U32, offsetof(struct bee_event, member), limit }
-
-/* Nearly all events are these two. The writer's compiler sees their fields, and unrolls them. */
-#define BEE_SWITCH_FIELDS \
-	BEE_FIELD(THREAD, sched_switch.next), \
-	BEE_FIELD_BELOW(BEE_NR_THREAD_STATES, sched_switch.state), \
-	BEE_FIELD(STACK, sched_switch.stack), \
-	BEE_FIELD(WAIT, sched_switch.wait), \
-	BEE_FIELD(THREAD, sched_switch.holder)
-#define BEE_WAKING_FIELDS \
-	BEE_FIELD(THREAD, waking.target), \
-	BEE_FIELD(CPU, waking.target_cpu), \
-	BEE_FIELD_BELOW(BEE_NR_WAKE_CONTEXTS, waking.context), \
-	BEE_FIELD(STACK, waking.stack)
-/* clang-format on */
-
 enum bee_placement {
 	BEE_IN_TABLES,
 	BEE_AMONG_EVENTS, /* with no time */

@@ -10,8 +10,8 @@
 #include "base/io.h"
 #include "base/outfile.h"
 #include "capture/chunk.h"
+#include "capture/event_stream.h"
 #include "capture/frame_ids.h"
-#include "capture/schema.h"
 
 #define CHUNK_BYTES (256 * BEE_KIB)
 #define MAX_TEXT_BYTES BEE_MIB
@@ -40,19 +40,18 @@ struct segment {
 	struct bee_frame_ids frames;
 	struct bee_map files, processes, threads, waits; /* ids by serial */
 	struct bee_map nodes; /* ids by caller and frame; a root's "frame" is its stop */
-	BEE_VEC(uint32_t) thread_by_cpu;
 	/* By id less one, for carrying stacks into the next segment. */
 	BEE_VEC(struct bee_file_info) file_list;
 	BEE_VEC(struct listed_frame) frame_list;
 	BEE_VEC(uint64_t) node_keys;
 	struct fill opening;
-	uint32_t cpu;
 	uint32_t nr_chunks;
 	uint64_t bytes;
 	bool has_machine;
 };
 
 struct bee_writer {
+	struct bee_event_stream events; /* must be first */
 	int fd, next_fd, tables_fd;
 	uint64_t tables_room_bytes, max_segment_bytes;
 	char *path;
@@ -66,8 +65,8 @@ struct bee_writer {
 	uint64_t bytes_written;
 	uint32_t nr_segments;
 	struct segment segment, previous;
-	struct bee_buf tables, events, chunk;
-	uint64_t chunk_from_ns, time_ns;
+	struct bee_buf tables, chunk;
+	uint64_t chunk_from_ns;
 };
 
 struct bee_writer *bee_writer_create(int fd, const char *path)
@@ -89,7 +88,6 @@ static void free_segment(struct segment *segment)
 	bee_map_free(&segment->threads);
 	bee_map_free(&segment->waits);
 	bee_map_free(&segment->nodes);
-	free(segment->thread_by_cpu.at);
 	free(segment->file_list.at);
 	free(segment->frame_list.at);
 	free(segment->node_keys.at);
@@ -103,7 +101,8 @@ void bee_writer_destroy(struct bee_writer *writer)
 	free_segment(&writer->segment);
 	free_segment(&writer->previous);
 	free(writer->tables.at);
-	free(writer->events.at);
+	free(writer->events.bytes.at);
+	free(writer->events.thread_by_cpu.at);
 	free(writer->chunk.at);
 	free(writer->path);
 	free(writer);
@@ -156,7 +155,7 @@ static void put_chunk(struct bee_writer *writer, const struct bee_buf *bytes)
 
 	if ((writer->send ? writer->send(writer->send_context, bytes->at, bytes->len) :
 			    bee_write_all(writer->fd, bytes->at, bytes->len)) == 0) {
-		writer->safe_ns = writer->time_ns;
+		writer->safe_ns = writer->events.time_ns;
 		return;
 	}
 	writer->failure = errno;
@@ -171,37 +170,37 @@ static void write_chunk(struct bee_writer *writer)
 		.version = BEE_CAPTURE_VERSION,
 		.flags = writer->segment.has_machine ? 0 : BEE_CHUNK_NAMES,
 		.index = writer->segment.nr_chunks,
-		.events_bytes = (uint32_t)writer->events.len,
-		.events_crc = bee_chunk_crc(writer->events.at, writer->events.len),
+		.events_bytes = (uint32_t)writer->events.bytes.len,
+		.events_crc = bee_chunk_crc(writer->events.bytes.at, writer->events.bytes.len),
 		.from_ns = writer->chunk_from_ns,
-		.until_ns = writer->time_ns,
+		.until_ns = writer->events.time_ns,
 	};
 
-	if (!writer->tables.len && !writer->events.len && chunk.from_ns == chunk.until_ns)
+	if (!writer->tables.len && !writer->events.bytes.len && chunk.from_ns == chunk.until_ns)
 		return;
 	out->len = BEE_CHUNK_HEADER_BYTES;
 	store_tables(writer, &chunk, out);
-	bee_buf_add(out, writer->events.at, writer->events.len);
+	bee_buf_add(out, writer->events.bytes.at, writer->events.bytes.len);
 	if (writer->fd >= 0 && writer->tables_room_bytes)
 		copy_tables(writer, chunk, out->at);
 	bee_chunk_encode(&chunk, out->at);
 	put_chunk(writer, out);
 	writer->bytes_written += out->len;
-	writer->segment.bytes += writer->tables.len + writer->events.len;
+	writer->segment.bytes += writer->tables.len + writer->events.bytes.len;
 	writer->segment.nr_chunks++;
-	writer->tables.len = writer->events.len = 0;
-	writer->chunk_from_ns = writer->time_ns;
+	writer->tables.len = writer->events.bytes.len = 0;
+	writer->chunk_from_ns = writer->events.time_ns;
 }
 
 static inline void write_chunk_if_full(struct bee_writer *writer)
 {
-	if (writer->tables.len + writer->events.len >= CHUNK_BYTES)
+	if (writer->tables.len + writer->events.bytes.len >= CHUNK_BYTES)
 		write_chunk(writer);
 }
 
 int bee_writer_flush(struct bee_writer *writer, uint64_t until_ns, struct bee_error *err)
 {
-	writer->time_ns = BEE_MAX(writer->time_ns, until_ns);
+	writer->events.time_ns = BEE_MAX(writer->events.time_ns, until_ns);
 	write_chunk(writer);
 	return writer->failure ? bee_fail_write(err, writer->path, writer->failure) : 0;
 }
@@ -210,7 +209,7 @@ uint64_t bee_writer_rewind(struct bee_writer *writer)
 {
 	writer->fd = -1;
 	writer->failure = 0;
-	return writer->time_ns = writer->safe_ns;
+	return writer->events.time_ns = writer->safe_ns;
 }
 
 uint64_t bee_writer_bytes_written(const struct bee_writer *writer)
@@ -220,14 +219,16 @@ uint64_t bee_writer_bytes_written(const struct bee_writer *writer)
 
 void bee_writer_begin_segment(struct bee_writer *writer, uint64_t time_ns)
 {
-	writer->time_ns = BEE_MAX(writer->time_ns, time_ns);
+	writer->events.time_ns = BEE_MAX(writer->events.time_ns, time_ns);
 	if (writer->nr_segments++)
 		write_chunk(writer);
 	free_segment(&writer->previous);
 	writer->previous = writer->segment;
 	writer->segment = (struct segment){ 0 };
+	writer->events.cpu = 0;
+	bee_vec_free(&writer->events.thread_by_cpu);
 	writer->fd = writer->next_fd;
-	writer->chunk_from_ns = writer->time_ns;
+	writer->chunk_from_ns = writer->events.time_ns;
 	bee_buf_varint(&writer->tables, BEE_NR_EVENT_TYPES);
 	for (size_t type = 0; type < BEE_NR_EVENT_TYPES; type++)
 		bee_buf_varint(&writer->tables, bee_schemas[type].nr_fields);
@@ -275,7 +276,7 @@ static struct fill measure(const struct bee_writer *writer)
 {
 	const struct segment *segment = &writer->segment;
 
-	return (struct fill){ segment->bytes + writer->tables.len + writer->events.len,
+	return (struct fill){ segment->bytes + writer->tables.len + writer->events.bytes.len,
 			      segment->texts.stored_bytes,
 			      segment->nodes.len + segment->frames.last + segment->threads.len +
 				      segment->waits.len };
@@ -297,48 +298,43 @@ bool bee_writer_is_full(const struct bee_writer *writer)
 	       now.ids - opening.ids >= SEGMENT_IDS;
 }
 
-/* Writes the CPU and the thread unless they can be foreseen, and marks @tag if so. */
-static inline uint8_t *put_place(struct segment *segment, const struct bee_event *event,
-				 enum bee_event_type type, uint8_t *tag, uint8_t *at)
-{
-	uint32_t *thread = &segment->thread_by_cpu.at[event->cpu];
-
-	if (event->cpu != segment->cpu) {
-		*tag |= BEE_TAG_CPU;
-		at = bee_put_varint(at, event->cpu);
-		segment->cpu = event->cpu;
-	}
-	if (event->thread != *thread) {
-		*tag |= BEE_TAG_THREAD;
-		at = bee_put_varint(at, event->thread);
-	}
-	*thread = type == BEE_EVENT_SWITCH ? event->sched_switch.next : event->thread;
-	return at;
-}
-
 static inline size_t max_event_bytes(unsigned int nr_fields)
 {
 	return (size_t)(nr_fields + 4) * BEE_VARINT_MAX_BYTES;
 }
 
-/* Encodes @event. The caller has made room for it in @out, and for its CPU in the segment. */
-static BEE_ALWAYS_INLINE void put_event(struct bee_writer *writer, const struct bee_event *event,
-					enum bee_event_type type, const struct bee_schema *schema,
-					struct bee_buf *out)
+void bee_writer_make_room(struct bee_writer *writer, uint32_t cpu)
 {
+	struct bee_event_stream *stream = &writer->events;
+	size_t needed = max_event_bytes(BEE_MAX_INLINE_FIELDS);
+
+	write_chunk_if_full(writer);
+	bee_vec_reserve(&stream->bytes, stream->bytes.len + needed);
+	(void)bee_vec_slot(&stream->thread_by_cpu, cpu);
+	stream->room_until = BEE_MIN(stream->bytes.cap - needed, CHUNK_BYTES - writer->tables.len);
+}
+
+void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
+{
+	const struct bee_schema *schema = &bee_schemas[event->type];
 	const struct bee_field *field = schema->fields;
+	struct bee_event_stream *stream = &writer->events;
+	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables : &stream->bytes;
+
+	bee_vec_reserve(out, out->len + max_event_bytes(schema->nr_fields));
+
 	uint8_t *tag = out->at + out->len, *at = tag + 1;
 
-	*tag = (uint8_t)type;
-	if (schema->placement >= BEE_TIMED) {
-		uint64_t time_ns = BEE_MAX(event->time_ns, writer->time_ns);
+	*tag = (uint8_t)event->type;
+	if (schema->placement >= BEE_TIMED)
+		at = bee_stream_put_time(stream, event->time_ns, at);
+	if (schema->placement == BEE_ON_CPU) {
+		uint32_t next = event->type == BEE_EVENT_SWITCH ? event->sched_switch.next :
+								  event->thread;
 
-		at = bee_put_varint(at, time_ns - writer->time_ns);
-		writer->time_ns = time_ns;
+		(void)bee_vec_slot(&stream->thread_by_cpu, event->cpu);
+		at = bee_stream_put_place(stream, event->cpu, event->thread, next, tag, at);
 	}
-	if (schema->placement == BEE_ON_CPU)
-		at = put_place(&writer->segment, event, type, tag, at);
-#pragma GCC unroll 5
 	for (unsigned int left = schema->nr_fields; left; left--, field++) {
 		const void *value = (const char *)event + field->offset;
 
@@ -347,45 +343,6 @@ static BEE_ALWAYS_INLINE void put_event(struct bee_writer *writer, const struct 
 	}
 	out->len = (size_t)(at - out->at);
 	write_chunk_if_full(writer);
-}
-
-void bee_writer_event(struct bee_writer *writer, const struct bee_event *event)
-{
-	const struct bee_schema *schema = &bee_schemas[event->type];
-	struct bee_buf *out = schema->placement == BEE_IN_TABLES ? &writer->tables :
-								   &writer->events;
-
-	bee_vec_reserve(out, out->len + max_event_bytes(schema->nr_fields));
-	if (schema->placement == BEE_ON_CPU)
-		(void)bee_vec_slot(&writer->segment.thread_by_cpu, event->cpu);
-	put_event(writer, event, event->type, schema, out);
-}
-
-/* The fast path for frequent events. It makes only tail calls, so it saves no registers. */
-static BEE_ALWAYS_INLINE void put_common(struct bee_writer *writer, const struct bee_event *event,
-					 enum bee_event_type type, const struct bee_field *fields,
-					 unsigned int nr_fields)
-{
-	if (writer->events.len + max_event_bytes(nr_fields) > writer->events.cap ||
-	    event->cpu >= writer->segment.thread_by_cpu.len)
-		bee_writer_event(writer, event);
-	else
-		put_event(writer, event, type,
-			  &(struct bee_schema){ BEE_ON_CPU, nr_fields, fields }, &writer->events);
-}
-
-void bee_writer_switch(struct bee_writer *writer, const struct bee_event *event)
-{
-	static const struct bee_field fields[] = { BEE_SWITCH_FIELDS };
-
-	put_common(writer, event, BEE_EVENT_SWITCH, fields, BEE_ARRAY_LEN(fields));
-}
-
-void bee_writer_waking(struct bee_writer *writer, const struct bee_event *event)
-{
-	static const struct bee_field fields[] = { BEE_WAKING_FIELDS };
-
-	put_common(writer, event, BEE_EVENT_WAKING, fields, BEE_ARRAY_LEN(fields));
 }
 
 uint32_t bee_writer_bytes(struct bee_writer *writer, const void *bytes, size_t size)
@@ -497,10 +454,10 @@ uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *
 	/*
 	 * The record is encoded here, since a chunk must not end between its fields and its bytes.
 	 */
-	bee_buf_varint(&writer->events, BEE_DEF_COPY);
-	bee_buf_varint(&writer->events, stack);
-	bee_buf_varint(&writer->events, size);
-	bee_buf_add(&writer->events, bytes, size);
+	bee_buf_varint(&writer->events.bytes, BEE_DEF_COPY);
+	bee_buf_varint(&writer->events.bytes, stack);
+	bee_buf_varint(&writer->events.bytes, size);
+	bee_buf_add(&writer->events.bytes, bytes, size);
 	write_chunk_if_full(writer);
 	bee_vec_push(&writer->segment.node_keys, bee_pair(stack, NO_FRAME));
 	return add_id(&writer->segment.nodes, bee_pair(UINT32_MAX, writer->segment.nodes.len));

@@ -71,9 +71,6 @@ void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *mac
 void bee_writer_name(struct bee_writer *writer, const struct bee_name_info *name);
 /* An event older than the one before it takes that one's time. */
 void bee_writer_event(struct bee_writer *writer, const struct bee_event *event);
-/* The same, but quicker, for an event of that type. */
-void bee_writer_switch(struct bee_writer *writer, const struct bee_event *event);
-void bee_writer_waking(struct bee_writer *writer, const struct bee_event *event);
 
 /*
  * Writes out what is buffered, and notes that no event before @until_ns is missing. Fails if any

@@ -33,6 +33,13 @@ void bee_tasks_free(struct bee_tasks *tasks)
 		bee_tasks_release(tasks, bee_map_pointer(entry->value));
 	bee_map_free(&tasks->threads);
 	bee_map_free(&tasks->processes);
+	memset(tasks->recent, 0, sizeof(tasks->recent));
+}
+
+/* Whenever @tid gets another thread, or none. */
+static void forget_recent(struct bee_tasks *tasks, uint32_t tid)
+{
+	tasks->recent[tid % BEE_RECENT_THREADS] = NULL;
 }
 
 static void put_thread(struct bee_tasks *tasks, struct bee_thread *thread)
@@ -40,6 +47,7 @@ static void put_thread(struct bee_tasks *tasks, struct bee_thread *thread)
 	struct bee_thread *replaced = bee_map_get_ptr(&tasks->threads, thread->tid);
 
 	thread->references++;
+	forget_recent(tasks, thread->tid);
 	bee_map_put_ptr(&tasks->threads, thread->tid, thread);
 	bee_tasks_release(tasks, replaced);
 }
@@ -100,6 +108,7 @@ void bee_tasks_promote(struct bee_tasks *tasks, struct bee_thread *thread)
 	thread->capture_id.segment = 0;
 	put_thread(tasks, thread);
 	if (bee_map_get_ptr(&tasks->threads, old_tid) == thread) {
+		forget_recent(tasks, old_tid);
 		bee_map_remove(&tasks->threads, old_tid);
 		thread->references--;
 	}
@@ -123,6 +132,15 @@ struct bee_thread *bee_tasks_update(struct bee_tasks *tasks, const struct bee_ta
 	return thread;
 }
 
+struct bee_thread *bee_tasks_look_up(struct bee_tasks *tasks, const struct bee_task *task)
+{
+	struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, task->tid);
+
+	if (!thread || memcmp(&thread->seen, task, sizeof(*task)) != 0)
+		thread = bee_tasks_update(tasks, task);
+	return tasks->recent[task->tid % BEE_RECENT_THREADS] = thread;
+}
+
 void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_ns,
 		     bool (*is_gone)(uint32_t tid))
 {
@@ -138,6 +156,7 @@ void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_
 			thread->gone_ns = now_ns;
 	}
 	bee_vec_for_each(thread, &gone) {
+		forget_recent(tasks, (*thread)->tid);
 		bee_map_remove(&tasks->threads, (*thread)->tid);
 		bee_tasks_release(tasks, *thread);
 	}

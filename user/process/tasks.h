@@ -7,6 +7,7 @@
 #include "process/space.h"
 
 #define BEE_DEFAULT_PRIORITY 120
+#define BEE_RECENT_THREADS 1024
 
 /* Where a thread or process stands in the capture. Zero @segment when its facts change. */
 struct bee_capture_id {
@@ -77,6 +78,7 @@ static inline bool bee_is_asleep(const struct bee_thread *thread)
 struct bee_tasks {
 	struct bee_files *files;
 	struct bee_map threads, processes; /* by id */
+	struct bee_thread *recent[BEE_RECENT_THREADS]; /* some of those, by the id's remainder */
 	uint32_t last_serial;
 	void (*destroy_target)(struct bee_target *target); /* set by whoever makes them */
 };
@@ -92,18 +94,17 @@ struct bee_thread *bee_tasks_birth(struct bee_tasks *tasks, uint32_t pid, uint32
 void bee_tasks_promote(struct bee_tasks *tasks, struct bee_thread *thread);
 
 struct bee_thread *bee_tasks_update(struct bee_tasks *tasks, const struct bee_task *task);
+/* The slow half of the next. */
+struct bee_thread *bee_tasks_look_up(struct bee_tasks *tasks, const struct bee_task *task);
 
 /* The thread that @task describes, brought up to date; NULL for idle. */
 static inline struct bee_thread *bee_tasks_see(struct bee_tasks *tasks, const struct bee_task *task)
 {
-	if (!task->tid)
-		return NULL;
-
-	struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, task->tid);
+	struct bee_thread *thread = tasks->recent[task->tid % BEE_RECENT_THREADS];
 
 	if (BEE_LIKELY(thread && memcmp(&thread->seen, task, sizeof(*task)) == 0))
 		return thread;
-	return bee_tasks_update(tasks, task);
+	return task->tid ? bee_tasks_look_up(tasks, task) : NULL;
 }
 
 /* A thread stays valid only until the next change to @tasks, unless its references are raised. */

@@ -3,6 +3,7 @@
 #ifndef BEE_RECORD_ENCODE_SCHED_H
 #define BEE_RECORD_ENCODE_SCHED_H
 
+#include "capture/event_stream.h"
 #include "record/encode/triggers.h"
 
 /* @cpu is online, though who holds it may not be known. */
@@ -76,10 +77,12 @@ static BEE_ALWAYS_INLINE void bee_encode_switch_in_call(struct bee_encoder *enco
 		previous->has_been_scheduled = true;
 	}
 	next = bee_tasks_see(&encoder->tasks, task);
-	if (BEE_UNLIKELY((next ? time_ns - next->wait.since_ns : 0) >=
-			 encoder->watcher.min_wait_ns) &&
-	    encoder->watcher.see)
-		encoder->watcher.see(encoder->watcher.context, origin, next);
+	if (encoder->watcher.see && BEE_UNLIKELY((next ? time_ns - next->wait.since_ns : 0) >=
+						 encoder->watcher.min_wait_ns)) {
+		const struct bee_origin copy = *origin; /* which can thus stay in registers */
+
+		encoder->watcher.see(encoder->watcher.context, &copy, next);
+	}
 	if (BEE_UNLIKELY(time_ns >= encoder->trigger_from_ns) && next)
 		bee_check_wait(encoder, next, time_ns);
 	event.sched_switch.next = bee_thread_id(encoder, next, time_ns);

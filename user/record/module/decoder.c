@@ -298,72 +298,84 @@ static bool decode_other(struct bee_ring_decoder *decoder, uint32_t cpu,
 	       types[record->type].decode(decoder, cpu, record);
 }
 
-/* False if a stack, or a call and a stack, follow the record and make no sense. */
-static BEE_ALWAYS_INLINE bool take_stack(struct bee_ring_decoder *decoder,
-					 const struct bee_origin *origin,
-					 const struct bee_record *header,
-					 const struct bee_syscall **call, uint32_t *stack)
+/* The stack that follows @fixed_bytes of a switch or a waking; 0 if it makes no sense. */
+static BEE_ALWAYS_INLINE uint32_t take_stack(struct bee_ring_decoder *decoder,
+					     const struct bee_origin *origin,
+					     const struct bee_record *header, size_t fixed_bytes)
 {
-	size_t fixed_bytes = TASK_BYTES;
+	if (BEE_UNLIKELY(!origin->thread))
+		return 0;
+	if (BEE_LIKELY(header->size_bytes == fixed_bytes + sizeof(struct bee_stack)))
+		return bee_module_stacks_recall(
+			&decoder->stacks, origin,
+			(const void *)((const uint8_t *)header + fixed_bytes));
+	if (header->size_bytes < fixed_bytes)
+		return 0;
 
-	if (BEE_LIKELY(header->size_bytes == TASK_BYTES))
-		return true;
-	if (header->type == BEE_RECORD_SWITCH && header->number) {
-		*call = (const void *)((const struct bee_task_record *)header + 1);
-		fixed_bytes += sizeof(**call);
-		if (header->size_bytes < fixed_bytes)
-			return false;
-	}
-	if (origin->thread)
-		*stack = bee_module_stacks_write(
-			&decoder->stacks,
-			&(struct bee_stack_owner){ .process = origin->thread->process,
-						   .thread = origin->thread,
-						   .time_ns = origin->time_ns,
-						   .cpu = origin->cpu,
-						   .may_repeat = true },
-			bytes_after(header, fixed_bytes));
-	return *stack != 0;
+	const struct bee_stack_owner owner = bee_owner_at_switch(origin);
+
+	return bee_module_stacks_write(&decoder->stacks, &owner, bytes_after(header, fixed_bytes));
+}
+
+/* These two are inlined with a constant @has_stack. */
+static BEE_ALWAYS_INLINE bool decode_switch(struct bee_ring_decoder *decoder,
+					    struct bee_encoder *encoder, uint32_t cpu,
+					    const struct bee_task_record *record, bool has_stack)
+{
+	const struct bee_record *header = &record->header;
+	struct bee_origin origin = bee_origin_of_tid(encoder, header->time_ns, cpu, record->tid);
+	const struct bee_syscall *call = has_stack && header->number ? (const void *)(record + 1) :
+								       NULL;
+	uint32_t stack = has_stack ? take_stack(decoder, &origin, header,
+						TASK_BYTES + (call ? sizeof(*call) : 0)) :
+				     0;
+
+	if (BEE_UNLIKELY((has_stack && !stack) || header->detail >= BEE_NR_THREAD_STATES))
+		return false;
+	bee_encode_switch_in_call(encoder, &origin, header->detail, stack, call, &record->task);
+	encoder->delivered++;
+	return true;
+}
+
+static BEE_ALWAYS_INLINE bool decode_waking(struct bee_ring_decoder *decoder,
+					    struct bee_encoder *encoder, uint32_t cpu,
+					    const struct bee_task_record *record, bool has_stack)
+{
+	const struct bee_record *header = &record->header;
+	struct bee_origin origin = bee_origin_of_tid(encoder, header->time_ns, cpu, record->tid);
+	uint32_t stack = has_stack ? take_stack(decoder, &origin, header, TASK_BYTES) : 0;
+
+	if (BEE_UNLIKELY((has_stack && !stack) || header->detail >= BEE_NR_WAKE_CONTEXTS ||
+			 header->number >= encoder->machine.nr_cpus))
+		return false;
+	bee_encode_waking(encoder, &origin, header->detail, stack, &record->task, header->number);
+	encoder->delivered++;
+	return true;
 }
 
 /* Nearly all records are switches and wakings, so those take no call through the table. */
-static BEE_ALWAYS_INLINE bool decode(struct bee_ring_decoder *decoder, uint32_t cpu,
-				     const struct bee_record *header)
+static BEE_ALWAYS_INLINE bool decode(struct bee_ring_decoder *decoder, struct bee_encoder *encoder,
+				     uint32_t cpu, const struct bee_record *header)
 {
 	const struct bee_task_record *record = (const void *)header;
-	struct bee_encoder *encoder = decoder->encoder;
-	const struct bee_syscall *call = NULL;
-	uint32_t stack = 0;
 
-	if (header->type != BEE_RECORD_SWITCH && header->type != BEE_RECORD_WAKING)
-		return decode_other(decoder, cpu, header);
-	if (header->size_bytes < TASK_BYTES)
-		return false;
-
-	struct bee_origin origin = bee_origin_of_tid(encoder, header->time_ns, cpu, record->tid);
-
-	if (!take_stack(decoder, &origin, header, &call, &stack))
-		return false;
-	if (header->type == BEE_RECORD_SWITCH) {
-		if (header->detail >= BEE_NR_THREAD_STATES)
-			return false;
-		bee_encode_switch_in_call(encoder, &origin, header->detail, stack, call,
-					  &record->task);
-	} else {
-		if (header->detail >= BEE_NR_WAKE_CONTEXTS ||
-		    header->number >= encoder->machine.nr_cpus)
-			return false;
-		bee_encode_waking(encoder, &origin, header->detail, stack, &record->task,
-				  header->number);
-	}
-	encoder->delivered++;
-	return true;
+	if (header->type == BEE_RECORD_SWITCH)
+		return header->size_bytes == TASK_BYTES ?
+			       decode_switch(decoder, encoder, cpu, record, false) :
+			       header->size_bytes > TASK_BYTES &&
+				       decode_switch(decoder, encoder, cpu, record, true);
+	if (BEE_LIKELY(header->type == BEE_RECORD_WAKING))
+		return header->size_bytes == TASK_BYTES ?
+			       decode_waking(decoder, encoder, cpu, record, false) :
+			       header->size_bytes > TASK_BYTES &&
+				       decode_waking(decoder, encoder, cpu, record, true);
+	return decode_other(decoder, cpu, header);
 }
 
 bool bee_decode_record(struct bee_ring_decoder *decoder, uint32_t cpu,
 		       const struct bee_record *record)
 {
-	return decode(decoder, cpu, record);
+	return decode(decoder, decoder->encoder, cpu, record);
 }
 
 static int fail_corrupt(struct bee_error *err, uint32_t cpu)
@@ -377,23 +389,23 @@ static int fail_corrupt(struct bee_error *err, uint32_t cpu)
 static int drain(struct bee_queue *queue, uint64_t until_ns, struct bee_error *err)
 {
 	struct bee_ring *ring = BEE_CONTAINER_OF(queue, struct bee_ring, queue);
+	struct bee_ring_decoder *decoder = ring->decoder;
+	struct bee_encoder *encoder = decoder->encoder;
 	const struct bee_record *record = ring->next;
-	int count = 0;
+	const uint8_t *end = bee_ring_run_end(ring);
+	uint32_t cpu = ring->cpu;
+	bool is_sound;
+	int left = BEE_DRAIN_RECORDS;
 
-	do {
-		if (!decode(ring->decoder, ring->cpu, record))
-			return fail_corrupt(err, ring->cpu);
-		bee_ring_consume(ring, record);
-		count++;
-		record = bee_ring_peek(ring);
-		if (!record) {
-			queue->next_ns = BEE_NEVER_NS;
-			return ring->is_corrupt ? fail_corrupt(err, ring->cpu) : count;
-		}
-	} while (record->time_ns < until_ns && count < BEE_DRAIN_RECORDS);
-	ring->next = record;
-	queue->next_ns = record->time_ns;
-	return count;
+	while ((is_sound = decode(decoder, encoder, cpu, record))) {
+		record = (const void *)((const uint8_t *)record + record->size_bytes);
+		if (!--left || !bee_is_small_record(record, end) || record->time_ns >= until_ns)
+			break;
+	}
+	bee_ring_consume_until(ring, record);
+	ring->next = bee_ring_peek(ring);
+	queue->next_ns = ring->next ? ring->next->time_ns : BEE_NEVER_NS;
+	return !is_sound || ring->is_corrupt ? fail_corrupt(err, cpu) : BEE_DRAIN_RECORDS - left;
 }
 
 int bee_ring_decoder_offer(struct bee_ring_decoder *decoder, struct bee_ring *ring,

@@ -90,23 +90,26 @@ static void replace(struct bee_memos *memos, struct bee_memo_slot *slot,
 void bee_memos_learn(struct bee_memos *memos, const struct bee_user_state *state,
 		     const struct bee_unwind_trail *trail, uint64_t time_ns)
 {
+	const struct bee_arch *arch = bee_arch_of_abi(state->abi);
 	struct bee_memo_slot *set, *oldest = NULL;
 	struct bee_memo memo;
 
-	if (!memos->nr_sets || !trail->is_complete || !describe(state, trail, &memo))
+	if (!memos->nr_sets || !trail->is_complete)
 		return;
 	if (!memos->slots)
 		memos->slots =
 			bee_alloc((size_t)memos->nr_sets * BEE_MEMO_WAYS, sizeof(*memos->slots));
-	set = memos->slots + (size_t)bee_memo_set(memo.pc, memo.sp, memos->nr_sets) * BEE_MEMO_WAYS;
-	for (struct bee_memo_slot *slot = set; slot < set + BEE_MEMO_WAYS; slot++) {
-		if (slot->current && are_alike(slot->current, &memo))
-			return;
+	set = memos->slots +
+	      (size_t)bee_memo_set(state->regs[arch->pc], state->regs[arch->sp], memos->nr_sets) *
+		      BEE_MEMO_WAYS;
+	for (struct bee_memo_slot *slot = set; slot < set + BEE_MEMO_WAYS; slot++)
 		if (can_replace(slot, time_ns) && (!oldest || slot->used_ns < oldest->used_ns))
 			oldest = slot;
-	}
-	if (!oldest)
+	if (!oldest || !describe(state, trail, &memo))
 		return;
+	for (const struct bee_memo_slot *slot = set; slot < set + BEE_MEMO_WAYS; slot++)
+		if (slot->current && are_alike(slot->current, &memo))
+			return;
 	memo.id = ++oldest->uses << SLOT_BITS | (uint32_t)(oldest - memos->slots);
 	memo.way = (uint8_t)(oldest - set);
 	oldest->used_ns = time_ns;

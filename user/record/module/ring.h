@@ -67,11 +67,36 @@ static inline const struct bee_record *bee_ring_peek(struct bee_ring *ring)
 	return NULL;
 }
 
-static inline void bee_ring_consume(struct bee_ring *ring, const struct bee_record *record)
+/* Where the records that lie in a row with the oldest end. */
+static inline const uint8_t *bee_ring_run_end(const struct bee_ring *ring)
 {
-	ring->tail += record->size_bytes;
+	uint32_t offset = ring->tail & (ring->size_bytes - 1);
+
+	return ring->data + offset + BEE_MIN(ring->head - ring->tail, ring->size_bytes - offset);
+}
+
+/* Whether a sound record is there, and so small that the module can wait for its room. */
+static inline bool bee_is_small_record(const struct bee_record *record, const uint8_t *end)
+{
+	const uint32_t spare_sizes = 256 - 8; /* a mask */
+
+	return (size_t)(end - (const uint8_t *)record) >= sizeof(*record) + spare_sizes &&
+	       !((record->size_bytes - sizeof(*record)) & ~(size_t)spare_sizes) &&
+	       record->type != BEE_RECORD_PAD;
+}
+
+/* Gives back all before @until, which lies in a row with the oldest record. */
+static inline void bee_ring_consume_until(struct bee_ring *ring, const void *until)
+{
+	ring->tail += (uint32_t)((const uint8_t *)until - ring->data) -
+		      (ring->tail & (ring->size_bytes - 1));
 	/* Finish reading before the module may reuse the bytes. Pairs with its acquire of the tail. */
 	__atomic_store_n(&ring->control->tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+static inline void bee_ring_consume(struct bee_ring *ring, const struct bee_record *record)
+{
+	bee_ring_consume_until(ring, (const uint8_t *)record + record->size_bytes);
 }
 
 #endif

@@ -265,7 +265,7 @@ uint32_t bee_module_stacks_write(struct bee_module_stacks *stacks,
 	}
 	stacks->kernel_counts.stacks += owner->may_repeat;
 	stacks->user_counts.stacks += owner->may_repeat && header->copy_end != BEE_COPY_NO_USER;
-	/* Nearly every switch comes this way: two ids, and nothing to take apart. */
+	/* Two ids, and nothing to take apart. */
 	if (bee_cursor_left(&cur) == sizeof(*header) && header->user_memo && !header->flags &&
 	    header->kernel_memo - 1U < BEE_KERNEL_MEMOS) {
 		stacks->record.words.size = 0;
@@ -274,4 +274,22 @@ uint32_t bee_module_stacks_write(struct bee_module_stacks *stacks,
 				       kernel_memo_of(stacks, owner->cpu, header));
 	}
 	return bee_stack_record_parse(cur, &stacks->record) ? write_parsed(stacks, owner) : 0;
+}
+
+uint32_t bee_module_stacks_write_hit(struct bee_module_stacks *stacks,
+				     const struct bee_origin *origin,
+				     const struct bee_stack *header, struct bee_recent_hit *recent,
+				     uint64_t kernel_key)
+{
+	const struct bee_stack_owner owner = bee_owner_at_switch(origin);
+	uint64_t user_key = bee_pair(owner.process->space.version, header->user_memo);
+	uint32_t stack =
+		bee_module_stacks_write(stacks, &owner, bee_cursor(header, sizeof(*header)));
+
+	if (stack && (uint32_t)kernel_key && header->user_memo &&
+	    bee_map_get(&stacks->user_stacks, user_key))
+		*recent = (struct bee_recent_hit){ .user_key = user_key,
+						   .kernel_key = kernel_key,
+						   .stack = stack };
+	return stack;
 }
