@@ -12,6 +12,7 @@
 #include <beeprof/walk.h>
 
 #include "budget.h"
+#include "user_copy.h"
 
 struct bee_session;
 
@@ -38,7 +39,10 @@ struct bee_ring {
 
 	u32 copy_epoch;
 	u32 copied_bytes; /* of user stack, in that epoch */
-	struct bee_walk_runner runner; /* too large for the kernel's stack */
+	/* For the record in hand. They are large for the stack, where some kernels would zero them. */
+	struct bee_user_regs user;
+	struct bee_copy_plan plan;
+	struct bee_walk_runner runner;
 };
 
 /* These run in process context. */

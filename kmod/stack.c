@@ -147,10 +147,10 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 			u32 *size_bytes)
 {
 	const struct bee_session *session = ring->session;
-	struct bee_user_regs user;
-	struct bee_copy_plan plan;
+	struct bee_user_regs *user = &ring->user;
+	struct bee_copy_plan *plan = &ring->plan;
 	u32 bare_bytes = *size_bytes + sizeof(struct bee_stack) +
-			 BEE_MAX_KERNEL_FRAMES * sizeof(u64) + sizeof(user.values);
+			 BEE_MAX_KERNEL_FRAMES * sizeof(u64) + sizeof(user->values);
 	void *roomy = NULL, *record, *at;
 	const struct bee_walk_set *walks = NULL;
 	struct bee_stack *stack;
@@ -159,9 +159,9 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 
 	if (unlikely(ring->time_ns < ring->budget.shed_until_ns))
 		return reserve_without_stack(ring, origin->class, size_bytes);
-	end = find_user_state(session, origin->regs, &user);
+	end = find_user_state(session, origin->regs, user);
 	if (end == BEE_COPY_TOP && origin->probe_frame)
-		memo = bee_user_memo_find(session, &user);
+		memo = bee_user_memo_find(session, user);
 	if (unlikely(READ_ONCE(session->walks)) && end == BEE_COPY_TOP)
 		walks = bee_walks_find(session);
 	if (walks) {
@@ -172,10 +172,10 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	if (memo && !verifies_memos(session))
 		end = BEE_COPY_MEMO;
 	if (end == BEE_COPY_TOP && is_within_rate(ring, origin->is_preempted)) {
-		plan_copy(session, &user, origin->is_urgent, &plan);
+		plan_copy(session, user, origin->is_urgent, plan);
 		if (bee_ring_is_filled(ring, 4))
-			bee_copy_shorten(&user, &plan);
-		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan.room_bytes + walk_bytes);
+			bee_copy_shorten(user, plan);
+		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan->room_bytes + walk_bytes);
 	} else if (walks && is_within_rate(ring, origin->is_preempted)) {
 		roomy = bee_ring_reserve_spare(ring, bare_bytes + walk_bytes);
 	}
@@ -188,10 +188,10 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	write_kernel_half(ring, origin, stack);
 	at = (u64 *)(stack + 1) + stack->nr_kernel_frames;
 	if (end == BEE_COPY_TOP)
-		at = write_user_half(ring, &user, roomy ? &plan : NULL, stack, at);
+		at = write_user_half(ring, user, roomy ? plan : NULL, stack, at);
 	if (walks) {
 		stack->flags |= BEE_STACK_WALKED;
-		at = bee_walks_run(ring, walks, &user, roomy ? walk_bytes : 0, at);
+		at = bee_walks_run(ring, walks, user, roomy ? walk_bytes : 0, at);
 	}
 	*size_bytes = at - record;
 	return record;

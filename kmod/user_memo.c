@@ -156,7 +156,8 @@ static bool regs_match(const struct bee_user_memo *memo, const struct bee_user_r
 }
 
 /* User access is opened once for all the words: that costs more than reading a word does. */
-static bool words_match(const struct bee_user_memo *memo, const struct bee_user_regs *user)
+static bool words_match(const struct bee_user_memo *memo, const struct bee_user_regs *user,
+			struct bee_thread_stack own)
 {
 	const struct bee_memo_value *word = memo->values + memo->nr_regs;
 	const struct bee_memo_value *end = word + memo->nr_words;
@@ -168,9 +169,8 @@ static bool words_match(const struct bee_user_memo *memo, const struct bee_user_
 	 * The memo may be from another process, or from a stack that has since made way for other
 	 * memory. And access_ok() is not enough: the interrupted code may have widened it.
 	 */
-	if (user->sp < REACH_BELOW_BYTES || user->sp >= TASK_SIZE ||
-	    memo->high > TASK_SIZE - user->sp ||
-	    !(bee_thread_stack_covers(bee_first_stack(), start, end_address) ||
+	if (start > end_address || end_address > TASK_SIZE ||
+	    !(bee_thread_stack_covers(own, start, end_address) ||
 	      bee_stack_covers(user, start, end_address)) ||
 	    !user_access_begin(sp + memo->low, memo->high - memo->low))
 		return false;
@@ -196,6 +196,7 @@ done:
 u32 bee_user_memo_find(const struct bee_session *session, const struct bee_user_regs *user)
 {
 	u64 pc = instruction_pointer(task_pt_regs(current));
+	struct bee_thread_stack own = bee_first_stack();
 	struct bee_user_memo __rcu **set;
 	unsigned int way;
 	u32 id = 0;
@@ -209,7 +210,7 @@ u32 bee_user_memo_find(const struct bee_session *session, const struct bee_user_
 		const struct bee_user_memo *memo = rcu_dereference(set[way]);
 
 		if (memo && memo->sp == user->sp && memo->pc == pc && memo->abi == user->abi &&
-		    regs_match(memo, user) && words_match(memo, user))
+		    regs_match(memo, user) && words_match(memo, user, own))
 			id = memo->id;
 	}
 	pagefault_enable();

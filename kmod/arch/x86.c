@@ -43,15 +43,18 @@ void __init bee_arch_init(void)
 	has_quick_syscalls = bee_has_quick_syscalls();
 }
 
-static void fill_64bit(const struct pt_regs *regs, struct bee_user_regs *out)
+static void fill_64bit(const struct pt_regs *__restrict regs, struct bee_user_regs *__restrict out)
 {
-	const u64 values[] = { regs->ax,  regs->dx,  regs->cx,	regs->bx,  regs->si,  regs->di,
-			       regs->bp,  regs->sp,  regs->r8,	regs->r9,  regs->r10, regs->r11,
-			       regs->r12, regs->r13, regs->r14, regs->r15, regs->ip };
+	struct dwarf_regs {
+		u64 values[17];
+	};
 
-	memcpy(out->values, values, sizeof(values));
+	*(struct dwarf_regs *)out->values =
+		(struct dwarf_regs){ { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di,
+				       regs->bp, regs->sp, regs->r8, regs->r9, regs->r10, regs->r11,
+				       regs->r12, regs->r13, regs->r14, regs->r15, regs->ip } };
 	out->abi = BEE_ABI_X86_64;
-	out->count = ARRAY_SIZE(values);
+	out->count = sizeof(struct dwarf_regs) / sizeof(u64);
 	out->sp = regs->sp;
 	out->fp = regs->bp;
 	out->thread_pointer = bee_fs_base(current);

@@ -36,6 +36,7 @@ struct memo {
 	u32 depth_bytes;
 	bool has_exact_depth;
 	u8 nr_words; /* 0 while it is empty */
+	u8 nr_plain; /* the first words: return addresses that are placed from the frame */
 	struct word words[MAX_WORDS];
 };
 
@@ -117,6 +118,10 @@ static bool matches(const struct memo *memo, const unsigned long *anchors)
 	if (memo->has_exact_depth ? depth_bytes != memo->depth_bytes :
 				    depth_bytes < memo->depth_bytes)
 		return false;
+	for (; word < memo->words + memo->nr_plain; word++)
+		if (READ_ONCE_NOCHECK(*(unsigned long *)(anchors[ANCHOR_FRAME] + word->place)) !=
+		    word->value)
+			return false;
 	for (; word < end; word++) {
 		const unsigned long *place = (void *)(anchors[word->place_anchor] + word->place);
 
@@ -230,7 +235,7 @@ static void settle(struct memo *draft, unsigned long frame, unsigned long follow
 	struct word *word;
 
 	draft->has_exact_depth = followed == stack_top();
-	draft->depth_bytes = 0;
+	draft->depth_bytes = draft->nr_plain = 0;
 	for (word = draft->words; word < draft->words + draft->nr_words; word++) {
 		unsigned long place = frame + word->place;
 
@@ -240,6 +245,10 @@ static void settle(struct memo *draft, unsigned long frame, unsigned long follow
 			word->value_anchor = ANCHOR_TOP;
 		word->value -= anchors[word->value_anchor];
 		draft->depth_bytes = max_t(u32, draft->depth_bytes, abs(word->place));
+		if (word->place_anchor == ANCHOR_FRAME && word->value_anchor == ANCHOR_NONE) {
+			swap(*word, draft->words[draft->nr_plain]);
+			draft->nr_plain++;
+		}
 	}
 	if (draft->has_exact_depth)
 		draft->depth_bytes = stack_top() - frame;
