@@ -3,13 +3,15 @@
  * usage: wandering ROUNDS
  *
  * As pingpong, but each wait comes by the next of 256 paths of calls, all with one pc and sp. The
- * memo keeps four of them, so nearly every stack misses it.
+ * memo keeps four of them, so nearly every stack misses it. It rests now and then, to stay under
+ * the rate past which the module copies no more stacks.
  */
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define TURNS 8
+#define ROUNDS_PER_REST 1000
 
 static int from, to;
 
@@ -46,8 +48,11 @@ int main(int argc, char **argv)
 	to = child ? there[1] : back[1];
 	if (!child && read(from, &ball, 1) != 1)
 		return 1;
-	for (long round = strtol(argv[1], NULL, 10); round > 0; round--)
+	for (long round = strtol(argv[1], NULL, 10); round > 0; round--) {
+		if (child && round % ROUNDS_PER_REST == 0)
+			usleep(140000);
 		if (!descend(round, 0))
 			return 1;
+	}
 	return child && (write(to, "", 1) != 1 || wait(NULL) < 0);
 }
