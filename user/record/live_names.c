@@ -217,26 +217,41 @@ struct writing {
 	const struct batched_file *batched;
 	uint32_t file; /* in the writer's segment */
 	enum bee_lack lack;
+	uint64_t unknown_start; /* of the last function with no name */
+	uint32_t unknown_text; /* or 0 */
 };
+
+/* Offsets rise, so the frames of one function come in a row. */
+static uint32_t write_unknown(struct writing *writing, uint64_t start)
+{
+	const struct bee_file *file = writing->batched->file;
+
+	if (writing->unknown_text && writing->unknown_start == start)
+		return writing->unknown_text;
+
+	char *text = bee_unknown_name(file->key.kind, file->path, start);
+
+	writing->unknown_start = start;
+	writing->unknown_text = bee_writer_text(writing->writer, text);
+	free(text);
+	return writing->unknown_text;
+}
 
 static void write_place(void *context, size_t index, const struct bee_place *place)
 {
-	const struct writing *writing = context;
-	const struct bee_file *file = writing->batched->file;
-	char *unknown = place->nr_functions ?
-				NULL :
-				bee_unknown_name(file->key.kind, file->path, place->start);
+	struct writing *writing = context;
 	struct bee_name_info name = {
 		.frame = bee_writer_frame(writing->writer, writing->file,
 					  writing->batched->offsets.at[index], NULL),
-		.function = bee_writer_text(writing->writer, unknown ?: place->functions->symbol),
+		.function = place->nr_functions ?
+				    bee_writer_text(writing->writer, place->functions->symbol) :
+				    write_unknown(writing, place->start),
 		.flags = BEE_NAME_PROVISIONAL,
 	};
 
-	if (unknown)
+	if (!place->nr_functions)
 		name.flags |= BEE_NAME_UNKNOWN | bee_flags_of_lack(place->lack ?: writing->lack);
 	bee_writer_name(writing->writer, &name);
-	free(unknown);
 }
 
 void bee_live_names_write(struct bee_live_names *names, struct bee_writer *writer)

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/proxy.h"
 #include "record/store/capture_file.h"
+#include "record/calm.h"
 #include "record/command.h"
 #include "record/destination.h"
 #include "record/ending.h"
@@ -50,6 +51,7 @@ struct bee_recorder {
 	struct bee_probes probes;
 	struct bee_windows windows;
 	struct bee_periods periods;
+	struct bee_calm calm;
 	struct bee_destination destination;
 	uint64_t end_ns; /* or UINT64_MAX */
 	enum bee_cutoff cutoff;
@@ -267,11 +269,14 @@ static void wait_for_work(struct bee_recorder *recorder, uint64_t limit_ns)
 						    -1,
 		  .events = POLLIN },
 	};
+	uint64_t every_ms =
+		BEE_MAX(bee_calm_patience_ns(&recorder->calm, &recorder->session) / BEE_NS_PER_MS,
+			DRAIN_EVERY_MS);
 
 	limit_ns = BEE_MIN(limit_ns,
 			   bee_runtimes_patience_ns(bee_session_runtimes(&recorder->session)));
-	recorder->was_woken = poll(fds, BEE_ARRAY_LEN(fds),
-				   (int)BEE_MIN(DRAIN_EVERY_MS, limit_ns / BEE_NS_PER_MS + 1));
+	recorder->was_woken =
+		poll(fds, BEE_ARRAY_LEN(fds), (int)BEE_MIN(every_ms, limit_ns / BEE_NS_PER_MS + 1));
 	if (fds[0].revents)
 		read_signals(recorder);
 	if (fds[1].revents)
