@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -184,6 +185,13 @@ static struct bee_held_memory held_by(const struct member *member, struct sizes 
 struct bee_held_memory bee_held_by_self(void)
 {
 	return held_by(&self, sizes_of(self.pid));
+}
+
+void bee_trim_heap(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }
 
 /* @more_bytes is what a child that has just ended held at its peak. */

@@ -41,6 +41,8 @@ struct bee_held_memory {
 };
 
 struct bee_held_memory bee_held_by_self(void);
+/* Hands freed memory back to the kernel. glibc does so by itself only at the top of its heap. */
+void bee_trim_heap(void);
 /* By beeread and all of its children. Any of them may ask. Allocates nothing. */
 struct bee_held_memory bee_held_by_all(void);
 

@@ -18,8 +18,8 @@
 #include "symbols/kept_names.h"
 #include "symbols/symbolizer.h"
 
-/* Past these, the tables that the last question did not need go, and so do all kept answers. */
-#define MAX_RESIDENT_BYTES (6 * BEE_MIB)
+/* Past these, the tables that have been unused for longest go, and so do all kept answers. */
+#define MAX_RESIDENT_BYTES (5 * BEE_MIB)
 #define MAX_KEPT_BYTES BEE_MIB
 /* What a kept answer takes in its map, beside its own bytes. */
 #define BYTES_PER_ENTRY (2 * sizeof(struct bee_map_entry))
@@ -35,7 +35,7 @@ struct subject {
 struct known_file {
 	struct bee_file *file; /* its handles are the recorder's, and must not be closed here */
 	struct bee_symbols *symbols; /* or NULL */
-	uint64_t last_question; /* that needed @symbols */
+	uint64_t last_use; /* of @symbols */
 	struct bee_buf names;
 	struct bee_map spots; /* by offset: where its kept name is in @names, and its size */
 };
@@ -43,7 +43,7 @@ struct known_file {
 struct server {
 	const struct bee_naming_options *options;
 	struct bee_map files; /* by serial */
-	uint64_t nr_questions;
+	uint64_t nr_uses;
 };
 
 /* What the search for some of a file's offsets adds to. */
@@ -133,6 +133,38 @@ static void keep_place(void *context, size_t index, const struct bee_place *plac
 		    bee_pair((uint32_t)start, (uint32_t)(known->names.len - start)));
 }
 
+static int compare_uses(const void *left, const void *right)
+{
+	return BEE_COMPARE((*(struct known_file *const *)left)->last_use,
+			   (*(struct known_file *const *)right)->last_use);
+}
+
+static bool is_large(void)
+{
+	if (bee_held_by_self().resident_bytes <= MAX_RESIDENT_BYTES)
+		return false;
+	bee_trim_heap();
+	return bee_held_by_self().resident_bytes > MAX_RESIDENT_BYTES;
+}
+
+/* A quarter of the tables go at a time. The latest stays, however large it is. */
+static void drop_old_symbols(const struct server *server)
+{
+	BEE_VEC(struct known_file *) loaded = { 0 };
+
+	bee_map_for_each(entry, &server->files) {
+		struct known_file *known = bee_map_pointer(entry->value);
+
+		if (known->symbols)
+			bee_vec_push(&loaded, known);
+	}
+	bee_vec_sort(&loaded, compare_uses);
+	for (size_t i = 0; i + 1 < loaded.len && is_large();)
+		for (size_t end = i + 1 + (loaded.len - 1 - i) / 4; i < end; i++)
+			drop_symbols(loaded.at[i]);
+	free(loaded.at);
+}
+
 static void open_symbols(const struct server *server, struct known_file *known)
 {
 	const struct bee_naming_options *options = server->options;
@@ -152,13 +184,14 @@ static void open_symbols(const struct server *server, struct known_file *known)
 }
 
 /* False if what was found may not hold next time. */
-static bool find_names(const struct server *server, struct known_file *known,
-		       const uint64_t *offsets, size_t count)
+static bool find_names(struct server *server, struct known_file *known, const uint64_t *offsets,
+		       size_t count)
 {
 	struct finding finding = { .known = known, .offsets = offsets };
 	const struct bee_place_query query = {
 		.offsets = offsets, .count = count, .answer = keep_place, .context = &finding
 	};
+	bool is_first = !known->symbols;
 
 	/* A runtime may put other code at the same address. */
 	if (known->file->key.kind == BEE_FILE_JIT) {
@@ -166,18 +199,20 @@ static bool find_names(const struct server *server, struct known_file *known,
 			bee_jit_map_name_all(known->file->handle, known->file->path, &query);
 		return false;
 	}
-	known->last_question = server->nr_questions;
-	if (!known->symbols)
+	known->last_use = ++server->nr_uses;
+	if (is_first)
 		open_symbols(server, known);
 	if (known->symbols)
 		bee_symbols_name(known->symbols, &query);
 	if (finding.has_timed_out)
 		drop_symbols(known);
+	if (is_first)
+		drop_old_symbols(server);
 	return !finding.has_timed_out;
 }
 
-static void answer_file(const struct server *server, struct known_file *known,
-			struct bee_cursor offsets, struct bee_buf *answer)
+static void answer_file(struct server *server, struct known_file *known, struct bee_cursor offsets,
+			struct bee_buf *answer)
 {
 	BEE_VEC(uint64_t) all = { 0 }, missing = { 0 };
 	struct bee_buf names = { 0 };
@@ -210,7 +245,6 @@ static void answer_file(const struct server *server, struct known_file *known,
 
 static void keep_memory_level(struct server *server)
 {
-	bool is_large = bee_held_by_self().resident_bytes > MAX_RESIDENT_BYTES;
 	size_t kept_bytes = 0;
 
 	bee_map_for_each(entry, &server->files) {
@@ -218,14 +252,10 @@ static void keep_memory_level(struct server *server)
 
 		kept_bytes += known->names.len + known->spots.len * BYTES_PER_ENTRY;
 	}
-	bee_map_for_each(entry, &server->files) {
-		struct known_file *known = bee_map_pointer(entry->value);
-
-		if (is_large && known->last_question != server->nr_questions)
-			drop_symbols(known);
-		if (kept_bytes > MAX_KEPT_BYTES)
-			drop_names(known);
-	}
+	if (kept_bytes > MAX_KEPT_BYTES)
+		bee_map_for_each(entry, &server->files)
+			drop_names(bee_map_pointer(entry->value));
+	drop_old_symbols(server);
 }
 
 static void answer_question(struct server *server, const struct bee_buf *question,
@@ -234,7 +264,6 @@ static void answer_question(struct server *server, const struct bee_buf *questio
 	struct bee_cursor cur = bee_cursor(question->at, question->len);
 	struct subject subject;
 
-	server->nr_questions++;
 	while (bee_cursor_left(&cur)) {
 		memcpy(&subject, bee_take_bytes(&cur, sizeof(subject)), sizeof(subject));
 		if (!subject.nr_offsets) {

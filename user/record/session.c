@@ -19,6 +19,9 @@
 #define NAME_EVERY_NS (2 * BEE_NS_PER_S)
 #define MAX_NAME_EVERY_NS (20 * BEE_NS_PER_S)
 #define TIME_PER_NAMING_TIME 500
+/* What a history or a push takes is taken for good, and at its rate few rules are needed. */
+#define ALWAYS_ON_HZ 20
+#define ALWAYS_ON_RULE_BYTES (8 * BEE_MIB)
 #define SLEEPERS_BETWEEN_DRAINS 32
 #define MAX_SLEEPER_PASSES 3
 /* For finding what the sleepers wait on. The rest of them are seen to while recording. */
@@ -211,6 +214,14 @@ static int examine_sleepers(struct bee_session *session, struct bee_error *err)
 	return 0;
 }
 
+static size_t rule_bytes_for(const struct bee_session *session,
+			     const struct bee_record_config *config)
+{
+	bool is_always_on = session->keeps_no_capture && config->sample_hz <= ALWAYS_ON_HZ;
+
+	return BEE_MIN(session->source->rule_bytes, is_always_on ? ALWAYS_ON_RULE_BYTES : SIZE_MAX);
+}
+
 static int set_up(struct bee_session *session, const struct bee_record_config *config,
 		  uint32_t followed_pid, const char *path, struct bee_error *err)
 {
@@ -225,7 +236,7 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	if (source->ops->set_up(source, config, followed_pid, err) < 0)
 		return -1;
 	session->clock_offset_ns = source->source.clock_offset_ns;
-	bee_files_init(&session->files, source->rule_bytes);
+	bee_files_init(&session->files, rule_bytes_for(session, config));
 	bee_retirement_init(&session->retirement, &session->files, session->naming, &session->names,
 			    !session->keeps_no_capture);
 	bee_proxy_set_patience(PATIENCE_MS, source->source.fd);
