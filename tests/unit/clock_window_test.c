@@ -34,7 +34,7 @@ static const char *settled(const char *since, const char *until, int64_t end_ns)
 	struct bee_typed_time from = { 0 }, to = { 0 };
 	struct bee_clock_window window;
 
-	if ((since && bee_typed_time_parse(since, &err, &from) < 0) ||
+	if ((since && bee_typed_start_parse(since, &err, &from) < 0) ||
 	    (until && bee_typed_time_parse(until, &err, &to) < 0) ||
 	    bee_clock_window_settle(&from, &to, NOW_NS, end_ns, &err, &window) < 0)
 		return err.text;
@@ -77,6 +77,14 @@ static void spellings(void **state)
 		{ "-1.5d", "2026-12-28 03:30:00" },
 		{ "now-5m", "2026-12-29 15:25:00" },
 		{ "@1797948000.25", "2026-12-22 14:00:00" },
+		{ "1797948000", "2026-12-22 14:00:00" },
+		{ "22/Dec/2026:14:00:07 +0000", "2026-12-22 14:00:07" },
+		{ "2026-12-22 14:00:07,250", "2026-12-22 13:00:07" },
+		{ "20261222T140000Z", "2026-12-22 14:00:00" },
+		{ "2.12.2026 14:00", "2026-12-02 13:00:00" },
+		{ "10m", "2026-12-29 15:20:00" },
+		{ "last hour", "2026-12-29 14:30:00" },
+		{ "last 5 minutes", "2026-12-29 15:25:00" },
 		{ "boot", "boot+0" },
 		{ "boot + 1m30s", "boot+90" },
 	};
@@ -125,7 +133,7 @@ static void what_is_no_one_time_is_refused(void **state)
 		{ "12/22/2026", NULL, "give a time such as" },
 		{ "14", NULL, "give a time such as" },
 		{ "14:61", NULL, "give a time such as" },
-		{ "2h", NULL, "give a time such as" },
+		{ NULL, "2h", "give a time such as" },
 		{ "", NULL, "give a time such as" },
 		{ "@99999999999999999999", NULL, "give a time such as" },
 		{ "999999999 weeks ago", NULL, "give a time such as" },

@@ -13,6 +13,7 @@
 #define DAY_S 86400
 /* About the year 2200. With the longest length added, it still fits in nanoseconds. */
 #define MAX_EPOCH_S 7.2e9
+#define EPOCH_DIGITS 10
 #define MAX_LENGTH_S (3650.0 * DAY_S)
 #define MAX_OFFSET_HOURS 14
 
@@ -84,12 +85,19 @@ static bool take_char(const char **at, const char *any_of)
 	return is_there;
 }
 
+static bool is_fraction(const char *at)
+{
+	/* Python's and Java's logs have a comma, and milliseconds. */
+	return *at == ',' ? strspn(at + 1, "0123456789") == 3 :
+			    *at == '.' && isdigit((unsigned char)at[1]);
+}
+
 /* What follows a point, in nanoseconds. A double would lose some of them beside a date. */
 static int64_t take_fraction(const char **at)
 {
 	int64_t ns = 0;
 
-	if (**at != '.' || !isdigit((unsigned char)(*at)[1]))
+	if (!is_fraction(*at))
 		return 0;
 	++*at;
 	for (int64_t place = (int64_t)BEE_NS_PER_S / 10; isdigit((unsigned char)**at); place /= 10)
@@ -129,7 +137,8 @@ static bool take_length(const char **at, int64_t *out_ns)
 		    !take_digits(&next, 1, 9, &whole))
 			break;
 
-		double number = whole + (double)take_fraction(&next) / 1e9, unit = take_unit(&next);
+		double number = whole + (*next == '.' ? (double)take_fraction(&next) / 1e9 : 0);
+		double unit = take_unit(&next);
 
 		if (unit == 0)
 			break;
@@ -159,6 +168,26 @@ static bool parse_epoch(const char *at, struct bee_typed_time *out)
 	at += length;
 	out->ns += take_fraction(&at);
 	return is_at_end(at);
+}
+
+/* "last hour", "last 10 minutes" */
+static bool parse_last(const char *at, struct bee_typed_time *out)
+{
+	if (!take_word(&at, "last"))
+		return false;
+	out->kind = BEE_TYPED_AGO;
+	if (!take_length(&at, &out->ns))
+		out->ns = (int64_t)(take_unit(&at) * 1e9);
+	return out->ns && is_at_end(at);
+}
+
+/* "20261222T140000Z", as in the names of a history's files. */
+static bool expand_compact(const char *at, char *out, size_t size)
+{
+	if (strspn(at, "0123456789") != 8 || at[8] != 'T' || strspn(at + 9, "0123456789") != 6)
+		return false;
+	return (size_t)snprintf(out, size, "%.4s-%.2s-%.2s %.2s:%.2s:%s", at, at + 4, at + 6,
+				at + 9, at + 11, at + 13) < size;
 }
 
 static bool parse_relative(const char *at, struct bee_typed_time *out)
@@ -262,7 +291,20 @@ static void take_ordinal(const char **at)
 	       take_word(at, "th"));
 }
 
-/* "2026-12-22", "2026/12/22", "Dec 22", "22nd December". A year may follow the last two later. */
+/* What follows the day in "22.12.2026", and in "22/Dec/2026:" of a web server's log. */
+static bool take_month_and_year(const char **at, int *month, int *year)
+{
+	if (take_char(at, "."))
+		return take_digits(at, 1, 2, month) && take_char(at, ".") &&
+		       take_digits(at, 4, 4, year);
+	if (!take_char(at, "/-") || !(*month = take_name(at, months) + 1) || !take_char(at, "/-") ||
+	    !take_digits(at, 4, 4, year))
+		return false;
+	take_char(at, ":");
+	return true;
+}
+
+/* Those, "2026-12-22", "2026/12/22", "Dec 22" and "22nd December". A year may follow the last two. */
 static bool take_date(const char **from, struct bee_typed_time *out)
 {
 	const char *at = *from;
@@ -283,7 +325,8 @@ static bool take_date(const char **from, struct bee_typed_time *out)
 		if (!take_digits(&at, 1, 2, &day))
 			return false;
 		take_ordinal(&at);
-		if (!(month = take_name(&at, months) + 1))
+		if (!(month = take_name(&at, months) + 1) &&
+		    !take_month_and_year(&at, &month, &year))
 			return false;
 	}
 	out->kind = BEE_TYPED_DATE;
@@ -335,10 +378,15 @@ static bool parse_calendar(const char *at, struct bee_typed_time *out)
 int bee_typed_time_parse(const char *text, struct bee_error *err, struct bee_typed_time *out)
 {
 	const char *at = text;
+	char expanded[48];
 
 	skip_blanks(&at);
 	*out = (struct bee_typed_time){ .text = text };
-	if (*at == '@' ? parse_epoch(at + 1, out) : parse_relative(at, out))
+	if (expand_compact(at, expanded, sizeof(expanded)))
+		at = expanded;
+	if (*at == '@' || strspn(at, "0123456789") == EPOCH_DIGITS ?
+		    parse_epoch(at + (*at == '@'), out) :
+		    parse_last(at, out) || parse_relative(at, out))
 		return 0;
 	*out = (struct bee_typed_time){ .text = text };
 	if (parse_calendar(at, out))
@@ -346,4 +394,13 @@ int bee_typed_time_parse(const char *text, struct bee_error *err, struct bee_typ
 	return bee_fail_usage(
 		err,
 		"give a time such as 14:00, '2026-12-22 14:00', 'yesterday 2pm', '2h ago' or boot+30s");
+}
+
+int bee_typed_start_parse(const char *text, struct bee_error *err, struct bee_typed_time *out)
+{
+	const char *at = text;
+
+	*out = (struct bee_typed_time){ .text = text, .kind = BEE_TYPED_AGO };
+	return take_length(&at, &out->ns) && is_at_end(at) ? 0 :
+							     bee_typed_time_parse(text, err, out);
 }

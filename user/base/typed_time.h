@@ -32,5 +32,7 @@ struct bee_typed_time {
 
 /* Fails with a usage error that shows some forms. @text must outlive @out. */
 int bee_typed_time_parse(const char *text, struct bee_error *err, struct bee_typed_time *out);
+/* For a window's start, where "10m" can only mean that long ago. */
+int bee_typed_start_parse(const char *text, struct bee_error *err, struct bee_typed_time *out);
 
 #endif

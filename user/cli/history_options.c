@@ -54,16 +54,16 @@ static int set_step(struct bee_options *options, const char *value, struct bee_e
 	return 0;
 }
 
-#define DEFINE_TIME(setter, member)                                                              \
+#define DEFINE_TIME(setter, parse, member)                                                       \
 	static int setter(struct bee_options *options, const char *value, struct bee_error *err) \
 	{                                                                                        \
-		return bee_typed_time_parse(value, err, &options->history.member);               \
+		return parse(value, err, &options->history.member);                              \
 	}
 
-DEFINE_TIME(set_since, window.since)
-DEFINE_TIME(set_until, window.until)
-DEFINE_TIME(set_base_since, base_window.since)
-DEFINE_TIME(set_base_until, base_window.until)
+DEFINE_TIME(set_since, bee_typed_start_parse, window.since)
+DEFINE_TIME(set_until, bee_typed_time_parse, window.until)
+DEFINE_TIME(set_base_since, bee_typed_start_parse, base_window.since)
+DEFINE_TIME(set_base_until, bee_typed_time_parse, base_window.until)
 
 static const struct bee_option table[] = {
 	{ "history", 0, "DIR", "record without end into DIR, which -i DIR reads", set_history },
