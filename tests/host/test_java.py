@@ -121,17 +121,26 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
         assert re.search(r"Java.*(gone|freed)|(gone|freed).*Java", made.said), made.said
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("version", [jdks.DEBIAN, 11])
-def test_code_never_gets_the_name_of_code_that_took_its_place(beeread, tmp_path, version):
+WITHOUT_FLUSHING = """
+    -XX:-UseCodeCacheFlushing -XX:TieredStopAtLevel=4 -XX:Tier4InvocationThreshold=400
+    -XX:Tier4MinInvocationThreshold=400
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("version", [jdks.DEBIAN, pytest.param(11, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "more", ["", pytest.param(WITHOUT_FLUSHING, marks=pytest.mark.slow, id="without_flushing")]
+)
+def test_code_never_gets_the_name_of_code_that_took_its_place(beeread, tmp_path, version, more):
     """Each copy is compiled at once, and is swept away a few copies later. No class is unloaded."""
     flags = """
         -Xnoclassgc -Xbatch -XX:CompileThresholdScaling=0.005 -XX:TieredStopAtLevel=1
         -XX:CompileCommand=compileonly,Known$Copy*::apply* -XX:ReservedCodeCacheSize=4m
         -XX:StartAggressiveSweepingAt=100 -XX:NmethodSweepActivity=2000 -XX:-UseCodeAging
     """
-    jvm = java.command(version, *flags.split())
-    made = record(beeread, tmp_path, "--", *jvm, "1000", "replaced")
+    jvm = java.command(version, *flags.split(), *more.split())
+    made = record(beeread, tmp_path, "--no-inlines", "--", *jvm, "1000", "replaced")
     assert not java.judge(made.stacks, made.printed).wrong
     assert made.stacks.where(lambda stack: any("Known.burn" in f for f in stack)).total() > 250
     assert re.search(r"\[unknown Java\] in [\d,]+ stacks", made.said), made.said
@@ -156,6 +165,7 @@ def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
         "-XX:-TieredCompilation -XX:-UseCompressedOops -XX:-UseCompressedClassPointers",
         "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
         "-XX:+UseZGC",
+        "-XX:-UseCodeCacheFlushing",
     ],
 )
 def test_flags_make_no_difference(beeread, tmp_path, flags):

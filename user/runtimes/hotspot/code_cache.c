@@ -5,7 +5,10 @@
 #define FREE_SEGMENT 0xff
 #define MAX_HOPS 1024
 #define MAX_SEARCHED_BLOCKS 2048
-#define STATE_IN_USE 0
+/* Each may take a read, and a search is to take a small share of the time. */
+#define WAIT_PER_SEARCHED_BLOCK_NS (500 * BEE_NS_PER_US)
+#define MAX_SAVED_WAIT_NS (5 * BEE_NS_PER_S)
+#define STATE_NOT_INSTALLED 0xff
 #define MAX_LOG2_SEGMENT 16
 #define MAX_LOADED_BYTES (4 * BEE_MIB)
 #define MAX_FRAME_WORDS (BEE_MAX_STACK_BYTES / 8)
@@ -59,7 +62,7 @@ void bee_jvm_find_heaps(struct bee_jvm *jvm)
 		add_heap(jvm, bee_jvm_word(memory, data + i * sizeof(uint64_t)));
 }
 
-static bool is_method_in_use(struct bee_jvm *jvm, uint64_t block)
+static bool is_compiled_method(struct bee_jvm *jvm, uint64_t block)
 {
 	const struct bee_jvm_layout *layout = &jvm->layout;
 	struct bee_jvm_memory *memory = &jvm->memory;
@@ -69,41 +72,44 @@ static bool is_method_in_use(struct bee_jvm *jvm, uint64_t block)
 	if (!bee_jvm_number(memory, block + layout->heap.is_used, 1))
 		return false;
 	bee_jvm_text(memory, bee_jvm_word(memory, blob + layout->blob.name), name, sizeof(name));
-	return strcmp(name, "nmethod") == 0 &&
-	       bee_jvm_number(memory, blob + layout->nmethod.state, 1) == STATE_IN_USE;
+	return strcmp(name, "nmethod") == 0;
 }
 
-/*
- * The tables have no count of sweeps. But a method's hotness, which follows its sweep mark, falls
- * by one in each pass that finds it on no stack. The first in a heap are from the JVM's start.
- */
+/* The first methods in a heap are from the JVM's start, and a pass reaches them first. */
 static void add_gauges(struct bee_jvm *jvm, const struct bee_jvm_heap *heap)
 {
 	const struct bee_jvm_layout *layout = &jvm->layout;
-	uint64_t hotness = layout->heap.block_bytes + layout->nmethod.sweep_mark + sizeof(uint64_t);
+	struct bee_jvm_sweeps *sweeps = &jvm->lifetimes.sweeps;
 	uint64_t block = heap->start;
 
-	for (unsigned int i = 0;
-	     i < MAX_SEARCHED_BLOCKS && jvm->lifetimes.nr_gauges < BEE_JVM_MAX_GAUGES; i++) {
+	for (unsigned int i = 0; i < MAX_SEARCHED_BLOCKS && bee_jvm_wants_gauges(sweeps); i++) {
 		uint64_t segments = bee_jvm_word(&jvm->memory, block + layout->heap.block_segments);
 
 		if (!segments || segments > (heap->end - block) >> heap->log2_segment)
 			return;
-		if (is_method_in_use(jvm, block))
-			bee_jvm_add_gauge(&jvm->lifetimes, block + hotness);
+		if (is_compiled_method(jvm, block))
+			bee_jvm_offer_gauge(sweeps, block + layout->heap.block_bytes);
 		block += segments << heap->log2_segment;
+		jvm->search.next_ns += WAIT_PER_SEARCHED_BLOCK_NS;
 	}
 }
 
 void bee_jvm_choose_gauges(struct bee_jvm *jvm)
 {
-	if (jvm->version >= 21)
+	const struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+	uint64_t now_ns = lifetimes->after.time_ns;
+	bool may_find_more = !jvm->search.next_ns || jvm->last_serial != jvm->search.last_serial ||
+			     lifetimes->sweeps.nr_gauges < jvm->search.nr_found;
+
+	if (!bee_jvm_wants_gauges(&lifetimes->sweeps) || !may_find_more || lifetimes->is_gone ||
+	    now_ns < jvm->search.next_ns)
 		return;
-	jvm->gauged_sweeps = jvm->lifetimes.after.nr_sweeps;
-	jvm->gauged_compile_id = jvm->lifetimes.seen_compile_id;
-	jvm->lifetimes.nr_gauges = 0;
+	if (jvm->search.next_ns + MAX_SAVED_WAIT_NS < now_ns)
+		jvm->search.next_ns = now_ns - MAX_SAVED_WAIT_NS;
 	for (size_t i = 0; i < jvm->nr_heaps; i++)
 		add_gauges(jvm, &jvm->heaps[i]);
+	jvm->search.last_serial = jvm->last_serial;
+	jvm->search.nr_found = lifetimes->sweeps.nr_gauges;
 }
 
 static const struct bee_jvm_heap *heap_of(const struct bee_jvm *jvm, uint64_t address)
@@ -153,7 +159,7 @@ static uint32_t read_place(struct bee_jvm *jvm, const struct bee_blob *blob, uin
 	return jvm->version == 8 ? read_int(jvm, blob, field) : read_pointer(jvm, blob, field);
 }
 
-/* Gives its compile id, or 0 if it makes no sense. */
+/* Gives its compile id. */
 static uint32_t read_nmethod(struct bee_jvm *jvm, struct bee_blob *blob)
 {
 	const struct bee_jvm_layout *layout = &jvm->layout;
@@ -162,6 +168,18 @@ static uint32_t read_nmethod(struct bee_jvm *jvm, struct bee_blob *blob)
 
 	blob->method = bee_jvm_witness(&jvm->lifetimes, &blob->lifetime,
 				       blob->start + layout->nmethod.method, 8);
+	return id;
+}
+
+/* Not before it is in use, since one that is still being made has those of its forerunner. */
+static bool read_places(struct bee_jvm *jvm, struct bee_blob *blob)
+{
+	const struct bee_jvm_layout *layout = &jvm->layout;
+
+	if (jvm->version < 21 && bee_jvm_number(&jvm->memory, blob->start + layout->nmethod.state,
+						1) == STATE_NOT_INSTALLED)
+		return false;
+	jvm->memory.has_failed = false;
 	blob->code = read_place(jvm, blob, layout->blob.code);
 	blob->entry = read_pointer(jvm, blob, layout->nmethod.entry);
 	blob->frame_complete = blob->code + read_int(jvm, blob, layout->blob.frame_complete);
@@ -174,10 +192,9 @@ static uint32_t read_nmethod(struct bee_jvm *jvm, struct bee_blob *blob)
 	blob->scopes = read_place(jvm, blob, layout->nmethod.scopes);
 	blob->pcs = read_int(jvm, blob, layout->nmethod.pcs);
 	blob->pcs_end = read_int(jvm, blob, layout->nmethod.pcs_end);
-	if (blob->metadata > blob->scopes || blob->scopes > blob->pcs ||
-	    blob->pcs > blob->pcs_end || blob->pcs_end > blob->size)
-		return 0;
-	return id ?: 1;
+	return !jvm->memory.has_failed && blob->metadata <= blob->scopes &&
+	       blob->scopes <= blob->pcs && blob->pcs <= blob->pcs_end &&
+	       blob->pcs_end <= blob->size;
 }
 
 static void read_kind(struct bee_jvm *jvm, struct bee_blob *blob)
@@ -218,8 +235,8 @@ static bool read_blob(struct bee_jvm *jvm, uint64_t address, struct bee_blob *bl
 	/* A stub that never stops for the collector may give -1. */
 	blob->frame_bytes = frame_words <= MAX_FRAME_WORDS ? frame_words * 8 : 0;
 	read_kind(jvm, blob);
-	if (blob->kind >= BEE_BLOB_COMPILED && !(id = read_nmethod(jvm, blob)))
-		return false;
+	if (blob->kind >= BEE_BLOB_COMPILED)
+		id = read_nmethod(jvm, blob);
 	*is_old = id <= lifetimes->before.compile_id;
 	lifetimes->seen_compile_id = BEE_MAX(lifetimes->seen_compile_id, id);
 	return !jvm->memory.has_failed;
@@ -267,11 +284,13 @@ static const struct bee_jvm_lifetime *insert(struct bee_jvm *jvm, struct bee_blo
 	return latest;
 }
 
-/* Stubs have a heap of their own, unless there is only one. */
+/* Stubs have a heap of their own, unless there is only one. The JVM makes some as it starts. */
 static bool can_replace_method(const struct bee_jvm *jvm, const struct bee_blob *blob)
 {
-	return blob->kind >= BEE_BLOB_COMPILED ||
-	       (jvm->nr_heaps == 1 && blob->kind != BEE_BLOB_INTERPRETER);
+	bool is_from_start = blob->kind == BEE_BLOB_INTERPRETER ||
+			     strstr(bee_intern_get(&jvm->texts, blob->name), "StubRoutines");
+
+	return blob->kind >= BEE_BLOB_COMPILED || (jvm->nr_heaps == 1 && !is_from_start);
 }
 
 static struct bee_blob *add_blob(struct bee_jvm *jvm, uint64_t address)
@@ -325,7 +344,8 @@ bool bee_jvm_load_blob(struct bee_jvm *jvm, struct bee_blob *blob)
 	if (blob->bytes)
 		return true;
 	if (jvm->lifetimes.is_gone || blob->size > MAX_LOADED_BYTES ||
-	    jvm->code_bytes > 4 * MAX_LOADED_BYTES)
+	    jvm->code_bytes > 4 * MAX_LOADED_BYTES ||
+	    (blob->kind >= BEE_BLOB_COMPILED && !read_places(jvm, blob)))
 		return false;
 	blob->bytes = bee_alloc(blob->size, 1);
 	if (!bee_jvm_read(&jvm->memory, blob->start, blob->bytes, blob->size)) {

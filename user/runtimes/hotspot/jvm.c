@@ -123,16 +123,6 @@ enum bee_readiness bee_jvm_attach(struct bee_jvm *jvm, struct bee_target *target
 	return BEE_RUNTIME_READY;
 }
 
-/* A sweep may have retired their methods, and a JVM that has just started has too few. */
-static bool needs_new_gauges(const struct bee_jvm *jvm)
-{
-	const struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
-
-	return !lifetimes->is_gone && (lifetimes->after.nr_sweeps != jvm->gauged_sweeps ||
-				       (lifetimes->nr_gauges < BEE_JVM_MAX_GAUGES &&
-					lifetimes->seen_compile_id != jvm->gauged_compile_id));
-}
-
 void bee_jvm_begin_sample(struct bee_jvm *jvm, struct bee_target *target, uint64_t time_ns)
 {
 	jvm->memory.target = target;
@@ -140,6 +130,5 @@ void bee_jvm_begin_sample(struct bee_jvm *jvm, struct bee_target *target, uint64
 	bee_jvm_settle(&jvm->lifetimes);
 	keep_to_bounds(jvm);
 	bee_jvm_turn_to(&jvm->lifetimes, time_ns);
-	if (needs_new_gauges(jvm))
-		bee_jvm_choose_gauges(jvm);
+	bee_jvm_choose_gauges(jvm);
 }

@@ -43,8 +43,8 @@ struct bee_blob {
 	enum bee_blob_kind kind;
 	uint32_t name; /* among the JVM's texts */
 	uint8_t *bytes; /* all of it, or NULL until they are needed */
-	/* The rest is of a compiled method or a wrapper. Places count from @start. */
-	uint64_t method;
+		uint64_t method; /* of a compiled method or a wrapper */
+/* The rest is of those too, and comes with the bytes. Places count from @start. */
 	uint32_t code, entry, frame_complete, call_stubs, handlers, deopt, mh_deopt;
 	uint32_t metadata, scopes, pcs, pcs_end;
 	int32_t original_pc; /* where a deoptimised frame keeps it, from its sp */
@@ -106,7 +106,11 @@ struct bee_jvm {
 	uint64_t call_stub_return;
 	size_t nr_heaps;
 	struct bee_jvm_heap heaps[BEE_JVM_MAX_HEAPS];
-	uint64_t gauged_sweeps, gauged_compile_id; /* as they stood when the gauges were chosen */
+	struct {
+		uint64_t next_ns;
+		uint32_t last_serial;
+		size_t nr_found;
+	} search; /* the last one for gauges */
 	struct bee_jvm_objects objects;
 	struct bee_jvm_memory memory;
 	struct bee_jvm_site site; /* the last that was read */
@@ -148,7 +152,7 @@ bool bee_jvm_add_constant(struct bee_jvm *jvm, uint64_t pool, uint64_t index, st
 /* code_cache.c */
 
 void bee_jvm_find_heaps(struct bee_jvm *jvm);
-/* Picks the compiled methods that will show the sweeper's passes. Java 21 has no sweeper. */
+/* Finds compiled methods that will show the sweeper's passes, if more are wanted and may be there. */
 void bee_jvm_choose_gauges(struct bee_jvm *jvm);
 bool bee_jvm_is_in_code_cache(const struct bee_jvm *jvm, uint64_t address);
 /* The blob that held this address at the sample's time; NULL if that is in doubt. */

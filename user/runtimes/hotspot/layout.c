@@ -234,3 +234,24 @@ enum bee_readiness bee_jvm_check_layout(struct bee_jvm_memory *memory,
 	*version = major;
 	return BEE_RUNTIME_READY;
 }
+
+bool bee_jvm_flag(struct bee_jvm_memory *memory, const struct bee_jvm_layout *layout,
+		  const char *name, bool otherwise)
+{
+	uint64_t table = bee_jvm_word(memory, layout->flag.table);
+	uint64_t count = bee_jvm_word(memory, layout->flag.count);
+	char found[MAX_NAME_BYTES];
+
+	for (uint64_t i = 0; i < BEE_MIN(count, MAX_ENTRIES); i++) {
+		uint64_t flag = table + i * layout->flag.bytes;
+		uint8_t value;
+
+		bee_jvm_text(memory, bee_jvm_word(memory, flag + layout->flag.name), found,
+			     sizeof(found));
+		if (strcmp(found, name) == 0 &&
+		    bee_jvm_read(memory, bee_jvm_word(memory, flag + layout->flag.address), &value,
+				 1))
+			return value;
+	}
+	return otherwise;
+}

@@ -75,5 +75,8 @@ bool bee_jvm_read_layout(struct bee_jvm_memory *memory, const uint64_t exports[B
 /* Once it is ready, sets @version: 8, 11, 17 or 21. */
 enum bee_readiness bee_jvm_check_layout(struct bee_jvm_memory *memory,
 					const struct bee_jvm_layout *layout, unsigned int *version);
+/* A boolean -XX option, or @otherwise if it cannot be found. */
+bool bee_jvm_flag(struct bee_jvm_memory *memory, const struct bee_jvm_layout *layout,
+		  const char *name, bool otherwise);
 
 #endif

@@ -4,11 +4,8 @@
 
 /* An agent that redefines a class frees methods too, and no counter tells of that. */
 #define METHOD_TRUST_NS (2 * BEE_NS_PER_S)
-/* What was in use this recently is taken to be so still, if there is no way to tell. */
+/* A JVM that has freed nothing for this long is taken not to have begun in its last moments. */
 #define RECENT_NS BEE_NS_PER_S
-
-/* The sweeper frees code only after two whole passes have found it on no stack. */
-#define SWEEPER_PASSES 2
 
 /* The flight recorder's id of a class, below which it keeps flags. */
 #define CLASS_ID_SHIFT 16
@@ -20,20 +17,17 @@
 enum { PROLOGUE_FIRST_ENTRY = 24, PROLOGUE_NR_ENTRIES = 28 };
 enum { ENTRY_BYTES = 0, ENTRY_NAME = 4, ENTRY_DATA = 16 };
 
-/* @collections gets those of the old generation: in one pause, and in several. */
-static void find_counters(struct bee_jvm_lifetimes *lifetimes, uint64_t prologue,
-			  uint64_t collections[2])
+static void find_counters(struct bee_jvm_lifetimes *lifetimes, uint64_t prologue)
 {
+	static const char *const names[] = {
+		[BEE_JVM_LOADED] = "java.cls.loadedClasses",
+		[BEE_JVM_SHARED_LOADED] = "java.cls.sharedLoadedClasses",
+		[BEE_JVM_UNLOADED] = "java.cls.unloadedClasses",
+		[BEE_JVM_SHARED_UNLOADED] = "java.cls.sharedUnloadedClasses",
+		[BEE_JVM_FULL_COLLECTIONS] = "sun.gc.collector.1.invocations",
+		[BEE_JVM_CONCURRENT_COLLECTIONS] = "sun.gc.collector.2.invocations",
+	};
 	struct bee_jvm_memory *memory = lifetimes->memory;
-	const struct {
-		const char *name;
-		uint64_t *address;
-	} wanted[] = { { "java.cls.loadedClasses", &lifetimes->loaded[0] },
-		       { "java.cls.sharedLoadedClasses", &lifetimes->loaded[1] },
-		       { "java.cls.unloadedClasses", &lifetimes->unloaded[0] },
-		       { "java.cls.sharedUnloadedClasses", &lifetimes->unloaded[1] },
-		       { "sun.gc.collector.1.invocations", &collections[0] },
-		       { "sun.gc.collector.2.invocations", &collections[1] } };
 	uint64_t entry = prologue + bee_jvm_number(memory, prologue + PROLOGUE_FIRST_ENTRY, 4);
 	uint64_t count = bee_jvm_number(memory, prologue + PROLOGUE_NR_ENTRIES, 4);
 	char name[40];
@@ -43,9 +37,9 @@ static void find_counters(struct bee_jvm_lifetimes *lifetimes, uint64_t prologue
 	for (uint64_t i = 0; i < BEE_MIN(count, MAX_COUNTERS); i++) {
 		bee_jvm_text(memory, entry + bee_jvm_number(memory, entry + ENTRY_NAME, 4), name,
 			     sizeof(name));
-		for (size_t j = 0; j < BEE_ARRAY_LEN(wanted); j++)
-			if (strcmp(name, wanted[j].name) == 0)
-				*wanted[j].address =
+		for (size_t j = 0; j < BEE_ARRAY_LEN(names); j++)
+			if (strcmp(name, names[j]) == 0)
+				lifetimes->counters[j] =
 					entry + bee_jvm_number(memory, entry + ENTRY_DATA, 4);
 		entry += bee_jvm_number(memory, entry + ENTRY_BYTES, 4);
 	}
@@ -71,31 +65,15 @@ static void find_class_ids(struct bee_jvm_lifetimes *lifetimes, const struct bee
 	}
 }
 
-void bee_jvm_add_gauge(struct bee_jvm_lifetimes *lifetimes, uint64_t address)
-{
-	lifetimes->gauges[lifetimes->nr_gauges++] = (struct bee_jvm_gauge){
-		.address = address,
-		.value = (uint32_t)bee_jvm_number(lifetimes->memory, address, 4),
-	};
-}
-
 void bee_jvm_lifetimes_init(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_memory *memory,
 			    const struct bee_jvm_layout *layout, unsigned int version)
 {
-	uint64_t collections[2] = { 0 };
-
 	*lifetimes = (struct bee_jvm_lifetimes){ .memory = memory,
-						 .sweeps_to_free = SWEEPER_PASSES,
+						 .has_sweeper = version < 21,
 						 .steady_address = layout->blob.call_stub_return };
-	find_counters(lifetimes, bee_jvm_word(memory, layout->counters), collections);
+	find_counters(lifetimes, bee_jvm_word(memory, layout->counters));
 	find_class_ids(lifetimes, layout, version);
-	if (version < 21)
-		return;
-	/* There is no sweeper: a collection frees code. With no counters, one may come at any time. */
-	lifetimes->sweeps_to_free = lifetimes->unloaded[0] ? 1 : 0;
-	for (size_t i = 0; i < BEE_ARRAY_LEN(collections); i++)
-		if (collections[i])
-			bee_jvm_add_gauge(lifetimes, collections[i]);
+	bee_jvm_sweeps_init(&lifetimes->sweeps, memory, layout, version);
 }
 
 void bee_jvm_lifetimes_free(struct bee_jvm_lifetimes *lifetimes)
@@ -104,57 +82,87 @@ void bee_jvm_lifetimes_free(struct bee_jvm_lifetimes *lifetimes)
 	bee_vec_free(&lifetimes->words);
 }
 
-/* The gauges follow these. The counters' address is 0 under -XX:-UsePerfData. */
-enum { LOADED, SHARED_LOADED, UNLOADED, SHARED_UNLOADED, STEADY, NR_CENSUS_WORDS };
+/* The words of a census begin with the counters. */
+enum { STEADY = BEE_JVM_NR_COUNTERS, FIRST_GAUGE };
 
 /* Adds the census to the words to be read, after the others, and reads them. NULL if it cannot. */
 static const uint64_t *gather(struct bee_jvm_lifetimes *lifetimes)
 {
-	struct bee_target *target = lifetimes->memory->target;
-	const uint64_t addresses[NR_CENSUS_WORDS] = { lifetimes->loaded[0], lifetimes->loaded[1],
-						      lifetimes->unloaded[0],
-						      lifetimes->unloaded[1],
-						      lifetimes->steady_address };
 	size_t first = lifetimes->words.len;
 
-	for (size_t i = 0; i < NR_CENSUS_WORDS; i++)
-		bee_vec_push(&lifetimes->words, addresses[i]);
-	for (size_t i = 0; i < lifetimes->nr_gauges; i++)
-		bee_vec_push(&lifetimes->words, lifetimes->gauges[i].address);
-	lifetimes->is_gone =
-		!bee_peek_words_anew(target, lifetimes->words.at, lifetimes->words.len) ||
-		!lifetimes->words.at[first + STEADY];
-	return lifetimes->is_gone ? NULL : lifetimes->words.at + first;
+	lifetimes->words.len += FIRST_GAUGE + lifetimes->sweeps.nr_gauges * BEE_JVM_GAUGE_WORDS;
+	bee_vec_reserve(&lifetimes->words, lifetimes->words.len);
+
+	uint64_t *census = lifetimes->words.at + first;
+
+	for (size_t i = 0; i < BEE_JVM_NR_COUNTERS; i++)
+		census[i] = lifetimes->counters[i] ?: lifetimes->steady_address;
+	census[STEADY] = lifetimes->steady_address;
+	bee_jvm_list_gauges(&lifetimes->sweeps, census + FIRST_GAUGE);
+	lifetimes->is_gone = !bee_peek_words_anew(lifetimes->memory->target, lifetimes->words.at,
+						  lifetimes->words.len) ||
+			     !census[STEADY];
+	for (size_t i = 0; i < BEE_JVM_NR_COUNTERS; i++)
+		census[i] = lifetimes->counters[i] ? census[i] : 0;
+	return lifetimes->is_gone ? NULL : census;
 }
 
-/* Since the gauges were last read. Each pass of the sweeper takes one off them. */
-static uint32_t count_sweeps(const struct bee_jvm_lifetimes *lifetimes, const uint64_t *census)
+static bool has_counters(const struct bee_jvm_lifetimes *lifetimes)
 {
-	int32_t most = 0;
+	return lifetimes->counters[BEE_JVM_UNLOADED];
+}
 
-	for (size_t i = 0; i < lifetimes->nr_gauges; i++) {
-		uint32_t fall = lifetimes->gauges[i].value - (uint32_t)census[NR_CENSUS_WORDS + i];
+static uint64_t count_unloaded(const uint64_t *census)
+{
+	return census[BEE_JVM_UNLOADED] + census[BEE_JVM_SHARED_UNLOADED];
+}
 
-		if (fall)
-			most = BEE_MAX(most, (int32_t)fall > 0 ? (int32_t)fall : 1);
-	}
-	return (uint32_t)most;
+static uint64_t count_collections(const uint64_t *census)
+{
+	return census[BEE_JVM_FULL_COLLECTIONS] + census[BEE_JVM_CONCURRENT_COLLECTIONS];
+}
+
+/* Whether passes may have come that the gauges do not show. */
+static bool has_hidden_sweeps(const struct bee_jvm_lifetimes *lifetimes)
+{
+	return !lifetimes->has_sweeper || lifetimes->sweeps.kind == BEE_GAUGE_RETIRED;
+}
+
+/* Whether it may have taken a step towards freeing code, between two censuses. */
+static bool may_have_swept(const struct bee_jvm_lifetimes *lifetimes,
+			   const struct bee_jvm_census *first, const struct bee_jvm_census *last)
+{
+	return first->nr_sweeps != last->nr_sweeps ||
+	       (has_hidden_sweeps(lifetimes) && (first->nr_collections != last->nr_collections ||
+						 first->nr_unloaded != last->nr_unloaded));
 }
 
 bool bee_jvm_may_have_freed_code(const struct bee_jvm_lifetimes *lifetimes)
 {
-	uint64_t nr_sweeps = lifetimes->after.nr_sweeps - lifetimes->before.nr_sweeps;
+	const struct bee_jvm_census *before = &lifetimes->before, *after = &lifetimes->after;
 
-	/* The code of an unloaded class needs no passes to show that it is on no stack. */
-	return nr_sweeps >= lifetimes->sweeps_to_free ||
-	       (nr_sweeps && lifetimes->before.nr_unloaded != lifetimes->after.nr_unloaded);
+	/* Code that a collection has unloaded needs no passes to show that it is on no stack. */
+	if (before->nr_collections != after->nr_collections ||
+	    before->nr_unloaded != after->nr_unloaded)
+		return may_have_swept(lifetimes, before, after);
+	return after->nr_sweeps - before->nr_sweeps >= BEE_JVM_SWEEPS_TO_FREE;
+}
+
+/* Array classes take ids too, and are not counted, so this errs on the safe side. */
+static uint64_t last_class_id(const struct bee_jvm_lifetimes *lifetimes, const uint64_t *census)
+{
+	uint64_t nr_loaded = census[BEE_JVM_LOADED] + census[BEE_JVM_SHARED_LOADED];
+
+	if (!lifetimes->first_class_id)
+		return 0;
+	return BEE_MAX(lifetimes->first_class_id + nr_loaded - 1, lifetimes->seen_class_id);
 }
 
 static void take_census(struct bee_jvm_lifetimes *lifetimes)
 {
 	struct bee_target *target = lifetimes->memory->target;
 	struct bee_jvm_census *census = &lifetimes->after;
-	uint64_t earlier = census->nr_unloaded;
+	const struct bee_jvm_census earlier = *census;
 
 	census->time_ns = BEE_MAX(bee_target_now_ns(target), lifetimes->sample_ns);
 	lifetimes->round = bee_target_round(target);
@@ -165,52 +173,41 @@ static void take_census(struct bee_jvm_lifetimes *lifetimes)
 
 	if (!words)
 		return;
-	census->nr_sweeps += count_sweeps(lifetimes, words);
-	for (size_t i = 0; i < lifetimes->nr_gauges; i++)
-		lifetimes->gauges[i].value = (uint32_t)words[NR_CENSUS_WORDS + i];
-	/* With no counters, classes may have been unloaded at any time. */
-	census->nr_unloaded = lifetimes->unloaded[0] ? words[UNLOADED] + words[SHARED_UNLOADED] :
-						       earlier + 1;
-	if (census->nr_unloaded != earlier)
+	census->end_ns = BEE_MAX(bee_target_now_ns(target), census->time_ns);
+	census->nr_sweeps += bee_jvm_count_sweeps(&lifetimes->sweeps, words + FIRST_GAUGE);
+	/* With no counters, either may have happened at any time. */
+	census->nr_unloaded = has_counters(lifetimes) ? count_unloaded(words) :
+							earlier.nr_unloaded + 1;
+	census->nr_collections = has_counters(lifetimes) ? count_collections(words) :
+							   earlier.nr_collections + 1;
+	if (census->nr_unloaded != earlier.nr_unloaded)
 		lifetimes->unloaded_ns = census->time_ns;
-	/* Array classes take ids too, and are not counted, so this errs on the safe side. */
-	census->class_id =
-		BEE_MAX(lifetimes->first_class_id + words[LOADED] + words[SHARED_LOADED] - 1,
-			lifetimes->seen_class_id);
-	if (!lifetimes->first_class_id)
-		census->class_id = 0;
+	if (may_have_swept(lifetimes, &earlier, census))
+		lifetimes->swept_ns = census->time_ns;
+	census->class_id = last_class_id(lifetimes, words);
 	census->compile_id = lifetimes->seen_compile_id;
 }
 
+/* For samples that came before the first census, it is how the JVM stood at its start. */
 static void advance(struct bee_jvm_lifetimes *lifetimes)
 {
-	if (lifetimes->previous.time_ns && lifetimes->previous.time_ns <= lifetimes->sample_ns)
+	if (lifetimes->previous.end_ns && lifetimes->previous.end_ns <= lifetimes->sample_ns)
 		lifetimes->before = lifetimes->previous;
 }
 
 void bee_jvm_turn_to(struct bee_jvm_lifetimes *lifetimes, uint64_t sample_ns)
 {
-	bool is_first = !lifetimes->after.time_ns;
-
 	lifetimes->is_live = !sample_ns;
 	lifetimes->sample_ns = sample_ns ?: lifetimes->sample_ns;
-	if (is_first || lifetimes->round != bee_target_round(lifetimes->memory->target) ||
+	if (lifetimes->round != bee_target_round(lifetimes->memory->target) ||
 	    sample_ns > lifetimes->after.time_ns) {
-		if (!lifetimes->is_gone && !is_first) {
+		if (!lifetimes->is_gone) {
 			advance(lifetimes);
 			lifetimes->previous = lifetimes->after;
 		}
 		take_census(lifetimes);
 	}
 	advance(lifetimes);
-	/* No census came before the first samples, so only the newest classes are in doubt. */
-	if (is_first) {
-		lifetimes->before.class_id = lifetimes->loaded[0] && lifetimes->first_class_id ?
-						     lifetimes->after.class_id :
-						     UINT64_MAX;
-		lifetimes->before.compile_id = UINT64_MAX;
-		lifetimes->before.nr_sweeps = lifetimes->after.nr_sweeps;
-	}
 }
 
 static uint64_t add_witness(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
@@ -259,7 +256,22 @@ void bee_jvm_begin_lifetime(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_
 	bee_jvm_doubt(lifetimes, lifetime);
 }
 
-bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
+void bee_jvm_resume_lifetime(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
+			     const struct bee_jvm_lifetime *old)
+{
+	lifetime->since_ns = old->since_ns;
+	lifetime->is_new = true;
+	bee_jvm_doubt(lifetimes, lifetime);
+}
+
+/* @disturbed_ns is when the JVM last made ready to free such things, or 0. */
+static bool is_quiet(const struct bee_jvm_lifetimes *lifetimes, uint64_t disturbed_ns)
+{
+	return !disturbed_ns || disturbed_ns + RECENT_NS < lifetimes->sample_ns;
+}
+
+static bool lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
+		  uint64_t disturbed_ns)
 {
 	uint64_t sample_ns = lifetimes->sample_ns;
 
@@ -269,24 +281,26 @@ bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_life
 	bee_jvm_doubt(lifetimes, lifetime);
 	if (!lifetimes->is_gone)
 		return true;
-	/* The process's last moments. If it was unloading classes, only what had lasted is trusted. */
 	return !lifetime->is_new && lifetime->until_ns + RECENT_NS > sample_ns &&
-	       (!lifetimes->unloaded_ns || lifetimes->unloaded_ns + RECENT_NS < sample_ns ||
-		lifetime->since_ns + RECENT_NS < lifetime->until_ns);
+	       is_quiet(lifetimes, disturbed_ns);
+}
+
+bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
+{
+	return lasts(lifetimes, lifetime, lifetimes->swept_ns);
 }
 
 bool bee_jvm_method_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
 {
-	uint64_t sample_ns = lifetimes->sample_ns, unloaded_ns = lifetimes->unloaded_ns;
-	/* An unloaded method looks alive until it is overwritten, and no counter tells of that. */
 	bool is_undisturbed = !lifetime->has_ended && !lifetime->is_new &&
-			      unloaded_ns <= lifetime->used_ns;
+			      !bee_jvm_may_be_unloaded(lifetimes, lifetime);
 
 	if (is_undisturbed &&
-	    (lifetimes->is_gone ? !unloaded_ns || unloaded_ns + RECENT_NS < sample_ns :
-				  sample_ns < lifetime->until_ns + METHOD_TRUST_NS))
+	    (lifetimes->is_gone ? is_quiet(lifetimes, lifetimes->unloaded_ns) &&
+					  lifetimes->sample_ns < lifetimes->after.end_ns + RECENT_NS :
+				  lifetimes->sample_ns < lifetime->until_ns + METHOD_TRUST_NS))
 		return true;
-	return bee_jvm_code_lasts(lifetimes, lifetime);
+	return lasts(lifetimes, lifetime, lifetimes->unloaded_ns);
 }
 
 /* Gives the words that follow this one's. */
@@ -308,18 +322,21 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
 			bee_vec_push(&lifetimes->words, (*pending)->witnesses[i].address);
 
 	const uint64_t *census = gather(lifetimes), *words = lifetimes->words.at;
-	/* What was read while classes or code were being freed may be a mixture of two things. */
-	bool is_calm = census && !count_sweeps(lifetimes, census) &&
-		       (!lifetimes->unloaded[0] ||
-			census[UNLOADED] + census[SHARED_UNLOADED] == lifetimes->after.nr_unloaded);
-	bool holds = is_calm;
+	/* What was read while classes were being unloaded may be a mixture of two things. */
+	bool is_whole = census && (!has_counters(lifetimes) ||
+				   count_unloaded(census) == lifetimes->after.nr_unloaded);
+	/* Nor does the last census vouch for what was read after a sweep. */
+	bool is_calm = is_whole && !bee_jvm_seen_sweeps(&lifetimes->sweeps, census + FIRST_GAUGE) &&
+		       (!has_counters(lifetimes) ||
+			count_collections(census) == lifetimes->after.nr_collections);
+	bool holds = census;
 
 	bee_vec_for_each(pending, &lifetimes->pending) {
 		struct bee_jvm_lifetime *lifetime = *pending;
 
 		if (census)
 			words = hear_witnesses(lifetime, words);
-		lifetime->has_ended |= lifetime->is_new && !is_calm;
+		lifetime->has_ended |= lifetime->is_new && !(bee_jvm_had_begun(lifetimes, lifetime) ? is_calm : is_whole);
 		lifetime->is_pending = false;
 		holds &= !lifetime->has_ended;
 		if (census && !lifetime->has_ended) {

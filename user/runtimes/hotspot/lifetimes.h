@@ -6,10 +6,9 @@
 #ifndef BEE_RUNTIMES_HOTSPOT_LIFETIMES_H
 #define BEE_RUNTIMES_HOTSPOT_LIFETIMES_H
 
-#include "runtimes/hotspot/layout.h"
+#include "runtimes/hotspot/sweeps.h"
 
-#define BEE_JVM_MAX_WITNESSES 6
-#define BEE_JVM_MAX_GAUGES 16
+#define BEE_JVM_MAX_WITNESSES 5
 
 /* A word that changes when a thing is freed or replaced. */
 struct bee_jvm_witness {
@@ -26,18 +25,23 @@ struct bee_jvm_lifetime {
 	struct bee_jvm_witness witnesses[BEE_JVM_MAX_WITNESSES];
 };
 
-/* A number that moves with each sweep: a pass in which the JVM may free compiled code. */
-struct bee_jvm_gauge {
-	uint64_t address;
-	uint32_t value;
-};
-
 /* How the JVM stood at one time. */
 struct bee_jvm_census {
-	uint64_t time_ns;
+	uint64_t time_ns, end_ns; /* it was read between these */
 	uint64_t nr_unloaded; /* classes */
+	uint64_t nr_collections; /* of the old generation */
 	uint64_t nr_sweeps;
 	uint64_t class_id, compile_id; /* classes and compilations up to these had been made */
+};
+
+enum bee_jvm_counter {
+	BEE_JVM_LOADED,
+	BEE_JVM_SHARED_LOADED,
+	BEE_JVM_UNLOADED,
+	BEE_JVM_SHARED_UNLOADED,
+	BEE_JVM_FULL_COLLECTIONS,
+	BEE_JVM_CONCURRENT_COLLECTIONS,
+	BEE_JVM_NR_COUNTERS
 };
 
 struct bee_jvm_lifetimes {
@@ -49,13 +53,13 @@ struct bee_jvm_lifetimes {
 	uint32_t round; /* of @after */
 	bool is_gone; /* the process could not be read for @after */
 	uint64_t unloaded_ns; /* the last census that found classes to have been unloaded; or 0 */
+	uint64_t swept_ns; /* the same for any step towards freeing code */
 	uint64_t seen_class_id, seen_compile_id; /* the highest so far */
 	uint64_t class_id_offset, first_class_id; /* 0 if classes have no ids */
-	uint64_t loaded[2], unloaded[2]; /* the addresses of the JVM's counters of classes; or 0 */
+	uint64_t counters[BEE_JVM_NR_COUNTERS]; /* their addresses; 0 under -XX:-UsePerfData */
 	uint64_t steady_address; /* of a word that is never 0 */
-	struct bee_jvm_gauge gauges[BEE_JVM_MAX_GAUGES];
-	size_t nr_gauges;
-	unsigned int sweeps_to_free; /* the fewest that can free code which is on a stack */
+	struct bee_jvm_sweeps sweeps;
+	bool has_sweeper; /* or else a collection frees code */
 	BEE_VEC(struct bee_jvm_lifetime *) pending;
 	BEE_VEC(uint64_t) words;
 };
@@ -64,9 +68,7 @@ void bee_jvm_lifetimes_init(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_
 			    const struct bee_jvm_layout *layout, unsigned int version);
 void bee_jvm_lifetimes_free(struct bee_jvm_lifetimes *lifetimes);
 
-/* Each census reads it from now on. There must be room. */
-void bee_jvm_add_gauge(struct bee_jvm_lifetimes *lifetimes, uint64_t address);
-/* Whether code that the sample was running can have been freed since. */
+/* Whether code that the sample was running can have been freed since, for all that is known. */
 bool bee_jvm_may_have_freed_code(const struct bee_jvm_lifetimes *lifetimes);
 
 /* Before a sample is decoded. Samples come in the order of their times; a sleeper's is 0. */
@@ -77,7 +79,7 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes);
 /* Adds a witness to a thing that is being read, and gives its @size bytes at @address. */
 uint64_t bee_jvm_witness(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
 			 uint64_t address, size_t size);
-/* The same for the id of a class. Ids rise as classes are loaded. 0 if there are none. */
+/* The same for the id of a class. Ids rise as classes are loaded. */
 uint64_t bee_jvm_witness_class(struct bee_jvm_lifetimes *lifetimes,
 			       struct bee_jvm_lifetime *lifetime, uint64_t klass);
 /*
@@ -86,12 +88,22 @@ uint64_t bee_jvm_witness_class(struct bee_jvm_lifetimes *lifetimes,
  */
 void bee_jvm_begin_lifetime(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
 			    bool is_old, const struct bee_jvm_lifetime *replaced);
+/* For one that has been read again, and is just like @old. */
+void bee_jvm_resume_lifetime(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
+			     const struct bee_jvm_lifetime *old);
 /* Has the next settling check it. */
 void bee_jvm_doubt(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
 
 /* Whether a method, which only unloading frees, or some code, can be used until the settling. */
 bool bee_jvm_method_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
 bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
+
+/* An unloaded method looks alive until it is overwritten, and no counter tells of that. */
+static inline bool bee_jvm_may_be_unloaded(const struct bee_jvm_lifetimes *lifetimes,
+					   const struct bee_jvm_lifetime *lifetime)
+{
+	return lifetimes->unloaded_ns > lifetime->used_ns;
+}
 
 static inline bool bee_jvm_had_begun(const struct bee_jvm_lifetimes *lifetimes,
 				     const struct bee_jvm_lifetime *lifetime)

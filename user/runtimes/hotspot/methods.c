@@ -60,19 +60,6 @@ static void make_class_name(struct bee_buf *name)
 		*byte = *byte == '/' ? '.' : *byte;
 }
 
-/* A new name may lie where an old one did. Those of generated classes differ at their ends. */
-static void witness_name(struct bee_jvm *jvm, struct bee_jvm_lifetime *lifetime, uint64_t klass)
-{
-	const struct bee_jvm_layout *layout = &jvm->layout;
-	uint64_t symbol = bee_jvm_witness(&jvm->lifetimes, lifetime, klass + layout->klass.name, 8);
-	uint64_t length = bee_jvm_number(&jvm->memory, symbol + layout->symbol.length, 2);
-	size_t size = (size_t)BEE_MIN(length, sizeof(uint64_t));
-
-	if (size)
-		bee_jvm_witness(&jvm->lifetimes, lifetime,
-				symbol + layout->symbol.body + length - size, size);
-}
-
 /* Appends its name and a dot. */
 static bool read_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_method *method,
 		       struct bee_buf *name)
@@ -84,8 +71,6 @@ static bool read_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_method
 
 	if (lifetimes->class_id_offset)
 		method->class_id = bee_jvm_witness_class(lifetimes, lifetime, klass);
-	else
-		witness_name(jvm, lifetime, klass);
 	if (!add_symbol(jvm, bee_jvm_word(&jvm->memory, klass + layout->klass.name), name))
 		return false;
 	method->file = read_file_name(jvm, pool, klass, bee_buf_text(name));
@@ -103,7 +88,7 @@ static bool borrow_class(struct bee_jvm *jvm, uint64_t pool, struct bee_jvm_meth
 		bee_map_get_ptr(&jvm->methods, bee_map_get(&jvm->siblings, pool));
 	struct bee_jvm_lifetime *lifetime = &method->lifetime;
 
-	if (!sibling || sibling->lifetime.has_ended ||
+	if (!sibling || !sibling->class_id || sibling->lifetime.has_ended ||
 	    sibling->lifetime.witnesses[POOL_WITNESS].value != pool)
 		return false;
 	for (size_t i = POOL_WITNESS + 1; i < sibling->lifetime.nr_witnesses; i++)
@@ -199,20 +184,47 @@ static struct bee_jvm_method *read_method(struct bee_jvm *jvm, uint64_t address)
 	return method;
 }
 
+/* Without an id, a new class can match all of an old one's witnesses. Only its names then tell. */
+static bool must_be_read_again(const struct bee_jvm *jvm, const struct bee_jvm_method *method)
+{
+	const struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+
+	return !method->class_id && !lifetimes->is_gone && !method->lifetime.is_pending &&
+	       method->lifetime.until_ns < lifetimes->after.time_ns &&
+	       bee_jvm_may_be_unloaded(lifetimes, &method->lifetime);
+}
+
+static bool are_alike(const struct bee_jvm_method *a, const struct bee_jvm_method *b)
+{
+	return a->function == b->function && a->file == b->file && a->bytecode == b->bytecode &&
+	       a->nr_lines == b->nr_lines &&
+	       memcmp(a->lines, b->lines, a->nr_lines * sizeof(*a->lines)) == 0;
+}
+
+/* @old had its address, or is NULL. */
+static void begin_method(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_method *method,
+			 const struct bee_jvm_method *old)
+{
+	bool is_old = method->class_id && method->class_id <= lifetimes->before.class_id;
+
+	if (old && !method->class_id && !old->lifetime.is_new && are_alike(method, old))
+		bee_jvm_resume_lifetime(lifetimes, &method->lifetime, &old->lifetime);
+	else
+		bee_jvm_begin_lifetime(lifetimes, &method->lifetime, is_old,
+				       old ? &old->lifetime : NULL);
+}
+
 struct bee_jvm_method *bee_jvm_method_at(struct bee_jvm *jvm, uint64_t address)
 {
 	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
 	struct bee_jvm_method *old = bee_map_get_ptr(&jvm->methods, address), *method;
 
-	if (old && bee_jvm_method_lasts(lifetimes, &old->lifetime))
+	if (old && !must_be_read_again(jvm, old) && bee_jvm_method_lasts(lifetimes, &old->lifetime))
 		return old;
 	if (lifetimes->is_gone || !address || address % sizeof(uint64_t) ||
 	    !(method = read_method(jvm, address)))
 		return NULL;
-	bee_jvm_begin_lifetime(lifetimes, &method->lifetime,
-			       method->class_id <= lifetimes->before.class_id &&
-				       lifetimes->before.class_id,
-			       old ? &old->lifetime : NULL);
+	begin_method(lifetimes, method, old);
 	lifetimes->seen_class_id = BEE_MAX(lifetimes->seen_class_id, method->class_id);
 	jvm->record_bytes += bytes_of(method) - (old ? bytes_of(old) : 0);
 	bee_map_put_ptr(&jvm->methods, address, method);

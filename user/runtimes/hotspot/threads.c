@@ -4,7 +4,6 @@
 #include "runtimes/hotspot/jvm.h"
 
 #define MAX_THREADS 32768
-#define MAX_FLAGS 4096
 #define MAX_FIELDS 256
 #define MAX_STREAM_BYTES 4096
 #define MAX_NAME_UNITS 256
@@ -15,32 +14,6 @@
 enum { FIELD_BYTES = 12, FIELD_NAME = 2, FIELD_OFFSET = 8, FIELD_TAG_BITS = 2 };
 /* Later it is a run of numbers, to which each of these flags adds one. */
 #define FIELD_OPTIONS (1 << 0 | 1 << 2 | 1 << 4)
-
-static void read_flags(struct bee_jvm *jvm)
-{
-	const struct bee_jvm_layout *layout = &jvm->layout;
-	struct bee_jvm_memory *memory = &jvm->memory;
-	uint64_t table = bee_jvm_word(memory, layout->flag.table);
-	uint64_t count = bee_jvm_word(memory, layout->flag.count);
-	char name[32];
-
-	for (uint64_t i = 0, found = 0; i < BEE_MIN(count, MAX_FLAGS) && found < 2; i++) {
-		uint64_t flag = table + i * layout->flag.bytes;
-		bool *value = NULL;
-
-		bee_jvm_text(memory, bee_jvm_word(memory, flag + layout->flag.name), name,
-			     sizeof(name));
-		if (strcmp(name, "UseCompressedOops") == 0)
-			value = &jvm->objects.has_narrow_oops;
-		if (strcmp(name, "UseCompressedClassPointers") == 0)
-			value = &jvm->objects.has_narrow_klasses;
-		if (!value)
-			continue;
-		*value = bee_jvm_number(memory, bee_jvm_word(memory, flag + layout->flag.address),
-					1);
-		found++;
-	}
-}
 
 static bool is_constant(struct bee_jvm *jvm, uint64_t klass, uint64_t index, const char *wanted)
 {
@@ -105,7 +78,10 @@ static uint64_t find_field(struct bee_jvm *jvm, uint64_t well_known, const char 
 
 static void read_objects(struct bee_jvm *jvm)
 {
-	read_flags(jvm);
+	jvm->objects.has_narrow_oops =
+		bee_jvm_flag(&jvm->memory, &jvm->layout, "UseCompressedOops", false);
+	jvm->objects.has_narrow_klasses =
+		bee_jvm_flag(&jvm->memory, &jvm->layout, "UseCompressedClassPointers", false);
 	jvm->objects.thread_name = find_field(jvm, jvm->layout.klass.thread, "name");
 	jvm->objects.string_value = find_field(jvm, jvm->layout.klass.string, "value");
 	jvm->objects.string_coder = find_field(jvm, jvm->layout.klass.string, "coder");
