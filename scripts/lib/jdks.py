@@ -4,6 +4,8 @@
 from pathlib import Path
 
 from . import cache
+from .arch import Arch
+from .archive import Archive
 from .host import run
 
 DEBIAN = 17
@@ -21,6 +23,19 @@ def home(version: int = DEBIAN) -> Path:
         run(*create, "--override-channels", "--channel", "conda-forge", f"openjdk={version}")
 
     return cache.entry(f"jdks/{version}", install) / "env"
+
+
+def from_debian(arch: Arch) -> list[str]:
+    """The command that runs Debian 12's JVM for that CPU."""
+
+    def fill(root: Path) -> None:
+        packages = [f"openjdk-{DEBIAN}-jre-headless", "libstdc++6", "libgcc-s1", "zlib1g"]
+        Archive("bookworm", arch).unpack(packages, root)
+
+    root = cache.entry(f"jdks/bookworm-{arch.debian}", fill)
+    libraries = f"{root}/usr/lib/{arch.triplet}:{root}/lib/{arch.triplet}"
+    java = root / f"usr/lib/jvm/java-{DEBIAN}-openjdk-{arch.debian}/bin/java"
+    return ["env", f"LD_LIBRARY_PATH={libraries}", str(java)]
 
 
 def compile_classes(source: Path, release: int = 8) -> Path:

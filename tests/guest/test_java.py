@@ -9,17 +9,17 @@ import pytest
 from harness import java
 from harness.recordings import BACKGROUND, Stacks
 from lib import jdks
+from lib.arch import ARM64
 
-pytestmark = pytest.mark.needs("x86_64", "TRACEPOINTS")
+pytestmark = pytest.mark.needs("TRACEPOINTS")
 
 
-@pytest.mark.long
-def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir):
-    jvm = shlex.join(java.command(jdks.DEBIAN, *jdks.QUICK))
+def record_and_check(guest, workdir, command, scenes):
+    jvm = shlex.join(command)
     done = guest.run(
         f"""{BACKGROUND}
         mkfifo /run/go
-        {jvm} 2000 await naps lambdas await 0<> /run/go > printed 2>&1 &
+        {jvm} 2000 await {scenes} await 0<> /run/go > printed 2>&1 &
         pid=$!
         await() {{ until [ $(grep -c waiting printed) = $1 ]; do kill -0 $pid; sleep 0.3; done; }}
         await 1
@@ -52,3 +52,20 @@ def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir):
         r"memo of user stacks: (\d+) hits.* (\d+) differed", done.stderr
     ).groups()
     assert int(hits) > 50 and int(differed) == 0
+    return java.judge(on, printed).right
+
+
+@pytest.mark.long
+@pytest.mark.needs("x86_64")
+def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir):
+    record_and_check(guest, workdir, java.command(jdks.DEBIAN, *jdks.QUICK), "naps lambdas")
+
+
+@pytest.mark.slow
+@pytest.mark.only_on("6.1-arm64")
+def test_debians_jvm_is_named_on_arm64(guest, workdir):
+    """With both compilers."""
+    scenes = "naps", "lambdas", "calls", "jni", "recursion"
+    jvm = java.command(jdks.DEBIAN, "-XX:+UseSerialGC", arch=ARM64)
+    right = record_and_check(guest, workdir, jvm, " ".join(scenes))
+    assert {java.THREAD + scene for scene in scenes[1:]} <= right.threads()

@@ -12,10 +12,11 @@ THREAD = "known-stacks-é€-"
 Verdict = collections.namedtuple("Verdict", "right wrong doubtful")
 
 
-def command(version=jdks.DEBIAN, *flags):
-    """The words that come before the time and the scenes."""
+def command(version=jdks.DEBIAN, *flags, arch=None):
+    """The words that come before the time and the scenes. An arch is for a foreign guest."""
     classes = jdks.compile_classes(SOURCES / "Known.java")
-    return [str(jdks.home(version) / "bin/java"), *flags, "-cp", str(classes), "Known"]
+    jvm = jdks.from_debian(arch) if arch else [str(jdks.home(version) / "bin/java")]
+    return [*jvm, *flags, "-cp", str(classes), "Known"]
 
 
 def is_own(name):

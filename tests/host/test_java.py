@@ -157,6 +157,17 @@ def test_a_jvm_that_already_runs_in_a_container(beeread, tmp_path, version):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("mechanism", ["FORK", "POSIX_SPAWN"])
+def test_a_child_jvm_and_its_parent_keep_their_own_names(beeread, tmp_path, mechanism):
+    jvm = java.command(jdks.DEBIAN, f"-Djdk.lang.Process.launchMechanism={mechanism}")
+    made = attach(beeread, tmp_path, jvm, [], ["inlined", "forked", "recursion"])
+    check(made.stacks, made.printed, 500)
+    right = java.judge(made.stacks, made.printed).right
+    for scene in "inlined", "lambdas", "recursion":
+        assert of_scene(right, scene).total() > 150
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [

@@ -221,6 +221,16 @@ public class Known {
         }
     }
 
+    // The child naps afterwards, so that all its code can still be read.
+    static void forked() {
+        try {
+            String java = System.getProperty("java.home") + "/bin/java", classes = System.getProperty("java.class.path");
+            new ProcessBuilder(java, "-cp", classes, "Known", Long.toString(sceneNs / 1000000), "lambdas", "naps").inheritIO().start().waitFor();
+        } catch (java.io.IOException | InterruptedException error) {
+            throw new IllegalStateException(error);
+        }
+    }
+
     static void play(String scene) {
         switch (scene) {
             case "inlined": repeat(Known::inlined, sceneNs); break;
@@ -235,6 +245,7 @@ public class Known {
             case "replaced": generate((int) (sceneNs / 4000000), false); break;
             case "crowd": crowd(); break;
             case "naps": naps(); break;
+            case "forked": forked(); break;
             case "await": await(); break;
             default: throw new IllegalArgumentException(scene);
         }
