@@ -23,6 +23,8 @@
 /* A runtime opens its own files first, and a server may have a million others. */
 #define MAX_DESCRIPTORS 1024
 #define WORDS_IN_REQUEST 512
+#define MAX_RUN_BYTES 256
+#define MIN_PAGE_BYTES 4096
 #define PF_KTHREAD 0x00200000
 #define PRIORITY_BASE 100 /* stat gives the kernel's priority less this */
 
@@ -165,22 +167,47 @@ bool bee_proc_read_ram(uint32_t pid, uint32_t tid, uint64_t address, void *bytes
 struct words_request {
 	uint32_t pid, tid;
 	size_t count;
-	struct iovec places[WORDS_IN_REQUEST];
+	uint64_t places[WORDS_IN_REQUEST];
 };
 
-static int64_t serve_words(const void *request, struct bee_buf *reply)
+/* Each place costs the kernel far more than its bytes do, so near words of one page share one. */
+static size_t join_places(const struct words_request *read, struct iovec *runs, uint16_t *run_of)
 {
-	const struct words_request *read = request;
-	size_t word = sizeof(uint64_t);
-	pid_t id = (pid_t)read->pid;
+	size_t nr_runs = 0;
+	uint64_t low = 0, high = 0;
 
-	if (bee_proxy_enter(BEE_SUBJECT_PROCESS(read->pid)) < 0)
-		return -1;
-	bee_vec_slot(reply, read->count * word - 1);
-	for (size_t done = 0; done < read->count;) {
-		size_t left = read->count - done;
-		struct iovec ours = { .iov_base = reply->at + done * word, .iov_len = left * word };
-		ssize_t got = process_vm_readv(id, &ours, 1, read->places + done, left, 0);
+	for (size_t i = 0; i < read->count; i++) {
+		uint64_t start = read->places[i], end = start + sizeof(uint64_t);
+
+		low = BEE_MIN(low, start);
+		high = BEE_MAX(high, end);
+		if (!nr_runs || end < start || high - low > MAX_RUN_BYTES ||
+		    low / MIN_PAGE_BYTES != (high - 1) / MIN_PAGE_BYTES) {
+			nr_runs++;
+			low = start;
+			high = end;
+		}
+		runs[nr_runs - 1] = (struct iovec){ .iov_base = bee_map_pointer(low),
+						    .iov_len = (size_t)(high - low) };
+		run_of[i] = (uint16_t)(nr_runs - 1);
+	}
+	return nr_runs;
+}
+
+/* Puts them end to end in @bytes. One that is not there comes as zeros. */
+static int read_runs(const struct words_request *read, const struct iovec *runs, size_t count,
+		     struct bee_buf *bytes)
+{
+	pid_t id = (pid_t)read->pid;
+	size_t size = 0;
+
+	for (size_t i = 0; i < count; i++)
+		size += runs[i].iov_len;
+	bee_vec_reserve(bytes, size);
+	for (size_t done = 0; done < count;) {
+		struct iovec ours = { .iov_base = bytes->at + bytes->len,
+				      .iov_len = size - bytes->len };
+		ssize_t got = process_vm_readv(id, &ours, 1, runs + done, count - done, 0);
 
 		if (got < 0 && errno == ESRCH && id != (pid_t)read->tid) {
 			id = (pid_t)read->tid;
@@ -188,26 +215,53 @@ static int64_t serve_words(const void *request, struct bee_buf *reply)
 		}
 		if (got < 0 && errno != EFAULT)
 			return -1;
-		/* The call ends at the first word that is not there. */
-		done += got < 0 ? 0 : (size_t)got / word;
-		if (done < read->count)
-			memset(reply->at + done++ * word, 0, word);
+		/* The call ends at the first run that is not there. */
+		for (; done < count && got >= (ssize_t)runs[done].iov_len; done++) {
+			got -= (ssize_t)runs[done].iov_len;
+			bytes->len += runs[done].iov_len;
+		}
+		if (done < count) {
+			memset(bytes->at + bytes->len, 0, runs[done].iov_len);
+			bytes->len += runs[done++].iov_len;
+		}
 	}
 	return 0;
 }
 
+static int64_t serve_words(const void *request, struct bee_buf *reply)
+{
+	const struct words_request *read = request;
+	struct iovec runs[WORDS_IN_REQUEST];
+	uint16_t run_of[WORDS_IN_REQUEST];
+	struct bee_buf bytes = { 0 };
+
+	if (bee_proxy_enter(BEE_SUBJECT_PROCESS(read->pid)) < 0)
+		return -1;
+
+	int result = read_runs(read, runs, join_places(read, runs, run_of), &bytes);
+
+	for (size_t i = 0, run = 0, start = 0; result == 0 && i < read->count; i++) {
+		if (run_of[i] > run)
+			start += runs[run++].iov_len;
+		bee_buf_add(reply, bytes.at + start + (read->places[i] - (uintptr_t)runs[run].iov_base),
+			    sizeof(uint64_t));
+	}
+	free(bytes.at);
+	return result;
+}
+
 bool bee_proc_read_words(uint32_t pid, uint32_t tid, uint64_t *words, size_t count)
 {
-	struct words_request request = { .pid = pid, .tid = tid };
+	struct words_request request;
 	struct bee_buf read = { 0 };
 	bool is_read = sizeof(void *) == sizeof(*words);
 
+	request.pid = pid;
+	request.tid = tid;
 	errno = ENOSYS;
 	for (; is_read && count; words += request.count, count -= request.count) {
 		request.count = BEE_MIN(count, WORDS_IN_REQUEST);
-		for (size_t i = 0; i < request.count; i++)
-			request.places[i] = (struct iovec){ .iov_base = bee_map_pointer(words[i]),
-							    .iov_len = sizeof(*words) };
+		memcpy(request.places, words, request.count * sizeof(*words));
 		is_read = bee_proxy_call(serve_words, &request,
 					 (size_t)((char *)&request.places[request.count] -
 						  (char *)&request),

@@ -13,6 +13,7 @@
 struct java_thread {
 	uint64_t named_ns, wait_ns;
 	uint32_t inner_tid;
+	struct bee_jvm_lifetime path; /* to its name */
 };
 
 static struct bee_jvm *jvm_of(const struct bee_runtime *runtime)
@@ -67,24 +68,42 @@ static bool end_walk(struct bee_runtime *runtime)
 	return bee_jvm_settle(&jvm_of(runtime)->lifetimes);
 }
 
-static const struct bee_routine *routine_of(struct bee_jvm *jvm, struct bee_target *target,
-					    const struct bee_jvm_frame *frame)
+/* Its texts are the JVM's own, so that it outlasts the cache of routines. */
+static void make_shown(struct bee_jvm *jvm, struct bee_target *target, uint32_t id)
 {
+	const struct bee_jvm_frame *frame = bee_jvm_frame_of(jvm, id);
 	const uint64_t key[] = { jvm->generation, bee_pair(frame->function, frame->file) };
+	struct bee_jvm_shown shown = {
+		.routine = { .function = bee_intern_get(&jvm->texts, frame->function),
+			     .source = bee_intern_get(&jvm->texts, frame->file) },
+		.line = frame->line,
+		.is_inlined = frame->is_inlined,
+	};
 
 	if (!frame->function)
-		return NULL;
+		return;
 
-	const struct bee_routine *known =
-		bee_routine_find(target, &jvm->runtime, key, BEE_ARRAY_LEN(key));
+	const struct bee_routine *routine =
+		bee_routine_find(target, &jvm->runtime, key, BEE_ARRAY_LEN(key)) ?:
+			bee_routine_add(target, &jvm->runtime, key, BEE_ARRAY_LEN(key),
+					&shown.routine);
 
-	if (known)
-		return known;
+	if (!routine)
+		return;
+	shown.routine.hash = routine->hash;
+	jvm->shown.at[id] = shown;
+}
 
-	struct bee_routine routine = { .function = bee_intern_get(&jvm->texts, frame->function),
-				       .source = bee_intern_get(&jvm->texts, frame->file) };
+static struct bee_runtime_frame show(struct bee_jvm *jvm, struct bee_target *target, uint32_t id)
+{
+	const struct bee_jvm_shown *shown = &jvm->shown.at[id];
 
-	return bee_routine_add(target, &jvm->runtime, key, BEE_ARRAY_LEN(key), &routine);
+	if (!shown->routine.function)
+		make_shown(jvm, target, id);
+	return (struct bee_runtime_frame){ .routine = shown->routine.function ? &shown->routine :
+										NULL,
+					   .line = shown->line,
+					   .is_inlined = shown->is_inlined };
 }
 
 static void name_thread(struct bee_jvm *jvm, struct bee_target_thread *thread)
@@ -99,7 +118,7 @@ static void name_thread(struct bee_jvm *jvm, struct bee_target_thread *thread)
 	java->wait_ns = BEE_MIN(java->wait_ns * NAME_WAIT_GROWTH, MAX_NAME_WAIT_NS) ?:
 				FIRST_NAME_WAIT_NS;
 	java->inner_tid = java->inner_tid ?: bee_thread_inner_tid(thread);
-	if (bee_jvm_thread_name(jvm, java->inner_tid, &name))
+	if (bee_jvm_thread_name(jvm, java->inner_tid, &java->path, &name))
 		bee_thread_set_name(thread, bee_buf_text(&name));
 	free(name.at);
 }
@@ -110,19 +129,13 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 	struct bee_jvm *jvm = jvm_of(runtime);
 	bool has_java = false, has_jvm = false;
 
+	/* Now, since nothing may move once a frame points to it. */
+	(void)bee_vec_slot(&jvm->shown, bee_intern_last(&jvm->frames));
 	for (size_t i = 0; i < stack->native->nr_frames; i++) {
 		const struct bee_user_frame *native = &stack->native->frames[i];
 
-		if (native->runtime_frame &&
-		    native->runtime_frame <= bee_intern_last(&jvm->frames)) {
-			const struct bee_jvm_frame *frame =
-				bee_jvm_frame_of(jvm, native->runtime_frame);
-
-			bee_splice_add(stack, i,
-				       (struct bee_runtime_frame){
-					       .routine = routine_of(jvm, stack->target, frame),
-					       .line = frame->line,
-					       .is_inlined = frame->is_inlined });
+		if (native->runtime_frame && native->runtime_frame < jvm->shown.len) {
+			bee_splice_add(stack, i, show(jvm, stack->target, native->runtime_frame));
 			bee_splice_drop(stack, i);
 			has_java = true;
 		} else if (bee_runtime_holds(runtime, native->address)) {

@@ -33,6 +33,7 @@ struct bee_walk {
 	size_t nr_code;
 	uint64_t word_mask, pc_mask;
 	struct bee_memory piece; /* the last one read */
+	size_t next_piece; /* a memo has one for each word, in the order in which they are read */
 	struct bee_location regs[BEE_MAX_REGS];
 	size_t nr_ops_run; /* of DWARF expressions */
 	uint64_t missing_address;
@@ -69,7 +70,9 @@ static BEE_ALWAYS_INLINE bool bee_walk_word(struct bee_walk *walk, uint64_t addr
 			walk->missing_address = address;
 			return bee_walk_stop(walk, walk->state->when_missing);
 		}
-		walk->piece = walk->state->pieces[i];
+		if (walk->next_piece >= walk->state->nr_pieces)
+			walk->next_piece = 0;
+		walk->piece = walk->state->pieces[walk->next_piece++];
 	}
 
 	const uint8_t *bytes = walk->piece.bytes + (address - walk->piece.address);

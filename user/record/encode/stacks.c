@@ -81,6 +81,30 @@ static BEE_ALWAYS_INLINE uint32_t add_native(struct bee_recent_frame *recent_fra
 	return recent->stack;
 }
 
+/* The same for a runtime's frame, which goes by its name, as if in a file with the serial 0. */
+static inline uint32_t add_spliced(struct bee_stacks *stacks, struct bee_writer *writer,
+				   uint32_t segment, uint32_t caller,
+				   const struct bee_spliced_frame *spliced)
+{
+	const struct bee_runtime_frame *frame = &spliced->frame;
+	uint64_t name = (frame->routine ? frame->routine->hash : 0) ^
+			bee_pair(frame->line, 2U * spliced->language + frame->is_inlined);
+	uint64_t key = bee_pair(caller, 0);
+	struct bee_recent_frame *recent =
+		&stacks->recent_frames[bee_hash_u64(name + caller) % (1 << BEE_RECENT_FRAME_BITS)];
+
+	if (BEE_UNLIKELY(recent->caller_and_file != key || recent->offset != name ||
+			 recent->segment != segment)) {
+		uint32_t id = bee_runtime_frames_write(&stacks->runtime_frames, writer, spliced);
+
+		*recent = (struct bee_recent_frame){ .caller_and_file = key,
+						     .offset = name,
+						     .stack = bee_writer_call(writer, caller, id),
+						     .segment = segment };
+	}
+	return recent->stack;
+}
+
 static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writer)
 {
 	const struct bee_splice *splice = stacks->splice;
@@ -91,10 +115,8 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 
 	for (size_t i = splice->nr_native;; i--) {
 		while (left && splice->frames.at[left - 1].native == i)
-			stack = bee_writer_call(
-				writer, stack,
-				bee_runtime_frames_write(&stacks->runtime_frames, writer,
-							 &splice->frames.at[--left]));
+			stack = add_spliced(stacks, writer, segment, stack,
+					    &splice->frames.at[--left]);
 		if (!i)
 			return stack;
 		if (splice->fates[i - 1] != BEE_FATE_DROPPED)

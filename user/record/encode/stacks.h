@@ -33,7 +33,7 @@ struct bee_raw_stack {
 
 #define BEE_RECENT_FRAME_BITS 12
 
-/* A native frame that was written under a caller, and the stack that this gave. */
+/* A frame that was written under a caller, and the stack that this gave. */
 struct bee_recent_frame {
 	uint64_t caller_and_file, offset;
 	uint32_t stack, segment;

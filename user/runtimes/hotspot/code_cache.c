@@ -208,6 +208,8 @@ static void read_kind(struct bee_jvm *jvm, struct bee_blob *blob)
 		if (strcmp(name, kinds[i].name) == 0)
 			blob->kind = kinds[i].kind;
 
+	blob->is_from_start = blob->kind == BEE_BLOB_INTERPRETER || strstr(name, "StubRoutines");
+
 	char *shown = bee_format("[JVM stub: %s]", name);
 
 	blob->name = bee_intern_text(&jvm->texts, shown);
@@ -270,6 +272,8 @@ static const struct bee_jvm_lifetime *insert(struct bee_jvm *jvm, struct bee_blo
 
 		if (!latest || replaced->lifetime.until_ns > latest->until_ns)
 			latest = &replaced->lifetime;
+		if (replaced == jvm->interpreter)
+			jvm->interpreter = NULL;
 		bee_vec_push(&jvm->replaced_blobs, replaced);
 	}
 
@@ -284,13 +288,10 @@ static const struct bee_jvm_lifetime *insert(struct bee_jvm *jvm, struct bee_blo
 	return latest;
 }
 
-/* Stubs have a heap of their own, unless there is only one. The JVM makes some as it starts. */
+/* Stubs have a heap of their own, unless there is only one. */
 static bool can_replace_method(const struct bee_jvm *jvm, const struct bee_blob *blob)
 {
-	bool is_from_start = blob->kind == BEE_BLOB_INTERPRETER ||
-			     strstr(bee_intern_get(&jvm->texts, blob->name), "StubRoutines");
-
-	return blob->kind >= BEE_BLOB_COMPILED || (jvm->nr_heaps == 1 && !is_from_start);
+	return blob->kind >= BEE_BLOB_COMPILED || (jvm->nr_heaps == 1 && !blob->is_from_start);
 }
 
 static struct bee_blob *add_blob(struct bee_jvm *jvm, uint64_t address)
@@ -320,20 +321,33 @@ static bool lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_blob *blob)
 {
 	/* Any other stub may be a compiler's buffer, to which a stray word has led. */
 	bool is_permanent = blob->kind < BEE_BLOB_COMPILED &&
-			    (blob->kind != BEE_BLOB_STUB || lifetimes->is_gone);
+			    (blob->kind != BEE_BLOB_STUB || blob->is_from_start || lifetimes->is_gone);
 
-	return is_permanent ? !blob->lifetime.has_ended :
+	if (is_permanent)
+		return !blob->lifetime.has_ended;
+	return blob->method ? bee_jvm_live_code_lasts(lifetimes, &blob->lifetime) :
 			      bee_jvm_code_lasts(lifetimes, &blob->lifetime);
+}
+
+static struct bee_blob *find_blob(struct bee_jvm *jvm, uint64_t address)
+{
+	if (jvm->interpreter && address - jvm->interpreter->start < jvm->interpreter->size)
+		return jvm->interpreter;
+
+	size_t index = first_after(jvm, address);
+
+	if (index == jvm->blobs.len || jvm->blobs.at[index]->start > address)
+		return NULL;
+	if (jvm->blobs.at[index]->kind == BEE_BLOB_INTERPRETER)
+		jvm->interpreter = jvm->blobs.at[index];
+	return jvm->blobs.at[index];
 }
 
 struct bee_blob *bee_jvm_blob_at(struct bee_jvm *jvm, uint64_t address)
 {
 	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
-	size_t index = first_after(jvm, address);
-	struct bee_blob *blob = index < jvm->blobs.len ? jvm->blobs.at[index] : NULL;
+	struct bee_blob *blob = find_blob(jvm, address);
 
-	if (blob && blob->start > address)
-		blob = NULL;
 	if (!blob || !lasts(lifetimes, blob))
 		blob = add_blob(jvm, address);
 	return blob && bee_jvm_had_begun(lifetimes, &blob->lifetime) ? blob : NULL;

@@ -125,7 +125,7 @@ static bool is_interpreter(struct java_walk *java, uint64_t pc)
 
 /* The frames in the output */
 
-static bool add_frame(struct java_walk *java, uint32_t id)
+static inline bool add_frame(struct java_walk *java, uint32_t id)
 {
 	return bee_unwound_add(java->out, java->walk,
 			       (struct bee_user_frame){ .code = java->code,
@@ -140,10 +140,32 @@ static bool add_method(struct java_walk *java, const struct bee_jvm_method *meth
 	return add_frame(java, bee_jvm_frame_id(java->jvm, method, line, false));
 }
 
+/* Callers that have been met in this epoch */
+
+static struct bee_jvm_caller *slot_of(struct bee_jvm *jvm, uint64_t place)
+{
+	return &jvm->callers[bee_hash_u64(place) % BEE_JVM_NR_CALLERS];
+}
+
+static const struct bee_jvm_caller *find_caller(struct bee_jvm *jvm, uint64_t place)
+{
+	const struct bee_jvm_caller *caller = slot_of(jvm, place);
+
+	return caller->place == place && caller->epoch == jvm->lifetimes.epoch ? caller : NULL;
+}
+
+/* What is sure for one sample is so for the later ones of its epoch, while the JVM lives. */
+static void keep_caller(struct bee_jvm *jvm, struct bee_jvm_caller caller)
+{
+	caller.epoch = jvm->lifetimes.epoch;
+	if (!jvm->lifetimes.is_live && !jvm->lifetimes.is_gone)
+		*slot_of(jvm, caller.place) = caller;
+}
+
 /* Ways to a caller */
 
 /* For a frame whose record ends at @end. */
-static bool caller_by_record(struct java_walk *java, uint64_t end, struct frame *out)
+static inline bool caller_by_record(struct java_walk *java, uint64_t end, struct frame *out)
 {
 	*out = (struct frame){ .sp = end, .fp = { end - RECORD_BYTES, BEE_LOCATION_SAVED } };
 	if (!read_word(java, end - WORD, &out->pc))
@@ -239,6 +261,14 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 	return place;
 }
 
+static BEE_ALWAYS_INLINE bool add_site(struct java_walk *java, const struct bee_jvm_site *site)
+{
+	for (size_t i = 0; i < site->nr_frames; i++)
+		if (!add_frame(java, site->frames[i]))
+			return false;
+	return true;
+}
+
 /* Also puts the stack pointer where the frame's size counts from. */
 static bool add_whole_frame(struct java_walk *java, const struct bee_blob *blob, uint32_t place)
 {
@@ -250,9 +280,26 @@ static bool add_whole_frame(struct java_walk *java, const struct bee_blob *blob,
 		/* A frame is aligned, so this is a word that the outlook has missed. */
 		java->frame.sp += java->frame.sp % RECORD_BYTES;
 	}
-	for (size_t i = 0; i < site->nr_frames; i++)
-		if (!add_frame(java, site->frames[i]))
+	if (java->frame.callee == CALLEE_JAVA && java->frame.pc == blob->start + place &&
+	    site != &java->jvm->site && blob->frame_bytes >= RECORD_BYTES)
+		keep_caller(java->jvm, (struct bee_jvm_caller){ .place = java->frame.pc,
+								.frame_bytes = blob->frame_bytes,
+								.site = site });
+	return add_site(java, site);
+}
+
+/* Goes through as many compiled frames as are known. A deep stack has little else. */
+static bool leave_known_callers(struct java_walk *java)
+{
+	const struct bee_jvm_caller *known;
+
+	while (java->frame.callee == CALLEE_JAVA &&
+	       (known = find_caller(java->jvm, java->frame.pc)) && known->site) {
+		if (!add_site(java, known->site) ||
+		    !caller_by_record(java, java->frame.sp + known->frame_bytes, &java->frame))
 			return false;
+		java->frame.callee = CALLEE_JAVA;
+	}
 	return true;
 }
 
@@ -361,6 +408,12 @@ static bool add_interpreted(struct java_walk *java, uint64_t fp)
 	    !read_word(java, bcp_slot(java, fp), &bcp))
 		return false;
 
+	bool is_at_call = java->frame.callee != CALLEE_NONE && bcp > UINT16_MAX;
+	const struct bee_jvm_caller *known = is_at_call ? find_caller(java->jvm, bcp) : NULL;
+
+	if (known && !known->site && known->method == address)
+		return add_frame(java, known->frame);
+
 	struct bee_jvm_method *method = bee_jvm_method_at(java->jvm, address);
 
 	if (!method || !bee_jvm_had_begun(lifetimes, &method->lifetime))
@@ -378,7 +431,14 @@ static bool add_interpreted(struct java_walk *java, uint64_t fp)
 	}
 	if (live_bci < method->bytecode_bytes)
 		bci = live_bci;
-	return add_method(java, method, bee_jvm_line_at(method, (int32_t)bci));
+
+	uint32_t id =
+		bee_jvm_frame_id(java->jvm, method, bee_jvm_line_at(method, (int32_t)bci), false);
+
+	if (is_at_call)
+		keep_caller(java->jvm,
+			    (struct bee_jvm_caller){ .place = bcp, .frame = id, .method = address });
+	return add_frame(java, id);
 }
 
 static bool leave_interpreted(struct java_walk *java)
@@ -523,7 +583,8 @@ static bool leave_frames(struct java_walk *java)
 	size_t nr_sure = java->out->nr_frames, nr_callers = 0;
 
 	for (; is_sound && bee_jvm_is_in_code_cache(java->jvm, java->frame.pc); nr_callers++)
-		is_sound = leave_frame(java);
+		is_sound = leave_frame(java) &&
+			   (nr_callers < MAX_STRAY_FRAMES || leave_known_callers(java));
 	/* Only stubs are called from outside. */
 	if (is_sound && java->frame.callee == CALLEE_JAVA)
 		is_sound = give_up(java);

@@ -10,6 +10,7 @@
 
 #define BEE_JVM_MAX_HEAPS 4
 #define BEE_JVM_MAX_INLINING 64
+#define BEE_JVM_NR_CALLERS 512
 
 struct bee_jvm_line {
 	uint16_t bci, line; /* a bci is an index into a method's bytecode */
@@ -41,6 +42,7 @@ struct bee_blob {
 	uint64_t start, met_ns;
 	uint32_t serial, size, frame_bytes;
 	enum bee_blob_kind kind;
+	bool is_from_start; /* the JVM made it as it started, and keeps it */
 	uint32_t name; /* among the JVM's texts */
 	uint8_t *bytes; /* all of it, or NULL until they are needed */
 		uint64_t method; /* of a compiled method or a wrapper */
@@ -73,10 +75,19 @@ struct bee_jvm_outlook {
 	uint32_t polls[4]; /* the places of the safepoint polls of the loops that it is in */
 };
 
+/* How pointers of one kind are compressed to 32 bits, if they are. */
+struct bee_jvm_narrowing {
+	bool is_on;
+	uint64_t base;
+	unsigned int shift;
+};
+
 /* How Java threads and strings are laid out. */
 struct bee_jvm_objects {
-	bool is_read, has_narrow_oops, has_narrow_klasses;
+	bool is_read;
 	uint64_t thread_name, string_value, string_coder;
+	uint64_t string_class;
+	struct bee_jvm_narrowing oops, klasses;
 	uint64_t scanned_ns;
 	struct bee_map threads; /* each JavaThread's address, by its tid */
 };
@@ -88,11 +99,30 @@ struct bee_jvm_frame {
 	uint32_t is_inlined;
 };
 
+/* The same as it is handed on. Its routine has no function until then. */
+struct bee_jvm_shown {
+	struct bee_routine routine;
+	uint32_t line;
+	bool is_inlined;
+};
+
 /* A place in a compiled method whose frame is whole. One that is kept ends after its last frame. */
 struct bee_jvm_site {
 	uint32_t pushed_bytes; /* as in an outlook */
 	uint32_t is_described, nr_frames;
 	uint32_t frames[BEE_JVM_MAX_INLINING]; /* their ids, innermost first */
+};
+
+/* Most frames of a stack were in the last one too. This keeps what they came to, for one epoch. */
+struct bee_jvm_caller {
+	uint64_t place; /* a return address into compiled code, or an interpreted frame's bytecode */
+	uint32_t epoch;
+	union {
+		uint32_t frame_bytes; /* for the first */
+		uint32_t frame; /* for the second */
+	};
+	const struct bee_jvm_site *site;
+	uint64_t method;
 };
 
 struct bee_jvm {
@@ -119,7 +149,10 @@ struct bee_jvm {
 	struct bee_map methods; /* by address */
 	struct bee_map siblings; /* by constant pool: the address of one of its methods */
 	BEE_VEC(struct bee_blob *) blobs, replaced_blobs; /* the first are sorted and disjoint */
+	struct bee_blob *interpreter; /* among those, or NULL */
 	struct bee_intern texts, frames, sites;
+	BEE_VEC(struct bee_jvm_shown) shown; /* by a frame's id */
+	struct bee_jvm_caller callers[BEE_JVM_NR_CALLERS];
 	struct bee_map site_ids; /* by a blob's serial and a place in it */
 	uint32_t last_serial;
 	size_t record_bytes, code_bytes;
@@ -197,7 +230,11 @@ enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 
 /* Whether a thread has its Java object. Until then, the JVM is still making its counters and ids. */
 bool bee_jvm_has_started(struct bee_jvm *jvm);
-/* Appends the name of the thread with this id, in the JVM's own pid namespace. */
-bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_buf *out);
+/*
+ * Appends the name of the thread with this id, in the JVM's own pid namespace. @path keeps the
+ * pointers that led to it. While they stay the same, so does the name, and this gives false.
+ */
+bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_jvm_lifetime *path,
+			 struct bee_buf *out);
 
 #endif

@@ -2,8 +2,8 @@
 /* Works out for how long a JVM's methods and code have had their addresses. */
 #include "runtimes/hotspot/lifetimes.h"
 
-/* An agent that redefines a class frees methods too, and no counter tells of that. */
-#define METHOD_TRUST_NS (2 * BEE_NS_PER_S)
+/* No counter tells of all, as when an agent redefines a class. So each thing is checked this often. */
+#define TRUST_NS (2 * BEE_NS_PER_S)
 /* A JVM that has freed nothing for this long is taken not to have begun in its last moments. */
 #define RECENT_NS BEE_NS_PER_S
 
@@ -166,6 +166,7 @@ static void take_census(struct bee_jvm_lifetimes *lifetimes)
 
 	census->time_ns = BEE_MAX(bee_target_now_ns(target), lifetimes->sample_ns);
 	lifetimes->round = bee_target_round(target);
+	lifetimes->epoch++;
 	bee_peek_forget(target);
 	lifetimes->words.len = 0;
 
@@ -267,7 +268,8 @@ void bee_jvm_resume_lifetime(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm
 /* @disturbed_ns is when the JVM last made ready to free such things, or 0. */
 static bool is_quiet(const struct bee_jvm_lifetimes *lifetimes, uint64_t disturbed_ns)
 {
-	return !disturbed_ns || disturbed_ns + RECENT_NS < lifetimes->sample_ns;
+	return (!disturbed_ns || disturbed_ns + RECENT_NS < lifetimes->sample_ns) &&
+	       lifetimes->sample_ns < lifetimes->after.end_ns + RECENT_NS;
 }
 
 static bool lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime,
@@ -281,7 +283,7 @@ static bool lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *
 	bee_jvm_doubt(lifetimes, lifetime);
 	if (!lifetimes->is_gone)
 		return true;
-	return !lifetime->is_new && lifetime->until_ns + RECENT_NS > sample_ns &&
+	return !lifetime->is_new && disturbed_ns < lifetime->until_ns &&
 	       is_quiet(lifetimes, disturbed_ns);
 }
 
@@ -290,15 +292,26 @@ bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_life
 	return lasts(lifetimes, lifetime, lifetimes->swept_ns);
 }
 
+bool bee_jvm_live_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
+{
+	/* A pass that was under way at the check may have been past the gauges already. */
+	bool is_undisturbed = lifetimes->sweeps.kind != BEE_GAUGE_RETIRED &&
+			      lifetimes->swept_ns + RECENT_NS < lifetime->until_ns;
+
+	if (is_undisturbed && !lifetime->has_ended && !lifetimes->is_gone &&
+	    lifetimes->after.time_ns < lifetime->until_ns + TRUST_NS)
+		return true;
+	return bee_jvm_code_lasts(lifetimes, lifetime);
+}
+
 bool bee_jvm_method_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
 {
 	bool is_undisturbed = !lifetime->has_ended && !lifetime->is_new &&
 			      !bee_jvm_may_be_unloaded(lifetimes, lifetime);
 
 	if (is_undisturbed &&
-	    (lifetimes->is_gone ? is_quiet(lifetimes, lifetimes->unloaded_ns) &&
-					  lifetimes->sample_ns < lifetimes->after.end_ns + RECENT_NS :
-				  lifetimes->sample_ns < lifetime->until_ns + METHOD_TRUST_NS))
+	    (lifetimes->is_gone ? is_quiet(lifetimes, lifetimes->unloaded_ns) :
+				  lifetimes->sample_ns < lifetime->until_ns + TRUST_NS))
 		return true;
 	return lasts(lifetimes, lifetime, lifetimes->unloaded_ns);
 }
@@ -310,6 +323,19 @@ static const uint64_t *hear_witnesses(struct bee_jvm_lifetime *lifetime, const u
 		lifetime->has_ended |= (words[i] & lifetime->witnesses[i].mask) !=
 				       lifetime->witnesses[i].value;
 	return words + lifetime->nr_witnesses;
+}
+
+bool bee_jvm_is_unchanged(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
+{
+	uint64_t words[BEE_JVM_MAX_WITNESSES];
+
+	for (size_t i = 0; i < lifetime->nr_witnesses; i++)
+		words[i] = lifetime->witnesses[i].address;
+	if (!lifetime->nr_witnesses || lifetime->has_ended ||
+	    !bee_peek_words_anew(lifetimes->memory->target, words, lifetime->nr_witnesses))
+		return false;
+	hear_witnesses(lifetime, words);
+	return !lifetime->has_ended;
 }
 
 bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
@@ -346,8 +372,10 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
 		}
 	}
 	lifetimes->pending.len = 0;
-	if (!holds)
+	if (!holds) {
 		bee_peek_forget(lifetimes->memory->target);
+		lifetimes->epoch++;
+	}
 	if (census && !is_calm)
 		take_census(lifetimes);
 	return holds;

@@ -8,7 +8,7 @@
 
 #include "runtimes/hotspot/sweeps.h"
 
-#define BEE_JVM_MAX_WITNESSES 5
+#define BEE_JVM_MAX_WITNESSES 6
 
 /* A word that changes when a thing is freed or replaced. */
 struct bee_jvm_witness {
@@ -51,6 +51,7 @@ struct bee_jvm_lifetimes {
 	struct bee_jvm_census before, after; /* the sample */
 	struct bee_jvm_census previous; /* to @after */
 	uint32_t round; /* of @after */
+	uint32_t epoch; /* rises whenever a thing that has lasted may no longer do so */
 	bool is_gone; /* the process could not be read for @after */
 	uint64_t unloaded_ns; /* the last census that found classes to have been unloaded; or 0 */
 	uint64_t swept_ns; /* the same for any step towards freeing code */
@@ -94,9 +95,15 @@ void bee_jvm_resume_lifetime(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm
 /* Has the next settling check it. */
 void bee_jvm_doubt(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
 
+/* For a thing that is never pending: whether its witnesses, read now, are all as they were. */
+bool bee_jvm_is_unchanged(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
+
 /* Whether a method, which only unloading frees, or some code, can be used until the settling. */
 bool bee_jvm_method_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
 bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime);
+/* The same for code that still had its method, and so cannot be freed without a sweep. */
+bool bee_jvm_live_code_lasts(struct bee_jvm_lifetimes *lifetimes,
+			     struct bee_jvm_lifetime *lifetime);
 
 /* An unloaded method looks alive until it is overwritten, and no counter tells of that. */
 static inline bool bee_jvm_may_be_unloaded(const struct bee_jvm_lifetimes *lifetimes,

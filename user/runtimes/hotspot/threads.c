@@ -76,12 +76,25 @@ static uint64_t find_field(struct bee_jvm *jvm, uint64_t well_known, const char 
 				   find_in_stream(jvm, klass, array, name);
 }
 
+static struct bee_jvm_narrowing read_narrowing(struct bee_jvm *jvm, const char *flag, uint64_t base,
+					       uint64_t shift)
+{
+	return (struct bee_jvm_narrowing){
+		.is_on = bee_jvm_flag(&jvm->memory, &jvm->layout, flag, false),
+		.base = bee_jvm_word(&jvm->memory, base),
+		.shift = (unsigned int)bee_jvm_number(&jvm->memory, shift, 4) % 64,
+	};
+}
+
 static void read_objects(struct bee_jvm *jvm)
 {
-	jvm->objects.has_narrow_oops =
-		bee_jvm_flag(&jvm->memory, &jvm->layout, "UseCompressedOops", false);
-	jvm->objects.has_narrow_klasses =
-		bee_jvm_flag(&jvm->memory, &jvm->layout, "UseCompressedClassPointers", false);
+	const struct bee_jvm_layout *layout = &jvm->layout;
+
+	jvm->objects.oops =
+		read_narrowing(jvm, "UseCompressedOops", layout->oop.base, layout->oop.shift);
+	jvm->objects.klasses = read_narrowing(jvm, "UseCompressedClassPointers", layout->klass.base,
+					      layout->klass.shift);
+	jvm->objects.string_class = bee_jvm_word(&jvm->memory, layout->klass.string);
 	jvm->objects.thread_name = find_field(jvm, jvm->layout.klass.thread, "name");
 	jvm->objects.string_value = find_field(jvm, jvm->layout.klass.string, "value");
 	jvm->objects.string_coder = find_field(jvm, jvm->layout.klass.string, "coder");
@@ -146,57 +159,67 @@ static void scan_threads(struct bee_jvm *jvm)
 	free(threads);
 }
 
-static bool has_tid(struct bee_jvm *jvm, uint64_t thread, uint32_t tid)
+/* Starts @path afresh. */
+static bool has_tid(struct bee_jvm *jvm, uint64_t thread, uint32_t tid,
+		    struct bee_jvm_lifetime *path)
 {
+	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+
+	*path = (struct bee_jvm_lifetime){ 0 };
+
 	uint64_t os_thread =
-		thread ? bee_jvm_word(&jvm->memory, thread + jvm->layout.thread.os_thread) : 0;
+		thread ? bee_jvm_witness(lifetimes, path, thread + jvm->layout.thread.os_thread, 8) :
+			 0;
 
 	return os_thread &&
-	       bee_jvm_number(&jvm->memory, os_thread + jvm->layout.thread.tid, 4) == tid;
+	       bee_jvm_witness(lifetimes, path, os_thread + jvm->layout.thread.tid, 4) == tid;
 }
 
-static uint64_t find_thread(struct bee_jvm *jvm, uint32_t tid)
+static uint64_t find_thread(struct bee_jvm *jvm, uint32_t tid, struct bee_jvm_lifetime *path)
 {
 	uint64_t thread = bee_map_get(&jvm->objects.threads, tid);
 
-	if (has_tid(jvm, thread, tid))
+	if (has_tid(jvm, thread, tid, path))
 		return thread;
 	if (jvm->objects.scanned_ns == jvm->lifetimes.after.time_ns)
 		return 0;
 	scan_threads(jvm);
-	return bee_map_get(&jvm->objects.threads, tid);
+	thread = bee_map_get(&jvm->objects.threads, tid);
+	return has_tid(jvm, thread, tid, path) ? thread : 0;
 }
 
-static uint64_t read_pointer(struct bee_jvm *jvm, uint64_t address, bool is_narrow, uint64_t base,
-			     uint64_t shift)
+static size_t size_of(const struct bee_jvm_narrowing *narrowing)
 {
-	struct bee_jvm_memory *memory = &jvm->memory;
-	uint64_t value = bee_jvm_number(memory, address, is_narrow ? 4 : 8);
-
-	if (!is_narrow || !value)
-		return value;
-	return bee_jvm_word(memory, base) + (value << bee_jvm_number(memory, shift, 4) % 64);
+	return narrowing->is_on ? 4 : 8;
 }
 
-static uint64_t read_oop(struct bee_jvm *jvm, uint64_t address)
+static uint64_t widen(const struct bee_jvm_narrowing *narrowing, uint64_t value)
 {
-	return read_pointer(jvm, address, jvm->objects.has_narrow_oops, jvm->layout.oop.base,
-			    jvm->layout.oop.shift);
+	return narrowing->is_on && value ? narrowing->base + (value << narrowing->shift) : value;
+}
+
+static uint64_t read_oop(struct bee_jvm *jvm, uint64_t address, struct bee_jvm_lifetime *path)
+{
+	const struct bee_jvm_narrowing *oops = &jvm->objects.oops;
+
+	return widen(oops, bee_jvm_witness(&jvm->lifetimes, path, address, size_of(oops)));
 }
 
 static bool is_string(struct bee_jvm *jvm, uint64_t object)
 {
-	return read_pointer(jvm, object + KLASS_OFFSET, jvm->objects.has_narrow_klasses,
-			    jvm->layout.klass.base, jvm->layout.klass.shift) ==
-	       bee_jvm_word(&jvm->memory, jvm->layout.klass.string);
+	const struct bee_jvm_narrowing *klasses = &jvm->objects.klasses;
+
+	return widen(klasses, bee_jvm_number(&jvm->memory, object + KLASS_OFFSET,
+					     size_of(klasses))) == jvm->objects.string_class;
 }
 
-static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_buf *out)
+static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_jvm_lifetime *path,
+		       struct bee_buf *out)
 {
 	const struct bee_jvm_objects *objects = &jvm->objects;
 	struct bee_jvm_memory *memory = &jvm->memory;
-	uint64_t array = read_oop(jvm, string + objects->string_value);
-	uint64_t length = array + KLASS_OFFSET + (objects->has_narrow_klasses ? 4 : 8);
+	uint64_t array = read_oop(jvm, string + objects->string_value, path);
+	uint64_t length = array + KLASS_OFFSET + size_of(&objects->klasses);
 	/* Java 8 has an array of char; the others have bytes, and say how they are coded. */
 	bool is_wide = jvm->version == 8 ||
 		       bee_jvm_number(memory, string + objects->string_coder, 1);
@@ -213,41 +236,37 @@ static bool add_string(struct bee_jvm *jvm, uint64_t string, struct bee_buf *out
 	return true;
 }
 
-static bool read_name(struct bee_jvm *jvm, uint64_t thread, struct bee_buf *out)
+static bool read_name(struct bee_jvm *jvm, uint64_t thread, struct bee_jvm_lifetime *path,
+		      struct bee_buf *out)
 {
-	struct bee_jvm_memory *memory = &jvm->memory;
+	jvm->memory.has_failed = false;
 
-	bee_peek_forget(memory->target);
-	memory->has_failed = false;
-
-	uint64_t object = bee_jvm_word(memory, thread + jvm->layout.thread.object);
+	uint64_t object =
+		bee_jvm_witness(&jvm->lifetimes, path, thread + jvm->layout.thread.object, 8);
 
 	if (jvm->version >= 17)
-		object = bee_jvm_word(memory, object);
+		object = bee_jvm_witness(&jvm->lifetimes, path, object, 8);
 
-	uint64_t string = read_oop(jvm, object + jvm->objects.thread_name);
+	uint64_t string = read_oop(jvm, object + jvm->objects.thread_name, path);
 
-	return is_string(jvm, string) && add_string(jvm, string, out) && !memory->has_failed;
+	return is_string(jvm, string) && add_string(jvm, string, path, out) &&
+	       !jvm->memory.has_failed;
 }
 
-bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_buf *out)
+bool bee_jvm_thread_name(struct bee_jvm *jvm, uint32_t tid, struct bee_jvm_lifetime *path,
+			 struct bee_buf *out)
 {
-	struct bee_buf first = { 0 }, second = { 0 };
-
-	if (jvm->lifetimes.is_gone)
+	if (jvm->lifetimes.is_gone || bee_jvm_is_unchanged(&jvm->lifetimes, path))
 		return false;
 	if (!jvm->objects.is_read)
 		read_objects(jvm);
+	/* A page from before the objects came to lie in it would hold anything. */
+	bee_peek_forget(jvm->memory.target);
 
-	uint64_t thread = jvm->objects.thread_name ? find_thread(jvm, tid) : 0;
+	uint64_t thread = jvm->objects.thread_name ? find_thread(jvm, tid, path) : 0;
+
 	/* The collector may move the objects meanwhile, or the thread may end. */
-	bool is_steady = thread && read_name(jvm, thread, &first) &&
-			 read_name(jvm, thread, &second) && first.len && first.len == second.len &&
-			 memcmp(first.at, second.at, first.len) == 0 && has_tid(jvm, thread, tid);
-
-	if (is_steady)
-		bee_buf_add(out, first.at, first.len);
-	free(first.at);
-	free(second.at);
-	return is_steady;
+	path->has_ended = !thread || !read_name(jvm, thread, path, out) ||
+			  !bee_jvm_is_unchanged(&jvm->lifetimes, path);
+	return !path->has_ended;
 }
