@@ -250,6 +250,8 @@ void bee_splice_fold_image(struct bee_runtime_stack *stack);
 void bee_splice_drop(struct bee_runtime_stack *stack, size_t native);
 /* The runtime has more frames than were added, so the stack is cut after the last of them. */
 void bee_splice_cut(struct bee_runtime_stack *stack);
+/* The same where the copy lacks a word that the next frame needs. The cut is put down to the copy. */
+void bee_splice_cut_copy(struct bee_runtime_stack *stack);
 /* The last frame added is the first of its thread or fiber, so a cut beyond it loses nothing. */
 void bee_splice_root(struct bee_runtime_stack *stack);
 /* Counts the stack as one with this lack. */

@@ -106,6 +106,7 @@ struct bee_splice {
 	BEE_VEC(struct bee_spliced_frame) frames; /* innermost first */
 	size_t nr_native; /* fewer than there are, if it is cut */
 	bool is_cut;
+	enum bee_stop cut; /* why, if it is */
 	bool is_rooted; /* though the native frames may end early */
 	const char *thread_name; /* if that has changed, or else NULL */
 	size_t nr_lacks;

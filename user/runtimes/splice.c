@@ -146,6 +146,19 @@ void bee_splice_cut(struct bee_runtime_stack *stack)
 	stack->target->all->has_cut = true;
 }
 
+void bee_splice_cut_copy(struct bee_runtime_stack *stack)
+{
+	struct bee_runtimes *all = stack->target->all;
+
+	all->splice.cut = stack->copy->when_missing;
+	bee_stack_forbid_memo(stack);
+	if (all->splice.frames.len > all->own_frames)
+		bee_splice_cut(stack);
+	else
+		bee_splice_lack(stack, all->splice.cut == BEE_STOP_SHED ? BEE_RUNTIME_LACKS_ROOM :
+									  BEE_RUNTIME_LACKS_START);
+}
+
 void bee_splice_root(struct bee_runtime_stack *stack)
 {
 	stack->target->all->splice.is_rooted = bee_stop_lacks_root(stack->native->stop);
@@ -292,6 +305,7 @@ const struct bee_splice *bee_target_splice(struct bee_target *target,
 	stack.thread = bee_target_meet(target, input->tid);
 	splice->frames.len = splice->nr_lacks = 0;
 	splice->nr_native = input->native->nr_frames;
+	splice->cut = BEE_STOP_DEPTH;
 	splice->is_cut = splice->is_rooted = all->has_registers = false;
 	memset(splice->fates, BEE_FATE_KEPT, splice->nr_native);
 	for (size_t slot = 0; slot < target->nr_runtimes; slot++) {

@@ -109,7 +109,7 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 {
 	const struct bee_splice *splice = stacks->splice;
 	enum bee_stop stop = splice->is_rooted ? BEE_STOP_ROOT : stacks->unwound->stop;
-	uint32_t stack = bee_writer_root(writer, splice->is_cut ? BEE_STOP_DEPTH : stop);
+	uint32_t stack = bee_writer_root(writer, splice->is_cut ? splice->cut : stop);
 	uint32_t segment = bee_writer_segment(writer);
 	size_t left = splice->frames.len;
 

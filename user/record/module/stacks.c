@@ -95,7 +95,9 @@ static uint32_t unwind_memo(struct bee_module_stacks *stacks, const struct bee_s
 	/* Its files were searched for runtimes when the memo was made. */
 	if (owner->process->target)
 		splice(stacks, owner, &user, NULL);
-	if (frames->unwound->stop != BEE_STOP_ROOT)
+	/* One from before a runtime was found lacks the words that its decoder needs. */
+	if (frames->unwound->stop != BEE_STOP_ROOT ||
+	    (frames->splice && frames->splice->cut == user.when_missing))
 		bee_memos_retire(&stacks->memos, header->user_memo, owner->time_ns);
 	return bee_stacks_write_user(frames, stacks->encoder->writer, &kernel);
 }

@@ -47,17 +47,25 @@ static const struct {
 	{ "\x49\x83\x7f\x08", 5 }, { "\x0f\x85", 6 }, /* jne */
 };
 
+/* Its length, or 0 if it is none of those. */
+static uint32_t x86_return_step(const struct bee_blob *blob, uint32_t place)
+{
+	for (size_t i = 0; place < blob->size && i < BEE_ARRAY_LEN(x86_return_steps); i++) {
+		const char *start = x86_return_steps[i].start;
+
+		if (blob->bytes[place] == (uint8_t)*start &&
+		    has_bytes(blob, place, start, strlen(start)))
+			return x86_return_steps[i].bytes;
+	}
+	return 0;
+}
+
 static bool x86_is_returning(const struct bee_blob *blob, uint32_t place)
 {
-	for (unsigned int steps = 0; steps < MAX_RETURN_STEPS && !HAS(blob, place, RET); steps++)
-		for (size_t i = 0; i < BEE_ARRAY_LEN(x86_return_steps); i++) {
-			const char *start = x86_return_steps[i].start;
-
-			if (has_bytes(blob, place, start, strlen(start))) {
-				place += x86_return_steps[i].bytes;
-				break;
-			}
-		}
+	for (uint32_t steps = 0, bytes = 1; steps < MAX_RETURN_STEPS && bytes; steps++) {
+		bytes = x86_return_step(blob, place);
+		place += bytes;
+	}
 	return HAS(blob, place, RET);
 }
 

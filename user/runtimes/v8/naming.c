@@ -399,8 +399,7 @@ void bee_v8_splice(struct bee_v8 *v8, struct bee_runtime_stack *stack)
 
 		if ((native->runtime_frame || native->code->is_anonymous) &&
 		    !name_frame(&naming, i)) {
-			if (naming.has_frames)
-				bee_splice_cut(stack);
+			bee_splice_cut_copy(stack);
 			break;
 		}
 	}
