@@ -243,7 +243,8 @@ static int64_t serve_words(const void *request, struct bee_buf *reply)
 	for (size_t i = 0, run = 0, start = 0; result == 0 && i < read->count; i++) {
 		if (run_of[i] > run)
 			start += runs[run++].iov_len;
-		bee_buf_add(reply, bytes.at + start + (read->places[i] - (uintptr_t)runs[run].iov_base),
+		bee_buf_add(reply,
+			    bytes.at + start + (read->places[i] - (uintptr_t)runs[run].iov_base),
 			    sizeof(uint64_t));
 	}
 	free(bytes.at);

@@ -320,8 +320,9 @@ static struct bee_blob *add_blob(struct bee_jvm *jvm, uint64_t address)
 static bool lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_blob *blob)
 {
 	/* Any other stub may be a compiler's buffer, to which a stray word has led. */
-	bool is_permanent = blob->kind < BEE_BLOB_COMPILED &&
-			    (blob->kind != BEE_BLOB_STUB || blob->is_from_start || lifetimes->is_gone);
+	bool is_permanent =
+		blob->kind < BEE_BLOB_COMPILED &&
+		(blob->kind != BEE_BLOB_STUB || blob->is_from_start || lifetimes->is_gone);
 
 	if (is_permanent)
 		return !blob->lifetime.has_ended;

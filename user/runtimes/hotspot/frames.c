@@ -436,8 +436,8 @@ static bool add_interpreted(struct java_walk *java, uint64_t fp)
 		bee_jvm_frame_id(java->jvm, method, bee_jvm_line_at(method, (int32_t)bci), false);
 
 	if (is_at_call)
-		keep_caller(java->jvm,
-			    (struct bee_jvm_caller){ .place = bcp, .frame = id, .method = address });
+		keep_caller(java->jvm, (struct bee_jvm_caller){
+					       .place = bcp, .frame = id, .method = address });
 	return add_frame(java, id);
 }
 

@@ -45,8 +45,8 @@ struct bee_blob {
 	bool is_from_start; /* the JVM made it as it started, and keeps it */
 	uint32_t name; /* among the JVM's texts */
 	uint8_t *bytes; /* all of it, or NULL until they are needed */
-		uint64_t method; /* of a compiled method or a wrapper */
-/* The rest is of those too, and comes with the bytes. Places count from @start. */
+	uint64_t method; /* of a compiled method or a wrapper */
+	/* The rest is of those too, and comes with the bytes. Places count from @start. */
 	uint32_t code, entry, frame_complete, call_stubs, handlers, deopt, mh_deopt;
 	uint32_t metadata, scopes, pcs, pcs_end;
 	int32_t original_pc; /* where a deoptimised frame keeps it, from its sp */
@@ -115,7 +115,8 @@ struct bee_jvm_site {
 
 /* Most frames of a stack were in the last one too. This keeps what they came to, for one epoch. */
 struct bee_jvm_caller {
-	uint64_t place; /* a return address into compiled code, or an interpreted frame's bytecode */
+	uint64_t
+		place; /* a return address into compiled code, or an interpreted frame's bytecode */
 	uint32_t epoch;
 	union {
 		uint32_t frame_bytes; /* for the first */

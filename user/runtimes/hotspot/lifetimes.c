@@ -362,7 +362,9 @@ bool bee_jvm_settle(struct bee_jvm_lifetimes *lifetimes)
 
 		if (census)
 			words = hear_witnesses(lifetime, words);
-		lifetime->has_ended |= lifetime->is_new && !(bee_jvm_had_begun(lifetimes, lifetime) ? is_calm : is_whole);
+		lifetime->has_ended |=
+			lifetime->is_new &&
+			!(bee_jvm_had_begun(lifetimes, lifetime) ? is_calm : is_whole);
 		lifetime->is_pending = false;
 		holds &= !lifetime->has_ended;
 		if (census && !lifetime->has_ended) {

@@ -167,9 +167,9 @@ static bool has_tid(struct bee_jvm *jvm, uint64_t thread, uint32_t tid,
 
 	*path = (struct bee_jvm_lifetime){ 0 };
 
-	uint64_t os_thread =
-		thread ? bee_jvm_witness(lifetimes, path, thread + jvm->layout.thread.os_thread, 8) :
-			 0;
+	uint64_t os_thread = thread ? bee_jvm_witness(lifetimes, path,
+						      thread + jvm->layout.thread.os_thread, 8) :
+				      0;
 
 	return os_thread &&
 	       bee_jvm_witness(lifetimes, path, os_thread + jvm->layout.thread.tid, 4) == tid;
