@@ -68,42 +68,42 @@ static bool end_walk(struct bee_runtime *runtime)
 	return bee_jvm_settle(&jvm_of(runtime)->lifetimes);
 }
 
-/* Its texts are the JVM's own, so that it outlasts the cache of routines. */
-static void make_shown(struct bee_jvm *jvm, struct bee_target *target, uint32_t id)
+/* Its texts are the JVM's own. */
+static const struct bee_routine *routine_of(struct bee_jvm *jvm, struct bee_target *target,
+					    const struct bee_jvm_frame *frame)
 {
-	const struct bee_jvm_frame *frame = bee_jvm_frame_of(jvm, id);
 	const uint64_t key[] = { jvm->generation, bee_pair(frame->function, frame->file) };
-	struct bee_jvm_shown shown = {
-		.routine = { .function = bee_intern_get(&jvm->texts, frame->function),
-			     .source = bee_intern_get(&jvm->texts, frame->file) },
-		.line = frame->line,
-		.is_inlined = frame->is_inlined,
-	};
+	struct bee_routine routine;
 
 	if (!frame->function)
-		return;
+		return NULL;
+	/* Its padding is interned too. */
+	memset(&routine, 0, sizeof(routine));
+	routine.function = bee_intern_get(&jvm->texts, frame->function);
+	routine.source = bee_intern_get(&jvm->texts, frame->file);
 
-	const struct bee_routine *routine =
+	const struct bee_routine *cached =
 		bee_routine_find(target, &jvm->runtime, key, BEE_ARRAY_LEN(key)) ?:
-			bee_routine_add(target, &jvm->runtime, key, BEE_ARRAY_LEN(key),
-					&shown.routine);
+			bee_routine_add(target, &jvm->runtime, key, BEE_ARRAY_LEN(key), &routine);
 
-	if (!routine)
-		return;
-	shown.routine.hash = routine->hash;
-	jvm->shown.at[id] = shown;
+	if (!cached)
+		return NULL;
+	routine.hash = cached->hash;
+	return (const void *)bee_intern_get(&jvm->routines,
+					    bee_intern(&jvm->routines, &routine, sizeof(routine)));
 }
 
-static struct bee_runtime_frame show(struct bee_jvm *jvm, struct bee_target *target, uint32_t id)
+static void show_new_frames(struct bee_jvm *jvm, struct bee_target *target)
 {
-	const struct bee_jvm_shown *shown = &jvm->shown.at[id];
+	(void)bee_vec_slot(&jvm->shown, 0);
+	while (jvm->shown.len <= bee_intern_last(&jvm->frames)) {
+		const struct bee_jvm_frame *frame = bee_jvm_frame_of(jvm, (uint32_t)jvm->shown.len);
+		struct bee_runtime_frame shown = { .routine = routine_of(jvm, target, frame),
+						   .line = frame->line,
+						   .is_inlined = frame->is_inlined };
 
-	if (!shown->routine.function)
-		make_shown(jvm, target, id);
-	return (struct bee_runtime_frame){ .routine = shown->routine.function ? &shown->routine :
-										NULL,
-					   .line = shown->line,
-					   .is_inlined = shown->is_inlined };
+		bee_vec_push(&jvm->shown, shown);
+	}
 }
 
 static void name_thread(struct bee_jvm *jvm, struct bee_target_thread *thread)
@@ -129,20 +129,21 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 	struct bee_jvm *jvm = jvm_of(runtime);
 	bool has_java = false, has_jvm = false;
 
-	/* Now, since nothing may move once a frame points to it. */
-	(void)bee_vec_slot(&jvm->shown, bee_intern_last(&jvm->frames));
-	for (size_t i = 0; i < stack->native->nr_frames; i++) {
+	show_new_frames(jvm, stack->target);
+	for (size_t i = 0; i < stack->native->nr_frames;) {
 		const struct bee_user_frame *native = &stack->native->frames[i];
 
 		if (native->runtime_frame && native->runtime_frame < jvm->shown.len) {
-			bee_splice_add(stack, i, show(jvm, stack->target, native->runtime_frame));
-			bee_splice_drop(stack, i);
+			i = bee_splice_replace(stack, i, jvm->shown.at, jvm->shown.len);
 			has_java = true;
-		} else if (bee_runtime_holds(runtime, native->address)) {
+			continue;
+		}
+		if (bee_runtime_holds(runtime, native->address)) {
 			if (has_java)
 				bee_splice_fold(stack, i);
 			has_jvm = true;
 		}
+		i++;
 	}
 	if ((has_java || has_jvm) && jvm->nr_heaps)
 		name_thread(jvm, stack->thread);

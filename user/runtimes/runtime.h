@@ -248,6 +248,12 @@ void bee_splice_fold(struct bee_runtime_stack *stack, size_t native);
 void bee_splice_fold_image(struct bee_runtime_stack *stack);
 /* The native frame is generated code for which frames have been added, and is never shown. */
 void bee_splice_drop(struct bee_runtime_stack *stack, size_t native);
+/*
+ * Both adds and drops, for a walker's frames from @native on: each is @frames[its runtime_frame]. Gives
+ * the next native frame that is none of the @count.
+ */
+size_t bee_splice_replace(struct bee_runtime_stack *stack, size_t native,
+			  const struct bee_runtime_frame *frames, size_t count);
 /* The runtime has more frames than were added, so the stack is cut after the last of them. */
 void bee_splice_cut(struct bee_runtime_stack *stack);
 /* The same where the copy lacks a word that the next frame needs. The cut is put down to the copy. */

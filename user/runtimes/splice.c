@@ -102,7 +102,7 @@ void bee_splice_add(struct bee_runtime_stack *stack, size_t native, struct bee_r
 {
 	struct bee_splice *splice = &stack->target->all->splice;
 
-	if (splice->frames.len == MAX_ADDED_FRAMES) {
+	if (splice->frames.len >= MAX_ADDED_FRAMES) {
 		bee_splice_cut(stack);
 		return;
 	}
@@ -131,6 +131,33 @@ void bee_splice_fold(struct bee_runtime_stack *stack, size_t native)
 void bee_splice_drop(struct bee_runtime_stack *stack, size_t native)
 {
 	set_fate(stack, native, BEE_FATE_DROPPED);
+}
+
+size_t bee_splice_replace(struct bee_runtime_stack *stack, size_t native,
+			  const struct bee_runtime_frame *frames, size_t count)
+{
+	struct bee_splice *splice = &stack->target->all->splice;
+	const struct bee_user_frame *natives = stack->native->frames;
+	const size_t first = native, nr_natives = stack->native->nr_frames;
+	const enum bee_language language = stack->runtime->ops->language;
+	size_t order = splice->frames.len;
+	bool lacks_name = false;
+
+	bee_vec_reserve(&splice->frames, order + nr_natives);
+	for (struct bee_spliced_frame *to = splice->frames.at + order;
+	     native < nr_natives && natives[native].runtime_frame - (size_t)1 < count - 1; to++) {
+		*to = (struct bee_spliced_frame){ .frame = frames[natives[native].runtime_frame],
+						  .language = language,
+						  .native = (uint32_t)native,
+						  .order = (uint32_t)order++ };
+		lacks_name |= !to->frame.routine;
+		native++;
+	}
+	splice->frames.len = order;
+	memset(splice->fates + first, BEE_FATE_DROPPED, native - first);
+	if (lacks_name)
+		bee_splice_lack(stack, BEE_RUNTIME_LACKS_NAME);
+	return native;
 }
 
 void bee_splice_fold_image(struct bee_runtime_stack *stack)

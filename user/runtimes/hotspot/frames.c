@@ -263,10 +263,18 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 
 static BEE_ALWAYS_INLINE bool add_site(struct java_walk *java, const struct bee_jvm_site *site)
 {
-	for (size_t i = 0; i < site->nr_frames; i++)
-		if (!add_frame(java, site->frames[i]))
-			return false;
-	return true;
+	struct bee_unwound *out = java->out;
+	struct bee_user_frame *to = out->frames + out->nr_frames;
+	const size_t count = BEE_MIN(site->nr_frames, BEE_MAX_FRAMES - out->nr_frames);
+	const struct bee_code *code = java->code;
+	const uint64_t pc = java->frame.pc, sp = java->frame.sp;
+
+	for (const uint32_t *id = site->frames; id < site->frames + count; id++)
+		*to++ = (struct bee_user_frame){
+			.code = code, .address = pc, .sp = sp, .runtime_frame = *id
+		};
+	out->nr_frames += count;
+	return count == site->nr_frames || bee_walk_stop(java->walk, BEE_STOP_DEPTH);
 }
 
 /* Also puts the stack pointer where the frame's size counts from. */
@@ -293,12 +301,16 @@ static bool leave_known_callers(struct java_walk *java)
 {
 	const struct bee_jvm_caller *known;
 
-	while (java->frame.callee == CALLEE_JAVA &&
-	       (known = find_caller(java->jvm, java->frame.pc)) && known->site) {
-		if (!add_site(java, known->site) ||
-		    !caller_by_record(java, java->frame.sp + known->frame_bytes, &java->frame))
+	if (java->frame.callee != CALLEE_JAVA)
+		return true;
+	while ((known = find_caller(java->jvm, java->frame.pc)) && known->site) {
+		uint64_t end = java->frame.sp + known->frame_bytes, pc;
+
+		if (!add_site(java, known->site) || !bee_walk_word(java->walk, end - WORD, &pc))
 			return false;
-		java->frame.callee = CALLEE_JAVA;
+		java->frame.pc = pc & java->walk->pc_mask;
+		java->frame.sp = end;
+		java->frame.fp = (struct bee_location){ end - RECORD_BYTES, BEE_LOCATION_SAVED };
 	}
 	return true;
 }
@@ -600,9 +612,9 @@ enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 			     struct bee_unwound *out)
 {
 	struct bee_jvm *jvm = BEE_CONTAINER_OF(walker, struct bee_jvm, walker);
-	const struct bee_jvm_isa *isa = bee_jvm_isa_of(walk->arch);
+	const struct bee_jvm_isa *isa;
 
-	if (!isa || !bee_jvm_is_in_code_cache(jvm, at->pc))
+	if (!bee_jvm_is_in_code_cache(jvm, at->pc) || !(isa = bee_jvm_isa_of(walk->arch)))
 		return BEE_WALKED_NONE;
 
 	struct java_walk java = {

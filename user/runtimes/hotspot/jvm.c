@@ -65,6 +65,8 @@ static void drop_all(struct bee_jvm *jvm)
 	bee_intern_free(&jvm->frames);
 	bee_intern_free(&jvm->sites);
 	bee_map_free(&jvm->site_ids);
+	bee_map_free(&jvm->tour_ids);
+	bee_intern_free(&jvm->routines);
 	bee_vec_free(&jvm->shown);
 	jvm->interpreter = NULL;
 	jvm->record_bytes = 0;
@@ -86,9 +88,11 @@ void bee_jvm_destroy(struct bee_jvm *jvm)
 static void keep_to_bounds(struct bee_jvm *jvm)
 {
 	size_t nr_ids = bee_intern_last(&jvm->texts) + bee_intern_last(&jvm->frames) +
-			bee_intern_last(&jvm->sites) + jvm->site_ids.len;
+			bee_intern_last(&jvm->sites) + bee_intern_last(&jvm->routines) +
+			jvm->site_ids.len + jvm->tour_ids.len;
 	size_t bytes = jvm->record_bytes + jvm->texts.stored_bytes + jvm->frames.stored_bytes +
-		       jvm->sites.stored_bytes + jvm->shown.cap * sizeof(*jvm->shown.at) +
+		       jvm->sites.stored_bytes + jvm->routines.stored_bytes +
+		       jvm->shown.cap * sizeof(*jvm->shown.at) +
 		       (nr_ids + jvm->methods.len + jvm->siblings.len) * BYTES_PER_ID;
 
 	drop_replaced_blobs(jvm);

@@ -10,6 +10,7 @@
 
 #define BEE_JVM_MAX_HEAPS 4
 #define BEE_JVM_MAX_INLINING 64
+#define BEE_JVM_MAX_POLLS 4
 #define BEE_JVM_NR_CALLERS 512
 
 struct bee_jvm_line {
@@ -72,7 +73,8 @@ struct bee_jvm_scopes {
 struct bee_jvm_outlook {
 	uint32_t pushed_bytes; /* on the stack for a moment, beyond its frame */
 	size_t nr_polls;
-	uint32_t polls[4]; /* the places of the safepoint polls of the loops that it is in */
+	uint32_t polls
+		[BEE_JVM_MAX_POLLS]; /* the places of the safepoint polls of the loops that it is in */
 };
 
 /* How pointers of one kind are compressed to 32 bits, if they are. */
@@ -97,13 +99,6 @@ struct bee_jvm_frame {
 	uint32_t function, file; /* among the JVM's texts; 0 if its name is in doubt */
 	uint32_t line; /* or 0 */
 	uint32_t is_inlined;
-};
-
-/* The same as it is handed on. Its routine has no function until then. */
-struct bee_jvm_shown {
-	struct bee_routine routine;
-	uint32_t line;
-	bool is_inlined;
 };
 
 /* A place in a compiled method whose frame is whole. One that is kept ends after its last frame. */
@@ -152,9 +147,11 @@ struct bee_jvm {
 	BEE_VEC(struct bee_blob *) blobs, replaced_blobs; /* the first are sorted and disjoint */
 	struct bee_blob *interpreter; /* among those, or NULL */
 	struct bee_intern texts, frames, sites;
-	BEE_VEC(struct bee_jvm_shown) shown; /* by a frame's id */
+	struct bee_intern routines; /* here, so that they outlast the cache of them */
+	BEE_VEC(struct bee_runtime_frame) shown; /* by a frame's id */
 	struct bee_jvm_caller callers[BEE_JVM_NR_CALLERS];
 	struct bee_map site_ids; /* by a blob's serial and a place in it */
+	struct bee_map tour_ids; /* the same, for what flow.c keeps among the sites */
 	uint32_t last_serial;
 	size_t record_bytes, code_bytes;
 	uint32_t generation; /* rises when ids of texts and frames start afresh */
@@ -207,7 +204,7 @@ void bee_jvm_scopes_at(const struct bee_jvm *jvm, const struct bee_arch *arch,
 
 /* flow.c */
 
-void bee_jvm_look_ahead(const struct bee_jvm *jvm, const struct bee_arch *arch,
+void bee_jvm_look_ahead(struct bee_jvm *jvm, const struct bee_arch *arch,
 			const struct bee_blob *blob, uint32_t place, struct bee_jvm_outlook *out);
 
 /* sites.c */
