@@ -11,31 +11,30 @@ from harness.recordings import BACKGROUND
 from lib import nodes
 from lib.arch import ARM64
 
+# An emulated reader would fall behind the host's clock, and the module would shed stacks.
+pytestmark = [pytest.mark.slow, pytest.mark.vm(cpus=1, icount=True)]
+SECONDS = 0.4
 
-def record_and_check(guest, workdir, node, seconds):
-    """Of a process that already runs, in a pid namespace of its own."""
-    # An emulated reader takes many seconds to read Node's tables, so each part waits for it.
-    parts = "plain", "closures", "napping", "throughNative", "evaluated", "deep"
+
+def record_and_check(guest, workdir, node):
+    """At the defaults, of a process that already runs, in a pid namespace of its own."""
     guest.run(
         f"""{BACKGROUND}
         mkfifo /run/go /run/ready
         exec 3<> /run/go 4<> /run/ready
         rm /run/go /run/ready
-        unshare --pid --fork {shlex.join(node)} {PROGRAM} {seconds} wait \\
-            {" pause ".join(parts)} pause <&3 >&4 &
+        unshare --pid --fork {shlex.join(node)} {PROGRAM} {SECONDS} wait \\
+            plain closures napping throughNative evaluated deep pause <&3 >&4 &
         program=$!
         read -r <&4
-        start_recording -p $(pgrep -P $program) -F 49 -S timer,offcpu -D out.bee -o out.svg
-        for part in {" ".join(parts)}; do
-            until grep -qE 'poll|select' /proc/$recorder/wchan; do sleep 0.2; done
-            echo >&3
-            read -r <&4
-        done
+        start_recording -p $(pgrep -P $program) -d 1h --no-inlines -D out.bee -o out.svg
+        echo >&3
+        read -r <&4
         end_recording
         echo >&3
         wait $program
         """,
-        timeout=400,
+        timeout=900,
     )
     on_cpu = check(runtimes.replay(workdir / "out.bee", "--view", "cpu")[0])
     for chain in "closures invoke first spin", "revive spin", "made_a spin", "descend spin":
@@ -47,13 +46,11 @@ def record_and_check(guest, workdir, node, seconds):
     check(waiting)
 
 
-@pytest.mark.slow
 @pytest.mark.needs("x86_64")
 def test_node_is_named_on_and_off_the_cpu(guest, workdir):
-    record_and_check(guest, workdir, ["node"], 0.6)
+    record_and_check(guest, workdir, ["node"])
 
 
-@pytest.mark.slow
 @pytest.mark.only_on("6.1-arm64")
 def test_debians_node_is_named_on_arm64(guest, workdir):
-    record_and_check(guest, workdir, nodes.from_debian(ARM64), 1)
+    record_and_check(guest, workdir, nodes.from_debian(ARM64))
