@@ -10,7 +10,6 @@
 #include <linux/uaccess.h>
 
 #include "arch/arch.h"
-#include "pointer_path.h"
 #include "compat/self_ipi.h"
 #include "session.h"
 #include "sleeper.h"
@@ -166,7 +165,6 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		struct bee_config config;
 		struct bee_status status;
 		struct bee_thread_regs regs;
-		struct bee_pointer_path path;
 	} data;
 
 	if (error)
@@ -185,8 +183,6 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	case BEE_IOCTL_STATUS:
 		bee_session_status(session, &data.status);
 		return PUT(user, &data.status);
-	case BEE_IOCTL_POINTER_PATH:
-		return GET(&data.path, user) ?: bee_pointer_path_set(session, &data.path);
 	case BEE_IOCTL_THREAD_REGS:
 		error = GET(&data.regs, user) ?: bee_session_thread_regs(session, &data.regs);
 		return error ?: PUT(user, &data.regs);

@@ -34,15 +34,6 @@ struct bee_retired_memos {
 	unsigned long older_rcu_state;
 };
 
-#define BEE_PATH_SLOTS 128
-
-/* A struct bee_pointer_path, as hooks read it. */
-struct bee_path_slot {
-	u32 pid;
-	u8 base, nr_loads;
-	s32 offsets[BEE_MAX_PATH_LOADS + 1];
-};
-
 struct bee_session {
 	/* Fixed before the first hook is set, so hooks read these freely. */
 	struct bee_ring __percpu *rings[BEE_NR_RING_KINDS];
@@ -57,7 +48,6 @@ struct bee_session {
 	wait_queue_head_t readers;
 	atomic_t modules_gone; /* kernel memos from before the last are void */
 	struct bee_walk_table *walks; /* NULL until the reader has sent one */
-	struct bee_path_slot path_slots[BEE_MAX_PATHS * BEE_PATH_SLOTS]; /* see pointer_path.c */
 
 	struct mutex lock; /* for the rest. Never held while touching user memory. */
 	enum bee_phase phase; /* leaves BEE_PHASE_OPEN by a release: see is_set_up() */

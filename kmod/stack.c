@@ -2,7 +2,6 @@
 #include "stack.h"
 
 #include "arch/kernel_memo.h"
-#include "pointer_path.h"
 #include "task.h"
 #include "user_copy.h"
 #include "user_memo.h"
@@ -119,15 +118,13 @@ static void *write_user_half(struct bee_ring *ring, const struct bee_user_regs *
 	return at + copied_bytes;
 }
 
-static void plan_copy(const struct bee_session *session, const struct bee_user_regs *user,
-		      bool is_urgent, struct bee_copy_plan *plan)
+static void plan_copy(struct bee_ring *ring, const struct bee_walk_set *set,
+		      const struct bee_user_regs *user, bool is_urgent, struct bee_copy_plan *plan)
 {
-	unsigned int i;
-
 	*plan = (struct bee_copy_plan){};
-	for (i = 0; i < BEE_MAX_PATHS; i++)
-		bee_copy_plan_other(bee_pointer_path_follow(session, i, user), plan);
-	bee_copy_plan(user, session->config.stack_bytes, context_limit(is_urgent), plan);
+	if (set)
+		bee_walks_plan_others(ring, set, user, plan);
+	bee_copy_plan(user, ring->session->config.stack_bytes, context_limit(is_urgent), plan);
 }
 
 static void *reserve_without_stack(struct bee_ring *ring, enum bee_record_class class,
@@ -152,7 +149,7 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	u32 bare_bytes = *size_bytes + sizeof(struct bee_stack) +
 			 BEE_MAX_KERNEL_FRAMES * sizeof(u64) + sizeof(user->values);
 	void *roomy = NULL, *record, *at;
-	const struct bee_walk_set *walks = NULL;
+	const struct bee_walk_set *set = NULL, *walks = NULL;
 	struct bee_stack *stack;
 	enum bee_copy_end end;
 	u32 memo = 0, walk_bytes = 0;
@@ -163,8 +160,9 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	if (end == BEE_COPY_TOP && origin->probe_frame)
 		memo = bee_user_memo_find(session, user);
 	if (unlikely(READ_ONCE(session->walks)) && end == BEE_COPY_TOP)
-		walks = bee_walks_find(session);
-	if (walks) {
+		set = bee_walks_find(session);
+	if (set && READ_ONCE(set->nr_walks)) {
+		walks = set;
 		bare_bytes += BEE_WALK_HEADERS_BYTES;
 		walk_bytes = min3((u32)(BEE_WALK_MAX_WORDS * sizeof(u64)), ring->size_bytes / 8,
 				  context_limit(false));
@@ -172,7 +170,7 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 	if (memo && !verifies_memos(session))
 		end = BEE_COPY_MEMO;
 	if (end == BEE_COPY_TOP && is_within_rate(ring, origin->is_preempted)) {
-		plan_copy(session, user, origin->is_urgent, plan);
+		plan_copy(ring, set, user, origin->is_urgent, plan);
 		if (bee_ring_is_filled(ring, 4))
 			bee_copy_shorten(user, plan);
 		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan->room_bytes + walk_bytes);

@@ -9,7 +9,6 @@
 #include <linux/vmalloc.h>
 
 #include "filter.h"
-#include "user_copy.h"
 
 #define NUMBERS (BEE_MAX_WALK_SETS + 1)
 #define BUCKETS 1021
@@ -94,21 +93,40 @@ const struct bee_walk_set *bee_walks_find(const struct bee_session *session)
 	return number ? smp_load_acquire(&table->sets[number]) : NULL;
 }
 
-void *bee_walks_run(struct bee_ring *ring, const struct bee_walk_set *set,
-		    const struct bee_user_regs *user, u32 room_bytes, void *out)
+static struct bee_walk_runner *begin(struct bee_ring *ring, const struct bee_user_regs *user,
+				     u32 room_bytes)
 {
 	struct bee_walk_runner *runner = &ring->runner;
-	u32 id = smp_load_acquire(&set->id); /* Pairs with the release in define(). */
-	void *end;
 
-	bee_budget_time_this(&ring->budget);
 	runner->read_line = read_line;
 	runner->regs = user->values;
 	runner->valid_regs = user->valid;
 	runner->thread_pointer = user->thread_pointer;
 	runner->word_bytes = user->word_bytes;
 	runner->words_left = room_bytes / sizeof(u64);
-	end = bee_runner_run(runner, set, out);
+	bee_runner_begin(runner);
+	return runner;
+}
+
+/* A set that is replaced meanwhile leads to a useless piece at worst. */
+void bee_walks_plan_others(struct bee_ring *ring, const struct bee_walk_set *set,
+			   const struct bee_user_regs *user, struct bee_copy_plan *plan)
+{
+	struct bee_walk_runner *runner = begin(ring, user, PAGE_SIZE);
+	unsigned int i;
+
+	for (i = 0; i < BEE_MAX_PATHS; i++)
+		bee_copy_plan_other(bee_runner_find_end(runner, &set->paths[i]), plan);
+}
+
+void *bee_walks_run(struct bee_ring *ring, const struct bee_walk_set *set,
+		    const struct bee_user_regs *user, u32 room_bytes, void *out)
+{
+	u32 id = smp_load_acquire(&set->id); /* Pairs with the release in define(). */
+	void *end;
+
+	bee_budget_time_this(&ring->budget);
+	end = bee_runner_run(begin(ring, user, room_bytes), set, out);
 	ring->copied_bytes += end - out;
 	smp_rmb(); /* A set that was replaced meanwhile gives nothing. Pairs with define(). */
 	return id && READ_ONCE(set->id) == id ? end : out;
@@ -124,6 +142,7 @@ static int define(struct bee_walk_table *table, const struct bee_walk_set *from)
 	smp_wmb(); /* Pairs with the barrier in bee_walks_run(). */
 	set->nr_walks = from->nr_walks;
 	memcpy(set->walks, from->walks, sizeof(set->walks));
+	memcpy(set->paths, from->paths, sizeof(set->paths));
 	/* Both pair with the acquires of hooks, which then see all of the set. */
 	smp_store_release(&set->id, from->id);
 	smp_store_release(&table->sets[from->number], set);

@@ -3,8 +3,8 @@
 #ifndef BEE_WALKS_H
 #define BEE_WALKS_H
 
-#include "arch/arch.h"
 #include "session.h"
+#include "user_copy.h"
 
 #define BEE_WALK_HEADERS_BYTES (BEE_MAX_WALKS * sizeof(struct bee_walk_result))
 
@@ -17,6 +17,9 @@ void bee_walks_inherit(const struct bee_session *session, const struct task_stru
 void bee_walks_forget(const struct bee_session *session, pid_t tid, bool with_process);
 /* The current thread's, or NULL. */
 const struct bee_walk_set *bee_walks_find(const struct bee_session *session);
+/* Inside a ring. Adds the stacks that the set's pointer paths lead to. */
+void bee_walks_plan_others(struct bee_ring *ring, const struct bee_walk_set *set,
+			   const struct bee_user_regs *user, struct bee_copy_plan *plan);
 /* Inside a ring. Writes headers and up to @room_bytes of words to @out, and gives their end. */
 void *bee_walks_run(struct bee_ring *ring, const struct bee_walk_set *set,
 		    const struct bee_user_regs *user, u32 room_bytes, void *out);

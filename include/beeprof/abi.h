@@ -153,35 +153,18 @@ struct bee_thread_regs {
 	__aligned_u64 thread_pointer; /* as of its last switch */
 };
 
-#define BEE_MAX_PATHS 2 /* for each process */
-#define BEE_MAX_PATH_LOADS 3
-#define BEE_PATH_THREAD_POINTER 0xff
-#define BEE_PATH_END_BYTES 64
-
-/*
- * Leads to a stack that a process's threads may have switched away from. From @base, the module adds
- * an offset and loads a pointer, @nr_loads times, and then adds one more offset. It copies
- * BEE_PATH_END_BYTES from there, and a stack from the address in the first word. It copies nothing
- * if that is 0, or if the same pointer comes up twice.
- */
-struct bee_pointer_path {
-	__u32 size;
-	__u32 pid;
-	__u8 number; /* below BEE_MAX_PATHS */
-	__u8 base; /* a register, or BEE_PATH_THREAD_POINTER */
-	__u8 nr_loads;
-	__u8 reserved;
-	__s32 offsets[BEE_MAX_PATH_LOADS + 1];
-};
-
 #define BEE_MAX_WALKS 4 /* for each thread */
 #define BEE_MAX_WALK_SETS 511
 #define BEE_WALK_MAX_LOADS 7
 #define BEE_WALK_MAX_FIELDS 12
-#define BEE_WALK_MAX_READS 2048 /* this and the next are for all walks of one record */
+#define BEE_WALK_MAX_RANGES 3
+#define BEE_WALK_MAX_READS 2048 /* this and the next two are for all walks of one record */
 #define BEE_WALK_MAX_WORDS 8192
+#define BEE_WALK_MAX_DIGESTED_WORDS (4 * BEE_WALK_MAX_WORDS)
 #define BEE_WALK_FROM_ZERO 0xfe
 #define BEE_WALK_FROM_THREAD_POINTER 0xff
+#define BEE_MAX_PATHS 2 /* for each thread */
+#define BEE_PATH_END_BYTES 64
 
 /* Add an offset, round down to a word, and load that word; @nr_loads times. */
 struct bee_load_path {
@@ -193,6 +176,24 @@ struct bee_load_path {
 struct bee_walk_place {
 	struct bee_load_path path;
 	__s32 offset, scale, index_offset;
+};
+
+/*
+ * Bytes of an object: from the end of @start plus @offset, and at most @max_bytes. @start and
+ * @count_offset count from the end of @holder. Where either path ends in null, there are none.
+ */
+struct bee_walk_range {
+	struct bee_load_path holder, start;
+	__s32 offset;
+	__s32 count_offset; /* of a __u32, which counts units; 0 for just one */
+	__u16 unit_bytes; /* 0 for a text, which ends at a zero byte */
+	__u16 max_bytes;
+};
+
+/* With any ranges, field number @field gives their hash in place of the object that it leads to. */
+struct bee_walk_digest {
+	__u16 field, nr_ranges;
+	struct bee_walk_range ranges[BEE_WALK_MAX_RANGES];
 };
 
 /*
@@ -211,10 +212,23 @@ struct bee_frame_walk {
 	struct bee_load_path root, next;
 	struct bee_walk_place first, last;
 	struct bee_load_path fields[BEE_WALK_MAX_FIELDS]; /* the root's, and then each node's */
+	struct bee_walk_digest digest;
 };
 
 /*
- * Makes these walks set @number, and gives that to a thread or to its process. A thread's own wins.
+ * Leads to a stack that a thread may have switched away from. With each copy, the module takes
+ * BEE_PATH_END_BYTES from @end, and a stack from the address in their first word. It takes nothing
+ * if that is 0, or if the loads of @end lead back to the root.
+ */
+struct bee_pointer_path {
+	__u8 base; /* as in a walk */
+	__u8 reserved[3];
+	struct bee_load_path root;
+	struct bee_walk_place end;
+};
+
+/*
+ * Makes all this set @number, and gives that to a thread or to its process. A thread's own wins.
  * A fork inherits both, and an exec or an exit ends them.
  */
 struct bee_walk_set {
@@ -225,6 +239,7 @@ struct bee_walk_set {
 	__u8 is_for_thread;
 	__u8 nr_walks;
 	struct bee_frame_walk walks[BEE_MAX_WALKS];
+	struct bee_pointer_path paths[BEE_MAX_PATHS]; /* an unused one has no loads in its end */
 };
 
 enum bee_walk_end {
@@ -326,7 +341,6 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 #define BEE_IOCTL_SPARE_CPUS _IO(BEE_IOCTL_TYPE, 0x87) /* struct bee_cpu_set */
 /* Once started: the CPUs on which some followed thread may run. */
 #define BEE_IOCTL_FOLLOWED_CPUS _IO(BEE_IOCTL_TYPE, 0x88) /* struct bee_cpu_set */
-#define BEE_IOCTL_POINTER_PATH _IO(BEE_IOCTL_TYPE, 0x89) /* struct bee_pointer_path */
 #define BEE_IOCTL_SLEEPER _IO(BEE_IOCTL_TYPE, 0x8a) /* struct bee_sleeper */
 #define BEE_IOCTL_OPEN_FILE _IO(BEE_IOCTL_TYPE, 0x90) /* struct bee_open_file */
 #define BEE_IOCTL_WALKS _IO(BEE_IOCTL_TYPE, 0x8b) /* struct bee_walk_set; once set up */

@@ -13,7 +13,7 @@
 #define BEE_WALK_LINES 16
 #define BEE_WALK_NULL_BYTES 4096 /* what lies this low is a null pointer's field */
 
-/* Set those before the blank line, and call bee_runner_run(). */
+/* Set those before the blank line, and call bee_runner_begin(). */
 struct bee_walk_runner {
 	/* All of the line, or 0. */
 	int (*read_line)(struct bee_walk_runner *runner, __u64 address, void *line);
@@ -22,7 +22,7 @@ struct bee_walk_runner {
 	unsigned int word_bytes;
 	unsigned int words_left;
 
-	unsigned int reads_left;
+	unsigned int reads_left, digested_words_left;
 	int is_spent;
 	__u64 *at;
 	__u64 addresses[BEE_WALK_LINES];
@@ -31,6 +31,20 @@ struct bee_walk_runner {
 		__u32 narrow[BEE_WALK_LINE_BYTES / 4];
 	} lines[BEE_WALK_LINES];
 };
+
+static inline void bee_runner_begin(struct bee_walk_runner *runner)
+{
+	unsigned int i;
+
+	runner->reads_left = runner->words_left / 2;
+	if (runner->reads_left > BEE_WALK_MAX_READS)
+		runner->reads_left = BEE_WALK_MAX_READS;
+	runner->digested_words_left =
+		runner->words_left * (BEE_WALK_MAX_DIGESTED_WORDS / BEE_WALK_MAX_WORDS);
+	runner->is_spent = 0;
+	for (i = 0; i < BEE_WALK_LINES; i++)
+		runner->addresses[i] = 0;
+}
 
 static inline __u64 bee_runner_add(const struct bee_walk_runner *runner, __u64 address,
 				   __s64 offset)
@@ -97,6 +111,78 @@ static inline int bee_runner_find(struct bee_walk_runner *runner,
 	return 1;
 }
 
+static inline __u64 bee_digest_add(__u64 digest, __u64 word)
+{
+	digest = (digest ^ word) * 0x9e3779b97f4a7c15ULL;
+	return digest ^ digest >> 32;
+}
+
+/* Whatever follows the last byte in its word is left out, since it may change. */
+static inline int bee_runner_digest_bytes(struct bee_walk_runner *runner, __u64 address,
+					  unsigned int size, int is_text, __u64 *digest)
+{
+	unsigned int bytes = runner->word_bytes, done;
+
+	size += (unsigned int)address & (bytes - 1);
+	for (done = 0; done < size; done += bytes) {
+		__u64 word = address, zeros;
+
+		runner->is_spent |= !runner->digested_words_left;
+		if (runner->is_spent || !bee_runner_load(runner, &word, (__s32)done, bytes))
+			return 0;
+		runner->digested_words_left--;
+		if (size - done < bytes)
+			word &= (1ULL << 8 * (size - done)) - 1;
+		/* Its lowest bit is the top one of the first zero byte. */
+		zeros = (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
+		if (is_text && zeros << (64 - 8 * bytes)) {
+			word &= zeros ^ (zeros - 1);
+			size = 0;
+		}
+		*digest = bee_digest_add(*digest, word);
+	}
+	return 1;
+}
+
+static inline int bee_runner_digest_range(struct bee_walk_runner *runner,
+					  const struct bee_walk_range *range, __u64 holder,
+					  __u64 *digest)
+{
+	__u64 start, count = 1, size;
+
+	if (!bee_runner_follow(runner, &range->holder, &holder))
+		return 0;
+	start = holder;
+	if (holder && !bee_runner_follow(runner, &range->start, &start))
+		return 0;
+	if (!start)
+		return 1;
+	if (range->count_offset) {
+		count = holder;
+		if (!bee_runner_load(runner, &count, range->count_offset, 4))
+			return 0;
+	}
+	*digest = bee_digest_add(*digest, count);
+	size = count * range->unit_bytes;
+	if (!range->unit_bytes || size > range->max_bytes)
+		size = range->max_bytes;
+	return bee_runner_digest_bytes(runner, bee_runner_add(runner, start, range->offset),
+				       (unsigned int)size, !range->unit_bytes, digest);
+}
+
+/* 0 only if some of it cannot be read. */
+static inline __u64 bee_runner_digest(struct bee_walk_runner *runner,
+				      const struct bee_walk_digest *digest, __u64 object)
+{
+	__u64 hash = 1;
+	unsigned int i;
+
+	for (i = 0; i < digest->nr_ranges && i < BEE_WALK_MAX_RANGES; i++)
+		if (!object || !bee_runner_digest_range(runner, &digest->ranges[i], object, &hash))
+			return 0;
+	return hash | 1;
+}
+
 /* Writes @address and its fields from @first up to @end: all of them, or nothing. */
 static inline int bee_runner_put(struct bee_walk_runner *runner, const struct bee_frame_walk *walk,
 				 __u64 address, unsigned int first, unsigned int end)
@@ -110,7 +196,11 @@ static inline int bee_runner_put(struct bee_walk_runner *runner, const struct be
 	for (i = first; i < end; i++) {
 		__u64 value = address;
 
-		*at++ = bee_runner_follow(runner, &walk->fields[i], &value) ? value : 0;
+		if (!bee_runner_follow(runner, &walk->fields[i], &value))
+			value = 0;
+		else if (walk->digest.nr_ranges && i == walk->digest.field)
+			value = bee_runner_digest(runner, &walk->digest, value);
+		*at++ = value;
 	}
 	if (runner->is_spent)
 		return 0;
@@ -119,17 +209,28 @@ static inline int bee_runner_put(struct bee_walk_runner *runner, const struct be
 	return 1;
 }
 
-static inline int bee_runner_find_root(struct bee_walk_runner *runner,
-				       const struct bee_frame_walk *walk, __u64 *root)
+static inline int bee_runner_find_root(struct bee_walk_runner *runner, unsigned int base,
+				       __u64 start, const struct bee_load_path *path, __u64 *root)
 {
-	unsigned int base = walk->base;
-
 	*root = base == BEE_WALK_FROM_THREAD_POINTER ? runner->thread_pointer : 0;
 	if (base < BEE_MAX_REGS && !(runner->valid_regs >> base & 1))
 		return 0;
 	*root = bee_runner_add(runner, base < BEE_MAX_REGS ? runner->regs[base] : *root,
-			       (__s64)walk->start);
-	return bee_runner_follow(runner, &walk->root, root) && *root;
+			       (__s64)start);
+	return bee_runner_follow(runner, path, root) && *root;
+}
+
+/* Where the path ends, or 0. */
+static inline __u64 bee_runner_find_end(struct bee_walk_runner *runner,
+					const struct bee_pointer_path *path)
+{
+	__u64 root, end;
+
+	if (!path->end.path.nr_loads ||
+	    !bee_runner_find_root(runner, path->base, 0, &path->root, &root) ||
+	    !bee_runner_find(runner, &path->end, root, &end))
+		return 0;
+	return end == bee_runner_add(runner, root, path->end.offset) ? 0 : end;
 }
 
 static inline enum bee_walk_end bee_runner_run_one(struct bee_walk_runner *runner,
@@ -142,7 +243,7 @@ static inline enum bee_walk_end bee_runner_run_one(struct bee_walk_runner *runne
 
 	if (!runner->words_left)
 		return BEE_WALK_NO_ROOM;
-	if (!bee_runner_find_root(runner, walk, &root))
+	if (!bee_runner_find_root(runner, walk->base, walk->start, &walk->root, &root))
 		return BEE_WALK_NO_ROOT;
 	if (!bee_runner_put(runner, walk, root, 0, split))
 		return BEE_WALK_LIMIT;
@@ -166,20 +267,14 @@ static inline enum bee_walk_end bee_runner_run_one(struct bee_walk_runner *runne
 
 /*
  * Writes the results of @set to @out, which has room for BEE_MAX_WALKS headers and @words_left
- * words, and gives their end. It stays within that and BEE_WALK_MAX_READS whatever @set holds.
+ * words, and gives their end. It stays within that and its other limits whatever @set holds.
  */
 static inline void *bee_runner_run(struct bee_walk_runner *runner, const struct bee_walk_set *set,
 				   void *out)
 {
 	unsigned int i;
 
-	runner->reads_left = runner->words_left / 2;
-	if (runner->reads_left > BEE_WALK_MAX_READS)
-		runner->reads_left = BEE_WALK_MAX_READS;
-	runner->is_spent = 0;
 	runner->at = out;
-	for (i = 0; i < BEE_WALK_LINES; i++)
-		runner->addresses[i] = 0;
 	for (i = 0; i < set->nr_walks && i < BEE_MAX_WALKS; i++) {
 		struct bee_walk_result *result = (void *)runner->at;
 		enum bee_walk_end end;

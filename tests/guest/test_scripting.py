@@ -52,21 +52,24 @@ def record(guest, command, parts):
     )
 
 
-def check_view(script, capture, *options):
-    """After a fork, the hook cannot read a page that is being faulted in. That must be counted."""
+def check_view(arch, script, capture, *options):
+    """What is lost to an unreadable page must be counted. On armhf, any fault may have one."""
     stacks, said = runtimes.replay(capture, *options)
     lost = stacks.where(script.is_unnamed).through("handle_mm_fault_[k]")
-    counts = re.findall(r"(?:missing from|, and|\[unknown \w+\] in) ([\d,]+) stack", said)
+    lost = lost if arch is ARMHF else lost.where(runtimes.copies_a_page)
+    counts = re.findall(
+        r"(?:missing from|, and|(?:\[unknown \w+\]|frames) in) ([\d,]+) stack", said
+    )
     assert sum(int(count.replace(",", "")) for count in counts) >= len(lost), said
     print(f"{lost.total()} of {stacks.total()} lost in faults")
     return script.check(stacks.where(lambda stack: stack not in lost))
 
 
-def check(script, capture, *chains):
-    on_cpu = check_view(script, capture)
+def check(arch, script, capture, *chains):
+    on_cpu = check_view(arch, script, capture)
     for chain in chains:
         assert on_cpu.through(*chain.split()), chain
-    blocked = check_view(script, capture, "--off-cpu")
+    blocked = check_view(arch, script, capture, "--off-cpu")
     asleep = script.functions(runtimes.replay(capture, "--view", "wall")[0])
     assert blocked.through("top", "forked")
     for share, chain in zip((1, 2, 4), CHAINS):
@@ -88,7 +91,7 @@ def test_lua_is_named_on_the_cpu_and_off_it(guest, workdir, beeread, version):
         guest, LUA.command(arch, f"{root_for(arch)}/usr/bin/lua{version}"), "plain through_c forked"
     )
     chains = "top again plain inner spin", "protected applied compare spin", "forked again in_child"
-    assert check(LUA, workdir / "a.bee", *chains).through("top", "wait", "listen")
+    assert check(arch, LUA, workdir / "a.bee", *chains).through("top", "wait", "listen")
 
 
 @pytest.mark.long
@@ -101,4 +104,4 @@ def test_perl_is_named_on_the_cpu_and_off_it(guest, workdir, beeread):
     modules = f"-I$(echo {root}/usr/lib/*/perl-base)"
     record(guest, (f"{root}/usr/bin/perl", modules, PERL.path), "plain through_c evaluated forked")
     chains = "top again plain inner spin", "tested sorts sort spin", "forked again in_child"
-    assert check(PERL, workdir / "a.bee", *chains).through("top", "await")
+    assert check(arch, PERL, workdir / "a.bee", *chains).through("top", "await")

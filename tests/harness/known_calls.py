@@ -5,7 +5,7 @@ import re
 
 from harness.programs import SOURCES
 from harness.recordings import Stacks
-from harness.runtimes import place
+from harness.runtimes import copies_a_page, place
 
 EVALUATED = {1: "first", 2: "second"}  # what each line of the evaluated code calls
 C_METHOD = re.compile(r"[A-Z][\w:]*[#.](.+)")
@@ -79,8 +79,7 @@ class Program:
         """None is wrong, and 99% of those in which the interpreter ran are right. Returns those."""
         right, unnamed, wrong = self.judge(stacks)
         native = stacks.where(lambda stack: any(frame.startswith(self.loop) for frame in stack))
-        # While the kernel copies a page after a fork, it is unmapped, and cannot be read.
-        native = native.where(lambda stack: not any("wp_page" in frame for frame in stack))
+        native = native.where(lambda stack: not copies_a_page(stack))
         print(f"{right.total()} right, {unnamed.total()} unnamed, {native.total()} only native")
         assert not wrong, list(wrong)[0]
         assert right.total() >= 0.99 * (right + unnamed + native).total() > 0

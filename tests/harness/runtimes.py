@@ -116,6 +116,11 @@ def place(frame):
     return (found[1], found[2], int(found[3])) if found else (frame, None, None)
 
 
+def copies_a_page(stack):
+    """While the kernel does so after a fork, that page is unmapped, and no hook can read it."""
+    return any("wp_page" in frame for frame in stack)
+
+
 def without_lines(stacks):
     plain = Stacks()
     for stack, weight in stacks.items():

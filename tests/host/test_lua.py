@@ -75,12 +75,17 @@ def test_an_extensions_frames_stand_between_luas_and_the_interpreters_are_folded
     assert shown and all(";extension_apply;lua_call" in stack for stack in shown)
 
 
-@pytest.mark.long
-def test_an_interpreter_without_unwind_tables_is_named(beeread, tmp_path):
-    """As Debian's are on armhf. No stack reaches a protected call, or a coroutine's lua_resume."""
-    bare = tmp_path / "lua5.4"
+@pytest.fixture
+def bare(tmp_path):
+    """An interpreter whose stacks are all cut."""
     sections = "-R", ".eh_frame", "-R", ".eh_frame_hdr"
-    subprocess.run(["objcopy", *sections, "/usr/bin/lua5.4", bare], check=True)
+    subprocess.run(["objcopy", *sections, "/usr/bin/lua5.4", tmp_path / "lua5.4"], check=True)
+    return tmp_path / "lua5.4"
+
+
+@pytest.mark.long
+def test_an_interpreter_without_unwind_tables_is_named(beeread, bare, tmp_path):
+    """As Debian's are on armhf. No stack reaches a protected call, or a coroutine's lua_resume."""
     parts = "plain", "methods", "closures", "through_c", "coroutines", "chains"
     with runtimes.started(*LUA.command(X86_64, bare), "0.4", "wait", *parts) as program:
         runtimes.attach(tmp_path / "a.bee", program)
@@ -95,6 +100,18 @@ def test_an_interpreter_without_unwind_tables_is_named(beeread, tmp_path):
         "top chains long_chain nap",
     ):
         assert found.through(*chain.split()), chain
+
+
+@pytest.mark.long
+def test_a_cut_stack_never_gets_the_state_of_the_thread_next_to_it(beeread, bare, tmp_path):
+    spin = "local t = os.clock() while os.clock() < t + 0.3 do for _ = 1, 1e4 do end end"
+    extension = LUA.command(X86_64, bare)[-1]
+    call = f"package.loadlib('{extension}', 'extension_neighbours')('{spin}', '\\n{spin}')"
+    runtimes.trace(tmp_path / "a.bee", bare, "-e", call)
+    stacks = runtimes.replay(tmp_path / "a.bee")[0]
+    chunks = {tuple(frame for frame in stack if "<[string]>" in frame) for stack in stacks}
+    assert ("main chunk <[string]> ([string]:2)",) in chunks
+    assert all(len(frames) <= 1 for frames in chunks)
 
 
 @pytest.mark.long

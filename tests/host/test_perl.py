@@ -6,18 +6,16 @@ import shutil
 
 import pytest
 
-from harness import runtimes
+from harness import interpreters, runtimes
 from harness.script_stacks import PERL
 
 DEBIAN = "/usr/bin/perl"
 PARTS = "plain", "calls", "methods", "closures", "sorts", "through_c", "deep", "evaluated", "forked"
 
 
-@pytest.fixture(scope="module", params=[DEBIAN, pytest.param("5.32", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=interpreters.versions("perl"))
 def perl(request, beeread):
-    if request.param == DEBIAN:
-        return DEBIAN
-    return runtimes.from_conda(f"perl={request.param}") / "bin/perl"
+    return interpreters.command("perl", request.param)[0]
 
 
 @pytest.fixture(scope="module")

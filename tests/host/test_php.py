@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import runtimes
+from harness import interpreters, runtimes
 from harness.known_calls import PHP
-from lib.arch import X86_64
 
 DEBIAN = "/usr/bin/php8.2"
 PARTS = "plain", "methods", "closures", "through_c", "deep", "evaluated", "fibers", "forked"
@@ -29,12 +28,9 @@ class Page_%(name)s {
 Recording = collections.namedtuple("Recording", "capture stacks said")
 
 
-@pytest.fixture(scope="module", params=["8.2", pytest.param("7.4", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=interpreters.versions("php"))
 def php(request, beeread):
-    if request.param == "8.2":
-        return DEBIAN, "-n"
-    root, loader = runtimes.from_debian("bullseye", X86_64, "php7.4-cli")
-    return *loader, root / "usr/bin/php7.4", "-n"
+    return interpreters.command("php", request.param)
 
 
 @pytest.fixture(scope="module")

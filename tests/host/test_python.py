@@ -12,28 +12,22 @@ import subprocess
 
 import pytest
 
-from harness import runtimes
+from harness import interpreters, runtimes
 from harness.programs import SOURCES
 from harness.python_stacks import PROGRAM, check, functions_of, judge
 from harness.recordings import Stacks
 from lib.host import run
 
 DEBIAN = "/usr/bin/python3"
-OTHERS = "2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"
 PARTS = "plain", "methods", "closures", "through_c", "deep", "evaluated", "forked", "threads"
 THREADS = "first worker of the pool", "zweiter Fleißige ✓"
 
 Recording = collections.namedtuple("Recording", "capture stacks said")
 
 
-@pytest.fixture(
-    scope="module",
-    params=[DEBIAN, *(pytest.param(version, marks=pytest.mark.slow) for version in OTHERS)],
-)
+@pytest.fixture(scope="module", params=interpreters.versions("python"))
 def python(request, beeread):
-    if request.param == DEBIAN:
-        return DEBIAN
-    return runtimes.from_conda(f"python={request.param}") / "bin/python"
+    return interpreters.command("python", request.param)[0]
 
 
 @pytest.fixture(scope="module")

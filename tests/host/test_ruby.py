@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import runtimes
+from harness import interpreters, runtimes
 from harness.known_calls import RUBY
-from lib.arch import X86_64
 
 DEBIAN = "/usr/bin/ruby3.1", "--disable-gems"
 LIBRARY = Path("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1")
@@ -20,13 +19,9 @@ PARTS = "plain", "objects", "closures", "through_c", "deep", "evaluated", "fiber
 Recording = collections.namedtuple("Recording", "capture stacks said")
 
 
-@pytest.fixture(scope="module", params=["3.1", pytest.param("2.7", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=interpreters.versions("ruby"))
 def ruby(request, beeread):
-    if request.param == "3.1":
-        return DEBIAN
-    root, loader = runtimes.from_debian("bullseye", X86_64, "ruby2.7")
-    folders = (f"-I{root}/usr/{lib}/ruby/2.7.0" for lib in ("lib", f"lib/{X86_64.triplet}"))
-    return *loader, root / "usr/bin/ruby2.7", "--disable-gems", *folders
+    return interpreters.command("ruby", request.param)
 
 
 @pytest.fixture(scope="module")

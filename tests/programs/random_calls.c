@@ -32,7 +32,6 @@ enum call {
 	MEMO,
 	THREAD_REGS,
 	SLEEPER,
-	POINTER_PATH,
 	WALKS,
 	OPEN_FILE,
 	SYMBOL,
@@ -48,7 +47,6 @@ union argument {
 	struct bee_config config;
 	struct bee_memo memo;
 	struct bee_thread_regs regs;
-	struct bee_pointer_path path;
 	struct bee_walk_set walks;
 	struct bee_open_file file;
 	struct bee_kernel_symbol symbol;
@@ -85,20 +83,6 @@ static size_t fill_memo(struct bee_memo *memo, unsigned int *seed)
 	return sizeof(*memo);
 }
 
-/* From any register or the thread pointer of this process, so that hooks do follow it. */
-static size_t fill_path(struct bee_pointer_path *path, unsigned int *seed)
-{
-	*path = (struct bee_pointer_path){
-		.pid = getpid(),
-		.number = rand_r(seed) % BEE_MAX_PATHS,
-		.base = rand_r(seed) % 2 ? BEE_PATH_THREAD_POINTER : rand_r(seed) % BEE_MAX_REGS,
-		.nr_loads = rand_r(seed) % (BEE_MAX_PATH_LOADS + 1),
-	};
-	for (int i = 0; i <= BEE_MAX_PATH_LOADS; i++)
-		path->offsets[i] = rand_r(seed) % 8 * 8;
-	return sizeof(*path);
-}
-
 /* Each of these words points to some other, so that walks run to their limits. */
 static void *maze[1 << 16];
 
@@ -107,6 +91,33 @@ static void fill_loads(struct bee_load_path *path, unsigned int *seed)
 	path->nr_loads = rand_r(seed) % (BEE_WALK_MAX_LOADS + 1);
 	for (int i = 0; i < BEE_WALK_MAX_LOADS; i++)
 		path->offsets[i] = rand_r(seed) % 200 ? rand_r(seed) % 64 : rand_r(seed) * 2U;
+}
+
+/* From any register or the thread pointer of this process, so that hooks do follow it. */
+static void fill_path(struct bee_pointer_path *path, unsigned int *seed)
+{
+	path->base = rand_r(seed) % 2 ? BEE_WALK_FROM_THREAD_POINTER : rand_r(seed) % BEE_MAX_REGS;
+	fill_loads(&path->root, seed);
+	fill_loads(&path->end.path, seed);
+	path->root.nr_loads %= 2;
+	path->end.path.nr_loads %= 3;
+	path->end.offset = rand_r(seed) % 8 * 8;
+}
+
+static void fill_digest(struct bee_walk_digest *digest, unsigned int *seed)
+{
+	digest->field = rand_r(seed) % 4;
+	digest->nr_ranges = rand_r(seed) % (BEE_WALK_MAX_RANGES + 2);
+	for (int i = 0; i < BEE_WALK_MAX_RANGES; i++) {
+		struct bee_walk_range *range = &digest->ranges[i];
+
+		*range = (struct bee_walk_range){ .offset = rand_r(seed) % 64,
+						  .count_offset = rand_r(seed) % 16,
+						  .unit_bytes = rand_r(seed) % 4,
+						  .max_bytes = rand_r(seed) >> rand_r(seed) % 32 };
+		fill_loads(&range->holder, seed);
+		fill_loads(&range->start, seed);
+	}
 }
 
 static void fill_walk(struct bee_frame_walk *walk, unsigned int *seed)
@@ -127,6 +138,7 @@ static void fill_walk(struct bee_frame_walk *walk, unsigned int *seed)
 	fill_loads(&walk->last.path, seed);
 	for (int i = 0; i < BEE_WALK_MAX_FIELDS; i++)
 		fill_loads(&walk->fields[i], seed);
+	fill_digest(&walk->digest, seed);
 }
 
 /* Few numbers, so that a set is often replaced while a hook runs it. */
@@ -139,6 +151,8 @@ static size_t fill_walks(struct bee_walk_set *set, unsigned int *seed)
 				      .nr_walks = rand_r(seed) % (BEE_MAX_WALKS + 1) };
 	for (int i = 0; i < BEE_MAX_WALKS; i++)
 		fill_walk(&set->walks[i], seed);
+	for (int i = 0; i < BEE_MAX_PATHS; i++)
+		fill_path(&set->paths[i], seed);
 	return sizeof(*set);
 }
 
@@ -170,21 +184,20 @@ static size_t fill_symbol(struct bee_kernel_symbol *symbol, unsigned int *seed)
 static int call_ioctl(enum call call, unsigned int *seed)
 {
 	static const unsigned long requests[] = {
-		BEE_IOCTL_INFO,	 BEE_IOCTL_SETUP,	BEE_IOCTL_START,   BEE_IOCTL_STATUS,
-		BEE_IOCTL_MEMO,	 BEE_IOCTL_THREAD_REGS, BEE_IOCTL_SLEEPER, BEE_IOCTL_POINTER_PATH,
-		BEE_IOCTL_WALKS, BEE_IOCTL_OPEN_FILE,	BEE_IOCTL_SYMBOL,  BEE_IOCTL_STOP
+		BEE_IOCTL_INFO,	     BEE_IOCTL_SETUP,	    BEE_IOCTL_START,   BEE_IOCTL_STATUS,
+		BEE_IOCTL_MEMO,	     BEE_IOCTL_THREAD_REGS, BEE_IOCTL_SLEEPER, BEE_IOCTL_WALKS,
+		BEE_IOCTL_OPEN_FILE, BEE_IOCTL_SYMBOL,	    BEE_IOCTL_STOP
 	};
 	bool names_thread = call == THREAD_REGS || call == SLEEPER;
 	union argument argument = {
 		.regs.tid = names_thread ? 1 + rand_r(seed) % 2 * rand_r(seed) % getpid() : 0
 	};
-	uint32_t size = call == SETUP	     ? fill_config(&argument.config, seed) :
-			call == MEMO	     ? fill_memo(&argument.memo, seed) :
-			call == WALKS	     ? fill_walks(&argument.walks, seed) :
-			call == OPEN_FILE    ? fill_file(&argument.file, seed) :
-			call == SYMBOL	     ? fill_symbol(&argument.symbol, seed) :
-			call == POINTER_PATH ? fill_path(&argument.path, seed) :
-					       sizeof(argument.regs);
+	uint32_t size = call == SETUP	  ? fill_config(&argument.config, seed) :
+			call == MEMO	  ? fill_memo(&argument.memo, seed) :
+			call == WALKS	  ? fill_walks(&argument.walks, seed) :
+			call == OPEN_FILE ? fill_file(&argument.file, seed) :
+			call == SYMBOL	  ? fill_symbol(&argument.symbol, seed) :
+					    sizeof(argument.regs);
 
 	memcpy(&argument, &size, sizeof(size));
 	while (rand_r(seed) % 2)

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * usage: trace_runtime [-F HZ] [-d MS] [-r] [-s SEED] CAPTURE {-p PID | -- COMMAND...}
+ * usage: trace_runtime [-F HZ] [-d MS] [-i COUNT] [-r] [-s SEED] CAPTURE {-p PID | -- COMMAND...}
  *
  * Records with ptrace in place of the module, so that runtimes can be tested with no guest. It stops
  * each thread of a process and its descendants, copies its stack, runs the module's own walk, and
  * gives the module's kind of record to a real session, as late as beeread would. For x86-64.
  *
- * Each thread gets a sample, whether it runs or not; with -r, only if it does. -s also writes what
- * the decoders were told, as a seed for their fuzz targets, and ends once it has enough.
+ * Each thread gets a sample, whether it runs or not; with -r, only if it does. -i ends with one at
+ * each of so many instructions, once walks are under way. -s also writes what the decoders were told,
+ * as a seed for their fuzz targets, and ends once it has enough.
  */
 #include <beeprof/walk.h>
 #include <err.h>
@@ -37,6 +38,7 @@
 #define CODE_BYTES 512
 #define CODE_BYTES_BEFORE_PC 128
 #define NR_REGS 17
+#define WALKS_BEFORE_STEPS 100 /* Lua's are learnt from stacks */
 
 static struct tracer {
 	struct bee_live_source live;
@@ -48,8 +50,8 @@ static struct tracer {
 	struct bee_map sets; /* by id and whether that is a thread's; an empty one is none */
 	struct bee_walk_runner runner;
 	pid_t root, stopped;
-	uint64_t period_ns;
-	bool takes_only_running, has_ended;
+	uint64_t period_ns, nr_steps, nr_walked;
+	bool takes_only_running, has_stepped, has_ended;
 	int status;
 } tracer = { .period_ns = BEE_NS_PER_S / 499 };
 
@@ -75,14 +77,11 @@ static void note_end(pid_t tid, int status)
 	}
 }
 
-/* Gives the signal to pass on when the thread is let go, or -1 if it could not be stopped. */
-static int stop_thread(pid_t tid, struct user_regs_struct *regs)
+/* Gives the signal to pass on when the thread is let go, or -1 if it has not stopped. */
+static int await_stop(pid_t tid, struct user_regs_struct *regs)
 {
 	int status;
 
-	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
-		return -1;
-	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 	if (waitpid(tid, &status, __WALL) != tid)
 		return -1;
 	note_end(tid, status);
@@ -91,7 +90,15 @@ static int stop_thread(pid_t tid, struct user_regs_struct *regs)
 	tracer.stopped = tid;
 	if (ptrace(PTRACE_GETREGS, tid, NULL, regs) != 0)
 		*regs = (struct user_regs_struct){ 0 };
-	return status >> 16 ? 0 : WSTOPSIG(status);
+	return status >> 16 || WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+}
+
+static int stop_thread(pid_t tid, struct user_regs_struct *regs)
+{
+	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+		return -1;
+	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	return await_stop(tid, regs);
 }
 
 static void let_go(pid_t tid, int signal)
@@ -178,20 +185,16 @@ static uint8_t *add_stack(const struct bee_task *task, const struct user_regs_st
 	tracer.runner.thread_pointer = r->fs_base;
 	tracer.runner.word_bytes = sizeof(uint64_t);
 	tracer.runner.words_left = BEE_WALK_MAX_WORDS;
+	bee_runner_begin(&tracer.runner);
+	tracer.nr_walked += set != NULL;
 	return set ? bee_runner_run(&tracer.runner, set, at) : at;
 }
 
-static void sample_thread(uint32_t pid, uint32_t tid)
+static void add_sample(uint32_t pid, uint32_t tid, const struct bee_proc_stat *stat,
+		       const struct user_regs_struct *regs)
 {
 	struct bee_buf *records = &tracer.records;
-	struct user_regs_struct regs;
-	struct bee_proc_stat stat;
-	int signal;
 
-	if (!bee_proc_stat(tid, &stat) ||
-	    !strchr(tracer.takes_only_running ? "R" : "RS", stat.state) ||
-	    (signal = stop_thread((pid_t)tid, &regs)) < 0)
-		return;
 	bee_vec_reserve(records, records->len + 2 * COPY_BYTES);
 
 	struct bee_sample_record *record = (void *)(records->at + records->len);
@@ -204,11 +207,31 @@ static void sample_thread(uint32_t pid, uint32_t tid)
 			  .flags = BEE_TASK_FOLLOWED },
 		.period = tracer.period_ns,
 	};
-	memcpy(record->task.name, stat.name, sizeof(record->task.name));
+	memcpy(record->task.name, stat->name, sizeof(record->task.name));
 	record->header.size_bytes =
-		(uint32_t)(add_stack(&record->task, &regs, (void *)(record + 1)) -
+		(uint32_t)(add_stack(&record->task, regs, (void *)(record + 1)) -
 			   (uint8_t *)record);
-	records->len += regs.rip ? record->header.size_bytes : 0;
+	records->len += regs->rip ? record->header.size_bytes : 0;
+}
+
+static void sample_thread(uint32_t pid, uint32_t tid)
+{
+	struct user_regs_struct regs;
+	struct bee_proc_stat stat;
+	int signal;
+
+	if (!bee_proc_stat(tid, &stat) ||
+	    !strchr(tracer.takes_only_running ? "R" : "RS", stat.state) ||
+	    (signal = stop_thread((pid_t)tid, &regs)) < 0)
+		return;
+	add_sample(pid, tid, &stat, &regs);
+	tracer.has_stepped = tracer.nr_steps && tracer.nr_walked >= WALKS_BEFORE_STEPS;
+	for (uint64_t left = tracer.nr_steps; tracer.has_stepped && left && !signal; left--) {
+		ptrace(PTRACE_SINGLESTEP, tid, NULL, NULL);
+		if ((signal = await_stop((pid_t)tid, &regs)) < 0)
+			return;
+		add_sample(pid, tid, &stat, &regs);
+	}
 	let_go((pid_t)tid, signal);
 }
 
@@ -218,7 +241,8 @@ static void sample_family(uint32_t pid) /* NOLINT(misc-no-recursion) */
 	struct bee_buf children = { 0 };
 
 	bee_proc_list(pid, &tids);
-	bee_vec_for_each(tid, &tids) {
+	bee_vec_for_each(tid, &tids)
+	{
 		char *path = bee_format("/proc/%u/task/%u/children", pid, *tid), *at;
 
 		sample_thread(pid, *tid);
@@ -326,7 +350,7 @@ static void record(struct bee_session *session, uint64_t end_ns, bool is_our_chi
 	struct bee_error error;
 	int status;
 
-	while (!tracer.has_ended && seed.nr_stacks < SEED_STACKS &&
+	while (!tracer.has_ended && !tracer.has_stepped && seed.nr_stacks < SEED_STACKS &&
 	       (now_ns = bee_clock_ns(CLOCK_MONOTONIC)) < end_ns) {
 		if (now_ns >= drain_ns) {
 			if (bee_session_drain(session, UINT64_MAX, &error) < 0)
@@ -366,11 +390,13 @@ int main(int argc, char **argv)
 	const char *seed_path = NULL;
 	struct bee_error error;
 
-	for (int option; (option = getopt(argc, argv, "F:d:p:rs:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "F:d:i:p:rs:")) != -1;) {
 		if (option == 'F')
 			tracer.period_ns = BEE_NS_PER_S / BEE_MAX(strtoull(optarg, NULL, 10), 1);
 		else if (option == 'd')
 			duration_ns = strtoull(optarg, NULL, 10) * BEE_NS_PER_MS;
+		else if (option == 'i')
+			tracer.nr_steps = strtoull(optarg, NULL, 10);
 		else if (option == 'p')
 			tracer.root = (pid_t)strtol(optarg, NULL, 10);
 		else if (option == 's')

@@ -64,7 +64,7 @@ bool bee_target_knows(const struct bee_target *target, uint64_t address)
 
 bool bee_target_has_runtime(const struct bee_target *target)
 {
-	return target->nr_runtimes;
+	return target && target->nr_runtimes;
 }
 
 static void adopt(struct bee_target *target, struct bee_runtime *runtime,

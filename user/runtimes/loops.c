@@ -2,6 +2,9 @@
 /* Matches the native frames of an interpreter's loop with its runs. */
 #include "runtimes/loops.h"
 
+#define MAX_FRAMES_TO_LOOP 4
+#define MIN_INSTRUCTION_BYTES 4
+
 /* Compilers move parts of the loop away from its symbol. Its caller and its frame's size still tell. */
 static bool is_loop(struct bee_loop *loop, const struct bee_runtime_stack *stack, size_t index)
 {
@@ -30,6 +33,24 @@ size_t bee_loop_next(struct bee_loop *loop, const struct bee_runtime_stack *stac
 	while (index < stack->native->nr_frames && !is_loop(loop, stack, index))
 		index++;
 	return BEE_MIN(index, stack->native->nr_frames);
+}
+
+bool bee_loop_find_pc(struct bee_runtime_stack *stack, uint64_t start, uint64_t end, uint64_t *out)
+{
+	const struct bee_arch *arch = stack->runtime->arch;
+
+	bee_stack_forbid_memo(stack);
+	for (size_t frame = 0; frame < MAX_FRAMES_TO_LOOP; frame++) {
+		for (unsigned int reg = 0; reg < arch->nr_regs; reg++) {
+			*out = stack->copy->regs[reg];
+			if (arch->callee_saved >> reg & 1 &&
+			    (frame ? bee_stack_register(stack, frame, reg, out) :
+				     stack->copy->valid_regs >> reg & 1) &&
+			    *out >= start && *out <= end && *out % MIN_INSTRUCTION_BYTES == 0)
+				return true;
+		}
+	}
+	return false;
 }
 
 /* The innermost frame that is the runtime's own; or @end. */

@@ -31,5 +31,7 @@ size_t bee_loop_next(struct bee_loop *loop, const struct bee_runtime_stack *stac
  */
 bool bee_loop_first(struct bee_loop *loop, const struct bee_runtime_stack *stack, size_t nr_runs,
 		    bool is_whole, size_t *out);
+/* The pointer to an instruction, from @start to @end, that a loop near the top keeps in a register. */
+bool bee_loop_find_pc(struct bee_runtime_stack *stack, uint64_t start, uint64_t end, uint64_t *out);
 
 #endif

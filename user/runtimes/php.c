@@ -6,6 +6,7 @@
  */
 #include <stdio.h>
 
+#include "base/map.h"
 #include "runtimes/decoders.h"
 #include "runtimes/loops.h"
 
@@ -181,31 +182,55 @@ struct job {
 };
 
 /* Bernstein's, over chars, which have a sign on x86 alone. */
-static uint64_t hash_of(const struct job *job, const struct bee_buf *text)
+static uint64_t hash_of(const struct job *job, const char *text, size_t length)
 {
 	bool is_signed = job->php->runtime.arch->machine == EM_X86_64;
 	uint64_t hash = 5381;
 
-	for (size_t i = 0; i < text->len; i++)
-		hash = hash * 33 + (is_signed ? (uint64_t)(int8_t)text->at[i] : text->at[i]);
+	for (size_t i = 0; i < length; i++)
+		hash = hash * 33 + (is_signed ? (uint64_t)(int8_t)text[i] : (uint8_t)text[i]);
 	return hash | 1ULL << 63;
 }
 
-/* The text with this @hash: from the string that had it, or as it was found before. Or NULL. */
+static bool read_text(const struct job *job, uint64_t string, uint64_t hash, struct bee_buf *out)
+{
+	bee_target_for_each_in_line(target, job->stack->target) {
+		uint64_t length = bee_peek_word(target, string + STRING_LENGTH);
+
+		if (length && length <= MAX_STRING_BYTES &&
+		    bee_peek_bytes(target, string + STRING_TEXT, (size_t)length, out) &&
+		    hash_of(job, bee_buf_text(out), (size_t)length) == hash)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The text with this @hash: from the string that had it, or else as it was found in another. Or NULL.
+ * That hash is weak, so one that is seen with two texts is marked, and stands for neither.
+ */
 static const char *find_text(const struct job *job, uint64_t string, uint64_t hash)
 {
 	struct bee_target *target = job->stack->target;
-	const struct bee_routine *known = bee_routine_find(target, &job->php->runtime, &hash, 1);
-	uint64_t length = known ? 0 : bee_peek_word(target, string + STRING_LENGTH);
+	const struct bee_runtime *runtime = &job->php->runtime;
+	const uint64_t key[] = { hash, string }, mark[] = { hash, 0 };
+	const struct bee_routine *own = bee_routine_find(target, runtime, key, 2);
+	const struct bee_routine *other = bee_routine_find(target, runtime, &hash, 1);
 	struct bee_buf text = { 0 };
 
-	if (length && length <= MAX_STRING_BYTES &&
-	    bee_peek_bytes(target, string + STRING_TEXT, (size_t)length, &text) &&
-	    hash_of(job, &text) == hash)
-		known = bee_routine_add(target, &job->php->runtime, &hash, 1,
-					&(struct bee_routine){ .function = bee_buf_text(&text) });
+	if (!own && read_text(job, string, hash, &text)) {
+		struct bee_routine found = { .function = bee_buf_text(&text) };
+
+		own = bee_routine_add(target, runtime, key, 2, &found);
+		if (own && other && strcmp(own->function, other->function) != 0)
+			bee_routine_add(target, runtime, mark, 2, &found);
+		else if (!other)
+			bee_routine_add(target, runtime, &hash, 1, &found);
+	}
 	bee_vec_free(&text);
-	return known ? known->function : NULL;
+	if (!own && other && !bee_routine_find(target, runtime, mark, 2))
+		own = other;
+	return own ? own->function : NULL;
 }
 
 static enum kind kind_of(const uint64_t *frame)
@@ -213,10 +238,11 @@ static enum kind kind_of(const uint64_t *frame)
 	return (uint8_t)frame[KIND];
 }
 
-/* What a frame's words say of its function, wherever that lies. */
+/* What a frame's words say of its function. */
 struct identity {
 	char name[NAME_BYTES]; /* its start, and zeros */
 	uint64_t name_hash, class_hash, source_hash;
+	uint64_t strings; /* a hash of where those three lie */
 	uint32_t kind, closure_line;
 };
 
@@ -227,10 +253,14 @@ static struct identity identify(const struct job *job, const uint64_t *frame)
 
 	memcpy(id.name, name, strnlen(name, NAME_BYTES));
 	/* A file's own code has the class of the method that includes it. */
-	if (frame[NAME])
+	if (frame[NAME]) {
 		id.class_hash = frame[CLASS_HASH];
-	if (id.kind != BUILT_IN)
+		id.strings = bee_hash_u64(bee_hash_u64(frame[NAME]) + frame[CLASS]);
+	}
+	if (id.kind != BUILT_IN) {
 		id.source_hash = frame[SOURCE_HASH];
+		id.strings += frame[SOURCE];
+	}
 	if (id.kind != BUILT_IN && frame[KIND] >> 32 & job->php->version->closure_flag)
 		id.closure_line = (uint32_t)frame[FIRST_LINE];
 	return id;
@@ -241,12 +271,14 @@ static const char *find_name(const struct job *job, const uint64_t *frame,
 {
 	if (!frame[NAME])
 		return id->kind == EVALUATED ? "{eval}" : "{main}";
-	if (!id->name[NAME_BYTES - 1])
-		return id->name[0] ? id->name : NULL;
+	/* Its second word is 0 too, if that lies in a page that could not be read. */
+	if (!id->name[NAME_BYTES - 1] && id->name[0] &&
+	    (!id->name_hash || hash_of(job, id->name, strlen(id->name)) == id->name_hash))
+		return id->name;
 
 	const char *name = find_text(job, frame[NAME], id->name_hash);
 
-	return name && strncmp(name, id->name, NAME_BYTES) == 0 ? name : NULL;
+	return name && strncmp(name, id->name, strnlen(id->name, NAME_BYTES)) == 0 ? name : NULL;
 }
 
 /* As PHP's own traces have it from 8.4, a closure is told from others by its first line. */
@@ -261,6 +293,23 @@ static void spell(const char *class, const char *name, uint32_t closure_line, ch
 		snprintf(out + used, size / 2, "{closure:%u}", closure_line);
 	else
 		snprintf(out + used, size / 2, "%s", name);
+}
+
+/* From PHP 8.1, only the names of real files are hashed. A hash is 0 too if it could not be read. */
+static const char *find_source(const struct job *job, const uint64_t *frame,
+			       const struct identity *id)
+{
+	uint64_t hash = 0;
+
+	if (id->kind == BUILT_IN)
+		return "";
+	if (id->source_hash)
+		return find_text(job, frame[SOURCE], id->source_hash);
+	if (id->kind != EVALUATED &&
+	    (!bee_peek(job->stack->target, frame[SOURCE] + STRING_HASH, &hash, sizeof(hash)) ||
+	     hash))
+		return NULL;
+	return "[eval]";
 }
 
 static const struct bee_routine *find_routine(const struct job *job, const uint64_t *frame)
@@ -280,12 +329,9 @@ static const struct bee_routine *find_routine(const struct job *job, const uint6
 		return routine;
 
 	const char *class = id.class_hash ? find_text(job, frame[CLASS], id.class_hash) : NULL;
-	/* From PHP 8.1, only the names of real files are hashed. */
-	const char *source = id.kind == BUILT_IN ? "" :
-			     id.source_hash	 ? find_text(job, frame[SOURCE], id.source_hash) :
-						   "[eval]";
+	const char *source = find_source(job, frame, &id);
 
-	if (id.class_hash && !class)
+	if (frame[NAME] && frame[CLASS] && !class)
 		return NULL;
 	spell(class, name, id.closure_line, function, sizeof(function));
 	if (source)

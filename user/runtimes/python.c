@@ -7,29 +7,27 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "runtimes/decoders.h"
+#include "runtimes/loops.h"
 
 #define MAX_FRAMES 2048
-#define MAX_GENERATIONS 3
-#define MAX_CALL_SITES 32
 #define NR_KNOWN_THREADS 128
 #define NAME_THREAD_EVERY_NS BEE_NS_PER_S
 #define FIRST_C_OWNER \
 	3 /* from 3.12, such a frame only marks a call from C, and lies on its stack */
 #define FREE_THREADED_OFFSET 16 /* in _PyRuntime, from 3.13 */
 #define RELEASE_CANDIDATE 0xc
+#define MAX_DIGESTED_BYTES 512
+#define DIGESTED_BYTES_WITH_HASH 64
 #define NAME_BYTES 16 /* of each function's name, which are copied with the stack */
 
 enum { FRAMES, CFRAMES, GIL_HOLDER }; /* the walks' tags */
 /* The words of a frame. After its code's marks comes the start of its name, and from 3.12 its owner. */
 enum { ADDRESS, CODE, INSTRUCTION, FIRST_MARK };
-enum { FIRST_LINE, FILE_NAME, NAME_HASH, MAX_MARKS = 5 };
+enum { FIRST_LINE, FILE_NAME, NAME_HASH, CONTENT, NR_MARKS };
+enum { NAME_START = FIRST_MARK + NR_MARKS, KEY_WORDS = 1 + NR_MARKS + NAME_BYTES / 8 };
 
 struct range {
 	uint64_t start, end;
-};
-
-struct call_site {
-	uint64_t address, frame_bytes;
 };
 
 struct known_thread {
@@ -46,14 +44,13 @@ struct python {
 	bool has_other_objects; /* its build links them all, for debugging */
 	unsigned int nr_tries;
 
-	struct range mains[2], loop, restore_thread, acquire_thread, acquire_lock, data;
+	struct range mains[2], restore_thread, acquire_thread, acquire_lock, data;
 	struct range timed_waits[3], plain_wait; /* in the C library */
-	size_t nr_sites;
-	struct call_site sites[MAX_CALL_SITES]; /* that call the loop */
+	struct bee_loop loop;
 
 	uint64_t interpreter; /* for 2.7 */
-	size_t nr_marks;
-	struct bee_load_path marks[MAX_MARKS]; /* from a code object */
+	struct bee_load_path marks[NR_MARKS]; /* from a code object */
+	struct bee_walk_digest digest; /* its CONTENT, before 3.12 */
 	struct known_thread threads[NR_KNOWN_THREADS];
 };
 
@@ -149,9 +146,8 @@ static struct bee_runtime *create(struct bee_target *target, const struct bee_im
 		read_version(python, target);
 	else
 		set_version(python, version_by_exports(target, image), "");
-	python->loop = range_of(target, image, "_PyEval_EvalFrameDefault");
-	if (!python->loop.start)
-		python->loop = range_of(target, image, "PyEval_EvalFrameEx");
+	if (!bee_image_export(target, image, "_PyEval_EvalFrameDefault", &python->loop.function))
+		bee_image_export(target, image, "PyEval_EvalFrameEx", &python->loop.function);
 	python->mains[0] = range_of(target, image, "Py_RunMain");
 	python->mains[1] = range_of(target, image, "Py_Main");
 	python->restore_thread = range_of(target, image, "PyEval_RestoreThread");
@@ -172,6 +168,32 @@ static int32_t text_offset(const struct python *python)
 		.at[python->version < BEE_PY(3, 0) ? BEE_PY_BYTES_DATA : BEE_PY_ASCII_DATA];
 }
 
+/* Its file's name and its table of lines. From 3.10 the compiler leaves a hash in that table. */
+static struct bee_walk_digest choose_digest(const struct python *python)
+{
+	const int32_t *at = python->layout.at, word = python->layout.word;
+	bool has_hash = python->version >= BEE_PY(3, 10);
+
+	return (struct bee_walk_digest){
+		.nr_ranges = 2 + has_hash,
+		.ranges = { { .holder = BEE_LOADS(at[BEE_PY_CODE_FILE]),
+			      .offset = text_offset(python),
+			      .count_offset = BEE_PY_SIZE_WORD * word,
+			      .unit_bytes = 1,
+			      .max_bytes = MAX_DIGESTED_BYTES },
+			    { .holder = BEE_LOADS(at[BEE_PY_CODE_LINES]),
+			      .offset = at[BEE_PY_BYTES_DATA],
+			      .count_offset = BEE_PY_SIZE_WORD * word,
+			      .unit_bytes = 1,
+			      .max_bytes = has_hash ? DIGESTED_BYTES_WITH_HASH :
+						      MAX_DIGESTED_BYTES },
+			    { .holder = BEE_LOADS(at[BEE_PY_CODE_LINES]),
+			      .offset = BEE_PY_HASH_WORD * word,
+			      .unit_bytes = (uint16_t)word,
+			      .max_bytes = (uint16_t)word } },
+	};
+}
+
 /*
  * A code object's address is soon used again, and so are those of its strings. The marks, which are
  * taken with each stack, tell it from the next one there.
@@ -179,18 +201,14 @@ static int32_t text_offset(const struct python *python)
 static void choose_marks(struct python *python)
 {
 	const int32_t *at = python->layout.at, word = python->layout.word;
-	struct bee_load_path *mark = python->marks;
 
-	*mark++ = BEE_LOADS(at[BEE_PY_CODE_FIRST_LINE]);
-	*mark++ = BEE_LOADS(at[BEE_PY_CODE_FILE]);
-	*mark++ = BEE_LOADS(at[BEE_PY_CODE_NAME], BEE_PY_HASH_WORD * word);
-	if (python->version >= BEE_PY(3, 12)) {
-		*mark++ = BEE_LOADS(at[BEE_PY_CODE_VERSION]);
-	} else {
-		*mark++ = BEE_LOADS(at[BEE_PY_CODE_FILE], text_offset(python));
-		*mark++ = BEE_LOADS(at[BEE_PY_CODE_LINES], at[BEE_PY_BYTES_DATA]);
-	}
-	python->nr_marks = (size_t)(mark - python->marks);
+	python->marks[FIRST_LINE] = BEE_LOADS(at[BEE_PY_CODE_FIRST_LINE]);
+	python->marks[FILE_NAME] = BEE_LOADS(at[BEE_PY_CODE_FILE]);
+	python->marks[NAME_HASH] = BEE_LOADS(at[BEE_PY_CODE_NAME], BEE_PY_HASH_WORD * word);
+	if (python->version >= BEE_PY(3, 12))
+		python->marks[CONTENT] = BEE_LOADS(at[BEE_PY_CODE_VERSION]);
+	else
+		python->digest = choose_digest(python);
 }
 
 static struct bee_load_path join(struct bee_load_path first, struct bee_load_path second)
@@ -202,7 +220,7 @@ static struct bee_load_path join(struct bee_load_path first, struct bee_load_pat
 
 static size_t nr_frame_fields(const struct python *python)
 {
-	return FIRST_MARK - 1 + python->nr_marks + NAME_BYTES / (size_t)python->layout.word +
+	return NAME_START - 1 + NAME_BYTES / (size_t)python->layout.word +
 	       (python->version >= BEE_PY(3, 12));
 }
 
@@ -220,10 +238,13 @@ static struct bee_frame_walk walk_frames(const struct python *python, struct bee
 	walk.next = BEE_LOADS(at[BEE_PY_FRAME_PREVIOUS]);
 	walk.nr_root_fields = 1;
 	walk.nr_node_fields = (uint8_t)nr_frame_fields(python);
+	walk.digest = python->digest;
+	walk.digest.field =
+		FIRST_MARK + CONTENT; /* the root has a field, and a node's address is none */
 	*field++ = BEE_LOADS(at[BEE_PY_THREAD_SERIAL]);
 	*field++ = BEE_LOADS(at[BEE_PY_FRAME_CODE]);
 	*field++ = BEE_LOADS(at[BEE_PY_FRAME_INSTRUCTION]);
-	for (size_t i = 0; i < python->nr_marks; i++)
+	for (size_t i = 0; i < NR_MARKS; i++)
 		*field++ = join(BEE_LOADS(at[BEE_PY_FRAME_CODE]), python->marks[i]);
 	for (int32_t offset = 0; offset < NAME_BYTES; offset += python->layout.word)
 		*field++ = BEE_LOADS(at[BEE_PY_FRAME_CODE], at[BEE_PY_CODE_QUALIFIED_NAME],
@@ -384,6 +405,8 @@ static uint64_t read_mark(const struct job *job, uint64_t code, size_t index)
 	const struct bee_load_path *path = &job->python->marks[index];
 	uint64_t word = (uint64_t)job->python->layout.word, value = code;
 
+	if (index == CONTENT && job->python->digest.nr_ranges)
+		return bee_peek_digest(job->reader.target, &job->python->digest, code);
 	for (size_t load = 0; load < path->nr_loads; load++)
 		value = bee_peek_word(job->reader.target,
 				      (value + (uint64_t)path->offsets[load]) & -word);
@@ -396,7 +419,7 @@ static bool has_marks(const struct job *job, uint64_t code, const uint64_t *mark
 	const struct python *python = job->python;
 	uint64_t no_hash = python->layout.word == 4 ? UINT32_MAX : UINT64_MAX;
 
-	for (size_t i = 0; i < python->nr_marks; i++)
+	for (size_t i = 0; i < NR_MARKS; i++)
 		if (read_mark(job, code, i) != marks[i] &&
 		    (python->marks[i].nr_loads == 1 || marks[i]) &&
 		    (i != NAME_HASH || marks[i] != no_hash))
@@ -416,7 +439,7 @@ static void read_missed_marks(const struct job *job, const uint64_t *frame, uint
 	    bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) !=
 		    frame[INSTRUCTION])
 		return;
-	for (size_t i = 0; i < job->python->nr_marks; i++)
+	for (size_t i = 0; i < NR_MARKS; i++)
 		key[1 + i] = read_mark(job, key[0], i);
 }
 
@@ -437,7 +460,7 @@ struct name_start {
 
 static struct name_start name_start_of(const struct python *python, const uint64_t *frame)
 {
-	const uint64_t *words = frame + FIRST_MARK + python->nr_marks;
+	const uint64_t *words = frame + NAME_START;
 	size_t word = (size_t)python->layout.word, skipped = (size_t)text_offset(python) % word;
 	struct name_start start = { 0 };
 
@@ -451,11 +474,6 @@ static struct name_start name_start_of(const struct python *python, const uint64
 	}
 	/* Other strings have a length in that place, which may pass for one letter. */
 	return start.text[1] ? start : (struct name_start){ 0 };
-}
-
-static size_t key_words(const struct python *python)
-{
-	return 1 + python->nr_marks + NAME_BYTES / sizeof(uint64_t);
 }
 
 static const struct bee_routine *read_code(const struct job *job, const uint64_t *key,
@@ -477,7 +495,7 @@ static const struct bee_routine *read_code(const struct job *job, const uint64_t
 						first_line_of(job->python, marks), &lines);
 		if (is_still(job, code, marks))
 			routine = bee_routine_add(
-				reader->target, &job->python->runtime, key, key_words(job->python),
+				reader->target, &job->python->runtime, key, KEY_WORDS,
 				&(struct bee_routine){ .function = bee_buf_text(&name),
 						       .source = bee_buf_text(&file),
 						       .data = lines.at,
@@ -490,16 +508,15 @@ static const struct bee_routine *read_code(const struct job *job, const uint64_t
 	return routine;
 }
 
-/* A child may be gone by now. The code that it was forked with lives on in its parent. */
 static const struct bee_routine *read_code_in_family(const struct job *job, const uint64_t *key,
 						     const char *name_start)
 {
 	const struct bee_routine *routine = NULL;
 	struct job other = *job;
 
-	for (size_t i = 0; !routine && other.reader.target && i < MAX_GENERATIONS; i++) {
-		routine = read_code(&other, key, name_start);
-		other.reader.target = bee_target_parent(other.reader.target);
+	bee_target_for_each_in_line(target, job->reader.target) {
+		other.reader.target = target;
+		routine = routine ?: read_code(&other, key, name_start);
 	}
 	return routine;
 }
@@ -528,13 +545,13 @@ static void add_frame(struct job *job, size_t native)
 	uint64_t key[BEE_MAX_ROUTINE_KEY] = { frame[CODE] & ~(uint64_t)3 };
 	struct name_start name = name_start_of(python, frame);
 
-	memcpy(key + 1, frame + FIRST_MARK, python->nr_marks * sizeof(*key));
-	memcpy(key + 1 + python->nr_marks, name.text, NAME_BYTES);
+	memcpy(key + 1, frame + FIRST_MARK, NR_MARKS * sizeof(*key));
+	memcpy(key + 1 + NR_MARKS, name.text, NAME_BYTES);
 	if (!key[1 + FILE_NAME])
 		read_missed_marks(job, frame, key);
 
 	const struct bee_routine *routine =
-		bee_routine_find(job->reader.target, &python->runtime, key, key_words(python)) ?:
+		bee_routine_find(job->reader.target, &python->runtime, key, KEY_WORDS) ?:
 			read_code_in_family(job, key, name.text);
 	uint32_t line = routine ? line_of(python, routine, key, frame) : 0;
 
@@ -551,40 +568,9 @@ static void add_frame(struct job *job, size_t native)
 		       (struct bee_runtime_frame){ .routine = routine, .line = line });
 }
 
-static uint64_t frame_bytes(const struct bee_unwound *native, size_t index)
-{
-	return native->frames[index + 1].sp - native->frames[index].sp;
-}
-
-/* Compilers move parts of the loop away from its symbol. Its caller and its frame's size still tell. */
-static bool is_loop(struct python *python, const struct bee_unwound *native, size_t index)
-{
-	uint64_t address = native->frames[index].address;
-	bool is_named = holds(python->loop, address);
-
-	if (index + 1 == native->nr_frames || !bee_runtime_holds(&python->runtime, address))
-		return is_named;
-
-	struct call_site site = { .address = native->frames[index + 1].address,
-				  .frame_bytes = frame_bytes(native, index) };
-
-	for (size_t i = 0; i < BEE_MIN(python->nr_sites, MAX_CALL_SITES); i++)
-		if (python->sites[i].address == site.address &&
-		    python->sites[i].frame_bytes == site.frame_bytes)
-			return true;
-	/* The innermost frame may be only half made. */
-	if (is_named && index)
-		python->sites[python->nr_sites++ % MAX_CALL_SITES] = site;
-	return is_named;
-}
-
 static size_t next_loop(const struct job *job, size_t index)
 {
-	const struct bee_unwound *native = job->stack->native;
-
-	while (index < native->nr_frames && !is_loop(job->python, native, index))
-		index++;
-	return index;
+	return bee_loop_next(&job->python->loop, job->stack, index);
 }
 
 static bool can_place(const struct job *job, size_t native)
@@ -612,8 +598,8 @@ static bool place_by_count(struct job *job)
 	const struct bee_unwound *native = job->stack->native;
 	size_t nr_loops = 0, index = next_loop(job, 0);
 
-	for (size_t i = 0; i < native->nr_frames; i++)
-		nr_loops += is_loop(job->python, native, i);
+	for (size_t i = index; i < native->nr_frames; i = next_loop(job, i + 1))
+		nr_loops++;
 	/* That call has yet to take up its frame, or has let go of it. */
 	if (!index && nr_loops == job->frames->nr_nodes + 1 && job->frames->end == BEE_WALK_DONE)
 		index = next_loop(job, 1);
@@ -709,7 +695,7 @@ static bool takes_gil(const struct job *job, size_t index)
 	return index < native->nr_frames &&
 	       (holds(python->restore_thread, native->frames[index].address) ||
 		holds(python->acquire_thread, native->frames[index].address) ||
-		is_loop(python, native, index));
+		next_loop(job, index) == index);
 }
 
 /*

@@ -123,6 +123,9 @@ uint64_t bee_peek_word(struct bee_target *target, uint64_t address);
 bool bee_peek_bytes(struct bee_target *target, uint64_t address, size_t size, struct bee_buf *out);
 bool bee_peek_text(struct bee_target *target, uint64_t address, size_t max_bytes,
 		   struct bee_buf *out);
+/* What a walk's digest of @object would be now. */
+uint64_t bee_peek_digest(struct bee_target *target, const struct bee_walk_digest *digest,
+			 uint64_t object);
 
 /* On the stacks' clock. */
 uint64_t bee_target_now_ns(const struct bee_target *target);
@@ -134,6 +137,11 @@ uint32_t bee_target_round(const struct bee_target *target);
 uint32_t bee_target_pid(const struct bee_target *target);
 /* The process that forked it, or NULL. Only what a stack's own words vouch for may be read there. */
 struct bee_target *bee_target_parent(const struct bee_target *target);
+/* It, and then its nearest forebears. A child may have ended, and the code that it had lives on there. */
+#define bee_target_for_each_in_line(other, target)                                        \
+	for (struct bee_target *other = (target), *last_ = bee_target_beyond_line(other); \
+	     other != last_; other = bee_target_parent(other))
+struct bee_target *bee_target_beyond_line(struct bee_target *target);
 /* 0 if it is not known, as without the module. */
 uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid);
 uint32_t bee_thread_tid(const struct bee_target_thread *thread);

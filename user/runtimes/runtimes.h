@@ -70,7 +70,11 @@ void bee_target_forget_thread(struct bee_target *target, uint32_t tid);
 bool bee_target_knows(const struct bee_target *target, uint64_t address);
 /* Offers the file to each decoder. False if it is no runtime, in any process. */
 bool bee_target_examine(struct bee_target *target, const struct bee_code *code);
+/* @target may be NULL. */
 bool bee_target_has_runtime(const struct bee_target *target);
+/* Has the module follow these from now on. A stack of @time_ns has come without what they lead to. */
+void bee_target_set_paths(struct bee_target *target, const struct bee_pointer_path *paths,
+			  size_t count, uint64_t time_ns);
 
 /* The walker for a stack of @time_ns, which is 0 for a thread that sleeps; or NULL. */
 struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns);

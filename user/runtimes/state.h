@@ -82,6 +82,8 @@ struct bee_target {
 	struct bee_runtime *runtimes[BEE_MAX_RUNTIMES];
 	uint32_t tried_rounds[BEE_MAX_RUNTIMES], told_segments[BEE_MAX_RUNTIMES];
 
+	struct bee_pointer_path paths[BEE_MAX_PATHS];
+	uint32_t paths_version;
 	uint32_t set_number, walks_version;
 	uint64_t sent_ns;
 	bool lacks_set; /* no number was free, or the module refused it */
@@ -115,7 +117,7 @@ void bee_walks_update(struct bee_target *target, struct bee_target_thread *threa
 /* Sends them again, unless the record of @time_ns is older than that. */
 void bee_walks_resend(struct bee_target *target, struct bee_target_thread *thread,
 		      uint64_t time_ns);
-/* The id of the set that the thread should have, or 0. */
+/* The id of the set that the thread's results should name, or 0. */
 uint32_t bee_walks_id(const struct bee_target_thread *thread);
 void bee_walks_hold(struct bee_runtimes *runtimes, uint32_t number);
 void bee_walks_release(struct bee_runtimes *runtimes, uint32_t number);

@@ -2,6 +2,7 @@
 /* Follows the lives of the processes that have runtimes, and of their threads. */
 #include "runtimes/state.h"
 
+#define MAX_GENERATIONS 3
 #define MIN_PATIENCE_NS (2 * BEE_NS_PER_MS)
 /* What is lost when a process ends is the new code in one wait, so that is a small share of its age. */
 #define WAITS_IN_AGE 16
@@ -174,6 +175,8 @@ struct bee_target *bee_target_fork(struct bee_target *parent, uint32_t tid, uint
 	}
 	child->parent_serial = parent->serial;
 	child->word_bytes = parent->word_bytes;
+	memcpy(child->paths, parent->paths, sizeof(child->paths));
+	child->paths_version = parent->paths_version;
 	child->walks_version = parent->walks_version;
 	child->lacks_set = parent->lacks_set;
 	child->set_number = parent->set_number;
@@ -298,6 +301,13 @@ bool bee_target_has_walks(const struct bee_target *target)
 struct bee_target *bee_target_parent(const struct bee_target *target)
 {
 	return bee_map_get_ptr(&target->all->targets, target->parent_serial);
+}
+
+struct bee_target *bee_target_beyond_line(struct bee_target *target)
+{
+	for (size_t i = 0; target && i < MAX_GENERATIONS; i++)
+		target = bee_target_parent(target);
+	return target;
 }
 
 uint64_t bee_thread_pointer(struct bee_target *target, uint32_t tid)

@@ -44,6 +44,12 @@ static uint32_t find_free_number(struct bee_runtimes *all)
 	return 0;
 }
 
+static bool is_same_set(const struct bee_walk_set *a, const struct bee_walk_set *b)
+{
+	return memcmp(a->walks, b->walks, sizeof(a->walks)) == 0 &&
+	       memcmp(a->paths, b->paths, sizeof(a->paths)) == 0;
+}
+
 /* Gives a reference, or 0 if all numbers are in use. */
 static uint32_t number_set(struct bee_runtimes *all, struct bee_walk_set *set)
 {
@@ -52,9 +58,8 @@ static uint32_t number_set(struct bee_runtimes *all, struct bee_walk_set *set)
 
 	if (!all->sets)
 		all->sets = bee_alloc(BEE_MAX_WALK_SETS + 1, sizeof(*all->sets));
-	while (number &&
-	       (!all->sets[number].set || all->sets[number].hash != hash ||
-		memcmp(all->sets[number].set->walks, set->walks, sizeof(set->walks)) != 0))
+	while (number && (!all->sets[number].set || all->sets[number].hash != hash ||
+			  !is_same_set(all->sets[number].set, set)))
 		number--;
 	if (!number && (number = find_free_number(all))) {
 		set->number = (uint16_t)number;
@@ -67,13 +72,14 @@ static uint32_t number_set(struct bee_runtimes *all, struct bee_walk_set *set)
 	return number;
 }
 
-/* False if there is no walk; or for a @thread, none of its own. */
+/* False if there is no walk or path; or for a @thread, no walk of its own. */
 static bool gather(const struct bee_target *target, const struct bee_target_thread *thread,
 		   struct bee_walk_set *set)
 {
 	bool has_own = false;
 
 	memset(set, 0, sizeof(*set));
+	memcpy(set->paths, target->paths, sizeof(set->paths));
 	for (size_t slot = 0; slot < target->nr_runtimes; slot++) {
 		const struct bee_runtime *runtime = target->runtimes[slot];
 		const struct bee_thread_part *part = thread ? &thread->parts[slot] : NULL;
@@ -90,7 +96,7 @@ static bool gather(const struct bee_target *target, const struct bee_target_thre
 				    (uint16_t)walk->tag;
 		}
 	}
-	return thread ? has_own : set->nr_walks != 0;
+	return thread ? has_own : set->nr_walks || target->paths_version;
 }
 
 static void send_set(struct bee_target *target, struct bee_target_thread *thread)
@@ -123,7 +129,7 @@ static bool renew(struct bee_target *target, struct bee_target_thread *thread, u
 
 void bee_walks_update(struct bee_target *target, struct bee_target_thread *thread)
 {
-	uint32_t version = 0;
+	uint32_t version = target->paths_version;
 
 	for (size_t slot = 0; slot < target->nr_runtimes; slot++)
 		version += target->runtimes[slot]->walks_version;
@@ -144,6 +150,19 @@ void bee_walks_resend(struct bee_target *target, struct bee_target_thread *threa
 		send_set(target, thread);
 }
 
+void bee_target_set_paths(struct bee_target *target, const struct bee_pointer_path *paths,
+			  size_t count, uint64_t time_ns)
+{
+	size_t size = BEE_MIN(count, BEE_MAX_PATHS) * sizeof(*paths);
+
+	if (memcmp(target->paths, paths, size) != 0) {
+		memcpy(target->paths, paths, size);
+		target->paths_version++;
+	}
+	bee_walks_update(target, NULL);
+	bee_walks_resend(target, NULL, time_ns);
+}
+
 static const struct bee_walk_set *set_of(const struct bee_target_thread *thread)
 {
 	uint32_t number = thread->set_number ?: thread->target->set_number;
@@ -153,7 +172,7 @@ static const struct bee_walk_set *set_of(const struct bee_target_thread *thread)
 
 uint32_t bee_walks_id(const struct bee_target_thread *thread)
 {
-	return set_of(thread) ? set_of(thread)->id : 0;
+	return set_of(thread) && set_of(thread)->nr_walks ? set_of(thread)->id : 0;
 }
 
 void bee_runtime_set_walks(struct bee_runtime *runtime, const struct bee_frame_walk *walks,
@@ -213,21 +232,36 @@ static int read_line(struct bee_walk_runner *runner, __u64 address, void *line)
 			BEE_WALK_LINE_BYTES);
 }
 
+static void begin_late(struct late_runner *late, struct bee_target *target)
+{
+	late->target = target;
+	late->runner.read_line = read_line;
+	late->runner.word_bytes = (unsigned int)target->word_bytes;
+	late->runner.words_left = BEE_WALK_MAX_WORDS;
+	bee_runner_begin(&late->runner);
+}
+
+uint64_t bee_peek_digest(struct bee_target *target, const struct bee_walk_digest *digest,
+			 uint64_t object)
+{
+	struct late_runner late;
+
+	begin_late(&late, target);
+	return bee_runner_digest(&late.runner, digest, object);
+}
+
 struct bee_walk_words bee_target_walk(struct bee_target *target, uint32_t tid,
 				      const struct bee_user_state *state, uint64_t thread_pointer)
 {
 	const struct bee_walk_set *set = set_of(bee_target_meet(target, tid));
 	struct bee_buf *words = &target->all->walk_words;
-	struct late_runner late = { .runner = { .read_line = read_line,
-						.regs = (const __u64 *)state->regs,
+	struct late_runner late = { .runner = { .regs = (const __u64 *)state->regs,
 						.valid_regs = state->valid_regs,
-						.thread_pointer = thread_pointer,
-						.word_bytes = (unsigned int)target->word_bytes,
-						.words_left = BEE_WALK_MAX_WORDS },
-				    .target = target };
+						.thread_pointer = thread_pointer } };
 
 	if (!set)
 		return (struct bee_walk_words){ 0 };
+	begin_late(&late, target);
 	bee_vec_reserve(words, BEE_MAX_WALKS * sizeof(struct bee_walk_result) +
 				       BEE_WALK_MAX_WORDS * sizeof(uint64_t));
 	words->len = (size_t)((uint8_t *)bee_runner_run(&late.runner, set, words->at) - words->at);

@@ -153,11 +153,6 @@ static int32_t operand_of(struct bee_code_reader *code, uint64_t start,
 	return 0;
 }
 
-static void add_load(struct bee_pointer_path *path, int32_t offset)
-{
-	path->offsets[path->nr_loads++] = offset;
-}
-
 size_t bee_go_pointer_paths(const struct bee_arch *arch, const struct bee_go_table *table,
 			    uint64_t near, struct bee_pointer_path out[BEE_MAX_PATHS])
 {
@@ -170,21 +165,21 @@ size_t bee_go_pointer_paths(const struct bee_arch *arch, const struct bee_go_tab
 	int32_t curg = operand_of(&code, systemstack, is_x86 ? &x86_curg : &arm64_curg);
 	int32_t vdso_sp = operand_of(&code, find_function(table, NANOTIME, near),
 				     is_x86 ? &x86_vdso_sp : &arm64_vdso_sp);
-	struct bee_pointer_path to_m = { .size = sizeof(to_m), .base = ARM64_G };
+	struct bee_pointer_path to_g = { .base = ARM64_G };
 
 	if (is_x86) {
-		to_m.base = BEE_PATH_THREAD_POINTER;
-		add_load(&to_m, operand_of(&code, systemstack, &x86_tls) ?:
-					operand_of(&code, systemstack, &x86_pie_tls));
+		to_g.base = BEE_WALK_FROM_THREAD_POINTER;
+		to_g.root.offsets[to_g.root.nr_loads++] =
+			operand_of(&code, systemstack, &x86_tls) ?:
+				operand_of(&code, systemstack, &x86_pie_tls);
 	}
-	if (!curg || (is_x86 && !to_m.offsets[0]))
+	if (!curg || (is_x86 && !to_g.root.offsets[0]))
 		return 0;
-	add_load(&to_m, G_M);
-	out[0] = out[1] = to_m;
-	add_load(&out[0], curg);
-	out[0].offsets[out[0].nr_loads] = G_SCHED;
-	out[1].number = 1;
-	out[1].offsets[out[1].nr_loads] = vdso_sp;
+	out[0] = out[1] = to_g;
+	out[0].end = (struct bee_walk_place){ .path = { .nr_loads = 2, .offsets = { G_M, curg } },
+					      .offset = G_SCHED };
+	out[1].end = (struct bee_walk_place){ .path = { .nr_loads = 1, .offsets = { G_M } },
+					      .offset = vdso_sp };
 	return vdso_sp ? 2 : 1;
 }
 

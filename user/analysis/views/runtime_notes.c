@@ -68,7 +68,7 @@ static void note_stacks(const uint64_t *counts, const char *language, bool modul
 		add_stacks(&text, counts[BEE_RUNTIME_LACKS_SOURCE]);
 		bee_report_note(
 			report,
-			"some %s frames in %shave no file or line, as their code was soon gone",
+			"some %s frames in %shave no file or line, as their code was soon gone, or could not be told from other code",
 			language, bee_buf_text(&text));
 	}
 	text.len = 0;

@@ -120,17 +120,24 @@ static void drop_target(struct bee_process *process)
 	process->target = NULL;
 }
 
+struct bee_target *bee_runtime_frames_target(struct bee_runtime_frames *frames,
+					     struct bee_process *process)
+{
+	if (!process->target)
+		process->target = bee_target_create(frames->runtimes, process->pid, process);
+	return process->target;
+}
+
 static bool examine(struct bee_runtime_frames *frames, struct bee_process *process,
 		    const struct bee_code *code)
 {
 	struct bee_file *file = code->owner;
+	bool had_target = process->target;
 
-	if (!process->target)
-		process->target = bee_target_create(frames->runtimes, process->pid, process);
-	file->is_no_runtime = !bee_target_examine(process->target, code);
+	file->is_no_runtime = !bee_target_examine(bee_runtime_frames_target(frames, process), code);
 	if (file->elf)
 		bee_elf_rest(file->elf);
-	if (!bee_target_has_runtime(process->target))
+	if (!had_target && !bee_target_has_runtime(process->target))
 		drop_target(process);
 	return !file->is_no_runtime;
 }

@@ -26,6 +26,9 @@ void bee_runtime_frames_start(struct bee_runtime_frames *frames, struct bee_task
 /* After the tasks. */
 void bee_runtime_frames_free(struct bee_runtime_frames *frames);
 
+/* Makes one if the process has none. There must be @runtimes. */
+struct bee_target *bee_runtime_frames_target(struct bee_runtime_frames *frames,
+					     struct bee_process *process);
 /* For an event that has just been applied to the tasks. */
 void bee_runtime_frames_follow(struct bee_runtime_frames *frames,
 			       const struct bee_sideband_event *event);

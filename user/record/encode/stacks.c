@@ -193,7 +193,7 @@ void bee_stacks_splice(struct bee_stacks *stacks, struct bee_writer *writer,
 	if (!thread || !stacks->unwound->nr_frames)
 		return;
 	bee_runtime_frames_search(&stacks->runtime_frames, thread->process, stacks->unwound);
-	if (!thread->process->target)
+	if (!bee_target_has_runtime(thread->process->target))
 		return;
 	input->tid = thread->tid;
 	input->native = stacks->unwound;

@@ -215,13 +215,6 @@ bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo 
 	return ioctl(device->fd, BEE_IOCTL_MEMO, memo) == 0;
 }
 
-void bee_device_set_pointer_path(const struct bee_device *device,
-				 const struct bee_pointer_path *path)
-{
-	/* If it fails, stacks stay cut where they leave the system stack, and are counted so. */
-	ioctl(device->fd, BEE_IOCTL_POINTER_PATH, path);
-}
-
 bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
 			    struct bee_thread_regs *out)
 {

@@ -40,8 +40,6 @@ int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *
 			     struct bee_cpu_set *out);
 /* These three give false if the module refuses, as it does for a thread that has gone. */
 bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo *memo);
-void bee_device_set_pointer_path(const struct bee_device *device,
-				 const struct bee_pointer_path *path);
 bool bee_device_set_walks(const struct bee_device *device, const struct bee_walk_set *set);
 bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
 			    struct bee_thread_regs *out);

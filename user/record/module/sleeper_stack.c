@@ -15,7 +15,7 @@ static void splice(struct bee_encoder *encoder, struct bee_thread *thread,
 					  .native = stacks->unwound };
 
 	bee_runtime_frames_search(&stacks->runtime_frames, process, stacks->unwound);
-	for (size_t lessons = 0; process->target; lessons++) {
+	for (size_t lessons = 0; bee_target_has_runtime(process->target); lessons++) {
 		input.words = bee_target_walk(process->target, thread->tid, state, thread_pointer);
 		if (lessons == BEE_MAX_WALKS || !bee_target_learn(process->target, &input))
 			break;

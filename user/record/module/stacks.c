@@ -11,8 +11,7 @@ void bee_module_stacks_free(struct bee_module_stacks *stacks)
 {
 	bee_vec_free(&stacks->record.pieces);
 	bee_memos_free(&stacks->memos);
-	bee_vec_for_each(memo, &stacks->kernel_memos)
-		free(memo->frames);
+	bee_vec_for_each(memo, &stacks->kernel_memos) free(memo->frames);
 	bee_vec_free(&stacks->kernel_memos);
 	bee_map_free(&stacks->user_stacks);
 	bee_map_free(&stacks->whole_stacks);
@@ -36,16 +35,14 @@ static void write_needed_bytes(const struct bee_module_stacks *stacks, uint64_t 
 }
 
 /* Has the module copy, from now on, the stack that the last walk could not get to. */
-static void ask_for_other_stacks(const struct bee_module_stacks *stacks, uint32_t pid)
+static void ask_for_other_stacks(struct bee_stacks *frames, const struct bee_stack_owner *owner)
 {
-	const struct bee_unwound *unwound = stacks->encoder->stacks.unwound;
+	const struct bee_unwound *unwound = frames->unwound;
 
-	for (size_t i = 0; stacks->memos.device && i < unwound->nr_wanted_paths; i++) {
-		struct bee_pointer_path path = unwound->wanted_paths[i];
-
-		path.pid = pid;
-		bee_device_set_pointer_path(stacks->memos.device, &path);
-	}
+	if (frames->runtime_frames.runtimes && unwound->nr_wanted_paths)
+		bee_target_set_paths(
+			bee_runtime_frames_target(&frames->runtime_frames, owner->process),
+			unwound->wanted_paths, unwound->nr_wanted_paths, owner->time_ns);
 }
 
 static void splice(struct bee_module_stacks *stacks, const struct bee_stack_owner *owner,
@@ -70,7 +67,7 @@ static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_s
 			  owner->may_repeat ? &trail : NULL);
 	splice(stacks, owner, &record->user, owner->may_repeat ? &trail : NULL);
 	if (frames->unwound->stop == BEE_STOP_STACK_SWITCH)
-		ask_for_other_stacks(stacks, owner->process->pid);
+		ask_for_other_stacks(frames, owner);
 	if (frames->unwound->stop == BEE_STOP_COPY_LIMIT)
 		write_needed_bytes(stacks, owner->time_ns);
 	deferred = bee_stacks_defer(frames, writer, owner->process, &record->user, &record->kernel);
@@ -93,7 +90,7 @@ static uint32_t unwind_memo(struct bee_module_stacks *stacks, const struct bee_s
 		return 0;
 	bee_stacks_unwind(frames, owner->process, owner->time_ns, &user, NULL);
 	/* Its files were searched for runtimes when the memo was made. */
-	if (owner->process->target)
+	if (bee_target_has_runtime(owner->process->target))
 		splice(stacks, owner, &user, NULL);
 	/* One from before a runtime was found lacks the words that its decoder needs. */
 	if (frames->unwound->stop != BEE_STOP_ROOT ||
@@ -137,7 +134,7 @@ static inline uint32_t recall_user_half(struct bee_module_stacks *stacks,
 
 	stacks->user_counts.hits++;
 	bee_memos_touch(&stacks->memos, header->user_memo, owner->time_ns);
-	if (BEE_UNLIKELY(owner->process->target))
+	if (BEE_UNLIKELY(owner->process->target) && bee_target_has_runtime(owner->process->target))
 		return recall_spliced(stacks, owner, header);
 	if (stack)
 		return stack;

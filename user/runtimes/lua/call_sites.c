@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Works out, from a Lua function's bytecode, by what name one of its instructions calls another. */
+#include "base/map.h"
 #include "runtimes/lua/lua.h"
 
 #define KEY_WORDS (sizeof(struct bee_lua_proto) / sizeof(uint64_t) + 1)
@@ -177,34 +178,44 @@ static void find_name(struct search *search, uint32_t index)
 		search->name.len = 0;
 }
 
-/* Generated chunks follow one another at one address, and may differ only in the names they use. */
-static bool is_from_file(const struct bee_lua_proto *proto)
+static const struct bee_routine *read_site(const struct bee_lua_reader *reader,
+					   const struct bee_lua_proto *proto, uint64_t index,
+					   const uint64_t *key)
 {
-	return (uint8_t)proto->source_start == '@';
-}
-
-const char *bee_lua_callee_name(const struct bee_lua_reader *reader,
-				const struct bee_lua_proto *proto, uint64_t index)
-{
-	const struct bee_runtime *runtime = &reader->lua->runtime;
+	const struct bee_routine *site = NULL;
 	struct search search = { .reader = reader,
 				 .proto = proto,
 				 .ops = &opcodes[reader->lua->minor - 1] };
-	uint64_t key[KEY_WORDS] = { index };
 
-	memcpy(key + 1, proto, sizeof(*proto));
-
-	const struct bee_routine *site = bee_routine_find(reader->target, runtime, key, KEY_WORDS);
-
-	if (site || !is_from_file(proto) || index >= BEE_MIN(proto->nr_code, MAX_INSTRUCTIONS))
-		return site ? site->function : "";
 	if (bee_peek_bytes(reader->target, proto->code, (size_t)(index + 1) * 4, &search.code))
 		find_name(&search, (uint32_t)index);
 	if (bee_lua_proto_lives(reader, proto))
-		site = bee_routine_add(reader->target, runtime, key, KEY_WORDS,
+		site = bee_routine_add(reader->target, &reader->lua->runtime, key, KEY_WORDS,
 				       &(struct bee_routine){ .function =
 								      bee_buf_text(&search.name) });
 	bee_vec_free(&search.code);
 	bee_vec_free(&search.name);
+	return site;
+}
+
+/* Generated chunks follow one another at one address, and may differ only in the names they use. */
+const char *bee_lua_callee_name(const struct bee_lua_reader *reader,
+				const struct bee_lua_proto *proto, uint64_t index, uint64_t callee)
+{
+	struct bee_lua_reader other = *reader;
+	uint64_t key[KEY_WORDS] = { bee_hash_u64(callee) + index };
+
+	memcpy(key + 1, proto, sizeof(*proto));
+
+	const struct bee_routine *site =
+		bee_routine_find(reader->target, &reader->lua->runtime, key, KEY_WORDS);
+
+	if (site || !bee_lua_is_from_file(proto) ||
+	    index >= BEE_MIN(proto->nr_code, MAX_INSTRUCTIONS))
+		return site ? site->function : "";
+	bee_target_for_each_in_line(target, reader->target) {
+		other.target = target;
+		site = site ?: read_site(&other, proto, index, key);
+	}
 	return site ? site->function : "";
 }

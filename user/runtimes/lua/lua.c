@@ -16,7 +16,6 @@
 #define MAX_STACK_BYTES (8 * BEE_MIB)
 #define MIN_JUMP_BUFFER_BYTES 200
 #define MAX_FRAMES_TO_PROTECTION 3
-#define MAX_FRAMES_TO_LOOP 4
 #define INSTRUCTION_BYTES 4
 #define NO_INDEX UINT64_MAX
 
@@ -111,9 +110,10 @@ static enum bee_readiness prepare(struct bee_runtime *runtime, struct bee_target
 
 	unsigned int release = *end == '.' ? (unsigned int)strtoul(end + 1, NULL, 10) : 0;
 
-	return bee_lua_find_layout(lua->minor, release, runtime->arch, &lua->at) ?
-		       BEE_RUNTIME_READY :
-		       BEE_RUNTIME_UNSUPPORTED;
+	if (!bee_lua_find_layout(lua->minor, release, runtime->arch, &lua->at))
+		return BEE_RUNTIME_UNSUPPORTED;
+	lua->digest = bee_lua_choose_digest(lua);
+	return BEE_RUNTIME_READY;
 }
 
 /* A state that is running. */
@@ -192,6 +192,21 @@ static size_t find_protected_call(const struct job *job, size_t frame, size_t en
 			  BEE_ARRAY_LEN(lua->protected_calls));
 }
 
+/*
+ * Whether a jump buffer beyond the end of a cut stack is still on that stack. Another thread's may
+ * begin just above it, beyond the thread pointer, which lies at the top of every stack but the first.
+ */
+static bool is_beyond_cut(const struct job *job, uint64_t jump)
+{
+	struct bee_runtime_stack *stack = job->reader.stack;
+	uint64_t sp = job->frames[job->nr_frames - 1].sp, pointer, word;
+
+	if (!bee_stop_lacks_root(stack->native->stop) || jump - sp > MAX_STACK_BYTES)
+		return false;
+	pointer = bee_lua_thread_pointer(&job->reader);
+	return pointer ? pointer < sp || jump < pointer : bee_stack_word(stack, jump, &word);
+}
+
 static void add_state(struct job *job, const struct bee_nodes *walked)
 {
 	const struct bee_runtime_stack *stack = job->reader.stack;
@@ -199,10 +214,8 @@ static void add_state(struct job *job, const struct bee_nodes *walked)
 	struct state state = { .calls = walked, .jump = bee_stack_frame_holding(stack, jump) };
 	size_t place = job->nr_states;
 
-	if (state.jump < job->nr_frames ?
-		    !has_room_to_jump(job, state.jump) :
-		    !bee_stop_lacks_root(stack->native->stop) ||
-			    jump - job->frames[job->nr_frames - 1].sp > MAX_STACK_BYTES)
+	if (state.jump < job->nr_frames ? !has_room_to_jump(job, state.jump) :
+					  !is_beyond_cut(job, jump))
 		return;
 	for (size_t i = 0; i < job->nr_states; i++)
 		if (job->states[i].calls->root[BEE_LUA_JUMP] == jump)
@@ -271,25 +284,15 @@ static struct call call_at(const struct bee_lua *lua, const struct bee_nodes *ca
 /* 5.1 and 5.4 store the pc only before they may need it, and otherwise keep it in a register. */
 static uint64_t running_index(const struct job *job, const struct call *call)
 {
-	struct bee_runtime_stack *stack = job->reader.stack;
-	const struct bee_arch *arch = stack->runtime->arch;
 	unsigned int minor = job->reader.lua->minor;
+	uint64_t code = call->proto.code, pc;
 
 	if (minor == 2 || minor == 3 || !is_core(job, 0))
 		return call->index;
-	bee_stack_forbid_memo(stack);
-	for (size_t frame = 0; frame < MAX_FRAMES_TO_LOOP; frame++) {
-		for (unsigned int reg = 0; reg < arch->nr_regs; reg++) {
-			uint64_t pc = stack->copy->regs[reg];
-
-			if (arch->callee_saved >> reg & 1 &&
-			    (frame ? bee_stack_register(stack, frame, reg, &pc) :
-				     stack->copy->valid_regs >> reg & 1) &&
-			    pc != call->proto.code && index_at(&call->proto, pc) != NO_INDEX)
-				return index_at(&call->proto, pc);
-		}
-	}
-	return NO_INDEX;
+	return bee_loop_find_pc(job->reader.stack, code + INSTRUCTION_BYTES,
+				code + call->proto.nr_code * INSTRUCTION_BYTES, &pc) ?
+		       index_at(&call->proto, pc) :
+		       NO_INDEX;
 }
 
 static bool is_extension(const struct job *job, const struct call *call)
@@ -347,9 +350,12 @@ static void add_call(const struct job *job, const struct call *call, const struc
 		     size_t native)
 {
 	const struct bee_lua_reader *reader = &job->reader;
-	const char *name = call->has_own_caller && caller->is_lua ?
-				   bee_lua_callee_name(reader, &caller->proto, caller->index) :
-				   "";
+	uint64_t callee = call->c_function ?:
+					     call->proto.source_hash << 32 | call->proto.first_line;
+	const char *name =
+		call->has_own_caller && caller->is_lua ?
+			bee_lua_callee_name(reader, &caller->proto, caller->index, callee) :
+			"";
 	struct bee_runtime_frame frame = { 0 };
 
 	if (call->is_lua)

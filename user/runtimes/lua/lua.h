@@ -37,6 +37,7 @@ struct bee_lua {
 	unsigned int minor; /* the 4 of 5.4 */
 	int32_t word;
 	struct bee_lua_layout at;
+	struct bee_walk_digest digest; /* of a prototype */
 	uint64_t ident;
 	struct bee_exported resume, protected_calls[3];
 	uint64_t core_start, core_end; /* Lua's own code, in a file that may have other code too */
@@ -57,7 +58,7 @@ enum {
 	/* These tell a prototype from the next one at its address. */
 	BEE_LUA_BODY,
 	BEE_LUA_CODE,
-	BEE_LUA_SOURCE,
+	BEE_LUA_DIGEST, /* 0 if a page of it was not in memory */
 	BEE_LUA_NR_CODE,
 	BEE_LUA_FIRST_LINE,
 	BEE_LUA_SOURCE_HASH,
@@ -77,8 +78,13 @@ static inline size_t bee_lua_call_fields(const struct bee_lua *lua)
 
 /* Those words of a prototype, each cut to its field. */
 struct bee_lua_proto {
-	uint64_t address, code, source, nr_code, first_line, source_hash, source_start;
+	uint64_t address, code, digest, nr_code, first_line, source_hash, source_start;
 };
+
+static inline bool bee_lua_is_from_file(const struct bee_lua_proto *proto)
+{
+	return (uint8_t)proto->source_start == '@';
+}
 
 /* The field at @offset, out of the word that a walk has taken for it. */
 static inline uint32_t bee_lua_part(const struct bee_lua *lua, uint64_t word, int32_t offset)
@@ -126,6 +132,7 @@ uint64_t bee_lua_find_resume(const struct bee_lua_reader *reader, uint64_t start
 
 /* protos.c */
 
+struct bee_walk_digest bee_lua_choose_digest(const struct bee_lua *lua);
 struct bee_lua_proto bee_lua_proto_of(const struct bee_lua *lua, const uint64_t *call);
 /* Whether it is still there, after all that has been read of it so far. */
 bool bee_lua_proto_lives(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto);
@@ -136,12 +143,14 @@ struct bee_runtime_frame bee_lua_frame(const struct bee_lua_reader *reader,
 
 /* call_sites.c */
 
-/* The name by which instruction @index calls a function, or "". */
+/* The name by which instruction @index calls a function, or "". @callee is any number for that. */
 const char *bee_lua_callee_name(const struct bee_lua_reader *reader,
-				const struct bee_lua_proto *proto, uint64_t index);
+				const struct bee_lua_proto *proto, uint64_t index, uint64_t callee);
 
 /* routes.c. A protected call's native frame is given by its index. */
 
+/* As bee_thread_pointer(), but asked only once, so that it outlasts the thread. */
+uint64_t bee_lua_thread_pointer(const struct bee_lua_reader *reader);
 /* The walk found a state that is running, and whose innermost protected call is in @frame. */
 void bee_lua_note_hit(const struct bee_lua_reader *reader, const struct bee_nodes *walked,
 		      size_t frame, bool is_resumed);

@@ -8,13 +8,41 @@
 #define MAX_LINE 10000000
 #define ABSOLUTE_LINE (-128) /* in 5.4, in place of a step: the line is in a second table */
 #define MAX_HASHED_BYTES 31 /* 5.1 hashes only some bytes of a longer string */
+#define DIGESTED_BYTES 256
+#define DIGESTED_LINE_BYTES 512
+
+static uint16_t line_bytes(const struct bee_lua *lua)
+{
+	return lua->minor < 4 ? 4 : 1;
+}
+
+/* Its source, its lines, and its constants, which have the names of what it calls. */
+struct bee_walk_digest bee_lua_choose_digest(const struct bee_lua *lua)
+{
+	const struct bee_lua_layout *at = &lua->at;
+
+	return (struct bee_walk_digest){
+		.nr_ranges = 3,
+		.ranges = { { .holder = BEE_LOADS(at->proto.source),
+			      .offset = at->string.text,
+			      .max_bytes = DIGESTED_BYTES },
+			    { .start = BEE_LOADS(at->proto.lines),
+			      .count_offset = at->proto.nr_lines,
+			      .unit_bytes = line_bytes(lua),
+			      .max_bytes = DIGESTED_LINE_BYTES },
+			    { .start = BEE_LOADS(at->proto.constants),
+			      .count_offset = at->proto.nr_code - 4, /* their number comes before */
+			      .unit_bytes = BEE_LUA_VALUE_BYTES,
+			      .max_bytes = DIGESTED_BYTES } },
+	};
+}
 
 struct bee_lua_proto bee_lua_proto_of(const struct bee_lua *lua, const uint64_t *call)
 {
 	return (struct bee_lua_proto){
 		.address = call[BEE_LUA_BODY],
 		.code = call[BEE_LUA_CODE],
-		.source = call[BEE_LUA_SOURCE],
+		.digest = call[BEE_LUA_DIGEST],
 		.nr_code = bee_lua_part(lua, call[BEE_LUA_NR_CODE], lua->at.proto.nr_code),
 		.first_line = bee_lua_part(lua, call[BEE_LUA_FIRST_LINE], lua->at.proto.first_line),
 		.source_hash = bee_lua_part(lua, call[BEE_LUA_SOURCE_HASH], lua->at.string.hash),
@@ -22,18 +50,24 @@ struct bee_lua_proto bee_lua_proto_of(const struct bee_lua *lua, const uint64_t 
 	};
 }
 
+static uint64_t source_of(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto)
+{
+	return bee_lua_pointer(reader, proto->address, reader->lua->at.proto.source);
+}
+
 static bool is_there(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto)
 {
 	const struct bee_lua_layout *at = &reader->lua->at;
-	uint64_t address = proto->address;
+	uint64_t address = proto->address, source = source_of(reader, proto);
 
 	return bee_lua_type_of(reader, address) == (reader->lua->minor < 4 ? 9 : 10) &&
 	       bee_lua_pointer(reader, address, at->proto.code) == proto->code &&
-	       bee_lua_pointer(reader, address, at->proto.source) == proto->source &&
 	       bee_lua_int(reader, address, at->proto.nr_code) == proto->nr_code &&
 	       bee_lua_int(reader, address, at->proto.first_line) == proto->first_line &&
-	       bee_lua_int(reader, proto->source, at->string.hash) == proto->source_hash &&
-	       bee_lua_pointer(reader, proto->source, at->string.text) == proto->source_start;
+	       bee_lua_int(reader, source, at->string.hash) == proto->source_hash &&
+	       bee_lua_pointer(reader, source, at->string.text) == proto->source_start &&
+	       (!proto->digest ||
+		bee_peek_digest(reader->target, &reader->lua->digest, address) == proto->digest);
 }
 
 bool bee_lua_proto_lives(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto)
@@ -54,7 +88,7 @@ static const char *short_source(const struct bee_lua *lua, const struct bee_lua_
 	const char *text = (const char *)&proto->source_start;
 
 	if (!proto->source_start)
-		return proto->source ? NULL : "?";
+		return proto->digest ? "?" : NULL;
 	if (*text != '@' && *text != '=')
 		return "[string]";
 	return memchr(text, 0, (size_t)lua->word) ? text + 1 : NULL;
@@ -67,9 +101,10 @@ static bool read_source(const struct bee_lua_reader *reader, const struct bee_lu
 
 	if (known)
 		bee_buf_add_text(out, known);
-	return known || bee_peek_text(reader->target,
-				      proto->source + (uint64_t)reader->lua->at.string.text + 1,
-				      BEE_MAX_ROUTINE_TEXT, out);
+	return known ||
+	       bee_peek_text(reader->target,
+			     source_of(reader, proto) + (uint64_t)reader->lua->at.string.text + 1,
+			     BEE_MAX_ROUTINE_TEXT, out);
 }
 
 /* The line of each instruction. False if one is not the function's, as when the table was freed. */
@@ -114,23 +149,18 @@ static bool is_short(const struct bee_lua_reader *reader, uint64_t string)
 	return bee_lua_type_of(reader, string) == BEE_LUA_STRING;
 }
 
-/* A routine without a name, which has the source and the lines. */
-static const struct bee_routine *find_proto(const struct bee_lua_reader *reader,
-					    const struct bee_lua_proto *proto)
+static const struct bee_routine *read_proto(const struct bee_lua_reader *reader,
+					    const struct bee_lua_proto *proto, const uint64_t *key)
 {
 	const struct bee_runtime *runtime = &reader->lua->runtime;
+	const struct bee_routine *found = NULL;
 	struct bee_buf source = { 0 }, lines = { 0 };
-	uint64_t key[KEY_WORDS];
 
-	memcpy(key, proto, sizeof(key));
-
-	const struct bee_routine *found = bee_routine_find(reader->target, runtime, key, KEY_WORDS);
-
-	if (!found && is_there(reader, proto) && read_source(reader, proto, &source) &&
+	if (is_there(reader, proto) && read_source(reader, proto, &source) &&
 	    read_lines(reader, proto, &lines) && bee_lua_proto_lives(reader, proto)) {
 		struct bee_routine routine = { .function = "", .source = bee_buf_text(&source) };
 
-		if (proto->source_hash && is_short(reader, proto->source))
+		if (proto->source_hash && is_short(reader, source_of(reader, proto)))
 			bee_routine_add(reader->target, runtime, &proto->source_hash, 1, &routine);
 		routine.data = lines.at;
 		routine.data_size = lines.len;
@@ -138,6 +168,27 @@ static const struct bee_routine *find_proto(const struct bee_lua_reader *reader,
 	}
 	bee_vec_free(&source);
 	bee_vec_free(&lines);
+	return found;
+}
+
+/* A routine without a name, which has the source and the lines. */
+static const struct bee_routine *find_proto(const struct bee_lua_reader *reader,
+					    const struct bee_lua_proto *proto)
+{
+	struct bee_lua_reader other = *reader;
+	uint64_t key[KEY_WORDS];
+
+	memcpy(key, proto, sizeof(key));
+
+	const struct bee_routine *found =
+		bee_routine_find(reader->target, &reader->lua->runtime, key, KEY_WORDS);
+
+	if (found)
+		return found;
+	bee_target_for_each_in_line(target, reader->target) {
+		other.target = target;
+		found = found ?: read_proto(&other, proto, key);
+	}
 	return found;
 }
 
@@ -163,6 +214,12 @@ struct bee_runtime_frame bee_lua_frame(const struct bee_lua_reader *reader,
 	const struct bee_routine *found = find_proto(reader, proto);
 	const uint32_t *lines = found ? found->data : NULL;
 
+	/* The digest ends before that line, and the next chunk at this address may differ only there. */
+	if (!bee_lua_is_from_file(proto) && index < proto->nr_code &&
+	    index >= DIGESTED_LINE_BYTES / line_bytes(reader->lua)) {
+		bee_splice_lack(reader->stack, BEE_RUNTIME_LACKS_SOURCE);
+		index = UINT64_MAX;
+	}
 	if (found)
 		return (struct bee_runtime_frame){
 			.routine = label(reader, name, found->source, proto->first_line),

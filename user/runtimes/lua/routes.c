@@ -33,6 +33,7 @@ struct route {
 
 struct routes {
 	struct route at[MAX_ROUTES];
+	uint64_t thread_pointer;
 	uint32_t nr_stacks;
 	int32_t slot_offset, slot_from_jump; /* as the walks have them */
 	bool has_changed;
@@ -42,6 +43,16 @@ struct routes {
 static struct routes *routes_of(const struct bee_lua_reader *reader)
 {
 	return bee_thread_data(reader->stack->thread, &reader->lua->runtime, sizeof(struct routes));
+}
+
+uint64_t bee_lua_thread_pointer(const struct bee_lua_reader *reader)
+{
+	struct routes *routes = routes_of(reader);
+
+	if (!routes->thread_pointer)
+		routes->thread_pointer =
+			bee_thread_pointer(reader->target, bee_thread_tid(reader->stack->thread));
+	return routes->thread_pointer;
 }
 
 static void extend(struct bee_load_path *path, struct bee_load_path more)
@@ -77,7 +88,9 @@ static struct bee_frame_walk walk_calls(const struct bee_lua *lua)
 	*field++ = BEE_LOADS(at->call.status);
 	*field++ = BEE_LOADS(function, 0, body);
 	*field++ = BEE_LOADS(function, 0, body, at->proto.code);
-	*field++ = BEE_LOADS(function, 0, body, at->proto.source);
+	walk.digest = lua->digest;
+	walk.digest.field = (uint16_t)(field - walk.fields);
+	*field++ = BEE_LOADS(function, 0, body);
 	*field++ = BEE_LOADS(function, 0, body, at->proto.nr_code);
 	*field++ = BEE_LOADS(function, 0, body, at->proto.first_line);
 	*field++ = BEE_LOADS(function, 0, body, at->proto.source, at->string.hash);

@@ -5,6 +5,7 @@
 #include "runtimes/perl/perl.h"
 
 #define MAX_NAME_BYTES 400
+#define DIGESTED_FILE_BYTES 256
 #define EVAL_SOURCE "[eval]"
 
 enum { KEY_LENGTH = 4, KEY_TEXT = 8, KEY_IS_UTF8 = 1 }; /* a key's flags follow its text */
@@ -12,6 +13,13 @@ enum { VALUE_FLAGS = 12, VALUE_ARRAY = 16, IS_GLOB = 9, IS_HASH = 12, HAS_AUXILI
 enum { HASH_LAST_BUCKET = 24, HASH_BODY_BYTES = 32, AUXILIARY_NR_NAMES = 28 };
 enum { HAS_BARE_NAME = 0x8000, IS_LEXICAL = 0x10000 };
 enum { OP_MASK = 0x1ff, NEXTSTATE = 195, DBSTATE = 196 };
+
+const struct bee_walk_digest bee_perl_digest = {
+	.nr_ranges = 2,
+	.ranges = { { .offset = BEE_PERL_COP_SEQUENCE, .unit_bytes = 8, .max_bytes = 8 },
+		    { .start = { .nr_loads = 1, .offsets = { BEE_PERL_COP_FILE } },
+		      .max_bytes = DIGESTED_FILE_BYTES } },
+};
 
 static uint32_t upper_half(uint64_t word)
 {
@@ -29,28 +37,36 @@ static bool is_there(struct bee_target *target, const struct bee_perl_statement 
 
 	return bee_peek_anew(target, statement->address, words, sizeof(words)) &&
 	       words[BEE_PERL_COP_LINE / 8] == statement->line &&
-	       words[BEE_PERL_COP_SEQUENCE / 8] == statement->sequence;
+	       bee_peek_digest(target, &bee_perl_digest, statement->address) == statement->digest;
+}
+
+static bool read_file(struct bee_target *target, const struct bee_perl_statement *statement,
+		      struct bee_buf *out)
+{
+	return bee_peek_text(target, bee_peek_word(target, statement->address + BEE_PERL_COP_FILE),
+			     BEE_MAX_ROUTINE_TEXT, out) &&
+	       strncmp(bee_buf_text(out), (const char *)&statement->file_start, 8) == 0 &&
+	       is_there(target, statement);
 }
 
 /* A routine without a name, whose source is the statement's file. */
 static const struct bee_routine *find_file(const struct bee_runtime_stack *stack,
 					   const struct bee_perl_statement *statement)
 {
-	const uint64_t key[] = { statement->address, statement->line, statement->sequence,
+	const uint64_t key[] = { statement->address, statement->line, statement->digest,
 				 statement->file_start };
-	struct bee_target *target = stack->target;
 	const struct bee_routine *found =
-		bee_routine_find(target, stack->runtime, key, BEE_ARRAY_LEN(key));
+		bee_routine_find(stack->target, stack->runtime, key, BEE_ARRAY_LEN(key));
 	struct bee_buf file = { 0 };
 
-	if (!found && statement->file_start &&
-	    bee_peek_text(target, bee_peek_word(target, statement->address + BEE_PERL_COP_FILE),
-			  BEE_MAX_ROUTINE_TEXT, &file) &&
-	    strncmp(bee_buf_text(&file), (const char *)&statement->file_start, 8) == 0 &&
-	    is_there(target, statement))
-		found = bee_routine_add(target, stack->runtime, key, BEE_ARRAY_LEN(key),
-					&(struct bee_routine){ .function = "",
-							       .source = bee_buf_text(&file) });
+	if (found || !statement->digest || !statement->file_start)
+		return found;
+	bee_target_for_each_in_line(target, stack->target)
+		if (!found && read_file(target, statement, &file))
+			found = bee_routine_add(
+				target, stack->runtime, key, BEE_ARRAY_LEN(key),
+				&(struct bee_routine){ .function = "",
+						       .source = bee_buf_text(&file) });
 	bee_vec_free(&file);
 	return found;
 }
@@ -92,9 +108,9 @@ static bool add_key(struct bee_target *target, uint64_t key, struct bee_buf *out
 	return true;
 }
 
-static bool add_package(const struct bee_perl_reader *reader, uint64_t stash, struct bee_buf *out)
+static bool add_package(const struct bee_perl_reader *reader, struct bee_target *target,
+			uint64_t stash, struct bee_buf *out)
 {
-	struct bee_target *target = reader->stack->target;
 	uint64_t flags = bee_peek_number(target, stash + VALUE_FLAGS, 4);
 	uint64_t body = bee_peek_word(target, stash), auxiliary = body + HASH_BODY_BYTES;
 
@@ -114,32 +130,46 @@ static bool add_package(const struct bee_perl_reader *reader, uint64_t stash, st
 	return true;
 }
 
+static uint64_t hash_of(const struct bee_perl_sub *sub)
+{
+	return upper_half(sub->flags) & HAS_BARE_NAME ? sub->bare_hash : sub->glob_hash;
+}
+
+static bool read_name(const struct bee_perl_reader *reader, struct bee_target *target,
+		      const struct bee_perl_sub *sub, struct bee_buf *out)
+{
+	uint32_t flags = upper_half(sub->flags);
+	bool is_bare = flags & HAS_BARE_NAME;
+
+	if (!is_bare && bee_peek_number(target, sub->name + VALUE_FLAGS, 1) != IS_GLOB)
+		return false;
+
+	uint64_t glob = is_bare ? 0 : bee_peek_word(target, sub->name), hash_now;
+	uint64_t name = is_bare ? sub->name : bee_peek_word(target, glob + BEE_PERL_GLOB_NAME);
+	uint64_t stash = is_bare ? sub->stash : bee_peek_word(target, glob + BEE_PERL_GLOB_STASH);
+
+	out->len = 0;
+	return (flags & IS_LEXICAL || add_package(reader, target, stash, out)) &&
+	       bee_peek_word(target, name) == hash_of(sub) && add_key(target, name, out) &&
+	       bee_peek_anew(target, name, &hash_now, sizeof(hash_now)) && hash_now == hash_of(sub);
+}
+
 static const struct bee_routine *find_name(const struct bee_perl_reader *reader,
 					   const struct bee_perl_sub *sub)
 {
 	const struct bee_runtime_stack *stack = reader->stack;
-	struct bee_target *target = stack->target;
-	uint32_t flags = upper_half(sub->flags);
-	bool is_bare = flags & HAS_BARE_NAME;
-	uint64_t hash = is_bare ? sub->bare_hash : sub->glob_hash, hash_now;
-	const uint64_t key[] = { sub->name, hash, sub->stash };
+	const uint64_t key[] = { sub->name, hash_of(sub), sub->stash };
 	const struct bee_routine *found =
-		bee_routine_find(target, stack->runtime, key, BEE_ARRAY_LEN(key));
-
-	if (found || !hash ||
-	    (!is_bare && bee_peek_number(target, sub->name + VALUE_FLAGS, 1) != IS_GLOB))
-		return found;
-
-	uint64_t glob = is_bare ? 0 : bee_peek_word(target, sub->name);
-	uint64_t name = is_bare ? sub->name : bee_peek_word(target, glob + BEE_PERL_GLOB_NAME);
-	uint64_t stash = is_bare ? sub->stash : bee_peek_word(target, glob + BEE_PERL_GLOB_STASH);
+		bee_routine_find(stack->target, stack->runtime, key, BEE_ARRAY_LEN(key));
 	struct bee_buf text = { 0 };
 
-	if ((flags & IS_LEXICAL || add_package(reader, stash, &text)) &&
-	    bee_peek_word(target, name) == hash && add_key(target, name, &text) &&
-	    bee_peek_anew(target, name, &hash_now, sizeof(hash_now)) && hash_now == hash)
-		found = bee_routine_add(target, stack->runtime, key, BEE_ARRAY_LEN(key),
-					&(struct bee_routine){ .function = bee_buf_text(&text) });
+	if (found || !hash_of(sub))
+		return found;
+	bee_target_for_each_in_line(target, stack->target)
+		if (!found && read_name(reader, target, sub, &text))
+			found = bee_routine_add(
+				target, stack->runtime, key, BEE_ARRAY_LEN(key),
+				&(struct bee_routine){ .function = bee_buf_text(&text) });
 	bee_vec_free(&text);
 	return found;
 }

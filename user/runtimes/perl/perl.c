@@ -169,11 +169,15 @@ static bool find_key(const struct perl *perl, struct bee_target *target, uint32_
 	return true;
 }
 
-static struct bee_load_path *take_statement(struct bee_load_path *field, int32_t offset)
+/* From @field on, which is one of @walk's. */
+static struct bee_load_path *take_statement(struct bee_frame_walk *walk,
+					    struct bee_load_path *field, int32_t offset)
 {
 	*field++ = BEE_LOADS(offset);
 	*field++ = BEE_LOADS(offset, BEE_PERL_COP_LINE);
-	*field++ = BEE_LOADS(offset, BEE_PERL_COP_SEQUENCE);
+	walk->digest = bee_perl_digest;
+	walk->digest.field = (uint16_t)(field - walk->fields);
+	*field++ = BEE_LOADS(offset);
 	*field++ = BEE_LOADS(offset, BEE_PERL_COP_FILE, 0);
 	return field;
 }
@@ -187,7 +191,7 @@ static struct bee_frame_walk walk_interpreter(const struct layout *layout,
 	walk.first.path = BEE_LOADS(layout->array);
 	walk.next = BEE_LOADS(ARRAY_PREVIOUS);
 	walk.nr_root_fields = NR_FIELDS(struct interpreter);
-	*take_statement(walk.fields, layout->statement) = BEE_LOADS(layout->jump);
+	*take_statement(&walk, walk.fields, layout->statement) = BEE_LOADS(layout->jump);
 	return walk;
 }
 
@@ -208,7 +212,7 @@ static struct bee_frame_walk walk_array(const struct layout *layout, struct bee_
 	walk.nr_node_fields = NR_FIELDS(struct context);
 	*field++ = BEE_LOADS(0);
 	*field++ = BEE_LOADS(CONTEXT_RETURN);
-	field = take_statement(field, CONTEXT_STATEMENT);
+	field = take_statement(&walk, field, CONTEXT_STATEMENT);
 	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_FLAGS);
 	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_NAME);
 	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_NAME, 0);

@@ -12,7 +12,7 @@ enum { BEE_PERL_GLOB_NAME = 32, BEE_PERL_GLOB_STASH = 40 };
 
 /* As a walk takes it. All but the address tell it from the next one there. */
 struct bee_perl_statement {
-	uint64_t address, line, sequence, file_start;
+	uint64_t address, line, digest, file_start;
 };
 
 /* The same for a sub. Its name is a glob, or by its flags a bare key, which opens with its hash. */
@@ -24,6 +24,9 @@ struct bee_perl_reader {
 	struct bee_runtime_stack *stack;
 	unsigned int version; /* the 36 of 5.36 */
 };
+
+/* Of a statement's number and its file's name. Children of one parent count on from one number. */
+extern const struct bee_walk_digest bee_perl_digest;
 
 /* Whether its file is one such as "(eval 12)". */
 bool bee_perl_is_evaluated(const struct bee_perl_statement *statement);

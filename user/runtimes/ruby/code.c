@@ -5,9 +5,12 @@
 
 #define ISEQ 0x701a
 #define TYPE_EVAL 6
+#define DIGESTED_LINE_BYTES 512
+#define EMBEDDED_BYTES 24 /* of a string or an array */
+#define EXTENT_BYTES 20
 #define MAX_POSITIONS (BEE_MAX_ROUTINE_DATA / sizeof(uint32_t))
 
-enum { BODY_TYPE = 0, BODY_SIZE = 4, BODY_LABEL = 80 };
+enum { BODY_TYPE = 0, BODY_SIZE = 4, BODY_LABEL = 80, BODY_EXTENT = 96 };
 enum { BODY_LINES = 120, BODY_NR_LINES = 136, BODY_INDEX = 144 };
 enum { ENTRY_OWNER = 32, DEFINITION_BODY = 8 };
 
@@ -21,21 +24,44 @@ enum { ENTRY_OWNER = 32, DEFINITION_BODY = 8 };
 #define BLOCK_HEAD_WORDS 2
 #define BLOCK_WORDS (BLOCK_HEAD_WORDS + BITS_IN_BLOCK / 64)
 
-static uint64_t entry_at(struct bee_target *target, uint64_t index, uint64_t position,
-			 uint64_t entry_before)
+/* Its path, where it begins and ends in that file, and its lines. */
+struct bee_walk_digest bee_ruby_choose_digest(const struct bee_ruby_version *version)
 {
-	uint64_t bit = position - NR_DIRECT;
-	uint64_t word = NR_DIRECT / DIRECT_IN_WORD + bit / BITS_IN_BLOCK * BLOCK_WORDS +
-			BLOCK_HEAD_WORDS + bit % BITS_IN_BLOCK / 64;
-
-	if (position >= NR_DIRECT)
-		return entry_before + (bee_peek_word(target, index + 8 * word) >> bit % 64 & 1);
-	word = bee_peek_word(target, index + 8 * (position / DIRECT_IN_WORD));
-	return word >> position % DIRECT_IN_WORD * 7 & 0x7f;
+	return (struct bee_walk_digest){
+		.nr_ranges = 3,
+		.ranges = { { .holder = BEE_LOADS(BEE_RUBY_BODY_PATH),
+			      .offset = BEE_RUBY_STRING_BYTES,
+			      .unit_bytes = EMBEDDED_BYTES,
+			      .max_bytes = EMBEDDED_BYTES },
+			    { .offset = BODY_EXTENT,
+			      .unit_bytes = EXTENT_BYTES,
+			      .max_bytes = EXTENT_BYTES },
+			    { .start = BEE_LOADS(BODY_LINES),
+			      .count_offset = BODY_NR_LINES,
+			      .unit_bytes = (uint16_t)version->line_entry_bytes,
+			      .max_bytes = DIGESTED_LINE_BYTES } },
+	};
 }
 
-/* One for each position. Very long code gets none. */
-static void read_lines(const struct bee_ruby_reader *reader, uint64_t body, struct bee_buf *out)
+/* Replaces *@entry, which is that of the position before. */
+static bool find_entry(struct bee_target *target, uint64_t index, uint64_t position,
+		       uint64_t *entry)
+{
+	uint64_t bit = position - NR_DIRECT, word;
+	uint64_t place = position < NR_DIRECT ?
+				 position / DIRECT_IN_WORD :
+				 NR_DIRECT / DIRECT_IN_WORD + bit / BITS_IN_BLOCK * BLOCK_WORDS +
+					 BLOCK_HEAD_WORDS + bit % BITS_IN_BLOCK / 64;
+
+	if (!bee_peek(target, index + 8 * place, &word, sizeof(word)))
+		return false;
+	*entry = position < NR_DIRECT ? word >> position % DIRECT_IN_WORD * 7 & 0x7f :
+					*entry + (word >> bit % 64 & 1);
+	return true;
+}
+
+/* One for each position. Very long code gets none, nor does evaluated code beyond its digest. */
+static bool read_lines(const struct bee_ruby_reader *reader, uint64_t body, struct bee_buf *out)
 {
 	struct bee_target *target = reader->target;
 	uint64_t size = bee_peek_number(target, body + BODY_SIZE, 4);
@@ -43,19 +69,23 @@ static void read_lines(const struct bee_ruby_reader *reader, uint64_t body, stru
 	uint64_t entries = bee_peek_word(target, body + BODY_LINES);
 	uint64_t index = bee_peek_word(target, body + BODY_INDEX);
 	uint64_t entry_bytes = (uint64_t)reader->ruby->version->line_entry_bytes;
+	bool is_evaluated = bee_peek_number(target, body + BODY_TYPE, 4) == TYPE_EVAL;
 	/* That is a Ruby integer. An instruction that has no line goes with the one before. */
 	int32_t last = (int32_t)(bee_peek_word(target, body + BEE_RUBY_BODY_FIRST_LINE) >> 1);
 
 	for (uint64_t position = 0; position < size && size <= MAX_POSITIONS; position++) {
 		int32_t line = 0;
 
-		if (nr_entries > 1)
-			entry = entry_at(target, index, position, entry);
-		if (entry - 1 < nr_entries)
-			bee_peek(target, entries + (entry - 1) * entry_bytes, &line, sizeof(line));
+		if ((nr_entries > 1 && !find_entry(target, index, position, &entry)) ||
+		    (entry - 1 < nr_entries &&
+		     !bee_peek(target, entries + (entry - 1) * entry_bytes, &line, sizeof(line))))
+			return false;
 		last = BEE_MAX(line ?: last, 0);
+		if (is_evaluated && entry * entry_bytes > DIGESTED_LINE_BYTES)
+			last = 0;
 		bee_buf_add(out, &last, sizeof(last));
 	}
+	return true;
 }
 
 bool bee_ruby_line_at(const struct bee_routine *routine, uint64_t position, uint32_t *out)
@@ -73,13 +103,15 @@ static bool is_internal(struct bee_target *target, uint64_t object, uint64_t typ
 }
 
 /* The body of the iseq, if that is still the one that the walk met; or 0. */
-static uint64_t body_of(struct bee_target *target, const struct bee_ruby_code *code)
+static uint64_t body_of(const struct bee_ruby_reader *reader, const struct bee_ruby_code *code)
 {
+	struct bee_target *target = reader->target;
 	uint64_t body = bee_peek_word(target, code->iseq + BEE_RUBY_ISEQ_BODY);
 	uint64_t label = bee_peek_word(target, body + BEE_RUBY_BODY_BASE_LABEL), text[2];
 	bool is_same = is_internal(target, code->iseq, ISEQ) &&
 		       bee_peek_word(target, body + BEE_RUBY_BODY_CODE) == code->instructions &&
-		       bee_peek_word(target, body + BEE_RUBY_BODY_PATH) == code->path &&
+		       (!code->digest ||
+			bee_peek_digest(target, &reader->ruby->digest, body) == code->digest) &&
 		       bee_peek_word(target, body + BEE_RUBY_BODY_FIRST_LINE) == code->first_line &&
 		       bee_peek(target, label + BEE_RUBY_STRING_BYTES, text, sizeof(text)) &&
 		       memcmp(text, code->base_label, sizeof(text)) == 0;
@@ -120,10 +152,11 @@ static bool read_iseq(const struct bee_ruby_reader *reader, const struct bee_rub
 		      struct parts *out)
 {
 	struct bee_target *target = reader->target;
-	uint64_t body = body_of(target, code);
+	uint64_t body = body_of(reader, code),
+		 path = bee_peek_word(target, body + BEE_RUBY_BODY_PATH);
 	size_t label_start = out->name.len;
 
-	if (!body || !bee_ruby_add_path(reader, code->path, &out->source))
+	if (!body || !bee_ruby_add_path(reader, path, &out->source))
 		return false;
 	if (bee_peek_number(target, body + BODY_TYPE, 4) == TYPE_EVAL)
 		bee_buf_add_text(&out->name, BEE_RUBY_EVALUATED);
@@ -133,7 +166,8 @@ static bool read_iseq(const struct bee_ruby_reader *reader, const struct bee_rub
 	if (code->id && !is_named_as(reader, code->id, bee_buf_text(&out->name) + label_start) &&
 	    !definition_of(target, code))
 		return false;
-	read_lines(reader, body, &out->data);
+	if (!read_lines(reader, body, &out->data))
+		return false;
 
 	/* What was read counts only if the code has lived through it. */
 	uint64_t anew[] = { code->iseq, code->iseq + BEE_RUBY_ISEQ_BODY, body + BEE_RUBY_BODY_CODE,
@@ -141,7 +175,7 @@ static bool read_iseq(const struct bee_ruby_reader *reader, const struct bee_rub
 
 	return bee_peek_words_anew(target, anew, BEE_ARRAY_LEN(anew)) &&
 	       (anew[0] & BEE_RUBY_INTERNAL_MASK) == ISEQ && anew[1] == body &&
-	       anew[2] == code->instructions && anew[3] == code->path;
+	       anew[2] == code->instructions && anew[3] == path;
 }
 
 static bool read_parts(const struct bee_ruby_reader *reader, const struct bee_ruby_code *code,
@@ -175,7 +209,7 @@ const struct bee_routine *bee_ruby_find_routine(const struct bee_ruby_reader *re
 	const uint64_t key[BEE_MAX_ROUTINE_KEY] = {
 		code->iseq,
 		code->instructions,
-		code->path,
+		code->digest,
 		code->first_line,
 		code->base_label[0],
 		code->base_label[1],

@@ -20,15 +20,16 @@
 #define MAGIC_RESCUE 0x78880001
 
 enum { CONTEXT_STACK = 0, CONTEXT_STACK_WORDS = 8, CONTEXT_FRAME = 16 };
-enum { FRAME_PC = 0, FRAME_ISEQ = 16, FRAME_ENV = 32 };
+enum { FRAME_PC = 0, FRAME_SP = 8, FRAME_ISEQ = 16, FRAME_SELF = 24, FRAME_ENV = 32 };
 /* Once a method has matched a pattern, $~ takes its entry's place, and points to that. */
 enum { ENV_FLAGS = 0, ENV_ENTRY = -16, SPECIAL_VARIABLES_ENTRY = 8 };
 
-enum { FRAMES, THREAD }; /* the walks' tags */
-/* The words of a frame, and of a thread. */
-enum { PC = 1, ISEQ, FLAGS, ENTRY, ENTRY_FLAGS, ENTRY_LINK, ID, INSTRUCTIONS, PATH, FIRST_LINE };
+enum { FRAMES, THREAD, INNERMOST }; /* the walks' tags */
+/* The words of a frame, of a thread, and of the innermost frame. */
+enum { PC = 1, ISEQ, FLAGS, ENTRY, ENTRY_FLAGS, ENTRY_LINK, ID, INSTRUCTIONS, DIGEST, FIRST_LINE };
 enum { LABEL_START = FIRST_LINE + 1, LABEL_REST, NR_FRAME_FIELDS = LABEL_REST };
 enum { ADDRESS, NEXT_IN_QUEUE, UNBLOCKER, NR_THREAD_FIELDS = UNBLOCKER };
+enum { SELF = 1, ENV, CALLER_SP, RECEIVER, CODE_SIZE, NR_INNERMOST_FIELDS = CODE_SIZE };
 
 static const struct bee_ruby_version versions[] = {
 	{ .major = 2,
@@ -144,6 +145,13 @@ static void set_walks(struct bee_ruby *ruby, struct bee_target *target,
 	const struct bee_ruby_version *at = ruby->version;
 	/* The frames come last, since they may use up all the words that there is room for. */
 	struct bee_frame_walk walks[] = {
+		{ .tag = INNERMOST,
+		  .base = to_context->base,
+		  .root = to_context->root,
+		  .nr_root_fields = NR_INNERMOST_FIELDS,
+		  .fields = { BEE_LOADS(FRAME_SELF), BEE_LOADS(FRAME_ENV),
+			      BEE_LOADS(at->frame_bytes + FRAME_SP),
+			      BEE_LOADS(at->frame_bytes + FRAME_SP, 0), IN_BODY(0) } },
 		{ .tag = THREAD,
 		  .base = to_context->base,
 		  .root = to_context->root,
@@ -165,14 +173,19 @@ static void set_walks(struct bee_ruby *ruby, struct bee_target *target,
 			      BEE_LOADS(FRAME_ENV, ENV_FLAGS), BEE_LOADS(FRAME_ENV, ENV_ENTRY),
 			      IN_ENTRY(0), IN_ENTRY(SPECIAL_VARIABLES_ENTRY),
 			      IN_ENTRY(BEE_RUBY_ENTRY_DEFINITION, BEE_RUBY_DEFINITION_ID),
-			      IN_BODY(BEE_RUBY_BODY_CODE), IN_BODY(BEE_RUBY_BODY_PATH),
+			      IN_BODY(BEE_RUBY_BODY_CODE),
+			      BEE_LOADS(FRAME_ISEQ, BEE_RUBY_ISEQ_BODY),
 			      IN_BODY(BEE_RUBY_BODY_FIRST_LINE),
 			      IN_BODY(BEE_RUBY_BODY_BASE_LABEL, BEE_RUBY_STRING_BYTES),
 			      IN_BODY(BEE_RUBY_BODY_BASE_LABEL, BEE_RUBY_STRING_BYTES + 8) } },
 	};
 
-	walks[0].root.offsets[walks[0].root.nr_loads++] = at->context_thread;
-	bee_runtime_set_walks(&ruby->runtime, walks, BEE_ARRAY_LEN(walks));
+	walks[0].root.offsets[walks[0].root.nr_loads++] = CONTEXT_FRAME;
+	walks[1].root.offsets[walks[1].root.nr_loads++] = at->context_thread;
+	walks[2].digest = ruby->digest = bee_ruby_choose_digest(at);
+	walks[2].digest.field = DIGEST - 1;
+	bee_runtime_set_walks(&ruby->runtime, walks + !at->pushes_first,
+			      BEE_ARRAY_LEN(walks) - !at->pushes_first);
 }
 
 static enum bee_readiness prepare(struct bee_runtime *runtime, struct bee_target *target,
@@ -244,7 +257,7 @@ static struct bee_ruby_code code_of(const uint64_t *frame)
 		code = (struct bee_ruby_code){
 			.iseq = frame[ISEQ],
 			.instructions = frame[INSTRUCTIONS],
-			.path = frame[PATH],
+			.digest = frame[DIGEST],
 			.first_line = frame[FIRST_LINE],
 			.base_label = { frame[LABEL_START], frame[LABEL_REST] },
 		};
@@ -337,17 +350,51 @@ static bool describe(const struct job *job, size_t index, struct bee_runtime_fra
 		out->routine = NULL;
 		return false;
 	}
-	/* At the end of its code, it is either returning or left over from the call before. */
-	if (out->routine && !index && job->ruby->version->pushes_first && has_code(frame) &&
-	    !bee_ruby_line_at(out->routine, position, &out->line))
+	if (out->routine && !has_code(frame))
+		return true;
+	if (out->routine && !bee_ruby_line_at(out->routine, position - (position > 0), &out->line))
 		return false;
-	if (out->routine)
-		return !has_code(frame) ||
-		       bee_ruby_line_at(out->routine, position - (position > 0), &out->line);
-	out->routine = name_gone(job, index);
-	if (out->routine)
+	out->routine = out->routine ?: name_gone(job, index);
+	if (out->routine && !out->line)
 		bee_splice_lack(job->stack, BEE_RUNTIME_LACKS_SOURCE);
 	return true;
+}
+
+/* Whatever fills in a frame has its address, or its caller's, in a register that no call keeps. */
+static bool may_be_pushing(const struct job *job, const uint64_t *frame)
+{
+	const struct bee_user_state *copy = job->stack->copy;
+	const struct bee_arch *arch = job->ruby->runtime.arch;
+	uint64_t caller = frame[ADDRESS] + (uint64_t)job->ruby->version->frame_bytes;
+
+	if (!job->ruby->version->pushes_first || !job->stack->native->nr_frames || !is_own(job, 0))
+		return false;
+	bee_stack_forbid_memo(job->stack);
+	for (unsigned int reg = 0; reg < arch->nr_regs; reg++)
+		if ((copy->valid_regs & ~(uint64_t)arch->callee_saved) >> reg & 1 &&
+		    (copy->regs[reg] == frame[ADDRESS] || copy->regs[reg] == caller))
+			return true;
+	return false;
+}
+
+/*
+ * Tells the innermost frame from what the call before has left in its place. The loop keeps a pointer
+ * into the code that it runs. A method in C begins once its caller's stack ends at its receiver.
+ */
+static bool has_begun(const struct job *job, const uint64_t *frame)
+{
+	const struct bee_nodes *walked =
+		bee_stack_nodes(job->stack, INNERMOST, NR_INNERMOST_FIELDS, 0);
+	const uint64_t *words = walked ? walked->root : NULL;
+	uint64_t pc;
+
+	if (!words)
+		return false;
+	if (!has_code(frame))
+		return !frame[PC] && words[CALLER_SP] < words[ENV] + (uint64_t)ENV_ENTRY &&
+		       words[RECEIVER] == words[SELF];
+	return bee_loop_find_pc(job->stack, frame[INSTRUCTIONS],
+				frame[INSTRUCTIONS] + 8 * (words[CODE_SIZE] >> 32), &pc);
 }
 
 static void add_frame(struct job *job, size_t index)
@@ -359,7 +406,8 @@ static void add_frame(struct job *job, size_t index)
 		return;
 	job->inner = !has_code(frame) && is_called_by_extension(job, index) ? find_callback(job) :
 									      job->loop;
-	if (describe(job, index, &added) || index)
+	if ((index || !may_be_pushing(job, frame) || has_begun(job, frame)) &&
+	    (describe(job, index, &added) || index))
 		bee_splice_add(job->stack, job->inner, added);
 	bee_splice_fold(job->stack, job->loop);
 	if (ends_run(frame))

@@ -41,6 +41,7 @@ struct bee_ruby {
 	unsigned int nr_tries;
 	struct bee_loop loop;
 	uint32_t parent_serial; /* of the runtime that it was forked from, or 0 */
+	struct bee_walk_digest digest; /* of an iseq's body */
 	uint64_t symbols; /* the table of all names */
 };
 
@@ -66,10 +67,11 @@ void bee_ruby_add_owner(const struct bee_ruby_reader *reader, uint64_t owner, st
 /* What a walk has taken of a frame's code. Addresses are soon used again, but not all at once. */
 struct bee_ruby_code {
 	uint64_t iseq; /* 0 for a method that is written in C */
-	uint64_t instructions, path, first_line, base_label[2];
+	uint64_t instructions, digest, first_line, base_label[2];
 	uint64_t entry, entry_class, id; /* a method's, as far as they are known; or 0 */
 };
 
+struct bee_walk_digest bee_ruby_choose_digest(const struct bee_ruby_version *version);
 /* NULL if the code is gone. If it is not its method's, as in a half-made frame, it has no name. */
 const struct bee_routine *bee_ruby_find_routine(const struct bee_ruby_reader *reader,
 						const struct bee_ruby_code *code);
