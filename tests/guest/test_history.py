@@ -223,3 +223,5 @@ def test_the_unit_under_systemd(guest, workdir, beeread):
     assert re.search(r" /usr \S+ ro,", confinement) and confinement.endswith(f"{512 << 20}\n")
     assert stacks(beeread, workdir).through("app", "main", "first", "heavy")
     assert stacks(beeread, workdir, "--off-cpu", "-n", "systemd").through("do_epoll_wait_[k]")
+    boot = ("--since", "boot", "--until", "boot+20m", "--group-by-cgroup", "--off-cpu")
+    assert "/system.slice/systemd-journald.service" in stacks(beeread, workdir, *boot).threads()

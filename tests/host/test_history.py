@@ -438,6 +438,44 @@ def test_a_power_cut_in_the_first_minute_loses_no_step_that_waits_for_names(
     assert not stacks.where(lambda stack: any("three_to_one+0x" in frame for frame in stack))
 
 
+@pytest.mark.long
+def test_a_sleeper_is_known_again_after_switches_were_lost(history, compile_for_host):
+    shutil.copy("/bin/sleep", history.scratch / "dozer")
+    pingpong = compile_for_host("pingpong")
+    dozer = subprocess.Popen([history.scratch / "dozer", "600"])
+    words = [history.beeread, "--source", "perf", "--history", history.path, "--step", "1s"]
+    recorder = subprocess.Popen([*words, "--ring-size", "256K"], stderr=subprocess.PIPE)
+    try:
+        while b"recording the whole" not in recorder.stderr.readline():
+            assert recorder.poll() is None
+        recorder.send_signal(signal.SIGSTOP)
+        subprocess.run([pingpong, "20000"], check=True)
+        recorder.send_signal(signal.SIGCONT)
+        ask = [
+            history.beeread,
+            "-i",
+            history.path,
+            "--off-cpu",
+            "-n",
+            "dozer",
+            "--format",
+            "folded",
+        ]
+
+        def waits(*window):
+            return subprocess.run([*ask, *window], capture_output=True, text=True).stdout
+
+        since, deadline = f"@{int(time.time()) + 2}", time.monotonic() + 180
+        while "dozer;[blocked]" not in waits("--since", since):
+            assert recorder.poll() is None and time.monotonic() < deadline
+            time.sleep(1)
+        assert "dozer;[unknown]" in waits()
+    finally:
+        for child in recorder, dozer:
+            child.kill()
+            child.wait()
+
+
 def test_a_killed_recording_has_its_names_and_the_next_carries_on(history, compile_for_host):
     program = history.scratch / "old"
     shutil.copy(compile_for_host("three_to_one"), program)

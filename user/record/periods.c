@@ -102,6 +102,7 @@ void bee_periods_free(struct bee_periods *periods)
 	if (periods->fd >= 0)
 		close(periods->fd);
 	free(periods->ended.at);
+	free(periods->sleepers.tids.at);
 	*periods = (struct bee_periods){ 0 };
 }
 
@@ -269,6 +270,7 @@ int bee_periods_tend(struct bee_periods *periods, struct bee_error *err)
 	     periods->bytes >= BEE_PERIOD_BYTES) &&
 	    cut(periods, err) < 0)
 		return -1;
+	bee_lost_sleepers_tend(&periods->sleepers, periods->session);
 	send_named(periods);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #define BEE_RECORD_PERIODS_H
 
 #include "record/request.h"
-#include "record/session.h"
+#include "record/sleepers.h"
 
 /* One that has ended, and waits for its names. */
 struct bee_ended_period {
@@ -24,6 +24,7 @@ struct bee_periods {
 	uint64_t bytes; /* in that */
 	uint64_t end_ns; /* when it is due to end */
 	BEE_VEC(struct bee_ended_period) ended; /* oldest first */
+	struct bee_lost_sleepers sleepers;
 };
 
 /* Call it once the session has started. The first period begins with a new segment. */

@@ -162,7 +162,7 @@ static int catch_up(struct bee_session *session, struct bee_error *err)
  * Finds out how a thread stands that has not run since the source started. If it runs meanwhile,
  * what is read may be torn; but then its records, which are handled later, replace it.
  */
-static void find_wait(struct bee_session *session, struct bee_thread *thread)
+void bee_session_find_wait(struct bee_session *session, struct bee_thread *thread)
 {
 	/* In the order of enum bee_thread_state, from BEE_THREAD_RUNNABLE on. */
 	static const char letters[] = "RSDTtXZPI";
@@ -195,7 +195,7 @@ static int find_waits(struct bee_session *session, struct bee_error *err)
 		struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, tids.at[i]);
 
 		if (thread)
-			find_wait(session, thread);
+			bee_session_find_wait(session, thread);
 		if ((i + 1) % SLEEPERS_BETWEEN_DRAINS == 0)
 			result = bee_session_drain(session, UINT64_MAX, err);
 	}

@@ -45,6 +45,8 @@ int bee_session_prepare(struct bee_session *session, const struct bee_record_con
 int bee_session_start(struct bee_session *session, int fd, struct bee_error *err);
 /* Handles the records that no earlier one can still overtake, up to @limit_ns. */
 int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee_error *err);
+/* Reads from /proc how @thread waits, unless it has been seen to run since the start or a loss. */
+void bee_session_find_wait(struct bee_session *session, struct bee_thread *thread);
 /* Ends the segment where the records have been handled to. */
 int bee_session_cut(struct bee_session *session, struct bee_error *err);
 /* The halves of that. The first may write more, and the second adds nothing to the old segment. */
