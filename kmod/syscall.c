@@ -36,7 +36,7 @@ void bee_syscall_describe(const struct bee_session *session, struct bee_syscall 
 	} else if (argument != BEE_ARGUMENT_POLL ||
 		   (call->second == 1 && bee_read_user(&call->first, call->first, sizeof(u64)))) {
 		rcu_read_lock();
-		call->has_file = !!identify(current->files, call->first, &call->file);
+		call->has_file = bee_uses(call, identify(current->files, call->first, &call->file));
 		rcu_read_unlock();
 	}
 	if (!call->has_file)

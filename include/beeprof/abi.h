@@ -425,7 +425,8 @@ struct bee_task_record {
 
 /*
  * The system call that a thread blocks in. Whatever the call, the module takes its first argument
- * for a descriptor. For a poll of one, it first replaces that argument with the struct pollfd.
+ * for a descriptor. For a poll of one, it first replaces that argument with the struct pollfd. It
+ * gives no file that another thread may have put there since the call began.
  */
 struct bee_syscall {
 	__s32 number; /* negative outside any, as in a page fault */
@@ -433,7 +434,8 @@ struct bee_syscall {
 	__u8 has_file, has_words;
 	__u8 is_nested; /* without a file: the thread's pid namespace is not the opener's */
 	__aligned_u64 first; /* its arguments */
-	__u32 second, third; /* outside any call, the second is the low half of the pc */
+	__u32 second,
+		third; /* outside any call: the pc's low half, and the fault's number, from 1 */
 	union {
 		struct bee_file_id file;
 		__u32 words

@@ -5,6 +5,7 @@
 
 #include <linux/compat.h>
 #include <linux/fdtable.h>
+#include <linux/hash.h>
 #include <asm/unistd.h>
 
 #include "arch/arch.h"
@@ -30,8 +31,12 @@ static __always_inline void bee_set_syscall(struct bee_syscall *call, enum bee_u
 	call->abi = abi;
 	call->number = number;
 	call->first = first;
-	call->second = unlikely(number < 0) ? instruction_pointer(task_pt_regs(current)) : second;
+	call->second = second;
 	call->third = third;
+	if (unlikely(number < 0)) {
+		call->second = instruction_pointer(task_pt_regs(current));
+		call->third = current->min_flt + current->maj_flt + 1;
+	}
 }
 
 #if defined(CONFIG_X86)
@@ -40,24 +45,75 @@ static __always_inline void bee_set_syscall(struct bee_syscall *call, enum bee_u
 #define bee_saved_sp thread_saved_sp
 #endif
 
-/*
- * Whether another thread may have put @file in a sleeper's table under its call. A call that uses it
- * keeps the file's address on the kernel stack, with flags in two low bits, or else its socket's.
- * Under task_lock(), while the task has a table.
- */
-static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *file)
+/* A thread that has ended leaves its running time behind, and may have changed the table before. */
+static inline bool bee_has_had_table_alone(struct task_struct *task)
 {
-	const unsigned long *word = (void *)bee_saved_sp(task);
-	const void *socket = S_ISSOCK(file_inode(file)->i_mode) ? file->private_data : file;
+	return atomic_read(&task->files->count) == 1 && get_nr_threads(task) == 1 &&
+	       !task->signal->sum_sched_runtime;
+}
 
-	if (atomic_read(&task->files->count) == 1)
+/*
+ * Whether another thread may have put @file in @task's table under its call. A call that uses it
+ * keeps the file's address on the kernel stack above @sp, with flags in two low bits, or else its
+ * socket's. It also holds a reference if the table is shared, which a stale word does not.
+ */
+static inline bool bee_may_be_new(struct task_struct *task, unsigned long sp, struct file *file,
+				  umode_t mode)
+{
+	const void *socket = S_ISSOCK(mode) ? READ_ONCE(file->private_data) : file;
+	const unsigned long *word = (void *)sp;
+
+	if (bee_has_had_table_alone(task))
 		return false;
+	if (atomic_read(&task->files->count) > 1 && file_count(file) < 2)
+		return true;
 	for (; (void *)word >= task->stack && word < (unsigned long *)task_pt_regs(task); word++) {
 		const void *value = (void *)(READ_ONCE_NOCHECK(*word) & ~3UL);
 
-		if (value == file || value == socket)
+		if (value && (value == file || value == socket))
 			return false;
 	}
+	return true;
+}
+
+/* For a sleeper, under task_lock() and its table's lock. */
+static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *file)
+{
+	return bee_may_be_new(task, bee_saved_sp(task), file, file_inode(file)->i_mode);
+}
+
+#ifdef __CHECKER__ /* sparse lacks it */
+#define __builtin_dwarf_cfa() __builtin_frame_address(0)
+#endif
+
+#define BEE_VERDICT_BITS 11
+#define BEE_DOUBT_JIFFIES 4
+
+/*
+ * Whether the current task, which blocks in @call, surely uses @file. Under RCU. Searching a stack
+ * is dear, so each verdict is kept for its thread, descriptor and file, in one word that needs no
+ * lock. A sure one holds for later calls. A doubt lapses, since a later call may use the file.
+ */
+static __always_inline bool bee_uses(const struct bee_syscall *call, struct file *file)
+{
+	static unsigned long verdicts[1 << BEE_VERDICT_BITS];
+	unsigned long sure = (unsigned long)file * 31 + (unsigned long)call->file.inode * 8191 +
+			     (unsigned long)current->pid * 0x9e3779b1 + (u32)call->first;
+	unsigned long *verdict = &verdicts[hash_32(sure, BEE_VERDICT_BITS)], doubtful;
+
+	if (!file)
+		return false;
+	if (likely(READ_ONCE(*verdict) == sure))
+		return true;
+	doubtful = ~sure + call->number + (jiffies / BEE_DOUBT_JIFFIES << 10);
+	if (READ_ONCE(*verdict) == doubtful)
+		return false;
+	/* From the caller's frame on, since this one may hold @file too. */
+	if (bee_may_be_new(current, (unsigned long)__builtin_dwarf_cfa(), file, call->file.mode)) {
+		WRITE_ONCE(*verdict, doubtful);
+		return false;
+	}
+	WRITE_ONCE(*verdict, sure);
 	return true;
 }
 
