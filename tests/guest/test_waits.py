@@ -68,7 +68,7 @@ def test_a_switch_tells_what_its_wait_is_on(guest, workdir, beeread):
 
 
 @pytest.mark.smoke
-def test_a_sleeper_never_gets_the_file_that_replaced_its_own(guest, workdir, beeread):
+def test_a_wait_never_gets_the_file_that_replaced_its_own(guest, workdir, beeread):
     def kinds():
         seen = waits.last_waits(beeread, workdir / "waits.bee")
         events = {name: seen[name] for name in wanted if name in seen}
@@ -79,6 +79,7 @@ def test_a_sleeper_never_gets_the_file_that_replaced_its_own(guest, workdir, bee
         "to-file": ("other", False),
         "kept": ("pipe", False),
         "polling": ("pipe", True),
+        "writing": ("other", True),
     }
     program = guest.compile("replaced_descriptor")
     record_until(guest, workdir, program, "start_program record", lambda: kinds() == wanted)
@@ -99,7 +100,8 @@ def test_a_major_fault_gives_its_file_and_never_the_next_one_there(guest, workdi
     program = f"{guest.compile('major_faults')} 10 {' '.join(names)}"
     last = ("last", str(workdir / "last"))
     record_until(guest, workdir, program, "record start_program", lambda: last in files())
-    assert last in files() and {thread for thread, _ in files()} == set(names)
+    # The first two had been unmapped long before /proc could be asked.
+    assert {(name, str(workdir / name)) for name in names} <= files()
     for thread, path in files():
         # The program's own code, too, may have to be read in.
         if path and path.startswith(f"{workdir}/"):

@@ -24,6 +24,7 @@ def expected(ids, folder):
         "recursive": ("mutex", "recursive_lock", "holder"),
         "robust": ("mutex", "robust_lock", "holder"),
         "inheriting": ("mutex", "inheriting_lock", "holder"),
+        "abandoned": ("mutex", "abandoned_lock", None),
         "member": ("mutex", "pool+0x20", "holder"),
         "shared": ("mutex", "shared memory+0x0", "holder"),
         "shared-too": ("mutex", "shared memory+0x0", "holder"),

@@ -51,10 +51,10 @@ def running(*command, ending=signal.SIGINT, **options):
 
 
 @contextlib.contextmanager
-def recording(beeread, pid, capture):
+def recording(beeread, pid, capture, *options):
     """Leaves the report beside the capture."""
     outputs = ("-D", capture, "-o", capture.with_suffix(".txt"))
-    command = (*URGENT, beeread, *PERF, "-p", str(pid), *outputs)
+    command = (*URGENT, beeread, *PERF, "-p", str(pid), *outputs, *options)
     with running(*command, stderr=subprocess.PIPE) as recorder:
         while "recording" not in (line := recorder.stderr.readline()):
             assert line
@@ -80,6 +80,14 @@ def test_the_planted_cause_is_named(planted, case):
     getattr(planted, f"check_{case}")()
 
 
+def test_a_pool_that_takes_turns_trips_no_trigger(beeread, compile_for_host, tmp_path):
+    trigger = ("--flight-record", "1h", "--trigger-blocked", "150ms", "-o", "x.txt")
+    program = (compile_for_host("planted_stalls"), "idle", "chain")
+    output_of(*URGENT, beeread, *PERF, *trigger, "--", *program, cwd=tmp_path)
+    said = re.search(r"Trigger +(.*)", (tmp_path / "x.txt").read_text())[1]
+    assert re.match(rf"({who('first')}|{who('second')}) was blocked", said), said
+
+
 @pytest.fixture
 def postgres():
     """A server of the test's own, and the command that talks to it."""
@@ -103,9 +111,12 @@ def test_a_row_lock_in_postgresql(beeread, postgres, tmp_path):
     update = "update orders set state = state + 1;"
     output_of(*psql, "-c", f"create table orders as select 1 as state; {update}")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
-    with recording(beeread, pid, capture), running(*psql, **pipes) as holder:
+    # Neither part of the wait is as long as that.
+    trigger = ("--flight-record", "1h", "--trigger-blocked", "1100ms")
+    with recording(beeread, pid, capture, *trigger), running(*psql, **pipes) as holder:
         print(f"begin; {update} select pg_backend_pid();", file=holder.stdin)
         holder_pid = holder.stdout.readline().strip()
+        time.sleep(1.2)  # It waits for its client in the same epoll_wait, which trips nothing.
         with running(*URGENT, *psql, "-c", r"\timing", "-c", update, **pipes) as waiter:
             waits = "select count(*) from pg_locks where not granted"
             wait_until(lambda: output_of(*psql, "-c", waits).strip() == "1")
@@ -113,7 +124,10 @@ def test_a_row_lock_in_postgresql(beeread, postgres, tmp_path):
             print("select pg_sleep(1.2); commit;", file=holder.stdin)
             measured_ms = float(re.search(r"Time: ([\d.]+) ms", waiter.communicate()[0])[1])
         holder.communicate()
-    words = opening_of(capture.with_suffix(".txt").read_text())[0]
+        wait_until((tmp_path / "x.1.txt").exists)
+    window = (tmp_path / "x.1.txt").read_text()
+    words = opening_of(window)[0]
+    assert re.search(rf"Trigger +{re.escape(words.split(' stalled')[0])} was blocked", window)
     assert re.match(
         rf"{who('postgres')} stalled {TIME} {CLOCK}, in heap_update, "
         rf"on a lock \(XactLockTableWait\)\.\n  It was held by postgres \({holder_pid}\), "

@@ -156,6 +156,15 @@ def test_a_holder_that_never_lets_go(scene):
     assert "It had begun 200 ms earlier." in scene.opening("--replay-start", "300ms", end_ms=600)[0]
 
 
+def test_a_holder_that_exits_with_the_lock(scene):
+    api, holder = scene.thread(812, "api"), scene.thread(820, "holder")
+    scene.lock(100, api, "handle", "cache_lock", holder)
+    scene.capture.switch(200 * MS, holder, IDLE, State.DEAD, cpu=scene.cpus[holder])
+    assert scene.opening(end_ms=600)[0][1] == (
+        "It was held by holder (820), which spent 400 ms gone, having exited, and 100 ms running."
+    )
+
+
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_a_cycle_of_three_is_one_deadlock(scene, is_killed):
     threads = [scene.thread(811 + i, name) for i, name in enumerate(("ann", "bob", "cy"))]
@@ -192,6 +201,21 @@ def test_nor_does_one_that_went_to_a_waiter_whose_lock_is_not_known(scene):
     scene.lock(13, bob, "write", "two", ann)
     scene.opening(end_ms=500)
     assert {finding.kind for finding in scene.findings} == {"stall"}
+
+
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_mutex_that_keeps_no_owner_is_held_by_the_waiter_that_got_it(scene, is_overtaken):
+    ann, bob, cy = (scene.thread(811 + i, name) for i, name in enumerate(("ann", "bob", "cy")))
+    mutex = scene.capture.wait(WaitKind.MUTEX, "futex", "one", flags=WaitFlag.KEEPS_NO_OWNER)
+    scene.block(10, cy, "read pthread_mutex_lock", mutex)
+    scene.block(11, ann, "write pthread_mutex_lock", mutex)
+    scene.wake(12, cy, bob)
+    if is_overtaken:
+        scene.block(13, cy, "read pthread_mutex_lock", mutex)
+    told = " ".join(sum(scene.opening(end_ms=500), []))
+    (lock,) = table(scene.beeread, scene.path, "locks")
+    assert lock["holder"] == ("" if is_overtaken else "cy (813)")
+    assert ("musl's default mutex keeps none" in told) == is_overtaken
 
 
 WAITS_FOR_WORK = [

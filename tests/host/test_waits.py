@@ -49,13 +49,19 @@ def observe(beeread, tmp_path):
 
 
 @needs_root
-def test_sleepers_waits_are_named_with_their_holders(observe, compile_for_host, tmp_path):
+def test_sleepers_waits_are_named_with_their_holders(beeread, observe, compile_for_host, tmp_path):
     seen, wanted = observe(
         [compile_for_host("waits_on")], lambda ids: waits.expected(ids, tmp_path)
     )
     assert waits.found(seen, wanted) == wanted
     ids = {name: seen[name]["wait_object_id"] for name in ("shared", "shared-too", "mutex")}
     assert ids["shared"] == ids["shared-too"] != ids["mutex"]
+    # Only these have other threads, which could have replaced their descriptors.
+    unconfirmed = {name for name, wait in seen.items() if wait.get("wait_object_unconfirmed")}
+    assert {"tcp-client", "pipe-reader"} <= unconfirmed
+    assert not {"tcp-server", "unix-server", "flock", "mutex"} & unconfirmed
+    report = run(beeread, "-i", tmp_path / "waits.bee", "--thread-name", "abandoned").stdout
+    assert "The lock's holder is gone: it has exited" in report
 
 
 @needs_root
@@ -73,11 +79,13 @@ def test_holders_and_sockets_are_found_in_other_namespaces(observe, compile_for_
 
 
 @needs_root
-def test_a_sleeper_does_not_get_a_file_that_replaced_its_pipe(observe, compile_for_host):
+def test_a_sleeper_does_not_get_a_file_that_replaced_its_pipe(observe, compile_for_host, tmp_path):
     wanted = {"to-file": ("other", None, None)}
     seen, _ = observe([compile_for_host("replaced_descriptor")], lambda ids: wanted)
     assert waits.found(seen, wanted) == wanted
     assert seen["kept"]["wait_kind"] == "pipe"
+    assert seen["to-pipe"]["wait_object_unconfirmed"]
+    assert "what its descriptor stood for" in " ".join((tmp_path / "out.txt").read_text().split())
 
 
 @needs_root
@@ -85,10 +93,11 @@ def test_musls_mutexes_have_a_holder_if_they_keep_one(observe, tmp_path):
     program = tmp_path / "waits_on"
     subprocess.run(["musl-gcc", "-static", "-o", program, SOURCES / "waits_on.c"], check=True)
     wanted = {
-        "mutex": ("mutex", "cache_lock+0x4", None),
-        "recursive": ("mutex", "recursive_lock+0x4", "holder"),
-        "robust": ("mutex", "robust_lock+0x4", "holder"),
-        "inheriting": ("mutex", "inheriting_lock+0x4", "holder"),
+        "mutex": ("mutex", "cache_lock", None),
+        "recursive": ("mutex", "recursive_lock", "holder"),
+        "robust": ("mutex", "robust_lock", "holder"),
+        "inheriting": ("mutex", "inheriting_lock", "holder"),
+        "member": ("mutex", "pool+0x20", None),
     }
     seen, _ = observe([program], lambda ids: wanted)
     assert waits.found(seen, wanted) == wanted

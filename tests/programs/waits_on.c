@@ -33,7 +33,7 @@
 #define MAX_WAITERS 64
 #define OFD_SETLKW 38
 
-pthread_mutex_t cache_lock, recursive_lock, robust_lock, inheriting_lock;
+pthread_mutex_t cache_lock, recursive_lock, robust_lock, inheriting_lock, abandoned_lock;
 pthread_mutex_t *shared_lock;
 struct {
 	int before[8];
@@ -90,6 +90,8 @@ static void wait_on(const char *what)
 
 	if (!strcmp(what, "mutex"))
 		pthread_mutex_lock(&cache_lock);
+	else if (!strcmp(what, "abandoned"))
+		pthread_mutex_lock(&abandoned_lock);
 	else if (!strcmp(what, "member"))
 		pthread_mutex_lock(&pool.lock);
 	else if (!strcmp(what, "recursive"))
@@ -289,6 +291,12 @@ static void leave_lock_to_heir(void)
 	close(fd);
 }
 
+static void *abandon_lock(void *unused)
+{
+	pthread_mutex_lock(&abandoned_lock);
+	return unused;
+}
+
 static int is_asleep(pid_t tid)
 {
 	char path[32], text[128] = "";
@@ -309,8 +317,9 @@ int main(int argc, char **argv)
 		"mutex",       "member",    "recursive",   "robust",	  "inheriting",
 		"shared",      "condition", "tcp-client",  "tcp-poll",	  "tcp-listener",
 		"unix-client", "udp",	    "pipe-reader", "pipe-writer", "child",
-		"sleep",       "timerfd",   "eventfd",	   "semop",
+		"sleep",       "timerfd",   "eventfd",	   "semop",	  "abandoned",
 	};
+	pthread_t quitter;
 
 	if (argc != 2 || chdir(argv[1]))
 		errx(2, "usage: waits_on FOLDER");
@@ -323,6 +332,8 @@ int main(int argc, char **argv)
 	semaphores = must(semget(IPC_PRIVATE, 1, 0600));
 	leave_lock_to_heir();
 	start_peers();
+	if (pthread_create(&quitter, NULL, abandon_lock, NULL) || pthread_join(quitter, NULL))
+		errx(1, "no thread");
 	start_thread("holder");
 	for (size_t i = 0; i < sizeof(processes) / sizeof(*processes); i++)
 		start_process(processes[i]);

@@ -10,6 +10,7 @@
 
 #include "process/waits/file_locks.h"
 #include "process/waits/mutex.h"
+#include "record/recent_mappings.h"
 
 #define WAITERS 0x80000000U
 #define NO_MUTEX (-1)
@@ -80,11 +81,59 @@ static void a_process_that_waits_for_two_locks_of_a_file_gets_neither(void **sta
 	assert_null(blocker(200, 1));
 }
 
+static void map(struct bee_recent_mappings *recent, uint64_t time_ns, uint32_t pid,
+		const char *path)
+{
+	bee_recent_mappings_add(recent,
+				(struct bee_recent_mapping){
+					.time_ns = time_ns, .start = 100, .end = 200, .pid = pid },
+				path);
+}
+
+static void a_fault_gets_the_mapping_of_its_time_whichever_cpu_is_read_first(void **state)
+{
+	struct bee_recent_mappings recent = { 0 };
+
+	(void)state;
+	map(&recent, 30, 7, "/second");
+	map(&recent, 50, 7, "//anon");
+	map(&recent, 10, 7, "/first");
+	map(&recent, 15, 7 + BEE_MAPPING_CHAINS, "/another");
+	assert_null(bee_mapping_before(&recent, 7, 150, 5));
+	assert_string_equal(bee_mapping_before(&recent, 7, 150, 20)->path, "/first");
+	assert_string_equal(bee_mapping_before(&recent, 7, 150, 40)->path, "/second");
+	assert_null(bee_mapping_before(&recent, 7, 150, 60)->path);
+	assert_null(bee_mapping_before(&recent, 7, 200, 40));
+	assert_true(bee_may_be_remapped_since(&recent, 7, 150, 40));
+	assert_false(bee_may_be_remapped_since(&recent, 7, 150, 60));
+	bee_recent_mappings_free(&recent);
+}
+
+static void a_flood_of_mappings_is_bounded_and_voids_what_came_before(void **state)
+{
+	struct bee_recent_mappings recent = { 0 };
+
+	(void)state;
+	map(&recent, 20, 7, "/dropped");
+	for (uint64_t i = 0; i < 12000; i++)
+		map(&recent, 30, 8, "//anon");
+	map(&recent, 10, 7, "/older");
+	for (uint64_t i = 0; i < 12000; i++)
+		map(&recent, 40, 8, "//anon");
+	assert_true(recent.list.len <= 16384);
+	assert_null(bee_mapping_before(&recent, 7, 150, 25));
+	assert_true(bee_may_be_remapped_since(&recent, 7, 150, 15));
+	bee_recent_mappings_trim(&recent, 60 * BEE_NS_PER_S);
+	assert_int_equal(recent.list.cap, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_word_size_has_its_own_layout),
 		cmocka_unit_test(other_locks_are_not_taken_for_mutexes),
+		cmocka_unit_test(a_fault_gets_the_mapping_of_its_time_whichever_cpu_is_read_first),
+		cmocka_unit_test(a_flood_of_mappings_is_bounded_and_voids_what_came_before),
 		cmocka_unit_test(musls_ebusy_is_no_thread),
 		cmocka_unit_test(a_waiter_is_matched_by_process_and_file),
 		cmocka_unit_test(a_process_that_waits_for_two_locks_of_a_file_gets_neither),

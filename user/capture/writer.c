@@ -407,6 +407,35 @@ bool bee_writer_next_unnamed(const struct bee_writer *writer, uint32_t *nr_seen,
 	return false;
 }
 
+bool bee_writer_next_user_frame(const struct bee_writer *writer, uint32_t *stack,
+				uint32_t *file_serial, uint64_t *offset)
+{
+	const struct segment *segment = &writer->segment;
+
+	while (*stack) {
+		uint64_t key = segment->node_keys.at[*stack - 1];
+
+		*stack = (uint32_t)(key >> 32);
+		/* NO_FRAME has that bit too. */
+		if (!*stack || key & BEE_FOLDED_FRAME)
+			continue;
+
+		const struct bee_frame *frame = &segment->frame_list.at[(uint32_t)key - 1].frame;
+
+		if (!frame->file)
+			continue;
+
+		const struct bee_file_info *file = &segment->file_list.at[frame->file - 1];
+
+		if (file->kind == BEE_FILE_KERNEL || file->kind == BEE_FILE_MODULE)
+			continue;
+		*file_serial = file->serial;
+		*offset = frame->offset;
+		return true;
+	}
+	return false;
+}
+
 static uint32_t add_id(struct bee_map *ids, uint64_t key)
 {
 	uint32_t id = (uint32_t)ids->len + 1;

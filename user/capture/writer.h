@@ -56,6 +56,9 @@ const struct bee_map *bee_writer_offsets(const struct bee_writer *writer, uint32
 /* Gives the segment's next frame that has no name. @nr_seen starts as 0. False if there is none. */
 bool bee_writer_next_unnamed(const struct bee_writer *writer, uint32_t *nr_seen,
 			     uint32_t *file_serial, uint64_t *offset);
+/* Gives @stack's innermost frame that is not the kernel's, and moves it outwards. False at its root. */
+bool bee_writer_next_user_frame(const struct bee_writer *writer, uint32_t *stack,
+				uint32_t *file_serial, uint64_t *offset);
 /* A new stack that is @stack, unless replay can unwind @bytes to a better one. */
 uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *bytes, size_t size);
 /* These give the same id for the same serial. A later call updates a process, thread or wait. */

@@ -34,7 +34,7 @@ struct bee_process {
 /* How a thread stands while it holds no CPU. */
 struct bee_wait {
 	bool is_known; /* false while it runs */
-	bool has_tripped; /* a window that the trigger wrote shows it */
+	bool has_tripped; /* a window that the trigger wrote shows it, or none need */
 	uint8_t state; /* enum bee_thread_state */
 	uint8_t cpu; /* the low bits of the one that it left, or was moved to */
 	uint32_t stack; /* of the current segment, or 0 */
@@ -53,7 +53,12 @@ struct bee_thread {
 	struct {
 		const void *on; /* as in its wait; only to be compared */
 		uint32_t serial, pc; /* the wait's own, or 0; and the low half */
+		uint32_t number; /* among its thread's faults, or 0 */
 	} fault; /* its latest wait for a page */
+	struct {
+		uint32_t segment, stack;
+		uint64_t since_ns, ran_ns;
+	} tried; /* for the trigger: its last sleep, if a timer ended that */
 	uint64_t examined_ns; /* when /proc was last asked what it waits on */
 	uint32_t inner_tid; /* its id in its own pid namespace; 0 until that is needed */
 	char *runtime_name; /* what its language calls it, or NULL */

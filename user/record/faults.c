@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * perf tells a fault's address once the fault has been served. So each wait for a page is written
- * with a serial of its own, and defined again when its file is known. The file comes from
- * /proc/PID/maps, and counts only if perf has told of no new mapping at that address meanwhile.
+ * with a serial of its own, and defined again when its file is known. perf also tells of each new
+ * mapping. For an older one the file comes from /proc/PID/maps, and counts only if nothing has been
+ * mapped at that address since the fault.
  */
 #include "record/faults.h"
 
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "record/encode/merge.h"
 #include "record/perf/perf_events.h"
 
-#define BUFFER_BYTES (64 * BEE_KIB)
 #define MAX_RECORD_BYTES (PATH_MAX + 128)
 #define MAX_FAULTS 4096
+/* No record tells of mremap(), which may since have moved other memory to an older mapping's place. */
+#define TRUSTED_NS BEE_NS_PER_S
 
 struct sample {
 	struct perf_event_header header;
@@ -23,12 +26,19 @@ struct sample {
 	uint64_t time_ns, address;
 };
 
-/* A path follows, and the time comes last. */
+/* The time comes last. */
 struct mapping {
 	struct perf_event_header header;
 	uint32_t pid, tid;
-	uint64_t start, size;
+	uint64_t start, size, offset;
+	char path[];
 };
+
+static void note_loss(struct bee_faults *faults)
+{
+	bee_recent_mappings_lose(&faults->mappings, bee_clock_ns(CLOCK_MONOTONIC) +
+							    faults->live->source.clock_offset_ns);
+}
 
 static void open_buffers(struct bee_faults *faults)
 {
@@ -43,7 +53,8 @@ static void open_buffers(struct bee_faults *faults)
 		.mmap = 1,
 		.mmap_data = 1,
 	};
-	size_t bytes = BEE_MAX((size_t)BUFFER_BYTES, (size_t)getpagesize());
+	size_t bytes =
+		BEE_MAX(bee_fault_ring_bytes(faults->live->sideband_bytes), (size_t)getpagesize());
 
 	for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++) {
 		int fd = bee_cpu_set_has(faults->live->spared, cpu) ?
@@ -53,8 +64,9 @@ static void open_buffers(struct bee_faults *faults)
 		bee_perf_buffer_close(&faults->buffers[cpu]);
 		if (fd >= 0 && bee_perf_buffer_map(&faults->buffers[cpu], fd, cpu, bytes,
 						   &(struct bee_error){ 0 }) < 0)
-			faults->is_blind = true;
+			bee_recent_mappings_lose(&faults->mappings, UINT64_MAX);
 	}
+	note_loss(faults);
 }
 
 static void add_record(struct bee_faults *faults, struct bee_cursor record)
@@ -70,11 +82,14 @@ static void add_record(struct bee_faults *faults, struct bee_cursor record)
 					      .pid = sample->pid,
 					      .tid = sample->tid });
 	if (mapping->header.type == PERF_RECORD_MMAP)
-		bee_vec_push(&faults->remappings,
-			     { .time_ns = ((const uint64_t *)mapping)[size / sizeof(uint64_t) - 1],
-			       .start = mapping->start,
-			       .end = mapping->start + mapping->size,
-			       .pid = mapping->pid });
+		bee_recent_mappings_add(
+			&faults->mappings,
+			(struct bee_recent_mapping){
+				.time_ns = ((const uint64_t *)mapping)[size / sizeof(uint64_t) - 1],
+				.start = mapping->start,
+				.end = mapping->start + mapping->size,
+				.pid = mapping->pid },
+			mapping->path);
 }
 
 /* False if it has been too full for some record. */
@@ -94,25 +109,6 @@ static bool read_buffer(struct bee_faults *faults, struct bee_perf_buffer *buffe
 	return bee_perf_buffer_bytes_since(buffer, start) + MAX_RECORD_BYTES < buffer->data_bytes;
 }
 
-static void mark_remapped(struct bee_faults *faults)
-{
-	struct bee_map pids = { 0 };
-
-	bee_vec_for_each(fault, &faults->list) {
-		fault->is_remapped |= faults->has_lost || faults->had_lost || faults->is_blind;
-		bee_map_put(&pids, fault->pid, 1);
-	}
-	bee_vec_for_each(change, &faults->remappings) {
-		if (!bee_map_get(&pids, change->pid))
-			continue;
-		bee_vec_for_each(fault, &faults->list)
-			fault->is_remapped |=
-				fault->pid == change->pid && fault->time_ns <= change->time_ns &&
-				fault->address >= change->start && fault->address < change->end;
-	}
-	bee_map_free(&pids);
-}
-
 static int compare_times(const void *left, const void *right)
 {
 	const struct bee_fault *a = left, *b = right;
@@ -120,26 +116,18 @@ static int compare_times(const void *left, const void *right)
 	return BEE_COMPARE(a->time_ns, b->time_ns);
 }
 
-/* A fault may come one read after a later mapping that was made on another CPU. */
 static void read_buffers(struct bee_faults *faults)
 {
-	faults->remappings.len -= faults->nr_older;
-	if (faults->nr_older)
-		memmove(faults->remappings.at, faults->remappings.at + faults->nr_older,
-			faults->remappings.len * sizeof(*faults->remappings.at));
-	faults->nr_older = faults->remappings.len;
-	faults->had_lost = faults->has_lost;
-	faults->has_lost = false;
 	for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++)
-		faults->has_lost |= !read_buffer(faults, &faults->buffers[cpu]);
+		if (!read_buffer(faults, &faults->buffers[cpu]))
+			note_loss(faults);
 	if (!faults->list.len)
 		return;
-	mark_remapped(faults);
 	bee_vec_qsort(faults->list.at + faults->nr_encoded, faults->list.len - faults->nr_encoded,
 		      sizeof(*faults->list.at), compare_times);
 }
 
-/* Code is mapped where the side-band says, so it has its file even if its process is gone. */
+/* Code is mapped where the side-band says, however long ago that was. */
 static const char *path_of_code(const struct bee_space *space, uint64_t pc)
 {
 	size_t index = bee_space_first_after(space, pc);
@@ -150,18 +138,32 @@ static const char *path_of_code(const struct bee_space *space, uint64_t pc)
 	return file && file->key.kind == BEE_FILE_ELF ? file->path : NULL;
 }
 
+/* Writes the file that records tell. False if /proc may know better. */
+static bool name_by_records(struct bee_faults *faults, const struct bee_fault *fault,
+			    const struct bee_space *space)
+{
+	const char *code = fault->address == fault->pc ? path_of_code(space, fault->pc) : NULL;
+	const struct bee_recent_mapping *mapping =
+		bee_mapping_before(&faults->mappings, fault->pid, fault->address, fault->time_ns);
+	const char *path = code || !mapping ? code : mapping->path;
+
+	if (path)
+		bee_waits_write_fault(&faults->encoder->waits, fault->serial, path);
+	return code || (mapping && mapping->time_ns + TRUSTED_NS > fault->time_ns);
+}
+
 static void encode(struct bee_faults *faults, struct bee_fault *fault)
 {
-	struct bee_waits *waits = &faults->encoder->waits;
-	struct bee_thread *thread = bee_map_get_ptr(&waits->tasks->threads, fault->tid);
-	const char *path;
+	const struct bee_map *threads = &faults->encoder->tasks.threads;
+	struct bee_thread *thread = bee_map_get_ptr(threads, fault->tid);
+	const struct bee_thread *first = bee_map_get_ptr(threads, fault->pid);
 
 	fault->serial = thread ? bee_waits_end_fault(thread, fault->pc) : 0;
-	if (!fault->serial || fault->address != fault->pc ||
-	    !(path = path_of_code(&thread->process->space, fault->pc)))
-		return;
-	bee_waits_write_fault(waits, fault->serial, path);
-	fault->serial = 0;
+	if (fault->serial && name_by_records(faults, fault, &thread->process->space))
+		fault->serial = 0;
+	/* The first thread tends to outlive the others, but has no mappings once it has ended. */
+	if (first && !first->has_exited)
+		fault->tid = fault->pid;
 }
 
 static uint64_t next_ns(const struct bee_faults *faults)
@@ -188,7 +190,7 @@ static void drop_finished(struct bee_faults *faults)
 	for (size_t i = 0; i < faults->list.len; i++) {
 		const struct bee_fault *fault = &faults->list.at[i];
 
-		if (i >= faults->nr_encoded || (fault->serial && !fault->is_remapped))
+		if (i >= faults->nr_encoded || fault->serial)
 			faults->list.at[kept++] = *fault;
 	}
 	faults->nr_encoded -= faults->list.len - kept;
@@ -200,10 +202,9 @@ void bee_faults_look(struct bee_faults *faults, const struct bee_look *look,
 {
 	if (!faults->buffers)
 		return;
-	if (look->new_cpus_since_ns) {
+	if (look->new_cpus_since_ns)
 		open_buffers(faults);
-		faults->has_lost = true;
-	}
+	bee_recent_mappings_trim(&faults->mappings, look->now_ns);
 	drop_finished(faults);
 	read_buffers(faults);
 	faults->queue.next_ns = next_ns(faults);
@@ -215,12 +216,12 @@ void bee_faults_ask(struct bee_faults *faults, struct bee_questions *batch)
 	for (size_t i = 0; i < faults->nr_encoded; i++) {
 		struct bee_fault *fault = &faults->list.at[i];
 
-		if (!fault->serial || fault->is_asked || fault->is_remapped)
+		if (!fault->serial || fault->is_asked)
 			continue;
 		fault->is_asked = true;
 		bee_vec_push(&batch->peers, { .key = fault->serial,
 					      .pid = fault->pid,
-					      .tid = fault->pid,
+					      .tid = fault->tid,
 					      .kind = BEE_WAIT_FAULT,
 					      .number = fault->address });
 	}
@@ -228,23 +229,24 @@ void bee_faults_ask(struct bee_faults *faults, struct bee_questions *batch)
 
 void bee_faults_take_answers(struct bee_faults *faults, const struct bee_questions *batch)
 {
-	struct bee_map paths = { 0 };
+	struct bee_map answers = { 0 };
 
 	bee_vec_for_each(answer, &batch->peers)
-		if (answer->kind == BEE_WAIT_FAULT && answer->name)
-			bee_map_put_ptr(&paths, answer->key, answer->name);
-	if (paths.len)
+		if (answer->kind == BEE_WAIT_FAULT && answer->identity)
+			bee_map_put_ptr(&answers, answer->key, answer);
+	if (answers.len)
 		read_buffers(faults); /* for all that was mapped before the answers were found */
 	for (size_t i = 0; i < faults->nr_encoded; i++) {
 		struct bee_fault *fault = &faults->list.at[i];
-		const char *path = bee_map_get_ptr(&paths, fault->serial);
+		const struct bee_peer_question *answer = bee_map_get_ptr(&answers, fault->serial);
 
-		if (path && !fault->is_remapped)
-			bee_waits_write_fault(&faults->encoder->waits, fault->serial, path);
+		if (answer && !bee_may_be_remapped_since(&faults->mappings, fault->pid,
+							 fault->address, fault->time_ns))
+			bee_waits_write_fault(&faults->encoder->waits, fault->serial, answer->name);
 		if (fault->is_asked)
 			fault->serial = 0;
 	}
-	bee_map_free(&paths);
+	bee_map_free(&answers);
 }
 
 void bee_faults_start(struct bee_faults *faults, struct bee_encoder *encoder,
@@ -267,6 +269,6 @@ void bee_faults_stop(struct bee_faults *faults)
 		bee_perf_buffer_close(&faults->buffers[cpu]);
 	free(faults->buffers);
 	bee_vec_free(&faults->list);
-	bee_vec_free(&faults->remappings);
+	bee_recent_mappings_free(&faults->mappings);
 	*faults = (struct bee_faults){ 0 };
 }

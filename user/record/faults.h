@@ -6,6 +6,7 @@
 #include "process/waits/examiner.h"
 #include "record/encode/live_source.h"
 #include "record/perf/buffer.h"
+#include "record/recent_mappings.h"
 
 struct bee_fault {
 	uint64_t time_ns; /* when it had been served */
@@ -13,12 +14,6 @@ struct bee_fault {
 	uint32_t pid, tid;
 	uint32_t serial; /* of its wait; 0 if it had none, or needs no more */
 	bool is_asked;
-	bool is_remapped; /* its address may stand for something else by now */
-};
-
-struct bee_remapping {
-	uint64_t time_ns, start, end;
-	uint32_t pid;
 };
 
 /* A zeroed one does nothing. */
@@ -29,10 +24,7 @@ struct bee_faults {
 	struct bee_perf_buffer *buffers; /* by CPU */
 	BEE_VEC(struct bee_fault) list;
 	size_t nr_encoded; /* the rest of the list awaits its time */
-	BEE_VEC(struct bee_remapping) remappings; /* from the last two reads of the buffers */
-	size_t nr_older; /* of those, from the one before the last */
-	bool has_lost, had_lost; /* in each of them */
-	bool is_blind; /* to some CPU's mappings, for want of locked memory */
+	struct bee_recent_mappings mappings;
 };
 
 /* Where perf refuses to watch whole CPUs, faults stay nameless. */

@@ -136,6 +136,7 @@ int bee_session_drain(struct bee_session *session, uint64_t limit_ns, struct bee
 	bee_culprit_stacks_tend(&session->culprit_stacks, encoder, session->source,
 				session->sideband.sideband, session->handled_ns);
 	bee_wait_source_tend(&session->waits, session->handled_ns);
+	bee_lock_judge_tend(&session->lock_judge);
 	bee_refresh_tend(&session->refresh, encoder, session->handled_ns);
 	bee_throttling_tend(&session->throttling, session->handled_ns);
 	bee_encoder_poll_frequencies(encoder, session->handled_ns, session->source->spared);
@@ -233,6 +234,8 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	/* Each window is named as it is written. */
 	if (config->period_ns || !bee_has_windows(&config->windows))
 		bee_live_names_start(&session->names, &session->files, session->naming);
+	if (config->windows.trigger_ns[BEE_TRIGGER_BLOCKED])
+		bee_stack_names_start(&session->lock_judge.names, &session->files, session->naming);
 	if (source->ops->set_up(source, config, followed_pid, err) < 0)
 		return -1;
 	session->clock_offset_ns = source->source.clock_offset_ns;
@@ -259,6 +262,7 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 	session->merge = (struct bee_merge){ .writer = session->encoder.writer,
 					     .begin_segment = begin_segment,
 					     .context = session };
+	bee_lock_judge_start(&session->lock_judge, &session->encoder, source->source.fd);
 	if (bee_wait_source_start(&session->waits, &session->encoder, source, err) < 0)
 		return -1;
 	return bee_sideband_source_start(&session->sideband, &session->encoder, source, err);
@@ -324,6 +328,7 @@ static void stop_listening(struct bee_session *session)
 	bee_scope_source_finish(&session->scopes, 0);
 	bee_wait_source_stop(&session->waits);
 	bee_vec_free(&session->culprit_stacks.read);
+	bee_lock_judge_stop(&session->lock_judge);
 	bee_throttling_stop(&session->throttling);
 	bee_sideband_source_stop(&session->sideband);
 	bee_retirement_free(&session->retirement);

@@ -5,6 +5,7 @@
 
 #include "record/culprit_stacks.h"
 #include "record/encode/merge.h"
+#include "record/lock_judge.h"
 #include "record/refresh.h"
 #include "record/retirement.h"
 #include "record/scopes.h"
@@ -19,6 +20,7 @@ struct bee_session {
 	struct bee_sideband_source sideband;
 	struct bee_wait_source waits;
 	struct bee_culprit_stacks culprit_stacks;
+	struct bee_lock_judge lock_judge;
 	struct bee_scope_source scopes;
 	struct bee_merge merge;
 	struct bee_encoder encoder;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "record/wait_source.h"
 
+#include <unistd.h>
+
+#include "process/procfs.h"
 #include "record/encode/merge.h"
 
 #define ASK_EVERY_NS (50 * BEE_NS_PER_MS)
@@ -157,7 +160,7 @@ static void add_peer(struct bee_wait_objects *objects, struct bee_peer_question 
 	free(object->name);
 	object->name = answer->name;
 	answer->name = NULL;
-	object->flags = answer->flags;
+	object->flags |= answer->flags;
 	object->peer_pid = answer->peer_pid;
 	object->identity = answer->identity ?: object->identity;
 	bee_wait_object_write(objects, object, NULL);
@@ -267,12 +270,16 @@ int bee_wait_source_start(struct bee_wait_source *source, struct bee_encoder *en
 {
 	uint32_t needed = encoder->machine.source == BEE_FROM_PERF ? BEE_RECORDED_SCHED :
 								     BEE_RECORDED_OFFCPU_STACKS;
+	struct bee_details own = { 0 };
 
 	source->source = (struct bee_record_source){ .fd = -1, .look = offer_answers };
 	/* Like the side-band's events, an answer may come after later records have been written. */
 	source->queue = (struct bee_queue){ .rank = BEE_RANK_SIDEBAND, .drain = drain };
 	if (!(encoder->machine.recorded & needed))
 		return 0;
+	bee_proc_details((uint32_t)getpid(), &own);
+	encoder->waits.pid_namespace = own.namespaces[BEE_NS_PID];
+	bee_details_clear(&own);
 	encoder->waits.objects.finder = live->file_finder;
 	source->examiner.finder = live->file_finder.find ?
 					  live->file_finder :

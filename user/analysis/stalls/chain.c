@@ -48,6 +48,8 @@ static bool is_alike(const struct bee_link *link, uint32_t thread, const struct 
 	if (step->kind == BEE_CAUSE_BLOCKED)
 		return link->step.wait == step->wait && link->site.callers == site->callers &&
 		       link->site.role == site->role;
+	if (step->kind == BEE_CAUSE_UNKNOWN)
+		return link->step.state == step->state;
 	return step->kind != BEE_CAUSE_THROTTLED || link->step.other == step->other;
 }
 
@@ -315,6 +317,19 @@ static uint64_t explain_parent(struct bee_chain *chain, const struct visit *visi
 	return BEE_MIN(own.born_ns, visit->end_ns);
 }
 
+/* A thread that exits keeps its mutexes. Gives the time up to which it lives. */
+static uint64_t explain_exit(struct bee_chain *chain, const struct visit *visit, uint64_t from_ns)
+{
+	static const struct bee_step gone = { .kind = BEE_CAUSE_UNKNOWN, .state = BEE_THREAD_DEAD };
+	uint64_t died_ns = bee_vec_slot(&chain->past->threads, visit->thread)->died_ns;
+
+	if (!died_ns || BEE_MAX(died_ns, from_ns) >= visit->end_ns)
+		return visit->end_ns;
+	died_ns = BEE_MAX(died_ns, from_ns);
+	add_link(chain, visit->link, owner_of(visit), &gone)->ns += visit->end_ns - died_ns;
+	return died_ns;
+}
+
 static void explain(struct bee_chain *chain, const struct visit *visit)
 {
 	uint64_t time_ns = explain_parent(chain, visit), unknown_ns = 0;
@@ -327,8 +342,8 @@ static void explain(struct bee_chain *chain, const struct visit *visit)
 		add_step(chain, visit, &step, BEE_MAX(time_ns, step.start_ns));
 		time_ns = BEE_MIN(step.end_ns, visit->end_ns);
 	}
-	add_plain(chain, visit->link, owner_of(visit), BEE_CAUSE_UNKNOWN,
-		  unknown_ns + visit->end_ns - time_ns);
+	unknown_ns += explain_exit(chain, visit, time_ns) - time_ns;
+	add_plain(chain, visit->link, owner_of(visit), BEE_CAUSE_UNKNOWN, unknown_ns);
 	weigh_running(chain, visit);
 }
 

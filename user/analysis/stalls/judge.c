@@ -8,12 +8,9 @@
 
 #define MOST_CYCLE 10 /* within the depth of a chain */
 
-/* Work comes by these. A signal, a timer or a child is not what threads take turns to wait for. */
 static bool waits_for_work(const struct bee_site *site)
 {
-	return bee_site_is_ordinary(site) && site->kind != BEE_WAIT_TIMER &&
-	       site->kind != BEE_WAIT_SIGNAL && site->kind != BEE_WAIT_CHILD &&
-	       site->kind != BEE_WAIT_THREAD;
+	return bee_site_is_ordinary(site) && bee_kind_may_bring_work(site->kind);
 }
 
 static uint64_t turns_ns(struct bee_past *past, const struct bee_link *lock, uint32_t stack)

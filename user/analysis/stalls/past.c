@@ -37,6 +37,17 @@ static void set_waker(struct bee_past *past, const struct bee_interval *interval
 	}
 }
 
+/* A waiter that was woken at @woken_ns may have lost the mutex to a newcomer. */
+static bool has_queued_again(struct bee_past *past, uint32_t thread, uint32_t wait,
+			     uint64_t woken_ns)
+{
+	const struct bee_interval *now =
+		thread < past->states.threads.len ? bee_states_now(&past->states, thread) : NULL;
+
+	return now && now->activity == BEE_BLOCKED && now->wait == wait &&
+	       now->start_ns >= woken_ns && now->holder != thread;
+}
+
 /* The lock may have changed hands since the wait began. */
 static uint32_t latest_holder(struct bee_past *past, const struct bee_interval *interval)
 {
@@ -45,6 +56,8 @@ static uint32_t latest_holder(struct bee_past *past, const struct bee_interval *
 	uint32_t holder = is_newer ? lock->holder : interval->holder;
 	uint64_t seen_ns = is_newer ? lock->holder_seen_ns : interval->start_ns;
 
+	if (is_newer && has_queued_again(past, holder, interval->wait, seen_ns))
+		return 0;
 	/* What it has released since may have been this one. */
 	return holder && past_of(past, holder)->unnamed_release_ns > seen_ns ? 0 : holder;
 }
@@ -278,6 +291,7 @@ static void add_switch(struct bee_past *past, const struct bee_event *event)
 	if (event->sched_switch.holder)
 		note_holder(past, event->thread);
 	if (event->thread && (state == BEE_THREAD_DEAD || state == BEE_THREAD_ZOMBIE)) {
+		past_of(past, event->thread)->died_ns = event->time_ns;
 		bee_steps_bury(&past->steps, event->thread);
 		count_thread(past, event->thread, false);
 	}

@@ -12,7 +12,7 @@
 
 struct bee_thread_past {
 	uint32_t parent; /* thread */
-	uint64_t born_ns; /* 0 if that was not seen */
+	uint64_t born_ns, died_ns; /* 0 if that was not seen */
 	bool is_counted; /* among its process's threads */
 	uint32_t softirq_host; /* thread: the one on which its latest waking's softirq ran */
 	uint64_t unnamed_release_ns; /* when it last released a lock that is not known */

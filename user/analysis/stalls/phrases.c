@@ -224,6 +224,8 @@ void bee_add_doing(struct bee_buf *text, struct bee_past *past, const struct bee
 		add_running(text, &place);
 	else if (link->step.kind == BEE_CAUSE_BLOCKED)
 		add_blocked(text, link, &place);
+	else if (link->step.kind == BEE_CAUSE_UNKNOWN && link->step.state == BEE_THREAD_DEAD)
+		bee_buf_add_text(text, "gone, having exited");
 	else if (link->step.kind == BEE_CAUSE_THROTTLED)
 		bee_add_words(text, "throttled in %s", bee_buf_text(&place.object));
 	else

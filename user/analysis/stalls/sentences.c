@@ -179,6 +179,22 @@ static void tell_inversion(struct story *s, const struct bee_link *lock,
 	end_sentence(s);
 }
 
+static void tell_no_holder(struct story *s, const struct bee_link *lock)
+{
+	uint32_t flags = s->timeline->capture->waits.at[lock->step.wait].flags;
+
+	bee_buf_add_text(
+		&s->text,
+		flags & BEE_WAIT_ABANDONED ?
+			"The lock's holder is gone: it has exited, or was left behind by a fork" :
+			"The lock's holder is not known");
+	if (flags & BEE_WAIT_KEEPS_NO_OWNER)
+		bee_buf_add_text(
+			&s->text,
+			": musl's default mutex keeps none, but one of type PTHREAD_MUTEX_ERRORCHECK does");
+	end_sentence(s);
+}
+
 static void tell_causes(struct story *s, const struct bee_link *wait, bool is_plain)
 {
 	const struct bee_link *lock = NULL;
@@ -187,10 +203,8 @@ static void tell_causes(struct story *s, const struct bee_link *wait, bool is_pl
 		const struct bee_link *next;
 
 		if (!wait->causes.len) {
-			if (bee_link_is_lock(wait)) {
-				bee_buf_add_text(&s->text, "The lock's holder is not known");
-				end_sentence(s);
-			}
+			if (bee_link_is_lock(wait))
+				tell_no_holder(s, wait);
 			return;
 		}
 		tell_idle_cpu(s, wait);

@@ -7,9 +7,6 @@
 #include "capture/ordinary_wait.h"
 
 #define MOST_SITES 65536
-/* A program's own lock sleeps within so many functions of the one that takes it. */
-#define LOCK_DEPTH 6
-#define TURN_DEPTH 3
 
 /* For waits whose object is not known, and polls whose object is their one descriptor. */
 static const struct {
@@ -37,34 +34,10 @@ static enum bee_wait_kind kind_by_path(const struct bee_path *path)
 	return BEE_WAIT_OTHER;
 }
 
-/* The index after the outermost function that takes a lock, or 0. */
-static size_t past_lock_takers(const struct bee_path *path)
-{
-	size_t past = 0, distance = 0;
-
-	for (size_t i = 0; i < path->len && distance < LOCK_DEPTH; i++) {
-		if (path->at[i].rank <= BEE_CODE_KERNEL)
-			continue;
-		distance += path->at[i].rank == BEE_CODE_OWN;
-		if (bee_name_takes_lock(path->at[i].name)) {
-			past = i + 1;
-			distance = LOCK_DEPTH - 2;
-		}
-	}
-	return past;
-}
-
-/* Of the ways to sleep, a program builds its own locks on these. */
-static bool may_hide_lock(enum bee_wait_kind kind)
-{
-	return kind == BEE_WAIT_OTHER || kind == BEE_WAIT_POLL || kind == BEE_WAIT_SEMAPHORE ||
-	       kind == BEE_WAIT_FUTEX || kind == BEE_WAIT_CONDITION;
-}
-
 size_t bee_site_function(const struct bee_path *path, const struct bee_site *site)
 {
 	size_t own = bee_path_own(path, 0);
-	size_t above = site->taker ? bee_path_own(path, past_lock_takers(path)) : own;
+	size_t above = site->taker ? bee_path_own(path, bee_path_past_lock_takers(path)) : own;
 
 	return above < path->len && path->at[above].rank == BEE_CODE_OWN ? above : own;
 }
@@ -99,12 +72,12 @@ static struct bee_site judge(struct bee_sites *sites, uint32_t wait, uint32_t st
 	struct bee_path path = bee_path_of(sites->timeline, stack);
 	enum bee_wait_kind kind = wait ? bee_wait_kind_at(sites->timeline, wait, stack) :
 					 kind_by_path(&path);
-	size_t past = may_hide_lock(kind) ? past_lock_takers(&path) : 0;
+	size_t past = bee_kind_may_hide_lock(kind) ? bee_path_past_lock_takers(&path) : 0;
 	struct bee_site site = { .kind = kind, .callers = hash_callers(&path) };
 
 	if (past)
 		site.taker = keep_name(sites, &path, past - 1);
-	if (past || kind == BEE_WAIT_FILE_LOCK || kind == BEE_WAIT_MUTEX || kind == BEE_WAIT_RWLOCK)
+	if (past || bee_kind_is_lock(kind))
 		site.role = BEE_ROLE_LOCK;
 	else if (!bee_wait_is_ordinary(BEE_THREAD_SLEEPING, kind, info->flags,
 				       bee_capture_text(capture, info->name)))
@@ -147,28 +120,12 @@ void bee_sites_free(struct bee_sites *sites)
 	bee_intern_free(&sites->texts);
 }
 
-static bool is_near_top(const struct bee_path *path, const char *name)
-{
-	size_t first = bee_path_own(path, 0);
-
-	for (size_t i = first; i < path->len && i < first + TURN_DEPTH; i++)
-		if (!strcmp(path->at[i].name, name))
-			return true;
-	return false;
-}
-
 bool bee_sites_take_turns(struct bee_sites *sites, uint32_t lock_stack, uint32_t work_stack)
 {
 	struct bee_path locking = bee_path_of(sites->timeline, lock_stack);
 	struct bee_path working = bee_path_of(sites->timeline, work_stack);
-	size_t first = bee_path_own(&locking, past_lock_takers(&locking));
-	bool takes_turns = false;
+	bool takes_turns = bee_paths_take_turns(&locking, &working);
 
-	/* Of the function that asks for the lock, and its caller, unless all code runs under that. */
-	for (size_t i = first; i < locking.len && i < first + 2; i++)
-		if (locking.at[i].rank == BEE_CODE_OWN &&
-		    (i == first || strcmp(locking.at[i].name, "main")))
-			takes_turns |= is_near_top(&working, locking.at[i].name);
 	bee_vec_free(&locking);
 	bee_vec_free(&working);
 	return takes_turns;

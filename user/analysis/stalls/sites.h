@@ -3,7 +3,7 @@
 #ifndef BEE_ANALYSIS_STALLS_SITES_H
 #define BEE_ANALYSIS_STALLS_SITES_H
 
-#include "analysis/stalls/path.h"
+#include "analysis/stalls/lock_paths.h"
 
 enum bee_wait_role {
 	BEE_ROLE_ORDINARY, /* for work, or for time to pass */
@@ -36,10 +36,7 @@ void bee_sites_free(struct bee_sites *sites);
 /* The index in @path of the site's function, or the path's length. */
 size_t bee_site_function(const struct bee_path *path, const struct bee_site *site);
 
-/*
- * Whether threads at these two stacks are the same loop's: one waits for the lock under which the
- * other waits for work. Thread pools and forking servers take turns like that.
- */
+/* See bee_paths_take_turns(). */
 bool bee_sites_take_turns(struct bee_sites *sites, uint32_t lock_stack, uint32_t work_stack);
 
 /* Whether a waker at @stack sends a signal, and so has released nothing. */

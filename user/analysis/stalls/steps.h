@@ -20,7 +20,7 @@ enum bee_step_end {
 struct bee_step {
 	uint64_t start_ns, end_ns;
 	uint8_t kind; /* enum bee_cause_kind */
-	uint8_t state; /* enum bee_thread_state, when blocked */
+	uint8_t state; /* enum bee_thread_state, when blocked; or dead, when unknown */
 	uint8_t end; /* enum bee_step_end */
 	uint32_t stack, wait; /* when blocked */
 	uint32_t other; /* by kind: the waker, the CPU, or the text of a cgroup or an interrupt */

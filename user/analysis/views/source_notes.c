@@ -29,6 +29,18 @@ static void note_untold(uint32_t untold, struct bee_report *report)
 			bee_report_note(report, "%s", notes[i]);
 }
 
+static void note_unconfirmed(const struct bee_capture *capture, struct bee_report *report)
+{
+	bool has_any = false;
+
+	bee_vec_for_each(wait, &capture->waits)
+		has_any |= wait->flags & BEE_WAIT_UNCONFIRMED && wait->name;
+	if (has_any)
+		bee_report_note(
+			report,
+			"in a program with threads, a wait is named by what its descriptor stood for a moment later; if a thread closes what another waits on, record with the module");
+}
+
 void bee_source_add_notes(const struct bee_capture *capture, struct bee_report *report)
 {
 	const struct bee_machine *machine = &capture->machine;
@@ -42,6 +54,7 @@ void bee_source_add_notes(const struct bee_capture *capture, struct bee_report *
 	if (machine->source != BEE_FROM_PERF)
 		return;
 	bee_report_note(report, "recorded through perf; the module would add " BEE_MODULE_ADDS);
+	note_unconfirmed(capture, report);
 	if (machine->omits_kernel)
 		bee_report_note(report,
 				"time in the kernel was not sampled; record as root for that");

@@ -192,6 +192,8 @@ static void add_wait(struct log *log, uint32_t wait, uint32_t holder, uint32_t s
 	add_text(log, "wait_call", info->call);
 	if (*name)
 		add_string(log, "wait_object", name);
+	if (info->flags & BEE_WAIT_UNCONFIRMED)
+		fputs(",\"wait_object_unconfirmed\":true", log->out);
 	if (info->identity)
 		fprintf(log->out, ",\"wait_object_id\":\"%016" PRIx64 "\"", info->identity);
 	if (info->peer_pid)

@@ -18,6 +18,7 @@
 #define GLIBC_OTHER_FLAGS 0x380U /* shared between processes, and two for lock elision */
 
 #define MUSL_ROBUST 4U
+#define MUSL_INHERITS 8U
 #define MUSL_SHARED 0x80U
 #define MUSL_BUSY 16 /* EBUSY, where other types have their owner */
 
@@ -46,12 +47,17 @@ static bool is_glibcs(const struct bee_syscall *call, uint32_t *owner)
 	       words[0] <= GLIBC_CONTENDED && (kind == TYPE_RECURSIVE) == (count != 0);
 }
 
+static uint32_t musls_previous(const struct bee_syscall *call)
+{
+	return is_wide(call) ? call->words[6] | call->words[7] : call->words[3];
+}
+
 /* The type, the futex and the waiters. A mutex with an owner is on that thread's list. */
 static bool is_musls(const struct bee_syscall *call, uint32_t *owner)
 {
 	const uint32_t *words = call->words;
 	uint32_t type = words[BEFORE] & ~MUSL_SHARED;
-	uint32_t previous = is_wide(call) ? words[6] | words[7] : words[3];
+	uint32_t previous = musls_previous(call);
 
 	*owner = words[FUTEX] & ~HAS_WAITERS;
 	if (call->third != words[FUTEX] || !(words[FUTEX] & HAS_WAITERS) || !words[AFTER] ||
@@ -74,4 +80,18 @@ bool bee_is_mutex(const struct bee_syscall *call, uint32_t *owner)
 		return true;
 	}
 	return call->has_words && (is_glibcs(call, owner) || is_musls(call, owner));
+}
+
+uint32_t bee_mutex_futex_offset(const struct bee_syscall *call)
+{
+	uint32_t type = call->words[BEFORE] & ~(TYPE_MASK | MUSL_ROBUST | MUSL_SHARED), owner;
+	bool is_after_type = false;
+
+	/* The kernel counts such a mutex's waiters, where glibc's has a count of at least 1. */
+	if (call->has_words && bee_futex_inherits(call))
+		is_after_type = type == MUSL_INHERITS && !call->words[AFTER] &&
+				musls_previous(call) >= MIN_POINTER;
+	else if (call->has_words)
+		is_after_type = !is_glibcs(call, &owner) && is_musls(call, &owner);
+	return is_after_type ? sizeof(*call->words) : 0;
 }

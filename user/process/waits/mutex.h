@@ -14,5 +14,7 @@
  * pid namespace, or 0 if the mutex keeps none.
  */
 bool bee_is_mutex(const struct bee_syscall *call, uint32_t *owner);
+/* How far into its mutex the futex of such a @call lies. */
+uint32_t bee_mutex_futex_offset(const struct bee_syscall *call);
 
 #endif

@@ -17,7 +17,7 @@ struct bee_peer_question {
 	char *name; /* NULL if nothing was found; to be freed */
 	uint32_t flags; /* given, and added to */
 	uint32_t peer_pid;
-	uint64_t identity; /* a futex's */
+	uint64_t identity; /* of a place in memory, if that is mapped */
 };
 
 /* Reorders @questions. Gives the CPU time that it took. */

@@ -109,8 +109,6 @@ bool bee_proc_find_file(const void *unused, struct bee_open_file *file)
 	(void)unused;
 	if (is_found)
 		memcpy(file, reply.at, sizeof(*file));
-	if (is_found && file->may_be_new)
-		file->may_be_new = bee_proc_status_number(file->tid, "Threads") != 1;
 	bee_vec_free(&reply);
 	return is_found;
 }
@@ -176,8 +174,17 @@ static void find_file(const struct bee_file_finder *finder, const struct bee_sys
 
 	struct bee_open_file file = { .tid = question->tid, .fd = (uint32_t)call->first };
 
-	if (!finder->find(finder->context, &file) || file.may_be_new)
+	if (!finder->find(finder->context, &file))
 		return;
+	/* /proc does not tell a call's own file, so there only having no other thread is proof. */
+	if (finder->find == bee_proc_find_file) {
+		question->is_unconfirmed = bee_proc_status_number(question->tid, "Threads") != 1;
+		file.may_be_new &= question->is_unconfirmed;
+	}
+	if (file.may_be_new) {
+		question->is_unconfirmed = false;
+		return;
+	}
 	call->has_file = true;
 	call->file = file.id;
 	question->path = bee_strdup(file.path + file.path_start);
@@ -204,6 +211,8 @@ uint64_t bee_examine_sleeper(const struct bee_file_finder *finder,
 			cpu_ns += text.len * LOCKS_CPU_NS_PER_BYTE;
 			question->holder_pid = bee_file_lock_holder(
 				bee_buf_text(&text), question->pid, &call->file, &cpu_ns);
+			/* The kernel has listed this process as waiting for that very file. */
+			question->is_unconfirmed &= !question->holder_pid || !call->file.inode;
 		}
 	}
 	bee_vec_free(&text);

@@ -19,6 +19,7 @@ struct bee_sleeper_question {
 	uint64_t since_ns, answered_ns;
 	struct bee_syscall call; /* it has no ABI if nothing was found */
 	char *path; /* of its file, or NULL; to be freed */
+	bool is_unconfirmed; /* that file may have replaced the one that it waits on */
 	uint32_t holder_pid; /* of its file lock */
 };
 

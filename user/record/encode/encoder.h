@@ -35,6 +35,16 @@ struct bee_switch_watcher {
 	uint64_t min_wait_ns;
 };
 
+/* Has the last word on a long sleep that has a stack, under --trigger-blocked. */
+struct bee_sleep_judge {
+	/* @seems_so is what the wait's object tells. Unless it @has_ended, it is asked again. */
+	bool (*is_held_up)(void *context, struct bee_thread *thread, uint64_t time_ns,
+			   bool seems_so, bool has_ended);
+	/* Is shown the end of each wait that was not brief. */
+	void (*see_end)(void *context, const struct bee_thread *thread, uint64_t time_ns);
+	void *context;
+};
+
 /* The stall that tripped the trigger. */
 struct bee_trip {
 	uint32_t tid; /* 0 if none has */
@@ -64,6 +74,7 @@ struct bee_encoder {
 	uint64_t frequencies_polled_ns;
 	struct bee_culprits culprits;
 	struct bee_switch_watcher watcher;
+	struct bee_sleep_judge sleep_judge; /* or zeroed */
 	uint64_t trigger_from_ns; /* a long wait before this trips nothing */
 	struct bee_trip trigger; /* for the owner to clear */
 	struct bee_map requests; /* the open ones, under --trigger-request */

@@ -57,4 +57,10 @@ struct bee_live_source {
 	const struct bee_cpu_set *spared; /* CPUs that must not be disturbed; never NULL */
 };
 
+/* The ring on each CPU for major faults, and the mappings of data that tell their files. */
+static inline size_t bee_fault_ring_bytes(size_t sideband_bytes)
+{
+	return BEE_MIN(sideband_bytes / 2, 256 * BEE_KIB);
+}
+
 #endif

@@ -116,7 +116,7 @@ static BEE_ALWAYS_INLINE void bee_encode_waking(struct bee_encoder *encoder,
 	event.waking.stack = stack;
 	target = bee_tasks_see(&encoder->tasks, task);
 	if (BEE_UNLIKELY(time_ns >= encoder->trigger_from_ns) && target)
-		bee_check_wait(encoder, target, time_ns);
+		bee_check_waking(encoder, target, context, time_ns);
 	/* A thread that is still on its CPU may not sleep at all. */
 	if (target && (target->wait.is_known ? target->wait.state > BEE_THREAD_RUNNABLE :
 					       encoder->cpus[last_cpu].current != target)) {

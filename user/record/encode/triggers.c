@@ -6,6 +6,9 @@
 #include "capture/ordinary_wait.h"
 
 #define MAX_OPEN_REQUESTS 65536
+/* The judge of sleeps is spared those that are shorter than the limit divided by this. */
+#define SEEN_SHARE_OF_LIMIT 16
+#define RETRY_NS BEE_NS_PER_MS
 
 struct open_request {
 	uint32_t process_serial, pid, tid;
@@ -75,9 +78,34 @@ static bool is_held_up(const struct bee_thread *thread)
 	return !bee_wait_is_ordinary(wait->state, on->kind, on->flags, on->name ?: "");
 }
 
+/* A lock's waiter may wake now and then to look for a deadlock, as PostgreSQL's do, and sleep on. */
+static uint64_t start_of_wait(const struct bee_encoder *encoder, const struct bee_thread *thread)
+{
+	const struct bee_wait *wait = &thread->wait;
+	bool is_retry = wait->state == BEE_THREAD_SLEEPING && wait->stack &&
+			wait->stack == thread->tried.stack &&
+			thread->tried.segment == encoder->segment &&
+			wait->since_ns - thread->tried.ran_ns < RETRY_NS &&
+			(!is_held_up(thread) || wait->on->kind == BEE_WAIT_MUTEX);
+
+	return is_retry ? thread->tried.since_ns : wait->since_ns;
+}
+
+static bool is_stalled(const struct bee_encoder *encoder, struct bee_thread *thread,
+		       uint64_t time_ns, bool has_ended)
+{
+	const struct bee_sleep_judge *judge = &encoder->sleep_judge;
+
+	if (!judge->is_held_up || thread->wait.state != BEE_THREAD_SLEEPING ||
+	    !thread->wait.stack || thread->gone_ns ||
+	    thread->process->details.flags & BEE_PROCESS_KERNEL)
+		return is_held_up(thread);
+	return judge->is_held_up(judge->context, thread, time_ns, is_held_up(thread), has_ended);
+}
+
 /* The trigger that @thread's wait is too long for, or BEE_NR_TRIGGERS. */
-static enum bee_trigger judge_wait(const struct bee_encoder *encoder,
-				   const struct bee_thread *thread, uint64_t time_ns)
+static enum bee_trigger judge_wait(const struct bee_encoder *encoder, struct bee_thread *thread,
+				   uint64_t time_ns, bool has_ended)
 {
 	const struct bee_wait *wait = &thread->wait;
 	enum bee_trigger kind = wait->state > BEE_THREAD_RUNNABLE ? BEE_TRIGGER_BLOCKED :
@@ -85,9 +113,9 @@ static enum bee_trigger judge_wait(const struct bee_encoder *encoder,
 	uint64_t limit_ns = encoder->config->windows.trigger_ns[kind];
 
 	if (!limit_ns || !wait->is_known || wait->has_tripped ||
-	    length_ns(encoder, wait->since_ns, time_ns) <= limit_ns ||
-	    (kind == BEE_TRIGGER_BLOCKED && !is_held_up(thread)) ||
-	    !is_watched(encoder, thread->process) || any_cpu_loses_switches(encoder))
+	    length_ns(encoder, start_of_wait(encoder, thread), time_ns) <= limit_ns ||
+	    !is_watched(encoder, thread->process) || any_cpu_loses_switches(encoder) ||
+	    (kind == BEE_TRIGGER_BLOCKED && !is_stalled(encoder, thread, time_ns, has_ended)))
 		return BEE_NR_TRIGGERS;
 	return kind;
 }
@@ -106,7 +134,8 @@ static void mark_all_stalled(struct bee_encoder *encoder, uint64_t time_ns)
 	bee_map_for_each(entry, &encoder->tasks.threads) {
 		struct bee_thread *thread = bee_map_pointer(entry->value);
 
-		thread->wait.has_tripped |= judge_wait(encoder, thread, time_ns) != BEE_NR_TRIGGERS;
+		if (judge_wait(encoder, thread, time_ns, false) != BEE_NR_TRIGGERS)
+			thread->wait.has_tripped = true;
 	}
 	bee_map_for_each(entry, &encoder->requests) {
 		struct open_request *request = bee_map_pointer(entry->value);
@@ -115,16 +144,44 @@ static void mark_all_stalled(struct bee_encoder *encoder, uint64_t time_ns)
 	}
 }
 
-void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns)
+static void check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns,
+		       bool has_ended)
 {
-	enum bee_trigger kind = judge_wait(encoder, thread, time_ns);
+	enum bee_trigger kind = judge_wait(encoder, thread, time_ns, has_ended);
 
 	if (kind == BEE_NR_TRIGGERS)
 		return;
 	trip(encoder, thread,
-	     (struct bee_trip){
-		     .kind = kind, .since_ns = thread->wait.since_ns, .tripped_ns = time_ns });
+	     (struct bee_trip){ .kind = kind,
+				.since_ns = start_of_wait(encoder, thread),
+				.tripped_ns = time_ns });
+	/* Its own verdict may have been one that only an ended wait gets. */
+	thread->wait.has_tripped = true;
 	mark_all_stalled(encoder, time_ns);
+}
+
+void bee_check_waking(struct bee_encoder *encoder, struct bee_thread *thread,
+		      enum bee_wake_context context, uint64_t time_ns)
+{
+	const struct bee_sleep_judge *judge = &encoder->sleep_judge;
+	uint64_t limit_ns = encoder->config->windows.trigger_ns[BEE_TRIGGER_BLOCKED];
+
+	if (judge->see_end &&
+	    length_ns(encoder, thread->wait.since_ns, time_ns) > limit_ns / SEEN_SHARE_OF_LIMIT)
+		judge->see_end(judge->context, thread, time_ns);
+	check_wait(encoder, thread, time_ns, true);
+	if (!judge->see_end || !bee_is_asleep(thread))
+		return;
+	thread->tried.since_ns = start_of_wait(encoder, thread);
+	thread->tried.stack = context == BEE_WAKE_HARDIRQ ? thread->wait.stack : 0;
+	thread->tried.segment = encoder->segment;
+	thread->tried.ran_ns = 0;
+}
+
+void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns)
+{
+	check_wait(encoder, thread, time_ns, true);
+	thread->tried.ran_ns = thread->tried.ran_ns ?: time_ns;
 }
 
 static uint64_t key_of(uint32_t process_serial, uint64_t id)
@@ -174,7 +231,7 @@ void bee_check_stalls(struct bee_encoder *encoder, uint64_t time_ns)
 
 	bee_map_for_each(entry, &encoder->tasks.threads)
 		if (time_ns >= encoder->trigger_from_ns)
-			bee_check_wait(encoder, bee_map_pointer(entry->value), time_ns);
+			check_wait(encoder, bee_map_pointer(entry->value), time_ns, false);
 	bee_map_for_each(entry, &encoder->requests) {
 		const struct open_request *request = bee_map_pointer(entry->value);
 		struct bee_thread *owner = find_owner(encoder, request);
@@ -233,16 +290,27 @@ void bee_forget_requests(struct bee_encoder *encoder, uint64_t until_ns)
 	bee_map_free(&encoder->requests);
 }
 
+/* Whether @thread has only woken to sleep on in a lock of the program's own. */
+static bool has_retried(const struct bee_encoder *encoder, struct bee_thread *thread)
+{
+	if (encoder->trigger.kind != BEE_TRIGGER_BLOCKED || is_held_up(thread) ||
+	    !is_stalled(encoder, thread, thread->wait.since_ns, false))
+		return false;
+	thread->wait.has_tripped = true;
+	return true;
+}
+
 bool bee_trigger_goes_on(const struct bee_encoder *encoder)
 {
 	const struct bee_trip *what = &encoder->trigger;
-	const struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, what->tid);
+	struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, what->tid);
 	const struct open_request *request =
 		bee_map_get_ptr(&encoder->requests, key_of(what->process_serial, what->request));
 
 	if (what->kind == BEE_TRIGGER_REQUEST)
 		return request && request->since_ns == what->since_ns;
-	return thread && thread->wait.is_known && thread->wait.since_ns == what->since_ns;
+	return thread && thread->wait.is_known &&
+	       (thread->wait.since_ns < what->tripped_ns || has_retried(encoder, thread));
 }
 
 const char *bee_trigger_cause(const struct bee_encoder *encoder)

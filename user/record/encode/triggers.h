@@ -5,7 +5,12 @@
 
 #include "record/encode/encoder.h"
 
-/* These two are for when the trigger is armed: from the encoder's @trigger_from_ns on. */
+/*
+ * These three are for when the trigger is armed: from the encoder's @trigger_from_ns on. The first
+ * two come just before @thread is woken, and gets a CPU.
+ */
+void bee_check_waking(struct bee_encoder *encoder, struct bee_thread *thread,
+		      enum bee_wake_context context, uint64_t time_ns);
 void bee_check_wait(struct bee_encoder *encoder, struct bee_thread *thread, uint64_t time_ns);
 /* Of every thread and request, since a stall may never end. */
 void bee_check_stalls(struct bee_encoder *encoder, uint64_t time_ns);

@@ -72,7 +72,10 @@ static void outline_futex(const struct bee_sighting *sighting, struct outline *o
 
 	if (bee_is_mutex(call, &owner))
 		out->kind = BEE_WAIT_MUTEX;
-	out->flags = bee_futex_inherits(call) ? BEE_WAIT_INHERITS : 0;
+	if (bee_futex_inherits(call))
+		out->flags = BEE_WAIT_INHERITS;
+	else if (out->kind == BEE_WAIT_MUTEX && !owner)
+		out->flags = BEE_WAIT_KEEPS_NO_OWNER;
 	out->number = call->first;
 	out->identity = combine(process->serial, call->first);
 	out->variant = (program ? program->serial << 1 : 0) | (call->third == CONTENDED);
@@ -196,15 +199,20 @@ static void name_futex(struct bee_wait_objects *objects, const struct bee_sighti
 {
 	const struct bee_syscall *call = sighting->call;
 	uint64_t linked;
-	const struct bee_file *file =
-		find_data(objects->files, &sighting->thread->process->space, call->first, &linked);
+
+	if (object->kind == BEE_WAIT_MUTEX)
+		object->number -= bee_mutex_futex_offset(call);
+
+	const struct bee_file *file = find_data(objects->files, &sighting->thread->process->space,
+						object->number, &linked);
 	/* A thread's end is awaited on a futex that is not private, and holds the thread's id. */
 	bool may_be_join = object->kind == BEE_WAIT_FUTEX && (int32_t)call->third > CONTENDED;
 
 	object->name = file ? bee_format("%s+0x%" PRIx64, basename(file->path), linked) :
-			      bee_format("0x%" PRIx64, (uint64_t)call->first);
+			      bee_format("0x%" PRIx64, object->number);
 	object->lacks_peer = !file && !(call->second & BEE_FUTEX_PRIVATE) && !may_be_join;
-	object->may_have_holder = object->kind == BEE_WAIT_MUTEX || call->third == CONTENDED;
+	object->may_have_holder = (object->kind == BEE_WAIT_MUTEX || call->third == CONTENDED) &&
+				  !(object->flags & BEE_WAIT_KEEPS_NO_OWNER);
 }
 
 static struct bee_wait_object *add(struct bee_wait_objects *objects,

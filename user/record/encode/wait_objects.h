@@ -20,7 +20,7 @@ struct bee_wait_object {
 	uint32_t peer_pid;
 	uint64_t identity;
 
-	uint64_t number; /* a socket's inode, a futex's address, or a child's id */
+	uint64_t number; /* a socket's inode, a futex's or its mutex's address, or a child's id */
 	char *link; /* a descriptor's, as in /proc/PID/fd; or NULL */
 	uint32_t pid, tid; /* of a recent waiter */
 	uint64_t used_ns, checked_ns;

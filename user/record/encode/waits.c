@@ -81,7 +81,13 @@ static uint32_t find_outer_tid(struct bee_waits *waits, const struct bee_process
 	return tid;
 }
 
-static struct bee_thread *find_mutex_holder(struct bee_waits *waits,
+/* A fork's copy of a mutex still names the parent's thread. */
+static bool has_left(const struct bee_thread *owner, uint32_t tid, const struct bee_process *waiter)
+{
+	return owner ? owner->has_exited || owner->process != waiter : bee_proc_is_gone(tid);
+}
+
+static struct bee_thread *find_mutex_holder(struct bee_waits *waits, struct bee_wait_object *mutex,
 					    const struct bee_process *waiter,
 					    const struct bee_syscall *call)
 {
@@ -94,7 +100,14 @@ static struct bee_thread *find_mutex_holder(struct bee_waits *waits,
 	if (call->is_nested)
 		tid = find_outer_tid(waits, waiter, tid, is_private);
 	holder = bee_map_get_ptr(&waits->tasks->threads, tid);
-	return holder && may_hold(holder, waiter, is_private) ? holder : NULL;
+	if (holder && may_hold(holder, waiter, is_private))
+		return holder;
+	if (is_private && !call->is_nested && !(mutex->flags & BEE_WAIT_ABANDONED) &&
+	    has_left(holder, tid, waiter)) {
+		mutex->flags |= BEE_WAIT_ABANDONED;
+		mutex->capture_id.segment = 0;
+	}
+	return NULL;
 }
 
 static void set_holder(struct bee_thread *thread, const struct bee_thread *holder)
@@ -108,7 +121,12 @@ static void begin_fault(struct bee_waits *waits, struct bee_thread *thread,
 {
 	if (object->kind != BEE_WAIT_FAULT)
 		return;
+	/* One fault may wait several times, as for a block's place and then for its data. */
+	if (thread->fault.serial && call->third && call->third == thread->fault.number &&
+	    call->second == thread->fault.pc && thread->fault.on == object)
+		return;
 	thread->fault.on = object;
+	thread->fault.number = call->third;
 	thread->fault.pc = call->second;
 	thread->fault.serial =
 		waits->nr_faults++ < MAX_FAULTS_PER_SWEEP ? ++waits->objects.last_serial : 0;
@@ -165,18 +183,28 @@ struct bee_blocked_on bee_waits_work_out(struct bee_waits *waits, struct bee_thr
 					 const struct bee_syscall *call, uint64_t time_ns,
 					 struct bee_recent_call *recent)
 {
+	struct bee_syscall of_child;
+
 	if (!call->abi || thread->process->details.flags & BEE_PROCESS_RECORDER)
 		return (struct bee_blocked_on){ 0 };
 	if (!recent->type)
 		recent->type = bee_syscall_type(call);
+	/* The module has taken a child's id for a descriptor, and so not looked at the namespace. */
+	if (call->has_file && recent->type->kind == BEE_WAIT_CHILD) {
+		of_child = *call;
+		of_child.is_nested = thread->process->details.namespaces[BEE_NS_PID] !=
+				     waits->pid_namespace;
+		call = &of_child;
+	}
 
 	struct bee_wait_object *object = bee_wait_objects_find(
 		&waits->objects,
 		&(struct bee_sighting){
 			.thread = thread, .type = recent->type, .call = call, .time_ns = time_ns });
-	struct bee_thread *holder = object->kind == BEE_WAIT_MUTEX ?
-					    find_mutex_holder(waits, thread->process, call) :
-					    NULL;
+	struct bee_thread *holder =
+		object->kind == BEE_WAIT_MUTEX ?
+			find_mutex_holder(waits, object, thread->process, call) :
+			NULL;
 
 	if (is_plain(recent->type))
 		recent->object = object;
@@ -199,11 +227,11 @@ struct bee_blocked_on bee_waits_recall(struct bee_waits *waits, const struct bee
 }
 
 static struct bee_thread *find_holder(struct bee_waits *waits, const struct bee_thread *thread,
-				      const struct bee_wait_object *object,
+				      struct bee_wait_object *object,
 				      const struct bee_sleeper_question *answer)
 {
 	if (object->kind == BEE_WAIT_MUTEX)
-		return find_mutex_holder(waits, thread->process, &answer->call);
+		return find_mutex_holder(waits, object, thread->process, &answer->call);
 	return bee_map_get_ptr(&waits->tasks->threads, answer->holder_pid);
 }
 
@@ -235,6 +263,10 @@ void bee_waits_add_answer(struct bee_waits *waits, const struct bee_sleeper_ques
 		return;
 	if (!known)
 		begin_fault(waits, thread, object, &answer->call);
+	if (answer->is_unconfirmed && !(object->flags & BEE_WAIT_UNCONFIRMED)) {
+		object->flags |= BEE_WAIT_UNCONFIRMED;
+		object->capture_id.segment = 0;
+	}
 
 	struct bee_blocked_on on = list(waits, object, thread, holder, time_ns);
 

@@ -23,6 +23,7 @@ struct bee_waits {
 	struct bee_wait_objects objects;
 	struct bee_tasks *tasks;
 	struct bee_map inner_tids; /* our ids, by a process's serial and its own */
+	uint32_t pid_namespace; /* ours, or 0 */
 	uint64_t swept_ns;
 	uint32_t nr_faults; /* that have got a serial since then */
 	struct bee_recent_call recent[1 << BEE_RECENT_CALL_BITS];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/budget.h"
+#include "record/encode/live_source.h"
 
 /* A machine with less than half of its memory available is sized as a smaller one. */
 #define MEMORY_PER_AVAILABLE 2
@@ -30,6 +31,8 @@ int bee_footprint_reserve(const struct bee_record_config *config, const struct b
 			 (uint64_t)nr_cpus * (CPU_BYTES + sizing->sideband_bytes);
 	uint64_t room = bee_budget_room(BEE_SHARE_HALF);
 
+	if (config->features & BEE_SOURCE_OFFCPU_STACKS)
+		bytes += (uint64_t)nr_cpus * bee_fault_ring_bytes(sizing->sideband_bytes);
 	for (size_t kind = 0; kind < BEE_NR_RING_KINDS; kind++)
 		bytes += (uint64_t)nr_cpus * sizing->ring_bytes[kind];
 	if (bytes > room)

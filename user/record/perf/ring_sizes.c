@@ -11,6 +11,7 @@
 
 #include "base/budget.h"
 #include "base/io.h"
+#include "record/encode/live_source.h"
 
 #define RING_SHARE_OF_AVAILABLE 32
 #define RULE_SHARE_OF_AVAILABLE 16
@@ -132,6 +133,8 @@ int bee_perf_size_rings(const struct bee_record_config *config, struct bee_error
 
 	uint64_t bytes = cpu_bytes(out) * nr_cpus;
 
+	if (config->features & BEE_SOURCE_SCHED)
+		bytes += (uint64_t)nr_cpus * bee_fault_ring_bytes(out->sideband_bytes);
 	if (bytes > room)
 		return bee_fail(
 			err, ENOMEM,
