@@ -2,19 +2,11 @@
 /* Keeps a process's mappings sorted, and loads their files as stacks lead into them. */
 #include "process/space.h"
 
+#include "base/search.h"
+
 size_t bee_space_first_after(const struct bee_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->code.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->code.at[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return bee_count_leading(i, space->code.len, space->code.at[i].end <= address);
 }
 
 static struct bee_code part_of(struct bee_code code, uint64_t start, uint64_t end,

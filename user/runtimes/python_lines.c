@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Decodes the three forms that CPython's tables of lines have had. */
 #include "base/cursor.h"
+#include "base/search.h"
 #include "runtimes/python.h"
 
 #define UNIT_BYTES 2 /* of bytecode, from 3.11 */
@@ -90,15 +91,8 @@ void bee_python_decode_lines(unsigned int version, const struct bee_buf *table, 
 uint32_t bee_python_line_at(const struct bee_routine *routine, uint64_t offset)
 {
 	const struct bee_python_range *ranges = routine->data;
-	size_t count = routine->data_size / sizeof(*ranges), low = 0;
+	size_t count = routine->data_size / sizeof(*ranges);
+	size_t low = bee_count_leading(i, count, ranges[i].end <= offset);
 
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < count ? ranges[low].line : 0;
 }

@@ -7,6 +7,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/search.h"
 #include "found.h"
 #include "symbols/split.h"
 
@@ -95,16 +96,9 @@ static void link_ranges(struct ranges *ranges)
 
 static uint32_t find_range(const struct ranges *ranges, uint64_t address)
 {
-	uint32_t above = 0;
+	uint32_t above =
+		(uint32_t)bee_count_leading(i, ranges->len, ranges->at[i].start <= address);
 
-	for (uint32_t high = (uint32_t)ranges->len; above < high;) {
-		uint32_t middle = above + (high - above) / 2;
-
-		if (ranges->at[middle].start <= address)
-			above = middle + 1;
-		else
-			high = middle;
-	}
 	return holder_from(ranges, above - 1, address);
 }
 

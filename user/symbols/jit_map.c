@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/intern.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "symbols/jitdump.h"
 
@@ -26,16 +27,8 @@ static void name_range(struct reader *reader, uint64_t start, uint64_t size, con
 {
 	const struct bee_place_query *query = reader->query;
 	const char *kept = NULL;
-	size_t i = 0;
+	size_t i = bee_count_leading(at, query->count, query->offsets[at] < start);
 
-	for (size_t high = query->count; i < high;) {
-		size_t middle = i + (high - i) / 2;
-
-		if (query->offsets[middle] < start)
-			i = middle + 1;
-		else
-			high = middle;
-	}
 	for (; i < query->count && query->offsets[i] - start < size; i++) {
 		const char **known = &reader->name_by_index[i];
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "base/vec.h"
 
 #define BLOCK_BYTES (64 * BEE_KIB)
@@ -58,16 +59,8 @@ static struct bee_cursor view(struct reader *reader, uint64_t offset)
 static void name_moves(struct reader *reader, uint64_t index, const char *name)
 {
 	struct move *moves = reader->moves.at;
-	size_t i = 0;
+	size_t i = bee_count_leading(at, reader->moves.len, moves[at].index < index);
 
-	for (size_t high = reader->moves.len; i < high;) {
-		size_t middle = i + (high - i) / 2;
-
-		if (moves[middle].index < index)
-			i = middle + 1;
-		else
-			high = middle;
-	}
 	/* An index is used once. A file that repeats one must not cost a pass for each time. */
 	for (; i < reader->moves.len && moves[i].index == index && moves[i].size; i++) {
 		reader->on_range(reader->context, moves[i].start, moves[i].size, name);

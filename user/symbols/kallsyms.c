@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "base/search.h"
 #include "symbols/kernel_symbol.h"
 #include "symbols/unloads.h"
 
@@ -397,17 +398,7 @@ static uint64_t sure_size(const struct region *region, bool has_exact_size)
 /* The position of the first symbol above @offset. */
 static size_t position_above(const struct region *region, uint64_t offset)
 {
-	size_t above = 0;
-
-	for (size_t high = region->symbols.len; above < high;) {
-		size_t middle = above + (high - above) / 2;
-
-		if (region->symbols.at[middle].offset <= offset)
-			above = middle + 1;
-		else
-			high = middle;
-	}
-	return above;
+	return bee_count_leading(i, region->symbols.len, region->symbols.at[i].offset <= offset);
 }
 
 static bool find_in(const struct bee_kallsyms *kallsyms, const struct region *region,

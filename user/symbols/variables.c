@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 #include "symbols/demangle.h"
 #include "symbols/symtab.h"
 
@@ -21,17 +22,7 @@ struct search {
 
 static size_t count_below(const struct search *search, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = search->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (search->offsets[middle] - BEE_DATA_PLACE < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bee_count_leading(i, search->count, search->offsets[i] - BEE_DATA_PLACE < address);
 }
 
 static void take_symbol(void *context, struct bee_symtab *symtab, const GElf_Sym *symbol)

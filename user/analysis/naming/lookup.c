@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "symbols/jit_map.h"
 #include "symbols/kept_names.h"
 #include "symbols/symbolizer.h"
@@ -106,17 +107,8 @@ void bee_name_lookup_free(struct bee_name_lookup *lookup)
 
 static size_t count_frames_before(const struct bee_name_lookup *lookup, uint32_t file)
 {
-	size_t low = 0;
-
-	for (size_t high = lookup->frames.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (lookup->finder.table.frames[lookup->frames.at[middle]].file < file)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bee_count_leading(i, lookup->frames.len,
+				 lookup->finder.table.frames[lookup->frames.at[i]].file < file);
 }
 
 bool bee_name_lookup_wants(const struct bee_name_lookup *lookup, uint32_t file)

@@ -2,6 +2,8 @@
 /* Keeps each thread's steps and samples, and thins them out. */
 #include "analysis/stalls/steps.h"
 
+#include "base/search.h"
+
 #define MOST_STEPS 2048 /* of one thread; and as many samples */
 #define MOST_HALVINGS 7
 #define MOST_LIVE_BYTES (12 * BEE_MIB)
@@ -225,33 +227,15 @@ void bee_steps_free(struct bee_steps *all)
 
 size_t bee_steps_find(const struct bee_thread_steps *kept, uint64_t time_ns)
 {
-	size_t low = 0, high = kept->steps.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (kept->steps.at[middle].end_ns > time_ns)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return bee_count_leading(i, kept->steps.len, kept->steps.at[i].end_ns <= time_ns);
 }
 
 void bee_steps_weigh(const struct bee_thread_steps *kept, uint64_t start_ns, uint64_t end_ns,
 		     struct bee_map *weights)
 {
 	const struct bee_kept_sample *samples = kept->samples.at;
-	size_t low = 0, high = kept->samples.len;
+	size_t low = bee_count_leading(i, kept->samples.len, samples[i].time_ns < start_ns);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (samples[middle].time_ns >= start_ns)
-			high = middle;
-		else
-			low = middle + 1;
-	}
 	for (; low < kept->samples.len && samples[low].time_ns < end_ns; low++)
 		bee_map_put(weights, samples[low].stack,
 			    bee_map_get(weights, samples[low].stack) + samples[low].weight);

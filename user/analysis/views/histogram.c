@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/search.h"
+
 #define KEPT_BITS 8
 
 static uint64_t floor_of(uint64_t value)
@@ -16,17 +18,9 @@ static uint64_t floor_of(uint64_t value)
 void bee_histogram_add(struct bee_histogram *histogram, uint64_t value)
 {
 	uint64_t floor = floor_of(value);
-	size_t low = 0, high = histogram->bins.len;
+	size_t low = bee_count_leading(i, histogram->bins.len, histogram->bins.at[i].floor < floor);
 	struct bee_histogram_bin *bin;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (histogram->bins.at[middle].floor < floor)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	bee_vec_reserve(&histogram->bins, histogram->bins.len + 1);
 	bin = &histogram->bins.at[low];
 	if (low == histogram->bins.len || bin->floor != floor) {

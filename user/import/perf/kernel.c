@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/search.h"
 #include "import/perf/host.h"
 #include "record/encode/machine.h"
 #include "symbols/symtab.h"
@@ -164,16 +165,9 @@ static bool use_vmlinux(struct bee_perf_kernel *kernel, const char *path)
 static const struct bee_perf_module *module_at(const struct bee_perf_kernel *kernel,
 					       uint64_t address)
 {
-	size_t above = 0;
+	size_t above =
+		bee_count_leading(i, kernel->modules.len, kernel->modules.at[i].start <= address);
 
-	for (size_t high = kernel->modules.len; above < high;) {
-		size_t middle = above + (high - above) / 2;
-
-		if (kernel->modules.at[middle].start <= address)
-			above = middle + 1;
-		else
-			high = middle;
-	}
 	return above && address < kernel->modules.at[above - 1].end ?
 		       &kernel->modules.at[above - 1] :
 		       NULL;

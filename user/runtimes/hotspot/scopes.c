@@ -3,6 +3,7 @@
  * Finds the inlined methods at a place in compiled code. By default the compilers describe only
  * calls and safepoint polls, and the code between two of them may come from either's method.
  */
+#include "base/search.h"
 #include "runtimes/hotspot/instructions.h"
 
 static size_t count_descs(const struct bee_jvm *jvm, const struct bee_blob *blob)
@@ -32,17 +33,7 @@ static int64_t place_of(const struct bee_jvm *jvm, const struct bee_blob *blob, 
 /* The first that is not before @place. They are sorted, with a sentinel at each end. */
 static size_t find_desc(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place)
 {
-	size_t low = 0, high = count_descs(jvm, blob);
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (place_of(jvm, blob, middle) >= place)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return bee_count_leading(i, count_descs(jvm, blob), place_of(jvm, blob, i) < place);
 }
 
 bool bee_jvm_is_described(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finds the line of a place in a script. V8 seldom keeps a table, so the source itself is read. */
+#include "base/search.h"
 #include "runtimes/v8/v8.h"
 
 #define BLOCK_CHARS 32768
@@ -20,16 +21,8 @@ static size_t count_ends(const struct bee_routine *block)
 static uint32_t line_in(const struct bee_routine *routine, uint32_t place)
 {
 	const struct block *block = routine->data;
-	size_t low = 0;
+	size_t low = bee_count_leading(i, count_ends(routine), block->ends[i] < place);
 
-	for (size_t high = count_ends(routine); low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (block->ends[middle] < place)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return block->first_line + (uint32_t)low;
 }
 

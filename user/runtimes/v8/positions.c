@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Decodes the tables that lead from machine code and bytecode back to the source. */
 #include "base/cursor.h"
+#include "base/search.h"
 #include "runtimes/v8/v8.h"
 
 #define ENTRY_OFFSET (-1) /* the place in the bytecode of a function that has yet to start */
@@ -103,15 +104,8 @@ struct bee_v8_position bee_v8_position_at(const struct bee_routine *routine, siz
 					  int64_t offset)
 {
 	const struct bee_v8_position *all = (const void *)((const char *)routine->data + skipped);
-	size_t low = 0;
+	size_t low = bee_count_leading(i, (routine->data_size - skipped) / sizeof(*all),
+				       all[i].offset <= offset);
 
-	for (size_t high = (routine->data_size - skipped) / sizeof(*all); low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (all[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? all[low - 1] : BEE_V8_NOWHERE;
 }
