@@ -11,6 +11,8 @@
 /* Memory is read in aligned lines, so that a node's fields cost one read, and no line spans pages. */
 #define BEE_WALK_LINE_BYTES 128
 #define BEE_WALK_LINES 16
+#define BEE_WALK_HINTS 256
+#define BEE_WALK_DIGESTED_BYTES_A_WORD (8 * BEE_WALK_MAX_DIGESTED_WORDS / BEE_WALK_MAX_WORDS)
 #define BEE_WALK_NULL_BYTES 4096 /* what lies this low is a null pointer's field */
 
 /* Set those before the blank line, and call bee_runner_begin(). */
@@ -22,10 +24,12 @@ struct bee_walk_runner {
 	unsigned int word_bytes;
 	unsigned int words_left;
 
-	unsigned int reads_left, digested_words_left;
+	unsigned int reads_left, digested_bytes_left;
 	int is_spent;
 	__u64 *at;
 	__u64 addresses[BEE_WALK_LINES];
+	__u8 hints
+		[BEE_WALK_HINTS]; /* where a line was last put, by its address; they may be anything */
 	union {
 		__u64 wide[BEE_WALK_LINE_BYTES / 8];
 		__u32 narrow[BEE_WALK_LINE_BYTES / 4];
@@ -39,8 +43,7 @@ static inline void bee_runner_begin(struct bee_walk_runner *runner)
 	runner->reads_left = runner->words_left / 2;
 	if (runner->reads_left > BEE_WALK_MAX_READS)
 		runner->reads_left = BEE_WALK_MAX_READS;
-	runner->digested_words_left =
-		runner->words_left * (BEE_WALK_MAX_DIGESTED_WORDS / BEE_WALK_MAX_WORDS);
+	runner->digested_bytes_left = runner->words_left * BEE_WALK_DIGESTED_BYTES_A_WORD;
 	runner->is_spent = 0;
 	for (i = 0; i < BEE_WALK_LINES; i++)
 		runner->addresses[i] = 0;
@@ -52,22 +55,38 @@ static inline __u64 bee_runner_add(const struct bee_walk_runner *runner, __u64 a
 	return runner->word_bytes == 4 ? (__u32)(address + (__u64)offset) : address + (__u64)offset;
 }
 
-/* The place of the line at @address, or BEE_WALK_LINES. A new line takes that of the oldest. */
-static inline unsigned int bee_runner_find_line(struct bee_walk_runner *runner, __u64 address)
+static inline __u8 *bee_runner_hint(struct bee_walk_runner *runner, __u64 address)
 {
-	unsigned int age, i;
+	unsigned int line = (unsigned int)address / BEE_WALK_LINE_BYTES;
 
-	for (age = 0; age < BEE_WALK_LINES; age++) {
-		i = (runner->reads_left + age) % BEE_WALK_LINES;
+	/* Pools of objects are aligned, so higher bits must count too. */
+	return &runner->hints[(line ^ line / BEE_WALK_HINTS) % BEE_WALK_HINTS];
+}
+
+/* The place of the line at @address, or BEE_WALK_LINES. A new line takes that of the oldest. */
+static __attribute__((__noinline__, __unused__)) unsigned int bee_runner_fetch_line(
+	struct bee_walk_runner *runner, __u64 address)
+{
+	unsigned int i;
+
+	for (i = 0; i < BEE_WALK_LINES; i++)
 		if (runner->addresses[i] == address)
-			return i;
-	}
+			return *bee_runner_hint(runner, address) = (__u8)i;
 	runner->is_spent |= !runner->reads_left;
 	if (runner->is_spent)
 		return BEE_WALK_LINES;
 	i = --runner->reads_left % BEE_WALK_LINES;
+	*bee_runner_hint(runner, address) = (__u8)i;
 	runner->addresses[i] = runner->read_line(runner, address, &runner->lines[i]) ? address : 0;
 	return runner->addresses[i] ? i : BEE_WALK_LINES;
+}
+
+/* The same, and mostly with no search. */
+static inline unsigned int bee_runner_find_line(struct bee_walk_runner *runner, __u64 address)
+{
+	unsigned int i = *bee_runner_hint(runner, address) % BEE_WALK_LINES;
+
+	return runner->addresses[i] == address ? i : bee_runner_fetch_line(runner, address);
 }
 
 /* Replaces *@value with the 4 or 8 @bytes at that address plus @offset, rounded down to so many. */
@@ -117,29 +136,41 @@ static inline __u64 bee_digest_add(__u64 digest, __u64 word)
 	return digest ^ digest >> 32;
 }
 
-/* Whatever follows the last byte in its word is left out, since it may change. */
+/* How many bytes come before the first that is zero; at most @size. */
+static inline unsigned int bee_text_bytes(const __u8 *bytes, unsigned int size)
+{
+	unsigned int length = 0;
+
+	while (length < size && bytes[length])
+		length++;
+	return length;
+}
+
+/* From the start of a 4-byte word. What follows the last byte is left out, since it may change. */
 static inline int bee_runner_digest_bytes(struct bee_walk_runner *runner, __u64 address,
 					  unsigned int size, int is_text, __u64 *digest)
 {
-	unsigned int bytes = runner->word_bytes, done;
+	for (address &= ~3ULL; size;) {
+		unsigned int within = (unsigned int)address % BEE_WALK_LINE_BYTES, room, count, i;
+		const __u32 *words;
 
-	size += (unsigned int)address & (bytes - 1);
-	for (done = 0; done < size; done += bytes) {
-		__u64 word = address, zeros;
-
-		runner->is_spent |= !runner->digested_words_left;
-		if (runner->is_spent || !bee_runner_load(runner, &word, (__s32)done, bytes))
+		i = address < BEE_WALK_NULL_BYTES ? BEE_WALK_LINES :
+						    bee_runner_find_line(runner, address - within);
+		room = size < BEE_WALK_LINE_BYTES - within ? size : BEE_WALK_LINE_BYTES - within;
+		runner->is_spent |= runner->digested_bytes_left < room;
+		if (runner->is_spent || i == BEE_WALK_LINES)
 			return 0;
-		runner->digested_words_left--;
-		if (size - done < bytes)
-			word &= (1ULL << 8 * (size - done)) - 1;
-		/* Its lowest bit is the top one of the first zero byte. */
-		zeros = (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
-		if (is_text && zeros << (64 - 8 * bytes)) {
-			word &= zeros ^ (zeros - 1);
-			size = 0;
-		}
-		*digest = bee_digest_add(*digest, word);
+		words = &runner->lines[i].narrow[within / 4];
+		count = is_text ? bee_text_bytes((const __u8 *)words, room) : room;
+		runner->digested_bytes_left -= count;
+		size = count < room ? 0 : size - room;
+		address += room;
+		for (; count >= 8; count -= 8, words += 2)
+			*digest = bee_digest_add(*digest, (__u64)words[1] << 32 | words[0]);
+		if (count)
+			*digest = bee_digest_add(*digest, ((count > 4 ? (__u64)words[1] << 32 : 0) |
+							   words[0]) &
+								  ((1ULL << 8 * count) - 1));
 	}
 	return 1;
 }

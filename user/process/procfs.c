@@ -280,6 +280,19 @@ static bool read_status(uint32_t id, struct bee_buf *out)
 	return bee_read_file(AT_FDCWD, proc_path(id, "status").text, MAX_FILE_BYTES, out) == 0;
 }
 
+/* The last number in that line of @status, or 0. */
+static uint64_t number_in_status(char *status, const char *key)
+{
+	char *needle = bee_format("\n%s:", key), *at = strstr(status, needle);
+	uint64_t number = 0;
+
+	if (at)
+		for (at += strlen(needle); *at == '\t';)
+			number = strtoull(at + 1, &at, 10);
+	free(needle);
+	return number;
+}
+
 static bool stat_from_status(uint32_t tid, struct bee_proc_stat *out)
 {
 	static const char name_key[] = "Name:\t", state_key[] = "\nState:\t";
@@ -292,8 +305,8 @@ static bool stat_from_status(uint32_t tid, struct bee_proc_stat *out)
 
 		*out = (struct bee_proc_stat){
 			.state = state[strlen(state_key)],
-			.parent_pid = (uint32_t)bee_proc_status_number(tid, "PPid"),
-			.nr_threads = (uint32_t)bee_proc_status_number(tid, "Threads"),
+			.parent_pid = (uint32_t)number_in_status(bee_buf_text(&status), "PPid"),
+			.nr_threads = (uint32_t)number_in_status(bee_buf_text(&status), "Threads"),
 			.priority = BEE_DEFAULT_PRIORITY,
 		};
 		memcpy(out->name, name, BEE_MIN(strcspn(name, "\n"), sizeof(out->name) - 1));
@@ -304,17 +317,11 @@ static bool stat_from_status(uint32_t tid, struct bee_proc_stat *out)
 
 uint64_t bee_proc_status_number(uint32_t id, const char *key)
 {
-	char *needle = bee_format("\n%s:", key), *at = NULL;
 	struct bee_buf status = { 0 };
-	uint64_t number = 0;
+	uint64_t number = read_status(id, &status) ? number_in_status(bee_buf_text(&status), key) :
+						     0;
 
-	if (read_status(id, &status))
-		at = strstr(bee_buf_text(&status), needle);
-	if (at)
-		for (at += strlen(needle); *at == '\t';)
-			number = strtoull(at + 1, &at, 10);
 	free(status.at);
-	free(needle);
 	return number;
 }
 
