@@ -66,8 +66,10 @@ def run_script(tmp_path, language, version, text):
 @pytest.mark.long
 @interpreters.each(*PROGRAMS)
 def test_code_that_is_made_again_never_has_its_forerunners_place(
-    beeread, tmp_path, language, version
+    beeread, tmp_path, monkeypatch, language, version
 ):
+    # Without its caches, malloc() gives out the same addresses each time.
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")
     stacks, said = run_script(tmp_path, language, version, PROGRAMS[language])
     places = collections.defaultdict(set)
     for stack in map(";".join, stacks):
