@@ -391,11 +391,11 @@ def test_a_name_that_never_came_is_not_taken_from_another_boot(history):
 
 def test_stacks_that_the_writer_forgets_keep_their_weights(history):
     """These steps have more stacks than it holds, and sleepers that outlast its forgetting."""
-    history.play(BOOT, "busy 60")
+    history.play(BOOT, "busy 40")
     assert len(history.files()) == 1
-    assert history.stacks().total() == 60 * 380
+    assert history.stacks().total() == 40 * 380
     asleep = history.stacks("--off-cpu", "-n", "daemon250").total()
-    assert 590e6 < asleep <= 600e6 + 1000
+    assert 390e6 < asleep <= 400e6 + 1000
 
 
 @pytest.mark.long

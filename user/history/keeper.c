@@ -18,8 +18,6 @@
 #define MAX_PERIOD_NS (30 * BEE_NS_PER_S)
 /* Periods end on whole steps by the clock, give or take this. */
 #define EDGE_NS ((int64_t)(20 * BEE_NS_PER_MS))
-/* A smaller one frees too little memory to be worth handing back. */
-#define LARGE_PERIOD_BYTES (256 * BEE_KIB)
 
 static void read_boot_id(uint8_t *out)
 {
@@ -347,7 +345,7 @@ int bee_keeper_run(void *context, int socket, struct bee_error *err)
 		if (!bee_period_receive(socket, &period))
 			break;
 		bee_keeper_add(keeper, period);
-		if (period.body_bytes >= LARGE_PERIOD_BYTES)
+		if (period.body_bytes >= BEE_LARGE_PERIOD_BYTES)
 			bee_trim_heap();
 	}
 	bee_keeper_save(keeper);

@@ -9,7 +9,7 @@
 #define MAX_LASTING_ITEMS 60000
 #define MAX_CALLS 48000
 /* The other items are forgotten past this, or past a few times what one step has needed. */
-#define USUAL_PASSING_ITEMS 40000
+#define USUAL_PASSING_ITEMS 25000
 #define MAX_PASSING_ITEMS 120000
 #define STEPS_OF_PASSING_ITEMS 3
 #define MAX_WRITTEN_ITEMS (BEE_STEPS_MAX_ITEMS / 2)

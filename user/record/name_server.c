@@ -19,7 +19,7 @@
 #include "symbols/symbolizer.h"
 
 /* Past these, the tables that have been unused for longest go, and so do all kept answers. */
-#define MAX_RESIDENT_BYTES (5 * BEE_MIB)
+#define MAX_RESIDENT_BYTES (4 * BEE_MIB)
 #define MAX_KEPT_BYTES BEE_MIB
 /* What a kept answer takes in its map, beside its own bytes. */
 #define BYTES_PER_ENTRY (2 * sizeof(struct bee_map_entry))

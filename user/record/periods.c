@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "base/children.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/syscalls.h"
@@ -200,6 +201,8 @@ static void send_oldest(struct bee_periods *periods)
 	}
 	bee_live_names_give_up(&periods->session->names, oldest->last_batch);
 	drop_oldest(periods);
+	if (period.body_bytes >= BEE_LARGE_PERIOD_BYTES)
+		bee_trim_heap();
 }
 
 static struct bee_writer *writer_for(struct bee_periods *periods, uint32_t batch)

@@ -13,6 +13,8 @@
 
 /* A period ends early once it holds this much. */
 #define BEE_PERIOD_BYTES (2 * BEE_MIB)
+/* After one of this size, enough memory is free to be worth handing back. */
+#define BEE_LARGE_PERIOD_BYTES (256 * BEE_KIB)
 /* How many periods may wait for a subscriber. Later ones are dropped, and counted. */
 #define BEE_MAX_UNREAD_PERIODS 8
 
