@@ -23,6 +23,7 @@
 #define PIECE_BYTES ((size_t)128 * 1024)
 #define MAX_FDINFO_BYTES (64 * BEE_KIB)
 #define LAST_CLOSE_SECONDS 1
+#define HANDLES_PER_CALL 64
 
 /* Everything up to the public functions runs in the proxy. */
 
@@ -42,6 +43,11 @@ struct read_request {
 	bee_handle handle;
 	uint64_t offset;
 	size_t size;
+};
+
+struct handles_request {
+	size_t count;
+	bee_handle handles[HANDLES_PER_CALL];
 };
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -287,6 +293,24 @@ static int64_t serve_read(const void *request, struct bee_buf *reply)
 	return result ?: (int64_t)done;
 }
 
+static int64_t serve_links(const void *request, struct bee_buf *reply)
+{
+	const struct handles_request *asked = request;
+
+	for (size_t i = 0; i < asked->count; i++) {
+		struct held *held = get(asked->handles[i]);
+		enum bee_links links = BEE_LINKS_UNKNOWN;
+		struct stat st;
+
+		if (held && fstat(held->fd, &st) == 0)
+			links = st.st_nlink ? BEE_LINKS_SOME : BEE_LINKS_NONE;
+		if (held)
+			put(held);
+		bee_buf_add(reply, &links, sizeof(links));
+	}
+	return 0;
+}
+
 static int copy_file(int from, int to)
 {
 	void *piece = bee_alloc(PIECE_BYTES, 1);
@@ -463,6 +487,29 @@ int bee_held_stat(bee_handle handle, struct stat *out)
 	char nothing;
 
 	return (int)bee_held_read(handle, &nothing, 0, 0, out);
+}
+
+void bee_held_links(const bee_handle *handles, size_t count, enum bee_links *out)
+{
+	struct handles_request request;
+	struct bee_buf reply = { 0 };
+
+	for (size_t done = 0; done < count; done += request.count) {
+		request.count = BEE_MIN(count - done, HANDLES_PER_CALL);
+
+		size_t size = request.count * sizeof(*handles);
+
+		memcpy(request.handles, handles + done, size);
+		size += offsetof(struct handles_request, handles);
+
+		/* Once a mount has timed out, its files fail at once, and the others are told. */
+		bool is_told = bee_proxy_call(serve_links, &request, size, &reply) == 0 ||
+			       bee_proxy_call(serve_links, &request, size, &reply) == 0;
+
+		for (size_t i = 0; i < request.count; i++)
+			out[done + i] = is_told ? ((enum bee_links *)reply.at)[i] : BEE_LINKS_UNKNOWN;
+	}
+	free(reply.at);
 }
 
 int bee_held_copy(bee_handle handle)

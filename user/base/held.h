@@ -29,6 +29,8 @@ struct bee_held_facts {
 	char magic[4]; /* its first bytes */
 };
 
+enum bee_links { BEE_LINKS_UNKNOWN, BEE_LINKS_NONE, BEE_LINKS_SOME };
+
 /* Starts the proxy. Until then, and after bee_proxy_stop(), files are held by this process. */
 int bee_held_start(struct bee_error *err);
 
@@ -48,6 +50,8 @@ int bee_held_stat(bee_handle handle, struct stat *out);
 /* Gives how much it read: less than @size only at the end. @after is taken after the reading. */
 int64_t bee_held_read(bee_handle handle, void *bytes, size_t size, uint64_t offset,
 		      struct stat *after);
+/* Which of many files have been deleted, for the price of one call. */
+void bee_held_links(const bee_handle *handles, size_t count, enum bee_links *out);
 /* Holds a copy in memory instead, with the same size and mtime, and closes the file itself. */
 int bee_held_copy(bee_handle handle);
 /* A descriptor of our own, for a child that may block; or -1. */

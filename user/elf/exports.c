@@ -56,6 +56,16 @@ static bool find_tables(struct tables *tables)
 	return tables->symbols && tables->strings;
 }
 
+Elf64_Sym bee_widen_symbol(const Elf32_Sym *narrow)
+{
+	return (Elf64_Sym){ .st_name = narrow->st_name,
+			    .st_info = narrow->st_info,
+			    .st_other = narrow->st_other,
+			    .st_shndx = narrow->st_shndx,
+			    .st_value = narrow->st_value,
+			    .st_size = narrow->st_size };
+}
+
 static bool read_symbol(const struct tables *tables, uint64_t index, Elf64_Sym *out)
 {
 	Elf32_Sym narrow;
@@ -64,11 +74,7 @@ static bool read_symbol(const struct tables *tables, uint64_t index, Elf64_Sym *
 		return read_at(tables, tables->symbols + index * sizeof(*out), out, sizeof(*out));
 	if (!read_at(tables, tables->symbols + index * sizeof(narrow), &narrow, sizeof(narrow)))
 		return false;
-	*out = (Elf64_Sym){ .st_name = narrow.st_name,
-			    .st_info = narrow.st_info,
-			    .st_shndx = narrow.st_shndx,
-			    .st_value = narrow.st_value,
-			    .st_size = narrow.st_size };
+	*out = bee_widen_symbol(&narrow);
 	return true;
 }
 

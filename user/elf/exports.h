@@ -14,5 +14,6 @@ struct bee_exported {
 
 /* Of several versions, the default one. */
 bool bee_elf_export(struct bee_elf *elf, const char *name, struct bee_exported *out);
+Elf64_Sym bee_widen_symbol(const Elf32_Sym *narrow);
 
 #endif

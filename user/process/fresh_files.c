@@ -13,6 +13,8 @@
 #define MIN_ROOM_IN_COPIES 8
 #define FRESH_NS (60 * BEE_NS_PER_S)
 #define WATCH_NS (2 * BEE_NS_PER_S)
+/* Faster than any job writes. The less room a disk has, the more often its files are looked at. */
+#define BYTES_PER_NS 16
 /* Of what the budget leaves for things that can be done without. */
 #define MAX_SHARE_OF_ROOM 2
 
@@ -20,13 +22,16 @@ struct bee_fresh_file {
 	struct bee_file_key key;
 	uint32_t serial, pid;
 	char *link;
-	uint64_t until_ns;
+	bee_handle handle;
+	uint64_t until_ns, interval_ns;
 	bool is_pressing;
 };
 
 void bee_fresh_files_add(struct bee_fresh_files *fresh, const struct bee_file *file,
 			 const struct bee_held_facts *facts, uint32_t pid, const char *link)
 {
+	bool is_pressing = facts->free_bytes < MIN_ROOM_IN_COPIES * file->key.size;
+
 	if (facts->free_bytes >= AMPLE_BYTES + MIN_ROOM_IN_COPIES * file->key.size ||
 	    bee_timespec_ns(facts->st.st_ctim) + FRESH_NS < bee_clock_ns(CLOCK_REALTIME))
 		return;
@@ -39,17 +44,16 @@ void bee_fresh_files_add(struct bee_fresh_files *fresh, const struct bee_file *f
 		       .serial = file->serial,
 		       .pid = pid,
 		       .link = bee_strdup(link),
+		       .handle = file->handle,
+		       .interval_ns = is_pressing ? 0 : facts->free_bytes / BYTES_PER_NS,
 		       .until_ns = bee_clock_ns(CLOCK_MONOTONIC) + WATCH_NS,
-		       .is_pressing = facts->free_bytes < MIN_ROOM_IN_COPIES * file->key.size });
+		       .is_pressing = is_pressing });
 }
 
-static bool is_held_by_us_alone(const struct bee_fresh_file *fresh, const struct bee_file *file)
+static bool is_unmapped(const struct bee_fresh_file *fresh)
 {
-	struct stat st;
-
-	return bee_held_stat(file->handle, &st) == 0 && !st.st_nlink &&
-	       bee_path_lstat(&(struct bee_file_path){ .text = fresh->link, .pid = fresh->pid },
-			      &st) < 0 &&
+	return bee_path_lstat(&(struct bee_file_path){ .text = fresh->link, .pid = fresh->pid },
+			      &(struct stat){ 0 }) < 0 &&
 	       errno != ETIMEDOUT;
 }
 
@@ -68,7 +72,7 @@ static void free_space(const struct bee_fresh_file *fresh, struct bee_file *file
 }
 
 /* False once it needs no more watching. */
-static bool tend(const struct bee_fresh_file *fresh, struct bee_files *files)
+static bool tend(const struct bee_fresh_file *fresh, bool is_deleted, struct bee_files *files)
 {
 	struct bee_file *file = bee_files_find(files, &fresh->key);
 
@@ -76,7 +80,7 @@ static bool tend(const struct bee_fresh_file *fresh, struct bee_files *files)
 		return false;
 
 	bool is_same = file->serial == fresh->serial;
-	bool is_due = is_same && is_held_by_us_alone(fresh, file);
+	bool is_due = is_same && is_deleted && is_unmapped(fresh);
 
 	if (is_due) {
 		/* The next file may get its inode's number. */
@@ -87,17 +91,35 @@ static bool tend(const struct bee_fresh_file *fresh, struct bee_files *files)
 	return is_same && !is_due && bee_clock_ns(CLOCK_MONOTONIC) < fresh->until_ns;
 }
 
-void bee_fresh_files_tend(struct bee_fresh_files *fresh, struct bee_files *files)
+void bee_fresh_files_check(struct bee_fresh_files *fresh, struct bee_files *files)
 {
+	bee_handle handles[MAX_WATCHED];
+	enum bee_links links[MAX_WATCHED];
 	size_t kept = 0;
 
-	bee_vec_for_each(file, fresh) {
-		if (tend(file, files))
-			fresh->at[kept++] = *file;
+	for (size_t i = 0; i < fresh->len; i++)
+		handles[i] = fresh->at[i].handle;
+	if (fresh->len)
+		bee_held_links(handles, fresh->len, links);
+	for (size_t i = 0; i < fresh->len; i++) {
+		if (tend(&fresh->at[i], links[i] == BEE_LINKS_NONE, files))
+			fresh->at[kept++] = fresh->at[i];
 		else
-			free(file->link);
+			free(fresh->at[i].link);
 	}
 	fresh->len = kept;
+	fresh->checked_ns = bee_clock_ns(CLOCK_MONOTONIC);
+}
+
+void bee_fresh_files_tend(struct bee_fresh_files *fresh, struct bee_files *files)
+{
+	uint64_t waited_ns = fresh->len ? bee_clock_ns(CLOCK_MONOTONIC) - fresh->checked_ns : 0;
+	bool is_due = false;
+
+	bee_vec_for_each(file, fresh)
+		is_due |= waited_ns >= file->interval_ns;
+	if (is_due)
+		bee_fresh_files_check(fresh, files);
 }
 
 void bee_fresh_files_free(struct bee_fresh_files *fresh)

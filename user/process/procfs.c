@@ -409,7 +409,7 @@ static void read_namespaces(int dir_fd, struct bee_details *out)
 }
 
 /* This runs for each new process and program on the machine. */
-void bee_proc_details(uint32_t tid, struct bee_details *out)
+void bee_proc_details(uint32_t tid, bool with_arguments, struct bee_details *out)
 {
 	int dir_fd = open(proc_path(tid, "").text, O_PATH | O_CLOEXEC);
 	struct stat st;
@@ -425,7 +425,8 @@ void bee_proc_details(uint32_t tid, struct bee_details *out)
 			out->uid = st.st_uid;
 			out->flags |= BEE_PROCESS_HAS_UID;
 		}
-		read_arguments(tid, out);
+		if (with_arguments)
+			read_arguments(tid, out);
 		out->cgroup = bee_proc_cgroup(tid);
 	}
 	close(dir_fd);

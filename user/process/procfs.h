@@ -42,7 +42,7 @@ uint64_t bee_proc_status_number(uint32_t id, const char *key);
 /* Of a process that is stuck in an exec, the priority and the start are not known. */
 bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out);
 /* Through any of the process's threads that still runs. */
-void bee_proc_details(uint32_t tid, struct bee_details *out);
+void bee_proc_details(uint32_t tid, bool with_arguments, struct bee_details *out);
 /* The path that bee_cgroup_choose() picks, or NULL. The caller frees it. */
 char *bee_proc_cgroup(uint32_t pid);
 

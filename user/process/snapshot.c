@@ -19,6 +19,8 @@
 #define MAX_DRAINS_FOR_ARGUMENTS 100
 /* With a newcomer's count of drains: it is due as soon as it has arguments. */
 #define UNTIL_ARGUMENTS ((uint64_t)1 << 32)
+/* Or, the source sends them. */
+#define HAS_ARGUMENTS ((uint64_t)1 << 33)
 
 uint64_t bee_sink_now_ns(const struct bee_sideband_sink *sink)
 {
@@ -56,12 +58,12 @@ static void add_details(struct bee_sideband_sink *sink, uint32_t pid, uint64_t t
 				   .details = bee_memdup(&details, sizeof(details)) });
 }
 
-static void snapshot_details(struct bee_sideband_sink *sink, uint32_t pid)
+static void snapshot_details(struct bee_sideband_sink *sink, uint32_t pid, bool has_arguments)
 {
 	uint64_t time_ns = bee_sink_now_ns(sink);
 	struct bee_details details = { 0 };
 
-	bee_proc_details(pid, &details);
+	bee_proc_details(pid, !has_arguments, &details);
 	if (details.directory)
 		add_details(sink, pid, time_ns, details);
 }
@@ -69,7 +71,7 @@ static void snapshot_details(struct bee_sideband_sink *sink, uint32_t pid)
 void bee_sink_add_newcomer(struct bee_sideband_sink *sink, uint32_t pid, bool is_exec)
 {
 	uint64_t after_exec = sink->awaits_arguments ? UNTIL_ARGUMENTS | MAX_DRAINS_FOR_ARGUMENTS :
-						       1;
+						       HAS_ARGUMENTS | 1;
 
 	bee_map_put(&sink->newcomers, pid, is_exec ? after_exec : DRAINS_AFTER_FORK);
 }
@@ -92,7 +94,7 @@ void bee_snapshot_newcomers(struct bee_sideband_sink *sink)
 		uint32_t pid = (uint32_t)entry->key, drains = (uint32_t)entry->value;
 
 		if (drains == 1 || (entry->value & UNTIL_ARGUMENTS && !lacks_arguments(pid)))
-			snapshot_details(sink, pid);
+			snapshot_details(sink, pid, entry->value & HAS_ARGUMENTS);
 		else
 			bee_map_put(&sink->newcomers, pid, entry->value - 1);
 	}
@@ -215,7 +217,7 @@ static void snapshot_process(struct bee_sideband_sink *sink, uint32_t pid, uint3
 	if (!followed_pid || (live_tid && bee_proc_descends(pid, followed_pid)))
 		details.flags |= BEE_PROCESS_FOLLOWED;
 	if (live_tid)
-		bee_proc_details(live_tid, &details);
+		bee_proc_details(live_tid, true, &details);
 	else
 		details.cgroup = bee_proc_cgroup(pid);
 	add_details(sink, pid, time_ns, details);

@@ -66,23 +66,48 @@ void bee_retirement_note_frames(struct bee_retirement *retirement, const struct 
 	pthread_mutex_unlock(&files->lock);
 }
 
-static bool is_deleted(struct bee_file *file, uint64_t now_ns)
+static bool is_check_due(struct bee_file *file, uint64_t now_ns)
 {
-	struct stat st;
-
-	if (now_ns < file->next_check_ns)
+	if (file->key.kind != BEE_FILE_ELF || !file->handle || now_ns < file->next_check_ns)
 		return false;
 	file->next_check_ns =
 		now_ns + BEE_MIN((now_ns - file->idle_since_ns) / 2, MAX_CHECK_INTERVAL_NS);
-	return bee_held_stat(file->handle, &st) < 0 || !st.st_nlink;
+	return true;
 }
 
-static bool is_due(struct bee_file *file, uint64_t now_ns)
+/* Gives the set of the serials of those that have been deleted, or that cannot tell. */
+static struct bee_map find_deleted(const struct bee_file_list *retired, uint64_t now_ns)
+{
+	BEE_VEC(bee_handle) handles = { 0 };
+	BEE_VEC(uint32_t) serials = { 0 };
+	struct bee_map deleted = { 0 };
+
+	bee_vec_for_each(file, retired) {
+		(*file)->idle_since_ns = (*file)->idle_since_ns ?: now_ns;
+		if (!is_check_due(*file, now_ns))
+			continue;
+		bee_vec_push(&handles, (*file)->handle);
+		bee_vec_push(&serials, (*file)->serial);
+	}
+
+	enum bee_links *links = bee_alloc(handles.len + 1, sizeof(*links));
+
+	bee_held_links(handles.at, handles.len, links);
+	for (size_t i = 0; i < serials.len; i++)
+		if (links[i] != BEE_LINKS_SOME)
+			bee_map_put(&deleted, serials.at[i], 1);
+	free(links);
+	free(serials.at);
+	free(handles.at);
+	return deleted;
+}
+
+static bool is_due(const struct bee_file *file, const struct bee_map *deleted, uint64_t now_ns)
 {
 	if (file->key.kind == BEE_FILE_VDSO)
 		return false;
 	/* No other process can come to use a JIT map. */
-	if (file->key.kind == BEE_FILE_JIT || !file->handle || is_deleted(file, now_ns))
+	if (file->key.kind == BEE_FILE_JIT || !file->handle || bee_map_get(deleted, file->serial))
 		return true;
 	return file->pins_mount && now_ns - file->idle_since_ns >= IDLE_NS;
 }
@@ -116,21 +141,24 @@ static void let_go_of_idle(struct bee_retirement *retirement, const struct bee_w
 	struct bee_file_list retired = { 0 };
 
 	bee_files_list_retired(retirement->files, &retired);
+
+	struct bee_map deleted = find_deleted(&retired, now_ns);
+
 	for (size_t i = 0; i < retired.len; i++) {
 		struct bee_file *file = retired.at[i];
 		bool is_surplus = i + retirement->max_open < retired.len &&
 				  file->key.kind != BEE_FILE_VDSO;
 
-		file->idle_since_ns = file->idle_since_ns ?: now_ns;
 		/* The file's rules may hold a debug file open, on any mount. */
 		if (now_ns - file->idle_since_ns >= IDLE_NS) {
 			bee_live_names_release(retirement->live_names, file);
 			bee_file_unload(file);
 		}
-		if ((is_surplus || is_due(file, now_ns)) &&
+		if ((is_surplus || is_due(file, &deleted, now_ns)) &&
 		    bee_files_withdraw(retirement->files, file))
 			let_go(retirement, writer, file);
 	}
+	bee_map_free(&deleted);
 	free(retired.at);
 }
 

@@ -3,7 +3,8 @@
 #include "symbols/symtab.h"
 
 #include "base/budget.h"
-#include "base/cursor.h"
+#include "base/radix.h"
+#include "elf/exports.h"
 #include "elf/sections.h"
 #include "symbols/aliases.h"
 
@@ -18,6 +19,8 @@ struct function {
 	uint32_t name;
 	uint32_t size : 28, is_sized : 1, is_local : 1, is_weak : 1, is_function : 1;
 };
+
+_Static_assert(sizeof(struct function) == BEE_RADIX_ITEM_BYTES, "it is sorted by its start");
 
 struct bee_symtab {
 	struct bee_elf *elf;
@@ -47,24 +50,6 @@ static bool find_sections(struct bee_symtab *symtab, uint32_t type)
 	}
 	elf_end(handle);
 	return bee_elf_is_unchanged(symtab->elf) && symtab->symbols.size;
-}
-
-static GElf_Sym take_symbol(struct bee_cursor *cur, size_t word_bytes)
-{
-	GElf_Sym symbol = { .st_name = (uint32_t)bee_take_le(cur, 4) };
-
-	if (word_bytes == 4) {
-		symbol.st_value = bee_take_le(cur, 4);
-		symbol.st_size = bee_take_le(cur, 4);
-	}
-	symbol.st_info = (uint8_t)bee_take_le(cur, 1);
-	symbol.st_other = (uint8_t)bee_take_le(cur, 1);
-	symbol.st_shndx = (uint16_t)bee_take_le(cur, 2);
-	if (word_bytes == 8) {
-		symbol.st_value = bee_take_le(cur, 8);
-		symbol.st_size = bee_take_le(cur, 8);
-	}
-	return symbol;
 }
 
 static void add_symbol(void *unused, struct bee_symtab *symtab, const GElf_Sym *taken)
@@ -116,23 +101,24 @@ static bool make_room(struct bee_symtab *symtab)
 
 static bool read_symbols(struct bee_symtab *symtab, bee_symbol_fn *take, void *context)
 {
-	size_t word_bytes = bee_elf_facts(symtab->elf)->word_bytes;
-	size_t step = SYMBOLS_PER_READ * (word_bytes == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym));
-	uint8_t bytes[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
+	bool is_wide = bee_elf_facts(symtab->elf)->word_bytes == 8;
+	size_t symbol_bytes = is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+	union {
+		Elf64_Sym wide[SYMBOLS_PER_READ];
+		Elf32_Sym narrow[SYMBOLS_PER_READ];
+	} batch;
 
 	if (symtab->symbols.size > BEE_ELF_MAX_SCAN_BYTES)
 		return bee_elf_complain(symtab->elf, "has a symbol table of over 1 GiB");
-	for (uint64_t at = 0; at < symtab->symbols.size; at += step) {
-		struct bee_cursor cur = bee_cursor(bytes, BEE_MIN(step, symtab->symbols.size - at));
-
-		if (!make_room(symtab) || !bee_elf_read(symtab->elf, symtab->symbols.offset + at,
-							bytes, bee_cursor_left(&cur)))
+	for (size_t at = 0, size; at < symtab->symbols.size; at += size) {
+		size = BEE_MIN(SYMBOLS_PER_READ * symbol_bytes, (size_t)symtab->symbols.size - at);
+		if (!make_room(symtab) ||
+		    !bee_elf_read(symtab->elf, symtab->symbols.offset + at, &batch, size))
 			return false;
-		while (bee_cursor_left(&cur)) {
-			GElf_Sym symbol = take_symbol(&cur, word_bytes);
+		for (size_t i = 0, count = size / symbol_bytes; i < count; i++) {
+			GElf_Sym symbol = is_wide ? batch.wide[i] : bee_widen_symbol(&batch.narrow[i]);
 
-			if (!cur.failed)
-				take(context, symtab, &symbol);
+			take(context, symtab, &symbol);
 		}
 	}
 	return true;
@@ -178,7 +164,7 @@ struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type, bool li
 		bee_symtab_destroy(symtab);
 		return NULL;
 	}
-	bee_vec_sort(&symtab->functions, compare_functions);
+	bee_radix_sort(symtab->functions.at, symtab->functions.len, compare_functions);
 	prune(symtab);
 	return symtab;
 }

@@ -22,6 +22,8 @@ struct bee_methods {
 	const struct bee_arch *arch;
 	struct bee_fde_table *eh_frame;
 	struct bee_fde_table *debug_frame; /* NULL until sought */
+	bool has_sought_text;
+	struct bee_extent text; /* empty if there is none */
 	bool has_sought_go, has_go;
 	bool has_judged_tables, has_tables;
 	struct bee_go_table go;
@@ -224,20 +226,28 @@ static bool by_frame_pointer(struct query *query)
 	return true;
 }
 
+static const struct bee_extent *text_of(struct bee_methods *methods)
+{
+	if (!methods->has_sought_text && !bee_elf_section(methods->elf, ".text", &methods->text))
+		methods->text.size = 0;
+	methods->has_sought_text = true;
+	return &methods->text;
+}
+
 /* Whether the file's compiler wrote tables. The C runtime brings a few, even where it did not. */
 static bool has_tables(struct bee_methods *methods)
 {
-	struct bee_extent text;
+	const struct bee_extent *text = text_of(methods);
 	struct bee_fde fde;
 	size_t covered = 0;
 
 	if (methods->has_judged_tables)
 		return methods->has_tables;
 	methods->has_judged_tables = true;
-	if (bee_elf_section(methods->elf, ".text", &text))
+	if (text->size)
 		for (uint64_t i = 0; i < COVERAGE_PROBES; i++)
 			covered += bee_fde_find(methods->eh_frame,
-						text.address + text.size * i / COVERAGE_PROBES,
+						text->address + text->size * i / COVERAGE_PROBES,
 						&fde) == BEE_FDE_FOUND &&
 				   fde.start != bee_elf_facts(methods->elf)->entry;
 	return methods->has_tables = covered >= COVERAGE_PROBES / 4 || go_table(methods);
@@ -250,7 +260,6 @@ static uint16_t describe_call(struct query *query)
 	struct bee_elf *elf = query->methods->elf;
 	uint64_t target = isa->call_target ? isa->call_target(&query->code, query->site) : 0,
 		 address;
-	struct bee_extent text;
 	struct bee_fde fde;
 
 	if (!isa->follows_call(&query->code, query->site))
@@ -261,8 +270,8 @@ static uint16_t describe_call(struct query *query)
 	    !bee_elf_code_address(elf, target, &address))
 		return 0;
 	if (bee_fde_find(query->methods->eh_frame, address, &fde) == BEE_FDE_FOUND &&
-	    fde.start == address && bee_elf_section(elf, ".text", &text) &&
-	    address - text.address < text.size)
+	    fde.start == address &&
+	    address - text_of(query->methods)->address < text_of(query->methods)->size)
 		return BEE_RULE_FOLLOWS_DIRECT_CALL | BEE_RULE_CALLED_TABLE_CODE;
 	return BEE_RULE_FOLLOWS_DIRECT_CALL;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <linux/netlink.h>
@@ -95,18 +96,32 @@ static uint32_t peer_of(int diag, uint32_t inode)
 	return reply.peer;
 }
 
-static bool lists_unix_diag(void)
+static bool lists_unix_diag(FILE *list, const char *mark)
 {
-	FILE *symbols = fopen("/proc/kallsyms", "re");
 	bool is_found = false;
 	char line[512];
 
-	if (!symbols)
-		return false;
-	while (!is_found && fgets(line, sizeof(line), symbols))
-		is_found = strstr(line, " unix_diag_") && !strchr(line, '[');
-	fclose(symbols);
+	while (!is_found && fgets(line, sizeof(line), list) && !strstr(line, " _etext\n"))
+		is_found = strstr(line, mark) && !strchr(line, '[');
+	fclose(list);
 	return is_found;
+}
+
+/* A container has no list of the built-in modules. The kernel's symbols take far longer to read. */
+static bool has_unix_diag_built_in(void)
+{
+	struct utsname names;
+
+	uname(&names);
+
+	char *path = bee_format("/lib/modules/%s/modules.builtin", names.release);
+	FILE *list = fopen(path, "re");
+
+	free(path);
+	if (list)
+		return lists_unix_diag(list, "/unix_diag.ko");
+	list = fopen("/proc/kallsyms", "re");
+	return list && lists_unix_diag(list, " unix_diag_");
 }
 
 /* A kernel that lacks unix_diag must not be asked, since it would load that module. */
@@ -117,7 +132,7 @@ static bool kernel_tells_peers(void)
 	if (access("/sys/module/unix_diag", F_OK) == 0)
 		return true;
 	if (__atomic_load_n(&answer, __ATOMIC_RELAXED) == UNKNOWN)
-		__atomic_store_n(&answer, lists_unix_diag() ? BUILT_IN : NOT_BUILT_IN,
+		__atomic_store_n(&answer, has_unix_diag_built_in() ? BUILT_IN : NOT_BUILT_IN,
 				 __ATOMIC_RELAXED);
 	return __atomic_load_n(&answer, __ATOMIC_RELAXED) == BUILT_IN;
 }
