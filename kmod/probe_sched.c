@@ -58,11 +58,14 @@ static void write_counters(const struct bee_session *session)
 	bee_ring_leave(ring, flags);
 }
 
-/* Not of the reader, whose every wakeup would otherwise make more work for it. */
+/* Not of the reader and its helpers, whose every wakeup would otherwise make more work for them. */
 static __always_inline bool wants_stack(const struct bee_session *session, enum bee_source source)
 {
-	return session->config.sources & source && current->pid &&
-	       current->tgid != session->reader_tgid && bee_filter_follows(session, current);
+	if (!(session->config.sources & source) || !current->pid)
+		return false;
+	if (session->followed)
+		return current->tgid != session->reader_tgid && bee_filter_follows(session, current);
+	return !current->mm || rcu_access_pointer(current->mm->exe_file) != session->reader_program;
 }
 
 /*

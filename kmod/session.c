@@ -73,6 +73,7 @@ struct bee_session *bee_session_create(void)
 	mutex_init(&session->lock);
 	init_waitqueue_head(&session->readers);
 	session->reader_tgid = current->tgid;
+	session->reader_program = rcu_access_pointer(current->mm->exe_file);
 	if (pid_ns->level)
 		session->pid_ns = get_pid_ns(pid_ns);
 	return session;
@@ -271,15 +272,9 @@ static int hook(struct bee_session *session)
 	/* The fork probe comes before the filter's search, so that no descendant slips between. */
 	int error = bee_probes_start(session, session->config.sources & BEE_SOURCE_TASKS);
 
-	if (!error)
-		error = bee_filter_start(session);
-	if (!error)
-		error = bee_kernel_memos_start(session);
-	if (!error)
-		error = bee_probes_start(session, session->config.sources);
-	if (!error)
-		error = take_up_cpus(session);
-	return error ?: bee_counters_bind_to_tasks(session);
+	error = error ?: bee_filter_start(session) ?: bee_kernel_memos_start(session);
+	error = error ?: bee_probes_start(session, session->config.sources);
+	return error ?: take_up_cpus(session) ?: bee_counters_bind_to_tasks(session);
 }
 
 int bee_session_start(struct bee_session *session)

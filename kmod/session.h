@@ -41,6 +41,7 @@ struct bee_session {
 	struct bee_sampler samplers[BEE_MAX_SAMPLERS];
 	struct bee_user_memo __rcu **user_memos; /* by set and way */
 	pid_t reader_tgid;
+	const void *reader_program; /* its open file, which its forks share until they exec */
 	struct pid_namespace *pid_ns; /* NULL for the initial one, whose ids need no translating */
 	unsigned long *followed; /* a bit for each process id; NULL to follow all */
 	struct bee_config config;

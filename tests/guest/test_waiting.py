@@ -151,6 +151,29 @@ def test_a_wait_is_one_stack_whether_it_began_before_the_recording_or_in_it(gues
     assert Stacks([wait]).through("_start", "main", "waits_under_512k", "pause", "schedule_[k]")
 
 
+def test_the_readers_helpers_give_no_stacks_but_a_child_that_it_inherits_does(guest, replay):
+    done = guest.run(
+        f"""{BACKGROUND}
+        mkdir bin
+        printf '#!/bin/bash\\n%s\\n' \\
+            'bash -c "until [ -e over ]; do sleep 0.1; done" > /dev/null & echo $! > child
+            exec {guest.beeread} "$@"' > bin/beeread
+        chmod +x bin/beeread
+        PATH=$PWD/bin:$PATH start_recording -d 1h -S offcpu --no-inlines -o beeprof.bee
+        switches() {{ grep ^voluntary /proc/$(< child)/status; }}
+        before=$(switches)
+        while [ "$(switches)" = "$before" ]; do sleep 0.1; done
+        cat child
+        touch over
+        end_recording"""
+    )
+    child = int(done.stdout)
+    switches = [event for event in replay("out.ndjson") if event["type"] == "switch"]
+    helpers = [switch for switch in switches if switch["thread"] == "beeread-files"]
+    assert helpers and not any("stack" in switch for switch in helpers)
+    assert any("stack" in switch for switch in switches if switch["pid"] == child)
+
+
 def test_a_loss_is_unknown_time(guest, replay):
     done = guest.run(
         f"""{BACKGROUND}
