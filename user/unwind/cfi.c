@@ -55,65 +55,82 @@ static size_t begin_entry(struct bee_buf *image, uint32_t id)
 	return image->len - sizeof(fields);
 }
 
-/*
- * Says whether libdw may have these instructions: it allocates by register number, and again for
- * each remembered state. Blanks arm64's mark of a signed return address, which is of no use here,
- * and which an old libdw takes for SPARC's saving of registers.
- */
-static bool vet(uint8_t *instructions, size_t size)
+/* False if libdw must not have them: it allocates by register number. */
+static bool skip_operands(struct bee_cursor *cur, uint8_t opcode)
 {
-	struct bee_cursor cur = bee_cursor(instructions, size);
-	/* Operands by opcode: a register, a number, a block, or so many bytes. */
+	/* By opcode: a register, a number, or a block. An x is an opcode that is not for here. */
 	static const char *const operands[] = {
-		"",   "x",  "1",  "2", "4",  "rn", "r",	 "r",
+		"",   "x",  "x",  "x", "x",  "rn", "r",	 "r",
 		"r",  "rr", "",	  "",  "rn", "r",  "n",	 "b",
 		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "",
 		"n",  "rn",
 	};
+	const char *form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
 
-	for (int depth = 0; bee_cursor_left(&cur);) {
+	if (!form || *form == 'x')
+		return false;
+	for (; *form; form++) {
+		uint64_t value = bee_take_varint(cur);
+
+		if (*form == 'r' && value > MAX_DWARF_REG)
+			return false;
+		if (*form == 'b')
+			bee_take_bytes(cur, value);
+	}
+	return true;
+}
+
+/*
+ * Says whether libdw may have these instructions, and cuts @size where they have advanced by more
+ * than @distance. libdw allocates for each remembered state. Blanks arm64's mark of a signed return
+ * address, which is of no use here, and which an old libdw takes for SPARC's saving of registers.
+ */
+static bool vet(uint8_t *instructions, size_t *size, uint64_t distance)
+{
+	struct bee_cursor cur = bee_cursor(instructions, *size);
+	uint64_t advance = 0;
+
+	for (int depth = 0; advance <= distance && bee_cursor_left(&cur);) {
 		uint8_t opcode = *cur.at++;
 
-		if (opcode == DW_CFA_GNU_window_save)
-			instructions[cur.at - 1 - instructions] = DW_CFA_nop;
-		/* These hold an operand in their low bits. */
-		if (opcode >> 6 == DW_CFA_offset >> 6)
+		/* The first three hold an operand in their low bits. */
+		if (opcode >> 6 == DW_CFA_advance_loc >> 6) {
+			advance += opcode & 0x3f;
+		} else if (opcode >> 6 == DW_CFA_offset >> 6 || opcode == DW_CFA_def_cfa_offset) {
 			bee_take_varint(&cur);
-		if (opcode >> 6)
-			continue;
-
-		const char *form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
-
-		depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
-		if (!form || *form == 'x' || depth > MAX_REMEMBERED_STATES)
-			return false;
-		for (; *form; form++) {
-			uint64_t value = *form > '9' ? bee_take_varint(&cur) :
-						       (uint64_t)(*form - '0');
-
-			if (*form == 'r' && value > MAX_DWARF_REG)
+		} else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4) {
+			advance += bee_take_le(&cur, 1U << (opcode - DW_CFA_advance_loc1));
+		} else if (opcode == DW_CFA_GNU_window_save) {
+			instructions[cur.at - 1 - instructions] = DW_CFA_nop;
+		} else if (opcode >> 6 != DW_CFA_restore >> 6) {
+			depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
+			if (depth > MAX_REMEMBERED_STATES || !skip_operands(&cur, opcode))
 				return false;
-			if (*form != 'r' && *form != 'n')
-				bee_take_bytes(&cur, value);
 		}
 	}
+	*size -= bee_cursor_left(&cur);
 	/* libdw reads on past a number that is too long, into what has not been checked. */
 	return !cur.failed;
 }
 
-static bool end_entry(struct bee_buf *image, size_t start, const struct bee_cursor *instructions)
+static bool end_entry(struct bee_buf *image, size_t start, const struct bee_cursor *instructions,
+		      uint64_t distance)
 {
-	size_t size = bee_cursor_left(instructions);
+	size_t size = bee_cursor_left(instructions), first = image->len;
 
 	bee_buf_add(image, instructions->at, size);
+	if (!vet(image->at + first, &size, distance))
+		return false;
+	image->len = first + size;
 
 	uint32_t length = (uint32_t)(image->len - start - sizeof(length));
 
 	memcpy(image->at + start, &length, sizeof(length));
-	return vet(image->at + image->len - size, size);
+	return true;
 }
 
-static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct bee_buf *image)
+static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
+		 struct bee_buf *image)
 {
 	const uint8_t cie_fields[] = { 1 /* version */, 0 /* no augmentation */,
 				       fde->code_alignment & 0x7f, fde->data_alignment & 0x7f,
@@ -131,13 +148,15 @@ static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, struct 
 		image->at[image->len++] = DW_CFA_same_value;
 		image->at[image->len++] = reg;
 	}
-	if (!end_entry(image, cie, &fde->initial_instructions))
+	if (!end_entry(image, cie, &fde->initial_instructions, UINT64_MAX))
 		return false;
 
 	size_t entry = begin_entry(image, (uint32_t)(image->len + 4 - cie));
 
 	bee_buf_add(image, range, sizeof(range));
-	if (!end_entry(image, entry, &fde->instructions))
+	if (!end_entry(image, entry, &fde->instructions,
+		       fde->code_alignment ? (address - fde->start) / fde->code_alignment :
+					     UINT64_MAX))
 		return false;
 
 	struct wrapper wrapper = make_wrapper(arch->machine, image->len - sizeof(wrapper));
@@ -266,7 +285,7 @@ bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64
 	out->rule.return_reg = (uint8_t)fde->return_reg;
 	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
 
-	Elf *elf = wrap(arch, fde, &image) ? elf_memory((char *)image.at, image.len) : NULL;
+	Elf *elf = wrap(arch, fde, address, &image) ? elf_memory((char *)image.at, image.len) : NULL;
 	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
 	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
 		       convert_frame(arch, frame, out);
