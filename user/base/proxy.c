@@ -21,6 +21,7 @@
 /* The limit for a call that keeps waking up but does not end. */
 #define MAX_PATIENCES 10
 #define URGENT_SHARE_OF_PATIENCE 4
+#define SHORT_MESSAGE_BYTES (5 * BEE_KIB)
 
 /* A call or its answer, followed by @size bytes. The proxy is a fork, so it has our functions. */
 struct message {
@@ -33,6 +34,7 @@ struct message {
 struct server {
 	int socket;
 	uint64_t subject; /* or 0 between calls */
+	bool came_abandoned; /* the call and the byte that gives it up were read together */
 };
 
 static struct {
@@ -72,12 +74,21 @@ static bool send_message(int socket, struct message message, const void *bytes, 
 /* @fd gets the descriptor that came along, or -1. */
 static bool receive_message(int socket, struct message *message, struct bee_buf *bytes, int *fd)
 {
-	if (bee_receive_with_fd(socket, message, sizeof(*message), fd) != sizeof(*message))
-		return false;
-	bee_vec_reserve(bytes, message->size);
-	for (bytes->len = 0; bytes->len < message->size;) {
-		ssize_t got = recv(socket, bytes->at + bytes->len, message->size - bytes->len, 0);
+	/* Nearly every message fits, and so takes one system call. */
+	struct {
+		struct message message;
+		uint8_t bytes[SHORT_MESSAGE_BYTES];
+	} first;
+	ssize_t got = bee_receive_with_fd(socket, &first, sizeof(first), fd);
 
+	if (got < (ssize_t)sizeof(*message))
+		return false;
+	*message = first.message;
+	bytes->len = 0;
+	bee_vec_reserve(bytes, message->size);
+	bee_buf_add(bytes, first.bytes, (size_t)got - sizeof(*message));
+	while (bytes->len < message->size) {
+		got = recv(socket, bytes->at + bytes->len, message->size - bytes->len, 0);
 		if (got <= 0)
 			return false;
 		bytes->len += (size_t)got;
@@ -90,7 +101,8 @@ static bool is_abandoned(const struct server *server)
 {
 	char byte;
 
-	return recv(server->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
+	return __atomic_load_n(&server->came_abandoned, __ATOMIC_RELAXED) ||
+	       recv(server->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
 }
 
 bool bee_proxy_is_abandoned(void)
@@ -122,19 +134,29 @@ int bee_proxy_enter(uint64_t subject)
 static bool answer(const struct message *call, const struct bee_buf *request)
 {
 	struct bee_buf reply = { 0 };
+
+	__atomic_store_n(&this_server->came_abandoned, request->len > call->size, __ATOMIC_RELAXED);
+
 	int64_t result = call->function(request->at, &reply);
 
 	if (result < 0)
 		result = -errno;
 	bee_proxy_enter(0);
 
-	bool is_sent = !bee_proxy_is_abandoned() &&
+	/* No descriptor is to be left in a socket that nobody reads. */
+	bool is_sent = !(call->result && bee_proxy_is_abandoned()) &&
 		       send_message(this_server->socket,
 				    (struct message){ .result = result, .size = reply.len },
 				    reply.at, call->result && result >= 0 ? (int)result : -1);
 
 	free(reply.at);
 	return is_sent;
+}
+
+/* A thread that waits in recv() is also woken, for nothing, when its last answer is read. */
+static bool await_call(int socket)
+{
+	return poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, -1) > 0;
 }
 
 static void *serve(void *socket)
@@ -149,7 +171,8 @@ static void *serve(void *socket)
 	bee_map_put_ptr(&servers, (uint64_t)server.socket, &server);
 	pthread_mutex_unlock(&servers_lock);
 	send_message(server.socket, message, NULL, -1);
-	while (receive_message(server.socket, &message, &request, &no_fd) &&
+	while (await_call(server.socket) &&
+	       receive_message(server.socket, &message, &request, &no_fd) &&
 	       answer(&message, &request))
 		continue;
 	pthread_mutex_lock(&servers_lock);

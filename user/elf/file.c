@@ -50,7 +50,7 @@ struct bee_elf {
 	bool owns_handle;
 	uint64_t base, whole_bytes; /* of an archive: where its member starts, and its own size */
 	char *outline; /* what libelf sees of a held file: as long as it, but filled only in parts */
-	bool is_outline_whole;
+	bool is_outline_whole, has_headers; /* in the outline */
 	BEE_VEC(struct block) blocks; /* the most recently used first */
 	size_t max_large_blocks;
 	bool has_large_blocks;
@@ -229,7 +229,7 @@ void bee_elf_rest(struct bee_elf *elf)
 	if (elf->outline)
 		munmap(elf->outline, (size_t)elf->facts.size);
 	elf->outline = NULL;
-	elf->is_outline_whole = false;
+	elf->is_outline_whole = elf->has_headers = false;
 }
 
 size_t bee_elf_cached_bytes(const struct bee_elf *elf)
@@ -243,6 +243,8 @@ bool bee_elf_load(struct bee_elf *elf, uint64_t offset, uint64_t size)
 
 	if (!elf->outline || elf->fd >= 0)
 		return true;
+	/* libelf may change the header of a section that it is given, as when it inflates it. */
+	elf->has_headers = false;
 	return offset <= elf->facts.size && size <= elf->facts.size - offset &&
 	       bee_budget_allows(size) &&
 	       mprotect(elf->outline + offset - skipped, skipped + (size_t)size,
@@ -293,20 +295,20 @@ static const char *check_counts(struct bee_elf *elf)
 	return NULL;
 }
 
-/* What lies outside the file is left for libelf to refuse. */
-static void load_headers(struct bee_elf *elf)
+/* What lies outside the file is left for libelf to refuse. False if anything is missing. */
+static bool load_headers(struct bee_elf *elf)
 {
 	bool is_wide = peek(elf, EI_CLASS, 1) == ELFCLASS64;
 	uint64_t segment_bytes = is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	uint64_t section_bytes = is_wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
 	uint64_t first = PEEK(elf, is_wide, 0, Ehdr, e_shoff);
 	uint64_t names = PEEK(elf, is_wide, 0, Ehdr, e_shstrndx);
+	bool is_whole = bee_elf_load(elf, 0, BEE_MIN(sizeof(Elf64_Ehdr), elf->facts.size));
 
-	bee_elf_load(elf, 0, BEE_MIN(sizeof(Elf64_Ehdr), elf->facts.size));
-	bee_elf_load(elf, PEEK(elf, is_wide, 0, Ehdr, e_phoff),
-		     PEEK(elf, is_wide, 0, Ehdr, e_phnum) * segment_bytes);
+	is_whole &= bee_elf_load(elf, PEEK(elf, is_wide, 0, Ehdr, e_phoff),
+				 PEEK(elf, is_wide, 0, Ehdr, e_phnum) * segment_bytes);
 	if (!first)
-		return;
+		return is_whole;
 
 	uint64_t count = PEEK(elf, is_wide, 0, Ehdr, e_shnum) ?:
 				 PEEK(elf, is_wide, first, Shdr, sh_size);
@@ -314,9 +316,10 @@ static void load_headers(struct bee_elf *elf)
 	if (names == SHN_XINDEX)
 		names = PEEK(elf, is_wide, first, Shdr, sh_link);
 	names = first + names * section_bytes;
-	bee_elf_load(elf, first, BEE_MIN(count, MAX_SECTIONS) * section_bytes);
-	bee_elf_load(elf, PEEK(elf, is_wide, names, Shdr, sh_offset),
-		     BEE_MIN(PEEK(elf, is_wide, names, Shdr, sh_size), MAX_NAMES_BYTES));
+	is_whole &= bee_elf_load(elf, first, BEE_MIN(count, MAX_SECTIONS) * section_bytes);
+	return bee_elf_load(elf, PEEK(elf, is_wide, names, Shdr, sh_offset),
+			    BEE_MIN(PEEK(elf, is_wide, names, Shdr, sh_size), MAX_NAMES_BYTES)) &&
+	       is_whole;
 }
 
 /* Pages that are not filled cost no memory, and being read-only are not even counted. */
@@ -332,7 +335,8 @@ static Elf *begin_outline(struct bee_elf *elf)
 		bee_elf_complain(elf, "is too large for beeread's address space");
 		return NULL;
 	}
-	load_headers(elf);
+	if (!elf->has_headers)
+		elf->has_headers = load_headers(elf);
 	return bee_elf_is_unchanged(elf) ? elf_memory(elf->outline, (size_t)elf->facts.size) : NULL;
 }
 
@@ -454,7 +458,6 @@ static int finish_opening(struct bee_elf *elf, const char *path, struct bee_erro
 	bool has_timed_out = elf->has_timed_out;
 
 	elf_end(handle);
-	bee_elf_rest(elf);
 	if (!problem && !has_timed_out) {
 		*out = elf;
 		return 0;

@@ -45,6 +45,8 @@ struct bee_file *bee_file_create(const struct bee_file_key *key, const char *pat
 void bee_file_unload(struct bee_file *file)
 {
 	bee_rules_destroy(file->rules);
+	if (file->elf)
+		bee_elf_rest(file->elf);
 	file->rules = NULL;
 	file->is_loaded = false;
 }

@@ -132,10 +132,10 @@ static bool examine(struct bee_runtime_frames *frames, struct bee_process *proce
 		    const struct bee_code *code)
 {
 	struct bee_file *file = code->owner;
-	bool had_target = process->target;
+	bool had_target = process->target, is_being_unwound = file->is_loaded;
 
 	file->is_no_runtime = !bee_target_examine(bee_runtime_frames_target(frames, process), code);
-	if (file->elf)
+	if (file->elf && !is_being_unwound)
 		bee_elf_rest(file->elf);
 	if (!had_target && !bee_target_has_runtime(process->target))
 		drop_target(process);
