@@ -64,7 +64,8 @@ static __always_inline bool wants_stack(const struct bee_session *session, enum 
 	if (!(session->config.sources & source) || !current->pid)
 		return false;
 	if (session->followed)
-		return current->tgid != session->reader_tgid && bee_filter_follows(session, current);
+		return current->tgid != session->reader_tgid &&
+		       bee_filter_follows(session, current);
 	return !current->mm || rcu_access_pointer(current->mm->exe_file) != session->reader_program;
 }
 

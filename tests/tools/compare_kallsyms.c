@@ -22,11 +22,22 @@ static bool count_and_ask(const void *device, struct bee_kernel_symbol *symbol)
 	return bee_device_symbol(device, symbol);
 }
 
-static void compare(struct bee_kallsyms *listed, struct bee_kallsyms *asked, uint64_t address)
+/* Padding never runs. Where a section starts with some, the list has only the linker's mark. */
+static bool is_marked_padding(const struct bee_device *device, uint64_t address, const char *name)
+{
+	struct bee_kernel_symbol symbol = { .size = sizeof(symbol), .address = address };
+
+	return strstr(name, "_text_") && bee_device_symbol(device, &symbol) &&
+	       strncmp(symbol.text, "__pfx_", 6) == 0;
+}
+
+static void compare(const struct bee_device *device, struct bee_kallsyms *listed,
+		    struct bee_kallsyms *asked, uint64_t address)
 {
 	struct bee_kernel_place want, got = { 0 };
 
-	if (!bee_kallsyms_find(listed, address, &want) || !want.function)
+	if (!bee_kallsyms_find(listed, address, &want) || !want.function ||
+	    is_marked_padding(device, address, want.function))
 		return;
 	if (bee_kallsyms_find(asked, address, &got) && got.function &&
 	    strcmp(got.function, want.function) == 0 && got.offset == want.offset &&
@@ -58,8 +69,8 @@ int main(int argc, char **argv)
 		uint64_t address = strtoull(line, &type, 16);
 
 		if (strchr("tTwW", type[1]) && count++ % stride == 0) {
-			compare(listed, asked, address);
-			compare(listed, asked, address - 1);
+			compare(&device, listed, asked, address);
+			compare(&device, listed, asked, address - 1);
 		}
 	}
 	printf("kernel %zu modules %zu asked %zu\n", nr_in_kernel, nr_in_modules, nr_asked);

@@ -507,7 +507,8 @@ void bee_held_links(const bee_handle *handles, size_t count, enum bee_links *out
 			       bee_proxy_call(serve_links, &request, size, &reply) == 0;
 
 		for (size_t i = 0; i < request.count; i++)
-			out[done + i] = is_told ? ((enum bee_links *)reply.at)[i] : BEE_LINKS_UNKNOWN;
+			out[done + i] = is_told ? ((enum bee_links *)reply.at)[i] :
+						  BEE_LINKS_UNKNOWN;
 	}
 	free(reply.at);
 }

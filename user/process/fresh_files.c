@@ -39,15 +39,14 @@ void bee_fresh_files_add(struct bee_fresh_files *fresh, const struct bee_file *f
 		free(fresh->at[0].link);
 		memmove(fresh->at, fresh->at + 1, --fresh->len * sizeof(*fresh->at));
 	}
-	bee_vec_push(fresh,
-		     { .key = file->key,
-		       .serial = file->serial,
-		       .pid = pid,
-		       .link = bee_strdup(link),
-		       .handle = file->handle,
-		       .interval_ns = is_pressing ? 0 : facts->free_bytes / BYTES_PER_NS,
-		       .until_ns = bee_clock_ns(CLOCK_MONOTONIC) + WATCH_NS,
-		       .is_pressing = is_pressing });
+	bee_vec_push(fresh, { .key = file->key,
+			      .serial = file->serial,
+			      .pid = pid,
+			      .link = bee_strdup(link),
+			      .handle = file->handle,
+			      .interval_ns = is_pressing ? 0 : facts->free_bytes / BYTES_PER_NS,
+			      .until_ns = bee_clock_ns(CLOCK_MONOTONIC) + WATCH_NS,
+			      .is_pressing = is_pressing });
 }
 
 static bool is_unmapped(const struct bee_fresh_file *fresh)

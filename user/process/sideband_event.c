@@ -45,7 +45,8 @@ static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 		/* If the parent has moved unseen, its later children should not inherit the error. */
 		parent->process->refreshed_ns = 0;
 		process->title_reads_left = TITLE_READS;
-		process->details.flags |= from->flags & (BEE_PROCESS_FOLLOWED | BEE_PROCESS_RECORDER);
+		process->details.flags |= from->flags &
+					  (BEE_PROCESS_FOLLOWED | BEE_PROCESS_RECORDER);
 		bee_space_copy(&process->space, &parent->process->space, tasks->files);
 	}
 	if (event->pid == event->tid)

@@ -116,7 +116,8 @@ static bool read_symbols(struct bee_symtab *symtab, bee_symbol_fn *take, void *c
 		    !bee_elf_read(symtab->elf, symtab->symbols.offset + at, &batch, size))
 			return false;
 		for (size_t i = 0, count = size / symbol_bytes; i < count; i++) {
-			GElf_Sym symbol = is_wide ? batch.wide[i] : bee_widen_symbol(&batch.narrow[i]);
+			GElf_Sym symbol = is_wide ? batch.wide[i] :
+						    bee_widen_symbol(&batch.narrow[i]);
 
 			take(context, symtab, &symbol);
 		}

@@ -103,7 +103,8 @@ static bool vet(uint8_t *instructions, size_t *size, uint64_t distance)
 		} else if (opcode == DW_CFA_GNU_window_save) {
 			instructions[cur.at - 1 - instructions] = DW_CFA_nop;
 		} else if (opcode >> 6 != DW_CFA_restore >> 6) {
-			depth += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
+			depth += (opcode == DW_CFA_remember_state) -
+				 (opcode == DW_CFA_restore_state);
 			if (depth > MAX_REMEMBERED_STATES || !skip_operands(&cur, opcode))
 				return false;
 		}
@@ -285,7 +286,8 @@ bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64
 	out->rule.return_reg = (uint8_t)fde->return_reg;
 	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
 
-	Elf *elf = wrap(arch, fde, address, &image) ? elf_memory((char *)image.at, image.len) : NULL;
+	Elf *elf = wrap(arch, fde, address, &image) ? elf_memory((char *)image.at, image.len) :
+						      NULL;
 	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
 	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
 		       convert_frame(arch, frame, out);
