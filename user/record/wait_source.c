@@ -277,7 +277,7 @@ int bee_wait_source_start(struct bee_wait_source *source, struct bee_encoder *en
 	source->queue = (struct bee_queue){ .rank = BEE_RANK_SIDEBAND, .drain = drain };
 	if (!(encoder->machine.recorded & needed))
 		return 0;
-	bee_proc_details((uint32_t)getpid(), &own);
+	bee_proc_details((uint32_t)getpid(), false, &own);
 	encoder->waits.pid_namespace = own.namespaces[BEE_NS_PID];
 	bee_details_clear(&own);
 	encoder->waits.objects.finder = live->file_finder;
