@@ -26,6 +26,7 @@ BEE_EMBED(bee_svg_style, "svg.css");
 #define THIN 24
 
 #define MAX_DATA_CALLS 250000
+#define MAX_HALVINGS 512 /* more than lie between any two weights */
 #define MAX_NOTES 4
 #define LINE_COLUMNS 150
 #define HEADING_COLUMNS 80
@@ -54,25 +55,28 @@ static size_t next_call(const struct bee_calltree *tree, size_t i, double least)
 #define for_each_call(i, tree, least) \
 	for (size_t i = 0; (i) < (tree)->calls.len; (i) = next_call(tree, i, least))
 
-static size_t count_calls(const struct bee_calltree *tree, double least)
+/* How often @whole must be halved to be no more than @width. */
+static int halvings_to(double whole, double width)
 {
-	size_t count = 0;
+	int count = width > 0 ? ilogb(whole) - ilogb(width) : MAX_HALVINGS;
 
-	for_each_call(i, tree, least)
-		if (++count > MAX_DATA_CALLS)
-			break;
-	return count;
+	return BEE_MIN(count + (ldexp(whole, -count) > width), MAX_HALVINGS);
 }
 
+/* The smallest of the whole's half, quarter and so on that few enough calls weigh. */
 static double least_that_fits(const struct bee_calltree *tree)
 {
-	double least = bee_call_width(tree, 0);
+	double whole = bee_call_width(tree, 0);
+	size_t counts[MAX_HALVINGS + 1] = { 0 };
+	int halvings = 0;
 
 	if (tree->calls.len <= MAX_DATA_CALLS)
 		return 0;
-	while (least > 0 && count_calls(tree, least / 2) <= MAX_DATA_CALLS)
-		least /= 2;
-	return least;
+	for (size_t i = 0; i < tree->calls.len; i++)
+		counts[halvings_to(whole, bee_call_width(tree, i))]++;
+	for (size_t total = counts[0]; total + counts[halvings + 1] <= MAX_DATA_CALLS;)
+		total += counts[++halvings];
+	return ldexp(whole, -halvings);
 }
 
 static void print_fitted(struct drawing *d, const char *text, size_t columns)
