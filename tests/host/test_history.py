@@ -390,12 +390,14 @@ def test_a_name_that_never_came_is_not_taken_from_another_boot(history):
 
 
 def test_stacks_that_the_writer_forgets_keep_their_weights(history):
-    """These steps have more stacks than it holds, and sleepers that outlast its forgetting."""
-    history.play(BOOT, "busy 40")
+    """Four of these steps have more stacks than it holds."""
+    history.play(BOOT, "varied 12")
     assert len(history.files()) == 1
-    assert history.stacks().total() == 40 * 380
-    asleep = history.stacks("--off-cpu", "-n", "daemon250").total()
-    assert 390e6 < asleep <= 400e6 + 1000
+    numbers = (index * 2654435761 for index in range(6000))
+    spelt = (["abcd"[number >> 2 * depth & 3] for depth in range(14)] for number in numbers)
+    assert history.stacks("-n", "varied") == {("varied", *stack): 2 for stack in spelt}
+    assert history.stacks("--off-cpu", "-n", "db").total() == 12 * 10_000_000
+    assert history.steps("--since", "14:01:50") == {"work": 1}
 
 
 @pytest.mark.long

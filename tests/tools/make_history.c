@@ -12,6 +12,7 @@
  *   late STEPS FUNCTION   as plain, in drafts that lack the program's names
  *   names 0               the repeats of those drafts
  *   throttled STEPS       as plain, and see add_throttle()
+ *   varied STEPS          as plain, and see add_varied()
  *   busy STEPS            two busy CPUs, 300 sleepers, and processes that come and go
  *   empty                 removes all the folder's files
  *   memory                prints the resident kilobytes
@@ -199,6 +200,21 @@ static void add_plain(const char *function, bool stalls, bool throttles)
 		add_throttle(db, named_call(in_main, program, "fsync"));
 }
 
+/* 1,000 samples in each step, whose stacks spell numbers in base 4, and come again after 6 steps. */
+static void add_varied(void)
+{
+	uint32_t thread = add_thread(300, 1, "varied", "/");
+	uint32_t file = add_file(1, "/opt/hive/program", BEE_LANGUAGE_NONE);
+
+	for (uint32_t i = 0; i < 1000; i++) {
+		uint32_t number = ((uint32_t)nr_steps % 6 * 1000 + i) * 2654435761U, stack = 0;
+
+		for (uint32_t depth = 0; depth < 14; depth++, number /= 4)
+			stack = named_call(stack, file, (char[]){ (char)('a' + number % 4), 0 });
+		add_samples(0, thread, stack, 1);
+	}
+}
+
 /* A walk down a fixed tree of calls. At each of its 16 levels, one in eight leaves the usual way. */
 static uint32_t busy_stack(uint32_t file, uint32_t service)
 {
@@ -286,6 +302,8 @@ static struct bee_period make_period(enum bee_edition edition, const char *kind,
 	bee_writer_skip_deflating(writer);
 	begin_segment();
 	add(0, 0, (struct bee_event){ .type = BEE_EVENT_RUNNING });
+	if (!strcmp(kind, "varied"))
+		add_varied();
 	if (!strcmp(kind, "busy"))
 		add_busy();
 	else
