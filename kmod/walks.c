@@ -21,7 +21,14 @@ struct bee_walk_table {
 
 static int read_line(struct bee_walk_runner *runner, u64 address, void *line)
 {
-	return bee_read_user(line, address, BEE_WALK_LINE_BYTES);
+	struct bee_ring *ring = container_of(runner, struct bee_ring, runner);
+	unsigned long page = address >> PAGE_SHIFT;
+	unsigned long *known = &ring->walked_pages[page % ARRAY_SIZE(ring->walked_pages)];
+
+	if (page && *known == page)
+		return bee_arch_read_user(line, address, BEE_WALK_LINE_BYTES);
+	*known = bee_read_user(line, address, BEE_WALK_LINE_BYTES) ? page : 0;
+	return page && *known;
 }
 
 static struct bee_walk_table *table_of(const struct bee_session *session)
@@ -105,6 +112,7 @@ static struct bee_walk_runner *begin(struct bee_ring *ring, const struct bee_use
 	runner->word_bytes = user->word_bytes;
 	runner->words_left = room_bytes / sizeof(u64);
 	bee_runner_begin(runner);
+	memset(ring->walked_pages, 0, sizeof(ring->walked_pages));
 	return runner;
 }
 
@@ -112,11 +120,11 @@ static struct bee_walk_runner *begin(struct bee_ring *ring, const struct bee_use
 void bee_walks_plan_others(struct bee_ring *ring, const struct bee_walk_set *set,
 			   const struct bee_user_regs *user, struct bee_copy_plan *plan)
 {
-	struct bee_walk_runner *runner = begin(ring, user, PAGE_SIZE);
 	unsigned int i;
 
-	for (i = 0; i < BEE_MAX_PATHS; i++)
-		bee_copy_plan_other(bee_runner_find_end(runner, &set->paths[i]), plan);
+	for (i = 0; i < BEE_MAX_PATHS && READ_ONCE(set->paths[i].end.path.nr_loads); i++)
+		bee_copy_plan_other(
+			bee_runner_find_end(begin(ring, user, PAGE_SIZE), &set->paths[i]), plan);
 }
 
 void *bee_walks_run(struct bee_ring *ring, const struct bee_walk_set *set,

@@ -10,7 +10,7 @@
 
 /* Memory is read in aligned lines, so that a node's fields cost one read, and no line spans pages. */
 #define BEE_WALK_LINE_BYTES 128
-#define BEE_WALK_LINES 16
+#define BEE_WALK_LINES 32
 #define BEE_WALK_HINTS 256
 #define BEE_WALK_DIGESTED_BYTES_A_WORD (8 * BEE_WALK_MAX_DIGESTED_WORDS / BEE_WALK_MAX_WORDS)
 #define BEE_WALK_NULL_BYTES 4096 /* what lies this low is a null pointer's field */
@@ -67,16 +67,19 @@ static inline __u8 *bee_runner_hint(struct bee_walk_runner *runner, __u64 addres
 static __attribute__((__noinline__, __unused__)) unsigned int bee_runner_fetch_line(
 	struct bee_walk_runner *runner, __u64 address)
 {
+	__u8 *hint = bee_runner_hint(runner, address);
 	unsigned int i;
 
-	for (i = 0; i < BEE_WALK_LINES; i++)
-		if (runner->addresses[i] == address)
-			return *bee_runner_hint(runner, address) = (__u8)i;
+	/* Only if another line has taken its hint can it be here. */
+	if (bee_runner_hint(runner, runner->addresses[*hint % BEE_WALK_LINES]) == hint)
+		for (i = 0; i < BEE_WALK_LINES; i++)
+			if (runner->addresses[i] == address)
+				return *hint = (__u8)i;
 	runner->is_spent |= !runner->reads_left;
 	if (runner->is_spent)
 		return BEE_WALK_LINES;
 	i = --runner->reads_left % BEE_WALK_LINES;
-	*bee_runner_hint(runner, address) = (__u8)i;
+	*hint = (__u8)i;
 	runner->addresses[i] = runner->read_line(runner, address, &runner->lines[i]) ? address : 0;
 	return runner->addresses[i] ? i : BEE_WALK_LINES;
 }

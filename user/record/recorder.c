@@ -249,10 +249,16 @@ static int start(struct bee_recorder *recorder, struct bee_error *err)
 	return config->command ? bee_command_release(&recorder->command, err) : 0;
 }
 
-static bool followed_has_ended(struct bee_recorder *recorder)
+/* Asking /proc is dear, and can wait a moment while the process is giving samples. */
+static bool followed_has_ended(struct bee_recorder *recorder, uint64_t now_ns)
 {
+	const struct bee_process *process =
+		bee_map_get_ptr(&recorder->session.encoder.tasks.processes, recorder->config.pid);
+
 	if (recorder->config.command)
 		return bee_command_has_ended(&recorder->command);
+	if (process && process->sampled_ns + 2 * DRAIN_EVERY_MS * BEE_NS_PER_MS > now_ns)
+		return false;
 	return recorder->config.pid && bee_proc_has_ended(recorder->config.pid);
 }
 
@@ -323,7 +329,8 @@ static int run(struct bee_recorder *recorder, struct bee_error *err)
 		now_ns = bee_session_now_ns(&recorder->session);
 		if (now_ns >= recorder->end_ns ||
 		    bee_watchdog_is_interrupted(&recorder->watchdog) ||
-		    followed_has_ended(recorder) || bee_periods_lost_subscriber(&recorder->periods))
+		    followed_has_ended(recorder, now_ns) ||
+		    bee_periods_lost_subscriber(&recorder->periods))
 			return 0;
 		if ((bee_stream_is_behind(&destination->stream) ?
 			     bee_destination_check_stream(destination, now_ns, err) :
