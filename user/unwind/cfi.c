@@ -5,10 +5,11 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "base/buf.h"
+#include "base/intern.h"
 
 #define MAX_DWARF_REG 320
 #define MAX_REMEMBERED_STATES 256
+#define MAX_CACHED_RULES 1024
 
 /*
  * libdw takes CFI only from an ELF file, and keeps all of it in memory. So it is handed a tiny file
@@ -130,8 +131,9 @@ static bool end_entry(struct bee_buf *image, size_t start, const struct bee_curs
 	return true;
 }
 
+/* @hash is of all that decides the rule, which leaves out where the function lies. */
 static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
-		 struct bee_buf *image)
+		 struct bee_buf *image, uint64_t *hash)
 {
 	const uint8_t cie_fields[] = { 1 /* version */, 0 /* no augmentation */,
 				       fde->code_alignment & 0x7f, fde->data_alignment & 0x7f,
@@ -160,8 +162,11 @@ static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, uint64_
 					     UINT64_MAX))
 		return false;
 
+	size_t instructions = entry + 2 * sizeof(uint32_t) + sizeof(range);
 	struct wrapper wrapper = make_wrapper(arch->machine, image->len - sizeof(wrapper));
 
+	*hash = bee_hash_u64(bee_hash_bytes(image->at + cie, entry - cie) + fde->is_signal_frame) +
+		bee_hash_bytes(image->at + instructions, image->len - instructions);
 	memcpy(image->at, &wrapper, sizeof(wrapper));
 	return true;
 }
@@ -274,11 +279,61 @@ static bool convert_frame(const struct bee_arch *arch, Dwarf_Frame *frame,
 	return true;
 }
 
+static bool interpret(const struct bee_arch *arch, struct bee_buf *image, uint64_t address,
+		      struct bee_rule_draft *out)
+{
+	Elf *elf = elf_memory((char *)image->at, image->len);
+	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
+	Dwarf_Frame *frame = NULL;
+	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
+		       convert_frame(arch, frame, out);
+
+	free(frame);
+	dwarf_cfi_end(cfi);
+	elf_end(elf);
+	return is_made;
+}
+
+void bee_cfi_cache_free(struct bee_cfi_cache *cache)
+{
+	bee_map_free(&cache->places);
+	bee_vec_free(&cache->rules);
+}
+
+size_t bee_cfi_cache_bytes(const struct bee_cfi_cache *cache)
+{
+	return cache->places.len * 4 * sizeof(uint64_t) + cache->rules.cap;
+}
+
+static bool recall(const struct bee_cfi_cache *cache, uint64_t hash, struct bee_rule_draft *out)
+{
+	size_t place = (size_t)bee_map_get(&cache->places, hash);
+
+	if (!place)
+		return false;
+	memcpy(&out->rule, cache->rules.at + place - 1, sizeof(out->rule));
+	memcpy(out->steps, cache->rules.at + place - 1 + sizeof(out->rule),
+	       out->rule.nr_steps * sizeof(*out->steps));
+	return true;
+}
+
+/* The few rules with expressions are not kept. */
+static void keep(struct bee_cfi_cache *cache, uint64_t hash, const struct bee_rule_draft *draft)
+{
+	if (draft->rule.nr_ops)
+		return;
+	if (cache->places.len == MAX_CACHED_RULES)
+		bee_cfi_cache_free(cache);
+	bee_map_put(&cache->places, hash, cache->rules.len + 1);
+	bee_buf_add(&cache->rules, &draft->rule, sizeof(draft->rule));
+	bee_buf_add(&cache->rules, draft->steps, draft->rule.nr_steps * sizeof(*draft->steps));
+}
+
 bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
-		  struct bee_rule_draft *out)
+		  struct bee_cfi_cache *cache, struct bee_rule_draft *out)
 {
 	struct bee_buf image = { 0 };
-	Dwarf_Frame *frame = NULL;
+	uint64_t hash;
 
 	if (fde->return_reg >= arch->nr_regs || fde->code_alignment > 0x7f ||
 	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40)
@@ -286,15 +341,13 @@ bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64
 	out->rule.return_reg = (uint8_t)fde->return_reg;
 	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
 
-	Elf *elf = wrap(arch, fde, address, &image) ? elf_memory((char *)image.at, image.len) :
-						      NULL;
-	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
-	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
-		       convert_frame(arch, frame, out);
+	bool is_made = wrap(arch, fde, address, &image, &hash);
 
-	free(frame);
-	dwarf_cfi_end(cfi);
-	elf_end(elf);
+	if (is_made && !recall(cache, hash, out)) {
+		is_made = interpret(arch, &image, address, out);
+		if (is_made)
+			keep(cache, hash, out);
+	}
 	bee_vec_free(&image);
 	return is_made;
 }

@@ -24,6 +24,7 @@ struct bee_methods {
 	struct bee_fde_table *debug_frame; /* NULL until sought */
 	bool has_sought_text;
 	struct bee_extent text; /* empty if there is none */
+	struct bee_cfi_cache cfi_cache;
 	bool has_sought_go, has_go;
 	bool has_judged_tables, has_tables;
 	struct bee_go_table go;
@@ -54,6 +55,7 @@ void bee_methods_destroy(struct bee_methods *methods)
 		return;
 	bee_fde_table_destroy(methods->eh_frame);
 	bee_fde_table_destroy(methods->debug_frame);
+	bee_cfi_cache_free(&methods->cfi_cache);
 	bee_elf_close(methods->debug_file);
 	bee_elf_rest(methods->elf);
 	free(methods);
@@ -62,7 +64,7 @@ void bee_methods_destroy(struct bee_methods *methods)
 size_t bee_methods_bytes(const struct bee_methods *methods)
 {
 	return sizeof(*methods) + bee_elf_cached_bytes(methods->elf) +
-	       bee_fde_table_bytes(methods->eh_frame) +
+	       bee_cfi_cache_bytes(&methods->cfi_cache) + bee_fde_table_bytes(methods->eh_frame) +
 	       (methods->debug_frame ? bee_fde_table_bytes(methods->debug_frame) : 0);
 }
 
@@ -103,7 +105,8 @@ static bool use_table(struct query *query, struct bee_fde_table *table)
 	/* An entry's CFI need not say from its first instruction on that nothing called it. */
 	if (fde.start == bee_elf_facts(elf)->entry && bee_elf_is_program(elf))
 		return make_root(query);
-	if (!bee_cfi_rule(query->arch, &fde, query->address, query->out)) {
+	if (!bee_cfi_rule(query->arch, &fde, query->address, &query->methods->cfi_cache,
+			  query->out)) {
 		query->out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 		bee_elf_complain(elf, "has damaged unwind tables");
 	} else if (!query->site.is_caller && is_blank(fde.instructions)) {
