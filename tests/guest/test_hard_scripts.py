@@ -27,7 +27,8 @@ def test_closures_and_deep_recursion(guest, workdir, beeread, language):
     program, check, depth = PROGRAMS[language]
     words = *interpreters.command(language, interpreters.VERSIONS[language][0]), *program()
     command = f"{' '.join(map(str, words))} 0.5 wait closures deep wait"
-    runtimes.record(guest, "-S timer", command)
+    # Lua's walks are learnt from a first stack, and the sleeping thread gives one.
+    runtimes.record(guest, "-S timer,offcpu", command)
     right = check(runtimes.replay(workdir / "a.bee")[0])
     assert any("closures" in frame for stack in right for frame in stack)
     deep = right.where(lambda stack: any("spin" in frame for frame in stack))
