@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "unwind/unwind.h"
 
