@@ -502,10 +502,11 @@ void bee_held_links(const bee_handle *handles, size_t count, enum bee_links *out
 		memcpy(request.handles, handles + done, size);
 		size += offsetof(struct handles_request, handles);
 
-		/* Once a mount has timed out, its files fail at once, and the others are told. */
-		bool is_told = bee_proxy_call(serve_links, &request, size, &reply) == 0 ||
-			       bee_proxy_call(serve_links, &request, size, &reply) == 0;
+		bool is_told = bee_proxy_call(serve_links, &request, size, &reply) == 0;
 
+		/* Once a mount has timed out, its files fail at once, and the others are told. */
+		if (!is_told)
+			is_told = bee_proxy_call(serve_links, &request, size, &reply) == 0;
 		for (size_t i = 0; i < request.count; i++)
 			out[done + i] = is_told ? ((enum bee_links *)reply.at)[i] :
 						  BEE_LINKS_UNKNOWN;
