@@ -14,21 +14,22 @@ from lib.arch import ARM64
 pytestmark = pytest.mark.needs("TRACEPOINTS")
 
 
-def record_and_check(guest, workdir, command, scenes):
+def record_and_check(guest, workdir, command, ms, scenes, options=""):
     jvm = shlex.join(command)
     done = guest.run(
         f"""{BACKGROUND}
         mkfifo /run/go
-        {jvm} 2000 await {scenes} await 0<> /run/go > printed 2>&1 &
+        {jvm} {ms} await {scenes} await 0<> /run/go > printed 2>&1 &
         pid=$!
         await() {{ until [ $(grep -c waiting printed) = $1 ]; do kill -0 $pid; sleep 0.3; done; }}
         await 1
-        start_recording -p $pid -d 1h -S timer,offcpu --verify-memo --no-inlines -D x.bee -o x.svg
+        start_recording -p $pid -d 1h -S timer,offcpu --verify-memo {options} \\
+            --no-inlines -D x.bee -o x.svg
         echo > /run/go
         await 2
         end_recording
         """,
-        timeout=400,
+        timeout=900,
     )
     guest.run(
         "beeread -i x.bee --lines -o on.folded; beeread -i x.bee --lines --off-cpu -o off.folded"
@@ -58,14 +59,15 @@ def record_and_check(guest, workdir, command, scenes):
 @pytest.mark.long
 @pytest.mark.needs("x86_64")
 def test_a_running_jvm_has_its_stacks_on_the_cpu_and_off_it(guest, workdir):
-    record_and_check(guest, workdir, java.command(jdks.DEBIAN, *jdks.QUICK), "naps lambdas")
+    record_and_check(guest, workdir, java.command(jdks.DEBIAN, *jdks.QUICK), 2000, "naps lambdas")
 
 
 @pytest.mark.slow
 @pytest.mark.only_on("6.1-arm64")
+@pytest.mark.vm(cpus=1, icount=True)
 def test_debians_jvm_is_named_on_arm64(guest, workdir):
-    """With both compilers."""
+    """With both compilers. On the host's clock, an emulated reader would fall behind."""
     scenes = "naps", "lambdas", "calls", "jni", "recursion"
     jvm = java.command(jdks.DEBIAN, "-XX:+UseSerialGC", arch=ARM64)
-    right = record_and_check(guest, workdir, jvm, " ".join(scenes))
+    right = record_and_check(guest, workdir, jvm, 400, " ".join(scenes), "-F 499")
     assert {java.THREAD + scene for scene in scenes[1:]} <= right.threads()

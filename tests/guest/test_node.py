@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from harness import runtimes
-from harness.node_stacks import PROGRAM, check, functions_of
+from harness.node_stacks import LINES, PROGRAM, check, functions_of, judge
 from harness.recordings import BACKGROUND
 from lib import nodes
 from lib.arch import ARM64
@@ -14,6 +14,7 @@ from lib.arch import ARM64
 # An emulated reader would fall behind the host's clock, and the module would shed stacks.
 pytestmark = [pytest.mark.slow, pytest.mark.vm(cpus=1, icount=True)]
 SECONDS = 0.4
+DEEPEST_CALL = f"descend ({PROGRAM.name}:{LINES['descend'][1]})"
 
 
 def record_and_check(guest, workdir, node):
@@ -40,10 +41,14 @@ def record_and_check(guest, workdir, node):
     for chain in "closures invoke first spin", "revive spin", "made_a spin", "descend spin":
         assert functions_of(on_cpu).through("main", "repeat", *chain.split())
 
-    waiting = runtimes.replay(workdir / "out.bee", "--view", "off-cpu")[0]
+    waiting, said = runtimes.replay(workdir / "out.bee", "--view", "off-cpu")
     napping = runtimes.without_lines(waiting).through("napping", "nap")
     assert napping.through("first") and napping.through("second")
-    check(waiting)
+    # At a switch the module copies 32 KiB at most, which the recursion passes on arm64.
+    too_deep = waiting.where(lambda s: s[1] == "[truncated]" and DEEPEST_CALL in s)
+    assert not judge(too_deep)[2]
+    assert not too_deep or "deeper than may be copied with interrupts off" in said
+    check(waiting.where(lambda stack: stack not in too_deep))
 
 
 @pytest.mark.needs("x86_64")

@@ -234,4 +234,5 @@ def test_shares_agree_with_the_flight_recorder(beeread, tmp_path):
     our_shares, their_shares = shares(ours), shares(theirs)
     for name, share in their_shares.most_common(60):
         error = (share * (1 - min(share, 1)) * (1 / ours.total() + 1 / theirs.total())) ** 0.5
+        print(f"{name}: {our_shares[name]:.3f}, and {share:.3f} by the flight recorder")
         assert our_shares[name] == pytest.approx(share, abs=4 * error + 0.01), name

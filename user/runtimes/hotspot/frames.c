@@ -629,8 +629,12 @@ enum bee_walked bee_jvm_walk(struct bee_walker *walker, struct bee_walk *walk,
 			   .callee = at->is_caller ? CALLEE_NATIVE : CALLEE_NONE },
 	};
 
-	if (!leave_frames(&java))
+	if (!leave_frames(&java)) {
+		/* With no copy every guess fails, which is no fault of the frame's. */
+		if (!walk->state->nr_pieces && walk->missing_address)
+			walk->stop = walk->state->when_missing;
 		return BEE_WALKED_TO_STOP;
+	}
 	bee_walk_resume(walk, java.frame.sp, java.frame.fp);
 	*at = (struct bee_frame_site){ .pc = java.frame.pc,
 				       .sp = java.frame.sp,
