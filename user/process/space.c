@@ -88,6 +88,9 @@ static bool load_files(struct bee_space *space, struct bee_files *files,
 		       const struct bee_unwound *unwound)
 {
 	for (size_t i = 0; unwound->may_lack_rules && i < unwound->nr_frames; i++) {
+		if (i && unwound->frames[i].code == unwound->frames[i - 1].code)
+			continue;
+
 		struct bee_code *code = &space->code.at[unwound->frames[i].code - space->code.at];
 		struct bee_file *file = code->owner;
 

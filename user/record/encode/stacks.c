@@ -114,15 +114,17 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 	size_t left = splice->frames.len;
 
 	for (size_t i = splice->nr_native;; i--) {
-		while (left && splice->frames.at[left - 1].native == i)
+		/* A native frame that is dropped parts nothing, so the run goes on past it. */
+		while (i && splice->fates[i - 1] == BEE_FATE_DROPPED)
+			i--;
+		while (left && splice->frames.at[left - 1].native >= i)
 			stack = add_spliced(stacks, writer, segment, stack,
 					    &splice->frames.at[--left]);
 		if (!i)
 			return stack;
-		if (splice->fates[i - 1] != BEE_FATE_DROPPED)
-			stack = add_native(stacks->recent_frames, writer, segment, stack,
-					   &stacks->unwound->frames[i - 1],
-					   splice->fates[i - 1] ? BEE_FOLDED_FRAME : 0);
+		stack = add_native(stacks->recent_frames, writer, segment, stack,
+				   &stacks->unwound->frames[i - 1],
+				   splice->fates[i - 1] ? BEE_FOLDED_FRAME : 0);
 	}
 }
 
