@@ -203,7 +203,7 @@ static int read_runs(const struct words_request *read, const struct iovec *runs,
 
 	for (size_t i = 0; i < count; i++)
 		size += runs[i].iov_len;
-	bee_vec_reserve(bytes, size);
+	*bytes = (struct bee_buf){ .at = bee_alloc(size, 1), .cap = size };
 	for (size_t done = 0; done < count;) {
 		struct iovec ours = { .iov_base = bytes->at + bytes->len,
 				      .iov_len = size - bytes->len };
@@ -220,10 +220,8 @@ static int read_runs(const struct words_request *read, const struct iovec *runs,
 			got -= (ssize_t)runs[done].iov_len;
 			bytes->len += runs[done].iov_len;
 		}
-		if (done < count) {
-			memset(bytes->at + bytes->len, 0, runs[done].iov_len);
+		if (done < count)
 			bytes->len += runs[done++].iov_len;
-		}
 	}
 	return 0;
 }
