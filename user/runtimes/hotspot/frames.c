@@ -278,7 +278,7 @@ static BEE_ALWAYS_INLINE bool add_site(struct java_walk *java, const struct bee_
 }
 
 /* Also puts the stack pointer where the frame's size counts from. */
-static bool add_whole_frame(struct java_walk *java, const struct bee_blob *blob, uint32_t place)
+static bool add_whole_frame(struct java_walk *java, struct bee_blob *blob, uint32_t place)
 {
 	bool is_interrupted = java->frame.callee == CALLEE_NONE;
 	const struct bee_jvm_site *site = bee_jvm_site_at(java->jvm, blob, place, is_interrupted);
@@ -315,7 +315,7 @@ static bool leave_known_callers(struct java_walk *java)
 	return true;
 }
 
-static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
+static bool leave_compiled(struct java_walk *java, struct bee_blob *blob)
 {
 	uint32_t place = (uint32_t)(java->frame.pc - blob->start);
 	bool is_interrupted = java->frame.callee == CALLEE_NONE;
@@ -330,9 +330,10 @@ static bool leave_compiled(struct java_walk *java, const struct bee_blob *blob)
 		return false;
 
 	enum bee_frame_stage stage = stage_of_method(java, blob, place);
-	bool is_added = stage == BEE_FRAME_WHOLE && blob->kind == BEE_BLOB_COMPILED ?
-				add_whole_frame(java, blob, place) :
-				add_method(java, bee_jvm_method_at(java->jvm, blob->method), 0);
+	bool is_added =
+		stage == BEE_FRAME_WHOLE && blob->kind == BEE_BLOB_COMPILED ?
+			add_whole_frame(java, blob, place) :
+			add_method(java, bee_jvm_method_in(java->jvm, blob, blob->method), 0);
 
 	return is_added && caller_at_stage(java, blob, stage, &caller) &&
 	       move_to(java, caller, CALLEE_JAVA);

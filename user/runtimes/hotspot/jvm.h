@@ -212,8 +212,11 @@ void bee_jvm_look_ahead(struct bee_jvm *jvm, const struct bee_arch *arch,
 /* With no @method, the frame has no name. */
 uint32_t bee_jvm_frame_id(struct bee_jvm *jvm, const struct bee_jvm_method *method, uint32_t line,
 			  bool is_inlined);
+/* The method that @blob has at this address, or NULL. */
+struct bee_jvm_method *bee_jvm_method_in(struct bee_jvm *jvm, struct bee_blob *blob,
+					 uint64_t address);
 /* It lasts until the next call. */
-const struct bee_jvm_site *bee_jvm_site_at(struct bee_jvm *jvm, const struct bee_blob *blob,
+const struct bee_jvm_site *bee_jvm_site_at(struct bee_jvm *jvm, struct bee_blob *blob,
 					   uint32_t place, bool is_interrupted);
 /* As bee_jvm_is_described(), but quick for a return address that has been met. */
 bool bee_jvm_is_call(const struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place);

@@ -294,9 +294,13 @@ bool bee_jvm_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_life
 
 bool bee_jvm_live_code_lasts(struct bee_jvm_lifetimes *lifetimes, struct bee_jvm_lifetime *lifetime)
 {
-	/* A pass that was under way at the check may have been past the gauges already. */
+	/*
+	 * A pass that was under way at the check may have been past the gauges already. And code
+	 * that has been unloaded stays until it is swept, with pointers to methods that are gone.
+	 */
 	bool is_undisturbed = lifetimes->sweeps.kind != BEE_GAUGE_RETIRED &&
-			      lifetimes->swept_ns + RECENT_NS < lifetime->until_ns;
+			      lifetimes->swept_ns + RECENT_NS < lifetime->until_ns &&
+			      lifetimes->unloaded_ns <= lifetime->until_ns;
 
 	if (is_undisturbed && !lifetime->has_ended && !lifetimes->is_gone &&
 	    lifetimes->after.time_ns < lifetime->until_ns + TRUST_NS)

@@ -15,24 +15,38 @@ uint32_t bee_jvm_frame_id(struct bee_jvm *jvm, const struct bee_jvm_method *meth
 	return bee_intern(&jvm->frames, &frame, sizeof(frame));
 }
 
-/* Code keeps its methods alive. So one is sure once it has been checked since the code was met. */
-static bool add_scope(struct bee_jvm *jvm, const struct bee_blob *blob,
-		      const struct bee_jvm_scope *scope, bool has_line, bool is_inlined)
+/* Code keeps its methods alive. So one is sure once it has been checked while the code was alive. */
+struct bee_jvm_method *bee_jvm_method_in(struct bee_jvm *jvm, struct bee_blob *blob,
+					 uint64_t address)
 {
-	struct bee_jvm_method *method = bee_jvm_method_at(jvm, scope->method);
+	struct bee_jvm_lifetimes *lifetimes = &jvm->lifetimes;
+	struct bee_jvm_method *method = bee_jvm_method_at(jvm, address);
+
+	if (!method)
+		return NULL;
+	if (method->lifetime.until_ns < blob->met_ns)
+		bee_jvm_doubt(lifetimes, &method->lifetime);
+	if (bee_jvm_had_begun(lifetimes, &method->lifetime))
+		return method;
+	bee_jvm_doubt(lifetimes, &blob->lifetime);
+	return lifetimes->is_gone ? NULL : method;
+}
+
+static bool add_scope(struct bee_jvm *jvm, struct bee_blob *blob, const struct bee_jvm_scope *scope,
+		      bool has_line, bool is_inlined)
+{
+	struct bee_jvm_method *method = bee_jvm_method_in(jvm, blob, scope->method);
 	uint32_t line = method && has_line ? bee_jvm_line_at(method, scope->bci) : 0;
 
 	if (line && scope->other_bci != scope->bci &&
 	    bee_jvm_line_at(method, scope->other_bci) != line)
 		line = 0;
 	jvm->site.frames[jvm->site.nr_frames++] = bee_jvm_frame_id(jvm, method, line, is_inlined);
-	if (method && method->lifetime.until_ns < blob->met_ns)
-		bee_jvm_doubt(&jvm->lifetimes, &method->lifetime);
 	return method && !method->lifetime.is_pending;
 }
 
 /* Into @jvm->site. Gives whether that may be kept. */
-static bool read_site(struct bee_jvm *jvm, const struct bee_blob *blob, uint32_t place,
+static bool read_site(struct bee_jvm *jvm, struct bee_blob *blob, uint32_t place,
 		      bool is_interrupted)
 {
 	const struct bee_arch *arch = jvm->runtime.arch;
@@ -66,7 +80,7 @@ static const struct bee_jvm_site *find_site(const struct bee_jvm *jvm, uint64_t 
 	return id ? (const void *)bee_intern_get(&jvm->sites, id) : NULL;
 }
 
-const struct bee_jvm_site *bee_jvm_site_at(struct bee_jvm *jvm, const struct bee_blob *blob,
+const struct bee_jvm_site *bee_jvm_site_at(struct bee_jvm *jvm, struct bee_blob *blob,
 					   uint32_t place, bool is_interrupted)
 {
 	uint64_t key = key_of(blob, place, is_interrupted);
