@@ -33,8 +33,12 @@ void bee_syscall_describe(const struct bee_session *session, struct bee_syscall 
 		call->has_words = bee_futex_may_be_held(call) &&
 				  bee_read_user((void *)&call->words[1] - lead, call->first - lead,
 						sizeof(call->words) - sizeof(u32) + lead);
-	} else if (argument != BEE_ARGUMENT_POLL ||
-		   (call->second == 1 && bee_read_user(&call->first, call->first, sizeof(u64)))) {
+	} else if (argument == BEE_ARGUMENT_POLL &&
+		   (call->second != 1 || !bee_read_user(&call->first, call->first, sizeof(u64)))) {
+		call->has_file = false;
+	} else if (bee_has_had_table_alone(current)) { /* which needs no RCU, as in fdget() */
+		call->has_file = !!identify(current->files, call->first, &call->file);
+	} else {
 		rcu_read_lock();
 		call->has_file = bee_uses(call, identify(current->files, call->first, &call->file));
 		rcu_read_unlock();

@@ -46,7 +46,7 @@ static __always_inline void bee_set_syscall(struct bee_syscall *call, enum bee_u
 #endif
 
 /* A thread that has ended leaves its running time behind, and may have changed the table before. */
-static inline bool bee_has_had_table_alone(struct task_struct *task)
+static __always_inline bool bee_has_had_table_alone(struct task_struct *task)
 {
 	return atomic_read(&task->files->count) == 1 && get_nr_threads(task) == 1 &&
 	       !task->signal->sum_sched_runtime;
@@ -63,8 +63,6 @@ static inline bool bee_may_be_new(struct task_struct *task, unsigned long sp, st
 	const void *socket = S_ISSOCK(mode) ? READ_ONCE(file->private_data) : file;
 	const unsigned long *word = (void *)sp;
 
-	if (bee_has_had_table_alone(task))
-		return false;
 	if (atomic_read(&task->files->count) > 1 && file_count(file) < 2)
 		return true;
 	for (; (void *)word >= task->stack && word < (unsigned long *)task_pt_regs(task); word++) {
@@ -79,7 +77,8 @@ static inline bool bee_may_be_new(struct task_struct *task, unsigned long sp, st
 /* For a sleeper, under task_lock() and its table's lock. */
 static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *file)
 {
-	return bee_may_be_new(task, bee_saved_sp(task), file, file_inode(file)->i_mode);
+	return !bee_has_had_table_alone(task) &&
+	       bee_may_be_new(task, bee_saved_sp(task), file, file_inode(file)->i_mode);
 }
 
 #ifdef __CHECKER__ /* sparse lacks it */
@@ -97,8 +96,8 @@ static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *fi
 static __always_inline bool bee_uses(const struct bee_syscall *call, struct file *file)
 {
 	static unsigned long verdicts[1 << BEE_VERDICT_BITS];
-	unsigned long sure = (unsigned long)file * 31 + (unsigned long)call->file.inode * 8191 +
-			     (unsigned long)current->pid * 0x9e3779b1 + (u32)call->first;
+	unsigned long sure = (unsigned long)file + (u32)call->first +
+			     (((unsigned long)call->file.inode + current->pid) << 10);
 	unsigned long *verdict = &verdicts[hash_32(sure, BEE_VERDICT_BITS)], doubtful;
 
 	if (!file)
