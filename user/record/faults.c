@@ -16,6 +16,8 @@
 
 #define MAX_RECORD_BYTES (PATH_MAX + 128)
 #define MAX_FAULTS 4096
+/* Mappings that overflow a ring tell nothing, and would only slow the program that makes them. */
+#define PAUSE_NS (5 * BEE_NS_PER_S)
 /* No record tells of mremap(), which may since have moved other memory to an older mapping's place. */
 #define TRUSTED_NS BEE_NS_PER_S
 
@@ -40,6 +42,22 @@ static void note_loss(struct bee_faults *faults)
 							    faults->live->source.clock_offset_ns);
 }
 
+/* An event of its own, so that it can pause. */
+static bool watch_mappings(struct bee_perf_buffer *buffer)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.exclude_kernel = 1,
+		.mmap = 1,
+		.mmap_data = 1,
+	};
+
+	return bee_perf_buffer_attach(buffer, attr, NULL, NULL) == 0;
+}
+
 static void open_buffers(struct bee_faults *faults)
 {
 	const struct perf_event_attr attr = {
@@ -48,10 +66,7 @@ static void open_buffers(struct bee_faults *faults)
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 			       PERF_SAMPLE_ADDR,
-		.sample_id_all = 1,
 		.exclude_kernel = 1,
-		.mmap = 1,
-		.mmap_data = 1,
 	};
 	size_t bytes =
 		BEE_MAX(bee_fault_ring_bytes(faults->live->sideband_bytes), (size_t)getpagesize());
@@ -62,8 +77,9 @@ static void open_buffers(struct bee_faults *faults)
 				 bee_perf_event_open(attr, -1, (int)cpu);
 
 		bee_perf_buffer_close(&faults->buffers[cpu]);
-		if (fd >= 0 && bee_perf_buffer_map(&faults->buffers[cpu], fd, cpu, bytes,
-						   &(struct bee_error){ 0 }) < 0)
+		if (fd >= 0 && (bee_perf_buffer_map(&faults->buffers[cpu], fd, cpu, bytes,
+						    &(struct bee_error){ 0 }) < 0 ||
+				!watch_mappings(&faults->buffers[cpu])))
 			bee_recent_mappings_lose(&faults->mappings, UINT64_MAX);
 	}
 	note_loss(faults);
@@ -116,11 +132,30 @@ static int compare_times(const void *left, const void *right)
 	return BEE_COMPARE(a->time_ns, b->time_ns);
 }
 
+static void pause_mappings(struct bee_faults *faults, bool has_overflowed)
+{
+	uint64_t now_ns = bee_clock_ns(CLOCK_MONOTONIC);
+
+	if (has_overflowed) {
+		faults->paused_until_ns = now_ns + PAUSE_NS;
+		for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++)
+			bee_perf_buffer_stop(&faults->buffers[cpu]);
+	} else if (now_ns >= faults->paused_until_ns) {
+		faults->paused_until_ns = 0;
+		for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++)
+			bee_perf_buffer_resume(&faults->buffers[cpu]);
+	}
+	note_loss(faults);
+}
+
 static void read_buffers(struct bee_faults *faults)
 {
+	bool has_overflowed = false;
+
 	for (uint32_t cpu = 0; cpu < faults->live->nr_cpus; cpu++)
-		if (!read_buffer(faults, &faults->buffers[cpu]))
-			note_loss(faults);
+		has_overflowed |= !read_buffer(faults, &faults->buffers[cpu]);
+	if (has_overflowed || faults->paused_until_ns)
+		pause_mappings(faults, has_overflowed);
 	if (!faults->list.len)
 		return;
 	bee_vec_qsort(faults->list.at + faults->nr_encoded, faults->list.len - faults->nr_encoded,
@@ -219,6 +254,9 @@ void bee_faults_ask(struct bee_faults *faults, struct bee_questions *batch)
 		if (!fault->serial || fault->is_asked)
 			continue;
 		fault->is_asked = true;
+		if (bee_may_be_remapped_since(&faults->mappings, fault->pid, fault->address,
+					      fault->time_ns))
+			continue;
 		bee_vec_push(&batch->peers, { .key = fault->serial,
 					      .pid = fault->pid,
 					      .tid = fault->tid,

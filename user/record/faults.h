@@ -25,6 +25,7 @@ struct bee_faults {
 	BEE_VEC(struct bee_fault) list;
 	size_t nr_encoded; /* the rest of the list awaits its time */
 	struct bee_recent_mappings mappings;
+	uint64_t paused_until_ns; /* the telling of those, on CLOCK_MONOTONIC; or 0 */
 };
 
 /* Where perf refuses to watch whole CPUs, faults stay nameless. */

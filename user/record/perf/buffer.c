@@ -92,6 +92,12 @@ void bee_perf_buffer_stop(const struct bee_perf_buffer *buffer)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void bee_perf_buffer_resume(const struct bee_perf_buffer *buffer)
+{
+	bee_vec_for_each(fd, &buffer->events)
+		ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 /* A 32-bit CPU may have no 64-bit atomics. perf masks both positions, so their low halves serve. */
 static unsigned long *low_word(__u64 *position)
 {

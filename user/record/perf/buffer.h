@@ -37,6 +37,7 @@ void bee_perf_buffer_close(struct bee_perf_buffer *buffer);
 int bee_perf_buffer_attach(struct bee_perf_buffer *buffer, struct perf_event_attr attr,
 			   const struct bee_ids *threads, const char *filter);
 void bee_perf_buffer_stop(const struct bee_perf_buffer *buffer);
+void bee_perf_buffer_resume(const struct bee_perf_buffer *buffer);
 
 /* Takes in what the kernel has written so far. */
 void bee_perf_buffer_look(struct bee_perf_buffer *buffer);
