@@ -121,6 +121,17 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
         assert re.search(r"Java.*(gone|freed)|(gone|freed).*Java", made.said), made.said
 
 
+@pytest.mark.slow
+def test_unloaded_code_never_gets_the_name_of_the_next_class(beeread, tmp_path):
+    """With few samples in each copy, one is often first decoded after its class has gone."""
+    at_once = "-Xbatch", "-XX:CompileCommand=CompileThresholdScaling,Known$Copy*::*,0.01"
+    jvm = java.command(jdks.DEBIAN, *at_once)
+    made = record(beeread, tmp_path, "--no-inlines", "--", *jvm, "6000", "unloaded", rate=120)
+    verdict = java.judge(made.stacks, made.printed)
+    assert not verdict.wrong
+    assert verdict.right.total() > 50
+
+
 WITHOUT_FLUSHING = """
     -XX:-UseCodeCacheFlushing -XX:TieredStopAtLevel=4 -XX:Tier4InvocationThreshold=400
     -XX:Tier4MinInvocationThreshold=400
