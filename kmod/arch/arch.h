@@ -10,11 +10,13 @@
 #include "arch/call_site.h"
 #include "compat/compat.h"
 
-/* Without these, x86 takes every word that looks like code for a frame, and Arm has no walk. */
+/* Without these, x86 takes every word that looks like code for a frame, and others have no walk. */
 #if defined(CONFIG_X86)
 #define BEE_ARCH_CAN_WALK (IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_UNWINDER_ORC))
 #elif defined(CONFIG_ARM64)
 #define BEE_ARCH_CAN_WALK IS_ENABLED(CONFIG_STACKTRACE)
+#elif defined(CONFIG_RISCV)
+#define BEE_ARCH_CAN_WALK IS_ENABLED(CONFIG_FRAME_POINTER)
 #else
 #define BEE_ARCH_CAN_WALK (IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_ARM_UNWIND))
 #endif

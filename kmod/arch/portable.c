@@ -4,11 +4,19 @@
 
 #include "compat/stacktrace.h"
 
+#ifdef CONFIG_RISCV_ISA_V_UCOPY_THRESHOLD
+/* A longer read may take up the vector unit, which enables softirqs when it is done. */
+#define MAX_READ_BYTES round_down(CONFIG_RISCV_ISA_V_UCOPY_THRESHOLD - 1UL, 8)
+#if CONFIG_RISCV_ISA_V_UCOPY_THRESHOLD <= 8
+#error "beeprof needs a CONFIG_RISCV_ISA_V_UCOPY_THRESHOLD above 8"
+#endif
+#else
 /*
  * With this option, Raspberry Pi's kernels serve a read of 64 bytes or more by memcpy(), under the
  * page table's lock and perhaps mmap_lock, even with faults disabled. Shorter reads take no lock.
  */
 #define MAX_READ_BYTES (IS_ENABLED(CONFIG_UACCESS_WITH_MEMCPY) ? 56UL : ULONG_MAX)
+#endif
 
 bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 {
@@ -22,7 +30,7 @@ bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 	return true;
 }
 
-#ifndef CONFIG_ARM_UNWIND /* arm_walk.c has its own. */
+#if defined(CONFIG_ARM64) || (defined(CONFIG_ARM) && !defined(CONFIG_ARM_UNWIND))
 unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long first, u64 *frames,
 				unsigned int max, bool *is_whole)
 {

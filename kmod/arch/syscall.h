@@ -39,7 +39,7 @@ static __always_inline void bee_set_syscall(struct bee_syscall *call, enum bee_u
 	}
 }
 
-#if defined(CONFIG_X86)
+#if defined(CONFIG_X86) || defined(CONFIG_RISCV)
 #define bee_saved_sp(task) ((task)->thread.sp)
 #else
 #define bee_saved_sp thread_saved_sp
@@ -151,7 +151,7 @@ static __always_inline enum bee_argument bee_arch_syscall(struct bee_syscall *ca
 		return BEE_ARGUMENT_FUTEX;
 	return number == __NR_ppoll ? BEE_ARGUMENT_POLL : BEE_ARGUMENT_PLAIN;
 }
-#else
+#elif defined(CONFIG_ARM)
 /* The kernel keeps no mark of being in a call. Any other entry saves -1 for the first argument. */
 static __always_inline enum bee_argument bee_arch_syscall(struct bee_syscall *call)
 {
@@ -163,6 +163,8 @@ static __always_inline enum bee_argument bee_arch_syscall(struct bee_syscall *ca
 	bee_set_syscall(call, BEE_ABI_ARM, number, first, regs->ARM_r1, regs->ARM_r2);
 	return bee_argument_32(number, BEE_ARM_PPOLL);
 }
+#else
+enum bee_argument bee_arch_syscall(struct bee_syscall *call);
 #endif
 
 #endif

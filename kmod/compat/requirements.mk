@@ -2,8 +2,8 @@
 # Stops the build for a kernel that the module cannot work in. `make clean` has no configuration.
 ifdef CONFIG_MODULES
 
-ifeq ($(CONFIG_X86)$(CONFIG_ARM64)$(CONFIG_ARM),)
-$(error beeprof needs a kernel for x86 or Arm)
+ifeq ($(CONFIG_X86)$(CONFIG_ARM64)$(CONFIG_ARM)$(and $(CONFIG_RISCV),$(CONFIG_64BIT)),)
+$(error beeprof needs a kernel for x86, Arm or 64-bit RISC-V)
 endif
 $(foreach option,CONFIG_PERF_EVENTS CONFIG_MMU CONFIG_PROC_FS,\
 	$(if $($(option)),,$(error beeprof needs a kernel built with $(option))))

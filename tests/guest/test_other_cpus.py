@@ -12,10 +12,10 @@ import pytest
 from harness.awkward import CALLERS_OF_LEAF, callers_of_leaf
 from harness.exports import unknown_imports
 from harness.recordings import Stacks
-from lib import cache
+from lib import build, cache
 from lib.archive import Archive
 
-pytestmark = pytest.mark.only_on("6.1-i386")
+pytestmark = pytest.mark.only_on("6.1-i386", "6.12-riscv64")
 
 BUILDS = {
     "debug": ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"],
@@ -23,7 +23,21 @@ BUILDS = {
     "bare": ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"],
 }
 OPTIONS = "--max-overhead 100 --no-inlines -D -"
-ROUNDS = 40
+ROUNDS = 20
+# A slow reader takes seconds to make its memos. It is done once it is nearly idle.
+WITH_A_PAUSE = f"""
+mkfifo /run/silent$$
+nap() {{ read -t 0.3 <> /run/silent$$; }}
+reader_ticks() {{ read -a stat < /proc/$PPID/stat; ticks=$((stat[13] + stat[14])); }}
+/var/tmp/same_place {ROUNDS} stop &
+until read -a stat < /proc/$!/stat; [[ ${{stat[2]}} == T ]]; do nap; done
+until ((SECONDS > 100)); do
+    reader_ticks; before=$ticks; nap; reader_ticks
+    ((ticks - before < 10)) && [[ ${{stat[2]}} == S ]] && break
+done
+kill -CONT $!
+wait $!
+"""
 STOCK_PACKAGES = "python3-minimal", "perl-base", "xz-utils"
 STOCK_THREADS = "python3", "perl", "xz"
 STOCK_PYTHON = """
@@ -78,10 +92,11 @@ def test_samples_have_whole_user_and_kernel_stacks(guest, beeread, workdir):
 
 
 def test_waits_have_stacks_from_the_memo_and_a_timeline(guest, beeread, workdir):
+    (workdir / "script").write_text(WITH_A_PAUSE)
     done = guest.run(
         f"""
         cp {guest.compile("same_place")} /var/tmp
-        beeread --verify-memo -S offcpu,waker {OPTIONS} -- /var/tmp/same_place {ROUNDS} > x.bee
+        beeread --verify-memo -S offcpu,waker {OPTIONS} -- bash script > x.bee
         """
     )
     memo = re.search(r"memo of user stacks: .*; (\d+) checked, (\d+) differed", done.stderr)
@@ -162,6 +177,10 @@ def test_stacks_reach_their_roots_in_our_programs_and_in_stock_ones(guest, beere
     shares = {name: whole_share(own[name]) for name in (*builds, *STOCK_THREADS)}
     assert min(shares["debug"], shares["tables"], shares["unoptimised"]) >= 0.99
     assert min(shares.values()) >= 0.9
+    in_kernel = stacks.where(lambda stack: stack[-1].endswith("_[k]"))
+    cut = in_kernel.through("[truncated]_[k]").total()
+    print(f"{cut} of {in_kernel.total()} kernel stacks are cut")
+    assert cut <= in_kernel.total() / 20
     # Where a runtime is not known, it keeps its native frames.
     assert stacks.through("python3", "Py_BytesMain", "_PyEval_EvalFrameDefault")
     assert stacks.through("perl", "perl_run", "Perl_runops_standard")
@@ -173,3 +192,12 @@ def test_perfs_own_events_give_stacks_too(guest, beeread, workdir):
     guest.run(f"cp {program} /var/tmp/p; beeread --source perf -D - -- /var/tmp/p 150 > x.bee")
     stacks = replay(beeread, workdir).through("leaf")
     assert callers_of_leaf(stacks - stacks.through("[truncated]")) == CALLERS_OF_LEAF
+
+
+@pytest.mark.slow
+def test_heap_samples_have_their_callers(guest, beeread, workdir):
+    build.make(guest.kernel.arch, "scope")
+    program = guest.compile("mixed_work", "-funwind-tables")
+    guest.run(f"cp {program} /var/tmp/p; beeread --view heap --heap-interval 16K -D - -- /var/tmp/p 500 > x.bee")
+    stacks = replay(beeread, workdir, "--view", "heap", "--metric", "alloc_space").through("format_numbers")
+    assert stacks == stacks.through("main", "format_numbers") != {}

@@ -210,9 +210,9 @@ def test_what_cannot_be_read_is_refused_by_name(beeread, tmp_path, content, caus
 
 
 def test_copies_from_an_unknown_machine_are_refused(beeread, tmp_path):
-    data = PerfData(arch="riscv64", regs=1)
+    data = PerfData(arch="s390x", regs=1)
     data.copy(MS, 100, 2, [0], bytes(8))
-    assert "from riscv64" in refusal(beeread, "-i", write(tmp_path / "x", data.as_file()))
+    assert "from s390x" in refusal(beeread, "-i", write(tmp_path / "x", data.as_file()))
 
 
 def test_only_one_perf_data_converts(beeread, tmp_path):

@@ -53,8 +53,9 @@ int main(int argc, char **argv)
 {
 	char *texts[COUNT];
 	int fd = open("/dev/null", O_WRONLY);
+	clock_t start = clock();
 
-	while (argc == 2 && clock() / (CLOCKS_PER_SEC / 1000) < atol(argv[1])) {
+	while (argc == 2 && (clock() - start) / (CLOCKS_PER_SEC / 1000) < atol(argv[1])) {
 		format_numbers(texts);
 		qsort(texts, COUNT, sizeof(*texts), compare);
 		write_matches(fd, texts);

@@ -88,8 +88,12 @@ static const char *tracefs_remedy(const char *file, const char *if_absent)
 
 static void report_features(uint32_t available)
 {
+#if defined(__riscv) || defined(__i386__)
+	const char *unwinder = "needs CONFIG_FRAME_POINTER";
+#else
 	const char *unwinder = "needs CONFIG_UNWINDER_ORC or CONFIG_FRAME_POINTER on x86-64, "
 			       "CONFIG_STACKTRACE on arm64, CONFIG_ARM_UNWIND on 32-bit Arm";
+#endif
 
 	report("kernel stacks", available & BEE_SOURCE_KERNEL_STACKS ? NULL : unwinder);
 	if (!bee_cpu_frequency_khz(0))

@@ -62,6 +62,12 @@ static const uint8_t columns[BEE_NR_REGS] = {
 	[BEE_REG_LINK] = 30,
 	[BEE_REG_FRAME] = 29,
 	[BEE_REG_BASE] = 19
+#elif defined(__riscv)
+	[BEE_REG_SP] = 2,
+	[BEE_REG_PC] = 255,
+	[BEE_REG_LINK] = 1,
+	[BEE_REG_FRAME] = 8,
+	[BEE_REG_BASE] = 9
 #endif
 };
 
@@ -294,18 +300,26 @@ static uintptr_t find_fde(struct bee_walker *walker, uintptr_t table, uintptr_t 
 	return fde;
 }
 
-/* arm64's return from a signal handler has no CFI, or one that skips the interrupted frame. */
+/* The instructions that return from a signal handler, and where on the stack each register then is. */
+#define SAVED(field) (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.field))
+#if defined(__aarch64__)
+#define SIGRETURN 0xd4000001d2801168 /* mov x8, 139; svc 0 */
+#define CONTEXT_OFFSET(column) (SAVED(regs) + 8 * (column))
+#elif defined(__riscv)
+#define SIGRETURN 0x0000007308b00893 /* li a7, 139; ecall */
+#define CONTEXT_OFFSET(column) (SAVED(__gregs) + 8 * ((column) == 255 ? 0 : (column)))
+#endif
+
+/* On these CPUs, that return has no CFI, or one that skips the interrupted frame. */
 static bool is_sigreturn(struct bee_walker *walker, uintptr_t address, struct bee_frame_rule *out)
 {
-#ifdef __aarch64__
-	const uint64_t mov_x8_139_svc_0 = 0xd4000001d2801168;
-	const size_t saved = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
+#ifdef SIGRETURN
 	uint64_t code;
 
-	if (!bee_peek(walker, address + 1, &code, sizeof(code)) || code != mov_x8_139_svc_0)
+	if (!bee_peek(walker, address + 1, &code, sizeof(code)) || code != SIGRETURN)
 		return false;
 	for (size_t reg = 0; reg < BEE_NR_REGS; reg++)
-		out->regs[reg] = recovery(BEE_IS_AT_SUM, BEE_REG_SP, saved + 8 * columns[reg]);
+		out->regs[reg] = recovery(BEE_IS_AT_SUM, BEE_REG_SP, CONTEXT_OFFSET(columns[reg]));
 	out->regs[BEE_REG_CFA] = recovery(BEE_IS_SUM, BEE_REG_SP, 0);
 	out->is_signal = true;
 #else

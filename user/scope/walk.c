@@ -41,6 +41,9 @@ static BEE_ALWAYS_INLINE void read_registers(uintptr_t *regs)
 #elif defined(__arm__)
 #define READ "mov r3, pc; str r3, %0; mov r3, sp; str r3, %1; str r11, %2; str r7, %3"
 #define SCRATCH "r3"
+#elif defined(__riscv) && __riscv_xlen == 64
+#define READ "auipc t0, 0; sd t0, %0; sd sp, %1; sd s0, %2; sd s1, %3"
+#define SCRATCH "t0"
 #endif
 #ifdef READ
 	__asm__ volatile(READ

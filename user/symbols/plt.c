@@ -3,6 +3,7 @@
 #include "symbols/plt.h"
 
 #include "base/cursor.h"
+#include "elf/machines.h"
 #include "elf/sections.h"
 
 #define MAX_STUB_BYTES 24
@@ -129,6 +130,18 @@ static uint64_t arm_slot(struct bee_plt *plt, const GElf_Shdr *section, uint64_t
 	return 0;
 }
 
+/* auipc t3, high; ld t3, low(t3); jalr t1, t3; nop. */
+static uint64_t riscv_slot(struct bee_plt *plt, const GElf_Shdr *section, uint64_t position)
+{
+	uint64_t at = position - position % 16;
+	uint64_t auipc = number_in(plt, section, at, 4), load = number_in(plt, section, at + 4, 4);
+
+	if ((auipc & 0xfff) != 0xe17 || (load & 0xfffff) != 0xe3e03)
+		return 0;
+	return section->sh_addr + at + (uint64_t)(int32_t)(auipc & ~0xfffU) +
+	       (uint64_t)((int32_t)load >> 20);
+}
+
 static bool set_target(struct bee_plt *plt, uint64_t symbol, uint64_t addend)
 {
 	size_t word = plt->facts->word_bytes;
@@ -188,10 +201,16 @@ static uint64_t find_slot(struct bee_plt *plt, uint64_t address)
 
 		if (position >= section->sh_size)
 			continue;
-		if (plt->facts->machine == EM_AARCH64)
+		switch (plt->facts->machine) {
+		case EM_AARCH64:
 			return arm64_slot(plt, section, position);
-		return (plt->facts->machine == EM_ARM ? arm_slot : x86_slot)(plt, section,
-									     position);
+		case EM_ARM:
+			return arm_slot(plt, section, position);
+		case EM_RISCV:
+			return riscv_slot(plt, section, position);
+		default:
+			return x86_slot(plt, section, position);
+		}
 	}
 	return 0;
 }

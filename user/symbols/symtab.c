@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/radix.h"
 #include "elf/exports.h"
+#include "elf/machines.h"
 #include "elf/sections.h"
 #include "symbols/aliases.h"
 
@@ -58,9 +59,9 @@ static void add_symbol(void *unused, struct bee_symtab *symtab, const GElf_Sym *
 	uint16_t machine = bee_elf_facts(symtab->elf)->machine;
 	bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 	int type = GELF_ST_TYPE(symbol.st_info);
-	/* Assembly often leaves the type out. On Arm, such locals only mark code and data. */
+	/* Assembly often leaves the type out. On Arm and RISC-V, such locals only mark code and data. */
 	bool is_label = type == STT_NOTYPE &&
-			!(is_local && (machine == EM_ARM || machine == EM_AARCH64));
+			!(is_local && (machine == EM_ARM || machine == EM_AARCH64 || machine == EM_RISCV));
 	uint64_t start = bee_without_thumb_bit(machine, symbol.st_value);
 
 	(void)unused;

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <linux/perf_event.h>
 
+#include "elf/machines.h"
 #include "unwind/follow.h"
 #include "unwind/known_stubs.h"
 #include "unwind/unwind.h"
@@ -17,6 +18,8 @@ static const uint8_t x86_64_perf_regs[] = { 0,	3,  2,	1,  4,	5,  6,	7, 16,
 static const uint8_t i386_perf_regs[] = { 0, 2, 3, 1, 7, 6, 4, 5, 8 };
 static const uint8_t x86_64_slots[] = { 13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16 };
 static const uint8_t i386_slots[] = { 7, 6, 5, 4, 3, 2, 1, 0, 10 };
+/* Both perf and a signal's context have the pc in place of x0. */
+static const uint8_t riscv_places[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 0 };
 
 static const struct bee_arch arches[] = {
 	[BEE_ABI_X86_64] = {
@@ -99,11 +102,32 @@ static const struct bee_arch arches[] = {
 		.isa = &bee_arm_isa,
 		.stubs = bee_arm_stubs,
 	},
+	[BEE_ABI_RISCV64] = {
+		.abi = BEE_ABI_RISCV64,
+		.names = NAMES("riscv64"),
+		.machine = EM_RISCV,
+		.word_bytes = 8,
+		.nr_regs = 33,
+		.pc = 32,
+		.sp = 2,
+		.fp = 8,
+		.return_reg = 1,
+		.result_reg = 10,
+		.call_alignment = 16,
+		.callee_saved = 0x0ffc0300,
+		.has_bad_signal_cfi = true,
+		.has_blank_cfi = true,
+		.perf_mask = 0xffffffff,
+		.perf_regs = riscv_places,
+		.context_slots = riscv_places,
+		.isa = &bee_riscv_isa,
+		.stubs = bee_riscv_stubs,
+	},
 };
 
 const struct bee_arch *bee_arch_of_abi(enum bee_user_abi abi)
 {
-	return abi != BEE_ABI_NONE && (size_t)abi < BEE_ARRAY_LEN(arches) ? &arches[abi] : NULL;
+	return (size_t)abi < BEE_ARRAY_LEN(arches) && arches[abi].abi ? &arches[abi] : NULL;
 }
 
 const struct bee_arch *bee_arch_of_file(const struct bee_elf *elf)

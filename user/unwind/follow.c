@@ -76,6 +76,25 @@ void bee_follow_add(struct bee_follower *follower, unsigned int to, unsigned int
 	follower->path.regs[to] = plus(follower->path.regs[from], addend);
 }
 
+static bool is_constant(struct bee_value value)
+{
+	return value.kind == BEE_VALUE_REG && value.reg == 0;
+}
+
+void bee_follow_sum(struct bee_follower *follower, unsigned int to, unsigned int first,
+		    unsigned int second, bool subtracts)
+{
+	const struct bee_value *regs = follower->path.regs;
+
+	if (is_constant(regs[second]))
+		bee_follow_add(follower, to, first,
+			       subtracts ? -regs[second].offset : regs[second].offset);
+	else if (is_constant(regs[first]) && !subtracts)
+		bee_follow_add(follower, to, second, regs[first].offset);
+	else
+		bee_follow_forget(follower, to);
+}
+
 /* Code that realigns its stack fetches the old stack pointer from its frame before it returns. */
 static void name_loaded_sp(const struct bee_arch *arch, struct bee_path *path)
 {
@@ -144,6 +163,31 @@ enum bee_outcome bee_follow_jump_through(struct bee_follower *follower, unsigned
 
 	bee_follow_add(follower, arch->pc, arch->return_reg, 0);
 	return is_tail_call || reg == arch->return_reg ? BEE_RETURNS : BEE_MAY_RETURN;
+}
+
+/* Whether the path has given up a frame: the one that it began in, or one that it made. */
+static bool has_left_frame(const struct bee_arch *arch, const struct bee_path *path)
+{
+	struct bee_value sp = path->regs[arch->sp];
+
+	if (sp.kind != BEE_VALUE_REG || sp.reg != arch->sp || sp.offset)
+		return sp.kind == BEE_VALUE_REG && (sp.reg != arch->sp || sp.offset > 0);
+	for (size_t i = 0; i < path->nr_stores; i++)
+		if (path->stores[i].address.reg == arch->sp && path->stores[i].address.offset < 0)
+			return true;
+	return false;
+}
+
+enum bee_outcome bee_follow_jump_or_switch(struct bee_follower *follower)
+{
+	const struct bee_arch *arch = follower->arch;
+	struct bee_site next = { .offset = follower->path.pc };
+	bool is_tail_call = has_left_frame(arch, &follower->path);
+
+	/* What follows a switch is one of its cases, unless it is the next function. */
+	if (!is_tail_call && !arch->isa->may_start(follower->code, next))
+		return BEE_GOES_ON;
+	return bee_follow_jump_through(follower, arch->pc, is_tail_call);
 }
 
 /* Whether the stack pointer is as it must be at a call, going by the path's first. */

@@ -101,6 +101,9 @@ void bee_follow_mark_data(struct bee_follower *follower, uint64_t offset);
 
 void bee_follow_add(struct bee_follower *follower, unsigned int to, unsigned int from,
 		    int64_t addend);
+/* On a machine whose register 0 is always zero, so that a constant is an offset from it. */
+void bee_follow_sum(struct bee_follower *follower, unsigned int to, unsigned int first,
+		    unsigned int second, bool subtracts);
 void bee_follow_load(struct bee_follower *follower, unsigned int reg, unsigned int base,
 		     int32_t offset);
 void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned int base,
@@ -114,5 +117,7 @@ static inline void bee_follow_forget(struct bee_follower *follower, unsigned int
 /* A jump through @reg, on a machine with a link register. */
 enum bee_outcome bee_follow_jump_through(struct bee_follower *follower, unsigned int reg,
 					 bool is_tail_call);
+/* The same where a tail call and a switch look alike. The path has moved past the jump. */
+enum bee_outcome bee_follow_jump_or_switch(struct bee_follower *follower);
 
 #endif

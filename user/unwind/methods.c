@@ -86,9 +86,10 @@ static bool is_blank(struct bee_cursor instructions)
 static void check_against_code(struct query *query)
 {
 	const struct bee_step *told = &query->out->rule.cfa;
+	int32_t at_entry = query->arch->has_blank_cfi ? 0 : query->arch->word_bytes;
 	struct bee_rule_draft seen = { 0 };
 
-	if (told->kind == BEE_STEP_IS_REG && told->offset == query->arch->word_bytes &&
+	if (told->kind == BEE_STEP_IS_REG && told->offset == at_entry &&
 	    bee_rule_from_epilogue(query->arch, &query->code, query->site, &seen) &&
 	    seen.rule.cfa.base == told->base && seen.rule.cfa.offset != told->offset)
 		*query->out = seen;
@@ -109,7 +110,7 @@ static bool use_table(struct query *query, struct bee_fde_table *table)
 			  query->out)) {
 		query->out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 		bee_elf_complain(elf, "has damaged unwind tables");
-	} else if (!query->site.is_caller && is_blank(fde.instructions)) {
+	} else if ((!query->site.is_caller || query->arch->has_blank_cfi) && is_blank(fde.instructions)) {
 		check_against_code(query);
 	}
 	return true;

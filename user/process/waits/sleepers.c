@@ -22,6 +22,9 @@
 #if defined(__x86_64__) || defined(__i386__)
 #define WIDE_ABI BEE_ABI_X86_64
 #define NARROW_ABI BEE_ABI_I386
+#elif defined(__riscv)
+#define WIDE_ABI BEE_ABI_RISCV64
+#define NARROW_ABI BEE_ABI_NONE
 #else
 #define WIDE_ABI BEE_ABI_ARM64
 #define NARROW_ABI BEE_ABI_ARM

@@ -156,10 +156,16 @@ static const struct bee_syscall_type types[] = {
 };
 /* clang-format on */
 
+/* RISC-V has the kernel's generic numbers, as arm64 does. */
+static size_t column_of(enum bee_user_abi abi)
+{
+	return (size_t)(abi == BEE_ABI_RISCV64 ? BEE_ABI_ARM64 : abi) - BEE_ABI_X86_64;
+}
+
 const struct bee_syscall_type *bee_syscall_type(const struct bee_syscall *call)
 {
 	static const struct bee_syscall_type fault = { .kind = BEE_WAIT_FAULT }, unknown;
-	size_t column = (size_t)call->abi - BEE_ABI_X86_64;
+	size_t column = column_of(call->abi);
 
 	if (call->number < 0)
 		return &fault;

@@ -5,6 +5,11 @@
 #include "base/error.h"
 #include "capture/event.h"
 
+#if defined(__riscv) || defined(__mips__)
+#define FOR_IPIS(needs) "x86 or Arm; here they count among the interrupts"
+#else
+#define FOR_IPIS(needs) needs
+#endif
 #define TRACEPOINTS "tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)"
 
 const struct bee_feature bee_features[] = {
@@ -16,9 +21,9 @@ const struct bee_feature bee_features[] = {
 	{ BEE_SOURCE_WAKER_STACKS, BEE_RECORDED_WAKER_STACKS, "waker", "wakers' stacks",
 	  TRACEPOINTS },
 	{ BEE_SOURCE_IRQ, BEE_RECORDED_IRQ, "irq", "interrupts", "the irq tracepoints" },
-	{ BEE_SOURCE_IPI, BEE_RECORDED_IPI, "ipi", "IPIs received", "CONFIG_SMP" },
+	{ BEE_SOURCE_IPI, BEE_RECORDED_IPI, "ipi", "IPIs received", FOR_IPIS("CONFIG_SMP") },
 	{ BEE_SOURCE_IPI_SEND, BEE_RECORDED_IPI, "ipi", "IPIs sent",
-	  "CONFIG_SMP, and on x86 Linux 6.4" },
+	  FOR_IPIS("CONFIG_SMP, and on x86 Linux 6.4") },
 	{ BEE_SOURCE_WORK, BEE_RECORDED_WORK, "wq", "work items", "the workqueue tracepoints" },
 	{ BEE_SOURCE_IDLE, BEE_RECORDED_IDLE, "idle", "idle states", "the cpu_idle tracepoint" },
 	{ BEE_SOURCE_FREQUENCY, BEE_RECORDED_FREQUENCY, "freq", "CPU frequencies",
