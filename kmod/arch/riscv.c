@@ -176,7 +176,8 @@ static bool walk_from(struct position at, struct bee_walk *walk)
 		if (!BEE_ARCH_CAN_WALK || !read_record(&at, &record))
 			return false;
 		/* A function that calls no other may keep only the frame pointer, in ra's place. */
-		if (at.trap && (record.ra - at.fp <= THREAD_SIZE || is_on_task_stack(at.task, record.ra)))
+		if (at.trap &&
+		    (record.ra - at.fp <= THREAD_SIZE || is_on_task_stack(at.task, record.ra)))
 			record = (struct record){ .fp = record.ra, .ra = at.trap->ra };
 		else if (at.trap && lacks_record(at.trap, &record))
 			bee_walk_add(walk, at.trap->ra);
@@ -208,7 +209,8 @@ unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long 
 	unsigned long fp = (unsigned long)__builtin_frame_address(0);
 	struct bee_walk walk = { .frames = frames, .max = max, .first = first };
 
-	*is_whole = walk_from((struct position){ .task = current, .floor = fp - 1, .fp = fp }, &walk);
+	*is_whole =
+		walk_from((struct position){ .task = current, .floor = fp - 1, .fp = fp }, &walk);
 	return walk.count;
 }
 

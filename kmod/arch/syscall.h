@@ -13,13 +13,16 @@
 /* Where a call's first argument leads, if it is no descriptor itself. */
 enum bee_argument { BEE_ARGUMENT_PLAIN, BEE_ARGUMENT_FUTEX, BEE_ARGUMENT_POLL };
 
+#define BEE_PPOLL_TIME64 414
+#define BEE_FUTEX_TIME64 422
+
 /* The kernel's headers number only its own ABI's calls. */
 static __always_inline enum bee_argument bee_argument_32(long number, long ppoll)
 {
-	if (number == 240 || number == 422) /* futex, and with 64-bit time */
+	if (number == 240 /* futex */ || number == BEE_FUTEX_TIME64)
 		return BEE_ARGUMENT_FUTEX;
-	return number == 168 || number == ppoll || number == 414 ? BEE_ARGUMENT_POLL :
-								   BEE_ARGUMENT_PLAIN;
+	return number == 168 || number == ppoll || number == BEE_PPOLL_TIME64 ? BEE_ARGUMENT_POLL :
+										BEE_ARGUMENT_PLAIN;
 }
 
 #define BEE_I386_PPOLL 309
@@ -41,6 +44,8 @@ static __always_inline void bee_set_syscall(struct bee_syscall *call, enum bee_u
 
 #if defined(CONFIG_X86) || defined(CONFIG_RISCV)
 #define bee_saved_sp(task) ((task)->thread.sp)
+#elif defined(CONFIG_MIPS)
+#define bee_saved_sp(task) ((task)->thread.reg29)
 #else
 #define bee_saved_sp thread_saved_sp
 #endif

@@ -2,8 +2,13 @@
 # Stops the build for a kernel that the module cannot work in. `make clean` has no configuration.
 ifdef CONFIG_MODULES
 
-ifeq ($(CONFIG_X86)$(CONFIG_ARM64)$(CONFIG_ARM)$(and $(CONFIG_RISCV),$(CONFIG_64BIT)),)
-$(error beeprof needs a kernel for x86, Arm or 64-bit RISC-V)
+ifeq ($(CONFIG_X86)$(CONFIG_ARM64)$(CONFIG_ARM)$(and $(CONFIG_RISCV),$(CONFIG_64BIT))$(CONFIG_MIPS),)
+$(error beeprof needs a kernel for x86, Arm, 64-bit RISC-V or MIPS)
+endif
+ifdef CONFIG_MIPS
+$(foreach option,CONFIG_64BIT CONFIG_CPU_BIG_ENDIAN CONFIG_CPU_MICROMIPS CONFIG_CPU_MIPSR6 \
+	CONFIG_EVA CONFIG_PHYS_ADDR_T_64BIT,\
+	$(if $($(option)),$(error beeprof does not support MIPS kernels with $(option))))
 endif
 $(foreach option,CONFIG_PERF_EVENTS CONFIG_MMU CONFIG_PROC_FS,\
 	$(if $($(option)),,$(error beeprof needs a kernel built with $(option))))

@@ -21,6 +21,7 @@ class Arch:
     # A minimal guest has few programs, and shares its kernel's compiler, which is this gcc.
     minimal_with_gcc: int = 0
     max_cpus: int = 255
+    kernel_arguments: tuple[str, ...] = ()
 
     @property
     def foreign(self) -> bool:
@@ -115,5 +116,7 @@ MIPSEL = Arch(
     console="ttyS0",
     minimal_with_gcc=12,
     max_cpus=1,
+    # 9p passes on the host's error numbers. To MIPS, "no attributes" is a reason not to exec.
+    kernel_arguments=("no_file_caps",),
 )
 ARCHES = (X86_64, ARM64, ARMHF, I386, RISCV64, MIPSEL)

@@ -91,7 +91,8 @@ def command(
     scratch: Path,
     port_fd: int,
 ) -> list[str]:
-    arguments = " ".join((f"console={kernel.arch.console}", *KERNEL_ARGUMENTS, options.append))
+    own = (f"console={kernel.arch.console}", *kernel.arch.kernel_arguments)
+    arguments = " ".join((*own, *KERNEL_ARGUMENTS, options.append))
     if kernel.has_pseudo_nmi:
         arguments += " irqchip.gicv3_pseudo_nmi=1"
     if "CONFIG_DEBUG_KMEMLEAK" in read_config(kernel.kdir):

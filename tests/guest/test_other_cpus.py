@@ -15,7 +15,7 @@ from harness.recordings import Stacks
 from lib import build, cache
 from lib.archive import Archive
 
-pytestmark = pytest.mark.only_on("6.1-i386", "6.12-riscv64")
+pytestmark = pytest.mark.only_on("6.1-i386", "6.12-riscv64", "6.1-mipsel")
 
 BUILDS = {
     "debug": ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"],
@@ -23,6 +23,8 @@ BUILDS = {
     "bare": ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"],
 }
 OPTIONS = "--max-overhead 100 --no-inlines -D -"
+# Each write to the host would itself be recorded, as several switches and interrupts.
+SAVED = "> /run/x.bee; cp /run/x.bee ."
 ROUNDS = 20
 # A slow reader takes seconds to make its memos. It is done once it is nearly idle.
 WITH_A_PAUSE = f"""
@@ -77,7 +79,7 @@ def test_samples_have_whole_user_and_kernel_stacks(guest, beeread, workdir):
         cp {" ".join(builds)} {guest.compile("failing_exec")} /var/tmp
         beeread -S timer -F 299 {OPTIONS} -- sh -ec '
             cd /var/tmp; for name in {" ".join(builds)}; do ./$name 50; done
-            ./failing_exec' > x.bee
+            ./failing_exec' {SAVED}
         """
     )
     stacks = replay(beeread, workdir)
@@ -96,7 +98,7 @@ def test_waits_have_stacks_from_the_memo_and_a_timeline(guest, beeread, workdir)
     done = guest.run(
         f"""
         cp {guest.compile("same_place")} /var/tmp
-        beeread --verify-memo -S offcpu,waker {OPTIONS} -- bash script > x.bee
+        beeread --verify-memo -S offcpu,waker {OPTIONS} -- bash script {SAVED}
         """
     )
     memo = re.search(r"memo of user stacks: .*; (\d+) checked, (\d+) differed", done.stderr)
@@ -125,7 +127,7 @@ def test_a_thread_that_was_asleep_from_the_start_has_its_stack(guest, beeread, w
         cp {guest.compile("long_sleep")} /var/tmp
         /var/tmp/long_sleep &> /dev/null &
         until [[ $(< /proc/$!/stat) == *'(long_sleep) S'* ]]; do sleep 0.1; done
-        beeread -S offcpu -d 0.3s -p $! {OPTIONS} > x.bee
+        beeread -S offcpu -d 0.3s -p $! {OPTIONS} {SAVED}
         """
     )
     stacks = replay(beeread, workdir, "--off-cpu")
@@ -164,11 +166,11 @@ def test_stacks_reach_their_roots_in_our_programs_and_in_stock_ones(guest, beere
         export LD_LIBRARY_PATH={root}/usr/lib/{triplet}:{root}/lib/{triplet}
         beeread -S timer -F 199 {OPTIONS} -- bash -ec '
             cd /var/tmp
-            for name in {" ".join(builds)}; do ./$name 3000; done
+            for name in {" ".join(builds)}; do ./$name 2000; done
             python3 -S work.py
             perl -e "sub work {{ join q(,), sort map {{ sqrt }} 1..500 }}
                 work() while (times)[0] < 3"
-            head -c 700k $(which python3) | xz -6 > /dev/null' > x.bee
+            head -c 150k $(which python3) | xz -6 > /dev/null' {SAVED}
         """,
         timeout=600,
     )
@@ -189,7 +191,7 @@ def test_stacks_reach_their_roots_in_our_programs_and_in_stock_ones(guest, beere
 @pytest.mark.slow
 def test_perfs_own_events_give_stacks_too(guest, beeread, workdir):
     program = guest.compile("awkward_frames")
-    guest.run(f"cp {program} /var/tmp/p; beeread --source perf -D - -- /var/tmp/p 150 > x.bee")
+    guest.run(f"beeread --source perf --no-inlines -D - -- {program} 150 {SAVED}")
     stacks = replay(beeread, workdir).through("leaf")
     assert callers_of_leaf(stacks - stacks.through("[truncated]")) == CALLERS_OF_LEAF
 
@@ -198,6 +200,8 @@ def test_perfs_own_events_give_stacks_too(guest, beeread, workdir):
 def test_heap_samples_have_their_callers(guest, beeread, workdir):
     build.make(guest.kernel.arch, "scope")
     program = guest.compile("mixed_work", "-funwind-tables")
-    guest.run(f"cp {program} /var/tmp/p; beeread --view heap --heap-interval 16K -D - -- /var/tmp/p 500 > x.bee")
-    stacks = replay(beeread, workdir, "--view", "heap", "--metric", "alloc_space").through("format_numbers")
+    guest.run(f"beeread --view heap --heap-interval 16K {OPTIONS} -- {program} 300 {SAVED}")
+    stacks = replay(beeread, workdir, "--view", "heap", "--metric", "alloc_space").through(
+        "format_numbers"
+    )
     assert stacks == stacks.through("main", "format_numbers") != {}

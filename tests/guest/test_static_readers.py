@@ -6,7 +6,7 @@ import pytest
 from harness.recordings import Stacks
 from lib.host import BUILD, CHECKOUT, run
 
-KERNELS = "6.1", "6.1-arm64", "6.1-armhf", "6.1-i386", "6.12-riscv64"
+KERNELS = "6.1", "6.1-arm64", "6.1-armhf", "6.1-i386", "6.12-riscv64", "6.1-mipsel"
 pytestmark = [pytest.mark.slow, pytest.mark.only_on(*KERNELS)]
 
 

@@ -15,6 +15,9 @@ COUNTS = {
     "v1-x86_64.bee": {"samples": 83, "switches": 268, "wakings": 146},
     "v1-arm64.bee": {"samples": 78, "switches": 288, "wakings": 151},
     "v1-armhf.bee": {"samples": 116, "switches": 361, "wakings": 186},
+    "v1-i386.bee": {"samples": 16, "switches": 625, "wakings": 344},
+    "v1-riscv64.bee": {"samples": 2, "switches": 163, "wakings": 87},
+    "v1-mipsel.bee": {"samples": 30, "switches": 410, "wakings": 249},
 }
 
 
@@ -26,4 +29,5 @@ def test_a_stored_capture_opens_whole(beeread, workdir, name):
     assert description["recording"]["ending"] == "complete"
     subprocess.run([beeread, "-i", capture, "--off-cpu", "-o", workdir / "x.folded"], check=True)
     stacks = Stacks.read(workdir / "x.folded")
-    assert stacks.through("_start", "main", "caller_3", "nap", "usleep", "hrtimer_nanosleep_[k]")
+    entry = "__start" if "mips" in name else "_start"
+    assert stacks.through(entry, "main", "caller_3", "nap", "usleep", "hrtimer_nanosleep_[k]")

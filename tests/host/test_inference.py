@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from lib import sysroot, toolchain
-from lib.arch import ARM64, ARMHF, RISCV64, X86_64
+from lib.arch import ARM64, ARMHF, MIPSEL, RISCV64, X86_64
 from lib.host import CHECKOUT
 
 TARGETS = {
@@ -18,6 +18,7 @@ TARGETS = {
     "thumb": (ARMHF, ["-mthumb"]),
     "arm": (ARMHF, ["-marm"]),
     "riscv64": (RISCV64, []),
+    "mipsel": (MIPSEL, []),
 }
 SOURCES = ["unwind/follow.c", "unwind/expression.c", "unwind/arm.c", "base/intern.c", "base/io.c"]
 INSTRUCTION = re.compile(r"^ +([0-9a-f]+):\t(?!\.|.*nop|xchg|lea +0x0\(%e[sd]i)", re.MULTILINE)
@@ -43,6 +44,8 @@ def test_inferred_rules_agree_with_the_compilers(tools, tmp_path, target):
     listing = subprocess.check_output(
         [objdump, "-d", "--no-show-raw-insn", "-j", ".text", library], text=True
     )
+    if arch is MIPSEL:  # An interrupt in a delay slot is reported at its branch.
+        listing = re.sub(r"(:\t(?:j|b(?!reak)).*\n).*\n", r"\1", listing)
     sites = "".join(f"{at} {target == 'thumb':d}\n" for at in INSTRUCTION.findall(listing))
     output = subprocess.check_output([tools / "check_inference", library], input=sites, text=True)
     verdicts = collections.Counter(line.split()[0] for line in output.splitlines())

@@ -90,6 +90,8 @@ static void report_features(uint32_t available)
 {
 #if defined(__riscv) || defined(__i386__)
 	const char *unwinder = "needs CONFIG_FRAME_POINTER";
+#elif defined(__mips__)
+	const char *unwinder = "needs CONFIG_KALLSYMS";
 #else
 	const char *unwinder = "needs CONFIG_UNWINDER_ORC or CONFIG_FRAME_POINTER on x86-64, "
 			       "CONFIG_STACKTRACE on arm64, CONFIG_ARM_UNWIND on 32-bit Arm";

@@ -68,6 +68,12 @@ static const uint8_t columns[BEE_NR_REGS] = {
 	[BEE_REG_LINK] = 1,
 	[BEE_REG_FRAME] = 8,
 	[BEE_REG_BASE] = 9
+#elif defined(__mips__)
+	[BEE_REG_SP] = 29,
+	[BEE_REG_PC] = 255,
+	[BEE_REG_LINK] = 31,
+	[BEE_REG_FRAME] = 30,
+	[BEE_REG_BASE] = 16
 #endif
 };
 

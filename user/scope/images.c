@@ -54,18 +54,41 @@ bool bee_open_library(struct bee_walker *walker, struct bee_image *image)
 	return true;
 }
 
-uintptr_t bee_image_tag(struct bee_walker *walker, const struct bee_image *image, intptr_t tag)
+/* Gives the address of the dynamic section's entry, or 0. */
+static uintptr_t find_tag(struct bee_walker *walker, const struct bee_image *image, intptr_t tag,
+			  ElfW(Dyn) * out)
 {
 	ElfW(Phdr) header;
-	ElfW(Dyn) entry;
 
 	if (!find_header(walker, image, PT_DYNAMIC, &header))
 		return 0;
 	for (uintptr_t at = image->bias + header.p_vaddr;
-	     bee_peek_near(walker, at, &entry, sizeof(entry)) && entry.d_tag; at += sizeof(entry))
-		if (entry.d_tag == tag)
-			return entry.d_un.d_ptr;
+	     bee_peek_near(walker, at, out, sizeof(*out)) && out->d_tag; at += sizeof(*out))
+		if (out->d_tag == tag)
+			return at;
 	return 0;
+}
+
+uintptr_t bee_image_tag(struct bee_walker *walker, const struct bee_image *image, intptr_t tag)
+{
+	ElfW(Dyn) entry;
+
+	return find_tag(walker, image, tag, &entry) ? entry.d_un.d_ptr : 0;
+}
+
+/* Where the loader keeps its struct r_debug, or 0. */
+static uintptr_t find_debug(struct bee_walker *walker, const struct bee_image *program)
+{
+#ifdef __mips__
+	/* The dynamic section is read-only here, so it only says where the address is. */
+	ElfW(Dyn) entry;
+	uintptr_t at = find_tag(walker, program, DT_MIPS_RLD_MAP_REL, &entry);
+
+	at = at ? at + entry.d_un.d_ptr : bee_image_tag(walker, program, DT_MIPS_RLD_MAP);
+	return at && bee_peek(walker, at, &at, sizeof(at)) ? at : 0;
+#else
+	return bee_image_tag(walker, program, DT_DEBUG);
+#endif
 }
 
 uintptr_t bee_image_table(struct bee_walker *walker, const struct bee_image *image, intptr_t tag)
@@ -78,7 +101,7 @@ uintptr_t bee_image_table(struct bee_walker *walker, const struct bee_image *ima
 
 struct bee_libraries bee_list_libraries(struct bee_walker *walker, const struct bee_image *program)
 {
-	uintptr_t at = bee_image_tag(walker, program, DT_DEBUG);
+	uintptr_t at = find_debug(walker, program);
 	struct bee_libraries list = { 0 };
 	struct bee_image first;
 	struct r_debug debug;

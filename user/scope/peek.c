@@ -11,7 +11,11 @@
 
 #include "scope/walk.h"
 
+#ifdef __mips__
+#define KERNEL_SIGSET_BYTES 16
+#else
 #define KERNEL_SIGSET_BYTES 8
+#endif
 #define NO_SUCH_OPERATION (-1)
 
 /* Never cleared, as no filter is ever taken off. */

@@ -44,6 +44,9 @@ static BEE_ALWAYS_INLINE void read_registers(uintptr_t *regs)
 #elif defined(__riscv) && __riscv_xlen == 64
 #define READ "auipc t0, 0; sd t0, %0; sd sp, %1; sd s0, %2; sd s1, %3"
 #define SCRATCH "t0"
+#elif defined(__mips__) && _MIPS_SIM == _ABIO32
+#define READ "bal 1f; 1: sw $31, %0; sw $29, %1; sw $30, %2; sw $16, %3"
+#define SCRATCH "$31"
 #endif
 #ifdef READ
 	__asm__ volatile(READ

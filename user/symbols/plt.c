@@ -142,6 +142,17 @@ static uint64_t riscv_slot(struct bee_plt *plt, const GElf_Shdr *section, uint64
 	       (uint64_t)((int32_t)load >> 20);
 }
 
+/* lui t7, high; lw t9, low(t7); and so on. Only programs at fixed addresses have these. */
+static uint64_t mips_slot(struct bee_plt *plt, const GElf_Shdr *section, uint64_t position)
+{
+	uint64_t at = position - position % 16;
+	uint64_t lui = number_in(plt, section, at, 4), load = number_in(plt, section, at + 4, 4);
+
+	if (lui >> 16 != 0x3c0f || load >> 16 != 0x8df9)
+		return 0;
+	return (uint32_t)((lui << 16) + (uint64_t)(int16_t)load);
+}
+
 static bool set_target(struct bee_plt *plt, uint64_t symbol, uint64_t addend)
 {
 	size_t word = plt->facts->word_bytes;
@@ -208,6 +219,8 @@ static uint64_t find_slot(struct bee_plt *plt, uint64_t address)
 			return arm_slot(plt, section, position);
 		case EM_RISCV:
 			return riscv_slot(plt, section, position);
+		case EM_MIPS:
+			return mips_slot(plt, section, position);
 		default:
 			return x86_slot(plt, section, position);
 		}

@@ -60,8 +60,9 @@ static void add_symbol(void *unused, struct bee_symtab *symtab, const GElf_Sym *
 	bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 	int type = GELF_ST_TYPE(symbol.st_info);
 	/* Assembly often leaves the type out. On Arm and RISC-V, such locals only mark code and data. */
-	bool is_label = type == STT_NOTYPE &&
-			!(is_local && (machine == EM_ARM || machine == EM_AARCH64 || machine == EM_RISCV));
+	bool is_label =
+		type == STT_NOTYPE &&
+		!(is_local && (machine == EM_ARM || machine == EM_AARCH64 || machine == EM_RISCV));
 	uint64_t start = bee_without_thumb_bit(machine, symbol.st_value);
 
 	(void)unused;

@@ -18,8 +18,14 @@ static const uint8_t x86_64_perf_regs[] = { 0,	3,  2,	1,  4,	5,  6,	7, 16,
 static const uint8_t i386_perf_regs[] = { 0, 2, 3, 1, 7, 6, 4, 5, 8 };
 static const uint8_t x86_64_slots[] = { 13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16 };
 static const uint8_t i386_slots[] = { 7, 6, 5, 4, 3, 2, 1, 0, 10 };
-/* Both perf and a signal's context have the pc in place of x0. */
-static const uint8_t riscv_places[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 0 };
+/* With the pc in place of register 0: perf's order on RISC-V and MIPS, and a signal's on RISC-V. */
+static const uint8_t pc_first[] = { 0,	1,  2,	3,  4,	5,  6,	7,  8,	9,  10,
+				    11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+				    22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 0 };
+/* A signal's context has the pc first, and two words for each register. */
+static const uint8_t mips_slots[] = { 2,  4,  6,  8,  10, 12, 14, 16, 18, 20, 22,
+				      24, 26, 28, 30, 32, 34, 36, 38, 40, 42, 44,
+				      46, 48, 50, 52, 54, 56, 58, 60, 62, 64, 0 };
 
 static const struct bee_arch arches[] = {
 	[BEE_ABI_X86_64] = {
@@ -116,12 +122,35 @@ static const struct bee_arch arches[] = {
 		.call_alignment = 16,
 		.callee_saved = 0x0ffc0300,
 		.has_bad_signal_cfi = true,
-		.has_blank_cfi = true,
+		.has_terse_cfi = true,
 		.perf_mask = 0xffffffff,
-		.perf_regs = riscv_places,
-		.context_slots = riscv_places,
+		.perf_regs = pc_first,
+		.context_slots = pc_first,
 		.isa = &bee_riscv_isa,
 		.stubs = bee_riscv_stubs,
+	},
+	[BEE_ABI_MIPS] = {
+		.abi = BEE_ABI_MIPS,
+		.names = NAMES("mips"),
+		.machine = EM_MIPS,
+		.word_bytes = 4,
+		.nr_regs = 33,
+		.pc = 32,
+		.sp = 29,
+		.fp = 30,
+		.return_reg = 31,
+		.result_reg = 2,
+		.call_alignment = 8,
+		.callee_saved = 0x40ff0000,
+		.unsaved_in_calls = 0x41ffff02,
+		.has_bad_signal_cfi = true,
+		.has_terse_cfi = true,
+		.returns_to_labels = true,
+		.perf_mask = 0xf3ffffff, /* the kernel warns of k0 and k1 */
+		.perf_regs = pc_first,
+		.context_slots = mips_slots,
+		.isa = &bee_mips_isa,
+		.stubs = bee_mips_stubs,
 	},
 };
 

@@ -30,7 +30,8 @@ struct bee_arch {
 	uint32_t unsaved_in_calls; /* what perf gives for these is stale during a system call */
 	bool has_frame_records; /* the frame pointer leads to the caller's, and a return address */
 	bool has_bad_signal_cfi; /* the vDSO's table for its trampoline is not to be believed */
-	bool has_blank_cfi; /* its assembly declares functions, and says nothing of their frames */
+	/* Tables take the first CFA for granted, and those of assembly may say nothing of a frame. */
+	bool has_terse_cfi;
 	bool returns_to_labels; /* the kernel's entry code has its callees return to no call */
 	bool has_runtimes; /* the decoders know the layouts of runtimes that were built for it */
 	uint64_t perf_mask; /* the registers to ask perf for, as sample_regs_user */

@@ -151,6 +151,8 @@ static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, uint64_
 		image->at[image->len++] = DW_CFA_same_value;
 		image->at[image->len++] = reg;
 	}
+	if (arch->has_terse_cfi)
+		bee_buf_add(image, (const uint8_t[]){ DW_CFA_def_cfa, arch->sp, 0 }, 3);
 	if (!end_entry(image, cie, &fde->initial_instructions, UINT64_MAX))
 		return false;
 
@@ -163,7 +165,9 @@ static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, uint64_
 		return false;
 
 	size_t instructions = entry + 2 * sizeof(uint32_t) + sizeof(range);
-	struct wrapper wrapper = make_wrapper(arch->machine, image->len - sizeof(wrapper));
+	/* libdw refuses a machine that it does not know, though none of its defaults is used. */
+	uint16_t machine = arch->has_terse_cfi ? EM_X86_64 : arch->machine;
+	struct wrapper wrapper = make_wrapper(machine, image->len - sizeof(wrapper));
 
 	*hash = bee_hash_u64(bee_hash_bytes(image->at + cie, entry - cie) + fde->is_signal_frame) +
 		bee_hash_bytes(image->at + instructions, image->len - instructions);

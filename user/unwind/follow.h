@@ -90,6 +90,8 @@ struct bee_isa {
 	uint16_t max_prologue_distance;
 	/* The offset that a direct call just before @site leads to, or 0. May be NULL. */
 	uint64_t (*call_target)(struct bee_code_reader *code, struct bee_site site);
+	/* How far the loader's entry code reaches, if that is further than on other CPUs. */
+	uint16_t max_entry_distance;
 };
 
 extern const struct bee_isa bee_x86_isa, bee_arm64_isa, bee_arm_isa, bee_riscv_isa, bee_mips_isa;

@@ -86,7 +86,7 @@ static bool is_blank(struct bee_cursor instructions)
 static void check_against_code(struct query *query)
 {
 	const struct bee_step *told = &query->out->rule.cfa;
-	int32_t at_entry = query->arch->has_blank_cfi ? 0 : query->arch->word_bytes;
+	int32_t at_entry = query->arch->has_terse_cfi ? 0 : query->arch->word_bytes;
 	struct bee_rule_draft seen = { 0 };
 
 	if (told->kind == BEE_STEP_IS_REG && told->offset == at_entry &&
@@ -110,7 +110,8 @@ static bool use_table(struct query *query, struct bee_fde_table *table)
 			  query->out)) {
 		query->out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 		bee_elf_complain(elf, "has damaged unwind tables");
-	} else if ((!query->site.is_caller || query->arch->has_blank_cfi) && is_blank(fde.instructions)) {
+	} else if ((!query->site.is_caller || query->arch->has_terse_cfi) &&
+		   is_blank(fde.instructions)) {
 		check_against_code(query);
 	}
 	return true;
@@ -134,7 +135,8 @@ static bool by_entry_point(struct query *query)
 	uint64_t distance = query->address - bee_elf_facts(elf)->entry;
 	uint64_t entry_offset = query->site.offset - query->site.is_caller - distance;
 
-	return distance < MAX_ENTRY_STUB_BYTES && bee_elf_is_program(elf) &&
+	return distance < (query->arch->isa->max_entry_distance ?: MAX_ENTRY_STUB_BYTES) &&
+	       bee_elf_is_program(elf) &&
 	       bee_code_leads_to(query->arch, &query->code, entry_offset, query->site) &&
 	       make_root(query);
 }

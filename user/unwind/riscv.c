@@ -25,8 +25,20 @@ enum { DOUBLE_WORD = 3 };
 
 /* What matters of an instruction of either size. */
 struct instruction {
-	enum { OTHER, ADD_CONSTANT, ADD, SUBTRACT, LOADS, STORES, FORKS, JUMPS, JUMPS_VIA, STOPS } kind;
-	uint8_t to, from, second; /* @to is x0 if it writes no register; @second is what is stored */
+	enum {
+		OTHER,
+		ADD_CONSTANT,
+		ADD,
+		SUBTRACT,
+		LOADS,
+		STORES,
+		FORKS,
+		JUMPS,
+		JUMPS_VIA,
+		STOPS
+	} kind;
+	uint8_t to, from,
+		second; /* @to is x0 if it writes no register; @second is what is stored */
 	int32_t number;
 };
 
@@ -125,7 +137,8 @@ static struct instruction decode_short(uint32_t half)
 	case 0x12: /* c.li */
 		return make(ADD_CONSTANT, reg, ZERO, 0, small);
 	case 0x13: /* c.addi16sp, or c.lui */
-		return reg == SP ? make(ADD_CONSTANT, SP, SP, 0, gather(half, 12, "9-----46875", true)) :
+		return reg == SP ? make(ADD_CONSTANT, SP, SP, 0,
+					gather(half, 12, "9-----46875", true)) :
 				   make(ADD_CONSTANT, reg, ZERO, 0, small * 4096);
 	case 0x14: /* other arithmetic */
 		return make(OTHER, high, 0, 0, 0);
@@ -142,7 +155,8 @@ static struct instruction decode_short(uint32_t half)
 	case 0x24:
 		return decode_short_registers(half);
 	case 0x27: /* c.sdsp */
-		return make(STORES, ZERO, SP, bee_bits(half, 2, 5), gather(half, 12, "543876", false));
+		return make(STORES, ZERO, SP, bee_bits(half, 2, 5),
+			    gather(half, 12, "543876", false));
 	default:
 		return make(OTHER, ZERO, 0, 0, 0);
 	}

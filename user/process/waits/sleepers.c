@@ -25,6 +25,9 @@
 #elif defined(__riscv)
 #define WIDE_ABI BEE_ABI_RISCV64
 #define NARROW_ABI BEE_ABI_NONE
+#elif defined(__mips__)
+#define WIDE_ABI BEE_ABI_NONE
+#define NARROW_ABI BEE_ABI_MIPS
 #else
 #define WIDE_ABI BEE_ABI_ARM64
 #define NARROW_ABI BEE_ABI_ARM

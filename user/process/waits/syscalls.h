@@ -7,14 +7,14 @@
 
 #include "capture/wait.h"
 
-#define BEE_NR_CALL_ABIS 4
+#define BEE_NR_CALL_ABIS 5
 
 enum bee_syscall_use {
 	BEE_USE_NONE,
 	BEE_USE_ID, /* the first argument is a process's or a semaphore set's */
 	BEE_USE_WAITID,
 	BEE_USE_FUTEX,
-	BEE_USE_SOCKETCALL, /* on i386, these two stand for other calls */
+	BEE_USE_SOCKETCALL, /* on i386 and MIPS, these two stand for other calls */
 	BEE_USE_IPC,
 	/* With the rest, the first argument leads to a descriptor. */
 	BEE_USE_DESCRIPTOR,
@@ -29,7 +29,7 @@ struct bee_syscall_type {
 	const char *name; /* NULL for a call that is not listed, and outside any */
 	uint8_t kind; /* enum bee_wait_kind, unless its arguments tell better */
 	uint8_t use; /* enum bee_syscall_use */
-	int16_t numbers[BEE_NR_CALL_ABIS]; /* in the order of enum bee_user_abi; -1 for none */
+	int16_t numbers[BEE_NR_CALL_ABIS]; /* by ABI; -1 for none */
 };
 
 /* Never NULL. It searches, so remember what it gives. */
