@@ -4,9 +4,11 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
+#include "process/procfs.h"
 #include "process/sideband_event.h"
 #include "record/encode/merge.h"
 #include "record/module/ring.h"
@@ -253,6 +255,18 @@ static void rings_follow_the_machine(void **state)
 			 128 * BEE_KIB);
 }
 
+static void words_are_read_among_addresses_that_lead_nowhere(void **state)
+{
+	static const uint64_t near[] = { 11, 22, 33 };
+	const uint64_t first = (uintptr_t)near, expected[] = { 33, 11, 0, 22, 0, 0, 33, 0, 11 };
+	uint64_t words[] = { first + 16, first, -8ULL, first + 8, 0, -1ULL, first + 16, 8, first };
+
+	(void)state;
+	assert_true(bee_proc_read_words((uint32_t)getpid(), (uint32_t)getpid(), words,
+					BEE_ARRAY_LEN(words)));
+	assert_memory_equal(words, expected, sizeof(words));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -262,6 +276,7 @@ int main(void)
 		cmocka_unit_test(a_mapping_replaces_just_what_it_overlaps),
 		cmocka_unit_test(a_child_keeps_its_mappings_until_exec_and_a_reused_pid_none),
 		cmocka_unit_test(rings_follow_the_machine),
+		cmocka_unit_test(words_are_read_among_addresses_that_lead_nowhere),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -178,10 +178,11 @@ static size_t join_places(const struct words_request *read, struct iovec *runs, 
 
 	for (size_t i = 0; i < read->count; i++) {
 		uint64_t start = read->places[i], end = start + sizeof(uint64_t);
+		bool wraps = end < start || high < low; /* this word, or the one before it */
 
 		low = BEE_MIN(low, start);
 		high = BEE_MAX(high, end);
-		if (!nr_runs || end < start || high - low > MAX_RUN_BYTES ||
+		if (!nr_runs || wraps || high - low > MAX_RUN_BYTES ||
 		    low / MIN_PAGE_BYTES != (high - 1) / MIN_PAGE_BYTES) {
 			nr_runs++;
 			low = start;
