@@ -91,10 +91,9 @@ def near(ms: float) -> object:
 class Planted:
     """A capture of the program, and what the program printed."""
 
-    def __init__(
-        self, beeread: Path, capture: Path, printed: str, names_short_waits: bool = True
-    ) -> None:
-        self.journal = r" of /\S*/journal" if names_short_waits else r"( of /\S*/journal)?"
+    def __init__(self, beeread: Path, capture: Path, printed: str, has_module: bool = True) -> None:
+        self.has_module = has_module  # without it, threads' descriptors have no names
+        self.journal = r" of /\S*/journal" if has_module else ""
         self.beeread, self.capture = beeread, capture
         self.ms = {name: float(ms) for name, ms in re.findall(r"^(\w+) ([\d.]+)$", printed, re.M)}
 
@@ -147,9 +146,10 @@ class Planted:
         assert stall.ms_of(culprit, "blocked", within=f"under {function}") == near(300)
 
     def check_socket(self) -> None:
+        named = rf"[^\n]*127\.0\.0\.1:{self.ms['port']:.0f}[^\n]*"
         stall = self.stall(
             "shop",
-            rf"in ask_price, waiting for read on [^\n]*127\.0\.0\.1:{self.ms['port']:.0f}[^\n]*",
+            f"in ask_price, waiting for read on {named if self.has_module else 'a socket'}",
             rf"The other end was held by {who('pricer')}, which spent {TIME} in \w*nanosleep\w*, "
             "under price_order",
         )

@@ -72,7 +72,7 @@ def planted(beeread, compile_for_host):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
         assert done.stdout.startswith("Deadlock: "), done.stdout
-        yield Planted(beeread, Path(folder, "beeprof.bee"), done.stderr, names_short_waits=False)
+        yield Planted(beeread, Path(folder, "beeprof.bee"), done.stderr, has_module=False)
 
 
 @pytest.mark.parametrize("case", CASES)

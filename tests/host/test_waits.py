@@ -20,6 +20,14 @@ from host.profiles import run
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this needs root")
 PATIENCE_S = 120
 NAMES = ("api", "flusher", "idler")
+# In waits_on, other threads could have replaced these threads' descriptors.
+UNCONFIRMED = {"tcp-client", "tcp-poll", "tcp-listener", "unix-client", "udp"}
+UNCONFIRMED |= {"pipe-reader", "pipe-writer", "timerfd", "eventfd"}
+
+
+def expected_through_perf(ids, folder):
+    every = waits.expected(ids, folder)
+    return every | {name: (every[name][0], None, None) for name in UNCONFIRMED}
 
 
 @pytest.fixture
@@ -30,7 +38,7 @@ def observe(beeread, tmp_path):
     def observe(command, expect):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         children.append(program := subprocess.Popen([*command, tmp_path], **pipes))
-        wanted = expect(waits.planted(program.stdout.readline()))
+        wanted = expect(waits.planted(program.stdout.readline()) | {"command": program.pid})
         capture = tmp_path / "waits.bee"
         options = ["--source", "perf", "-S", "none", "-d", "1h", "-p", str(program.pid)]
         recorder = subprocess.Popen([beeread, *options, "-D", capture, "-o", tmp_path / "out.txt"])
@@ -51,15 +59,13 @@ def observe(beeread, tmp_path):
 @needs_root
 def test_sleepers_waits_are_named_with_their_holders(beeread, observe, compile_for_host, tmp_path):
     seen, wanted = observe(
-        [compile_for_host("waits_on")], lambda ids: waits.expected(ids, tmp_path)
+        [compile_for_host("waits_on")], lambda ids: expected_through_perf(ids, tmp_path)
     )
     assert waits.found(seen, wanted) == wanted
     ids = {name: seen[name]["wait_object_id"] for name in ("shared", "shared-too", "mutex")}
     assert ids["shared"] == ids["shared-too"] != ids["mutex"]
-    # Only these have other threads, which could have replaced their descriptors.
     unconfirmed = {name for name, wait in seen.items() if wait.get("wait_object_unconfirmed")}
-    assert {"tcp-client", "pipe-reader"} <= unconfirmed
-    assert not {"tcp-server", "unix-server", "flock", "mutex"} & unconfirmed
+    assert unconfirmed & set(wanted) == UNCONFIRMED
     report = run(beeread, "-i", tmp_path / "waits.bee", "--thread-name", "abandoned").stdout
     assert "The lock's holder is gone: it has exited" in report
 
@@ -67,25 +73,26 @@ def test_sleepers_waits_are_named_with_their_holders(beeread, observe, compile_f
 @needs_root
 def test_holders_and_sockets_are_found_in_other_namespaces(observe, compile_for_host, tmp_path):
     def expect(ids):
-        every = waits.expected(ids, tmp_path)
-        same = {name: wait for name, wait in every.items() if wait[2] or name == "tcp-listener"}
+        main = int(subprocess.check_output(["pgrep", "-P", str(ids["command"])]))
+        every = expected_through_perf(ids | {"main": main}, tmp_path)
+        same = {name: wait for name, wait in every.items() if wait[2] or name == "unix-server"}
         # Its id for the child would be some other process's here.
         return same | {"child": ("child", None, None)}
 
     unshare = ["unshare", "--pid", "--net", "--fork", "--mount-proc"]
     seen, wanted = observe([*unshare, compile_for_host("waits_on")], expect)
     assert waits.found(seen, wanted) == wanted
-    assert seen["unix-client"]["peer_pid"] == seen["unix-server"]["pid"]
+    assert seen["unix-server"]["peer_pid"] == seen["unix-client"]["pid"]
 
 
 @needs_root
 def test_a_sleeper_does_not_get_a_file_that_replaced_its_pipe(observe, compile_for_host, tmp_path):
-    wanted = {"to-file": ("other", None, None)}
+    wanted = {"to-file": ("other", None, None), "to-pipe": ("pipe", None, None)}
     seen, _ = observe([compile_for_host("replaced_descriptor")], lambda ids: wanted)
     assert waits.found(seen, wanted) == wanted
     assert seen["kept"]["wait_kind"] == "pipe"
     assert seen["to-pipe"]["wait_object_unconfirmed"]
-    assert "what its descriptor stood for" in " ".join((tmp_path / "out.txt").read_text().split())
+    assert "the module names them" in " ".join((tmp_path / "out.txt").read_text().split())
 
 
 @needs_root

@@ -36,9 +36,10 @@ enum bee_wait_flags {
 	BEE_WAIT_HELD_BY_PROCESS = 1 << 4, /* a holder is only that process's main thread */
 	BEE_WAIT_INHERITS = 1 << 5, /* a mutex whose holder gets the waiter's priority */
 	BEE_WAIT_KEEPS_NO_OWNER = 1 << 6, /* musl's default mutex */
-	/* Its descriptor was looked up later, and another thread could have replaced it by then. */
+	/* It has no name, since another thread could have replaced its descriptor. */
 	BEE_WAIT_UNCONFIRMED = 1 << 7,
 	BEE_WAIT_ABANDONED = 1 << 8, /* a mutex whose owner is no longer a thread of its process */
+	BEE_WAIT_HAS_LOCAL_PEER = 1 << 9, /* it is unconfirmed, and so does not say which */
 };
 
 struct bee_wait_info {

@@ -258,8 +258,10 @@ static uint32_t awaited_thread(struct bee_past *past, const struct bee_step *ste
 		if (step->end == BEE_STEP_WOKEN_BY_THREAD)
 			return step->other;
 		if (step->end == BEE_STEP_WOKEN_BY_SOFTIRQ && info->kind == BEE_WAIT_SOCKET &&
-		    (info->peer_pid ? info->peer_pid == waker->pid :
-				      is_on_loopback(bee_capture_text(capture, info->name))))
+		    (info->peer_pid ?
+			     info->peer_pid == waker->pid :
+			     info->flags & BEE_WAIT_HAS_LOCAL_PEER ||
+				     is_on_loopback(bee_capture_text(capture, info->name))))
 			return step->other;
 	}
 	return step->holder ?: bee_past_only_thread(past, info->peer_pid);

@@ -34,11 +34,11 @@ static void note_unconfirmed(const struct bee_capture *capture, struct bee_repor
 	bool has_any = false;
 
 	bee_vec_for_each(wait, &capture->waits)
-		has_any |= wait->flags & BEE_WAIT_UNCONFIRMED && wait->name;
+		has_any |= wait->flags & BEE_WAIT_UNCONFIRMED;
 	if (has_any)
 		bee_report_note(
 			report,
-			"in a program with threads, a wait is named by what its descriptor stood for a moment later; if a thread closes what another waits on, record with the module");
+			"files, sockets and pipes have no names in a program with threads, since /proc cannot prove which of them a call waits on; the module names them");
 }
 
 void bee_source_add_notes(const struct bee_capture *capture, struct bee_report *report)

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "capture/ordinary_wait.h"
 #include "process/waits/mutex.h"
 #include "record/encode/stacks.h"
 
@@ -339,6 +340,18 @@ static uint32_t write_call(struct bee_writer *writer, const struct bee_wait_obje
 	return text;
 }
 
+/* What is known may be of another file. Only what sorts the wait is kept. */
+static void withhold_object(const struct bee_wait_object *object, struct bee_wait_info *info)
+{
+	if (info->kind == BEE_WAIT_FILE &&
+	    bee_wait_is_ordinary(BEE_THREAD_SLEEPING, info->kind, info->flags, object->name ?: ""))
+		info->kind = BEE_WAIT_DEVICE;
+	if (info->peer_pid)
+		info->flags |= BEE_WAIT_HAS_LOCAL_PEER;
+	info->peer_pid = 0;
+	info->identity = 0;
+}
+
 void bee_wait_object_write(struct bee_wait_objects *objects, struct bee_wait_object *object,
 			   const struct bee_process *process)
 {
@@ -347,12 +360,15 @@ void bee_wait_object_write(struct bee_wait_objects *objects, struct bee_wait_obj
 				      .kind = object->kind,
 				      .flags = object->flags,
 				      .call = write_call(writer, object),
-				      .name = bee_writer_text(writer, object->name),
 				      .peer_pid = object->peer_pid,
 				      .identity = object->identity };
 	struct bee_file *file = NULL;
 	uint64_t linked;
 
+	if (object->flags & BEE_WAIT_UNCONFIRMED)
+		withhold_object(object, &info);
+	else
+		info.name = bee_writer_text(writer, object->name);
 	if (process && object->type->use == BEE_USE_FUTEX && object->name)
 		file = find_data(objects->files, &process->space, object->number, &linked);
 	if (file)
