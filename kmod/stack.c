@@ -174,7 +174,8 @@ void *bee_stack_reserve(struct bee_ring *ring, const struct bee_stack_origin *or
 		if (bee_ring_is_filled(ring, 4))
 			bee_copy_shorten(user, plan);
 		roomy = bee_ring_reserve_spare(ring, bare_bytes + plan->room_bytes + walk_bytes);
-	} else if (walks && is_within_rate(ring, origin->is_preempted)) {
+	} else if (walks && end == BEE_COPY_MEMO && is_within_rate(ring, origin->is_preempted)) {
+		/* Never for a copy, which has no plan here: the reader may just have made room. */
 		roomy = bee_ring_reserve_spare(ring, bare_bytes + walk_bytes);
 	}
 	record = roomy ?: bee_ring_reserve(ring, origin->class, bare_bytes);
