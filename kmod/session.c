@@ -73,7 +73,8 @@ struct bee_session *bee_session_create(void)
 	mutex_init(&session->lock);
 	init_waitqueue_head(&session->readers);
 	session->reader_tgid = current->tgid;
-	session->reader_program = rcu_access_pointer(current->mm->exe_file);
+	if (current->mm) /* A kernel thread may open a file on a program's behalf. */
+		session->reader_program = rcu_access_pointer(current->mm->exe_file);
 	if (pid_ns->level)
 		session->pid_ns = get_pid_ns(pid_ns);
 	return session;
