@@ -91,6 +91,8 @@ static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *fi
 #endif
 
 #define BEE_VERDICT_BITS 11
+/* Ids, inodes and files' addresses all come in runs, so in a plain sum they would cancel out. */
+#define BEE_VERDICT_MIX 0x61c88647UL
 #define BEE_DOUBT_JIFFIES 4
 
 /*
@@ -101,8 +103,10 @@ static inline bool bee_arch_may_be_new(struct task_struct *task, struct file *fi
 static __always_inline bool bee_uses(const struct bee_syscall *call, struct file *file)
 {
 	static unsigned long verdicts[1 << BEE_VERDICT_BITS];
-	unsigned long sure = (unsigned long)file + (u32)call->first +
-			     (((unsigned long)call->file.inode + current->pid) << 10);
+	unsigned long user = (unsigned long)current->pid * BEE_VERDICT_MIX + (u32)call->first;
+	unsigned long sure =
+		(user * BEE_VERDICT_MIX + (unsigned long)call->file.inode) * BEE_VERDICT_MIX +
+		(unsigned long)file;
 	unsigned long *verdict = &verdicts[hash_32(sure, BEE_VERDICT_BITS)], doubtful;
 
 	if (!file)
@@ -123,7 +127,11 @@ static __always_inline bool bee_uses(const struct bee_syscall *call, struct file
 
 #if defined(CONFIG_X86)
 #ifndef in_ia32_syscall /* a macro from 4.9; before, only int 0x80 in 64-bit code is mistaken */
+#ifdef CONFIG_X86_32
+#define in_ia32_syscall() true
+#else
 #define in_ia32_syscall() (!user_64bit_mode(task_pt_regs(current)))
+#endif
 #endif
 
 static __always_inline enum bee_argument bee_arch_syscall(struct bee_syscall *call)
