@@ -83,9 +83,11 @@ static int find_saved(unsigned long pc, u32 frame_bytes, unsigned int reg)
 
 static void learn_shape(unsigned long pc, u32 bytes, int fp_offset)
 {
-	if ((KSEGX(pc) == KSEG0 || within_module_core(pc, THIS_MODULE)) &&
-	    !(bytes & ~SHAPE_BYTES) && find_saved(pc, bytes, RA) == bytes - 4 &&
-	    (fp_offset < 0 || fp_offset == bytes - 8))
+	/* OpenWrt puts modules in KSEG0 too. The kernel's text lies before its data. */
+	bool is_in_image = pc >= KSEG0 && pc < (unsigned long)&init_task;
+
+	if ((is_in_image || within_module_core(pc, THIS_MODULE)) && !(bytes & ~SHAPE_BYTES) &&
+	    find_saved(pc, bytes, RA) == bytes - 4 && (fp_offset < 0 || fp_offset == bytes - 8))
 		WRITE_ONCE(*shape_of(pc),
 			   (pc & SHAPE_TAG) | bytes | (fp_offset < 0 ? 0 : SHAPE_SAVES_FP));
 }
@@ -123,7 +125,8 @@ static void step_by_unwinder(struct frame *frame)
 	if (!frame->pc && !callee.ra && frame->sp == callee.sp && !regs_at(callee.sp))
 		unwind(frame, pc -= 4);
 	bytes = frame->sp - callee.sp;
-	if (!bytes || bytes > S16_MAX)
+	/* Older kernels' unwinder steps over a trap, where find_saved() would seek a prologue in vain. */
+	if (!bytes || bytes > S16_MAX || (bytes == sizeof(struct pt_regs) && regs_at(callee.sp)))
 		return;
 	/* The unwinder takes an interrupted instruction for done. */
 	if (callee.ra && *(const u32 *)pc == (ADDIU_SP | (u16)-bytes)) {
