@@ -213,6 +213,20 @@ def test_ten_thousand_classes_fit_in_64_mb(beeread, tmp_path):
     assert float(re.search(r"([\d.]+) MB of memory", made.said)[1]) < 64
 
 
+@pytest.mark.slow
+def test_methods_that_differ_only_past_the_cut_get_neither_ones_name(beeread, tmp_path):
+    stem = "m" * 1022
+    loop = "(long x) { for (long i = 0; i < 300000000; i++) x = x * 31 + (x >>> 7); return x; }"
+    (tmp_path / "L.java").write_text(
+        f"class L {{ static long {stem}a{loop} static long {stem}b{loop}"
+        f" public static void main(String[] w) {{ System.out.println({stem}a({stem}b(1))); }} }}"
+    )
+    run(jdks.home() / "bin/javac", tmp_path / "L.java")
+    made = record(beeread, tmp_path, "--", jdks.home() / "bin/java", "-cp", tmp_path, "L")
+    names = {frame.split()[0] for stack in made.stacks for frame in stack if "L.mm" in frame}
+    assert names == {f"L.{stem}"}
+
+
 def shares(stacks):
     """Of each method, with all that it calls."""
     totals = collections.Counter()

@@ -68,7 +68,12 @@ static bool end_walk(struct bee_runtime *runtime)
 	return bee_jvm_settle(&jvm_of(runtime)->lifetimes);
 }
 
-/* Its texts are the JVM's own. */
+static const char *keep_text(struct bee_jvm *jvm, const char *text)
+{
+	return bee_intern_get(&jvm->texts, bee_intern_text(&jvm->texts, text));
+}
+
+/* It and its texts are the JVM's own. */
 static const struct bee_routine *routine_of(struct bee_jvm *jvm, struct bee_target *target,
 					    const struct bee_jvm_frame *frame)
 {
@@ -88,6 +93,9 @@ static const struct bee_routine *routine_of(struct bee_jvm *jvm, struct bee_targ
 
 	if (!cached)
 		return NULL;
+	/* Long texts have been cut, and the hash stands only for what is left. */
+	routine.function = keep_text(jvm, cached->function);
+	routine.source = keep_text(jvm, cached->source);
 	routine.hash = cached->hash;
 	return (const void *)bee_intern_get(&jvm->routines,
 					    bee_intern(&jvm->routines, &routine, sizeof(routine)));
