@@ -198,6 +198,13 @@ static void add_frame(struct bee_cursor content)
 		process.native.frames[process.native.nr_frames++] = frame;
 }
 
+static bool check_routine(const struct bee_routine *routine)
+{
+	FUZZ_CHECK(!routine || (strlen(routine->function) <= BEE_MAX_ROUTINE_TEXT &&
+				strlen(routine->source) <= BEE_MAX_ROUTINE_TEXT));
+	return routine;
+}
+
 /* Gives how many frames of @language it got, with their names. */
 static size_t check_splice(const struct bee_splice *splice, enum bee_language language)
 {
@@ -206,13 +213,16 @@ static size_t check_splice(const struct bee_splice *splice, enum bee_language la
 	FUZZ_CHECK(splice->nr_native <= process.native.nr_frames &&
 		   splice->nr_native + splice->frames.len <= BEE_MAX_FRAMES);
 	bee_vec_for_each(spliced, &splice->frames) {
-		const struct bee_routine *routine = spliced->frame.routine;
-
 		FUZZ_CHECK(spliced->native >= native && spliced->native <= splice->nr_native);
-		FUZZ_CHECK(!routine || (strlen(routine->function) <= BEE_MAX_ROUTINE_TEXT &&
-					strlen(routine->source) <= BEE_MAX_ROUTINE_TEXT));
 		native = spliced->native;
-		nr_named += routine && spliced->language == language;
+		nr_named += check_routine(spliced->frame.routine) && spliced->language == language;
+	}
+	for (size_t i = 0; i < splice->nr_native; i++) {
+		uint32_t id = process.native.frames[i].runtime_frame;
+
+		nr_named += splice->fates[i] == BEE_FATE_REPLACED &&
+			    check_routine(splice->replacements[id].frame.routine) &&
+			    splice->replacing_language == language;
 	}
 	return nr_named;
 }

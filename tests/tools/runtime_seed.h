@@ -147,7 +147,8 @@ WRAP(const struct bee_splice *, bee_target_splice, struct bee_target *target,
 	const struct bee_unwound *native = input->native;
 
 	/* A decoder may have found its root in the registers of a stack that got no frames. */
-	if (!is_noting() || (!splice->frames.len && (!seed.registers.len || seed.stacks.len))) {
+	if (!is_noting() ||
+	    (!bee_splice_has_frames(splice) && (!seed.registers.len || seed.stacks.len))) {
 		seed.registers.len = 0;
 		return splice;
 	}
@@ -160,7 +161,7 @@ WRAP(const struct bee_splice *, bee_target_splice, struct bee_target *target,
 	add_part(&seed.stacks, FUZZ_STACK,
 		 &(struct fuzz_stack){ input->tid - bee_target_pid(target), native->stop },
 		 sizeof(struct fuzz_stack), input->words.at, input->words.size);
-	seed.nr_stacks += splice->frames.len != 0;
+	seed.nr_stacks += bee_splice_has_frames(splice);
 	return splice;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

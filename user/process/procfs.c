@@ -23,7 +23,6 @@
 /* A runtime opens its own files first, and a server may have a million others. */
 #define MAX_DESCRIPTORS 1024
 #define WORDS_IN_REQUEST 512
-#define MAX_RUN_BYTES 256
 #define MIN_PAGE_BYTES 4096
 #define PF_KTHREAD 0x00200000
 #define PRIORITY_BASE 100 /* stat gives the kernel's priority less this */
@@ -170,7 +169,7 @@ struct words_request {
 	uint64_t places[WORDS_IN_REQUEST];
 };
 
-/* Each place costs the kernel far more than its bytes do, so near words of one page share one. */
+/* Each place costs the kernel far more than its bytes do, so words of one page share one. */
 static size_t join_places(const struct words_request *read, struct iovec *runs, uint16_t *run_of)
 {
 	size_t nr_runs = 0;
@@ -182,8 +181,7 @@ static size_t join_places(const struct words_request *read, struct iovec *runs, 
 
 		low = BEE_MIN(low, start);
 		high = BEE_MAX(high, end);
-		if (!nr_runs || wraps || high - low > MAX_RUN_BYTES ||
-		    low / MIN_PAGE_BYTES != (high - 1) / MIN_PAGE_BYTES) {
+		if (!nr_runs || wraps || low / MIN_PAGE_BYTES != (high - 1) / MIN_PAGE_BYTES) {
 			nr_runs++;
 			low = start;
 			high = end;

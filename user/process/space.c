@@ -3,6 +3,7 @@
 #include "process/space.h"
 
 #include "base/search.h"
+#include "unwind/generated.h"
 
 size_t bee_space_first_after(const struct bee_space *space, uint64_t address)
 {
@@ -87,11 +88,11 @@ void bee_space_clear(struct bee_space *space, struct bee_files *files)
 static bool load_files(struct bee_space *space, struct bee_files *files,
 		       const struct bee_unwound *unwound)
 {
-	for (size_t i = 0; unwound->may_lack_rules && i < unwound->nr_frames; i++) {
-		if (i && unwound->frames[i].code == unwound->frames[i - 1].code)
-			continue;
+	const struct bee_user_frame *frame = unwound->frames, *end = frame + unwound->nr_frames;
 
-		struct bee_code *code = &space->code.at[unwound->frames[i].code - space->code.at];
+	for (; unwound->may_lack_rules && frame < end;
+	     frame = bee_frame_in_other_code(frame, end)) {
+		struct bee_code *code = &space->code.at[frame->code - space->code.at];
 		struct bee_file *file = code->owner;
 
 		if (code->rules)

@@ -110,7 +110,9 @@ static void show_new_frames(struct bee_jvm *jvm, struct bee_target *target)
 						   .line = frame->line,
 						   .is_inlined = frame->is_inlined };
 
-		bee_vec_push(&jvm->shown, shown);
+		bee_vec_push(&jvm->shown,
+			     { .frame = shown,
+			       .key = bee_runtime_frame_key(&shown, BEE_LANGUAGE_JAVA) });
 	}
 }
 

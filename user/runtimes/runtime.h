@@ -8,6 +8,7 @@
 #define BEE_RUNTIMES_RUNTIME_H
 
 #include "base/buf.h"
+#include "base/map.h"
 #include "capture/event.h"
 #include "elf/exports.h"
 #include "unwind/arch.h"
@@ -245,6 +246,20 @@ struct bee_runtime_frame {
 	bool is_inlined; /* into its caller */
 };
 
+/* Equal for frames that are shown alike. */
+static inline uint64_t bee_runtime_frame_key(const struct bee_runtime_frame *frame,
+					     enum bee_language language)
+{
+	return bee_hash_u64((frame->routine ? frame->routine->hash : 0) ^
+			    bee_pair(frame->line, 2U * language + frame->is_inlined));
+}
+
+/* What is shown in place of a walker's frame. */
+struct bee_replacement {
+	struct bee_runtime_frame frame;
+	uint64_t key;
+};
+
 /*
  * Adds frames from the innermost out. Each is shown as called by native frame @native, which runs
  * it. With the number of native frames for @native, it lies beyond the end of a cut stack.
@@ -257,11 +272,12 @@ void bee_splice_fold_image(struct bee_runtime_stack *stack);
 /* The native frame is generated code for which frames have been added, and is never shown. */
 void bee_splice_drop(struct bee_runtime_stack *stack, size_t native);
 /*
- * Both adds and drops, for a walker's frames from @native on: each is @frames[its runtime_frame]. Gives
- * the next native frame that is none of the @count.
+ * Replaces a walker's frames from @native on, each by @all[its runtime_frame]. Gives the next native
+ * frame that is none of the @count. The first of those is zeroed, and all must last until the
+ * stack has been written.
  */
 size_t bee_splice_replace(struct bee_runtime_stack *stack, size_t native,
-			  const struct bee_runtime_frame *frames, size_t count);
+			  const struct bee_replacement *all, size_t count);
 /* The runtime has more frames than were added, so the stack is cut after the last of them. */
 void bee_splice_cut(struct bee_runtime_stack *stack);
 /* The same where the copy lacks a word that the next frame needs. The cut is put down to the copy. */

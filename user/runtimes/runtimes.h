@@ -91,7 +91,7 @@ struct bee_walk_words {
 struct bee_walk_words bee_target_walk(struct bee_target *target, uint32_t tid,
 				      const struct bee_user_state *state, uint64_t thread_pointer);
 
-enum bee_fate { BEE_FATE_KEPT, BEE_FATE_FOLDED, BEE_FATE_DROPPED };
+enum bee_fate { BEE_FATE_KEPT, BEE_FATE_FOLDED, BEE_FATE_DROPPED, BEE_FATE_REPLACED };
 
 struct bee_spliced_frame {
 	struct bee_runtime_frame frame;
@@ -108,6 +108,8 @@ struct bee_lacking {
 /* What the runtimes have made of a stack. */
 struct bee_splice {
 	BEE_VEC(struct bee_spliced_frame) frames; /* innermost first */
+	const struct bee_replacement *replacements; /* by runtime_frame; NULL if none is replaced */
+	enum bee_language replacing_language;
 	size_t nr_native; /* fewer than there are, if it is cut */
 	bool is_cut;
 	enum bee_stop cut; /* why, if it is */
@@ -117,6 +119,11 @@ struct bee_splice {
 	struct bee_lacking lacks[BEE_MAX_RUNTIMES];
 	uint8_t fates[BEE_MAX_FRAMES]; /* by native frame */
 };
+
+static inline bool bee_splice_has_frames(const struct bee_splice *splice)
+{
+	return splice->frames.len || splice->replacements;
+}
 
 struct bee_splice_input {
 	uint32_t tid;

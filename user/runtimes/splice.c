@@ -134,30 +134,26 @@ void bee_splice_drop(struct bee_runtime_stack *stack, size_t native)
 }
 
 size_t bee_splice_replace(struct bee_runtime_stack *stack, size_t native,
-			  const struct bee_runtime_frame *frames, size_t count)
+			  const struct bee_replacement *all, size_t count)
 {
 	struct bee_splice *splice = &stack->target->all->splice;
-	const struct bee_user_frame *natives = stack->native->frames;
-	const size_t first = native, nr_natives = stack->native->nr_frames;
-	const enum bee_language language = stack->runtime->ops->language;
-	size_t order = splice->frames.len;
-	bool lacks_name = false;
+	const struct bee_user_frame *first = stack->native->frames + native, *frame = first;
+	const struct bee_user_frame *end = stack->native->frames + stack->native->nr_frames;
 
-	bee_vec_reserve(&splice->frames, order + nr_natives);
-	for (struct bee_spliced_frame *to = splice->frames.at + order;
-	     native < nr_natives && natives[native].runtime_frame - (size_t)1 < count - 1; to++) {
-		*to = (struct bee_spliced_frame){ .frame = frames[natives[native].runtime_frame],
-						  .language = language,
-						  .native = (uint32_t)native,
-						  .order = (uint32_t)order++ };
-		lacks_name |= !to->frame.routine;
-		native++;
-	}
-	splice->frames.len = order;
-	memset(splice->fates + first, BEE_FATE_DROPPED, native - first);
-	if (lacks_name)
+	/* A stack has one walker, so the ids are another runtime's. */
+	if (splice->replacements && splice->replacements != all)
+		return native + 1;
+	splice->replacements = all;
+	splice->replacing_language = stack->runtime->ops->language;
+	for (; frame < end && frame->runtime_frame < count; frame++) {
+		if (all[frame->runtime_frame].frame.routine)
+			continue;
+		if (!frame->runtime_frame)
+			break;
 		bee_splice_lack(stack, BEE_RUNTIME_LACKS_NAME);
-	return native;
+	}
+	memset(splice->fates + native, BEE_FATE_REPLACED, (size_t)(frame - first));
+	return native + (size_t)(frame - first);
 }
 
 void bee_splice_fold_image(struct bee_runtime_stack *stack)
@@ -331,6 +327,7 @@ const struct bee_splice *bee_target_splice(struct bee_target *target,
 	bee_routines_trim(&all->routines);
 	stack.thread = bee_target_meet(target, input->tid);
 	splice->frames.len = splice->nr_lacks = 0;
+	splice->replacements = NULL;
 	splice->nr_native = input->native->nr_frames;
 	splice->cut = BEE_STOP_DEPTH;
 	splice->is_cut = splice->is_rooted = all->has_registers = false;

@@ -31,6 +31,7 @@ struct bee_walker {
 	enum bee_walked (*walk)(struct bee_walker *walker, struct bee_walk *walk,
 				const struct bee_code *code, struct bee_frame_site *at,
 				struct bee_unwound *out);
+	bool leaves_files; /* it takes no frame of a file's code, which so need not be offered */
 };
 
 /* False if the stack is full. */
@@ -41,6 +42,20 @@ static inline bool bee_unwound_add(struct bee_unwound *out, struct bee_walk *wal
 		return bee_walk_stop(walk, BEE_STOP_DEPTH);
 	out->frames[out->nr_frames++] = frame;
 	return true;
+}
+
+/* Passes over the frames in @frame's mapping, of which a walker may have added hundreds. */
+static inline const struct bee_user_frame *bee_frame_in_other_code(
+	const struct bee_user_frame *frame, const struct bee_user_frame *end)
+{
+	const struct bee_code *code = frame->code;
+
+	while (end - frame > 4 && frame[1].code == code && frame[2].code == code &&
+	       frame[3].code == code && frame[4].code == code)
+		frame += 4;
+	while (frame < end && frame->code == code)
+		frame++;
+	return frame;
 }
 
 /* Gives the caller at @sp its frame pointer. Generated code may have changed every other register. */

@@ -43,9 +43,11 @@ void bee_plain_rule_keep(struct bee_plain_rule *slots, const struct bee_arch *ar
 			 uint32_t file, uint32_t id, const struct bee_rule *rule)
 {
 	struct bee_plain_rule plain = { .place = place, .file = file, .rule = id };
+	struct bee_plain_rule *slot = &slots[slot_of(place, file)];
 
-	if (describe(arch, rule, &plain))
-		slots[slot_of(place, file)] = plain;
+	if ((slot->place != place || slot->file != file || slot->rule != id) &&
+	    describe(arch, rule, &plain))
+		*slot = plain;
 }
 
 /* A run of plain frames. Of the copy it reads only the piece that the walk read last. */
@@ -175,7 +177,8 @@ static BEE_ALWAYS_INLINE bool walk_callers(struct bee_walk *walk, uint64_t *pc, 
 bool bee_walk_plain_callers(struct bee_walk *walk, uint64_t *pc, uint64_t *sp,
 			    struct bee_unwound *out)
 {
-	if (walk->piece.size < walk->arch->word_bytes)
+	/* A memo's pieces are single words, and this one has been read. */
+	if (walk->piece.size <= walk->arch->word_bytes)
 		return false;
 	return walk->arch->word_bytes == 4 ? walk_callers(walk, pc, sp, out, 4) :
 					     walk_callers(walk, pc, sp, out, 8);

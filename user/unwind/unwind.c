@@ -431,7 +431,7 @@ static bool may_be_plain(const struct bee_walk *walk, const struct position *at,
 			 const struct bee_unwound *out)
 {
 	return at->origin == BY_TABLE && at->is_caller && !at->may_lack_frame &&
-	       !walk->state->walker &&
+	       (!walk->state->walker || walk->state->walker->leaves_files) &&
 	       (!out->registers || out->nr_frames >= BEE_MAX_FRAMES_WITH_REGISTERS);
 }
 

@@ -4,6 +4,7 @@
 
 #include "process/procfs.h"
 #include "record/encode/capture_ids.h"
+#include "unwind/generated.h"
 
 /* JavaScript, which reads some outputs, holds no larger whole number. */
 #define FRAME_ID_MASK (((uint64_t)1 << 53) - 1)
@@ -145,18 +146,14 @@ static bool examine(struct bee_runtime_frames *frames, struct bee_process *proce
 bool bee_runtime_frames_search(struct bee_runtime_frames *frames, struct bee_process *process,
 			       const struct bee_unwound *unwound)
 {
-	const struct bee_code *last = NULL;
+	const struct bee_user_frame *frame = unwound->frames, *end = frame + unwound->nr_frames;
 	bool has_found = false;
 
-	for (size_t i = 0; frames->runtimes && i < unwound->nr_frames; i++) {
-		const struct bee_user_frame *frame = &unwound->frames[i];
-
-		if (frame->code != last && !frame->runtime_frame &&
+	for (; frames->runtimes && frame < end; frame = bee_frame_in_other_code(frame, end))
+		if (!frame->runtime_frame &&
 		    !((struct bee_file *)frame->code->owner)->is_no_runtime &&
 		    !(process->target && bee_target_knows(process->target, frame->address)))
 			has_found |= examine(frames, process, frame->code);
-		last = frame->code;
-	}
 	return has_found;
 }
 

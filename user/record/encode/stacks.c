@@ -5,6 +5,7 @@
 /* Beyond every file, so that no symbol is ever found for a frame that came as a name. */
 #define FIRST_NAMED_OFFSET ((uint64_t)1 << 40)
 #define MAX_WALKER_TRIES 6
+#define FRAMES_IN_GROUP 16
 
 void bee_stacks_init(struct bee_stacks *stacks, struct bee_files *files, struct bee_host *host)
 {
@@ -81,28 +82,115 @@ static BEE_ALWAYS_INLINE uint32_t add_native(struct bee_recent_frame *recent_fra
 	return recent->stack;
 }
 
-/* The same for a runtime's frame, which goes by its name, as if in a file with the serial 0. */
-static inline uint32_t add_spliced(struct bee_stacks *stacks, struct bee_writer *writer,
-				   uint32_t segment, uint32_t caller,
-				   const struct bee_spliced_frame *spliced)
+/* Runtimes' frames go by a @key, as if in a file with the serial 0. */
+static inline struct bee_recent_frame *slot_of_named(struct bee_stacks *stacks, uint32_t caller,
+						     uint64_t key)
 {
-	const struct bee_runtime_frame *frame = &spliced->frame;
-	uint64_t name = (frame->routine ? frame->routine->hash : 0) ^
-			bee_pair(frame->line, 2U * spliced->language + frame->is_inlined);
-	uint64_t key = bee_pair(caller, 0);
-	struct bee_recent_frame *recent =
-		&stacks->recent_frames[bee_hash_u64(name + caller) % (1 << BEE_RECENT_FRAME_BITS)];
+	uint32_t hash = ((uint32_t)key + caller) * 0x9e3779b1U;
 
-	if (BEE_UNLIKELY(recent->caller_and_file != key || recent->offset != name ||
-			 recent->segment != segment)) {
-		uint32_t id = bee_runtime_frames_write(&stacks->runtime_frames, writer, spliced);
+	return &stacks->recent_frames[hash >> (32 - BEE_RECENT_FRAME_BITS)];
+}
 
-		*recent = (struct bee_recent_frame){ .caller_and_file = key,
-						     .offset = name,
-						     .stack = bee_writer_call(writer, caller, id),
-						     .segment = segment };
+static inline bool is_recent(const struct bee_recent_frame *recent, uint32_t segment,
+			     uint32_t caller, uint64_t key)
+{
+	return recent->caller_and_file == bee_pair(caller, 0) && recent->offset == key &&
+	       recent->segment == segment;
+}
+
+static void keep_recent(struct bee_recent_frame *recent, uint32_t segment, uint32_t caller,
+			uint64_t key, uint32_t stack)
+{
+	*recent = (struct bee_recent_frame){ .caller_and_file = bee_pair(caller, 0),
+					     .offset = key,
+					     .stack = stack,
+					     .segment = segment };
+}
+
+static BEE_ALWAYS_INLINE uint32_t add_named(struct bee_stacks *stacks, struct bee_writer *writer,
+					    uint32_t segment, uint32_t caller,
+					    const struct bee_runtime_frame *frame,
+					    enum bee_language language, uint64_t key)
+{
+	struct bee_recent_frame *recent = slot_of_named(stacks, caller, key);
+
+	if (BEE_UNLIKELY(!is_recent(recent, segment, caller, key))) {
+		uint32_t id = bee_runtime_frames_write(
+			&stacks->runtime_frames, writer,
+			&(struct bee_spliced_frame){ .frame = *frame, .language = language });
+
+		keep_recent(recent, segment, caller, key, bee_writer_call(writer, caller, id));
 	}
 	return recent->stack;
+}
+
+static BEE_ALWAYS_INLINE uint32_t add_replaced(struct bee_stacks *stacks, struct bee_writer *writer,
+					       uint32_t segment, uint32_t caller,
+					       const struct bee_user_frame *frame)
+{
+	const struct bee_replacement *shown = &stacks->splice->replacements[frame->runtime_frame];
+
+	return add_named(stacks, writer, segment, caller, &shown->frame,
+			 stacks->splice->replacing_language, shown->key);
+}
+
+static bool is_group(const uint8_t *fates)
+{
+	uint8_t replaced[FRAMES_IN_GROUP];
+
+	memset(replaced, BEE_FATE_REPLACED, sizeof(replaced));
+	return memcmp(fates, replaced, sizeof(replaced)) == 0;
+}
+
+/*
+ * Deep stacks share long stretches, so a group of frames is looked up as one. Its key is made of
+ * their names, not of their addresses, and so only a new segment outdates what is kept.
+ */
+static uint32_t add_group(struct bee_stacks *stacks, struct bee_writer *writer, uint32_t segment,
+			  uint32_t caller, const struct bee_user_frame *frames)
+{
+	const struct bee_replacement *replacements = stacks->splice->replacements;
+	uint32_t stack = caller;
+	uint64_t key = 1;
+
+	for (size_t i = 0; i < FRAMES_IN_GROUP; i += 2)
+		key = (bee_hash_u64(key) + replacements[frames[i].runtime_frame].key) *
+			      0x9e3779b97f4a7c15 +
+		      replacements[frames[i + 1].runtime_frame].key;
+
+	struct bee_recent_frame *recent = slot_of_named(stacks, caller, key);
+
+	if (is_recent(recent, segment, caller, key))
+		return recent->stack;
+	for (size_t i = FRAMES_IN_GROUP; i--;)
+		stack = add_replaced(stacks, writer, segment, stack, &frames[i]);
+	keep_recent(recent, segment, caller, key, stack);
+	return stack;
+}
+
+/* Adds the native frames below @end, down to @first, each as its fate has it. */
+static uint32_t add_natives(struct bee_stacks *stacks, struct bee_writer *writer, uint32_t segment,
+			    uint32_t stack, size_t first, size_t end)
+{
+	const struct bee_user_frame *frames = stacks->unwound->frames;
+	const uint8_t *fates = stacks->splice->fates;
+
+	while (end > first) {
+		enum bee_fate fate = fates[--end];
+		bool is_replaced = fate == BEE_FATE_REPLACED && stacks->splice->replacements;
+
+		if (is_replaced && end + 1 - first >= FRAMES_IN_GROUP &&
+		    is_group(&fates[end + 1 - FRAMES_IN_GROUP])) {
+			end -= FRAMES_IN_GROUP - 1;
+			stack = add_group(stacks, writer, segment, stack, &frames[end]);
+		} else if (is_replaced) {
+			stack = add_replaced(stacks, writer, segment, stack, &frames[end]);
+		} else if (fate != BEE_FATE_DROPPED) {
+			stack = add_native(stacks->recent_frames, writer, segment, stack,
+					   &frames[end], fate ? BEE_FOLDED_FRAME : 0);
+		}
+	}
+	return stack;
 }
 
 static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writer)
@@ -111,21 +199,20 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 	enum bee_stop stop = splice->is_rooted ? BEE_STOP_ROOT : stacks->unwound->stop;
 	uint32_t stack = bee_writer_root(writer, splice->is_cut ? splice->cut : stop);
 	uint32_t segment = bee_writer_segment(writer);
-	size_t left = splice->frames.len;
+	size_t end = splice->nr_native;
 
-	for (size_t i = splice->nr_native;; i--) {
-		/* A native frame that is dropped parts nothing, so the run goes on past it. */
-		while (i && splice->fates[i - 1] == BEE_FATE_DROPPED)
-			i--;
-		while (left && splice->frames.at[left - 1].native >= i)
-			stack = add_spliced(stacks, writer, segment, stack,
-					    &splice->frames.at[--left]);
-		if (!i)
-			return stack;
-		stack = add_native(stacks->recent_frames, writer, segment, stack,
-				   &stacks->unwound->frames[i - 1],
-				   splice->fates[i - 1] ? BEE_FOLDED_FRAME : 0);
+	for (size_t left = splice->frames.len; left--;) {
+		const struct bee_spliced_frame *spliced = &splice->frames.at[left];
+
+		if (spliced->native < end) {
+			stack = add_natives(stacks, writer, segment, stack, spliced->native, end);
+			end = spliced->native;
+		}
+		stack = add_named(stacks, writer, segment, stack, &spliced->frame,
+				  spliced->language,
+				  bee_runtime_frame_key(&spliced->frame, spliced->language));
 	}
+	return add_natives(stacks, writer, segment, stack, 0, end);
 }
 
 static uint32_t write_unwound(struct bee_stacks *stacks, struct bee_writer *writer)
@@ -208,7 +295,7 @@ uint32_t bee_stacks_defer(struct bee_stacks *stacks, struct bee_writer *writer,
 {
 	if (!stacks->defers_unwinding || !copy->nr_pieces || kernel->is_cut ||
 	    !bee_is_worth_deferring(stacks->unwound) ||
-	    (stacks->splice && stacks->splice->frames.len))
+	    (stacks->splice && bee_splice_has_frames(stacks->splice)))
 		return 0;
 	if (stacks->unwound->stop == BEE_STOP_NO_RULE)
 		stacks->unwound->stop = BEE_STOP_DEFERRED;

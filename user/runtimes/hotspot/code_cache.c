@@ -201,13 +201,15 @@ static void read_kind(struct bee_jvm *jvm, struct bee_blob *blob)
 {
 	uint64_t address = bee_jvm_witness(&jvm->lifetimes, &blob->lifetime,
 					   blob->start + jvm->layout.blob.name, 8);
-	char name[64];
+	char name[64] = "nmethod";
 
-	bee_jvm_text(&jvm->memory, address, name, sizeof(name));
+	if (!address || address != jvm->nmethod_name)
+		bee_jvm_text(&jvm->memory, address, name, sizeof(name));
 	for (size_t i = 0; i < BEE_ARRAY_LEN(kinds); i++)
 		if (strcmp(name, kinds[i].name) == 0)
 			blob->kind = kinds[i].kind;
-
+	if (blob->kind == BEE_BLOB_COMPILED && !jvm->nmethod_name)
+		jvm->nmethod_name = address;
 	blob->is_from_start = blob->kind == BEE_BLOB_INTERPRETER || strstr(name, "StubRoutines");
 
 	char *shown = bee_format("[JVM stub: %s]", name);

@@ -144,7 +144,7 @@ static bool add_method(struct java_walk *java, const struct bee_jvm_method *meth
 
 static struct bee_jvm_caller *slot_of(struct bee_jvm *jvm, uint64_t place)
 {
-	return &jvm->callers[bee_hash_u64(place) % BEE_JVM_NR_CALLERS];
+	return &jvm->callers[(uint32_t)place * 0x9e3779b1U >> (32 - BEE_JVM_CALLER_BITS)];
 }
 
 static const struct bee_jvm_caller *find_caller(struct bee_jvm *jvm, uint64_t place)
@@ -261,20 +261,12 @@ static uint32_t find_call(struct java_walk *java, const struct bee_blob *blob, u
 	return place;
 }
 
-static BEE_ALWAYS_INLINE bool add_site(struct java_walk *java, const struct bee_jvm_site *site)
+static bool add_site(struct java_walk *java, const struct bee_jvm_site *site)
 {
-	struct bee_unwound *out = java->out;
-	struct bee_user_frame *to = out->frames + out->nr_frames;
-	const size_t count = BEE_MIN(site->nr_frames, BEE_MAX_FRAMES - out->nr_frames);
-	const struct bee_code *code = java->code;
-	const uint64_t pc = java->frame.pc, sp = java->frame.sp;
-
-	for (const uint32_t *id = site->frames; id < site->frames + count; id++)
-		*to++ = (struct bee_user_frame){
-			.code = code, .address = pc, .sp = sp, .runtime_frame = *id
-		};
-	out->nr_frames += count;
-	return count == site->nr_frames || bee_walk_stop(java->walk, BEE_STOP_DEPTH);
+	for (size_t i = 0; i < site->nr_frames; i++)
+		if (!add_frame(java, site->frames[i]))
+			return false;
+	return true;
 }
 
 /* Also puts the stack pointer where the frame's size counts from. */
@@ -296,23 +288,60 @@ static bool add_whole_frame(struct java_walk *java, struct bee_blob *blob, uint3
 	return add_site(java, site);
 }
 
-/* Goes through as many compiled frames as are known. A deep stack has little else. */
-static bool leave_known_callers(struct java_walk *java)
+/* Reads the walk's piece directly, unless @is_careful: that leaves a trail, and goes on to others. */
+static BEE_ALWAYS_INLINE size_t walk_known_callers(struct java_walk *java, bool is_careful)
 {
+	struct bee_unwound *out = java->out;
+	struct bee_user_frame *to = out->frames + out->nr_frames;
+	const struct bee_user_frame *last = out->frames + BEE_MAX_FRAMES - BEE_JVM_MAX_INLINING;
+	const struct bee_memory piece = java->walk->piece;
+	struct bee_jvm *jvm = java->jvm;
 	const struct bee_jvm_caller *known;
+	uint64_t pc = java->frame.pc, sp = java->frame.sp;
+	size_t count = 0;
 
-	if (java->frame.callee != CALLEE_JAVA)
-		return true;
-	while ((known = find_caller(java->jvm, java->frame.pc)) && known->site) {
-		uint64_t end = java->frame.sp + known->frame_bytes, pc;
+	for (; to <= last && (known = find_caller(jvm, pc)) && known->site; count++) {
+		const struct bee_jvm_site *site = known->site;
+		uint64_t slot = sp + known->frame_bytes - WORD, word;
 
-		if (!add_site(java, known->site) || !bee_walk_word(java->walk, end - WORD, &pc))
-			return false;
-		java->frame.pc = pc & java->walk->pc_mask;
-		java->frame.sp = end;
-		java->frame.fp = (struct bee_location){ end - RECORD_BYTES, BEE_LOCATION_SAVED };
+		if (is_careful ? !bee_walk_word(java->walk, slot, &word) :
+				 !bee_memory_holds(&piece, slot, WORD))
+			break;
+		if (!is_careful)
+			memcpy(&word, piece.bytes + (slot - piece.address), WORD);
+		/* A site has at least one frame. */
+		to->code = java->code;
+		to->address = pc;
+		to->sp = sp;
+		to->runtime_frame = site->frames[0];
+		to++;
+		for (size_t i = 1; BEE_UNLIKELY(i < site->nr_frames); i++, to++) {
+			*to = to[-1];
+			to->runtime_frame = site->frames[i];
+		}
+		pc = word & java->walk->pc_mask;
+		sp = slot + WORD;
 	}
-	return true;
+	if (count) {
+		out->nr_frames = (size_t)(to - out->frames);
+		java->frame = (struct frame){ .pc = pc,
+					      .sp = sp,
+					      .fp = { sp - RECORD_BYTES, BEE_LOCATION_SAVED },
+					      .callee = CALLEE_JAVA };
+	}
+	return count;
+}
+
+/*
+ * Goes through as many compiled frames as are known, and counts them. A deep stack has little else.
+ * A frame at which anything is amiss is left to leave_frame().
+ */
+static __attribute__((noinline)) size_t leave_known_callers(struct java_walk *java)
+{
+	const struct bee_walk *walk = java->walk;
+
+	return walk->trail || walk->piece.size <= WORD ? walk_known_callers(java, true) :
+							 walk_known_callers(java, false);
 }
 
 static bool leave_compiled(struct java_walk *java, struct bee_blob *blob)
@@ -595,9 +624,13 @@ static bool leave_frames(struct java_walk *java)
 	bool is_guess = java->frame.callee == CALLEE_NONE, is_sound = leave_frame(java);
 	size_t nr_sure = java->out->nr_frames, nr_callers = 0;
 
-	for (; is_sound && bee_jvm_is_in_code_cache(java->jvm, java->frame.pc); nr_callers++)
-		is_sound = leave_frame(java) &&
-			   (nr_callers < MAX_STRAY_FRAMES || leave_known_callers(java));
+	for (; is_sound; nr_callers++) {
+		if (java->frame.callee == CALLEE_JAVA && find_caller(java->jvm, java->frame.pc))
+			nr_callers += leave_known_callers(java);
+		if (!bee_jvm_is_in_code_cache(java->jvm, java->frame.pc))
+			break;
+		is_sound = leave_frame(java);
+	}
 	/* Only stubs are called from outside. */
 	if (is_sound && java->frame.callee == CALLEE_JAVA)
 		is_sound = give_up(java);

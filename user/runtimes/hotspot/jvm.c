@@ -13,7 +13,7 @@ struct bee_jvm *bee_jvm_create(const uint64_t exports[BEE_JVM_NR_EXPORTS])
 {
 	struct bee_jvm *jvm = bee_new(struct bee_jvm);
 
-	jvm->walker.walk = bee_jvm_walk;
+	jvm->walker = (struct bee_walker){ .walk = bee_jvm_walk, .leaves_files = true };
 	memcpy(jvm->exports, exports, sizeof(jvm->exports));
 	nr_jvms++;
 	return jvm;

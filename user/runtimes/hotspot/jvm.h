@@ -11,7 +11,7 @@
 #define BEE_JVM_MAX_HEAPS 4
 #define BEE_JVM_MAX_INLINING 64
 #define BEE_JVM_MAX_POLLS 4
-#define BEE_JVM_NR_CALLERS 512
+#define BEE_JVM_CALLER_BITS 9
 
 struct bee_jvm_line {
 	uint16_t bci, line; /* a bci is an index into a method's bytecode */
@@ -130,6 +130,8 @@ struct bee_jvm {
 	struct bee_jvm_layout layout;
 	struct bee_jvm_lifetimes lifetimes;
 	uint64_t call_stub_return;
+	uint64_t
+		nmethod_name; /* once met. That text is a constant of libjvm, and so never changes. */
 	size_t nr_heaps;
 	struct bee_jvm_heap heaps[BEE_JVM_MAX_HEAPS];
 	struct {
@@ -148,8 +150,8 @@ struct bee_jvm {
 	struct bee_blob *interpreter; /* among those, or NULL */
 	struct bee_intern texts, frames, sites;
 	struct bee_intern routines; /* here, so that they outlast the cache of them */
-	BEE_VEC(struct bee_runtime_frame) shown; /* by a frame's id */
-	struct bee_jvm_caller callers[BEE_JVM_NR_CALLERS];
+	BEE_VEC(struct bee_replacement) shown; /* by a frame's id */
+	struct bee_jvm_caller callers[1 << BEE_JVM_CALLER_BITS];
 	struct bee_map site_ids; /* by a blob's serial and a place in it */
 	struct bee_map tour_ids; /* the same, for what flow.c keeps among the sites */
 	uint32_t last_serial;
