@@ -115,8 +115,11 @@ class Perl(Script):
         self.extents["sort"] = self.extents["sorts"]
 
     def is_unnamed(self, stack):
-        """Or one of its subs lacks its file."""
-        return any(re.match(r"\[unknown Perl\]|Perl_runops|main::\w+$", frame) for frame in stack)
+        """Or one of its subs or evals lacks its file."""
+        return any(
+            re.match(r"\[unknown Perl\]|Perl_runops|(main::\w+|\[eval\])$", frame)
+            for frame in stack
+        )
 
     def function(self, label, file, line):
         if file == "[eval]" or label.startswith("[eval]"):

@@ -241,8 +241,7 @@ static void sample_family(uint32_t pid) /* NOLINT(misc-no-recursion) */
 	struct bee_buf children = { 0 };
 
 	bee_proc_list(pid, &tids);
-	bee_vec_for_each(tid, &tids)
-	{
+	bee_vec_for_each(tid, &tids) {
 		char *path = bee_format("/proc/%u/task/%u/children", pid, *tid), *at;
 
 		sample_thread(pid, *tid);

@@ -243,10 +243,11 @@ void bee_snapshot_all(struct bee_sideband_sink *sink, uint32_t followed_pid, boo
 	for (int pass = 0; pass < MAX_PASSES && nr_done != done.len; pass++) {
 		nr_done = done.len;
 		bee_proc_list(0, &pids);
-		bee_vec_for_each(pid, &pids) {
-			if (!bee_map_get(&done, *pid))
-				snapshot_process(sink, *pid, followed_pid, maps_all);
-			bee_map_put(&done, *pid, 1);
+		/* The youngest first, since they are the likeliest to run now, and to end soon. */
+		for (size_t i = pids.len; i--;) {
+			if (!bee_map_get(&done, pids.at[i]))
+				snapshot_process(sink, pids.at[i], followed_pid, maps_all);
+			bee_map_put(&done, pids.at[i], 1);
 		}
 	}
 	bee_map_free(&done);

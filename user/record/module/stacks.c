@@ -11,7 +11,8 @@ void bee_module_stacks_free(struct bee_module_stacks *stacks)
 {
 	bee_vec_free(&stacks->record.pieces);
 	bee_memos_free(&stacks->memos);
-	bee_vec_for_each(memo, &stacks->kernel_memos) free(memo->frames);
+	bee_vec_for_each(memo, &stacks->kernel_memos)
+		free(memo->frames);
 	bee_vec_free(&stacks->kernel_memos);
 	bee_map_free(&stacks->user_stacks);
 	bee_map_free(&stacks->whole_stacks);
