@@ -19,6 +19,7 @@ def faulty_driver(guest):
 
 @pytest.mark.needs("HIGH_RES_TIMERS", "x86_64")
 @ONE_TIMED_CPU
+@pytest.mark.long
 def test_periodic_work_cannot_keep_step_with_the_sampler(guest, workdir):
     guest.run(f"beeread -F 2000 -o out.folded -- {guest.compile('periodic')} 2000 400")
     stacks = Stacks.read(workdir / "out.folded")
@@ -47,6 +48,7 @@ def test_a_lone_cpu_that_cannot_interrupt_itself_is_refused(guest, faulty_driver
 
 @pytest.mark.needs("x86_64", "TRACEPOINTS", "KPROBES", "5.10", "not PREEMPT_RT")
 @ONE_TIMED_CPU
+@pytest.mark.long
 def test_a_late_sample_weighs_the_time_that_it_stands_for(guest, workdir, faulty_driver):
     hz = next(hz for hz in (100, 250, 300, 1000) if f"CONFIG_HZ_{hz}" in guest.config)
     done = guest.run(

@@ -23,6 +23,7 @@ def record(guest, workdir, program, arguments=""):
 
 
 @pytest.mark.only_on("6.1", "6.1-arm64")
+@pytest.mark.long
 def test_code_with_no_frame_keeps_its_caller_or_is_marked(guest, workdir):
     program = guest.compile("frameless", "-fno-omit-frame-pointer")
     stacks = record(guest, workdir, program, ROUNDS)

@@ -91,6 +91,7 @@ def test_a_recording_stops_before_its_disk_is_full(guest, beeread, workdir, opti
     assert describe(beeread, workdir / "x.bee")["recording"]["ending"] == "stopped early"
 
 
+@pytest.mark.long
 def test_outputs_are_made_on_a_disk_that_another_has_filled(guest, workdir):
     guest.run(
         HELPERS
@@ -124,6 +125,7 @@ def test_a_large_output_does_not_fill_its_disk(guest, workdir):
 
 
 @pytest.mark.parametrize("end", ["-d", "SIGTERM"])
+@pytest.mark.long
 def test_a_stalled_stream_does_not_hold_the_recorder(guest, end):
     done = guest.run(
         HELPERS
@@ -204,6 +206,7 @@ def test_numbered_files_are_never_replaced(guest, beeread, workdir):
     assert (workdir / "out.8.svg").exists()
 
 
+@pytest.mark.long
 def test_a_program_that_records_itself_leaves_room_on_its_disk(guest, workdir):
     done = guest.run(
         f"""{HELPERS}

@@ -47,6 +47,7 @@ def test_a_command_that_hangs_fails_and_the_guest_goes_on(guest):
     assert guest.run("echo here").stdout == "here\n"
 
 
+@pytest.mark.long
 def test_a_kernel_warning_fails_and_another_guest_takes_over(guest):
     guest.run("touch /run/old; echo '<4>WARNING: CPU: 0 PID: 1 at made/up.c:1' >/dev/kmsg")
     with pytest.raises(Failure, match="made/up.c"):

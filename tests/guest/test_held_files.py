@@ -55,6 +55,7 @@ def assert_named(path, thread, *functions):
     assert not unnamed
 
 
+@pytest.mark.long
 def test_deleted_programs_leave_their_names_but_not_their_space(run, workdir):
     run(
         """
@@ -71,6 +72,7 @@ def test_deleted_programs_leave_their_names_but_not_their_space(run, workdir):
         assert not stacks.through(other)
 
 
+@pytest.mark.long
 def test_a_mount_is_free_soon_after_its_last_use_and_windows_keep_the_names(run, workdir):
     run(
         """
@@ -134,6 +136,7 @@ def test_running_out_of_descriptors_is_told_with_a_remedy_that_works(run, workdi
 
 
 @pytest.mark.needs("FUSE_FS")
+@pytest.mark.long
 def test_a_mount_and_a_process_that_hang_from_the_start(run, workdir):
     """beeread's streams close too, though what has waited for the mount can never be killed."""
     run(

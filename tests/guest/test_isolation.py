@@ -25,6 +25,7 @@ count_interrupts() {
 
 
 @isolated
+@pytest.mark.long
 def test_an_isolated_cpu_is_sampled_only_while_a_followed_thread_may_run_there(guest, workdir):
     done = guest.run(
         BACKGROUND
@@ -76,6 +77,7 @@ def test_a_run_that_must_interrupt_isolated_cpus_says_so_first(guest):
 
 
 @pytest.mark.needs("HOTPLUG_CPU")
+@pytest.mark.long
 def test_a_cpu_that_comes_online_is_not_blamed_on_the_rings(guest, beeread, workdir):
     done = guest.run(
         BACKGROUND

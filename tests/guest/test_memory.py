@@ -37,6 +37,7 @@ def bulky(guest):
 
 
 @pytest.mark.vm(cpus=1, memory_mb=256)
+@pytest.mark.long
 def test_naming_kills_no_service(guest, beeread, workdir, bulky):
     done = guest.run(
         f"""
@@ -56,6 +57,7 @@ def test_naming_kills_no_service(guest, beeread, workdir, bulky):
     assert re.search(r"bulky +spin\n", again) and NOTE not in again
 
 
+@pytest.mark.long
 def test_children_are_counted_and_killed_first_and_the_command_is_neither(guest, workdir, bulky):
     done = guest.run(
         f"""
@@ -88,6 +90,7 @@ def test_the_summary_has_the_cpu_time_of_children(guest, bulky):
 
 
 @pytest.mark.needs("MEMCG", "5.2")
+@pytest.mark.long
 def test_windows_take_turns_within_a_cgroup(guest, workdir, bulky):
     guest.run(
         LIMIT.format(3 * DWARF_MB)

@@ -61,6 +61,7 @@ def test_past_its_budget_stacks_are_dropped_and_switches_are_not(guest, beeread,
 
 
 @pytest.mark.needs("TRACEPOINTS")
+@pytest.mark.long
 def test_at_the_top_rate_with_every_source_the_guest_answers_and_stops(guest, beeread, workdir):
     done = guest.run(
         BACKGROUND

@@ -26,6 +26,7 @@ def test_the_module_imports_only_what_upstream_exports(guest):
 
 
 @pytest.mark.smoke
+@pytest.mark.long
 def test_a_static_reader_records_on_a_busybox_root(guest, workdir):
     reader = static_reader(guest.kernel.arch)
     if guest.kernel.arch.foreign:
@@ -117,6 +118,7 @@ def test_check_names_what_an_administrator_can_change(guest):
 
 
 @pytest.mark.needs("SMP", "x86_64", "TRACEPOINTS", "5.10")
+@pytest.mark.long
 def test_cpus_that_lack_an_event_are_passed_over_with_a_note(guest, workdir):
     work = f"{guest.compile('pingpong')} 50"
     done = guest.run(

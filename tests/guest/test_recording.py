@@ -259,6 +259,7 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
 
 @pytest.mark.smoke
 @pytest.mark.needs("TRACEPOINTS")
+@pytest.mark.long
 def test_every_record_is_delivered_or_counted_as_lost(guest, beeread, perfetto, workdir):
     done = guest.run(
         BACKGROUND

@@ -39,6 +39,7 @@ def test_a_larger_share_brings_back_the_stacks_that_the_budget_dropped(guest):
 
 
 @pytest.mark.needs("TRACEPOINTS")
+@pytest.mark.long
 def test_larger_rings_keep_what_a_reader_that_was_held_up_had_lost(guest):
     def held_up(size):
         return guest.run(

@@ -14,6 +14,7 @@ MS = 1e6
 
 
 @pytest.mark.smoke
+@pytest.mark.long
 def test_a_stalled_request_is_split_and_its_lock_named(guest, workdir):
     report, row, _, lock_wait = record_stalled_request(guest, workdir)
     assert report.counts("requests") == {"GET /page": 21}

@@ -61,6 +61,7 @@ def all_at_once(guest):
     return [name for name in possible if name != "readers"]
 
 
+@pytest.mark.long
 def test_a_minute_of_all_storms(guest, beeread, workdir):
     weather(guest, beeread, workdir, all_at_once(guest), CI_SECONDS)
 
