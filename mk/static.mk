@@ -2,7 +2,7 @@
 # STATIC=1 is for boards, where the file's size counts.
 ifeq ($(STATIC),1)
 ifeq ($(origin CFLAGS),file)
-CFLAGS := -Os
+CFLAGS := -Os -fomit-frame-pointer
 endif
 # libdw's table of architectures would bring in all of them, and their disassemblers, which nothing
 # calls. A null entry there means an architecture without special support.

@@ -12,7 +12,7 @@
 #include "unwind/go.h"
 #include "unwind/known_stubs.h"
 
-#define MAX_ENTRY_STUB_BYTES 160
+#define MAX_ENTRY_STUB_BYTES 160U
 #define MAX_PLANTED_STUB_BYTES 48
 #define COVERAGE_PROBES 64
 
