@@ -19,10 +19,12 @@ def view(workdir, name):
 @pytest.mark.smoke
 @pytest.mark.needs("TRACEPOINTS")
 def test_a_running_program_is_named_on_the_cpu_and_off_it(guest, workdir, beeread):
-    command = f"/usr/bin/python3 -S {PROGRAM} 0.4 wait plain evaluated forked threads wait"
+    # On Arm, a hook cannot read a page that a child has not touched since its fork. An emulated
+    # child takes over a tenth of a second to get out of os.fork(), so the work there is longer.
+    seconds, share = (0.4, 0.99) if guest.arch == "x86_64" else (1.2, 0.97)
+    works = "wait plain evaluated wait forked threads wait"
+    command = f"/usr/bin/python3 -S {PROGRAM} {seconds} {works}"
     runtimes.record(guest, "-S timer,offcpu,waker", command)
-    # On Arm, a hook cannot read a page that a child has not touched since its fork.
-    share = 0.99 if guest.arch == "x86_64" else 0.97
     on_cpu = functions_of(check(view(workdir, "cpu"), share))
     assert on_cpu.through("<module>", "main", "repeat", "plain", "inner", "spin")
     assert on_cpu.through("<module>", "main", "forked", "repeat", "in_child", "spin")

@@ -429,18 +429,28 @@ static bool has_marks(const struct job *job, uint64_t code, const uint64_t *mark
 
 /*
  * A hook cannot read a page that is in swap, or on Arm one that is untouched since a fork. Such code
- * is an outer frame's, and still the same if that frame is still at the same instruction.
+ * is an outer frame's, and still the same if that frame is still at the same instruction: here, or
+ * in the parent if this process has ended.
  */
 static void read_missed_marks(const struct job *job, const uint64_t *frame, uint64_t *key)
 {
-	const struct bee_python_reader *reader = &job->reader;
+	struct job other = *job;
+	const struct bee_python_reader *reader = &other.reader;
 
-	if (bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_CODE) != frame[CODE] ||
-	    bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) !=
-		    frame[INSTRUCTION])
+	bee_target_for_each_in_line(target, job->reader.target) {
+		other.reader.target = target;
+
+		uint64_t code = bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_CODE);
+
+		if (!code)
+			continue;
+		if (code == frame[CODE] &&
+		    bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) ==
+			    frame[INSTRUCTION])
+			for (size_t i = 0; i < NR_MARKS; i++)
+				key[1 + i] = read_mark(&other, key[0], i);
 		return;
-	for (size_t i = 0; i < NR_MARKS; i++)
-		key[1 + i] = read_mark(job, key[0], i);
+	}
 }
 
 /* Its strings count only if the code still lives once they have been read. */
