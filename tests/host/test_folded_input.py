@@ -29,7 +29,7 @@ LINES = CLEAN.splitlines()
         CLEAN.rstrip("\n"),
         "\n".join(reversed(LINES)),
         CLEAN.replace("main;z 10", "main;z 4.0\nmain;z; 0.6e1\nmain;unused 0"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_every_spelling_reads_like_the_clean_file(beeread, tmp_path, content):
@@ -87,7 +87,7 @@ def test_a_broken_line_is_named(beeread, tmp_path, line, words):
         (CLEAN.encode("utf-16"), "iconv"),
         (b"\x7fELF\2\1\1\0", "is a program"),
         (b"\x7fBIN\2\1\1\0", "of another kind"),
-        (gzip.compress(CLEAN.encode() * 100)[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode() * 100, mtime=0)[:-9], "cut short"),
     ],
 )
 def test_what_is_no_profile_is_refused(beeread, tmp_path, content, words):

@@ -54,7 +54,7 @@ def test_a_comparison_is_not_merged_or_compared_again(beeread, tmp_path, option)
         ("heap profile:      1:  1024 [     1:  1024] @ heapprofile\n", "heap profile in text"),
         ("# callgrind format\nversion: 1\ncreator: callgrind-3.19.0\n", "a Callgrind profile"),
         ('\ufeff{\r\n "nodes": [{"id": 1, "callFrame": {}}]}', "a V8 .cpuprofile"),
-        (gzip.compress(b'{"traceEvents": []}'), "a Chrome trace"),
+        (gzip.compress(b'{"traceEvents": []}', mtime=0), "a Chrome trace"),
         (b"FLR\0\0\2\0\1", "a Java Flight Recorder file"),
         (b"\xfd7zXZ\0\0\4", "packed with xz"),
     ],
