@@ -427,6 +427,21 @@ static bool has_marks(const struct job *job, uint64_t code, const uint64_t *mark
 	return bee_python_lives(&job->reader, code, BEE_PY_CODE);
 }
 
+/* The frame that forked goes on in both processes, with one and the same code. */
+static bool is_also_parents(const struct job *job, const uint64_t *frame, uint64_t code)
+{
+	struct job parent = *job;
+
+	parent.reader.target = bee_target_parent(job->reader.target);
+	if (!parent.reader.target ||
+	    bee_python_field(&parent.reader, frame[ADDRESS], BEE_PY_FRAME_CODE) != frame[CODE])
+		return false;
+	for (size_t i = 0; i < NR_MARKS; i++)
+		if (read_mark(&parent, code, i) != read_mark(job, code, i))
+			return false;
+	return true;
+}
+
 /*
  * A hook cannot read a page that is in swap, or on Arm one that is untouched since a fork. Such code
  * is an outer frame's, and still the same if that frame is still at the same instruction: here, or
@@ -445,8 +460,9 @@ static void read_missed_marks(const struct job *job, const uint64_t *frame, uint
 		if (!code)
 			continue;
 		if (code == frame[CODE] &&
-		    bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) ==
-			    frame[INSTRUCTION])
+		    (bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) ==
+			     frame[INSTRUCTION] ||
+		     is_also_parents(&other, frame, key[0])))
 			for (size_t i = 0; i < NR_MARKS; i++)
 				key[1 + i] = read_mark(&other, key[0], i);
 		return;
