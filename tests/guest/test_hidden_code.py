@@ -123,7 +123,7 @@ def test_a_jit_map_from_before_its_process_is_refused_with_a_note(recorded):
 @pytest.mark.needs("IA32_EMULATION")
 def test_stacks_lead_out_of_the_32_bit_vdso(recorded):
     stacks = of_thread(recorded, "narrow")
-    in_vdso = stacks.where(lambda stack: any("vdso" in frame for frame in stack))
+    in_vdso = stacks.where(lambda stack: any("vdso" in f and "_[k]" not in f for f in stack))
     assert in_vdso.total() >= 10
     assert in_vdso.through("main", "read_clock") == in_vdso
     assert not in_vdso.through("[truncated]")

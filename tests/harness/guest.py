@@ -6,6 +6,7 @@ import io
 import shlex
 import shutil
 import subprocess
+import time
 
 from harness import programs
 from lib import build, cache, qemu
@@ -119,6 +120,9 @@ class Guest:
         self._machine = Machine(self.kernel, self._wanted, [share])
         self._booted = self._wanted
         self._machine.export({"BEEPROF_KO": str(self.module)})
+        # Booting has left its clock behind, and a file that the host wrote just before a program
+        # mapped it would seem to have been written since.
+        self._machine.chore(f"date -s @{time.time():.3f} > /dev/null")
         # To inflate libc's debug file would be half of each emulated recording's work.
         self._machine.chore("[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug")
         # For the guest's other users. The parents are private on the host, and stay so there.
