@@ -64,16 +64,24 @@ def folder_for(arch: Arch) -> Path:
     return BUILD / arch.name if arch.foreign else BUILD
 
 
-def make(arch: Arch, *targets: str) -> None:
-    variables = []
+def _make(arch: Arch, folder: Path, *arguments: str) -> None:
+    variables = [f"BUILD={folder.relative_to(CHECKOUT)}"]
     if arch.foreign:
         compiler = shlex.join([toolchain.program(arch, "gcc"), *sysroot.compiler_flags(arch)])
-        archiver = toolchain.program(arch, "ar")
-        variables = [f"BUILD=build/{arch.name}", f"CC={compiler}", f"AR={archiver}"]
-    if arch.minimal_with_gcc:
-        variables.append("CFLAGS=-O1")  # which builds in half the time
-    with cache.locked(BUILD / f"make-{arch.name}"):
-        run("make", "-s", JOBS, *variables, *targets, cwd=CHECKOUT, show_warnings=True)
+        variables += [f"CC={compiler}", f"AR={toolchain.program(arch, 'ar')}"]
+    with cache.locked(BUILD / f"make-{folder.name}"):
+        run("make", "-s", JOBS, *variables, *arguments, cwd=CHECKOUT, show_warnings=True)
+
+
+def make(arch: Arch, *targets: str) -> None:
+    flags = ["CFLAGS=-O1"] if arch.minimal_with_gcc else []  # which builds in half the time
+    _make(arch, folder_for(arch), *flags, *targets)
+
+
+def static_reader(arch: Arch) -> Path:
+    program = BUILD / f"static-{arch.name}/beeread"
+    _make(arch, program.parent, "STATIC=1", str(program.relative_to(CHECKOUT)))
+    return program
 
 
 def reader(arch: Arch) -> Path:
@@ -81,3 +89,11 @@ def reader(arch: Arch) -> Path:
     program = folder_for(arch) / "beeread"
     make(arch, str(program.relative_to(CHECKOUT)), *(() if arch.minimal_with_gcc else ("scope",)))
     return program
+
+
+def for_tests(kernel: Kernel) -> tuple[Path, Path]:
+    """Returns beeprof.ko and beeread. Unless the guest is minimal, the tools are built too."""
+    built = module(kernel), reader(kernel.arch)
+    if not kernel.arch.minimal_with_gcc:
+        make(kernel.arch, "tools")
+    return built

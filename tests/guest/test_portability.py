@@ -9,15 +9,9 @@ from harness.exports import unknown_imports
 from harness.recordings import Stacks
 from lib import build
 from lib.arch import ARMHF, X86_64
-from lib.host import CHECKOUT, run
+from lib.host import run
 
 MB = 10**6
-
-
-def static_reader(arch):
-    folder = f"build/static-{arch.name}"
-    build.make(arch, f"BUILD={folder}", "STATIC=1", f"{folder}/beeread")
-    return CHECKOUT / folder / "beeread"
 
 
 @pytest.mark.smoke
@@ -28,7 +22,7 @@ def test_the_module_imports_only_what_upstream_exports(guest):
 @pytest.mark.smoke
 @pytest.mark.long
 def test_a_static_reader_records_on_a_busybox_root(guest, workdir):
-    reader = static_reader(guest.kernel.arch)
+    reader = build.static_reader(guest.kernel.arch)
     if guest.kernel.arch.foreign:
         assert reader.stat().st_size < 2.5 * MB
     guest.run(
@@ -52,7 +46,7 @@ def test_a_static_reader_records_on_a_busybox_root(guest, workdir):
 def test_a_small_board_records_in_16_mb(guest, workdir):
     done = guest.run(
         f"""
-        {static_reader(guest.kernel.arch)} -D - -- sh -c '
+        {build.static_reader(guest.kernel.arch)} -D - -- sh -c '
             python3 -c "sum(range(10**6))"; head -c 300k /usr/bin/python3 | xz -0 >/dev/null
             grep VmHWM /proc/$PPID/status; grep -F "[beeprof]" /proc/vmallocinfo' >out.bee
         """

@@ -26,10 +26,7 @@ class Guest:
         self.kernel = kernel
         self.arch = kernel.arch.name
         self.config = read_config(kernel.kdir)
-        self.module = build.module(kernel)
-        self.beeread = build.reader(kernel.arch)
-        if not kernel.arch.minimal_with_gcc:
-            build.make(kernel.arch, "tools")
+        self.module, self.beeread = build.for_tests(kernel)
         self._folders = tmp_path_factory
         self._cwd = self.new_workdir()
         self._wanted = self._booted = qemu.Options()
