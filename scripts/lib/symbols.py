@@ -130,3 +130,13 @@ def build_go(folder: Path) -> Path:
     source = CHECKOUT / "tests/programs/goroutine.go"
     output_of("go", "build", "-o", folder / "goroutine", source)
     return folder / "goroutine"
+
+
+def build_with_many_units(folder: Path, count: int) -> tuple[Path, list[int]]:
+    """A program with a megabyte of DWARF in each unit, and an inlined address in each."""
+    unit, program = folder / "many_types.o", folder / "many_types"
+    source = CHECKOUT / "tests/programs/many_types.c"
+    output_of("gcc", "-O2", "-g", "-fno-eliminate-unused-debug-types", "-c", source, "-o", unit)
+    output_of("gcc", "-shared", "-fuse-ld=lld", *[unit] * count, "-o", program)
+    places = re.findall(r"(\w+) t place\n", output_of("nm", program))
+    return program, sorted(int(place, 16) for place in places)

@@ -155,3 +155,14 @@ def test_a_piped_capture_counts_and_a_plain_one_does_not(replay, long_capture):
     assert replay(available_mb, "-i", long_capture, "-I").returncode == 0
     piped = replay(available_mb, "-i", "-", "-I", input=long_capture.read_bytes())
     assert_stopped(piped, available_mb)
+
+
+def test_dwarf_far_larger_than_the_memory_is_read_a_unit_at_a_time(replay, tmp_path):
+    program, places = symbols.build_with_many_units(tmp_path, 60)
+    assert program.stat().st_size > 60 * MB
+    code = re.search(r"LOAD +(\w+) (\w+) .* R E", output_of("readelf", "-lW", program))
+    offsets = [place + 1 + int(code[1], 16) - int(code[2], 16) for place in places]
+    capture_of(program, offsets, tmp_path / "x.bee")
+    done = replay(30, *FOLDED)
+    assert done.stdout == "t;outer;inner 60\n"
+    assert done.peak < 25 * MB

@@ -357,3 +357,20 @@ def test_debuginfod_is_asked_only_if_its_variable_is_set(desk):
         server.shutdown()
     assert asked == ("t;outer;middle;inner 1", [])
     assert desk.replay(**cache) == ("t;hive+0x700 1", [])
+
+
+@pytest.mark.parametrize("change", ["rewritten", "truncated"])
+def test_a_large_file_that_changes_while_it_is_read_lends_no_new_name(tools, tmp_path, change):
+    """Full pipes hold the naming up halfway."""
+    program, places = symbols.build_with_many_units(tmp_path, 40)
+    renamed = program.read_bytes().replace(b"inner\0", b"wrong\0")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([tools / "symbolize", program], text=True, **pipes) as naming:
+        naming.stdin.write(symbols.as_input(places * 500))
+        naming.stdin.close()
+        assert "\tinner " in naming.stdout.readline()
+        with program.open("r+b") as file:
+            file.write(renamed) if change == "rewritten" else file.truncate(4096)
+        rest, said = naming.stdout.read(), naming.stderr.read()
+    assert "wrong" not in rest and "inner" not in rest.splitlines()[-1]
+    assert "was changed while in use" in said and "damaged" not in said

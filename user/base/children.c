@@ -171,6 +171,30 @@ void bee_child_limit(uint64_t bytes)
 		own_slot->limit_bytes = bytes;
 }
 
+void *bee_child_map_file(int fd, size_t bytes)
+{
+	struct rlimit before = { RLIM_INFINITY, RLIM_INFINITY }, widened;
+
+	getrlimit(RLIMIT_AS, &before);
+	widened = before;
+	widened.rlim_cur += (rlim_t)BEE_MIN(bytes, growth(before.rlim_cur, before.rlim_max));
+	setrlimit(RLIMIT_AS, &widened);
+
+	void *pages = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (pages != MAP_FAILED)
+		return pages;
+	setrlimit(RLIMIT_AS, &before);
+	return NULL;
+}
+
+uint64_t bee_resident_file_bytes(void)
+{
+	struct sizes sizes = sizes_of(self.pid);
+
+	return sizes.resident - sizes.anonymous;
+}
+
 static struct bee_held_memory held_by(const struct member *member, struct sizes sizes)
 {
 	uint64_t resident = growth(member->inherited_anonymous, sizes.anonymous);

@@ -27,6 +27,10 @@ void bee_child_forget(pid_t pid);
 
 /* For a child: has the kernel refuse it more than @bytes, which count as taken from now on. */
 void bee_child_limit(uint64_t bytes);
+/* Maps a file to read, or gives NULL. Its pages are the kernel's cache, and outside that limit. */
+void *bee_child_map_file(int fd, size_t bytes);
+/* How much of all mapped files is resident in this process. */
+uint64_t bee_resident_file_bytes(void);
 
 /*
  * Lets one process at a time do work that takes much memory. Calls nest, and a process that

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * An ELF file that is held open. Its content is read only when something asks for it, and never
- * mapped: its owner may truncate it at any time.
+ * An ELF file that is held open. Its content is read only when something asks for it, and mapped
+ * only by a child that may die: its owner may truncate it at any time.
  */
 #ifndef BEE_ELF_FILE_H
 #define BEE_ELF_FILE_H

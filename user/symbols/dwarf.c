@@ -186,6 +186,7 @@ static bool next_unit(struct bee_dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *die
 		size_t header_bytes;
 		int result = dwarf_nextcu(handle, at, offset, &header_bytes, NULL, NULL, NULL);
 
+		bee_dwarf_file_trim(&dwarf->file);
 		if (result == 0 && dwarf_offdie(handle, at + header_bytes, die))
 			return true;
 		/* An old libdw finds a DWARF 5 header invalid, and as a rule cannot get past it. */
@@ -202,22 +203,29 @@ static bool next_unit(struct bee_dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *die
 static void list_units(struct bee_dwarf *dwarf)
 {
 	struct bee_map listed = { 0 }; /* by a unit's offset: its index plus one, once it has one */
+	BEE_VEC(Dwarf_Die) dies = { 0 };
 	Dwarf_Aranges *aranges = NULL;
 	Dwarf_Addr start;
 	Dwarf_Word size;
 	Dwarf_Off offset;
 	Dwarf_Die die;
 
+	/* Or dwarf_getaranges() would read every unit's header, with no trimming between. */
+	for (Dwarf_Off next = 0; next_unit(dwarf, &next, &die);)
+		bee_vec_push(&dies, die);
 	dwarf_getaranges(dwarf->file.handle, &aranges, NULL);
 	for (size_t i = 0; !dwarf_getarangeinfo(dwarf_onearange(aranges, i), NULL, NULL, &offset);
 	     i++)
 		bee_map_put(&listed, offset, NONE);
-	for (Dwarf_Off next = 0; next_unit(dwarf, &next, &die);) {
-		if (bee_map_get(&listed, dwarf_dieoffset(&die)))
-			bee_map_put(&listed, dwarf_dieoffset(&die), dwarf->units.len + 1);
-		else if (!add_ranges(&dwarf->ranges, &die, dwarf->units.len))
-			continue;
-		bee_vec_push(&dwarf->units, { die });
+	bee_vec_for_each(unit, &dies) {
+		if (bee_map_get(&listed, dwarf_dieoffset(unit))) {
+			bee_map_put(&listed, dwarf_dieoffset(unit), dwarf->units.len + 1);
+		} else {
+			bee_dwarf_file_trim(&dwarf->file);
+			if (!add_ranges(&dwarf->ranges, unit, dwarf->units.len))
+				continue;
+		}
+		bee_vec_push(&dwarf->units, { *unit });
 	}
 	for (size_t i = 0;
 	     !dwarf_getarangeinfo(dwarf_onearange(aranges, i), &start, &size, &offset); i++)
@@ -225,6 +233,7 @@ static void list_units(struct bee_dwarf *dwarf)
 			add_range(&dwarf->ranges, start, start + size,
 				  bee_map_get(&listed, offset) - 1);
 	bee_map_free(&listed);
+	bee_vec_free(&dies);
 	link_ranges(&dwarf->ranges);
 }
 
@@ -257,6 +266,11 @@ void bee_dwarf_destroy(struct bee_dwarf *dwarf)
 	bee_splits_destroy(dwarf->splits);
 	bee_dwarf_file_close(&dwarf->file);
 	free(dwarf);
+}
+
+bool bee_dwarf_is_unchanged(struct bee_dwarf *dwarf)
+{
+	return bee_dwarf_file_is_unchanged(&dwarf->file);
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned int name)
@@ -349,6 +363,7 @@ size_t bee_dwarf_find(struct bee_dwarf *dwarf, uint64_t address,
 	*lack = !unit && dwarf->has_newer_units ? BEE_LACKS_NEW_LIBDW : BEE_LACKS_NOTHING;
 	if (!unit)
 		return 0;
+	bee_dwarf_file_trim(&dwarf->file);
 	if (!unit->is_indexed)
 		index_unit(dwarf, unit);
 	if (unit->lacks_split_unit)

@@ -18,5 +18,7 @@ void bee_dwarf_destroy(struct bee_dwarf *dwarf);
  */
 size_t bee_dwarf_find(struct bee_dwarf *dwarf, uint64_t address,
 		      const struct bee_source_function **out, enum bee_lack *lack);
+/* Whether the answers so far can be trusted: a large file is read as they are made. Warns if not. */
+bool bee_dwarf_is_unchanged(struct bee_dwarf *dwarf);
 
 #endif

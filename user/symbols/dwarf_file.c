@@ -40,7 +40,7 @@ static bool load_section(Elf_Scn *scn, const GElf_Shdr *header, const char *name
 }
 
 /* libdw would load every section that it knows, and pass in silence over one that fails. */
-static bool load_sections(Elf *handle)
+static bool load_sections(Elf *handle, struct bee_elf_mapping *mapping)
 {
 	GElf_Shdr header;
 	size_t names;
@@ -57,20 +57,19 @@ static bool load_sections(Elf *handle)
 			   !load_section(scn, &header, name)) {
 			return false;
 		}
+		bee_elf_mapping_trim(mapping);
 	}
 	return true;
 }
 
-Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections)
+static Dwarf *begin(struct bee_elf *elf, Elf *sections, struct bee_elf_mapping *mapping)
 {
-	*sections = bee_elf_begin(elf);
-
-	Dwarf *handle = load_sections(*sections) ? dwarf_begin_elf(*sections, DWARF_C_READ, NULL) :
-						   NULL;
+	Dwarf *handle = load_sections(sections, mapping) ?
+				dwarf_begin_elf(sections, DWARF_C_READ, NULL) :
+				NULL;
 
 	if (errno == ENOMEM)
 		bee_out_of_memory();
-	/* All that is needed has now been read. */
 	if (bee_elf_is_unchanged(elf) && handle) {
 		dwarf_new_oom_handler(handle, bee_out_of_memory);
 		return handle;
@@ -78,6 +77,12 @@ Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections)
 	dwarf_end(handle);
 	bee_elf_complain(elf, "has debug information that libdw cannot read");
 	return NULL;
+}
+
+Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections)
+{
+	*sections = bee_elf_begin(elf);
+	return begin(elf, *sections, &(struct bee_elf_mapping){ .pages = NULL });
 }
 
 bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *search,
@@ -90,11 +95,13 @@ bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *sea
 		out->shared_elf = bee_shared_debug_file_open(elf, search);
 		if (!out->shared_elf)
 			return bee_elf_complain(elf, "needs a shared debug file that is missing");
-		out->shared = bee_dwarf_begin(out->shared_elf, &out->shared_sections);
+		out->shared_sections = bee_elf_begin_mapped(out->shared_elf, &out->shared_mapping);
+		out->shared = begin(out->shared_elf, out->shared_sections, &out->shared_mapping);
 		if (!out->shared)
 			return false;
 	}
-	out->handle = bee_dwarf_begin(elf, &out->sections);
+	out->sections = bee_elf_begin_mapped(elf, &out->mapping);
+	out->handle = begin(elf, out->sections, &out->mapping);
 	if (out->handle && out->shared)
 		dwarf_setalt(out->handle, out->shared);
 	return out->handle;
@@ -106,5 +113,19 @@ void bee_dwarf_file_close(struct bee_dwarf_file *file)
 	dwarf_end(file->shared);
 	elf_end(file->sections);
 	elf_end(file->shared_sections);
+	bee_elf_mapping_end(&file->mapping);
+	bee_elf_mapping_end(&file->shared_mapping);
 	bee_elf_close(file->shared_elf);
+}
+
+void bee_dwarf_file_trim(struct bee_dwarf_file *file)
+{
+	bee_elf_mapping_trim(&file->mapping);
+	bee_elf_mapping_trim(&file->shared_mapping);
+}
+
+bool bee_dwarf_file_is_unchanged(struct bee_dwarf_file *file)
+{
+	return (!file->mapping.pages || bee_elf_is_unchanged(file->elf)) &&
+	       (!file->shared_mapping.pages || bee_elf_is_unchanged(file->shared_elf));
 }

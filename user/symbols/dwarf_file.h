@@ -6,6 +6,7 @@
 #include <elfutils/libdw.h>
 
 #include "elf/debug_file.h"
+#include "elf/mapping.h"
 
 struct bee_dwarf_source {
 	struct bee_elf *program;
@@ -16,6 +17,7 @@ struct bee_dwarf_source {
 struct bee_dwarf_file {
 	struct bee_elf *elf, *shared_elf; /* the second holds what dwz moved out of several files */
 	Elf *sections, *shared_sections;
+	struct bee_elf_mapping mapping, shared_mapping;
 	Dwarf *handle, *shared;
 };
 
@@ -23,8 +25,12 @@ struct bee_dwarf_file {
 bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *search,
 			 struct bee_dwarf_file *out);
 void bee_dwarf_file_close(struct bee_dwarf_file *file);
+/* Call this often while reading, so that memory does not grow with the file. */
+void bee_dwarf_file_trim(struct bee_dwarf_file *file);
+/* Whether all that has been read so far can be trusted. Warns if not. */
+bool bee_dwarf_file_is_unchanged(struct bee_dwarf_file *file);
 
-/* Loads one file's sections. NULL, with a warning, if that fails. End @sections in either case. */
+/* Loads one file's sections, whole. NULL, with a warning, if that fails. End @sections in either case. */
 Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections);
 
 #endif

@@ -20,7 +20,7 @@
 
 #define MAX_TEXT_BYTES (16 * BEE_KIB)
 #define MAX_ANSWER_BYTES (32 * BEE_MIB)
-#define ADDRESSES_PER_ALARM 256
+#define BATCH_BYTES (16 * BEE_KIB)
 #define ALARM_SECONDS 300
 
 struct bee_dwarf_worker {
@@ -41,37 +41,50 @@ static void add_text(struct bee_buf *answer, const char *text)
 }
 
 /* An answer is its size, what it lacks, and then each function's symbol, source and line. */
+static void add_answer(struct bee_buf *answers, struct bee_dwarf *dwarf, uint64_t address)
+{
+	const struct bee_source_function *functions = NULL;
+	enum bee_lack lack = BEE_LACKS_SOUND_DWARF;
+	size_t count = dwarf ? bee_dwarf_find(dwarf, address, &functions, &lack) : 0;
+	size_t start = answers->len, size = 0;
+
+	/* libdw passes over much that it cannot allocate, and then answers in part. */
+	if (errno == ENOMEM)
+		bee_out_of_memory();
+	bee_buf_add(answers, &size, sizeof(size));
+	bee_buf_varint(answers, lack);
+	for (size_t depth = 0; depth < count; depth++) {
+		add_text(answers, functions[depth].symbol);
+		add_text(answers, functions[depth].source);
+		bee_buf_varint(answers, functions[depth].line);
+	}
+	size = answers->len - start - sizeof(size);
+	memcpy(answers->at + start, &size, sizeof(size));
+}
+
 static void work(const struct bee_dwarf_source *source, const uint64_t *addresses, size_t count,
 		 FILE *out)
 {
 	errno = 0;
 
 	struct bee_dwarf *dwarf = bee_dwarf_create(source);
-	const struct bee_source_function *functions = NULL;
-	struct bee_buf answer = { 0 };
+	struct bee_buf answers = { 0 };
 
-	for (size_t i = 0; i < count; i++) {
-		enum bee_lack lack = BEE_LACKS_SOUND_DWARF;
-		size_t nr_functions =
-			dwarf ? bee_dwarf_find(dwarf, addresses[i], &functions, &lack) : 0;
-
-		/* libdw passes over much that it cannot allocate, and then answers in part. */
-		if (errno == ENOMEM)
-			bee_out_of_memory();
-		if (i % ADDRESSES_PER_ALARM == 0)
-			alarm(ALARM_SECONDS);
-		answer.len = 0;
-		bee_buf_varint(&answer, lack);
-		for (size_t depth = 0; depth < nr_functions; depth++) {
-			add_text(&answer, functions[depth].symbol);
-			add_text(&answer, functions[depth].source);
-			bee_buf_varint(&answer, functions[depth].line);
+	for (size_t sent = 0, made; sent < count;) {
+		alarm(ALARM_SECONDS);
+		answers.len = 0;
+		for (made = sent; made < count && answers.len < BATCH_BYTES; made++)
+			add_answer(&answers, dwarf, addresses[made]);
+		if (dwarf && !bee_dwarf_is_unchanged(dwarf)) {
+			bee_dwarf_destroy(dwarf);
+			dwarf = NULL;
+			continue;
 		}
-		fwrite(&answer.len, sizeof(answer.len), 1, out);
-		fwrite(bee_buf_text(&answer), 1, answer.len, out);
+		fwrite(answers.at, 1, answers.len, out);
+		sent = made;
 	}
 	fflush(out);
-	bee_vec_free(&answer);
+	bee_vec_free(&answers);
 	bee_dwarf_destroy(dwarf);
 }
 
@@ -183,7 +196,9 @@ static enum bee_lack explain_failure(struct bee_dwarf_worker *worker)
 	}
 	if (WIFEXITED(status) ? WEXITSTATUS(status) != BEE_STATUS_NO_MEMORY :
 				WTERMSIG(status) != SIGKILL) {
-		bee_elf_complain(worker->elf, "has debug information that is damaged or too large");
+		if (bee_elf_is_unchanged(worker->elf))
+			bee_elf_complain(worker->elf,
+					 "has debug information that is damaged or too large");
 		return BEE_LACKS_SOUND_DWARF;
 	}
 	bee_warn(
