@@ -2,6 +2,7 @@
 """Builds beeprof for a guest. Everything lands under build/."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 from . import cache, sysroot, toolchain
@@ -58,6 +59,15 @@ def module(kernel: Kernel, *variables: str, variant: str = "") -> Path:
     with cache.locked(folder.parent):
         kbuild(kernel, folder, *variables)
     return folder / "beeprof.ko"
+
+
+def test_module(kernel: Kernel, name: str) -> Path:
+    """Builds a folder of tests/programs, and returns the .ko."""
+    folder = BUILD / "programs" / f"{name}-{kernel.name}"
+    with cache.locked(folder):
+        shutil.copytree(CHECKOUT / "tests/programs" / name, folder, dirs_exist_ok=True)
+        kbuild(kernel, folder)
+    return folder / f"{name}.ko"
 
 
 def folder_for(arch: Arch) -> Path:

@@ -4,12 +4,11 @@
 import contextlib
 import io
 import shlex
-import shutil
 import subprocess
 import time
 
 from harness import programs
-from lib import build, cache, qemu
+from lib import build, qemu
 from lib.channel import Streams
 from lib.host import Failure
 from lib.kernel import read_config
@@ -43,12 +42,7 @@ class Guest:
         return programs.compile_for(self.kernel.arch, source, *flags)
 
     def compile_module(self, name):
-        """Builds a folder of tests/programs for the guest's kernel, and returns the .ko."""
-        folder = build.BUILD / "programs" / f"{name}-{self.kernel.name}"
-        with cache.locked(folder):
-            shutil.copytree(programs.SOURCES / name, folder, dirs_exist_ok=True)
-            build.kbuild(self.kernel, folder)
-        return folder / f"{name}.ko"
+        return build.test_module(self.kernel, name)
 
     def run(self, script, timeout=180, check=True, cwd=None):
         """Runs a bash script as root, by default in the test's workdir.
