@@ -17,7 +17,7 @@
 #include "user_memo.h"
 #include "walks.h"
 
-#define MAX_STRUCT_BYTES 4096
+#define MAX_STRUCT_BYTES 8192
 #define GET(to, user) get_struct(to, sizeof(*(to)), user)
 #define PUT(user, from) put_struct(user, from, sizeof(*(from)))
 
@@ -187,6 +187,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		error = GET(&data.regs, user) ?: bee_session_thread_regs(session, &data.regs);
 		return error ?: PUT(user, &data.regs);
 	}
+	BUILD_BUG_ON(sizeof(*large) > MAX_STRUCT_BYTES);
 	large = kmalloc(sizeof(*large), GFP_KERNEL);
 	error = large ? call_with_large_struct(session, command, large, user) : -ENOMEM;
 	kfree(large);

@@ -19,15 +19,15 @@ struct bee_walk_table {
 	struct bee_walk_set *sets[NUMBERS]; /* each stays until the session ends */
 };
 
-static int read_line(struct bee_walk_runner *runner, u64 address, void *line)
+static int read_bytes(struct bee_walk_runner *runner, u64 address, void *to, unsigned int bytes)
 {
 	struct bee_ring *ring = container_of(runner, struct bee_ring, runner);
 	unsigned long page = address >> PAGE_SHIFT;
 	unsigned long *known = &ring->walked_pages[page % ARRAY_SIZE(ring->walked_pages)];
 
 	if (page && *known == page)
-		return bee_arch_read_user(line, address, BEE_WALK_LINE_BYTES);
-	*known = bee_read_user(line, address, BEE_WALK_LINE_BYTES) ? page : 0;
+		return bee_arch_read_user(to, address, bytes);
+	*known = bee_read_user(to, address, bytes) ? page : 0;
 	return page && *known;
 }
 
@@ -105,7 +105,7 @@ static struct bee_walk_runner *begin(struct bee_ring *ring, const struct bee_use
 {
 	struct bee_walk_runner *runner = &ring->runner;
 
-	runner->read_line = read_line;
+	runner->read = read_bytes;
 	runner->regs = user->values;
 	runner->valid_regs = user->valid;
 	runner->thread_pointer = user->thread_pointer;

@@ -13,9 +13,9 @@ FUZZ_SHARED := $(patsubst %,$(BUILD)/tests/fuzz/%.o,entry machine replay runtime
 FUZZ_WRAPPED := bee_open_regular bee_import_read bee_kallsyms_create bee_unloads_open \
 	bee_device_add_memo bee_stack_register
 # tests/tools/runtime_seed.h listens to these, to make seeds from real processes.
-SEED_WRAPPED := $(addprefix bee_peek,_anew _number _word _bytes _text) bee_peek bee_elf_export \
-	bee_image_export bee_image_address bee_thread_pointer bee_stack_word bee_stack_register \
-	bee_target_splice
+SEED_WRAPPED := $(addprefix bee_peek,_anew _number _word _prefetched _bytes _text) bee_peek \
+	bee_elf_export bee_image_export bee_image_address bee_thread_pointer bee_stack_word \
+	bee_stack_register bee_target_splice
 
 $(BUILD)/tools/trace_runtime: BEE_LDFLAGS += $(SEED_WRAPPED:%=-Wl,--wrap=%)
 

@@ -157,10 +157,10 @@ struct bee_thread_regs {
 #define BEE_MAX_WALK_SETS 511
 #define BEE_WALK_MAX_LOADS 7
 #define BEE_WALK_MAX_FIELDS 12
-#define BEE_WALK_MAX_RANGES 3
-#define BEE_WALK_MAX_READS 2048 /* this and the next two are for all walks of one record */
-#define BEE_WALK_MAX_WORDS 8192
-#define BEE_WALK_MAX_DIGESTED_WORDS (4 * BEE_WALK_MAX_WORDS)
+#define BEE_WALK_MAX_OBJECTS 2
+#define BEE_WALK_MAX_RANGES 6
+#define BEE_WALK_MAX_WORDS 8192 /* this and the next are for all walks of one record */
+#define BEE_WALK_MAX_STEPS 20480 /* each is about as much work as one load */
 #define BEE_WALK_FROM_ZERO 0xfe
 #define BEE_WALK_FROM_THREAD_POINTER 0xff
 #define BEE_MAX_PATHS 2 /* for each thread */
@@ -168,7 +168,8 @@ struct bee_thread_regs {
 
 /* Add an offset, round down to a word, and load that word; @nr_loads times. */
 struct bee_load_path {
-	__u32 nr_loads;
+	__u16 nr_loads;
+	__u16 from; /* for a node's field or object: 0 to start at the node, or 1 + an object's number */
 	__s32 offsets[BEE_WALK_MAX_LOADS];
 };
 
@@ -179,8 +180,9 @@ struct bee_walk_place {
 };
 
 /*
- * Bytes of an object: from the end of @start plus @offset, and at most @max_bytes. @start and
- * @count_offset count from the end of @holder. Where either path ends in null, there are none.
+ * Bytes of an object: from the end of @start plus @offset, and at most @max_bytes. @start and the
+ * other offsets count from the end of @holder. Where either path ends in null, there are none.
+ * With a @test_mask, there are none unless the __u32 at @test_offset has @test_value in those bits.
  */
 struct bee_walk_range {
 	struct bee_load_path holder, start;
@@ -188,6 +190,9 @@ struct bee_walk_range {
 	__s32 count_offset; /* of a __u32, which counts units; 0 for just one */
 	__u16 unit_bytes; /* 0 for a text, which ends at a zero byte */
 	__u16 max_bytes;
+	__u16 test_offset;
+	__u16 nr_others; /* the next so many ranges are tried only if this one's test fails */
+	__u32 test_mask, test_value;
 };
 
 /* With any ranges, field number @field gives their hash in place of the object that it leads to. */
@@ -207,10 +212,13 @@ struct bee_frame_walk {
 	__u16 max_nodes;
 	__u8 base; /* a register, or BEE_WALK_FROM_ something */
 	__u8 nr_root_fields, nr_node_fields;
-	__u8 reserved[3];
+	__u8 nr_objects;
+	__u8 reserved[2];
 	__s32 stride;
 	struct bee_load_path root, next;
 	struct bee_walk_place first, last;
+	/* What nodes may share, such as their code. Fields from these are not read again for the same. */
+	struct bee_load_path objects[BEE_WALK_MAX_OBJECTS];
 	struct bee_load_path fields[BEE_WALK_MAX_FIELDS]; /* the root's, and then each node's */
 	struct bee_walk_digest digest;
 };
@@ -246,7 +254,7 @@ enum bee_walk_end {
 	BEE_WALK_DONE,
 	BEE_WALK_NO_ROOT, /* it is null, or cannot be reached */
 	BEE_WALK_FAULT, /* the next node cannot be reached */
-	BEE_WALK_LIMIT, /* of nodes, reads or words */
+	BEE_WALK_LIMIT, /* of nodes, steps or words */
 	BEE_WALK_NO_ROOM, /* the ring is filling up, or copy_bytes_per_s has been reached */
 };
 

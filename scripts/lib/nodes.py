@@ -8,6 +8,8 @@ from .arch import X86_64, Arch
 from .archive import Archive
 from .host import run
 
+ESLINT_PACKAGES = ("eslint@9.39.1", "@eslint/js@9.39.1", "globals@16.5.0")
+
 
 def from_conda(version: int) -> list[str]:
     """The command that runs it."""
@@ -31,3 +33,13 @@ def from_debian(arch: Arch = X86_64) -> list[str]:
     script = 'mount --bind "$0/usr/share" /usr/share && exec env "$@"'
     node = (f"LD_LIBRARY_PATH={libraries}", f"{root}/usr/bin/node")
     return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(root), *node]
+
+
+def eslint_modules() -> Path:
+    """A node_modules folder that has ESLint."""
+
+    def install(folder: Path) -> None:
+        npm = ("npm", "install", "--ignore-scripts", "--no-audit")
+        run(*npm, "--prefix", folder, *ESLINT_PACKAGES)
+
+    return cache.entry("eslint", install, " ".join(ESLINT_PACKAGES)) / "node_modules"

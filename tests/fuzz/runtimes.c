@@ -236,7 +236,8 @@ static void run_walker(struct bee_target *target, struct bee_user_state state)
 		if (!saved->native && saved->number < BEE_MAX_REGS)
 			state.regs[saved->number] = saved->value;
 	for (unsigned int tries = 0; state.regs[arch->pc] && tries < MAX_WALKER_TRIES; tries++) {
-		state.walker = bee_target_begin_walk(target, bee_target_now_ns(target));
+		state.walker =
+			bee_target_begin_walk(target, bee_target_now_ns(target), &(size_t){ 0 });
 		if (!state.walker)
 			return;
 		bee_unwind(NULL, &state, &anonymous, 1, NULL, &process.native);

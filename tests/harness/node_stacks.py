@@ -38,6 +38,8 @@ def own_frames(stack):
     for function, file, line in map(place, stack[1:]):
         function = function.removeprefix("get ")
         is_own = file == PROGRAM.name or function in (*LINES, *MADE, UNKNOWN)
+        # Until its exec, a command is in beeread's own main().
+        is_own = is_own and file != "main.c"
         if is_own and (frames or function in ("main", "repeat", "descend")):
             frames.append((function, line))
     return frames

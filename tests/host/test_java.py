@@ -122,6 +122,20 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_place(beeread, tmp_path
 
 
 @pytest.mark.slow
+def test_without_class_ids_no_name_is_wrong_and_lasting_classes_keep_theirs(beeread, tmp_path):
+    wiper = f"-Xbootclasspath/a:{jdks.compile_classes(SOURCES / 'NoClassIds.java')}"
+    jvm = [*java.command(jdks.DEBIAN, "-XX:-UseCompressedClassPointers", wiper)[:-1], "NoClassIds"]
+    made = attach(beeread, tmp_path, jvm, [], ["calls", "unloaded", "unloaded"])
+    assert not java.judge(made.stacks, made.printed).wrong
+    lasting = java.judge(of_scene(made.stacks, "calls"), made.printed)
+    assert lasting.right.total() > 20 * lasting.doubtful.total()
+    brief = java.judge(of_scene(made.stacks, "unloaded"), made.printed)
+    print(f"{brief.right.total()} stacks of brief classes are named, {brief.doubtful.total()} not")
+    assert brief.right.total() + brief.doubtful.total() > 250
+    assert not brief.doubtful or "[unknown Java] in" in made.said, made.said
+
+
+@pytest.mark.slow
 def test_unloaded_code_never_gets_the_name_of_the_next_class(beeread, tmp_path):
     """With few samples in each copy, one is often first decoded after its class has gone."""
     at_once = "-Xbatch", "-XX:CompileCommand=CompileThresholdScaling,Known$Copy*::*,0.01"

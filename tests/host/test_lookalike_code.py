@@ -11,20 +11,21 @@ from harness.script_stacks import LUA
 from lib.arch import X86_64
 
 FILE = "a_long_name_for_a_file_that_differs_only_at_its_end_"
-WORK_LINE = 15
-# Each makes a function over and over. Its work is in the same line, but for "lower". At first
-# it lasts, so that it is read.
+WORK_LINE = 602
+# Each makes a function over and over, and its file's name too. Its work is in the same line, but
+# for "lower". At first it lasts, so that it is read.
 PROGRAMS = {
-    "python": f"""import time
+    "python": f"""# coding: utf-8
+import marshal, time
 def spin(): time.sleep(0.002 if turn else 0.15)
-def run(file, before, after):
-    scope = dict(spin=spin)
-    text = "def made():\\n" + 13 * " x = 1\\n" + before + " spin()\\n" + after + " x = 2"
-    eval(compile(text, "{FILE}" + file, "exec"), scope)
-    scope.pop("made")()
-def usual(): run("a", "", "\\n")
-def lower(): run("a", "\\n", "")
-def elsewhere(): run("b", "", "\\n")
+def stored(file, before, after):
+    text = "def made():\\n" + 600 * " x = 1\\n" + before + " spin()\\n" + after + " x = 2"
+    return marshal.dumps(compile(text, "✓{FILE}" + file, "exec").co_consts[0])
+CODES = stored("a", "", "\\n"), stored("a", "\\n", ""), stored("b", "", "\\n")
+def run(number): type(run)(marshal.loads(CODES[number]), globals())()
+def usual(): run(0)
+def lower(): run(1)
+def elsewhere(): run(2)
 for turn in range(40): usual(); lower(); elsewhere()
 """,
     "lua": f"""function spin()
@@ -33,7 +34,7 @@ end
 alias = spin
 function run(file, before, callee, after)
   collectgarbage()
-  local text = ("x = 1\\n"):rep(14) .. before .. callee .. "()\\n" .. after .. "x = 2"
+  local text = ("x = 1\\n"):rep(601) .. before .. callee .. "()\\n" .. after .. "x = 2"
   local made = (loadstring or load)(text, "@{FILE}" .. file)
   made()
 end
@@ -44,14 +45,16 @@ function renamed() run("a", "", "alias", "\\n") end
 for n = 1, 40 do turn = n usual() lower() elsewhere() renamed() end
 """,
     "ruby": f"""def spin; sleep($turn == 0 ? 0.15 : 0.002); end
-FILES = %w[{FILE}a {FILE}b].map(&:freeze)
 def run(file, before, after)
-  GC.start
-  eval("$x = 1\\n" * 14 + before + "spin\\n" + after + "$x = 2", nil, FILES[file])
+  3.times {{ GC.start }}
+  text = "def made\\n" + "$x = 1\\n\\n" * 300 + before + "spin\\n" + after + "$x = 2 end"
+  eval(text, nil, "{FILE}" + file)
+  made
+  Object.send(:remove_method, :made)
 end
-def usual; run(0, "", "\\n"); end
-def lower; run(0, "\\n", ""); end
-def elsewhere; run(1, "", "\\n"); end
+def usual; run("a", "", "\\n"); end
+def lower; run("a", "\\n", ""); end
+def elsewhere; run("b", "", "\\n"); end
 20.times {{ |n| $turn = n; usual; lower; elsewhere }}
 """,
 }
@@ -63,18 +66,22 @@ def run_script(tmp_path, language, version, text):
     return runtimes.replay(tmp_path / "a.bee")
 
 
+@pytest.fixture
+def same_addresses(monkeypatch):
+    """Without its caches, malloc() gives out the same addresses each time."""
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")
+
+
 @pytest.mark.long
 @interpreters.each(*PROGRAMS)
 def test_code_that_is_made_again_never_has_its_forerunners_place(
-    beeread, tmp_path, monkeypatch, language, version
+    beeread, tmp_path, same_addresses, language, version
 ):
-    # Without its caches, malloc() gives out the same addresses each time.
-    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")
     stacks, said = run_script(tmp_path, language, version, PROGRAMS[language])
     places = collections.defaultdict(set)
     for stack in map(";".join, stacks):
         maker = re.search(r"\b(usual|lower|elsewhere|renamed)\b", stack)
-        if made := re.search(rf"\({FILE}(\w):(\d+)\);(?:Object#)?(spin|alias)\b", stack):
+        if made := re.search(rf"\(✓?{FILE}(\w):(\d+)\);(?:Object#)?(spin|alias)\b", stack):
             places[maker[1]].add((made[1], int(made[2]), made[3]))
     right = {
         "usual": ("a", WORK_LINE, "spin"),
@@ -86,9 +93,50 @@ def test_code_that_is_made_again_never_has_its_forerunners_place(
     assert "soon gone" in said or "[unknown" in said or len(places) >= 3
 
 
+@pytest.mark.long
+@interpreters.each("lua")
+def test_a_renamed_function_does_not_keep_its_old_name(
+    beeread, tmp_path, same_addresses, language, version
+):
+    """Each line calls under another name, whose string takes the place of the one before."""
+    text = """function spin() local t = os.clock() while os.clock() < t + 0.15 do end end
+        load = loadstring or load setmetatable(_G, { __index = function() return spin end })
+        function run(n) collectgarbage() collectgarbage();
+            load("name_" .. n .. "()", "@made")() end"""
+    text += "".join(f"\nrun({line})" for line in range(5, 10))
+    stacks, _ = run_script(tmp_path, language, version, text)
+    found = (re.search(r"\(main:([5-9])\).*;name_(\d) <", ";".join(stack)) for stack in stacks)
+    pairs = {match.groups() for match in found if match}
+    assert pairs and all(line == name for line, name in pairs)
+
+
+@pytest.mark.long
+@interpreters.each("perl")
+def test_a_sub_does_not_get_the_package_that_took_its_place(beeread, tmp_path, language, version):
+    text = """sub run { my $package = shift;
+        eval "package $package; sub work { select undef, undef, undef, $turn ? 0.002 : 0.15 }";
+        $package->work; delete ${"${package}::"}{work}; delete $::{"${package}::"} }
+        sub a { run("Pa") }
+        sub b { run("Pb") }
+        for $turn (0 .. 60) { a(); b() }"""
+    stacks, _ = run_script(tmp_path, language, version, text)
+    found = (re.search(r"main::(\w) .*;P(\w)::work", ";".join(stack)) for stack in stacks)
+    pairs = {match.groups() for match in found if match}
+    assert pairs and pairs <= {("a", "a"), ("b", "b")}
+
+
+def test_a_long_function_of_python_has_only_the_lines_that_are_proved(beeread, tmp_path):
+    sleep = " time.sleep(0.15)\n"
+    text = "import time\ndef made():\n" + sleep + 4000 * " x = 1\n" + sleep + "made()\n" + sleep[1:]
+    stacks, said = run_script(tmp_path, "python", "debian", text)
+    frames = {frame for stack in stacks for frame in stack if frame.startswith("made")}
+    lines = {runtimes.place(frame)[2] for frame in frames}
+    assert None in lines and 4004 not in lines and "have no file or line" in said
+
+
 def test_a_long_chunk_of_lua_has_only_the_lines_that_are_proved(beeread, tmp_path):
     text = """function spin() local t = os.clock() while os.clock() < t + 0.1 do end end
-        load("spin()\\n" .. ("x = 1\\n"):rep(600) .. "spin() x = 2", "=chunk")() spin()"""
+        load("spin()\\n" .. ("x = 1\\n"):rep(17000) .. "spin() x = 2", "=chunk")() spin()"""
     stacks, said = run_script(tmp_path, "lua", "5.4", text)
     frames = {frame for stack in stacks for frame in stack if "<chunk>" in frame}
     assert "main chunk <chunk>" in frames and "have no file or line" in said

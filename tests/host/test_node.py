@@ -9,10 +9,11 @@ import subprocess
 
 import pytest
 
-from harness import runtimes
+from harness import java, runtimes
 from harness.node_stacks import PROGRAM, UNKNOWN, check, functions_of, judge
+from harness.programs import SOURCES
 from harness.recordings import Stacks
-from lib import nodes
+from lib import jdks, nodes
 
 OTHERS = "debian", 18, 20, 22
 PARTS = (
@@ -154,19 +155,29 @@ def test_inlined_functions_get_their_true_shares(beeread, node, tmp_path):
     assert ours.through("light").total() / ours.total() == pytest.approx(1 / 3, abs=0.08)
 
 
-def shares_by_v8(path, functions):
-    """How many of the samples under shares() lead through each function."""
+def stacks_by_v8(path):
+    """Those of a .cpuprofile, with the names that beeread gives."""
     profile = json.loads(path.read_text())
     callers = {c: node["id"] for node in profile["nodes"] for c in node.get("children", ())}
-    names = {node["id"]: node["callFrame"]["functionName"] for node in profile["nodes"]}
-    counts = collections.Counter()
+    frames = {node["id"]: node["callFrame"] for node in profile["nodes"]}
+    stacks = Stacks()
     for node in profile["samples"]:
-        chain = set()
+        chain = []
         while node:
-            chain.add(names[node])
-            node = callers.get(node)
-        counts.update(chain & {"shares", *functions} if "shares" in chain else ())
-    return counts
+            frame, node = frames[node], callers.get(node)
+            place = f"{frame['url'].rpartition('/')[2]}:{frame['lineNumber'] + 1}"
+            chain.append(frame["functionName"] or f"<anonymous {place}>")
+        stacks[tuple(reversed(chain))] += 1
+    return stacks
+
+
+def assert_shares_agree(ours, theirs, functions):
+    for function in functions:
+        a, b = (s.through(function).total() / s.total() for s in (ours, theirs))
+        share = (a + b) / 2
+        error = math.sqrt(share * (1 - share) * (1 / ours.total() + 1 / theirs.total()))
+        print(f"{function}: {a:.3f}, and {b:.3f} by V8; the standard error is {error:.3f}")
+        assert abs(a - b) <= 4 * error, function
 
 
 @pytest.mark.slow
@@ -176,9 +187,63 @@ def test_shares_agree_with_v8s_own_profiler(beeread, node, tmp_path):
     flags = "--cpu-prof", "--cpu-prof-name=v8.cpuprofile", "--no-turbo-inlining"
     stacks, _ = through_perf(beeread, tmp_path, *node, *flags, PROGRAM, "3", "go", "shares")
     ours = functions_of(stacks).through("shares")
-    theirs = shares_by_v8(tmp_path / "v8.cpuprofile", functions)
-    for function in functions:
-        share = ours.through(function).total() / ours.total()
-        error = math.sqrt(share * (1 - share) * (1 / ours.total() + 1 / theirs["shares"]))
-        print(f"{function}: {share:.3f}, and {theirs[function] / theirs['shares']:.3f} by V8")
-        assert share > 0.1 and abs(share - theirs[function] / theirs["shares"]) < 4 * error
+    theirs = stacks_by_v8(tmp_path / "v8.cpuprofile").through("shares")
+    assert all(ours.through(function).total() > 0.1 * ours.total() for function in functions)
+    assert_shares_agree(ours, theirs, functions)
+
+
+def linting(rounds):
+    return SOURCES / "linting.js", nodes.eslint_modules(), str(rounds)
+
+
+def check_linting(stacks, unnamed_share):
+    """Returns those of its rounds, without their lines."""
+    stacks = runtimes.without_lines(stacks)
+    unnamed, linted = stacks.through(UNKNOWN), stacks.through("lintAll")
+    print(f"{unnamed.total()} of {stacks.total()} stacks have a frame with no name")
+    assert linted.total() > 100 and unnamed.total() <= unnamed_share * stacks.total()
+    return linted
+
+
+@pytest.mark.slow
+def test_a_real_program_is_named_by_the_walk(node, tmp_path):
+    """The tracer takes no sample while it reads names, so its shares are no measure."""
+    runtimes.trace(tmp_path / "a.bee", *node, *linting(5), options=("-r",))
+    assert check_linting(runtimes.replay(tmp_path / "a.bee")[0], 0.01).through("lintOnce", "verify")
+
+
+@pytest.mark.slow
+def test_a_real_programs_shares_agree_with_v8s_own_profiler(beeread, tmp_path):
+    # That would count a wait for V8's other threads as work.
+    flags = "--single-threaded", "--cpu-prof", "--cpu-prof-name=v8.cpuprofile"
+    stacks, _ = through_perf(beeread, tmp_path, "node", *flags, *linting(20), rate=299)
+    # Without the module, a new closure of new code is often lost.
+    ours = check_linting(stacks, 0.03)
+    # It gives the collector's time to no function.
+    ours = ours.where(lambda stack: "v8::internal::Heap::CollectGarbage" not in stack)
+    theirs = stacks_by_v8(tmp_path / "v8.cpuprofile").through("lintAll")
+    counts = collections.Counter()
+    for stack, weight in theirs.items():
+        counts.update(dict.fromkeys(stack[stack.index("lintAll") :], weight))
+    assert_shares_agree(ours, theirs, [function for function, _ in counts.most_common(60)])
+
+
+@pytest.mark.slow
+def test_a_jvm_in_the_same_process_keeps_its_own_frames(
+    beeread, compile_for_host, tmp_path, monkeypatch
+):
+    home, classes = jdks.home(), jdks.compile_classes(SOURCES / "Known.java")
+    includes = f"-I{home}/include", f"-I{home}/include/linux"
+    linking = f"-L{home}/lib/server", f"-Wl,-rpath,{home}/lib/server", "-ljvm"
+    addon = compile_for_host("jvm_within.c", "-shared", "-fPIC", *includes, *linking)
+    (tmp_path / "load.js").write_text(f"process.dlopen({{ exports: {{}} }}, '{addon}');")
+    monkeypatch.setenv("CLASS_PATH_OPTION", f"-Djava.class.path={classes}")
+    command = "node", "-r", tmp_path / "load.js", PROGRAM, "0.3", "go", "plain", "closures"
+    printed = runtimes.trace(tmp_path / "a.bee", *command, options=("-r",))
+    stacks = runtimes.replay(tmp_path / "a.bee")[0]
+    of_java = stacks.where(lambda stack: any(frame.startswith("Known") for frame in stack))
+    verdict = java.judge(of_java, printed)
+    assert verdict.right.total() > 20 and not verdict.wrong and not of_java.through(UNKNOWN)
+    of_node = stacks.where(lambda stack: any(PROGRAM.name in frame for frame in stack))
+    assert functions_of(check(of_node)).through("plain", "inner", "spin")
+    assert not any(re.search(r"\.java\b|Java\]", ";".join(stack)) for stack in of_node)

@@ -89,6 +89,7 @@ static void *maze[1 << 16];
 static void fill_loads(struct bee_load_path *path, unsigned int *seed)
 {
 	path->nr_loads = rand_r(seed) % (BEE_WALK_MAX_LOADS + 1);
+	path->from = rand_r(seed) % 5;
 	for (int i = 0; i < BEE_WALK_MAX_LOADS; i++)
 		path->offsets[i] = rand_r(seed) % 200 ? rand_r(seed) % 64 : rand_r(seed) * 2U;
 }
@@ -114,6 +115,9 @@ static void fill_digest(struct bee_walk_digest *digest, unsigned int *seed)
 		*range = (struct bee_walk_range){ .offset = rand_r(seed) % 64,
 						  .count_offset = rand_r(seed) % 16,
 						  .unit_bytes = rand_r(seed) % 4,
+						  .test_offset = rand_r(seed) % 16,
+						  .nr_others = rand_r(seed) % 3,
+						  .test_mask = rand_r(seed) % 2 * 8,
 						  .max_bytes = rand_r(seed) >> rand_r(seed) % 32 };
 		fill_loads(&range->holder, seed);
 		fill_loads(&range->start, seed);
@@ -129,6 +133,7 @@ static void fill_walk(struct bee_frame_walk *walk, unsigned int *seed)
 					 .max_nodes = rand_r(seed),
 					 .nr_root_fields = rand_r(seed) % 4,
 					 .nr_node_fields = rand_r(seed) % 10,
+					 .nr_objects = rand_r(seed) % 4,
 					 .stride = rand_r(seed) % 2 * (rand_r(seed) % 64 - 32),
 					 .last.scale = rand_r(seed) % 3 };
 	walk->start = walk->base == BEE_WALK_FROM_ZERO ? (uintptr_t)maze : 0;
@@ -136,6 +141,8 @@ static void fill_walk(struct bee_frame_walk *walk, unsigned int *seed)
 	fill_loads(&walk->next, seed);
 	fill_loads(&walk->first.path, seed);
 	fill_loads(&walk->last.path, seed);
+	for (int i = 0; i < BEE_WALK_MAX_OBJECTS; i++)
+		fill_loads(&walk->objects[i], seed);
 	for (int i = 0; i < BEE_WALK_MAX_FIELDS; i++)
 		fill_loads(&walk->fields[i], seed);
 	fill_digest(&walk->digest, seed);

@@ -70,6 +70,7 @@ WRAP_PEEK(bool, bee_peek, size, (void *to, size_t size), (target, address, to, s
 WRAP_PEEK(bool, bee_peek_anew, size, (void *to, size_t size), (target, address, to, size))
 WRAP_PEEK(uint64_t, bee_peek_number, size, (size_t size), (target, address, size))
 WRAP_PEEK(uint64_t, bee_peek_word, 8, (), (target, address))
+WRAP_PEEK(uint64_t, bee_peek_prefetched, 8, (), (target, address))
 WRAP_PEEK(bool, bee_peek_bytes, out->len, (size_t size, struct bee_buf *out),
 	  (target, address, size, out))
 WRAP_PEEK(bool, bee_peek_text, out->len, (size_t size, struct bee_buf *out),

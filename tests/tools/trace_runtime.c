@@ -63,10 +63,10 @@ static size_t read_memory(uint64_t address, void *bytes, size_t size)
 	return got < 0 ? 0 : (size_t)got;
 }
 
-static int read_line(struct bee_walk_runner *runner, __u64 address, void *line)
+static int read_bytes(struct bee_walk_runner *runner, __u64 address, void *to, unsigned int bytes)
 {
 	(void)runner;
-	return read_memory(address, line, BEE_WALK_LINE_BYTES) == BEE_WALK_LINE_BYTES;
+	return read_memory(address, to, bytes) == bytes;
 }
 
 static void note_end(pid_t tid, int status)
@@ -179,7 +179,7 @@ static uint8_t *add_stack(const struct bee_task *task, const struct user_regs_st
 				     .valid_regs = (1 << NR_REGS) - 1 };
 	at = add_piece(stack, at, (r->rsp - RED_ZONE_BYTES) & ~7ULL, COPY_BYTES);
 	at = add_piece(stack, at, (r->rip - CODE_BYTES_BEFORE_PC) & ~7ULL, CODE_BYTES);
-	tracer.runner.read_line = read_line;
+	tracer.runner.read = read_bytes;
 	tracer.runner.regs = values;
 	tracer.runner.valid_regs = stack->valid_regs;
 	tracer.runner.thread_pointer = r->fs_base;

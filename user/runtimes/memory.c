@@ -95,23 +95,32 @@ bool bee_peek(struct bee_target *target, uint64_t address, void *bytes, size_t s
 
 bool bee_peek_anew(struct bee_target *target, uint64_t address, void *bytes, size_t size)
 {
+	bee_prefetch_forget(target, address);
 	return peek(target, address, bytes, size, true);
 }
 
 void bee_peek_forget(struct bee_target *target)
 {
 	target->page_epoch++;
+	target->all->prefetch.key = 0;
+}
+
+bool bee_peek_words_at_once(struct bee_target *target, uint64_t *words, size_t count)
+{
+	struct bee_runtime_host *host = target->all->host;
+
+	errno = EAGAIN;
+	if (!may_read(target))
+		return false;
+	errno = ENOSYS;
+	return host->read_words && host->read_words(host, target->pid, target->tid, words, count);
 }
 
 bool bee_peek_words_anew(struct bee_target *target, uint64_t *words, size_t count)
 {
-	struct bee_runtime_host *host = target->all->host;
-
-	if (!may_read(target))
-		return false;
-	if (host->read_words && host->read_words(host, target->pid, target->tid, words, count))
+	if (bee_peek_words_at_once(target, words, count))
 		return true;
-	if (host->read_words && errno != ENOSYS)
+	if (errno != ENOSYS)
 		return false;
 	bee_peek_forget(target);
 	for (size_t i = 0; i < count; i++)

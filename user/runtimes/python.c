@@ -16,8 +16,6 @@
 	3 /* from 3.12, such a frame only marks a call from C, and lies on its stack */
 #define FREE_THREADED_OFFSET 16 /* in _PyRuntime, from 3.13 */
 #define RELEASE_CANDIDATE 0xc
-#define MAX_DIGESTED_BYTES 512
-#define DIGESTED_BYTES_WITH_HASH 64
 #define NAME_BYTES 16 /* of each function's name, which are copied with the stack */
 
 enum { FRAMES, CFRAMES, GIL_HOLDER }; /* the walks' tags */
@@ -168,29 +166,44 @@ static int32_t text_offset(const struct python *python)
 		.at[python->version < BEE_PY(3, 0) ? BEE_PY_BYTES_DATA : BEE_PY_ASCII_DATA];
 }
 
-/* Its file's name and its table of lines. From 3.10 the compiler leaves a hash in that table. */
-static struct bee_walk_digest choose_digest(const struct python *python)
+/* Its file's name, if that has @width bytes for each character, or with 0 if it is ASCII. */
+static struct bee_walk_range file_range(const struct python *python, uint16_t width,
+					uint16_t nr_others)
 {
 	const int32_t *at = python->layout.at, word = python->layout.word;
-	bool has_hash = python->version >= BEE_PY(3, 10);
+	struct bee_walk_range range = {
+		.holder = BEE_LOADS(at[BEE_PY_CODE_FILE]),
+		.offset = width ? at[BEE_PY_UNICODE_DATA] : text_offset(python),
+		.count_offset = BEE_PY_SIZE_WORD * word,
+		.unit_bytes = width ?: 1,
+		.max_bytes = (width ?: 1) * BEE_MAX_ROUTINE_TEXT,
+		.nr_others = nr_others,
+	};
+
+	if (python->version >= BEE_PY(3, 0) && nr_others) {
+		range.test_offset = (uint16_t)(BEE_PY_STATE_WORD * word);
+		range.test_mask = range.test_value = width ? (uint32_t)width << BEE_PY_KIND_SHIFT :
+							     BEE_PY_IS_ASCII;
+	}
+	return range;
+}
+
+/* Its table of lines and its file's name. */
+static struct bee_walk_digest choose_digest(const struct python *python)
+{
+	const int32_t *at = python->layout.at;
 
 	return (struct bee_walk_digest){
-		.nr_ranges = 2 + has_hash,
-		.ranges = { { .holder = BEE_LOADS(at[BEE_PY_CODE_FILE]),
-			      .offset = text_offset(python),
-			      .count_offset = BEE_PY_SIZE_WORD * word,
-			      .unit_bytes = 1,
-			      .max_bytes = MAX_DIGESTED_BYTES },
-			    { .holder = BEE_LOADS(at[BEE_PY_CODE_LINES]),
+		.nr_ranges = python->version < BEE_PY(3, 0) ? 2 : 5,
+		.ranges = { { .holder = BEE_LOADS(at[BEE_PY_CODE_LINES]),
 			      .offset = at[BEE_PY_BYTES_DATA],
-			      .count_offset = BEE_PY_SIZE_WORD * word,
+			      .count_offset = BEE_PY_SIZE_WORD * python->layout.word,
 			      .unit_bytes = 1,
-			      .max_bytes = has_hash ? DIGESTED_BYTES_WITH_HASH :
-						      MAX_DIGESTED_BYTES },
-			    { .holder = BEE_LOADS(at[BEE_PY_CODE_LINES]),
-			      .offset = BEE_PY_HASH_WORD * word,
-			      .unit_bytes = (uint16_t)word,
-			      .max_bytes = (uint16_t)word } },
+			      .max_bytes = BEE_DIGESTED_LINE_BYTES },
+			    file_range(python, 0, 3),
+			    file_range(python, 1, 2),
+			    file_range(python, 2, 1),
+			    file_range(python, 4, 0) },
 	};
 }
 
@@ -211,13 +224,6 @@ static void choose_marks(struct python *python)
 		python->digest = choose_digest(python);
 }
 
-static struct bee_load_path join(struct bee_load_path first, struct bee_load_path second)
-{
-	for (size_t i = 0; i < second.nr_loads; i++)
-		first.offsets[first.nr_loads++] = second.offsets[i];
-	return first;
-}
-
 static size_t nr_frame_fields(const struct python *python)
 {
 	return NAME_START - 1 + NAME_BYTES / (size_t)python->layout.word +
@@ -236,19 +242,20 @@ static struct bee_frame_walk walk_frames(const struct python *python, struct bee
 				  BEE_LOADS(at[BEE_PY_THREAD_FRAME], at[BEE_PY_CFRAME_FRAME]) :
 				  BEE_LOADS(at[BEE_PY_THREAD_FRAME]);
 	walk.next = BEE_LOADS(at[BEE_PY_FRAME_PREVIOUS]);
+	walk.objects[walk.nr_objects++] = BEE_LOADS(at[BEE_PY_FRAME_CODE]);
 	walk.nr_root_fields = 1;
 	walk.nr_node_fields = (uint8_t)nr_frame_fields(python);
 	walk.digest = python->digest;
 	walk.digest.field =
 		FIRST_MARK + CONTENT; /* the root has a field, and a node's address is none */
 	*field++ = BEE_LOADS(at[BEE_PY_THREAD_SERIAL]);
-	*field++ = BEE_LOADS(at[BEE_PY_FRAME_CODE]);
+	*field++ = BEE_OBJECT(0);
 	*field++ = BEE_LOADS(at[BEE_PY_FRAME_INSTRUCTION]);
 	for (size_t i = 0; i < NR_MARKS; i++)
-		*field++ = join(BEE_LOADS(at[BEE_PY_FRAME_CODE]), python->marks[i]);
+		*field++ = bee_path_join(BEE_OBJECT(0), python->marks[i]);
 	for (int32_t offset = 0; offset < NAME_BYTES; offset += python->layout.word)
-		*field++ = BEE_LOADS(at[BEE_PY_FRAME_CODE], at[BEE_PY_CODE_QUALIFIED_NAME],
-				     text_offset(python) + offset);
+		*field++ = BEE_OBJECT_LOADS(0, at[BEE_PY_CODE_QUALIFIED_NAME],
+					    text_offset(python) + offset);
 	if (python->version >= BEE_PY(3, 12))
 		*field = BEE_LOADS(at[BEE_PY_FRAME_OWNER]);
 	return walk;
@@ -272,8 +279,9 @@ static struct bee_frame_walk walk_to_holder(const struct python *python, struct 
 	const int32_t *at = python->layout.at;
 
 	if (python->version >= BEE_PY(3, 12)) {
-		walk.root = join(walk.root, BEE_LOADS(at[BEE_PY_THREAD_INTERPRETER], at[BEE_PY_GIL],
-						      python->layout.word));
+		walk.root =
+			bee_path_join(walk.root, BEE_LOADS(at[BEE_PY_THREAD_INTERPRETER],
+							   at[BEE_PY_GIL], python->layout.word));
 	} else {
 		walk.base = BEE_WALK_FROM_ZERO;
 		walk.start = at[BEE_PY_GIL] ? python->globals + (uint64_t)at[BEE_PY_GIL] :
@@ -502,6 +510,19 @@ static struct name_start name_start_of(const struct python *python, const uint64
 	return start.text[1] ? start : (struct name_start){ 0 };
 }
 
+static void decode_proved_lines(const struct python *python, struct bee_buf *table,
+				const uint64_t *marks, struct bee_buf *out)
+{
+	bool is_cut = python->digest.nr_ranges && table->len > BEE_DIGESTED_LINE_BYTES;
+
+	if (is_cut)
+		table->len = BEE_DIGESTED_LINE_BYTES;
+	bee_python_decode_lines(python->version, table, first_line_of(python, marks), out);
+	/* The last entry may have been cut in two. */
+	if (is_cut && out->len)
+		out->len -= sizeof(struct bee_python_range);
+}
+
 static const struct bee_routine *read_code(const struct job *job, const uint64_t *key,
 					   const char *name_start)
 {
@@ -517,8 +538,7 @@ static const struct bee_routine *read_code(const struct job *job, const uint64_t
 	    bee_python_read_text(reader, marks[FILE_NAME], &file)) {
 		if (bee_python_read_bytes(reader, bee_python_field(reader, code, BEE_PY_CODE_LINES),
 					  &table))
-			bee_python_decode_lines(job->python->version, &table,
-						first_line_of(job->python, marks), &lines);
+			decode_proved_lines(job->python, &table, marks, &lines);
 		if (is_still(job, code, marks))
 			routine = bee_routine_add(
 				reader->target, &job->python->runtime, key, KEY_WORDS,
@@ -548,8 +568,8 @@ static const struct bee_routine *read_code_in_family(const struct job *job, cons
 }
 
 /* A frame that has yet to run an instruction is at its function's first line. */
-static uint32_t line_of(const struct python *python, const struct bee_routine *routine,
-			const uint64_t *key, const uint64_t *frame)
+static bool find_line(const struct python *python, const struct bee_routine *routine,
+		      const uint64_t *key, const uint64_t *frame, uint32_t *out)
 {
 	const int32_t *at = python->layout.at;
 	int64_t offset =
@@ -559,8 +579,10 @@ static uint32_t line_of(const struct python *python, const struct bee_routine *r
 		offset =
 			(int32_t)part_of(python, frame[INSTRUCTION], at[BEE_PY_FRAME_INSTRUCTION]) *
 			(int64_t)(python->version == BEE_PY(3, 10) ? 2 : 1);
-	return offset < 0 ? first_line_of(python, key + 1) :
-			    bee_python_line_at(routine, (uint64_t)offset);
+	if (offset >= 0)
+		return bee_python_line_at(routine, (uint64_t)offset, out);
+	*out = first_line_of(python, key + 1);
+	return true;
 }
 
 static void add_frame(struct job *job, size_t native)
@@ -579,16 +601,17 @@ static void add_frame(struct job *job, size_t native)
 	const struct bee_routine *routine =
 		bee_routine_find(job->reader.target, &python->runtime, key, KEY_WORDS) ?:
 			read_code_in_family(job, key, name.text);
-	uint32_t line = routine ? line_of(python, routine, key, frame) : 0;
+	uint32_t line = 0;
+	bool is_past_lines = routine && !find_line(python, routine, key, frame, &line);
 
 	/* From 3.13, such a frame stands between a class's __init__ and its caller. */
 	if (routine && !strcmp(routine->source, "__init__"))
 		return;
 	job->outermost = routine;
-	if (!routine && name.is_whole) {
-		routine = bee_routine_named(job->reader.target, name.text, NULL);
+	if (routine ? is_past_lines : name.is_whole)
 		bee_splice_lack(job->stack, BEE_RUNTIME_LACKS_SOURCE);
-	}
+	if (!routine && name.is_whole)
+		routine = bee_routine_named(job->reader.target, name.text, NULL);
 	bee_splice_fold(job->stack, native);
 	bee_splice_add(job->stack, native,
 		       (struct bee_runtime_frame){ .routine = routine, .line = line });

@@ -38,6 +38,9 @@ enum bee_python_field {
 
 /* These lie at the same word of an object in every version. */
 enum { BEE_PY_TYPE_WORD = 1, BEE_PY_SIZE_WORD, BEE_PY_HASH_WORD };
+/* A string's state follows its hash. Its kind is the number of bytes for each character. */
+enum { BEE_PY_STATE_WORD = BEE_PY_HASH_WORD + 1, BEE_PY_KIND_SHIFT = 2 };
+enum { BEE_PY_IS_COMPACT = 1 << 5, BEE_PY_IS_ASCII = 1 << 6 };
 
 enum bee_python_type { BEE_PY_CODE, BEE_PY_TEXT, BEE_PY_BYTES, BEE_PY_NR_TYPES };
 
@@ -87,8 +90,8 @@ struct bee_python_range {
 /* Appends the ranges of a code object's table of lines to @out. */
 void bee_python_decode_lines(unsigned int version, const struct bee_buf *table, uint32_t first_line,
 			     struct bee_buf *out);
-/* @offset counts bytes. */
-uint32_t bee_python_line_at(const struct bee_routine *routine, uint64_t offset);
+/* @offset counts bytes. False if it lies past the last range. */
+bool bee_python_line_at(const struct bee_routine *routine, uint64_t offset, uint32_t *out);
 
 /* python_threads.c */
 

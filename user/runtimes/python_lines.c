@@ -88,11 +88,12 @@ void bee_python_decode_lines(unsigned int version, const struct bee_buf *table, 
 		decode_lnotab(&ranges, cur, first_line, version >= BEE_PY(3, 6));
 }
 
-uint32_t bee_python_line_at(const struct bee_routine *routine, uint64_t offset)
+bool bee_python_line_at(const struct bee_routine *routine, uint64_t offset, uint32_t *out)
 {
 	const struct bee_python_range *ranges = routine->data;
 	size_t count = routine->data_size / sizeof(*ranges);
 	size_t low = bee_count_leading(i, count, ranges[i].end <= offset);
 
-	return low < count ? ranges[low].line : 0;
+	*out = low < count ? ranges[low].line : 0;
+	return low < count;
 }

@@ -11,8 +11,6 @@
 /* Words of a type. */
 enum { NAME_WORD = 3, BASIC_SIZE_WORD, FLAGS_WORD = 21, DICT_OFFSET_WORD = 36 };
 enum { INLINE_VALUES = 1 << 2, MANAGED_DICT = 1 << 4 };
-/* A string's state follows its hash. */
-enum { STATE_WORD = BEE_PY_HASH_WORD + 1, KIND_SHIFT = 2, IS_COMPACT = 1 << 5, IS_ASCII = 1 << 6 };
 
 static uint64_t word_of(const struct bee_python_reader *reader, uint64_t object, int64_t index)
 {
@@ -82,12 +80,13 @@ bool bee_python_read_text(const struct bee_python_reader *reader, uint64_t objec
 	if (layout->version < BEE_PY(3, 0))
 		return read_sized(reader, object, length, out);
 
-	uint64_t state = word_of(reader, object, STATE_WORD);
-	size_t width = state >> KIND_SHIFT & 7;
-	int32_t data = layout->at[state & IS_ASCII ? BEE_PY_ASCII_DATA : BEE_PY_UNICODE_DATA];
+	uint64_t state = word_of(reader, object, BEE_PY_STATE_WORD);
+	size_t width = state >> BEE_PY_KIND_SHIFT & 7;
+	int32_t data =
+		layout->at[state & BEE_PY_IS_ASCII ? BEE_PY_ASCII_DATA : BEE_PY_UNICODE_DATA];
 	uint8_t units[BEE_MAX_ROUTINE_TEXT * sizeof(uint32_t)];
 
-	if (!(state & IS_COMPACT) || (width != 1 && width != 2 && width != 4) ||
+	if (!(state & BEE_PY_IS_COMPACT) || (width != 1 && width != 2 && width != 4) ||
 	    !bee_peek(reader->target, object + (uint64_t)data, units, (size_t)length * width))
 		return false;
 	out->len = 0;

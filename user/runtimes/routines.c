@@ -138,7 +138,7 @@ const struct bee_routine *bee_routine_add(struct bee_target *target,
 	struct key key;
 
 	make_key(runtime->serial, words, nr_words, &key);
-	target->all->novelty_ns = bee_runtimes_now_ns(target->all);
+	bee_runtimes_note_novelty(target->all, runtime, false);
 	return add(&target->all->routines, &key, routine);
 }
 

@@ -55,6 +55,8 @@ struct bee_runtime_ops {
 	bool needs_walks;
 	/* Its @splice sets the walks, from what stacks show. */
 	bool learns_from_stacks;
+	/* Its walker takes any generated code for its own, so another runtime's is tried first. */
+	bool walks_any_code;
 	/*
 	 * How the names of its files begin; ends with NULL. Those are offered to @create as soon as
 	 * they are mapped, and any other file when a stack first leads through it.
@@ -128,6 +130,18 @@ bool bee_peek_text(struct bee_target *target, uint64_t address, size_t max_bytes
 uint64_t bee_peek_digest(struct bee_target *target, const struct bee_walk_digest *digest,
 			 uint64_t object);
 
+/*
+ * Prefetching, for 64-bit words that each round needs again. A footprint is the places that were read
+ * under one key, which is not 0. First ask for those of a stack, and for any other words, and have
+ * them read now. Then turn to each key as its frame is named, and at last to 0.
+ */
+void bee_prefetch_footprint(struct bee_target *target, uint64_t key);
+void bee_prefetch_word(struct bee_target *target, uint64_t address);
+void bee_prefetch_now(struct bee_target *target);
+void bee_prefetch_turn_to(struct bee_target *target, uint64_t key);
+/* As bee_peek_word(). A word that was not prefetched joins the footprint. */
+uint64_t bee_peek_prefetched(struct bee_target *target, uint64_t address);
+
 /* On the stacks' clock. */
 uint64_t bee_target_now_ns(const struct bee_target *target);
 /* The same for all stacks that are handled together, which were taken before any of their reads. */
@@ -161,9 +175,22 @@ const char *bee_thread_name(const struct bee_target *target, uint32_t tid);
 /* False without the module. */
 bool bee_target_has_walks(const struct bee_target *target);
 
-/* For a struct bee_load_path. */
-#define BEE_LOADS(...) \
-	((struct bee_load_path){ BEE_ARRAY_LEN(((int32_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
+/* For a struct bee_load_path. The other two start at a node's object, by its number. */
+#define BEE_LOADS(...) BEE_OBJECT_LOADS(-1, __VA_ARGS__)
+#define BEE_OBJECT_LOADS(object, ...)                                                     \
+	((struct bee_load_path){ .nr_loads = BEE_ARRAY_LEN(((int32_t[]){ __VA_ARGS__ })), \
+				 .from = 1 + (object),                                    \
+				 .offsets = { __VA_ARGS__ } })
+#define BEE_OBJECT(object) ((struct bee_load_path){ .from = 1 + (object) })
+
+/* Together they must have no more loads than one path may. */
+static inline struct bee_load_path bee_path_join(struct bee_load_path first,
+						 struct bee_load_path second)
+{
+	for (size_t i = 0; i < second.nr_loads; i++)
+		first.offsets[first.nr_loads++] = second.offsets[i];
+	return first;
+}
 
 /* Stacks that are taken from now on get their words. All runtimes of a process share four walks. */
 void bee_runtime_set_walks(struct bee_runtime *runtime, const struct bee_frame_walk *walks,
@@ -194,6 +221,8 @@ static inline const uint64_t *bee_node_words(const struct bee_nodes *walked, siz
 #define BEE_MAX_ROUTINE_KEY 8
 #define BEE_MAX_ROUTINE_TEXT 1024 /* a longer name is cut */
 #define BEE_MAX_ROUTINE_DATA (256 * BEE_KIB)
+/* Of a table of lines. Beyond these, the next code at its address may differ, so no line is given. */
+#define BEE_DIGESTED_LINE_BYTES 16384
 
 struct bee_routine {
 	const char *function, *source;

@@ -76,8 +76,14 @@ bool bee_target_has_runtime(const struct bee_target *target);
 void bee_target_set_paths(struct bee_target *target, const struct bee_pointer_path *paths,
 			  size_t count, uint64_t time_ns);
 
-/* The walker for a stack of @time_ns, which is 0 for a thread that sleeps; or NULL. */
-struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns);
+/*
+ * The walker for a stack of @time_ns, which is 0 for a thread that sleeps; or NULL. A stack has only
+ * one. Begin with 0 in *@turn, and add 1 to have the next runtime's.
+ */
+struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns, size_t *turn);
+/* Whether that is worth it, for a stack in which this walker has found nothing. */
+bool bee_target_has_other_walker(const struct bee_target *target);
+bool bee_has_walkers_frames(const struct bee_unwound *unwound);
 /* After unwinding with it. False if what it relied on has changed, so that it must begin again. */
 bool bee_target_end_walk(struct bee_target *target);
 

@@ -88,6 +88,9 @@ void bee_splice_lack(struct bee_runtime_stack *stack, enum bee_runtime_lack lack
 	struct bee_splice *splice = &stack->target->all->splice;
 	const char *version = stack->runtime->version;
 
+	if (stack->runtime->ops->needs_walks &&
+	    (lack == BEE_RUNTIME_LACKS_NAME || lack == BEE_RUNTIME_LACKS_SOURCE))
+		bee_runtimes_note_novelty(stack->target->all, stack->runtime, true);
 	if (splice->nr_lacks && splice->lacks[splice->nr_lacks - 1].version == version) {
 		if (lack == BEE_RUNTIME_LACKS_SOURCE)
 			return;
@@ -140,9 +143,6 @@ size_t bee_splice_replace(struct bee_runtime_stack *stack, size_t native,
 	const struct bee_user_frame *first = stack->native->frames + native, *frame = first;
 	const struct bee_user_frame *end = stack->native->frames + stack->native->nr_frames;
 
-	/* A stack has one walker, so the ids are another runtime's. */
-	if (splice->replacements && splice->replacements != all)
-		return native + 1;
 	splice->replacements = all;
 	splice->replacing_language = stack->runtime->ops->language;
 	for (; frame < end && frame->runtime_frame < count; frame++) {
@@ -245,6 +245,23 @@ static void cut_after_last_frame(struct bee_runtime_stack *stack)
 		BEE_MIN(splice->nr_native, splice->frames.at[splice->frames.len - 1].native);
 }
 
+bool bee_has_walkers_frames(const struct bee_unwound *unwound)
+{
+	for (size_t i = 0; i < unwound->nr_frames; i++)
+		if (unwound->frames[i].runtime_frame)
+			return true;
+	return false;
+}
+
+/* Each walker has ids of its own for frames, which would mean something else to another. */
+static bool has_others_frames(const struct bee_runtime_stack *stack)
+{
+	const struct bee_target *target = stack->target;
+
+	return stack->runtime->ops->begin_walk && target->walker &&
+	       stack->runtime != target->walking && bee_has_walkers_frames(stack->native);
+}
+
 static void ask_runtime(struct bee_runtime_stack *stack, size_t slot)
 {
 	struct bee_runtimes *all = stack->target->all;
@@ -256,7 +273,7 @@ static void ask_runtime(struct bee_runtime_stack *stack, size_t slot)
 		all->own_frames = all->splice.frames.len;
 		all->has_cut = false;
 		memcpy(all->earlier_fates, all->splice.fates, stack->native->nr_frames);
-		if (runtime->ops->splice)
+		if (runtime->ops->splice && !has_others_frames(stack))
 			runtime->ops->splice(runtime, stack);
 		if (all->has_cut)
 			cut_after_last_frame(stack);

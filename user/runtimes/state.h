@@ -21,15 +21,23 @@ struct bee_routines {
 	size_t young_bytes;
 };
 
+struct bee_prefetch {
+	struct bee_map footprints, words; /* by the key or the address, and the process */
+	BEE_VEC(uint64_t) wanted;
+	uint64_t key; /* that reads now count for, or 0 */
+	uint32_t round; /* of the words */
+};
+
 struct bee_runtimes {
 	struct bee_runtime_host *host;
 	struct bee_walk_source *source;
 	uint64_t clock_offset_ns;
 	uint32_t round, last_serial;
-	uint64_t arrival_ns, novelty_ns; /* when a runtime, and a routine, was last new */
+	uint64_t arrival_ns, novelty_ns; /* when a runtime, and some code, was last new */
 	struct bee_map targets; /* by serial */
 
 	struct bee_page *pages;
+	struct bee_prefetch prefetch;
 	struct bee_read_allowance allowance;
 	struct bee_routines routines;
 
@@ -103,8 +111,20 @@ static inline size_t bee_slot_of(const struct bee_target *target, const struct b
 	return slot;
 }
 
-/* target.c: prepares what can be for the thread's stacks, and gives the thread. */
+/* target.c: has the next stacks read sooner, since new code has been met, or has been missed. */
+void bee_runtimes_note_novelty(struct bee_runtimes *runtimes, const struct bee_runtime *runtime,
+			       bool is_missed);
+/* Prepares what can be for the thread's stacks, and gives the thread. */
 struct bee_target_thread *bee_target_meet(struct bee_target *target, uint32_t tid);
+
+/* memory.c. As bee_peek_words_anew(), but it fails where that would take a read for each word. */
+bool bee_peek_words_at_once(struct bee_target *target, uint64_t *words, size_t count);
+
+/* prefetch.c */
+
+/* The word is read anew, and so must all be that is read until the next turn. */
+void bee_prefetch_forget(struct bee_target *target, uint64_t address);
+void bee_prefetch_free(struct bee_prefetch *prefetch);
 
 /* routines.c. Only between stacks may the cache let go of any. */
 void bee_routines_trim(struct bee_routines *routines);

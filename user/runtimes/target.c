@@ -7,6 +7,7 @@
 /* What is lost when a process ends is the new code in one wait, so that is a small share of its age. */
 #define WAITS_IN_AGE 16
 #define MIN_PATIENCE_AFTER_NOVELTY_NS (40 * BEE_NS_PER_MS)
+#define SETTLED_AFTER_NS (2 * BEE_NS_PER_S)
 /* A runtime that has not started after this long is asked only once in as long. */
 #define SLOW_START_NS (5 * BEE_NS_PER_S)
 
@@ -29,6 +30,7 @@ void bee_runtimes_destroy(struct bee_runtimes *runtimes)
 	bee_walks_free(runtimes);
 	bee_vec_free(&runtimes->splice.frames);
 	free(runtimes->pages);
+	bee_prefetch_free(&runtimes->prefetch);
 	free(runtimes->unwound_again);
 	free(runtimes->registers);
 	free(runtimes);
@@ -52,6 +54,17 @@ uint32_t bee_runtimes_round(const struct bee_runtimes *runtimes)
 void bee_runtimes_expect(struct bee_runtimes *runtimes)
 {
 	runtimes->arrival_ns = bee_runtimes_now_ns(runtimes);
+}
+
+/* A settled interpreter keeps meeting rare functions, which are no reason to hurry. */
+void bee_runtimes_note_novelty(struct bee_runtimes *runtimes, const struct bee_runtime *runtime,
+			       bool is_missed)
+{
+	uint64_t now_ns = bee_runtimes_now_ns(runtimes);
+
+	if (is_missed || !runtime->ops->needs_walks ||
+	    now_ns - runtimes->arrival_ns < SETTLED_AFTER_NS)
+		runtimes->novelty_ns = now_ns;
 }
 
 uint64_t bee_runtimes_patience_ns(const struct bee_runtimes *runtimes)
@@ -227,20 +240,30 @@ struct bee_target_thread *bee_target_meet(struct bee_target *target, uint32_t ti
 	return thread;
 }
 
-struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns)
+struct bee_walker *bee_target_begin_walk(struct bee_target *target, uint64_t time_ns, size_t *turn)
 {
-	target->walker = NULL;
-	for (size_t slot = 0; slot < target->nr_runtimes && !target->walker; slot++) {
+	for (target->walker = NULL; *turn < 2 * target->nr_runtimes; ++*turn) {
+		size_t slot = *turn % target->nr_runtimes;
 		struct bee_runtime *runtime = target->walking = target->runtimes[slot];
 
-		if (!runtime->ops->begin_walk)
+		if (!runtime->ops->begin_walk || runtime->ops->walks_any_code != (*turn > slot))
 			continue;
 		if (runtime->readiness == BEE_RUNTIME_STARTING)
 			prepare(target, slot, target->tid);
-		if (runtime->readiness == BEE_RUNTIME_READY)
-			target->walker = runtime->ops->begin_walk(runtime, target, time_ns);
+		if (runtime->readiness == BEE_RUNTIME_READY &&
+		    (target->walker = runtime->ops->begin_walk(runtime, target, time_ns)))
+			break;
 	}
 	return target->walker;
+}
+
+bool bee_target_has_other_walker(const struct bee_target *target)
+{
+	for (size_t slot = 0; slot < target->nr_runtimes; slot++)
+		if (target->runtimes[slot]->ops->walks_any_code &&
+		    !target->walking->ops->walks_any_code)
+			return true;
+	return false;
 }
 
 bool bee_target_end_walk(struct bee_target *target)

@@ -65,6 +65,7 @@ static void splice(struct bee_runtime *runtime, struct bee_runtime_stack *stack)
 
 const struct bee_runtime_ops bee_v8_ops = {
 	.language = BEE_LANGUAGE_JAVASCRIPT,
+	.walks_any_code = true,
 	.file_prefixes = (const char *const[]){ "node", "libnode.so", NULL },
 	.create = create,
 	.destroy = destroy,

@@ -226,16 +226,16 @@ struct late_runner {
 	struct bee_target *target;
 };
 
-static int read_line(struct bee_walk_runner *runner, __u64 address, void *line)
+static int read_bytes(struct bee_walk_runner *runner, __u64 address, void *to, unsigned int bytes)
 {
-	return bee_peek(BEE_CONTAINER_OF(runner, struct late_runner, runner)->target, address, line,
-			BEE_WALK_LINE_BYTES);
+	return bee_peek(BEE_CONTAINER_OF(runner, struct late_runner, runner)->target, address, to,
+			bytes);
 }
 
 static void begin_late(struct late_runner *late, struct bee_target *target)
 {
 	late->target = target;
-	late->runner.read_line = read_line;
+	late->runner.read = read_bytes;
 	late->runner.word_bytes = (unsigned int)target->word_bytes;
 	late->runner.words_left = BEE_WALK_MAX_WORDS;
 	bee_runner_begin(&late->runner);

@@ -248,8 +248,10 @@ static bool unwind_with_walker(struct bee_stacks *stacks, struct bee_process *pr
 			       uint64_t time_ns, const struct bee_user_state *copy,
 			       struct bee_unwind_trail *trail)
 {
+	size_t turn = 0;
+
 	for (unsigned int tries = 0; tries < MAX_WALKER_TRIES; tries++) {
-		struct bee_walker *walker = bee_target_begin_walk(process->target, time_ns);
+		struct bee_walker *walker = bee_target_begin_walk(process->target, time_ns, &turn);
 
 		if (!walker)
 			return false;
@@ -258,8 +260,12 @@ static bool unwind_with_walker(struct bee_stacks *stacks, struct bee_process *pr
 
 		state.walker = walker;
 		bee_space_unwind(&process->space, stacks->files, &state, trail, stacks->unwound);
-		if (bee_target_end_walk(process->target))
+		if (!bee_target_end_walk(process->target))
+			continue;
+		if (!bee_target_has_other_walker(process->target) ||
+		    bee_has_walkers_frames(stacks->unwound))
 			return true;
+		turn++;
 	}
 	return false;
 }

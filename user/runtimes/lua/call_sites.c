@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Works out, from a Lua function's bytecode, by what name one of its instructions calls another. */
+#include "base/intern.h"
 #include "base/map.h"
 #include "runtimes/lua/lua.h"
 
@@ -27,11 +28,23 @@ struct instruction {
 	int32_t distance; /* of a jump */
 };
 
+/* Where one part of a name was found. The walk has taken none of this. */
+struct origin {
+	uint64_t slot, string, hash;
+};
+
+/* The data of a call's routine. */
+struct origins {
+	uint64_t count;
+	struct origin at[2];
+};
+
 struct search {
 	const struct bee_lua_reader *reader;
 	const struct bee_lua_proto *proto;
 	const struct opcodes *ops;
 	struct bee_buf code, name;
+	struct origins origins;
 };
 
 static struct instruction decode(const struct search *search, uint32_t index)
@@ -102,7 +115,7 @@ static uint64_t table_of(const struct search *search, int32_t offset)
 }
 
 /* Registers go to the locals that are in scope, in their order. */
-static uint64_t local_name(const struct search *search, uint32_t reg, uint32_t index)
+static uint64_t slot_of_local(const struct search *search, uint32_t reg, uint32_t index)
 {
 	const struct bee_lua_reader *reader = search->reader;
 	const struct bee_lua *lua = reader->lua;
@@ -112,12 +125,12 @@ static uint64_t local_name(const struct search *search, uint32_t reg, uint32_t i
 	for (uint32_t i = 0; i < BEE_MIN(count, MAX_LOCALS); i++, local += (uint64_t)lua->word + 8)
 		if (bee_lua_int(reader, local, lua->word) <= index &&
 		    index < bee_lua_int(reader, local, lua->word + 4) && !reg--)
-			return bee_lua_pointer(reader, local, 0);
+			return local;
 	return 0;
 }
 
-/* The string that names what the instruction loads, or 0. */
-static uint64_t name_loaded_by(const struct search *search, uint32_t index)
+/* What points to the string that names what the instruction loads; or 0. */
+static uint64_t slot_of_name(const struct search *search, uint32_t index)
 {
 	const struct bee_lua_reader *reader = search->reader;
 	const struct bee_lua *lua = reader->lua;
@@ -125,10 +138,10 @@ static uint64_t name_loaded_by(const struct search *search, uint32_t index)
 	struct instruction is = decode(search, index);
 
 	if (is.op == MOVE)
-		return local_name(search, is.b, index);
+		return slot_of_local(search, is.b, index);
 	if (is.op == ops->upvalue)
-		return bee_lua_pointer(reader, table_of(search, lua->at.proto.upvalues),
-				       (int32_t)is.b * lua->word * (lua->minor == 1 ? 1 : 2));
+		return table_of(search, lua->at.proto.upvalues) +
+		       is.b * (uint64_t)lua->word * (lua->minor == 1 ? 1 : 2);
 	if ((is.op != ops->global && is.op != ops->field && is.op != ops->method) ||
 	    is.constant < 0)
 		return 0;
@@ -137,22 +150,28 @@ static uint64_t name_loaded_by(const struct search *search, uint32_t index)
 			    (uint64_t)is.constant * BEE_LUA_VALUE_BYTES;
 	uint32_t tag = bee_lua_int(reader, constant, BEE_LUA_VALUE_TAG);
 
-	return (tag & BEE_LUA_TYPE_MASK) == BEE_LUA_STRING ? bee_lua_pointer(reader, constant, 0) :
-							     0;
+	return (tag & BEE_LUA_TYPE_MASK) == BEE_LUA_STRING ? constant : 0;
 }
 
 static bool add_name(struct search *search, int32_t setter)
 {
 	const struct bee_lua_reader *reader = search->reader;
-	uint64_t string = setter < 0 ? 0 : name_loaded_by(search, (uint32_t)setter);
+	uint64_t slot = slot_of_name(search, (uint32_t)setter);
+	uint64_t string = bee_lua_pointer(reader, slot, 0);
 	struct bee_buf text = { 0 };
 	bool is_read = string &&
 		       (bee_lua_type_of(reader, string) & BEE_LUA_TYPE_MASK) == BEE_LUA_STRING &&
 		       bee_peek_text(reader->target, string + (uint64_t)reader->lua->at.string.text,
 				     MAX_NAME_BYTES, &text);
 
-	if (is_read)
+	if (is_read) {
 		bee_buf_add_text(&search->name, bee_buf_text(&text));
+		search->origins.at[search->origins.count++] = (struct origin){
+			.slot = slot,
+			.string = string,
+			.hash = bee_lua_int(reader, string, reader->lua->at.string.hash),
+		};
+	}
 	bee_vec_free(&text);
 	return is_read;
 }
@@ -190,29 +209,73 @@ static const struct bee_routine *read_site(const struct bee_lua_reader *reader,
 	if (bee_peek_bytes(reader->target, proto->code, (size_t)(index + 1) * 4, &search.code))
 		find_name(&search, (uint32_t)index);
 	if (bee_lua_proto_lives(reader, proto))
-		site = bee_routine_add(reader->target, &reader->lua->runtime, key, KEY_WORDS,
-				       &(struct bee_routine){ .function =
-								      bee_buf_text(&search.name) });
+		site = bee_routine_add(
+			reader->target, &reader->lua->runtime, key, KEY_WORDS,
+			&(struct bee_routine){ .function = bee_buf_text(&search.name),
+					       .data = &search.origins,
+					       .data_size = sizeof(search.origins) });
 	bee_vec_free(&search.code);
 	bee_vec_free(&search.name);
 	return site;
 }
 
-/* Generated chunks follow one another at one address, and may differ only in the names they use. */
+/* What has only been freed says nothing, nor does a process that has ended. */
+static bool has_other_name(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto,
+			   const struct bee_routine *site)
+{
+	const struct origins *origins = site->data;
+
+	for (const struct origin *part = origins->at; part < origins->at + origins->count; part++) {
+		uint32_t hash = bee_lua_int(reader, part->string, reader->lua->at.string.hash);
+		uint64_t string = bee_lua_pointer(reader, part->slot, 0);
+
+		if ((hash != part->hash &&
+		     bee_lua_type_of(reader, part->string) == BEE_LUA_STRING) ||
+		    (string && string != part->string && bee_lua_proto_is_there(reader, proto)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A file that is loaded again may come to the same addresses, and differ only in its names. Once a
+ * call has had two, nothing tells which a stack had, so it is noted to have none.
+ */
+static const char *checked_name(const struct bee_lua_reader *reader,
+				const struct bee_lua_proto *proto, const struct bee_routine *site,
+				const uint64_t *key)
+{
+	const struct bee_runtime *runtime = &reader->lua->runtime;
+	const uint64_t note[] = { bee_hash_bytes(key, KEY_WORDS * sizeof(*key)), site->hash };
+
+	if (!*site->function)
+		return "";
+	if (!bee_routine_find(reader->target, runtime, note, BEE_ARRAY_LEN(note))) {
+		if (!has_other_name(reader, proto, site))
+			return site->function;
+		bee_routine_add(reader->target, runtime, note, BEE_ARRAY_LEN(note),
+				&(struct bee_routine){ .function = "" });
+	}
+	bee_splice_lack(reader->stack, BEE_RUNTIME_LACKS_SOURCE);
+	return "";
+}
+
+/* Generated chunks follow one another at one address all the time, and so name nothing. */
 const char *bee_lua_callee_name(const struct bee_lua_reader *reader,
 				const struct bee_lua_proto *proto, uint64_t index, uint64_t callee)
 {
 	struct bee_lua_reader other = *reader;
 	uint64_t key[KEY_WORDS] = { bee_hash_u64(callee) + index };
 
+	if (!bee_lua_is_from_file(proto) || index >= BEE_MIN(proto->nr_code, MAX_INSTRUCTIONS))
+		return "";
 	memcpy(key + 1, proto, sizeof(*proto));
 
 	const struct bee_routine *site =
 		bee_routine_find(reader->target, &reader->lua->runtime, key, KEY_WORDS);
 
-	if (site || !bee_lua_is_from_file(proto) ||
-	    index >= BEE_MIN(proto->nr_code, MAX_INSTRUCTIONS))
-		return site ? site->function : "";
+	if (site)
+		return checked_name(reader, proto, site, key);
 	bee_target_for_each_in_line(target, reader->target) {
 		other.target = target;
 		site = site ?: read_site(&other, proto, index, key);

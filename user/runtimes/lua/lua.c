@@ -346,25 +346,30 @@ static size_t find_first_stretch(const struct job *job, const struct state *stat
 	return first;
 }
 
-static void add_call(const struct job *job, const struct call *call, const struct call *caller,
-		     size_t native)
+/* False if it is not shown. */
+static bool describe(const struct bee_lua_reader *reader, const struct call *call,
+		     const struct call *caller, struct bee_runtime_frame *out)
 {
-	const struct bee_lua_reader *reader = &job->reader;
 	uint64_t callee = call->c_function ?:
 					     call->proto.source_hash << 32 | call->proto.first_line;
 	const char *name =
 		call->has_own_caller && caller->is_lua ?
 			bee_lua_callee_name(reader, &caller->proto, caller->index, callee) :
 			"";
-	struct bee_runtime_frame frame = { 0 };
 
+	*out = (struct bee_runtime_frame){ 0 };
 	if (call->is_lua)
-		frame = bee_lua_frame(reader, &call->proto, name, call->index);
+		*out = bee_lua_frame(reader, &call->proto, name, call->index);
 	else if (*name)
-		frame.routine = bee_routine_named(reader->target, name, NULL);
-	else if (call->c_function)
-		return;
-	bee_splice_add(reader->stack, native, frame);
+		out->routine = bee_routine_named(reader->target, name, NULL);
+	return call->is_lua || *name || !call->c_function;
+}
+
+static bool is_recursion(const struct call *call, const struct call *caller)
+{
+	return call->is_lua && caller->is_lua && call->index == caller->index &&
+	       call->has_own_caller == caller->has_own_caller &&
+	       memcmp(&call->proto, &caller->proto, sizeof(call->proto)) == 0;
 }
 
 /* The state's native frames are before @end. Its last call stands for the host, and is not shown. */
@@ -377,6 +382,8 @@ static void place_state(struct job *job, size_t end, bool is_resumed)
 	bool has_root = is_resumed || !bee_stop_lacks_root(job->reader.stack->native->stop);
 	size_t stretch = find_first_stretch(job, state, end, is_whole && has_root);
 	struct call call = call_at(lua, calls, 0), caller;
+	struct bee_runtime_frame frame = { 0 };
+	bool was_recursion = false;
 
 	if (call.is_lua && !job->next)
 		call.index = running_index(job, &call);
@@ -389,9 +396,16 @@ static void place_state(struct job *job, size_t end, bool is_resumed)
 			stretch = outer;
 		caller = call_at(lua, calls, depth + 1);
 		/* The innermost call is of neither kind as it begins and as it returns. */
-		if (depth || call.is_lua || call.c_function)
-			add_call(job, &call, &caller,
-				 stretch < end ? skip(job, stretch, end, true) - 1 : end);
+		if (!depth && !call.is_lua && !call.c_function)
+			continue;
+
+		bool repeats = was_recursion && is_recursion(&call, &caller);
+
+		was_recursion = is_recursion(&call, &caller);
+		if (repeats || describe(&job->reader, &call, &caller, &frame))
+			bee_splice_add(job->reader.stack,
+				       stretch < end ? skip(job, stretch, end, true) - 1 : end,
+				       frame);
 	}
 	job->next = is_resumed ? end : BEE_MAX(skip(job, stretch, end, true), job->next);
 	job->is_cut = !is_whole;

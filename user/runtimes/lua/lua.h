@@ -134,7 +134,8 @@ uint64_t bee_lua_find_resume(const struct bee_lua_reader *reader, uint64_t start
 
 struct bee_walk_digest bee_lua_choose_digest(const struct bee_lua *lua);
 struct bee_lua_proto bee_lua_proto_of(const struct bee_lua *lua, const uint64_t *call);
-/* Whether it is still there, after all that has been read of it so far. */
+bool bee_lua_proto_is_there(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto);
+/* The same, after all that has been read of it so far. */
 bool bee_lua_proto_lives(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto);
 /* @name is what its caller calls it, or "". @index is that of an instruction, or out of range. */
 struct bee_runtime_frame bee_lua_frame(const struct bee_lua_reader *reader,

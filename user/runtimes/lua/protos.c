@@ -9,7 +9,7 @@
 #define ABSOLUTE_LINE (-128) /* in 5.4, in place of a step: the line is in a second table */
 #define MAX_HASHED_BYTES 31 /* 5.1 hashes only some bytes of a longer string */
 #define DIGESTED_BYTES 256
-#define DIGESTED_LINE_BYTES 512
+#define ABSOLUTE_LINE_BYTES 8
 
 static uint16_t line_bytes(const struct bee_lua *lua)
 {
@@ -22,18 +22,29 @@ struct bee_walk_digest bee_lua_choose_digest(const struct bee_lua *lua)
 	const struct bee_lua_layout *at = &lua->at;
 
 	return (struct bee_walk_digest){
-		.nr_ranges = 3,
+		.nr_ranges = 4 + (lua->minor == 4),
 		.ranges = { { .holder = BEE_LOADS(at->proto.source),
+			      .offset = at->string.text,
+			      .max_bytes = BEE_MAX_ROUTINE_TEXT,
+			      .test_offset = (uint16_t)at->string.text,
+			      .nr_others = 1,
+			      .test_mask = 0xff,
+			      .test_value = '@' },
+			    { .holder = BEE_LOADS(at->proto.source),
 			      .offset = at->string.text,
 			      .max_bytes = DIGESTED_BYTES },
 			    { .start = BEE_LOADS(at->proto.lines),
 			      .count_offset = at->proto.nr_lines,
 			      .unit_bytes = line_bytes(lua),
-			      .max_bytes = DIGESTED_LINE_BYTES },
+			      .max_bytes = BEE_DIGESTED_LINE_BYTES },
 			    { .start = BEE_LOADS(at->proto.constants),
 			      .count_offset = at->proto.nr_code - 4, /* their number comes before */
 			      .unit_bytes = BEE_LUA_VALUE_BYTES,
-			      .max_bytes = DIGESTED_BYTES } },
+			      .max_bytes = DIGESTED_BYTES },
+			    { .start = BEE_LOADS(at->proto.absolute_lines),
+			      .count_offset = at->proto.nr_absolute_lines,
+			      .unit_bytes = ABSOLUTE_LINE_BYTES,
+			      .max_bytes = BEE_DIGESTED_LINE_BYTES } },
 	};
 }
 
@@ -55,7 +66,7 @@ static uint64_t source_of(const struct bee_lua_reader *reader, const struct bee_
 	return bee_lua_pointer(reader, proto->address, reader->lua->at.proto.source);
 }
 
-static bool is_there(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto)
+bool bee_lua_proto_is_there(const struct bee_lua_reader *reader, const struct bee_lua_proto *proto)
 {
 	const struct bee_lua_layout *at = &reader->lua->at;
 	uint64_t address = proto->address, source = source_of(reader, proto);
@@ -76,7 +87,7 @@ bool bee_lua_proto_lives(const struct bee_lua_reader *reader, const struct bee_l
 
 	return bee_peek_anew(reader->target, proto->address, bytes,
 			     (size_t)reader->lua->at.proto.source + (size_t)reader->lua->word) &&
-	       is_there(reader, proto);
+	       bee_lua_proto_is_there(reader, proto);
 }
 
 /*
@@ -129,7 +140,7 @@ static bool read_lines(const struct bee_lua_reader *reader, const struct bee_lua
 			return false;
 		} else if (step == ABSOLUTE_LINE) {
 			line = bee_lua_int(reader, absolute, 4);
-			absolute += 8;
+			absolute += ABSOLUTE_LINE_BYTES;
 		} else {
 			line += (uint32_t)step;
 		}
@@ -156,7 +167,7 @@ static const struct bee_routine *read_proto(const struct bee_lua_reader *reader,
 	const struct bee_routine *found = NULL;
 	struct bee_buf source = { 0 }, lines = { 0 };
 
-	if (is_there(reader, proto) && read_source(reader, proto, &source) &&
+	if (bee_lua_proto_is_there(reader, proto) && read_source(reader, proto, &source) &&
 	    read_lines(reader, proto, &lines) && bee_lua_proto_lives(reader, proto)) {
 		struct bee_routine routine = { .function = "", .source = bee_buf_text(&source) };
 
@@ -214,9 +225,7 @@ struct bee_runtime_frame bee_lua_frame(const struct bee_lua_reader *reader,
 	const struct bee_routine *found = find_proto(reader, proto);
 	const uint32_t *lines = found ? found->data : NULL;
 
-	/* The digest ends before that line, and the next chunk at this address may differ only there. */
-	if (!bee_lua_is_from_file(proto) && index < proto->nr_code &&
-	    index >= DIGESTED_LINE_BYTES / line_bytes(reader->lua)) {
+	if (index < proto->nr_code && index >= BEE_DIGESTED_LINE_BYTES / line_bytes(reader->lua)) {
 		bee_splice_lack(reader->stack, BEE_RUNTIME_LACKS_SOURCE);
 		index = UINT64_MAX;
 	}

@@ -55,21 +55,18 @@ uint64_t bee_lua_thread_pointer(const struct bee_lua_reader *reader)
 	return routes->thread_pointer;
 }
 
-static void extend(struct bee_load_path *path, struct bee_load_path more)
-{
-	for (size_t i = 0; i < more.nr_loads; i++)
-		path->offsets[path->nr_loads++] = more.offsets[i];
-}
-
 static struct bee_frame_walk walk_calls(const struct bee_lua *lua)
 {
 	const struct bee_lua_layout *at = &lua->at;
-	const int32_t function = at->call.function, body = at->closure.body;
+	enum { CLOSURE, BODY };
 	struct bee_frame_walk walk = { .base = BEE_WALK_FROM_ZERO,
 				       .max_nodes = MAX_CALLS,
 				       .nr_root_fields = (uint8_t)bee_lua_state_fields(lua),
 				       .nr_node_fields = (uint8_t)bee_lua_call_fields(lua),
-				       .first.path = BEE_LOADS(at->state.call) };
+				       .first.path = BEE_LOADS(at->state.call),
+				       .nr_objects = 2,
+				       .objects = { BEE_LOADS(at->call.function, 0),
+						    BEE_OBJECT_LOADS(CLOSURE, at->closure.body) } };
 	struct bee_load_path *field = walk.fields;
 
 	if (lua->minor == 1) {
@@ -82,21 +79,21 @@ static struct bee_frame_walk walk_calls(const struct bee_lua *lua)
 	if (lua->minor == 1)
 		*field++ = BEE_LOADS(at->state.pc);
 	/* In 5.1, only the closure says whether it is of C. */
-	*field++ = lua->minor == 1 ? BEE_LOADS(function, 0, lua->word) :
-				     BEE_LOADS(function, BEE_LUA_VALUE_TAG);
+	*field++ = lua->minor == 1 ? BEE_OBJECT_LOADS(CLOSURE, lua->word) :
+				     BEE_LOADS(at->call.function, BEE_LUA_VALUE_TAG);
 	*field++ = BEE_LOADS(at->call.pc);
 	*field++ = BEE_LOADS(at->call.status);
-	*field++ = BEE_LOADS(function, 0, body);
-	*field++ = BEE_LOADS(function, 0, body, at->proto.code);
+	*field++ = BEE_OBJECT(BODY);
+	*field++ = BEE_OBJECT_LOADS(BODY, at->proto.code);
 	walk.digest = lua->digest;
 	walk.digest.field = (uint16_t)(field - walk.fields);
-	*field++ = BEE_LOADS(function, 0, body);
-	*field++ = BEE_LOADS(function, 0, body, at->proto.nr_code);
-	*field++ = BEE_LOADS(function, 0, body, at->proto.first_line);
-	*field++ = BEE_LOADS(function, 0, body, at->proto.source, at->string.hash);
-	*field++ = BEE_LOADS(function, 0, body, at->proto.source, at->string.text);
+	*field++ = BEE_OBJECT(BODY);
+	*field++ = BEE_OBJECT_LOADS(BODY, at->proto.nr_code);
+	*field++ = BEE_OBJECT_LOADS(BODY, at->proto.first_line);
+	*field++ = BEE_OBJECT_LOADS(BODY, at->proto.source, at->string.hash);
+	*field++ = BEE_OBJECT_LOADS(BODY, at->proto.source, at->string.text);
 	if (lua->minor > 1)
-		*field = BEE_LOADS(function, 0);
+		*field = BEE_OBJECT(CLOSURE);
 	return walk;
 }
 
@@ -121,7 +118,8 @@ static struct bee_frame_walk walk_of(const struct bee_lua *lua, const struct rou
 		walk.root = BEE_LOADS(0);
 	/* This leads a running state back to itself, and most else to nothing, which spares the ring. */
 	if (route->kind != STATE && slot_from_jump(lua))
-		extend(&walk.root, BEE_LOADS(at->state.jump, slot_from_jump(lua)));
+		walk.root =
+			bee_path_join(walk.root, BEE_LOADS(at->state.jump, slot_from_jump(lua)));
 	return walk;
 }
 

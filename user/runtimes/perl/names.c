@@ -5,12 +5,13 @@
 #include "runtimes/perl/perl.h"
 
 #define MAX_NAME_BYTES 400
-#define DIGESTED_FILE_BYTES 256
 #define EVAL_SOURCE "[eval]"
+#define MAIN_PACKAGE "main::"
 
 enum { KEY_LENGTH = 4, KEY_TEXT = 8, KEY_IS_UTF8 = 1 }; /* a key's flags follow its text */
 enum { VALUE_FLAGS = 12, VALUE_ARRAY = 16, IS_GLOB = 9, IS_HASH = 12, HAS_AUXILIARY = 0x2000000 };
-enum { HASH_LAST_BUCKET = 24, HASH_BODY_BYTES = 32, AUXILIARY_NR_NAMES = 28 };
+enum { HASH_LAST_BUCKET = 24, AUXILIARY_NR_NAMES = 28 };
+enum { GLOB_SLOTS = 16, SLOT_OF_SUB = 16 };
 enum { HAS_BARE_NAME = 0x8000, IS_LEXICAL = 0x10000 };
 enum { OP_MASK = 0x1ff, NEXTSTATE = 195, DBSTATE = 196 };
 
@@ -18,7 +19,7 @@ const struct bee_walk_digest bee_perl_digest = {
 	.nr_ranges = 2,
 	.ranges = { { .offset = BEE_PERL_COP_SEQUENCE, .unit_bytes = 8, .max_bytes = 8 },
 		    { .start = { .nr_loads = 1, .offsets = { BEE_PERL_COP_FILE } },
-		      .max_bytes = DIGESTED_FILE_BYTES } },
+		      .max_bytes = BEE_MAX_ROUTINE_TEXT } },
 };
 
 static uint32_t upper_half(uint64_t word)
@@ -108,14 +109,17 @@ static bool add_key(struct bee_target *target, uint64_t key, struct bee_buf *out
 	return true;
 }
 
-static bool add_package(const struct bee_perl_reader *reader, struct bee_target *target,
-			uint64_t stash, struct bee_buf *out)
+/* What the walk took of a package shows this much of the one that has been read. */
+enum proof { IS_OTHER, HAS_ADDRESS, IS_SAME };
+
+static enum proof add_package(const struct bee_perl_reader *reader, struct bee_target *target,
+			      uint64_t stash, uint64_t taken, struct bee_buf *out)
 {
 	uint64_t flags = bee_peek_number(target, stash + VALUE_FLAGS, 4);
-	uint64_t body = bee_peek_word(target, stash), auxiliary = body + HASH_BODY_BYTES;
+	uint64_t body = bee_peek_word(target, stash), auxiliary = body + BEE_PERL_HASH_BODY_BYTES;
 
 	if ((uint8_t)flags != IS_HASH || !(flags & HAS_AUXILIARY))
-		return false;
+		return IS_OTHER;
 	if (reader->version < 36)
 		auxiliary = bee_peek_word(target, stash + VALUE_ARRAY) +
 			    8 * (bee_peek_word(target, body + HASH_LAST_BUCKET) + 1);
@@ -125,9 +129,13 @@ static bool add_package(const struct bee_perl_reader *reader, struct bee_target 
 	if (bee_peek_number(target, auxiliary + AUXILIARY_NR_NAMES, 4))
 		name = bee_peek_word(target, name);
 	if (!add_key(target, name, out))
-		return false;
+		return IS_OTHER;
 	bee_buf_add_text(out, "::");
-	return true;
+	if (taken == bee_peek_word(target, name))
+		return IS_SAME;
+	if (taken != (reader->version < 36 ? stash : name))
+		return IS_OTHER;
+	return strcmp(bee_buf_text(out), MAIN_PACKAGE) == 0 ? IS_SAME : HAS_ADDRESS;
 }
 
 static uint64_t hash_of(const struct bee_perl_sub *sub)
@@ -135,41 +143,73 @@ static uint64_t hash_of(const struct bee_perl_sub *sub)
 	return upper_half(sub->flags) & HAS_BARE_NAME ? sub->bare_hash : sub->glob_hash;
 }
 
-static bool read_name(const struct bee_perl_reader *reader, struct bee_target *target,
-		      const struct bee_perl_sub *sub, struct bee_buf *out)
+/* Its glob has it; or has no other sub of that name, while its code lives on elsewhere. */
+static bool still_has_glob(struct bee_target *target, const struct bee_perl_sub *sub,
+			   const struct bee_perl_statement *statement)
+{
+	uint64_t slots = bee_peek_word(target, sub->name + GLOB_SLOTS);
+	uint64_t body = bee_peek_word(target, bee_peek_word(target, slots + SLOT_OF_SUB));
+	uint32_t number;
+
+	if (bee_peek_word(target, body + BEE_PERL_SUB_NAME) != sub->name)
+		return statement && is_there(target, statement);
+	return bee_peek_anew(target, body + BEE_PERL_SUB_FLAGS, &number, sizeof(number)) &&
+	       number == (uint32_t)sub->flags;
+}
+
+/* Only a lexical sub, or one of the main package, does without a glob. */
+static enum proof read_name(const struct bee_perl_reader *reader, struct bee_target *target,
+			    const struct bee_perl_sub *sub, struct bee_buf *out)
 {
 	uint32_t flags = upper_half(sub->flags);
 	bool is_bare = flags & HAS_BARE_NAME;
+	enum proof proof = IS_SAME;
 
 	if (!is_bare && bee_peek_number(target, sub->name + VALUE_FLAGS, 1) != IS_GLOB)
-		return false;
+		return IS_OTHER;
 
 	uint64_t glob = is_bare ? 0 : bee_peek_word(target, sub->name), hash_now;
 	uint64_t name = is_bare ? sub->name : bee_peek_word(target, glob + BEE_PERL_GLOB_NAME);
-	uint64_t stash = is_bare ? sub->stash : bee_peek_word(target, glob + BEE_PERL_GLOB_STASH);
 
 	out->len = 0;
-	return (flags & IS_LEXICAL || add_package(reader, target, stash, out)) &&
-	       bee_peek_word(target, name) == hash_of(sub) && add_key(target, name, out) &&
-	       bee_peek_anew(target, name, &hash_now, sizeof(hash_now)) && hash_now == hash_of(sub);
+	if (!(flags & IS_LEXICAL) && is_bare)
+		bee_buf_add_text(out, MAIN_PACKAGE);
+	else if (!(flags & IS_LEXICAL))
+		proof = add_package(reader, target,
+				    bee_peek_word(target, glob + BEE_PERL_GLOB_STASH), sub->package,
+				    out);
+	if (bee_peek_word(target, name) != hash_of(sub) || !add_key(target, name, out) ||
+	    !bee_peek_anew(target, name, &hash_now, sizeof(hash_now)) || hash_now != hash_of(sub))
+		return IS_OTHER;
+	return proof;
 }
 
+/* A name whose package has only its address for proof is kept for just that sub's code. */
 static const struct bee_routine *find_name(const struct bee_perl_reader *reader,
-					   const struct bee_perl_sub *sub)
+					   const struct bee_perl_sub *sub,
+					   const struct bee_perl_statement *statement)
 {
 	const struct bee_runtime_stack *stack = reader->stack;
-	const uint64_t key[] = { sub->name, hash_of(sub), sub->stash };
+	uint32_t kind = upper_half(sub->flags) & (HAS_BARE_NAME | IS_LEXICAL);
+	const uint64_t key[] = { sub->name, hash_of(sub), kind ?: sub->package,
+				 (uint32_t)sub->flags };
+	const size_t all = BEE_ARRAY_LEN(key);
 	const struct bee_routine *found =
-		bee_routine_find(stack->target, stack->runtime, key, BEE_ARRAY_LEN(key));
+		bee_routine_find(stack->target, stack->runtime, key, all - 1) ?:
+			bee_routine_find(stack->target, stack->runtime, key, all);
 	struct bee_buf text = { 0 };
 
 	if (found || !hash_of(sub))
 		return found;
-	bee_target_for_each_in_line(target, stack->target)
-		if (!found && read_name(reader, target, sub, &text))
+	bee_target_for_each_in_line(target, stack->target) {
+		enum proof proof = found ? IS_OTHER : read_name(reader, target, sub, &text);
+
+		if (proof == IS_SAME ||
+		    (proof == HAS_ADDRESS && still_has_glob(target, sub, statement)))
 			found = bee_routine_add(
-				target, stack->runtime, key, BEE_ARRAY_LEN(key),
+				target, stack->runtime, key, all - (proof == IS_SAME),
 				&(struct bee_routine){ .function = bee_buf_text(&text) });
+	}
 	bee_vec_free(&text);
 	return found;
 }
@@ -195,7 +235,7 @@ struct bee_runtime_frame bee_perl_sub_frame(const struct bee_perl_reader *reader
 					    const struct bee_perl_sub *sub,
 					    const struct bee_perl_statement *statement)
 {
-	const struct bee_routine *named = find_name(reader, sub);
+	const struct bee_routine *named = find_name(reader, sub, statement);
 
 	if (!named)
 		return (struct bee_runtime_frame){ 0 };

@@ -20,7 +20,7 @@
 /* Offsets: in what describes an array, in a context, and in the body of a sub. */
 enum { ARRAY_CONTEXTS = 8, ARRAY_PREVIOUS = 16, ARRAY_LAST_INDEX = 32 };
 enum { CONTEXT_STATEMENT = 16, CONTEXT_RETURN = 48, CONTEXT_SUB = 72, CONTEXT_BYTES = 104 };
-enum { SUB_STASH = 32, SUB_FIRST_OP = 40, SUB_NAME = 56, SUB_FLAGS = 88 };
+enum { SUB_FIRST_OP = 40 };
 
 /* A context's first byte. */
 enum { SORT_BLOCK = 0, SUB = 9, FORMAT = 10, EVAL = 11, DEFER = 13, TYPE_MASK = 0xf };
@@ -28,6 +28,7 @@ enum { SUB_IS_REPEATED = 0x10, SUB_IS_IN_PATTERN = 0x40, SUB_IS_STAND_IN = 0x80 
 enum { EVAL_IS_OF_STRING = 0x20, EVAL_IS_OF_BLOCK = 0xc0 };
 
 enum { INTERPRETER, FIRST_ARRAY }; /* the walks' tags */
+enum { STATEMENT_OBJECT, SUB_OBJECT }; /* the second is a sub's body */
 
 /* The words that the walks take. */
 struct interpreter {
@@ -169,17 +170,28 @@ static bool find_key(const struct perl *perl, struct bee_target *target, uint32_
 	return true;
 }
 
-/* From @field on, which is one of @walk's. */
+/* From @field on, which is one of @walk's. @path leads to the statement. */
 static struct bee_load_path *take_statement(struct bee_frame_walk *walk,
-					    struct bee_load_path *field, int32_t offset)
+					    struct bee_load_path *field, struct bee_load_path path)
 {
-	*field++ = BEE_LOADS(offset);
-	*field++ = BEE_LOADS(offset, BEE_PERL_COP_LINE);
+	*field++ = path;
+	*field++ = bee_path_join(path, BEE_LOADS(BEE_PERL_COP_LINE));
 	walk->digest = bee_perl_digest;
 	walk->digest.field = (uint16_t)(field - walk->fields);
-	*field++ = BEE_LOADS(offset);
-	*field++ = BEE_LOADS(offset, BEE_PERL_COP_FILE, 0);
+	*field++ = path;
+	*field++ = bee_path_join(path, BEE_LOADS(BEE_PERL_COP_FILE, 0));
 	return field;
+}
+
+/* Before 5.36, a package's name lies past a table of any size, where no path leads. */
+static struct bee_load_path path_to_package(const struct layout *layout)
+{
+	struct bee_load_path stash =
+		BEE_OBJECT_LOADS(SUB_OBJECT, BEE_PERL_SUB_NAME, 0, BEE_PERL_GLOB_STASH);
+
+	return layout->version < 36 ?
+		       stash :
+		       bee_path_join(stash, BEE_LOADS(0, BEE_PERL_HASH_BODY_BYTES, 0));
 }
 
 /* Both of these are given a walk whose root is the interpreter. This one also counts the arrays. */
@@ -191,7 +203,7 @@ static struct bee_frame_walk walk_interpreter(const struct layout *layout,
 	walk.first.path = BEE_LOADS(layout->array);
 	walk.next = BEE_LOADS(ARRAY_PREVIOUS);
 	walk.nr_root_fields = NR_FIELDS(struct interpreter);
-	*take_statement(&walk, walk.fields, layout->statement) = BEE_LOADS(layout->jump);
+	*take_statement(&walk, walk.fields, BEE_LOADS(layout->statement)) = BEE_LOADS(layout->jump);
 	return walk;
 }
 
@@ -212,13 +224,15 @@ static struct bee_frame_walk walk_array(const struct layout *layout, struct bee_
 	walk.nr_node_fields = NR_FIELDS(struct context);
 	*field++ = BEE_LOADS(0);
 	*field++ = BEE_LOADS(CONTEXT_RETURN);
-	field = take_statement(&walk, field, CONTEXT_STATEMENT);
-	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_FLAGS);
-	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_NAME);
-	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_NAME, 0);
-	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_NAME, 0, BEE_PERL_GLOB_NAME, 0);
-	*field++ = BEE_LOADS(CONTEXT_SUB, 0, SUB_STASH);
-	*field = BEE_LOADS(CONTEXT_SUB, 0, SUB_FIRST_OP, BEE_PERL_COP_LINE);
+	walk.objects[walk.nr_objects++] = BEE_LOADS(CONTEXT_STATEMENT);
+	walk.objects[walk.nr_objects++] = BEE_LOADS(CONTEXT_SUB, 0);
+	field = take_statement(&walk, field, BEE_OBJECT(STATEMENT_OBJECT));
+	*field++ = BEE_OBJECT_LOADS(SUB_OBJECT, BEE_PERL_SUB_FLAGS);
+	*field++ = BEE_OBJECT_LOADS(SUB_OBJECT, BEE_PERL_SUB_NAME);
+	*field++ = BEE_OBJECT_LOADS(SUB_OBJECT, BEE_PERL_SUB_NAME, 0);
+	*field++ = BEE_OBJECT_LOADS(SUB_OBJECT, BEE_PERL_SUB_NAME, 0, BEE_PERL_GLOB_NAME, 0);
+	*field++ = path_to_package(layout);
+	*field = BEE_OBJECT_LOADS(SUB_OBJECT, SUB_FIRST_OP, BEE_PERL_COP_LINE);
 	return walk;
 }
 

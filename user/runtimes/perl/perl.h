@@ -7,7 +7,8 @@
 
 /* A COP is the op that begins a statement. Its line is in the upper half of a word. */
 enum { BEE_PERL_COP_LINE = 32, BEE_PERL_COP_FILE = 48, BEE_PERL_COP_SEQUENCE = 56 };
-/* In the bodies of a sub and of a glob. */
+/* In the bodies of a sub, a glob and a hash. The lower half of a sub's flags numbers its code. */
+enum { BEE_PERL_SUB_NAME = 56, BEE_PERL_SUB_FLAGS = 88, BEE_PERL_HASH_BODY_BYTES = 32 };
 enum { BEE_PERL_GLOB_NAME = 32, BEE_PERL_GLOB_STASH = 40 };
 
 /* As a walk takes it. All but the address tell it from the next one there. */
@@ -17,7 +18,10 @@ struct bee_perl_statement {
 
 /* The same for a sub. Its name is a glob, or by its flags a bare key, which opens with its hash. */
 struct bee_perl_sub {
-	uint64_t flags, name, bare_hash, glob_hash, stash, first_op;
+	uint64_t flags, name, bare_hash, glob_hash;
+	uint64_t
+		package; /* the hash of its name; or before 5.36, or if it has several, an address */
+	uint64_t first_op;
 };
 
 struct bee_perl_reader {

@@ -5,8 +5,7 @@
 
 #define ISEQ 0x701a
 #define TYPE_EVAL 6
-#define DIGESTED_LINE_BYTES 512
-#define EMBEDDED_BYTES 24 /* of a string or an array */
+#define EMBEDDED_BYTES 24 /* of a string */
 #define EXTENT_BYTES 20
 #define MAX_POSITIONS (BEE_MAX_ROUTINE_DATA / sizeof(uint32_t))
 
@@ -24,22 +23,51 @@ enum { ENTRY_OWNER = 32, DEFINITION_BODY = 8 };
 #define BLOCK_HEAD_WORDS 2
 #define BLOCK_WORDS (BLOCK_HEAD_WORDS + BITS_IN_BLOCK / 64)
 
-/* Its path, where it begins and ends in that file, and its lines. */
+/* The text of the string that @holder leads to, if that is not kept in the string itself. */
+static struct bee_walk_range text_apart(struct bee_load_path holder, uint16_t nr_others)
+{
+	return (struct bee_walk_range){
+		.holder = holder,
+		.start = BEE_LOADS(BEE_RUBY_STRING_POINTER),
+		.count_offset = BEE_RUBY_STRING_LENGTH,
+		.unit_bytes = 1,
+		.max_bytes = BEE_MAX_ROUTINE_TEXT,
+		.nr_others = nr_others,
+		.test_mask = BEE_RUBY_TYPE_MASK | BEE_RUBY_STRING_IS_APART,
+		.test_value = BEE_RUBY_STRING | BEE_RUBY_STRING_IS_APART,
+	};
+}
+
+static struct bee_walk_range text_within(struct bee_load_path holder, uint16_t nr_others)
+{
+	return (struct bee_walk_range){ .holder = holder,
+					.offset = BEE_RUBY_STRING_BYTES,
+					.unit_bytes = EMBEDDED_BYTES,
+					.max_bytes = EMBEDDED_BYTES,
+					.nr_others = nr_others,
+					.test_mask = BEE_RUBY_TYPE_MASK,
+					.test_value = BEE_RUBY_STRING };
+}
+
+/* Its path, which may be the first of an array; where it begins and ends in that file; its lines. */
 struct bee_walk_digest bee_ruby_choose_digest(const struct bee_ruby_version *version)
 {
+	const struct bee_load_path path = BEE_LOADS(BEE_RUBY_BODY_PATH);
+	const struct bee_load_path first = BEE_LOADS(BEE_RUBY_BODY_PATH, BEE_RUBY_ARRAY_EMBEDDED);
+
 	return (struct bee_walk_digest){
-		.nr_ranges = 3,
-		.ranges = { { .holder = BEE_LOADS(BEE_RUBY_BODY_PATH),
-			      .offset = BEE_RUBY_STRING_BYTES,
-			      .unit_bytes = EMBEDDED_BYTES,
-			      .max_bytes = EMBEDDED_BYTES },
+		.nr_ranges = 6,
+		.ranges = { text_apart(path, 3),
+			    text_within(path, 2),
+			    text_apart(first, 1),
+			    text_within(first, 0),
 			    { .offset = BODY_EXTENT,
 			      .unit_bytes = EXTENT_BYTES,
 			      .max_bytes = EXTENT_BYTES },
 			    { .start = BEE_LOADS(BODY_LINES),
 			      .count_offset = BODY_NR_LINES,
 			      .unit_bytes = (uint16_t)version->line_entry_bytes,
-			      .max_bytes = DIGESTED_LINE_BYTES } },
+			      .max_bytes = BEE_DIGESTED_LINE_BYTES } },
 	};
 }
 
@@ -60,7 +88,7 @@ static bool find_entry(struct bee_target *target, uint64_t index, uint64_t posit
 	return true;
 }
 
-/* One for each position. Very long code gets none, nor does evaluated code beyond its digest. */
+/* One for each position. Very long code gets none, nor does any beyond its digest. */
 static bool read_lines(const struct bee_ruby_reader *reader, uint64_t body, struct bee_buf *out)
 {
 	struct bee_target *target = reader->target;
@@ -69,7 +97,6 @@ static bool read_lines(const struct bee_ruby_reader *reader, uint64_t body, stru
 	uint64_t entries = bee_peek_word(target, body + BODY_LINES);
 	uint64_t index = bee_peek_word(target, body + BODY_INDEX);
 	uint64_t entry_bytes = (uint64_t)reader->ruby->version->line_entry_bytes;
-	bool is_evaluated = bee_peek_number(target, body + BODY_TYPE, 4) == TYPE_EVAL;
 	/* That is a Ruby integer. An instruction that has no line goes with the one before. */
 	int32_t last = (int32_t)(bee_peek_word(target, body + BEE_RUBY_BODY_FIRST_LINE) >> 1);
 
@@ -81,7 +108,7 @@ static bool read_lines(const struct bee_ruby_reader *reader, uint64_t body, stru
 		     !bee_peek(target, entries + (entry - 1) * entry_bytes, &line, sizeof(line))))
 			return false;
 		last = BEE_MAX(line ?: last, 0);
-		if (is_evaluated && entry * entry_bytes > DIGESTED_LINE_BYTES)
+		if (entry * entry_bytes > BEE_DIGESTED_LINE_BYTES)
 			last = 0;
 		bee_buf_add(out, &last, sizeof(last));
 	}

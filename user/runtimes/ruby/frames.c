@@ -25,6 +25,7 @@ enum { FRAME_PC = 0, FRAME_SP = 8, FRAME_ISEQ = 16, FRAME_SELF = 24, FRAME_ENV =
 enum { ENV_FLAGS = 0, ENV_ENTRY = -16, SPECIAL_VARIABLES_ENTRY = 8 };
 
 enum { FRAMES, THREAD, INNERMOST }; /* the walks' tags */
+enum { ISEQ_OBJECT, ENTRY_OBJECT, NR_OBJECTS };
 /* The words of a frame, of a thread, and of the innermost frame. */
 enum { PC = 1, ISEQ, FLAGS, ENTRY, ENTRY_FLAGS, ENTRY_LINK, ID, INSTRUCTIONS, DIGEST, FIRST_LINE };
 enum { LABEL_START = FIRST_LINE + 1, LABEL_REST, NR_FRAME_FIELDS = LABEL_REST };
@@ -136,8 +137,8 @@ static int32_t mutex_bytes(const struct bee_ruby *ruby, struct bee_target *targe
 	return ruby->runtime.arch->machine == EM_AARCH64 && !is_musl ? 48 : 40;
 }
 
-#define IN_ENTRY(...) BEE_LOADS(FRAME_ENV, ENV_ENTRY, __VA_ARGS__)
-#define IN_BODY(...) BEE_LOADS(FRAME_ISEQ, BEE_RUBY_ISEQ_BODY, __VA_ARGS__)
+#define IN_ENTRY(...) BEE_OBJECT_LOADS(ENTRY_OBJECT, __VA_ARGS__)
+#define IN_BODY(...) BEE_OBJECT_LOADS(ISEQ_OBJECT, BEE_RUBY_ISEQ_BODY, __VA_ARGS__)
 
 static void set_walks(struct bee_ruby *ruby, struct bee_target *target,
 		      const struct bee_frame_walk *to_context)
@@ -151,7 +152,8 @@ static void set_walks(struct bee_ruby *ruby, struct bee_target *target,
 		  .nr_root_fields = NR_INNERMOST_FIELDS,
 		  .fields = { BEE_LOADS(FRAME_SELF), BEE_LOADS(FRAME_ENV),
 			      BEE_LOADS(at->frame_bytes + FRAME_SP),
-			      BEE_LOADS(at->frame_bytes + FRAME_SP, 0), IN_BODY(0) } },
+			      BEE_LOADS(at->frame_bytes + FRAME_SP, 0),
+			      BEE_LOADS(FRAME_ISEQ, BEE_RUBY_ISEQ_BODY, 0) } },
 		{ .tag = THREAD,
 		  .base = to_context->base,
 		  .root = to_context->root,
@@ -168,13 +170,15 @@ static void set_walks(struct bee_ruby *ruby, struct bee_target *target,
 			    .offset = -at->frame_bytes },
 		  .stride = at->frame_bytes,
 		  .max_nodes = MAX_FRAMES,
+		  .nr_objects = NR_OBJECTS,
+		  .objects = { BEE_LOADS(FRAME_ISEQ), BEE_LOADS(FRAME_ENV, ENV_ENTRY) },
 		  .nr_node_fields = NR_FRAME_FIELDS,
-		  .fields = { BEE_LOADS(FRAME_PC), BEE_LOADS(FRAME_ISEQ),
-			      BEE_LOADS(FRAME_ENV, ENV_FLAGS), BEE_LOADS(FRAME_ENV, ENV_ENTRY),
+		  .fields = { BEE_LOADS(FRAME_PC), BEE_OBJECT(ISEQ_OBJECT),
+			      BEE_LOADS(FRAME_ENV, ENV_FLAGS), BEE_OBJECT(ENTRY_OBJECT),
 			      IN_ENTRY(0), IN_ENTRY(SPECIAL_VARIABLES_ENTRY),
 			      IN_ENTRY(BEE_RUBY_ENTRY_DEFINITION, BEE_RUBY_DEFINITION_ID),
 			      IN_BODY(BEE_RUBY_BODY_CODE),
-			      BEE_LOADS(FRAME_ISEQ, BEE_RUBY_ISEQ_BODY),
+			      BEE_OBJECT_LOADS(ISEQ_OBJECT, BEE_RUBY_ISEQ_BODY),
 			      IN_BODY(BEE_RUBY_BODY_FIRST_LINE),
 			      IN_BODY(BEE_RUBY_BODY_BASE_LABEL, BEE_RUBY_STRING_BYTES),
 			      IN_BODY(BEE_RUBY_BODY_BASE_LABEL, BEE_RUBY_STRING_BYTES + 8) } },

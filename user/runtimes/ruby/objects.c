@@ -2,19 +2,16 @@
 /* Reads CRuby's strings, and the names of its IDs and classes. */
 #include "runtimes/ruby/ruby.h"
 
-#define TYPE_MASK 0x1f
 #define IS_SINGLETON (1 << 12)
-#define STRING_IS_APART (1 << 13)
 #define ARRAY_IS_EMBEDDED (1 << 13)
 #define ID_SCOPE_BITS 4
 #define IDS_IN_CHUNK 512 /* each has its string and its symbol there */
 #define MAX_SEARCHED_BYTES BEE_MIB
 #define MAX_CLASS_VARIABLES 64
 
-enum type { CLASS = 2, MODULE = 3, STRING = 5, ARRAY = 7 };
+enum type { CLASS = 2, MODULE = 3, STRING = BEE_RUBY_STRING, ARRAY = 7 };
 
-enum { STRING_LENGTH = 16, STRING_POINTER = 24 };
-enum { ARRAY_EMBEDDED = 16, ARRAY_LENGTH = 16, ARRAY_POINTER = 32 };
+enum { ARRAY_LENGTH = 16, ARRAY_POINTER = 32 };
 enum { CLASS_EXTENSION = 24, EXTENSION_VARIABLES = 8 };
 enum { TABLE_START = 32, TABLE_END = 40, TABLE_ENTRIES = 48 };
 enum { SYMBOLS_IDS = 16 };
@@ -24,7 +21,7 @@ static uint64_t flags_if(struct bee_target *target, uint64_t object, enum type t
 {
 	uint64_t flags = object % 8 ? 0 : bee_peek_word(target, object);
 
-	return (flags & TYPE_MASK) == type ? flags : 0;
+	return (flags & BEE_RUBY_TYPE_MASK) == type ? flags : 0;
 }
 
 /* 0 if there is none. */
@@ -34,7 +31,7 @@ static uint64_t element_of(struct bee_target *target, uint64_t array, uint64_t i
 
 	if (flags & ARRAY_IS_EMBEDDED)
 		return index < (flags >> 15 & 3) ?
-			       bee_peek_word(target, array + ARRAY_EMBEDDED + 8 * index) :
+			       bee_peek_word(target, array + BEE_RUBY_ARRAY_EMBEDDED + 8 * index) :
 			       0;
 	if (!flags || index >= bee_peek_word(target, array + ARRAY_LENGTH))
 		return 0;
@@ -48,9 +45,10 @@ bool bee_ruby_add_string(const struct bee_ruby_reader *reader, uint64_t string, 
 	uint64_t length = flags >> 14 & 0x1f, bytes = string + BEE_RUBY_STRING_BYTES;
 	char text[BEE_MAX_ROUTINE_TEXT];
 
-	if (flags & STRING_IS_APART) {
-		length = BEE_MIN(bee_peek_word(target, string + STRING_LENGTH), sizeof(text));
-		bytes = bee_peek_word(target, string + STRING_POINTER);
+	if (flags & BEE_RUBY_STRING_IS_APART) {
+		length = BEE_MIN(bee_peek_word(target, string + BEE_RUBY_STRING_LENGTH),
+				 sizeof(text));
+		bytes = bee_peek_word(target, string + BEE_RUBY_STRING_POINTER);
 	}
 	if (!flags || !bee_peek(target, bytes, text, (size_t)length))
 		return false;

@@ -6,7 +6,8 @@
 #include "runtimes/loops.h"
 
 /* Offsets that are the same in all known versions, on x86-64 and arm64. */
-enum { BEE_RUBY_STRING_BYTES = 16, BEE_RUBY_ISEQ_BODY = 16 };
+enum { BEE_RUBY_STRING_BYTES = 16, BEE_RUBY_STRING_LENGTH = 16, BEE_RUBY_STRING_POINTER = 24 };
+enum { BEE_RUBY_ARRAY_EMBEDDED = 16, BEE_RUBY_ISEQ_BODY = 16 };
 enum {
 	BEE_RUBY_BODY_CODE = 8,
 	BEE_RUBY_BODY_PATH = 64,
@@ -15,7 +16,10 @@ enum {
 };
 enum { BEE_RUBY_ENTRY_CLASS = 8, BEE_RUBY_ENTRY_DEFINITION = 16, BEE_RUBY_DEFINITION_ID = 32 };
 
-/* The low bits of an object's flags, for two of the interpreter's own types. */
+/* In an object's flags. */
+enum { BEE_RUBY_TYPE_MASK = 0x1f, BEE_RUBY_STRING = 5, BEE_RUBY_STRING_IS_APART = 1 << 13 };
+
+/* The low bits of those, for two of the interpreter's own types. */
 #define BEE_RUBY_INTERNAL_MASK 0xf01f
 #define BEE_RUBY_METHOD_ENTRY 0x601a
 #define BEE_RUBY_SPECIAL_VARIABLES 0x201a

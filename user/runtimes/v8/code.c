@@ -8,7 +8,7 @@
 #define KIND_MASK 15
 #define REGEXP_KIND 3
 #define MAX_INLININGS 1024
-#define MAX_KNOWN_PCS 4096
+#define MAX_KNOWN_PCS 8192
 
 /* Indices in the deoptimisation data. */
 enum { DEOPT_LITERALS = 2, DEOPT_SHARED = 6, DEOPT_INLININGS = 7 };
@@ -65,6 +65,8 @@ static bool is_still_there(struct bee_v8 *v8, uint64_t pc, struct bee_v8_code *k
 {
 	struct bee_v8_code now;
 
+	if (pc - known->start >= known->size)
+		return false;
 	/* The process has ended. Its tables are kept by function, and so serve no other one. */
 	if (!bee_v8_field(v8, known->header, 0))
 		return true;
@@ -82,6 +84,7 @@ static void remember(struct bee_v8 *v8, uint64_t pc, const struct bee_v8_code *c
 	}
 	bee_vec_push(&v8->code, *code);
 	bee_map_put(&v8->code_by_pc, pc, v8->code.len);
+	bee_map_put(&v8->code_by_pc, bee_v8_stretch_of(pc), v8->code.len);
 }
 
 /* A function's own pointer to its code would miss what it was entered in mid-loop, or has given up. */
@@ -90,6 +93,8 @@ bool bee_v8_code_at(struct bee_v8 *v8, uint64_t pc, uint64_t floor, struct bee_v
 	size_t known = (size_t)bee_map_get(&v8->code_by_pc, pc);
 	uint64_t reach = BEE_MIN(pc - floor, BEE_V8_CHUNK_BYTES), word;
 
+	if (!known && reach)
+		known = (size_t)bee_map_get(&v8->code_by_pc, bee_v8_stretch_of(pc));
 	if (known && is_still_there(v8, pc, &v8->code.at[known - 1])) {
 		*out = v8->code.at[known - 1];
 		return true;

@@ -47,12 +47,12 @@ static struct bee_frame_walk make_walk(const struct bee_v8 *v8)
 		.base = v8->runtime.arch->fp,
 		.max_nodes = MAX_WALKED_FRAMES,
 		.next = BEE_LOADS(0),
+		.nr_objects = 1,
+		.objects = { BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared) },
 		.nr_node_fields = NR_NODE_WORDS - 1,
-		.fields = { BEE_LOADS(BEE_V8_SLOT_FUNCTION),
-			    BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared),
-			    BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared, BEE_V8_SHARED_FLAGS),
-			    BEE_LOADS(BEE_V8_SLOT_FUNCTION, shared, BEE_V8_SHARED_SCRIPT,
-				      BEE_V8_SCRIPT_ID) },
+		.fields = { BEE_LOADS(BEE_V8_SLOT_FUNCTION), BEE_OBJECT(0),
+			    BEE_OBJECT_LOADS(0, BEE_V8_SHARED_FLAGS),
+			    BEE_OBJECT_LOADS(0, BEE_V8_SHARED_SCRIPT, BEE_V8_SCRIPT_ID) },
 	};
 }
 
@@ -327,7 +327,8 @@ static void name_function(struct naming *naming, struct frame *frame,
 			return;
 	}
 	if (!frame->nr_found)
-		frame->found[frame->nr_found++].routine = frame->routine;
+		frame->found[frame->nr_found++] =
+			(struct bee_runtime_frame){ .routine = frame->routine };
 }
 
 static void add_regexp(struct naming *naming, size_t index)
@@ -349,23 +350,85 @@ static void fold_callers(struct naming *naming, size_t entry)
 			bee_splice_fold(naming->stack, i);
 }
 
+static void begin_frame(const struct naming *naming, size_t index, struct frame *frame)
+{
+	const struct bee_user_frame *native = &naming->stack->native->frames[index];
+
+	frame->native = native;
+	frame->index = index;
+	frame->fp = native->sp +
+		    (uint64_t)(native->runtime_frame >> BEE_V8_FRAME_WORDS_SHIFT) * BEE_V8_WORD;
+	frame->is_uncopied = false;
+	frame->routine = NULL;
+	frame->nr_found = 0;
+}
+
+static bool is_generated(const struct bee_user_frame *native)
+{
+	return native->code->is_anonymous && !(native->runtime_frame & BEE_V8_IN_BUILTINS);
+}
+
+/* Frames with one key lead to much the same objects. This adds nothing to a memo. */
+static uint64_t key_of(struct naming *naming, size_t index, uint64_t *closure)
+{
+	struct bee_unwind_trail *trail = naming->stack->trail;
+	struct frame frame;
+
+	naming->stack->trail = NULL;
+	begin_frame(naming, index, &frame);
+
+	uint64_t key = frame.native->address;
+
+	*closure = slot(naming, &frame, BEE_V8_SLOT_FUNCTION);
+	if (!is_generated(frame.native))
+		key = seems_interpreted(naming, &frame) ?
+			      slot(naming, &frame, BEE_V8_SLOT_BYTECODE) :
+			      *closure;
+	else if (!index)
+		key = bee_v8_stretch_of(key);
+	naming->stack->trail = trail;
+	return key;
+}
+
+static bool may_be_v8s(const struct bee_user_frame *native)
+{
+	return native->runtime_frame || native->code->is_anonymous;
+}
+
+static void prefetch(struct naming *naming)
+{
+	struct bee_runtime_stack *stack = naming->stack;
+	size_t nr_walked = naming->walked[FROM_FRAME_POINTER] ? MAX_WALKED_FRAMES : 0;
+	uint64_t closure;
+
+	for (size_t i = 0; i < stack->native->nr_frames; i++) {
+		if (!may_be_v8s(&stack->native->frames[i]))
+			continue;
+		bee_prefetch_footprint(stack->target, key_of(naming, i, &closure));
+		if (i >= nr_walked && bee_v8_is_pointer(closure))
+			bee_prefetch_word(stack->target, bee_v8_chunk_flags(naming->v8, closure));
+	}
+	bee_prefetch_now(stack->target);
+}
+
 /* False if the stack must be cut here. */
 static bool name_frame(struct naming *naming, size_t index)
 {
 	const struct bee_user_frame *native = &naming->stack->native->frames[index];
 	uint32_t flags = native->runtime_frame;
-	struct frame frame = { .native = native, .index = index, .fp = native->sp };
-	bool is_generated = native->code->is_anonymous && !(flags & BEE_V8_IN_BUILTINS);
+	struct frame frame;
 	struct bee_v8_code code;
+	uint64_t closure;
 
-	frame.fp += (uint64_t)(flags >> BEE_V8_FRAME_WORDS_SHIFT) * BEE_V8_WORD;
+	begin_frame(naming, index, &frame);
+	bee_prefetch_turn_to(naming->stack->target, key_of(naming, index, &closure));
 
 	uint64_t marker = slot(naming, &frame, BEE_V8_SLOT_MARKER);
 
-	if (is_generated && bee_v8_is_marker(naming->v8, marker, BEE_V8_WASM_FRAME))
+	if (is_generated(native) && bee_v8_is_marker(naming->v8, marker, BEE_V8_WASM_FRAME))
 		return true;
 
-	bool has_code = is_generated && find_code(naming, native, &code);
+	bool has_code = is_generated(native) && find_code(naming, native, &code);
 	bool is_function = has_code && code.kind >= BEE_V8_BASELINE;
 
 	if (has_code && code.kind == BEE_V8_REGEXP) {
@@ -379,7 +442,7 @@ static bool name_frame(struct naming *naming, size_t index)
 	if (frame.is_uncopied && (!frame.nr_found || !frame.found->routine))
 		return false;
 	add_found(naming, &frame);
-	if (is_generated && (frame.nr_found || is_function))
+	if (is_generated(native) && (frame.nr_found || is_function))
 		bee_splice_drop(naming->stack, index);
 	else if (flags & BEE_V8_IN_BUILTINS || has_code || marker)
 		bee_splice_fold(naming->stack, index);
@@ -394,15 +457,14 @@ void bee_v8_splice(struct bee_v8 *v8, struct bee_runtime_stack *stack)
 
 	for (uint32_t tag = 0; tag < NR_WALKS; tag++)
 		naming.walked[tag] = bee_stack_nodes(stack, tag, 0, NR_NODE_WORDS - 1);
+	prefetch(&naming);
 	for (size_t i = 0; i < stack->native->nr_frames; i++) {
-		const struct bee_user_frame *native = &stack->native->frames[i];
-
-		if ((native->runtime_frame || native->code->is_anonymous) &&
-		    !name_frame(&naming, i)) {
+		if (may_be_v8s(&stack->native->frames[i]) && !name_frame(&naming, i)) {
 			bee_splice_cut_copy(stack);
 			break;
 		}
 	}
+	bee_prefetch_turn_to(stack->target, 0);
 	if (naming.has_missed_walk && stack->nr_walked && !stack->native->frames->runtime_frame)
 		walk_from_exit_frame(v8, stack->thread);
 }

@@ -3,7 +3,8 @@
 #include "base/utf8.h"
 #include "runtimes/v8/v8.h"
 
-#define MAP_TYPE 12
+#define MAP_TYPE_WORD 8
+#define MAP_TYPE_SHIFT 32
 #define NO_TYPE UINT32_MAX
 #define YOUNG_CHUNK_FLAGS 0x18
 #define MAX_ARRAY_BYTES BEE_MIB
@@ -27,19 +28,15 @@ enum { STRING_LENGTH = 12, STRING_FIRST = 16, STRING_SECOND = 24 };
 
 uint64_t bee_v8_field(struct bee_v8 *v8, uint64_t object, uint64_t offset)
 {
-	return bee_v8_is_pointer(object) ? bee_peek_word(v8->target, object - 1 + offset) : 0;
+	return bee_v8_is_pointer(object) ? bee_peek_prefetched(v8->target, object - 1 + offset) : 0;
 }
 
 /* An object that has been moved has an untagged address in place of its map. */
 static uint32_t type_of(struct bee_v8 *v8, uint64_t object)
 {
-	uint64_t map = bee_v8_field(v8, object, 0);
-	uint16_t type;
+	uint64_t word = bee_v8_field(v8, bee_v8_field(v8, object, 0), MAP_TYPE_WORD);
 
-	if (!bee_v8_is_pointer(map) ||
-	    !bee_peek(v8->target, map - 1 + MAP_TYPE, &type, sizeof(type)))
-		return NO_TYPE;
-	return type;
+	return word ? (uint16_t)(word >> MAP_TYPE_SHIFT) : NO_TYPE;
 }
 
 bool bee_v8_is(struct bee_v8 *v8, uint64_t object, enum bee_v8_constant type)
@@ -53,11 +50,9 @@ bool bee_v8_is(struct bee_v8 *v8, uint64_t object, enum bee_v8_constant type)
 
 bool bee_v8_is_old(struct bee_v8 *v8, uint64_t object)
 {
-	uint64_t flags;
+	uint64_t flags = bee_peek_prefetched(v8->target, bee_v8_chunk_flags(v8, object));
 
-	return bee_peek(v8->target, (object & ~(BEE_V8_CHUNK_BYTES - 1)) + v8->version->chunk_flags,
-			&flags, sizeof(flags)) &&
-	       !(flags & YOUNG_CHUNK_FLAGS);
+	return flags && !(flags & YOUNG_CHUNK_FLAGS);
 }
 
 bool bee_v8_is_unmoved(struct bee_v8 *v8, uint64_t object, uint64_t offset)

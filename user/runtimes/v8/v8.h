@@ -88,7 +88,7 @@ struct bee_v8 {
 
 	/* Hints, which are checked at each use. */
 	BEE_VEC(struct bee_v8_code) code;
-	struct bee_map code_by_pc; /* one more than an index of @code */
+	struct bee_map code_by_pc; /* one more than an index of @code; also by its stretch */
 	struct bee_map owners; /* the SharedFunctionInfo, by its bytecode */
 
 	/* Of the stack in hand. */
@@ -139,6 +139,12 @@ static inline bool bee_v8_is_smi(uint64_t word)
 static inline int32_t bee_v8_smi(uint64_t word)
 {
 	return (int32_t)(word >> 32);
+}
+
+/* Their address. */
+static inline uint64_t bee_v8_chunk_flags(const struct bee_v8 *v8, uint64_t object)
+{
+	return (object & ~(uint64_t)(BEE_V8_CHUNK_BYTES - 1)) + v8->version->chunk_flags;
 }
 
 /* 0 if it cannot be read. */
@@ -222,6 +228,12 @@ uint32_t bee_v8_line(struct bee_v8 *v8, const struct bee_v8_function *function, 
 /* code.c */
 
 #define BEE_V8_MAX_INLINED 64
+
+/* The innermost pc is seldom the same twice, but its stretch of code is. No pc is equal to this. */
+static inline uint64_t bee_v8_stretch_of(uint64_t pc)
+{
+	return ~(pc / 512);
+}
 
 /* The code that is at @pc now; or if that cannot be read, that was. It starts at or above @floor. */
 bool bee_v8_code_at(struct bee_v8 *v8, uint64_t pc, uint64_t floor, struct bee_v8_code *out);
