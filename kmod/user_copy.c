@@ -277,10 +277,10 @@ static bool copy_run(unsigned long start, unsigned long bytes, struct pieces *pi
 static void copy_code(const struct bee_user_regs *user, struct pieces *pieces)
 {
 	unsigned long pc = user->values[user->count - 1];
-	unsigned long start = round_down(pc - CODE_BYTES_BEFORE_PC, 8);
+	unsigned long start = round_down(pc - CODE_BYTES_BEFORE_PC, 8), page = pc & PAGE_MASK;
 
 	if (bee_abi_has_frame_records(user->abi))
-		copy_run(is_ram(start) ? start : pc & PAGE_MASK, CODE_BYTES, pieces);
+		copy_run(start >= page || is_ram(start) ? start : page, CODE_BYTES, pieces);
 }
 
 u32 bee_copy_stack(const struct bee_user_regs *user, const struct bee_copy_plan *plan,
