@@ -221,6 +221,7 @@ struct bee_frame_walk {
 	struct bee_load_path objects[BEE_WALK_MAX_OBJECTS];
 	struct bee_load_path fields[BEE_WALK_MAX_FIELDS]; /* the root's, and then each node's */
 	struct bee_walk_digest digest;
+	__u32 padding;
 };
 
 /*
