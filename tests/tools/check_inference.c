@@ -41,7 +41,6 @@ static const char *compare(const struct bee_rule_draft *truth, const struct bee_
 int main(int argc, char **argv)
 {
 	struct bee_code_reader code = { 0 };
-	static struct bee_cfi_cache cfi_cache;
 	struct bee_error error;
 	char line[64], *rest;
 
@@ -61,7 +60,7 @@ int main(int argc, char **argv)
 		site.is_thumb = strtol(rest, NULL, 10);
 		if ((bee_fde_find(eh_frame, site.offset, &fde) != BEE_FDE_FOUND &&
 		     bee_fde_find(debug_frame, site.offset, &fde) != BEE_FDE_FOUND) ||
-		    !bee_cfi_rule(arch, &fde, site.offset, &cfi_cache, &truth))
+		    !bee_cfi_rule(arch, &fde, site.offset, &truth))
 			continue;
 		if (bee_rule_from_epilogue(arch, &code, site, &guess) ||
 		    bee_rule_from_prologue(arch, &code, site, &guess))

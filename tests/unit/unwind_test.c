@@ -35,6 +35,13 @@ __asm__(".text\n"
 	"dawdles: .cfi_startproc\n"
 	"	.cfi_escape 0x0f, 11, 0x08, 200, 0x31, 0x1c, 0x12, 0x28, 0xfa, 0xff, 0x13, 0x77, 8\n"
 	"	nop; nop; .cfi_endproc\n"
+	/* An epilogue in the middle, and the frame pointer in a register after that. */
+	"returns_early: .cfi_startproc; .cfi_def_cfa_offset 24; .cfi_offset rbp, -16; nop\n"
+	"	.cfi_remember_state; .cfi_def_cfa_offset 8; .cfi_restore rbp; nop\n"
+	"	.cfi_restore_state; nop; .cfi_register rbp, rax; nop\n"
+	"	.cfi_val_offset rbp, 16; nop; .cfi_endproc\n"
+	/* DW_CFA_restore_state, with nothing remembered */
+	"forgets: .cfi_startproc; .cfi_escape 0x0b; nop; nop; .cfi_endproc\n"
 	"no_cfi: nop; nop; ud2\n"
 	"pops: nop; nop; add $8, %rsp; pop %rbx; pop %rbp; ret\n"
 	/* As if its call never returned, and another function followed. */
@@ -46,7 +53,7 @@ __asm__(".text\n"
 
 extern const char plain[], saves_both[], uses_rbp[], uses_rbx[], has_popped[], entry[], frameless[],
 	loops[], branches[], overlong[], dawdles[], no_cfi[], pops[], runs_on[], leaves_by_r15[],
-	functions_end[];
+	returns_early[], forgets[], functions_end[];
 extern const char file_start[] __asm__("__ehdr_start");
 
 enum { RAX = 0, RBP = 6, RSP = 7, R15 = 15, RIP = 16 };
@@ -288,12 +295,30 @@ static void expressions_branch(void **state)
 	assert_int_equal(WALK(f, IN(branches), 0, AFTER(entry)), BEE_STOP_ROOT);
 }
 
-/* libdw took 780 MB for that register. */
-static void no_instruction_gets_past_the_check_behind_a_long_number(void **state)
+static void each_address_has_its_own_row(void **state)
+{
+	const uintptr_t start = (uintptr_t)returns_early;
+	struct fixture *f = *state;
+
+	assert_int_equal(WALK(f, start, 0, STACK + 24, AFTER(uses_rbp), 0, AFTER(entry)),
+			 BEE_STOP_ROOT);
+	assert_int_equal(WALK(f, start + 2, 0, STACK + 24, AFTER(uses_rbp), 0, AFTER(entry)),
+			 BEE_STOP_ROOT);
+	assert_int_equal(WALK(f, start + 4, 0, 0, AFTER(uses_rbp), 0, 0, 0, AFTER(entry)),
+			 BEE_STOP_ROOT);
+	f->state.regs[RAX] = STACK + 32;
+	assert_int_equal(WALK(f, start + 3, 0, 0, AFTER(uses_rbp), 0, 0, AFTER(entry)),
+			 BEE_STOP_ROOT);
+	f->state.regs[RBP] = STACK + 8;
+	assert_int_equal(WALK(f, start + 1, AFTER(uses_rbp), 0, AFTER(entry)), BEE_STOP_ROOT);
+}
+
+static void damaged_instructions_give_no_rule(void **state)
 {
 	struct fixture *f = *state;
 
 	assert_int_equal(WALK(f, IN(overlong), AFTER(entry)), BEE_STOP_NO_FILE);
+	assert_int_equal(WALK(f, IN(forgets), AFTER(entry)), BEE_STOP_NO_FILE);
 }
 
 static void a_whole_walk_has_a_limit_on_its_expressions(void **state)
@@ -323,7 +348,8 @@ int main(void)
 		cmocka_unit_test(code_with_no_cfi_is_followed_to_its_return),
 		cmocka_unit_test(code_that_does_not_return_as_c_does_is_left_to_the_frame_pointer),
 		cmocka_unit_test(expressions_branch),
-		cmocka_unit_test(no_instruction_gets_past_the_check_behind_a_long_number),
+		cmocka_unit_test(each_address_has_its_own_row),
+		cmocka_unit_test(damaged_instructions_give_no_rule),
 		cmocka_unit_test(a_whole_walk_has_a_limit_on_its_expressions),
 	};
 	struct CMUnitTest tests[BEE_ARRAY_LEN(cases)];

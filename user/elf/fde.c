@@ -379,3 +379,11 @@ enum bee_fde_result bee_fde_find(struct bee_fde_table *table, uint64_t address, 
 	}
 	return address < out->end ? BEE_FDE_FOUND : BEE_FDE_NONE;
 }
+
+bool bee_fde_starts_at(struct bee_fde_table *table, uint64_t address)
+{
+	struct row row;
+
+	return find_row(table, address, &row) == BEE_FDE_FOUND &&
+	       table->base + (uint64_t)row.start == address;
+}

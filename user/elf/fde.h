@@ -30,5 +30,7 @@ enum bee_fde_result { BEE_FDE_FOUND, BEE_FDE_NONE, BEE_FDE_DAMAGED };
 
 enum bee_fde_result bee_fde_find(struct bee_fde_table *table, uint64_t address,
 				 struct bee_fde *out);
+/* From the index alone, which spares a read. */
+bool bee_fde_starts_at(struct bee_fde_table *table, uint64_t address);
 
 #endif

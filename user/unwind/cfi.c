@@ -1,357 +1,346 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Has libdw interpret one function's call frame information, and turns the result into a rule. */
+/*
+ * Runs one function's call frame instructions up to an address, and turns the result into a rule.
+ * libdw could do that only from a whole ELF file, at ten times the cost for each new address.
+ */
 #include "unwind/cfi.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
-#include "base/intern.h"
+#include "base/vec.h"
 
-#define MAX_DWARF_REG 320
-#define MAX_REMEMBERED_STATES 256
-#define MAX_CACHED_RULES 1024
+#define MAX_REMEMBERED_ROWS 256
+#define SHORT_OPCODE_MASK 0xc0
 
-/*
- * libdw takes CFI only from an ELF file, and keeps all of it in memory. So it is handed a tiny file
- * that holds the one function.
- */
-#define SECTION_NAMES "\0.eh_frame"
+/* Beside enum bee_step_kind. */
+enum { UNDEFINED = BEE_STEP_IS_EXPRESSION + 1 };
 
-struct wrapper {
-	Elf64_Ehdr header;
-	Elf64_Shdr sections[3];
-	char names[16];
+/* Where a value is. */
+struct place {
+	uint32_t kind;
+	uint32_t number; /* the register that it goes by, or the size of its expression */
+	union {
+		uint64_t offset;
+		const uint8_t *expression;
+	};
 };
 
-static struct wrapper make_wrapper(uint16_t machine, size_t cfi_bytes)
+struct row {
+	struct place cfa;
+	uint64_t changed; /* a bit for each of @regs that is set */
+	struct place regs[BEE_MAX_REGS];
+};
+
+struct machine {
+	const struct bee_fde *fde;
+	unsigned int nr_regs;
+	struct row row, initial;
+	BEE_VEC(struct row) remembered;
+};
+
+static void copy_row(struct row *to, const struct row *from)
 {
-	return (struct wrapper){
-		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
-					 ELFDATA2LSB, EV_CURRENT },
-			    .e_type = ET_DYN,
-			    .e_machine = machine,
-			    .e_version = EV_CURRENT,
-			    .e_shoff = offsetof(struct wrapper, sections),
-			    .e_ehsize = sizeof(Elf64_Ehdr),
-			    .e_shentsize = sizeof(Elf64_Shdr),
-			    .e_shnum = 3,
-			    .e_shstrndx = 1 },
-		.sections[1] = { .sh_type = SHT_STRTAB,
-				 .sh_offset = offsetof(struct wrapper, names),
-				 .sh_size = sizeof(SECTION_NAMES) },
-		.sections[2] = { .sh_name = 1,
-				 .sh_type = SHT_PROGBITS,
-				 .sh_offset = sizeof(struct wrapper),
-				 .sh_size = cfi_bytes },
-		.names = SECTION_NAMES,
-	};
+	to->cfa = from->cfa;
+	to->changed = from->changed;
+	for (uint64_t left = from->changed; left; left &= left - 1)
+		to->regs[__builtin_ctzll(left)] = from->regs[__builtin_ctzll(left)];
 }
 
-/* Gives where the entry starts. @id is 0 for a CIE, and for an FDE the way back to its CIE. */
-static size_t begin_entry(struct bee_buf *image, uint32_t id)
+/* The unwinder has no use for other registers, such as those of the vector unit. */
+static void set(struct machine *machine, uint64_t reg, struct place place)
 {
-	const uint32_t fields[] = { 0, id };
-
-	bee_buf_add(image, fields, sizeof(fields));
-	return image->len - sizeof(fields);
+	if (reg >= machine->nr_regs)
+		return;
+	machine->row.regs[reg] = place;
+	machine->row.changed |= (uint64_t)1 << reg;
 }
 
-/* False if libdw must not have them: it allocates by register number. */
-static bool skip_operands(struct bee_cursor *cur, uint8_t opcode)
+static void set_offset(struct machine *machine, uint64_t reg, uint32_t kind, uint64_t factored)
 {
-	/* By opcode: a register, a number, or a block. An x is an opcode that is not for here. */
-	static const char *const operands[] = {
-		"",   "x",  "x",  "x", "x",  "rn", "r",	 "r",
-		"r",  "rr", "",	  "",  "rn", "r",  "n",	 "b",
-		"rb", "rn", "rn", "n", "rn", "rn", "rb", [DW_CFA_GNU_window_save] = "",
-		"n",  "rn",
-	};
-	const char *form = opcode < BEE_ARRAY_LEN(operands) ? operands[opcode] : NULL;
+	set(machine, reg,
+	    (struct place){ .kind = kind,
+			    .offset = factored * (uint64_t)machine->fde->data_alignment });
+}
 
-	if (!form || *form == 'x')
+static void unset(struct machine *machine, uint64_t reg)
+{
+	if (reg < machine->nr_regs)
+		machine->row.changed &= ~((uint64_t)1 << reg);
+}
+
+static void restore(struct machine *machine, uint64_t reg)
+{
+	if (reg < machine->nr_regs && machine->initial.changed >> reg & 1)
+		set(machine, reg, machine->initial.regs[reg]);
+	else
+		unset(machine, reg);
+}
+
+static uint32_t take_register(struct bee_cursor *cur)
+{
+	uint64_t reg = bee_take_varint(cur);
+
+	return (uint32_t)BEE_MIN(reg, UINT8_MAX);
+}
+
+static struct place take_expression(struct bee_cursor *cur, uint32_t kind)
+{
+	uint64_t size = bee_take_varint(cur);
+
+	return (struct place){ .kind = kind,
+			       .number = (uint32_t)size,
+			       .expression = bee_take_bytes(cur, size) };
+}
+
+/* An instruction whose first operand is the register that it is about. */
+static bool define_register(struct machine *machine, struct bee_cursor *cur, uint8_t opcode)
+{
+	uint32_t reg = take_register(cur);
+
+	switch (opcode) {
+	case DW_CFA_offset_extended:
+		set_offset(machine, reg, BEE_STEP_AT_CFA, bee_take_varint(cur));
+		return true;
+	case DW_CFA_offset_extended_sf:
+		set_offset(machine, reg, BEE_STEP_AT_CFA, bee_take_signed_varint(cur));
+		return true;
+	case DW_CFA_GNU_negative_offset_extended:
+		set_offset(machine, reg, BEE_STEP_AT_CFA, -bee_take_varint(cur));
+		return true;
+	case DW_CFA_val_offset:
+		set_offset(machine, reg, BEE_STEP_IS_CFA, bee_take_varint(cur));
+		return true;
+	case DW_CFA_val_offset_sf:
+		set_offset(machine, reg, BEE_STEP_IS_CFA, bee_take_signed_varint(cur));
+		return true;
+	case DW_CFA_register:
+		set(machine, reg,
+		    (struct place){ .kind = BEE_STEP_IS_REG, .number = take_register(cur) });
+		return true;
+	case DW_CFA_expression:
+		set(machine, reg, take_expression(cur, BEE_STEP_AT_EXPRESSION));
+		return true;
+	case DW_CFA_val_expression:
+		set(machine, reg, take_expression(cur, BEE_STEP_IS_EXPRESSION));
+		return true;
+	case DW_CFA_undefined:
+		set(machine, reg, (struct place){ .kind = UNDEFINED });
+		return true;
+	case DW_CFA_same_value:
+		unset(machine, reg);
+		return true;
+	case DW_CFA_restore_extended:
+		restore(machine, reg);
+		return true;
+	default:
 		return false;
-	for (; *form; form++) {
-		uint64_t value = bee_take_varint(cur);
-
-		if (*form == 'r' && value > MAX_DWARF_REG)
-			return false;
-		if (*form == 'b')
-			bee_take_bytes(cur, value);
 	}
-	return true;
 }
 
-/*
- * Says whether libdw may have these instructions, and cuts @size where they have advanced by more
- * than @distance. libdw allocates for each remembered state. Blanks arm64's mark of a signed return
- * address, which is of no use here, and which an old libdw takes for SPARC's saving of registers.
- */
-static bool vet(uint8_t *instructions, size_t *size, uint64_t distance)
+/* Any instruction but the commonest. */
+static bool execute(struct machine *machine, struct bee_cursor *cur, uint8_t opcode)
 {
-	struct bee_cursor cur = bee_cursor(instructions, *size);
-	uint64_t advance = 0;
+	uint64_t alignment = (uint64_t)machine->fde->data_alignment;
+	struct place *cfa = &machine->row.cfa;
 
-	for (int depth = 0; advance <= distance && bee_cursor_left(&cur);) {
-		uint8_t opcode = *cur.at++;
+	switch (opcode) {
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+		cfa->kind = BEE_STEP_IS_REG;
+		cfa->number = take_register(cur);
+		cfa->offset = opcode == DW_CFA_def_cfa ? bee_take_varint(cur) :
+							 bee_take_signed_varint(cur) * alignment;
+		return true;
+	case DW_CFA_def_cfa_register:
+		cfa->number = take_register(cur);
+		return cfa->kind == BEE_STEP_IS_REG;
+	case DW_CFA_def_cfa_offset_sf:
+		cfa->offset = bee_take_signed_varint(cur) * alignment;
+		return cfa->kind == BEE_STEP_IS_REG;
+	case DW_CFA_def_cfa_expression:
+		*cfa = take_expression(cur, BEE_STEP_IS_EXPRESSION);
+		return true;
+	case DW_CFA_remember_state:
+		bee_vec_reserve(&machine->remembered, machine->remembered.len + 1);
+		copy_row(&machine->remembered.at[machine->remembered.len++], &machine->row);
+		return machine->remembered.len <= MAX_REMEMBERED_ROWS;
+	case DW_CFA_restore_state:
+		if (!machine->remembered.len)
+			return false;
+		copy_row(&machine->row, &machine->remembered.at[--machine->remembered.len]);
+		return true;
+	case DW_CFA_GNU_args_size:
+		bee_take_varint(cur);
+		return true;
+	case DW_CFA_GNU_window_save: /* arm64's mark of a signed return address */
+	case DW_CFA_nop:
+		return true;
+	default:
+		return define_register(machine, cur, opcode);
+	}
+}
 
-		/* The first three hold an operand in their low bits. */
-		if (opcode >> 6 == DW_CFA_advance_loc >> 6) {
-			advance += opcode & 0x3f;
-		} else if (opcode >> 6 == DW_CFA_offset >> 6 || opcode == DW_CFA_def_cfa_offset) {
-			bee_take_varint(&cur);
+/* Stops where the instructions advance by more than @distance, in units of the code's alignment. */
+static bool run(struct machine *machine, struct bee_cursor cur, uint64_t distance)
+{
+	for (uint64_t advance = 0; advance <= distance && bee_cursor_left(&cur);) {
+		uint8_t opcode = *cur.at++, operand = opcode & ~SHORT_OPCODE_MASK;
+
+		if ((opcode & SHORT_OPCODE_MASK) == DW_CFA_advance_loc) {
+			advance += operand;
+		} else if (opcode == DW_CFA_def_cfa_offset) {
+			if (machine->row.cfa.kind != BEE_STEP_IS_REG)
+				return false;
+			machine->row.cfa.offset = bee_take_varint(&cur);
+		} else if ((opcode & SHORT_OPCODE_MASK) == DW_CFA_offset) {
+			set_offset(machine, operand, BEE_STEP_AT_CFA, bee_take_varint(&cur));
+		} else if ((opcode & SHORT_OPCODE_MASK) == DW_CFA_restore) {
+			restore(machine, operand);
 		} else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4) {
 			advance += bee_take_le(&cur, 1U << (opcode - DW_CFA_advance_loc1));
-		} else if (opcode == DW_CFA_GNU_window_save) {
-			instructions[cur.at - 1 - instructions] = DW_CFA_nop;
-		} else if (opcode >> 6 != DW_CFA_restore >> 6) {
-			depth += (opcode == DW_CFA_remember_state) -
-				 (opcode == DW_CFA_restore_state);
-			if (depth > MAX_REMEMBERED_STATES || !skip_operands(&cur, opcode))
+		} else {
+			struct bee_cursor rest = cur; /* so that @cur can stay in registers */
+
+			if (!execute(machine, &rest, opcode))
 				return false;
+			cur = rest;
 		}
 	}
-	*size -= bee_cursor_left(&cur);
-	/* libdw reads on past a number that is too long, into what has not been checked. */
 	return !cur.failed;
 }
 
-static bool end_entry(struct bee_buf *image, size_t start, const struct bee_cursor *instructions,
-		      uint64_t distance)
+static uint64_t take_constant(struct bee_cursor *cur, uint8_t atom)
 {
-	size_t size = bee_cursor_left(instructions), first = image->len;
+	if (atom >= DW_OP_constu)
+		return atom == DW_OP_constu ? bee_take_varint(cur) : bee_take_signed_varint(cur);
 
-	bee_buf_add(image, instructions->at, size);
-	if (!vet(image->at + first, &size, distance))
-		return false;
-	image->len = first + size;
+	/* They come in pairs, unsigned and signed, of 1, 2, 4 and 8 bytes. */
+	unsigned int size = 1U << (atom - DW_OP_const1u) / 2;
+	uint64_t sign = (atom - DW_OP_const1u) % 2 ? (uint64_t)1 << (8 * size - 1) : 0;
 
-	uint32_t length = (uint32_t)(image->len - start - sizeof(length));
-
-	memcpy(image->at + start, &length, sizeof(length));
-	return true;
+	return (bee_take_le(cur, size) ^ sign) - sign;
 }
 
-/* @hash is of all that decides the rule, which leaves out where the function lies. */
-static bool wrap(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
-		 struct bee_buf *image, uint64_t *hash)
+/* A branch gets its distance in bytes. One that the unwinder cannot evaluate fails @cur. */
+static struct bee_op take_op(struct bee_cursor *cur)
 {
-	const uint8_t cie_fields[] = { 1 /* version */, 0 /* no augmentation */,
-				       fde->code_alignment & 0x7f, fde->data_alignment & 0x7f,
-				       (uint8_t)fde->return_reg };
-	const uint64_t range[] = { fde->start, fde->end - fde->start };
+	uint8_t atom = *cur->at++;
+	struct bee_op op = { .atom = atom };
 
-	bee_vec_reserve(image, sizeof(struct wrapper) + 1024);
-	image->len = sizeof(struct wrapper);
-
-	size_t cie = begin_entry(image, 0);
-
-	bee_buf_add(image, cie_fields, sizeof(cie_fields));
-	/* libdw's defaults would not tell a register that is left alone from one that is lost. */
-	for (uint8_t reg = 0; reg < arch->nr_regs; reg++) {
-		image->at[image->len++] = DW_CFA_same_value;
-		image->at[image->len++] = reg;
+	if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
+		return (struct bee_op){ .operand = atom - DW_OP_lit0, .atom = DW_OP_constu };
+	if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
+		return (struct bee_op){ .operand = take_constant(cur, atom), .atom = DW_OP_constu };
+	if (atom == DW_OP_bregx || (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)) {
+		op.atom = DW_OP_bregx;
+		op.reg = atom == DW_OP_bregx ? take_register(cur) : (uint32_t)(atom - DW_OP_breg0);
+		op.operand = bee_take_signed_varint(cur);
+	} else if (atom == DW_OP_bra || atom == DW_OP_skip) {
+		op.operand = take_constant(cur, DW_OP_const2s);
+	} else if (atom == DW_OP_pick || atom == DW_OP_deref_size) {
+		op.operand = bee_take_le(cur, 1);
+	} else if (atom == DW_OP_plus_uconst) {
+		op.operand = bee_take_varint(cur);
+	} else if (atom != DW_OP_deref && atom != DW_OP_nop && atom != DW_OP_call_frame_cfa &&
+		   (atom < DW_OP_dup || atom > DW_OP_ne)) {
+		bee_cursor_fail(cur);
 	}
-	if (arch->has_terse_cfi)
-		bee_buf_add(image, (const uint8_t[]){ DW_CFA_def_cfa, arch->sp, 0 }, 3);
-	if (!end_entry(image, cie, &fde->initial_instructions, UINT64_MAX))
-		return false;
-
-	size_t entry = begin_entry(image, (uint32_t)(image->len + 4 - cie));
-
-	bee_buf_add(image, range, sizeof(range));
-	if (!end_entry(image, entry, &fde->instructions,
-		       fde->code_alignment ? (address - fde->start) / fde->code_alignment :
-					     UINT64_MAX))
-		return false;
-
-	size_t instructions = entry + 2 * sizeof(uint32_t) + sizeof(range);
-	/* libdw refuses a machine that it does not know, though none of its defaults is used. */
-	uint16_t machine = arch->has_terse_cfi ? EM_X86_64 : arch->machine;
-	struct wrapper wrapper = make_wrapper(machine, image->len - sizeof(wrapper));
-
-	*hash = bee_hash_u64(bee_hash_bytes(image->at + cie, entry - cie) + fde->is_signal_frame) +
-		bee_hash_bytes(image->at + instructions, image->len - instructions);
-	memcpy(image->at, &wrapper, sizeof(wrapper));
-	return true;
+	return op;
 }
 
-/* The number of the operation that the branch @from leads to. Past the last one is the end. */
-static size_t branch_target(const Dwarf_Op *ops, size_t nr_ops, const Dwarf_Op *from)
+/* Gives each branch the number of the operation that it leads to. Past the last one is the end. */
+static void resolve_branches(struct bee_op *ops, const uint32_t *ends, size_t nr_ops, size_t first)
 {
-	uint64_t offset = from->offset + 3 + (uint64_t)(int16_t)from->number;
-	size_t target = 0;
+	for (size_t i = first; i < nr_ops; i++) {
+		uint64_t position = ends[i] + ops[i].operand;
+		size_t target = first;
 
-	while (target < nr_ops && ops[target].offset != offset)
-		target++;
-	return target;
+		if (ops[i].atom != DW_OP_bra && ops[i].atom != DW_OP_skip)
+			continue;
+		while (target < nr_ops && position != (target > first ? ends[target - 1] : 0))
+			target++;
+		ops[i].operand = target;
+	}
 }
 
-static struct bee_op convert_op(const Dwarf_Op *ops, size_t nr_ops, const Dwarf_Op *op)
+/* A register's expression starts with the CFA on its stack. */
+static struct bee_step expression_step(struct bee_rule_draft *draft, const struct place *place,
+				       bool pushes_cfa)
 {
-	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-		return (struct bee_op){ op->number, DW_OP_bregx, op->atom - DW_OP_breg0 };
-	if (op->atom == DW_OP_bregx)
-		return (struct bee_op){ op->number2, DW_OP_bregx, BEE_MIN(op->number, UINT8_MAX) };
-	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
-		return (struct bee_op){ op->atom - DW_OP_lit0, DW_OP_constu };
-	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
-		return (struct bee_op){ op->number, DW_OP_constu };
-	if (op->atom == DW_OP_bra || op->atom == DW_OP_skip)
-		return (struct bee_op){ branch_target(ops, nr_ops, op), op->atom };
-	return (struct bee_op){ op->number, op->atom };
-}
+	struct bee_cursor cur = bee_cursor(place->expression, place->number);
+	size_t first = draft->rule.nr_ops, room = BEE_MAX_RULE_OPS - first, nr_ops = 0;
+	struct bee_op *ops = draft->ops + first;
+	uint32_t ends[BEE_MAX_RULE_OPS];
 
-static struct bee_step expression_step(struct bee_rule_draft *draft, enum bee_step_kind kind,
-				       const Dwarf_Op *ops, size_t nr_ops)
-{
-	uint32_t first = draft->rule.nr_ops;
-
-	if (nr_ops > BEE_MAX_RULE_OPS - first)
+	if (pushes_cfa && room)
+		ops[nr_ops++] = (struct bee_op){ .atom = DW_OP_call_frame_cfa };
+	for (; bee_cursor_left(&cur) && nr_ops < room; nr_ops++) {
+		ops[nr_ops] = take_op(&cur);
+		ends[nr_ops] = (uint32_t)(cur.at - place->expression);
+	}
+	if (cur.failed || bee_cursor_left(&cur))
 		return (struct bee_step){ .kind = BEE_STEP_LOST };
-	for (size_t i = 0; i < nr_ops; i++)
-		draft->ops[draft->rule.nr_ops++] = convert_op(ops, nr_ops, &ops[i]);
-	return (struct bee_step){ .kind = kind,
+	resolve_branches(ops, ends, nr_ops, pushes_cfa);
+	draft->rule.nr_ops += (uint16_t)nr_ops;
+	return (struct bee_step){ .kind = (uint8_t)place->kind,
 				  .nr_ops = (uint8_t)nr_ops,
 				  .offset = (int32_t)first };
 }
 
-static bool fits_step(uint64_t offset)
+static struct bee_step step_of(const struct machine *machine, const struct place *place,
+			       struct bee_rule_draft *draft)
 {
-	return (int64_t)offset == (int32_t)offset;
-}
-
-static struct bee_step cfa_step(const struct bee_arch *arch, struct bee_rule_draft *draft,
-				const Dwarf_Op *ops, size_t nr_ops)
-{
-	if (nr_ops == 1 && ops->atom == DW_OP_bregx && ops->number < arch->nr_regs &&
-	    fits_step(ops->number2))
-		return (struct bee_step){ .kind = BEE_STEP_IS_REG,
-					  .base = (uint8_t)ops->number,
-					  .offset = (int32_t)ops->number2 };
-	return expression_step(draft, BEE_STEP_IS_EXPRESSION, ops, nr_ops);
-}
-
-/* libdw gives even the plain rules as expressions. */
-static struct bee_step register_step(const struct bee_arch *arch, struct bee_rule_draft *draft,
-				     const Dwarf_Op *ops, size_t nr_ops)
-{
-	if (!nr_ops)
+	if (place->kind == BEE_STEP_AT_EXPRESSION || place->kind == BEE_STEP_IS_EXPRESSION)
+		return expression_step(draft, place, place != &machine->row.cfa);
+	if (place->kind == UNDEFINED || place->number >= machine->nr_regs ||
+	    (int64_t)place->offset != (int32_t)place->offset)
 		return (struct bee_step){ .kind = BEE_STEP_LOST };
-	if (nr_ops == 1 && ops->atom == DW_OP_regx && ops->number < arch->nr_regs)
-		return (struct bee_step){ .kind = BEE_STEP_IS_REG, .base = (uint8_t)ops->number };
-
-	bool is_value = ops[nr_ops - 1].atom == DW_OP_stack_value;
-
-	nr_ops -= is_value;
-
-	bool has_offset = nr_ops == 2 && ops[1].atom == DW_OP_plus_uconst &&
-			  fits_step(ops[1].number);
-
-	if (ops->atom == DW_OP_call_frame_cfa && (nr_ops == 1 || has_offset))
-		return (struct bee_step){ .kind = is_value ? BEE_STEP_IS_CFA : BEE_STEP_AT_CFA,
-					  .offset = has_offset ? (int32_t)ops[1].number : 0 };
-	return expression_step(draft, is_value ? BEE_STEP_IS_EXPRESSION : BEE_STEP_AT_EXPRESSION,
-			       ops, nr_ops);
+	return (struct bee_step){ .kind = (uint8_t)place->kind,
+				  .base = (uint8_t)place->number,
+				  .offset = (int32_t)place->offset };
 }
 
-static bool convert_frame(const struct bee_arch *arch, Dwarf_Frame *frame,
-			  struct bee_rule_draft *out)
+static void make_rule(const struct machine *machine, struct bee_rule_draft *out)
 {
-	Dwarf_Op scratch[3], *ops;
-	size_t nr_ops;
+	const struct row *row = &machine->row;
+	uint8_t return_reg = (uint8_t)machine->fde->return_reg;
 
-	if (dwarf_frame_cfa(frame, &ops, &nr_ops) != 0)
-		return false;
+	/* This is how a program's or a thread's entry says that nothing called it. */
+	if (row->changed >> return_reg & 1 && row->regs[return_reg].kind == UNDEFINED) {
+		out->rule.kind = BEE_RULE_ROOT;
+		return;
+	}
 	out->rule.kind = BEE_RULE_STEPS;
-	out->rule.cfa = cfa_step(arch, out, ops, nr_ops);
-	for (uint8_t reg = 0; reg < arch->nr_regs; reg++) {
-		if (dwarf_frame_register(frame, reg, scratch, &ops, &nr_ops) != 0)
-			return false;
-		if (!ops) /* unchanged */
-			continue;
-		/* This is how a program's or a thread's entry says that nothing called it. */
-		if (!nr_ops && reg == out->rule.return_reg) {
-			out->rule = (struct bee_rule){ .kind = BEE_RULE_ROOT };
-			break;
-		}
+	out->rule.return_reg = return_reg;
+	out->rule.flags = machine->fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
+	out->rule.cfa = step_of(machine, &row->cfa, out);
+	for (uint64_t left = row->changed; left; left &= left - 1) {
+		int reg = __builtin_ctzll(left);
+		struct bee_step step = step_of(machine, &row->regs[reg], out);
 
-		struct bee_step step = register_step(arch, out, ops, nr_ops);
-
-		step.reg = reg;
+		step.reg = (uint8_t)reg;
 		bee_draft_step(out, step);
 	}
-	return true;
-}
-
-static bool interpret(const struct bee_arch *arch, struct bee_buf *image, uint64_t address,
-		      struct bee_rule_draft *out)
-{
-	Elf *elf = elf_memory((char *)image->at, image->len);
-	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
-	Dwarf_Frame *frame = NULL;
-	bool is_made = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 &&
-		       convert_frame(arch, frame, out);
-
-	free(frame);
-	dwarf_cfi_end(cfi);
-	elf_end(elf);
-	return is_made;
-}
-
-void bee_cfi_cache_free(struct bee_cfi_cache *cache)
-{
-	bee_map_free(&cache->places);
-	bee_vec_free(&cache->rules);
-}
-
-size_t bee_cfi_cache_bytes(const struct bee_cfi_cache *cache)
-{
-	return cache->places.len * 4 * sizeof(uint64_t) + cache->rules.cap;
-}
-
-static bool recall(const struct bee_cfi_cache *cache, uint64_t hash, struct bee_rule_draft *out)
-{
-	size_t place = (size_t)bee_map_get(&cache->places, hash);
-
-	if (!place)
-		return false;
-	memcpy(&out->rule, cache->rules.at + place - 1, sizeof(out->rule));
-	memcpy(out->steps, cache->rules.at + place - 1 + sizeof(out->rule),
-	       out->rule.nr_steps * sizeof(*out->steps));
-	return true;
-}
-
-/* The few rules with expressions are not kept. */
-static void keep(struct bee_cfi_cache *cache, uint64_t hash, const struct bee_rule_draft *draft)
-{
-	if (draft->rule.nr_ops)
-		return;
-	if (cache->places.len == MAX_CACHED_RULES)
-		bee_cfi_cache_free(cache);
-	bee_map_put(&cache->places, hash, cache->rules.len + 1);
-	bee_buf_add(&cache->rules, &draft->rule, sizeof(draft->rule));
-	bee_buf_add(&cache->rules, draft->steps, draft->rule.nr_steps * sizeof(*draft->steps));
 }
 
 bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
-		  struct bee_cfi_cache *cache, struct bee_rule_draft *out)
+		  struct bee_rule_draft *out)
 {
-	struct bee_buf image = { 0 };
-	uint64_t hash;
+	struct machine machine = { .fde = fde, .nr_regs = arch->nr_regs };
 
-	if (fde->return_reg >= arch->nr_regs || fde->code_alignment > 0x7f ||
-	    fde->data_alignment < -0x40 || fde->data_alignment >= 0x40)
-		return false;
-	out->rule.return_reg = (uint8_t)fde->return_reg;
-	out->rule.flags = fde->is_signal_frame ? BEE_RULE_SIGNAL : 0;
+	if (arch->has_terse_cfi)
+		machine.row.cfa = (struct place){ .kind = BEE_STEP_IS_REG, .number = arch->sp };
 
-	bool is_made = wrap(arch, fde, address, &image, &hash);
+	bool is_sound = fde->return_reg < arch->nr_regs &&
+			run(&machine, fde->initial_instructions, UINT64_MAX);
 
-	if (is_made && !recall(cache, hash, out)) {
-		is_made = interpret(arch, &image, address, out);
-		if (is_made)
-			keep(cache, hash, out);
-	}
-	bee_vec_free(&image);
-	return is_made;
+	copy_row(&machine.initial, &machine.row);
+	is_sound = is_sound &&
+		   run(&machine, fde->instructions,
+		       fde->code_alignment ? (address - fde->start) / fde->code_alignment :
+					     UINT64_MAX);
+	if (is_sound)
+		make_rule(&machine, out);
+	bee_vec_free(&machine.remembered);
+	return is_sound;
 }

@@ -24,7 +24,6 @@ struct bee_methods {
 	struct bee_fde_table *debug_frame; /* NULL until sought */
 	bool has_sought_text;
 	struct bee_extent text; /* empty if there is none */
-	struct bee_cfi_cache cfi_cache;
 	bool has_sought_go, has_go;
 	bool has_judged_tables, has_tables;
 	struct bee_go_table go;
@@ -55,7 +54,6 @@ void bee_methods_destroy(struct bee_methods *methods)
 		return;
 	bee_fde_table_destroy(methods->eh_frame);
 	bee_fde_table_destroy(methods->debug_frame);
-	bee_cfi_cache_free(&methods->cfi_cache);
 	bee_elf_close(methods->debug_file);
 	bee_elf_rest(methods->elf);
 	free(methods);
@@ -64,7 +62,7 @@ void bee_methods_destroy(struct bee_methods *methods)
 size_t bee_methods_bytes(const struct bee_methods *methods)
 {
 	return sizeof(*methods) + bee_elf_cached_bytes(methods->elf) +
-	       bee_cfi_cache_bytes(&methods->cfi_cache) + bee_fde_table_bytes(methods->eh_frame) +
+	       bee_fde_table_bytes(methods->eh_frame) +
 	       (methods->debug_frame ? bee_fde_table_bytes(methods->debug_frame) : 0);
 }
 
@@ -106,8 +104,7 @@ static bool use_table(struct query *query, struct bee_fde_table *table)
 	/* An entry's CFI need not say from its first instruction on that nothing called it. */
 	if (fde.start == bee_elf_facts(elf)->entry && bee_elf_is_program(elf))
 		return make_root(query);
-	if (!bee_cfi_rule(query->arch, &fde, query->address, &query->methods->cfi_cache,
-			  query->out)) {
+	if (!bee_cfi_rule(query->arch, &fde, query->address, query->out)) {
 		query->out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 		bee_elf_complain(elf, "has damaged unwind tables");
 	} else if ((!query->site.is_caller || query->arch->has_terse_cfi) &&
@@ -266,7 +263,6 @@ static uint16_t describe_call(struct query *query)
 	struct bee_elf *elf = query->methods->elf;
 	uint64_t target = isa->call_target ? isa->call_target(&query->code, query->site) : 0,
 		 address;
-	struct bee_fde fde;
 
 	if (!isa->follows_call(&query->code, query->site))
 		return BEE_RULE_FOLLOWS_NO_CALL;
@@ -275,9 +271,8 @@ static uint16_t describe_call(struct query *query)
 	    query->out->rule.kind == BEE_RULE_FRAME_POINTER ||
 	    !bee_elf_code_address(elf, target, &address))
 		return 0;
-	if (bee_fde_find(query->methods->eh_frame, address, &fde) == BEE_FDE_FOUND &&
-	    fde.start == address &&
-	    address - text_of(query->methods)->address < text_of(query->methods)->size)
+	if (address - text_of(query->methods)->address < text_of(query->methods)->size &&
+	    bee_fde_starts_at(query->methods->eh_frame, address))
 		return BEE_RULE_FOLLOWS_DIRECT_CALL | BEE_RULE_CALLED_TABLE_CODE;
 	return BEE_RULE_FOLLOWS_DIRECT_CALL;
 }
