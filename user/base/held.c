@@ -8,12 +8,12 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/resource.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/io.h"
+#include "base/lent.h"
 #include "base/map.h"
 #include "base/proxy.h"
 #include "base/syscalls.h"
@@ -51,7 +51,7 @@ struct handles_request {
 };
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct bee_map table; /* by handle: a serial, and the first descriptor */
+static struct bee_map table; /* by handle: a serial, marks, and the first descriptor */
 static uint32_t last_serial;
 static sem_t closed;
 
@@ -180,9 +180,9 @@ static bool is_on_our_root(int fd)
 	return root >= 0 && mount_of(fd) == root;
 }
 
-static int find_facts(int fd, struct bee_held_facts *facts)
+static int find_facts(int fd, struct bee_held_facts *facts, uint32_t *mark)
 {
-	struct statvfs fs;
+	struct statfs fs;
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + SPARE_FDS >= limit.rlim_cur) {
@@ -194,19 +194,24 @@ static int find_facts(int fd, struct bee_held_facts *facts)
 	facts->is_on_our_root = is_on_our_root(fd);
 	if (!S_ISREG(facts->st.st_mode))
 		return 0;
-	if (fstatvfs(fd, &fs) == 0 && fs.f_blocks)
-		facts->free_bytes = (uint64_t)fs.f_bavail * fs.f_frsize;
+	if (fstatfs(fd, &fs) == 0) {
+		*mark = bee_lent_mark(&fs, facts->is_on_our_root);
+		if (fs.f_blocks)
+			facts->free_bytes =
+				(uint64_t)fs.f_bavail * (uint64_t)(fs.f_frsize ?: fs.f_bsize);
+	}
 	return pread(fd, facts->magic, sizeof(facts->magic), 0) < 0 ? -1 : 0;
 }
 
 static int64_t hold(int fd, const struct path_request *path, struct bee_buf *reply)
 {
 	struct bee_held_facts facts = { .free_bytes = UINT64_MAX };
+	uint32_t mark = 0;
 
 	if (fd < 0)
 		return -1;
 
-	int result = find_facts(fd, &facts);
+	int result = find_facts(fd, &facts, &mark);
 	struct held *held = create(fd, path->device ?: facts.st.st_dev);
 
 	if (result < 0 || bee_proxy_is_abandoned()) {
@@ -220,7 +225,7 @@ static int64_t hold(int fd, const struct path_request *path, struct bee_buf *rep
 	last_serial =
 		(last_serial ?: (uint32_t)(bee_clock_ns(CLOCK_MONOTONIC) >> 10)) % INT32_MAX + 1;
 
-	bee_handle handle = bee_pair(last_serial, (uint32_t)fd);
+	bee_handle handle = bee_pair(last_serial, mark | (uint32_t)fd);
 
 	bee_map_put_ptr(&table, handle, held);
 	pthread_mutex_unlock(&table_lock);
@@ -392,6 +397,7 @@ static void close_all(void)
 
 int bee_held_start(struct bee_error *err)
 {
+	bee_lent_set_up();
 	return bee_proxy_start(close_all, err);
 }
 
@@ -448,15 +454,25 @@ bee_handle bee_held_open_directory(const struct bee_file_path *path, struct bee_
 	return result < 0 ? 0 : (bee_handle)result;
 }
 
+static int call_to_close(bee_proxy_fn *function, bee_handle handle)
+{
+	bee_lent_suspend(handle);
+
+	int result = (int)bee_proxy_call(function, &handle, sizeof(handle), NULL);
+
+	bee_lent_resume(handle);
+	return result;
+}
+
 void bee_held_close(bee_handle handle)
 {
 	if (handle)
-		bee_proxy_call(serve_close, &handle, sizeof(handle), NULL);
+		call_to_close(serve_close, handle);
 }
 
 char *bee_held_path(bee_handle handle)
 {
-	return bee_format("/proc/self/fd/%u", (uint32_t)handle);
+	return bee_format("/proc/self/fd/%u", (uint32_t)handle & ~BEE_HANDLE_MARKS);
 }
 
 int64_t bee_held_read(bee_handle handle, void *bytes, size_t size, uint64_t offset,
@@ -466,6 +482,9 @@ int64_t bee_held_read(bee_handle handle, void *bytes, size_t size, uint64_t offs
 	size_t done = 0;
 	int64_t got;
 
+	if (bee_lent_read(handle, bytes, size, offset, after))
+		return (int64_t)size;
+	bee_vec_reserve(&reply, sizeof(*after) + BEE_MIN(size, PIECE_BYTES));
 	do {
 		struct read_request request = { .handle = handle,
 						.offset = offset + done,
@@ -516,7 +535,7 @@ void bee_held_links(const bee_handle *handles, size_t count, enum bee_links *out
 
 int bee_held_copy(bee_handle handle)
 {
-	return (int)bee_proxy_call(serve_copy, &handle, sizeof(handle), NULL);
+	return call_to_close(serve_copy, handle);
 }
 
 int bee_held_borrow(bee_handle handle)

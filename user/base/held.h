@@ -54,6 +54,8 @@ int64_t bee_held_read(bee_handle handle, void *bytes, size_t size, uint64_t offs
 void bee_held_links(const bee_handle *handles, size_t count, enum bee_links *out);
 /* Holds a copy in memory instead, with the same size and mtime, and closes the file itself. */
 int bee_held_copy(bee_handle handle);
+/* Closes what this process keeps open to read faster. A child calls it when it pauses in its work. */
+void bee_held_rest(void);
 /* A descriptor of our own, for a child that may block; or -1. */
 int bee_held_borrow(bee_handle handle);
 

@@ -25,12 +25,11 @@ ssize_t bee_send_with_fd(int socket, struct iovec *parts, size_t nr_parts, int f
 	return sendmsg(socket, &header, flags | MSG_NOSIGNAL);
 }
 
-ssize_t bee_receive_with_fd(int socket, void *bytes, size_t size, int *fd)
+ssize_t bee_receive_with_fd(int socket, struct iovec *parts, size_t nr_parts, int *fd)
 {
-	struct iovec part = { .iov_base = bytes, .iov_len = size };
 	union passed_fd control;
-	struct msghdr header = { .msg_iov = &part,
-				 .msg_iovlen = 1,
+	struct msghdr header = { .msg_iov = parts,
+				 .msg_iovlen = nr_parts,
 				 .msg_control = &control,
 				 .msg_controllen = sizeof(control) };
 	ssize_t got = recvmsg(socket, &header, MSG_CMSG_CLOEXEC);

@@ -10,6 +10,6 @@
 /* As sendmsg(), with no SIGPIPE. @fd may be -1. */
 ssize_t bee_send_with_fd(int socket, struct iovec *parts, size_t nr_parts, int fd, int flags);
 /* As recv(). @fd gets the descriptor that came along, or -1. */
-ssize_t bee_receive_with_fd(int socket, void *bytes, size_t size, int *fd);
+ssize_t bee_receive_with_fd(int socket, struct iovec *parts, size_t nr_parts, int *fd);
 
 #endif

@@ -22,6 +22,7 @@
 #define MAX_PATIENCES 10
 #define URGENT_SHARE_OF_PATIENCE 4
 #define SHORT_MESSAGE_BYTES (5 * BEE_KIB)
+#define KEPT_REPLY_BYTES (64 * BEE_KIB)
 
 /* A call or its answer, followed by @size bytes. The proxy is a fork, so it has our functions. */
 struct message {
@@ -75,18 +76,20 @@ static bool send_message(int socket, struct message message, const void *bytes, 
 static bool receive_message(int socket, struct message *message, struct bee_buf *bytes, int *fd)
 {
 	/* Nearly every message fits, and so takes one system call. */
-	struct {
-		struct message message;
-		uint8_t bytes[SHORT_MESSAGE_BYTES];
-	} first;
-	ssize_t got = bee_receive_with_fd(socket, &first, sizeof(first), fd);
+	uint8_t overflow[SHORT_MESSAGE_BYTES];
+	struct iovec parts[] = { { .iov_base = message, .iov_len = sizeof(*message) },
+				 { .iov_base = bytes->at, .iov_len = bytes->cap },
+				 { .iov_base = overflow, .iov_len = sizeof(overflow) } };
+	ssize_t got = bee_receive_with_fd(socket, parts, BEE_ARRAY_LEN(parts), fd);
 
 	if (got < (ssize_t)sizeof(*message))
 		return false;
-	*message = first.message;
-	bytes->len = 0;
+
+	size_t size = (size_t)got - sizeof(*message);
+
+	bytes->len = BEE_MIN(size, bytes->cap);
 	bee_vec_reserve(bytes, message->size);
-	bee_buf_add(bytes, first.bytes, (size_t)got - sizeof(*message));
+	bee_buf_add(bytes, overflow, size - bytes->len);
 	while (bytes->len < message->size) {
 		got = recv(socket, bytes->at + bytes->len, message->size - bytes->len, 0);
 		if (got <= 0)
@@ -131,13 +134,12 @@ int bee_proxy_enter(uint64_t subject)
 	return -1;
 }
 
-static bool answer(const struct message *call, const struct bee_buf *request)
+static bool answer(const struct message *call, const struct bee_buf *request, struct bee_buf *reply)
 {
-	struct bee_buf reply = { 0 };
-
+	reply->len = 0;
 	__atomic_store_n(&this_server->came_abandoned, request->len > call->size, __ATOMIC_RELAXED);
 
-	int64_t result = call->function(request->at, &reply);
+	int64_t result = call->function(request->at, reply);
 
 	if (result < 0)
 		result = -errno;
@@ -146,10 +148,11 @@ static bool answer(const struct message *call, const struct bee_buf *request)
 	/* No descriptor is to be left in a socket that nobody reads. */
 	bool is_sent = !(call->result && bee_proxy_is_abandoned()) &&
 		       send_message(this_server->socket,
-				    (struct message){ .result = result, .size = reply.len },
-				    reply.at, call->result && result >= 0 ? (int)result : -1);
+				    (struct message){ .result = result, .size = reply->len },
+				    reply->at, call->result && result >= 0 ? (int)result : -1);
 
-	free(reply.at);
+	if (reply->cap > KEPT_REPLY_BYTES)
+		bee_vec_free(reply);
 	return is_sent;
 }
 
@@ -163,7 +166,7 @@ static void *serve(void *socket)
 {
 	struct server server = { .socket = (int)(uintptr_t)socket };
 	struct message message = { .result = syscall(SYS_gettid) };
-	struct bee_buf request = { 0 };
+	struct bee_buf request = { 0 }, reply = { 0 };
 	int no_fd;
 
 	this_server = &server;
@@ -173,7 +176,7 @@ static void *serve(void *socket)
 	send_message(server.socket, message, NULL, -1);
 	while (await_call(server.socket) &&
 	       receive_message(server.socket, &message, &request, &no_fd) &&
-	       answer(&message, &request))
+	       answer(&message, &request, &reply))
 		continue;
 	pthread_mutex_lock(&servers_lock);
 	bee_map_remove(&servers, (uint64_t)server.socket);
@@ -181,6 +184,7 @@ static void *serve(void *socket)
 	this_server = NULL;
 	close(server.socket);
 	free(request.at);
+	free(reply.at);
 	return NULL;
 }
 

@@ -6,7 +6,9 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <stdint.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #ifndef MFD_CLOEXEC
@@ -39,6 +41,20 @@
 static inline int bee_memfd_create(const char *name, unsigned int flags)
 {
 	return (int)syscall(__NR_memfd_create, name, flags);
+}
+
+/* As pread(), but only what the page cache has. It fails before Linux 4.14. */
+static inline ssize_t bee_pread_cached(int fd, void *bytes, size_t size, uint64_t offset)
+{
+#ifdef SYS_preadv2
+	const long no_wait = 8; /* RWF_NOWAIT */
+
+	return syscall(SYS_preadv2, fd, &(struct iovec){ .iov_base = bytes, .iov_len = size }, 1L,
+		       (unsigned long)offset, (unsigned long)(offset >> 32), no_wait);
+#else
+	(void)fd, (void)bytes, (void)size, (void)offset;
+	return -1;
+#endif
 }
 
 #endif

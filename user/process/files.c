@@ -287,6 +287,7 @@ pid_t bee_files_fork(struct bee_files *files)
 
 void bee_files_give_back(struct bee_files *files)
 {
+	bee_held_rest();
 	if (files->borrowing_fd >= 0)
 		close(files->borrowing_fd);
 	files->borrowing_fd = -1;

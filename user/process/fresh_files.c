@@ -90,7 +90,7 @@ static bool tend(const struct bee_fresh_file *fresh, bool is_deleted, struct bee
 	return is_same && !is_due && bee_clock_ns(CLOCK_MONOTONIC) < fresh->until_ns;
 }
 
-void bee_fresh_files_check(struct bee_fresh_files *fresh, struct bee_files *files)
+static void check(struct bee_fresh_files *fresh, struct bee_files *files)
 {
 	bee_handle handles[MAX_WATCHED];
 	enum bee_links links[MAX_WATCHED];
@@ -113,12 +113,12 @@ void bee_fresh_files_check(struct bee_fresh_files *fresh, struct bee_files *file
 void bee_fresh_files_tend(struct bee_fresh_files *fresh, struct bee_files *files)
 {
 	uint64_t waited_ns = fresh->len ? bee_clock_ns(CLOCK_MONOTONIC) - fresh->checked_ns : 0;
-	bool is_due = false;
+	bool is_due = fresh->len == MAX_WATCHED;
 
 	bee_vec_for_each(file, fresh)
 		is_due |= waited_ns >= file->interval_ns;
 	if (is_due)
-		bee_fresh_files_check(fresh, files);
+		check(fresh, files);
 }
 
 void bee_fresh_files_free(struct bee_fresh_files *fresh)

@@ -18,9 +18,7 @@ struct bee_fresh_files {
 /* Watches @file if it is such a one. @link, in map_files, is there while @pid maps it. */
 void bee_fresh_files_add(struct bee_fresh_files *fresh, const struct bee_file *file,
 			 const struct bee_held_facts *facts, uint32_t pid, const char *link);
-/* Frees the space of those that have been deleted and unmapped. */
-void bee_fresh_files_check(struct bee_fresh_files *fresh, struct bee_files *files);
-/* The same, but only if a disk could have filled since the last time. */
+/* Frees the space of the deleted and unmapped, if a disk could have filled since the last time. */
 void bee_fresh_files_tend(struct bee_fresh_files *fresh, struct bee_files *files);
 void bee_fresh_files_free(struct bee_fresh_files *fresh);
 

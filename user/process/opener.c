@@ -181,7 +181,7 @@ static struct bee_file *add_file(struct search *search, const struct bee_file_ke
 	bee_files_add(opener->files, file);
 	/* A job may make many files between two drains. */
 	if (!mapping->is_from_snapshot) {
-		bee_fresh_files_check(&opener->fresh, opener->files);
+		bee_fresh_files_tend(&opener->fresh, opener->files);
 		bee_fresh_files_add(&opener->fresh, file, facts, mapping->pid, search->link);
 	}
 	return file;

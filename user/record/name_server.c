@@ -277,6 +277,7 @@ static void answer_question(struct server *server, const struct bee_buf *questio
 		answer_file(server, known, bee_cursor(bee_take_bytes(&cur, size), size), answer);
 	}
 	keep_memory_level(server);
+	bee_held_rest();
 }
 
 /* The two sides share the file's position, and take turns. */

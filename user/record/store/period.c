@@ -135,10 +135,11 @@ int bee_subscriber_finish(struct bee_subscriber *subscriber, struct bee_error *e
 
 bool bee_period_receive(int socket, struct bee_period *out)
 {
+	struct iovec part = { .iov_base = out, .iov_len = sizeof(*out) };
 	ssize_t size;
 	int fd;
 
-	while ((size = bee_receive_with_fd(socket, out, sizeof(*out), &fd)) < 0 && errno == EINTR)
+	while ((size = bee_receive_with_fd(socket, &part, 1, &fd)) < 0 && errno == EINTR)
 		continue;
 	if (size != sizeof(*out))
 		return false;
