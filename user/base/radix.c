@@ -9,6 +9,7 @@
 #define DIGIT_BITS 9
 #define NR_DIGITS (1U << DIGIT_BITS)
 #define MIN_ITEMS 64
+#define MAX_INSERTED 8
 
 struct __attribute__((may_alias)) item {
 	uint64_t key, rest;
@@ -50,6 +51,23 @@ static void sort_by_key(struct item *items, size_t count)
 	free(spare);
 }
 
+/* Most runs of equal keys are two or three long, for which qsort() is slow to start. */
+static void sort_run(struct item *items, size_t count, int (*compare)(const void *, const void *))
+{
+	if (count > MAX_INSERTED) {
+		bee_vec_qsort(items, count, sizeof(*items), compare);
+		return;
+	}
+	for (size_t i = 1; i < count; i++) {
+		struct item item = items[i];
+		size_t place = i;
+
+		for (; place && compare(&items[place - 1], &item) > 0; place--)
+			items[place] = items[place - 1];
+		items[place] = item;
+	}
+}
+
 void bee_radix_sort(void *items, size_t count, int (*compare)(const void *, const void *))
 {
 	struct item *all = items;
@@ -63,7 +81,7 @@ void bee_radix_sort(void *items, size_t count, int (*compare)(const void *, cons
 		if (end < count && all[end].key == all[first].key)
 			continue;
 		if (end - first > 1)
-			bee_vec_qsort(all + first, end - first, sizeof(*all), compare);
+			sort_run(all + first, end - first, compare);
 		first = end;
 	}
 }

@@ -32,15 +32,32 @@ static uint64_t number_at(const struct tables *tables, uint64_t address, size_t 
 	return read_at(tables, address, &number, size) ? number : 0;
 }
 
+static uint64_t word_at(const struct tables *tables, const uint8_t *bytes)
+{
+	uint64_t word = 0;
+
+	if (tables->word_bytes == sizeof(uint32_t))
+		memcpy(&word, bytes, sizeof(uint32_t));
+	else
+		memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
 static bool find_tables(struct tables *tables)
 {
 	size_t word = tables->word_bytes;
+	uint8_t bytes[MAX_DYNAMIC_ENTRIES * sizeof(Elf64_Dyn)];
 	struct bee_extent dynamic;
 
 	if (!bee_elf_segment(tables->elf, PT_DYNAMIC, &dynamic))
 		return false;
-	for (uint64_t i = 0; i < BEE_MIN(dynamic.size / (2 * word), MAX_DYNAMIC_ENTRIES); i++) {
-		uint64_t tag = number_at(tables, dynamic.address + 2 * i * word, word);
+
+	size_t size = (size_t)BEE_MIN(dynamic.size, sizeof(bytes));
+
+	if (!read_at(tables, dynamic.address, bytes, size))
+		return false;
+	for (size_t at = 0; at + 2 * word <= size; at += 2 * word) {
+		uint64_t tag = word_at(tables, bytes + at);
 		uint64_t *place = tag == DT_SYMTAB   ? &tables->symbols :
 				  tag == DT_STRTAB   ? &tables->strings :
 				  tag == DT_VERSYM   ? &tables->versions :
@@ -51,7 +68,7 @@ static bool find_tables(struct tables *tables)
 		if (tag == DT_NULL)
 			break;
 		if (place)
-			*place = number_at(tables, dynamic.address + (2 * i + 1) * word, word);
+			*place = word_at(tables, bytes + at + word);
 	}
 	return tables->symbols && tables->strings;
 }
@@ -101,16 +118,32 @@ static bool match(const struct tables *tables, uint64_t index, const char *name,
 	return true;
 }
 
+struct gnu_header {
+	uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
+};
+
+/* Most names that are sought are in few files, and the filter tells that in one read. */
+static bool passes_filter(const struct tables *tables, const struct gnu_header *header,
+			  uint32_t hash)
+{
+	uint32_t bits = 8 * (uint32_t)tables->word_bytes;
+	uint64_t index = hash / bits & (header->nr_bloom_words - 1);
+	uint64_t word = number_at(tables,
+				  tables->gnu_hash + sizeof(*header) + index * tables->word_bytes,
+				  tables->word_bytes);
+
+	return word >> hash % bits & word >> (hash >> header->bloom_shift % 32) % bits & 1;
+}
+
 static bool search_gnu(const struct tables *tables, const char *name, struct bee_exported *out)
 {
-	struct {
-		uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
-	} header;
+	struct gnu_header header;
 	uint32_t hash = 5381;
 
 	for (const char *at = name; *at; at++)
 		hash = hash * 33 + (uint8_t)*at;
-	if (!read_at(tables, tables->gnu_hash, &header, sizeof(header)) || !header.nr_buckets)
+	if (!read_at(tables, tables->gnu_hash, &header, sizeof(header)) || !header.nr_buckets ||
+	    !passes_filter(tables, &header, hash))
 		return false;
 
 	uint64_t buckets = tables->gnu_hash + sizeof(header) +

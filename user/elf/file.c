@@ -20,6 +20,7 @@
 #define MAX_SEGMENTS 256
 #define MAX_SECTIONS UINT16_MAX
 #define MAX_NAMES_BYTES BEE_MIB
+#define MAX_RESTING_SECTIONS 64
 
 struct segment {
 	struct bee_extent extent;
@@ -57,6 +58,7 @@ struct bee_elf {
 	uint64_t ctime_ns;
 	bool has_changed, has_timed_out, has_complained;
 	BEE_VEC(struct segment) segments;
+	struct bee_sections sections;
 	unsigned int nr_notes_read;
 	uint64_t build_id_offset;
 	size_t build_id_size;
@@ -169,11 +171,14 @@ static const struct block *get_block(struct bee_elf *elf, uint64_t offset)
 {
 	size_t index = 0;
 
+	if (elf->blocks.len && elf->blocks.at->offset == offset)
+		return elf->blocks.at;
 	while (index < elf->blocks.len && elf->blocks.at[index].offset != offset)
 		index++;
 	if (index == elf->blocks.len) {
 		if (index < (elf->has_large_blocks ? elf->max_large_blocks : MIN_BLOCKS))
-			bee_vec_push(&elf->blocks, { .bytes = bee_alloc(block_bytes(elf), 1) });
+			bee_vec_push(&elf->blocks,
+				     { .bytes = bee_realloc(NULL, block_bytes(elf), 1) });
 		index = elf->blocks.len - 1;
 		elf->blocks.at[index].offset = UINT64_MAX;
 		if (!read_checked(elf, offset, elf->blocks.at[index].bytes,
@@ -226,6 +231,8 @@ void bee_elf_rest(struct bee_elf *elf)
 {
 	drop_blocks(elf);
 	elf->max_large_blocks = 0;
+	if (elf->sections.len > MAX_RESTING_SECTIONS)
+		bee_vec_free(&elf->sections);
 	if (elf->outline)
 		munmap(elf->outline, (size_t)elf->facts.size);
 	elf->outline = NULL;
@@ -234,7 +241,7 @@ void bee_elf_rest(struct bee_elf *elf)
 
 size_t bee_elf_cached_bytes(const struct bee_elf *elf)
 {
-	return elf->blocks.len * block_bytes(elf);
+	return elf->blocks.len * block_bytes(elf) + elf->sections.cap * sizeof(*elf->sections.at);
 }
 
 bool bee_elf_load(struct bee_elf *elf, uint64_t offset, uint64_t size)
@@ -366,11 +373,17 @@ int bee_elf_fd(const struct bee_elf *elf)
 	return elf->fd;
 }
 
+/* A child that may block has a descriptor from its first look at a file's sections on. */
+static void borrow_if_allowed(struct bee_elf *elf)
+{
+	if (may_block && elf->handle && elf->fd < 0 && (elf->fd = bee_held_borrow(elf->handle)) < 0)
+		fail_to_read(elf);
+}
+
 Elf *bee_elf_begin(struct bee_elf *elf)
 {
 	elf_version(EV_CURRENT);
-	if (may_block && elf->handle && elf->fd < 0 && (elf->fd = bee_held_borrow(elf->handle)) < 0)
-		fail_to_read(elf);
+	borrow_if_allowed(elf);
 	if (elf->has_changed || elf->has_timed_out || check_counts(elf))
 		return NULL;
 	if (elf->image)
@@ -563,6 +576,7 @@ void bee_elf_close(struct bee_elf *elf)
 	if (elf->owns_handle)
 		bee_held_close(elf->handle);
 	bee_vec_free(&elf->segments);
+	bee_vec_free(&elf->sections);
 	bee_elf_rest(elf);
 	free(elf->image);
 	free(elf->path);
@@ -572,6 +586,12 @@ void bee_elf_close(struct bee_elf *elf)
 const struct bee_elf_facts *bee_elf_facts(const struct bee_elf *elf)
 {
 	return &elf->facts;
+}
+
+struct bee_sections *bee_elf_kept_sections(struct bee_elf *elf)
+{
+	borrow_if_allowed(elf);
+	return &elf->sections;
 }
 
 char *bee_elf_real_directory(const struct bee_elf *elf)

@@ -62,6 +62,20 @@ struct bee_extent {
 	uint64_t address, offset, size;
 };
 
+struct bee_section {
+	GElf_Shdr header;
+	char name[32]; /* empty if it is longer */
+};
+
+/* By index. */
+struct bee_sections {
+	struct bee_section *at;
+	size_t len, cap;
+};
+
+/* Where sections.h keeps them. */
+struct bee_sections *bee_elf_kept_sections(struct bee_elf *elf);
+
 /* An address is the one that the file was linked for. These two fail outside its segments. */
 bool bee_elf_code_address(const struct bee_elf *elf, uint64_t offset, uint64_t *address);
 /* From @address to the end of its segment. */

@@ -9,14 +9,21 @@
 
 #define MAX_NAMES_BYTES BEE_MIB
 
+/* libelf would read all of the names, and inflate them too. */
+static bool find_names(Elf *handle, size_t *index)
+{
+	GElf_Shdr header;
+
+	return handle && elf_getshdrstrndx(handle, index) == 0 &&
+	       gelf_getshdr(elf_getscn(handle, *index), &header) &&
+	       header.sh_size <= MAX_NAMES_BYTES && !(header.sh_flags & SHF_COMPRESSED);
+}
+
 Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
 {
 	size_t names;
 
-	/* libelf would read all of the names, and inflate them too. */
-	if (!handle || elf_getshdrstrndx(handle, &names) != 0 ||
-	    !gelf_getshdr(elf_getscn(handle, names), header) || header->sh_size > MAX_NAMES_BYTES ||
-	    header->sh_flags & SHF_COMPRESSED)
+	if (!find_names(handle, &names))
 		return NULL;
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn));) {
 		if (!gelf_getshdr(scn, header) || header->sh_type == SHT_NOBITS)
@@ -30,17 +37,57 @@ Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header)
 	return NULL;
 }
 
-bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out)
+static void list_sections(struct bee_elf *elf, struct bee_sections *out)
 {
 	Elf *handle = bee_elf_begin(elf);
-	GElf_Shdr header;
-	bool found = bee_elf_find_section(handle, name, &header) &&
-		     !(header.sh_flags & SHF_COMPRESSED);
+	size_t names, count = 0;
+	bool has_names = find_names(handle, &names);
 
+	elf_getshdrnum(handle, &count);
+	(void)bee_vec_slot(out, BEE_MAX(count, 1U) - 1);
+	for (size_t i = 1; i < count; i++) {
+		struct bee_section *section = &out->at[i];
+		bool is_read = gelf_getshdr(elf_getscn(handle, i), &section->header);
+		const char *name = is_read && has_names ?
+					   elf_strptr(handle, names, section->header.sh_name) :
+					   NULL;
+		size_t size = name ? strnlen(name, sizeof(section->name)) : 0;
+
+		if (size && size < sizeof(section->name))
+			memcpy(section->name, name, size);
+	}
 	elf_end(handle);
-	if (found)
-		*out = (struct bee_extent){ header.sh_addr, header.sh_offset, header.sh_size };
-	return found && bee_elf_is_unchanged(elf);
+}
+
+const struct bee_sections *bee_elf_sections(struct bee_elf *elf)
+{
+	struct bee_sections *sections = bee_elf_kept_sections(elf);
+
+	if (!sections->len)
+		list_sections(elf, sections);
+	if (!bee_elf_is_unchanged(elf))
+		bee_vec_free(sections);
+	return sections;
+}
+
+const GElf_Shdr *bee_elf_section_header(struct bee_elf *elf, const char *name)
+{
+	const struct bee_sections *sections = bee_elf_sections(elf);
+
+	bee_vec_for_each(section, sections)
+		if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
+			return &section->header;
+	return NULL;
+}
+
+bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out)
+{
+	const GElf_Shdr *header = bee_elf_section_header(elf, name);
+
+	if (!header || header->sh_flags & SHF_COMPRESSED)
+		return false;
+	*out = (struct bee_extent){ header->sh_addr, header->sh_offset, header->sh_size };
+	return true;
 }
 
 /* Older tools mark a compressed section by its name alone. */
@@ -58,12 +105,13 @@ Elf_Scn *bee_elf_find_debug_section(Elf *handle, const char *kind, GElf_Shdr *he
 
 bool bee_elf_has_debug_section(struct bee_elf *elf, const char *kind)
 {
-	Elf *handle = bee_elf_begin(elf);
-	GElf_Shdr header;
-	bool found = bee_elf_find_debug_section(handle, kind, &header);
+	char name[64];
 
-	elf_end(handle);
-	return found;
+	snprintf(name, sizeof(name), ".debug_%s", kind);
+	if (bee_elf_section_header(elf, name))
+		return true;
+	snprintf(name, sizeof(name), ".zdebug_%s", kind);
+	return bee_elf_section_header(elf, name);
 }
 
 static bool fits(struct bee_elf *elf, uint64_t bytes, size_t limit)

@@ -7,6 +7,9 @@
 #include "elf/file.h"
 
 Elf_Scn *bee_elf_find_section(Elf *handle, const char *name, GElf_Shdr *header);
+/* None if the file cannot be read. These two last until it rests. */
+const struct bee_sections *bee_elf_sections(struct bee_elf *elf);
+const GElf_Shdr *bee_elf_section_header(struct bee_elf *elf, const char *name);
 /* Fails for one that is compressed. */
 bool bee_elf_section(struct bee_elf *elf, const char *name, struct bee_extent *out);
 

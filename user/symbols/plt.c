@@ -27,32 +27,28 @@ struct bee_plt {
 	struct bee_plt_target target;
 };
 
-static GElf_Shdr header_of(Elf *handle, const char *name)
+static GElf_Shdr header_of(struct bee_elf *elf, const char *name)
 {
-	GElf_Shdr header;
+	const GElf_Shdr *header = bee_elf_section_header(elf, name);
 
-	return bee_elf_find_section(handle, name, &header) ? header : (GElf_Shdr){ 0 };
+	return header ? *header : (GElf_Shdr){ 0 };
 }
 
 struct bee_plt *bee_plt_create(struct bee_elf *elf)
 {
 	struct bee_plt *plt = bee_new(struct bee_plt);
-	Elf *handle = bee_elf_begin(elf);
 
 	plt->elf = elf;
 	plt->facts = bee_elf_facts(elf);
 	for (size_t i = 0; i < BEE_ARRAY_LEN(stub_sections); i++)
-		plt->stubs[i] = header_of(handle, stub_sections[i]);
+		plt->stubs[i] = header_of(elf, stub_sections[i]);
 	for (size_t i = 0; i < BEE_ARRAY_LEN(relocation_sections); i++)
-		plt->relocations[i] = header_of(handle, relocation_sections[i]);
-	plt->symbols = header_of(handle, ".dynsym");
-	plt->strings = header_of(handle, ".dynstr");
-	plt->got = header_of(handle, ".got.plt");
+		plt->relocations[i] = header_of(elf, relocation_sections[i]);
+	plt->symbols = header_of(elf, ".dynsym");
+	plt->strings = header_of(elf, ".dynstr");
+	plt->got = header_of(elf, ".got.plt");
 	if (!plt->got.sh_size)
-		plt->got = header_of(handle, ".got");
-	elf_end(handle);
-	/* If the file has changed meanwhile, this makes every later read fail. */
-	bee_elf_is_unchanged(elf);
+		plt->got = header_of(elf, ".got");
 	return plt;
 }
 

@@ -25,6 +25,7 @@ _Static_assert(sizeof(struct function) == BEE_RADIX_ITEM_BYTES, "it is sorted by
 
 struct bee_symtab {
 	struct bee_elf *elf;
+	uint16_t machine;
 	struct bee_extent symbols, strings;
 	BEE_VEC(uint64_t) code_ends; /* by section; 0 if it holds no code */
 	BEE_VEC(struct function) functions;
@@ -35,51 +36,56 @@ struct bee_symtab {
 
 static bool find_sections(struct bee_symtab *symtab, uint32_t type)
 {
-	Elf *handle = bee_elf_begin(symtab->elf);
-	GElf_Shdr header, strings;
+	const struct bee_sections *sections = bee_elf_sections(symtab->elf);
 
-	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(handle, scn)) && gelf_getshdr(scn, &header);) {
-		if (header.sh_flags & SHF_EXECINSTR)
-			*bee_vec_slot(&symtab->code_ends, elf_ndxscn(scn)) =
-				header.sh_addr + header.sh_size;
-		if (header.sh_type != type ||
-		    !gelf_getshdr(elf_getscn(handle, header.sh_link), &strings) ||
-		    strings.sh_type != SHT_STRTAB)
+	for (size_t i = 1; i < sections->len; i++) {
+		const GElf_Shdr *header = &sections->at[i].header;
+
+		if (header->sh_flags & SHF_EXECINSTR)
+			*bee_vec_slot(&symtab->code_ends, i) = header->sh_addr + header->sh_size;
+		if (header->sh_type != type || header->sh_link >= sections->len)
 			continue;
-		symtab->symbols = (struct bee_extent){ 0, header.sh_offset, header.sh_size };
-		symtab->strings = (struct bee_extent){ 0, strings.sh_offset, strings.sh_size };
+
+		const GElf_Shdr *strings = &sections->at[header->sh_link].header;
+
+		if (strings->sh_type != SHT_STRTAB)
+			continue;
+		symtab->symbols = (struct bee_extent){ 0, header->sh_offset, header->sh_size };
+		symtab->strings = (struct bee_extent){ 0, strings->sh_offset, strings->sh_size };
 	}
-	elf_end(handle);
-	return bee_elf_is_unchanged(symtab->elf) && symtab->symbols.size;
+	return symtab->symbols.size;
 }
 
-static void add_symbol(void *unused, struct bee_symtab *symtab, const GElf_Sym *taken)
+/* Assembly often leaves the type out. On Arm and RISC-V, such locals only mark code and data. */
+static bool is_label(uint16_t machine, const GElf_Sym *symbol)
 {
-	GElf_Sym symbol = *taken;
-	uint16_t machine = bee_elf_facts(symtab->elf)->machine;
-	bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-	int type = GELF_ST_TYPE(symbol.st_info);
-	/* Assembly often leaves the type out. On Arm and RISC-V, such locals only mark code and data. */
-	bool is_label =
-		type == STT_NOTYPE &&
-		!(is_local && (machine == EM_ARM || machine == EM_AARCH64 || machine == EM_RISCV));
-	uint64_t start = bee_without_thumb_bit(machine, symbol.st_value);
+	return GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE &&
+	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL ||
+		(machine != EM_ARM && machine != EM_AARCH64 && machine != EM_RISCV));
+}
+
+static inline void add_symbol(void *unused, struct bee_symtab *symtab, const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
 
 	(void)unused;
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label) || !symbol.st_name ||
-	    symbol.st_shndx >= symtab->code_ends.len ||
-	    start >= symtab->code_ends.at[symbol.st_shndx])
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label(symtab->machine, symbol)) ||
+	    !symbol->st_name || symbol->st_shndx >= symtab->code_ends.len)
 		return;
 
-	uint64_t size = symbol.st_size ?: symtab->code_ends.at[symbol.st_shndx] - start;
+	uint64_t start = bee_without_thumb_bit(symtab->machine, symbol->st_value);
+	uint64_t end = symtab->code_ends.at[symbol->st_shndx];
+	uint64_t size = symbol->st_size ?: end - start;
 
-	bee_vec_push(&symtab->functions, { .start = start,
-					   .name = symbol.st_name,
-					   .size = BEE_MIN(size, MAX_FUNCTION_BYTES),
-					   .is_sized = symbol.st_size != 0,
-					   .is_local = is_local,
-					   .is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK,
-					   .is_function = type == STT_FUNC && symbol.st_size });
+	if (start < end)
+		bee_vec_push(&symtab->functions,
+			     { .start = start,
+			       .name = symbol->st_name,
+			       .size = BEE_MIN(size, MAX_FUNCTION_BYTES),
+			       .is_sized = symbol->st_size != 0,
+			       .is_local = binding == STB_LOCAL,
+			       .is_weak = binding == STB_WEAK,
+			       .is_function = type == STT_FUNC && symbol->st_size });
 }
 
 static bool has_room(struct bee_elf *elf, uint64_t bytes)
@@ -101,28 +107,27 @@ static bool make_room(struct bee_symtab *symtab)
 	return true;
 }
 
-static bool read_symbols(struct bee_symtab *symtab, bee_symbol_fn *take, void *context)
+/* Inlined, and @take with it. */
+static BEE_ALWAYS_INLINE bool read_symbols(struct bee_symtab *symtab, bee_symbol_fn *take,
+					   void *context)
 {
 	bool is_wide = bee_elf_facts(symtab->elf)->word_bytes == 8;
 	size_t symbol_bytes = is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-	union {
-		Elf64_Sym wide[SYMBOLS_PER_READ];
-		Elf32_Sym narrow[SYMBOLS_PER_READ];
-	} batch;
+	Elf64_Sym wide[SYMBOLS_PER_READ];
+	Elf32_Sym narrow[SYMBOLS_PER_READ];
+	void *batch = is_wide ? (void *)wide : narrow;
 
 	if (symtab->symbols.size > BEE_ELF_MAX_SCAN_BYTES)
 		return bee_elf_complain(symtab->elf, "has a symbol table of over 1 GiB");
 	for (size_t at = 0, size; at < symtab->symbols.size; at += size) {
 		size = BEE_MIN(SYMBOLS_PER_READ * symbol_bytes, (size_t)symtab->symbols.size - at);
 		if (!make_room(symtab) ||
-		    !bee_elf_read(symtab->elf, symtab->symbols.offset + at, &batch, size))
+		    !bee_elf_read(symtab->elf, symtab->symbols.offset + at, batch, size))
 			return false;
-		for (size_t i = 0, count = size / symbol_bytes; i < count; i++) {
-			GElf_Sym symbol = is_wide ? batch.wide[i] :
-						    bee_widen_symbol(&batch.narrow[i]);
-
-			take(context, symtab, &symbol);
-		}
+		for (size_t i = 0; !is_wide && i < size / symbol_bytes; i++)
+			wide[i] = bee_widen_symbol(&narrow[i]);
+		for (size_t i = 0, count = size / symbol_bytes; i < count; i++)
+			take(context, symtab, &wide[i]);
 	}
 	return true;
 }
@@ -162,6 +167,7 @@ struct bee_symtab *bee_symtab_create(struct bee_elf *elf, uint32_t type, bool li
 	struct bee_symtab *symtab = bee_new(struct bee_symtab);
 
 	symtab->elf = elf;
+	symtab->machine = bee_elf_facts(elf)->machine;
 	symtab->linker_may_fold = linker_may_fold;
 	if (!find_sections(symtab, type) || !read_symbols(symtab, add_symbol, NULL)) {
 		bee_symtab_destroy(symtab);
