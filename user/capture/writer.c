@@ -40,6 +40,7 @@ struct segment {
 	struct bee_frame_ids frames;
 	struct bee_map files, processes, threads, waits; /* ids by serial */
 	struct bee_map nodes; /* ids by caller and frame; a root's "frame" is its stop */
+	uint32_t whole_root; /* the id of BEE_STOP_ROOT's, or 0 */
 	/* By id less one, for carrying stacks into the next segment. */
 	BEE_VEC(struct bee_file_info) file_list;
 	BEE_VEC(struct listed_frame) frame_list;
@@ -467,7 +468,14 @@ static uint32_t node_id(struct bee_writer *writer, uint64_t key, struct bee_stac
 
 uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop)
 {
-	return node_id(writer, bee_pair(0, stop), (struct bee_stack_node){ .stop = stop });
+	uint32_t *whole = &writer->segment.whole_root;
+
+	if (stop == BEE_STOP_ROOT && *whole)
+		return *whole;
+
+	uint32_t id = node_id(writer, bee_pair(0, stop), (struct bee_stack_node){ .stop = stop });
+
+	return stop == BEE_STOP_ROOT ? *whole = id : id;
 }
 
 uint32_t bee_writer_call(struct bee_writer *writer, uint32_t caller, uint32_t frame)

@@ -56,6 +56,7 @@ void bee_space_map(struct bee_space *space, struct bee_files *files, uint64_t st
 		bee_files_release(files, space->code.at[i].owner);
 
 	space->version = ++files->last_space_version;
+	space->verdict = BEE_SPACE_UNJUDGED;
 
 	size_t nr_after = space->code.len - last;
 
@@ -81,6 +82,7 @@ void bee_space_clear(struct bee_space *space, struct bee_files *files)
 		bee_files_release(files, code->owner);
 	bee_vec_free(&space->code);
 	space->version = 0;
+	space->verdict = BEE_SPACE_UNJUDGED;
 	space->generator = BEE_GENERATOR_UNKNOWN;
 }
 
@@ -100,8 +102,10 @@ static bool load_files(struct bee_space *space, struct bee_files *files,
 		if (!file->is_loaded)
 			bee_files_load(files, file);
 		code->rules = file->rules;
-		if (code->rules)
-			return true;
+		if (!code->rules)
+			continue;
+		space->verdict = BEE_SPACE_UNJUDGED;
+		return true;
 	}
 	return false;
 }

@@ -10,6 +10,8 @@ struct bee_space {
 	BEE_VEC(struct bee_code) code;
 	uint32_t version; /* spaces of the same version have the same mappings */
 	enum bee_generator generator; /* of its anonymous code */
+	/* Whether the files that have rules here are known to be no runtime's. Any change resets it. */
+	enum { BEE_SPACE_UNJUDGED, BEE_SPACE_NO_RUNTIME, BEE_SPACE_MAY_HAVE_RUNTIME } verdict;
 };
 
 /* The index of the first mapping that ends after @address. */

@@ -8,8 +8,8 @@
 #define MAX_MAPPINGS 16384
 #define MAX_PATH_BYTES 1023
 
-static const struct bee_recent_mapping *numbered(const struct bee_recent_mappings *recent,
-						 uint64_t number)
+static struct bee_recent_mapping *numbered(const struct bee_recent_mappings *recent,
+					   uint64_t number)
 {
 	return number > recent->nr_dropped ? &recent->list.at[number - recent->nr_dropped - 1] :
 					     NULL;
@@ -19,7 +19,8 @@ static void drop_first(struct bee_recent_mappings *recent, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		bee_recent_mappings_lose(recent, recent->list.at[i].time_ns);
-		free(recent->list.at[i].path);
+		if (recent->list.at[i].owns_path)
+			free(recent->list.at[i].path);
 	}
 	recent->nr_dropped += count;
 	recent->list.len -= count;
@@ -38,9 +39,15 @@ void bee_recent_mappings_add(struct bee_recent_mappings *recent, struct bee_rece
 			     const char *path)
 {
 	uint64_t *chain = &recent->chains[mapping.pid % BEE_MAPPING_CHAINS];
-	const struct bee_recent_mapping *previous = numbered(recent, *chain);
+	struct bee_recent_mapping *previous = numbered(recent, *chain);
 
-	mapping.path = is_file(path) ? bee_strdup(path) : NULL;
+	if (previous && previous->path && strcmp(previous->path, path) == 0) {
+		mapping.path = previous->path;
+		previous->owns_path = false;
+	} else {
+		mapping.path = is_file(path) ? bee_strdup(path) : NULL;
+	}
+	mapping.owns_path = true;
 	mapping.previous = *chain;
 	mapping.latest_ns = BEE_MAX(mapping.time_ns, previous ? previous->latest_ns : 0);
 	if (recent->list.len == MAX_MAPPINGS)

@@ -12,6 +12,7 @@ struct bee_recent_mapping {
 	uint32_t pid;
 	char *path; /* NULL for anonymous memory */
 
+	bool owns_path; /* a program tends to map one file again and again, and the last frees it */
 	uint64_t previous; /* the number of the one before it in its chain, or 0 */
 	uint64_t latest_ns; /* of it and those before it, since CPUs are read one after another */
 };

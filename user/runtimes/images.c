@@ -2,24 +2,32 @@
 /* Finds runtimes among a process's files, and the symbols of those files. */
 #include "runtimes/state.h"
 
-static bool name_begins(const char *path, const char *prefix)
+static bool begins(const char *name, const char *prefix)
 {
-	const char *slash = strrchr(path, '/');
-
-	return strncmp(slash ? slash + 1 : path, prefix, strlen(prefix)) == 0;
+	while (*prefix && *prefix == *name)
+		prefix++, name++;
+	return !*prefix;
 }
 
-bool bee_file_has_prefix(const char *path, const char *const *prefixes)
+static bool begins_with_any(const char *name, const char *const *prefixes)
 {
-	while (*prefixes && !name_begins(path, *prefixes))
+	while (*prefixes && !begins(name, *prefixes))
 		prefixes++;
 	return *prefixes;
 }
 
+bool bee_file_has_prefix(const char *path, const char *const *prefixes)
+{
+	return begins_with_any(basename(path), prefixes);
+}
+
+/* This runs for each mapping of code on the machine. */
 bool bee_may_be_runtime(const char *path)
 {
+	const char *name = basename(path);
+
 	for (const struct bee_runtime_ops *const *ops = bee_decoders; *ops; ops++)
-		if (bee_file_has_prefix(path, (*ops)->file_prefixes))
+		if (begins_with_any(name, (*ops)->file_prefixes))
 			return true;
 	return false;
 }
@@ -48,7 +56,7 @@ bool bee_target_image_named(struct bee_target *target, const char *prefix, struc
 	const struct bee_code *code;
 
 	for (size_t left = host->code(host, target->process, &code); left--; code++)
-		if (name_begins(host->path(host, code), prefix) &&
+		if (begins(basename(host->path(host, code)), prefix) &&
 		    host->open_image(host, code, out))
 			return true;
 	return false;

@@ -2,7 +2,7 @@
 /* Reads a file's instructions through a small cache. */
 #include "unwind/code.h"
 
-struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset)
+struct bee_cursor bee_code_load(struct bee_code_reader *reader, uint64_t offset)
 {
 	if (!reader->elf) {
 		uint64_t into = BEE_MIN(offset - reader->start, reader->size);

@@ -27,8 +27,18 @@ struct bee_code_reader {
 
 #define BEE_CODE_VIEW_BYTES 32
 
+/* The slow half of the next. */
+struct bee_cursor bee_code_load(struct bee_code_reader *reader, uint64_t offset);
+
 /* The bytes from @offset on: fewer than BEE_CODE_VIEW_BYTES only at the end of the file. */
-struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset);
+static inline struct bee_cursor bee_code_view(struct bee_code_reader *reader, uint64_t offset)
+{
+	uint64_t into = offset - reader->start;
+
+	return reader->elf && into < reader->size && reader->size - into >= BEE_CODE_VIEW_BYTES ?
+		       bee_cursor(reader->bytes + into, BEE_CODE_VIEW_BYTES) :
+		       bee_code_load(reader, offset);
+}
 
 /* A little-endian number; 0 outside the file. */
 static inline uint32_t bee_code_number(struct bee_code_reader *reader, uint64_t offset, size_t size)

@@ -16,8 +16,11 @@ static const struct bee_stub *find(enum bee_stub_kind kind, const struct bee_arc
 				   struct bee_code_reader *code, struct bee_site site)
 {
 	for (const struct bee_stub *stub = arch->stubs; stub->kind; stub++) {
-		for (unsigned int back = stub->first;
-		     stub->kind == kind && back <= (site.is_caller ? 0 : stub->last); back++) {
+		unsigned int last = site.is_caller ? 0 : stub->last;
+
+		if (stub->kind != kind)
+			continue;
+		for (unsigned int back = stub->first; back <= last; back++) {
 			struct bee_cursor cur = bee_code_view(code, site.offset - back);
 			const void *bytes = bee_take_bytes(&cur, stub->size);
 

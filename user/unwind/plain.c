@@ -121,9 +121,9 @@ static void locate_others(struct bee_walk *walk, const struct run *run,
 	walk->regs[walk->arch->sp] = (struct bee_location){ run->sp, BEE_LOCATION_KNOWN };
 }
 
-/* Inlined for each size of word. */
+/* Inlined for each size of word. With @is_bare, there is no trail to keep and no mask to apply. */
 static BEE_ALWAYS_INLINE bool walk_callers(struct bee_walk *walk, uint64_t *pc, uint64_t *sp,
-					   struct bee_unwound *out, size_t word_bytes)
+					   struct bee_unwound *out, size_t word_bytes, bool is_bare)
 {
 	const struct bee_plain_rule *slots = bee_plain_rules(walk->unwinder), *rule = NULL;
 	struct run run = { .pc = *pc,
@@ -131,39 +131,40 @@ static BEE_ALWAYS_INLINE bool walk_callers(struct bee_walk *walk, uint64_t *pc, 
 			   .first_address = walk->piece.address,
 			   .last_offset = walk->piece.size - word_bytes,
 			   .bytes = walk->piece.bytes,
-			   .trail = walk->trail,
+			   .trail = is_bare ? NULL : walk->trail,
 			   .fp = &walk->regs[walk->arch->fp],
 			   .word_mask = word_bytes == 4 ? UINT32_MAX : UINT64_MAX };
 	struct bee_user_frame *first = out->frames + out->nr_frames, *frame = first;
 	uint64_t thumb_bit = word_bytes == 4 && walk->arch->machine == EM_ARM;
 	uint32_t rules[BEE_MAX_FRAMES], *next_rule = rules, file = 0;
 	const struct bee_code *code = NULL;
+	uint64_t mask = is_bare ? UINT64_MAX : ~thumb_bit & walk->pc_mask;
 	uint64_t start = 0, size = 0, bias = 0;
 
 	for (; frame < out->frames + BEE_MAX_FRAMES; frame++) {
-		uint64_t address = (run.pc & ~thumb_bit & walk->pc_mask) - 1, place;
+		uint64_t address = (run.pc & mask) - 1, place;
 
-		if (address - start >= size) {
+		if (BEE_UNLIKELY(address - start >= size)) {
 			code = bee_walk_code(walk, address);
 			file = code && code->rules ? bee_rules_serial(code->rules, walk->arch) : 0;
 			if (!file)
 				break;
 			start = code->start;
 			size = code->end - start;
-			bias = code->file_offset - start + 1;
+			bias = bee_site_pack((struct bee_site){
+				.offset = code->file_offset - start + 1, .is_caller = true });
 		}
-		place = bee_site_pack((struct bee_site){ .offset = address + bias,
-							 .is_caller = true,
-							 .is_thumb = run.pc & thumb_bit });
+		place = bias + bee_site_pack((struct bee_site){ .offset = address,
+								.is_thumb = run.pc & thumb_bit });
 		rule = &slots[slot_of(place, file)];
-		if (rule->place != place || rule->file != file)
+		if (BEE_UNLIKELY(rule->place != place || rule->file != file))
 			break;
 		*frame = (struct bee_user_frame){ .code = code, .address = address, .sp = run.sp };
-		if (rule->kind == BEE_PLAIN_ROOT) {
+		if (BEE_UNLIKELY(rule->kind != BEE_PLAIN_FROM_SP) && rule->kind == BEE_PLAIN_ROOT) {
 			out->nr_frames = (size_t)(frame - out->frames) + 1;
 			return true;
 		}
-		if (!step(&run, rule))
+		if (BEE_UNLIKELY(!step(&run, rule)))
 			break;
 		*next_rule++ = rule->rule;
 	}
@@ -180,6 +181,9 @@ bool bee_walk_plain_callers(struct bee_walk *walk, uint64_t *pc, uint64_t *sp,
 	/* A memo's pieces are single words, and this one has been read. */
 	if (walk->piece.size <= walk->arch->word_bytes)
 		return false;
-	return walk->arch->word_bytes == 4 ? walk_callers(walk, pc, sp, out, 4) :
-					     walk_callers(walk, pc, sp, out, 8);
+	if (walk->arch->word_bytes == 4)
+		return walk_callers(walk, pc, sp, out, 4, false);
+	return walk->trail || walk->pc_mask != UINT64_MAX ?
+		       walk_callers(walk, pc, sp, out, 8, false) :
+		       walk_callers(walk, pc, sp, out, 8, true);
 }

@@ -8,7 +8,7 @@
 #include "unwind/methods.h"
 
 #define WAYS 4
-#define MIN_SETS 64
+#define MIN_SETS 256
 #define MAX_SETS 16384
 /* The most files whose tables stay loaded, since each may hold a debug file open. */
 #define MAX_LOADED 128
@@ -31,7 +31,7 @@ struct bee_unwinder {
 	size_t budget_bytes;
 	struct bee_debug_search search;
 	struct set *sets;
-	size_t nr_sets;
+	size_t nr_sets, nr_made; /* rules, since the sets were last doubled */
 	struct bee_intern distinct_rules;
 	uint32_t last_serial;
 	BEE_VEC(struct bee_rules *) loaded; /* those with a table, least recently used first */
@@ -58,9 +58,6 @@ struct bee_unwinder *bee_unwinder_create(size_t budget_bytes)
 
 	unwinder->budget_bytes = budget_bytes;
 	unwinder->nr_sets = MIN_SETS;
-	while (unwinder->nr_sets < MAX_SETS &&
-	       2 * unwinder->nr_sets * sizeof(struct set) <= budget_bytes / 4)
-		unwinder->nr_sets *= 2;
 	unwinder->sets = bee_alloc(unwinder->nr_sets, sizeof(struct set));
 	return unwinder;
 }
@@ -224,13 +221,43 @@ const struct bee_rule *bee_rule_of_id(const struct bee_unwinder *unwinder, uint3
 	return (const struct bee_rule *)bee_intern_get(&unwinder->distinct_rules, id);
 }
 
+static inline struct slot *slots_of(const struct bee_unwinder *unwinder, struct slot wanted)
+{
+	uint64_t hash = bee_hash_u64(wanted.place + ((uint64_t)wanted.file << 40));
+
+	return unwinder->sets[hash & (unwinder->nr_sets - 1)].slots;
+}
+
+/* They start few, since touching a page for the first time costs more than making a rule. */
+static __attribute__((noinline)) void grow_sets(struct bee_unwinder *unwinder)
+{
+	struct set *old = unwinder->sets;
+	size_t nr_old = unwinder->nr_sets;
+
+	if (++unwinder->nr_made < nr_old / 2 || nr_old == MAX_SETS ||
+	    2 * nr_old * sizeof(*old) > unwinder->budget_bytes / 4)
+		return;
+	unwinder->nr_made = 0;
+	unwinder->nr_sets *= 2;
+	unwinder->sets = bee_alloc(unwinder->nr_sets, sizeof(*old));
+	for (const struct set *set = old; set < old + nr_old; set++) {
+		for (size_t way = 0; way < WAYS && set->slots[way].file; way++) {
+			struct slot *slot = slots_of(unwinder, set->slots[way]);
+
+			while (slot->file)
+				slot++;
+			*slot = set->slots[way];
+		}
+	}
+	free(old);
+}
+
 const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_rules *rules,
 				      const struct bee_arch *arch, struct bee_site site)
 {
 	static const struct bee_rule damaged = { BEE_RULE_DAMAGED };
 	struct slot wanted = { bee_site_pack(site), rules->serial };
-	uint64_t hash = bee_hash_u64(wanted.place + ((uint64_t)wanted.file << 40));
-	struct slot *slots = unwinder->sets[hash & (unwinder->nr_sets - 1)].slots;
+	struct slot *slots = slots_of(unwinder, wanted);
 	size_t way = 0;
 
 	if (rules->arch != arch)
@@ -242,6 +269,8 @@ const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_
 		memmove(slots + 1, slots, BEE_MIN(way, WAYS - 1) * sizeof(*slots));
 		slots[0] = wanted;
 	}
+	if (way == WAYS)
+		grow_sets(unwinder);
 
 	const struct bee_rule *rule = bee_rule_of_id(unwinder, wanted.rule);
 

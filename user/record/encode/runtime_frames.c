@@ -143,17 +143,29 @@ static bool examine(struct bee_runtime_frames *frames, struct bee_process *proce
 	return !file->is_no_runtime;
 }
 
+static void judge(struct bee_space *space)
+{
+	space->verdict = BEE_SPACE_NO_RUNTIME;
+	bee_vec_for_each(code, &space->code)
+		if (code->rules && !((struct bee_file *)code->owner)->is_no_runtime)
+			space->verdict = BEE_SPACE_MAY_HAVE_RUNTIME;
+}
+
 bool bee_runtime_frames_search(struct bee_runtime_frames *frames, struct bee_process *process,
 			       const struct bee_unwound *unwound)
 {
 	const struct bee_user_frame *frame = unwound->frames, *end = frame + unwound->nr_frames;
 	bool has_found = false;
 
+	if (process->space.verdict == BEE_SPACE_NO_RUNTIME && !unwound->may_lack_rules)
+		return false;
 	for (; frames->runtimes && frame < end; frame = bee_frame_in_other_code(frame, end))
 		if (!frame->runtime_frame &&
 		    !((struct bee_file *)frame->code->owner)->is_no_runtime &&
 		    !(process->target && bee_target_knows(process->target, frame->address)))
 			has_found |= examine(frames, process, frame->code);
+	if (process->space.verdict == BEE_SPACE_UNJUDGED)
+		judge(&process->space);
 	return has_found;
 }
 

@@ -8,7 +8,7 @@
 
 /* A record with this time, or a later one, is never due. */
 #define BEE_NEVER_NS (UINT64_MAX >> 2)
-/* The most records in one drain, so that a full segment is soon noticed. */
+/* The most records of any size in one drain, so that a full segment is soon noticed. */
 #define BEE_DRAIN_RECORDS 16
 
 /* Records of the same time are encoded in this order. */

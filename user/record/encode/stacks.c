@@ -56,6 +56,33 @@ uint32_t bee_list_file(struct bee_writer *writer, struct bee_file *file)
 	return file->id = bee_describe_file(writer, file);
 }
 
+/* A frame may be in either of two neighbouring slots. Leaves it in @recent, the one tried first. */
+static __attribute__((noinline)) void recall_native(struct bee_recent_frame *recent_frames,
+						    struct bee_recent_frame *recent,
+						    struct bee_writer *writer, uint32_t caller,
+						    const struct bee_user_frame *frame,
+						    uint32_t fold)
+{
+	struct bee_recent_frame *other = &recent_frames[(recent - recent_frames) ^ 1];
+	struct bee_file *file = frame->code->owner;
+	struct bee_recent_frame wanted = {
+		.caller_and_file = bee_pair(caller | fold, file->serial),
+		.offset = frame->address - frame->code->start + frame->code->file_offset,
+		.stack = other->stack,
+		.segment = bee_writer_segment(writer),
+	};
+
+	if (memcmp(other, &wanted, sizeof(wanted)) != 0) {
+		uint32_t id =
+			bee_writer_frame(writer, bee_list_file(writer, file), wanted.offset, NULL);
+
+		wanted.stack = bee_writer_call(writer, caller, id + fold);
+	}
+	if (recent->segment == wanted.segment)
+		*other = *recent;
+	*recent = wanted;
+}
+
 /* Gives the stack of @frame under @caller. @fold is 0 or BEE_FOLDED_FRAME. */
 static BEE_ALWAYS_INLINE uint32_t add_native(struct bee_recent_frame *recent_frames,
 					     struct bee_writer *writer, uint32_t segment,
@@ -70,15 +97,8 @@ static BEE_ALWAYS_INLINE uint32_t add_native(struct bee_recent_frame *recent_fra
 	struct bee_recent_frame *recent = &recent_frames[hash >> (32 - BEE_RECENT_FRAME_BITS)];
 
 	if (BEE_UNLIKELY(recent->caller_and_file != key || recent->offset != offset ||
-			 recent->segment != segment)) {
-		uint32_t id = bee_writer_frame(writer, bee_list_file(writer, file), offset, NULL);
-
-		*recent = (struct bee_recent_frame){ .caller_and_file = key,
-						     .offset = offset,
-						     .stack = bee_writer_call(writer, caller,
-									      id + fold),
-						     .segment = segment };
-	}
+			 recent->segment != segment))
+		recall_native(recent_frames, recent, writer, caller, frame, fold);
 	return recent->stack;
 }
 

@@ -7,6 +7,9 @@
 #include "record/encode/details.h"
 #include "record/encode/sched.h"
 
+/* All but the first of a run are small, and so add little to a segment. */
+#define RECORDS_IN_RUN (4 * BEE_DRAIN_RECORDS)
+
 #define SAME(a, b) ((int)(a) == (int)(b))
 _Static_assert(SAME(BEE_STATE_IDLE + 1, BEE_NR_THREAD_STATES) &&
 		       SAME(BEE_CONTEXT_HARDIRQ + 1, BEE_NR_WAKE_CONTEXTS) &&
@@ -312,8 +315,10 @@ static BEE_ALWAYS_INLINE uint32_t take_stack(struct bee_ring_decoder *decoder,
 	if (header->size_bytes < fixed_bytes)
 		return 0;
 
-	const struct bee_stack_owner owner = bee_owner_at_switch(origin);
+	struct bee_stack_owner owner = bee_owner_at_switch(origin);
 
+	owner.is_preempted = header->type == BEE_RECORD_SWITCH &&
+			     header->detail <= BEE_STATE_RUNNABLE;
 	return bee_module_stacks_write(&decoder->stacks, &owner, bytes_after(header, fixed_bytes));
 }
 
@@ -395,7 +400,7 @@ static int drain(struct bee_queue *queue, uint64_t until_ns, struct bee_error *e
 	const uint8_t *end = bee_ring_run_end(ring);
 	uint32_t cpu = ring->cpu;
 	bool is_sound;
-	int left = BEE_DRAIN_RECORDS;
+	int left = RECORDS_IN_RUN;
 
 	while ((is_sound = decode(decoder, encoder, cpu, record))) {
 		record = (const void *)((const uint8_t *)record + record->size_bytes);
@@ -405,7 +410,7 @@ static int drain(struct bee_queue *queue, uint64_t until_ns, struct bee_error *e
 	bee_ring_consume_until(ring, record);
 	ring->next = bee_ring_peek(ring);
 	queue->next_ns = ring->next ? ring->next->time_ns : BEE_NEVER_NS;
-	return !is_sound || ring->is_corrupt ? fail_corrupt(err, cpu) : BEE_DRAIN_RECORDS - left;
+	return !is_sound || ring->is_corrupt ? fail_corrupt(err, cpu) : RECORDS_IN_RUN - left;
 }
 
 int bee_ring_decoder_offer(struct bee_ring_decoder *decoder, struct bee_ring *ring,

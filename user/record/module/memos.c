@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/map.h"
 #include "record/module/stack_record.h"
 
 /* An id is its slot's number, under a count of the slot's memos. So none is ever used twice. */
@@ -87,21 +88,50 @@ static void replace(struct bee_memos *memos, struct bee_memo_slot *slot,
 		slot->replaced_ns = bee_clock_ns(CLOCK_MONOTONIC) + memos->clock_offset_ns;
 }
 
-void bee_memos_learn(struct bee_memos *memos, const struct bee_user_state *state,
-		     const struct bee_unwind_trail *trail, uint64_t time_ns)
+/* NULL if there is none. */
+static struct bee_memo_slot *set_of(struct bee_memos *memos, const struct bee_user_state *state)
 {
 	const struct bee_arch *arch = bee_arch_of_abi(state->abi);
-	struct bee_memo_slot *set, *oldest = NULL;
-	struct bee_memo memo;
 
-	if (!memos->nr_sets || !trail->is_complete)
-		return;
+	if (!memos->nr_sets || !arch)
+		return NULL;
 	if (!memos->slots)
 		memos->slots =
 			bee_alloc((size_t)memos->nr_sets * BEE_MEMO_WAYS, sizeof(*memos->slots));
-	set = memos->slots +
-	      (size_t)bee_memo_set(state->regs[arch->pc], state->regs[arch->sp], memos->nr_sets) *
-		      BEE_MEMO_WAYS;
+	return memos->slots +
+	       (size_t)bee_memo_set(state->regs[arch->pc], state->regs[arch->sp], memos->nr_sets) *
+		       BEE_MEMO_WAYS;
+}
+
+bool bee_memos_have_room(struct bee_memos *memos, const struct bee_user_state *state,
+			 uint64_t time_ns)
+{
+	const struct bee_memo_slot *set = set_of(memos, state);
+
+	for (size_t way = 0; set && way < BEE_MEMO_WAYS; way++)
+		if (can_replace(&set[way], time_ns))
+			return true;
+	return false;
+}
+
+bool bee_memos_see_again(struct bee_memos *memos, const struct bee_user_state *state)
+{
+	const struct bee_arch *arch = bee_arch_of_abi(state->abi);
+	uint64_t hash = bee_hash_u64(bee_hash_u64(state->regs[arch->pc]) + state->regs[arch->sp]);
+	uint32_t *place = &memos->places[(hash >> 32) % BEE_MEMO_PLACES], before = *place;
+
+	*place = (uint32_t)hash;
+	return before == *place;
+}
+
+void bee_memos_learn(struct bee_memos *memos, const struct bee_user_state *state,
+		     const struct bee_unwind_trail *trail, uint64_t time_ns)
+{
+	struct bee_memo_slot *set = set_of(memos, state), *oldest = NULL;
+	struct bee_memo memo;
+
+	if (!set || !trail->is_complete)
+		return;
 	for (struct bee_memo_slot *slot = set; slot < set + BEE_MEMO_WAYS; slot++)
 		if (can_replace(slot, time_ns) && (!oldest || slot->used_ns < oldest->used_ns))
 			oldest = slot;
@@ -124,12 +154,14 @@ static struct bee_memo_slot *slot_of(const struct bee_memos *memos, uint32_t id)
 									 NULL;
 }
 
-void bee_memos_touch(struct bee_memos *memos, uint32_t id, uint64_t time_ns)
+uint64_t *bee_memos_touch(struct bee_memos *memos, uint32_t id, uint64_t time_ns)
 {
 	struct bee_memo_slot *slot = slot_of(memos, id);
 
-	if (slot)
-		slot->used_ns = time_ns;
+	if (!slot)
+		return NULL;
+	slot->used_ns = time_ns;
+	return &slot->used_ns;
 }
 
 bool bee_memos_recall(struct bee_memos *memos, uint32_t id, struct bee_user_state *out)

@@ -198,11 +198,12 @@ static uint64_t pass_over_the_rest(struct module *module, struct bee_ring *ring,
 	return nr_late;
 }
 
-static void say_memo_counts(const char *half, const struct bee_memo_counts *counts)
+static void say_memo_counts(const char *half, const struct bee_memo_counts *counts, uint64_t more)
 {
 	bee_say("memo of %s stacks: %" PRIu64 " hits in %" PRIu64 "; %" PRIu64 " checked, %" PRIu64
 		" differed",
-		half, counts->hits, counts->stacks, counts->checked, counts->differed);
+		half, counts->hits + more, counts->stacks + more, counts->checked,
+		counts->differed);
 }
 
 static struct bee_source_totals finish(struct bee_live_source *live, uint64_t end_ns)
@@ -220,8 +221,10 @@ static struct bee_source_totals finish(struct bee_live_source *live, uint64_t en
 			totals.produced -=
 				pass_over_the_rest(module, &module->device.rings[i], end_ns);
 	if (module->decoder.encoder->config->verifies_memos) {
-		say_memo_counts("user", &module->decoder.stacks.user_counts);
-		say_memo_counts("kernel", &module->decoder.stacks.kernel_counts);
+		const struct bee_module_stacks *stacks = &module->decoder.stacks;
+
+		say_memo_counts("user", &stacks->user_counts, stacks->nr_recent_hits);
+		say_memo_counts("kernel", &stacks->kernel_counts, stacks->nr_recent_hits);
 	}
 	return totals;
 }

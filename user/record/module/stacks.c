@@ -62,11 +62,14 @@ static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_s
 	struct bee_writer *writer = stacks->encoder->writer;
 	const struct bee_stack_record *record = &stacks->record;
 	struct bee_unwind_trail trail;
+	bool learns = owner->may_repeat &&
+		      bee_memos_have_room(&stacks->memos, &record->user, owner->time_ns) &&
+		      (!owner->is_preempted || bee_memos_see_again(&stacks->memos, &record->user));
 	uint32_t deferred;
 
 	bee_stacks_unwind(frames, owner->process, owner->time_ns, &record->user,
-			  owner->may_repeat ? &trail : NULL);
-	splice(stacks, owner, &record->user, owner->may_repeat ? &trail : NULL);
+			  learns ? &trail : NULL);
+	splice(stacks, owner, &record->user, learns ? &trail : NULL);
 	if (frames->unwound->stop == BEE_STOP_STACK_SWITCH)
 		ask_for_other_stacks(frames, owner);
 	if (frames->unwound->stop == BEE_STOP_COPY_LIMIT)
@@ -74,7 +77,7 @@ static uint32_t unwind_copy(struct bee_module_stacks *stacks, const struct bee_s
 	deferred = bee_stacks_defer(frames, writer, owner->process, &record->user, &record->kernel);
 	if (deferred)
 		return deferred;
-	if (owner->may_repeat && frames->unwound->stop == BEE_STOP_ROOT)
+	if (learns && frames->unwound->stop == BEE_STOP_ROOT)
 		bee_memos_learn(&stacks->memos, &record->user, &trail, owner->time_ns);
 	return bee_stacks_write_user(frames, writer, &record->kernel);
 }
@@ -285,11 +288,13 @@ uint32_t bee_module_stacks_write_hit(struct bee_module_stacks *stacks,
 	uint64_t user_key = bee_pair(owner.process->space.version, header->user_memo);
 	uint32_t stack =
 		bee_module_stacks_write(stacks, &owner, bee_cursor(header, sizeof(*header)));
+	uint64_t *used_ns = bee_memos_touch(&stacks->memos, header->user_memo, origin->time_ns);
 
-	if (stack && (uint32_t)kernel_key && header->user_memo &&
+	if (stack && (uint32_t)kernel_key && header->user_memo && used_ns &&
 	    bee_map_get(&stacks->user_stacks, user_key))
 		*recent = (struct bee_recent_hit){ .user_key = user_key,
 						   .kernel_key = kernel_key,
+						   .used_ns = used_ns,
 						   .stack = stack };
 	return stack;
 }

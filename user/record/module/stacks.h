@@ -24,6 +24,7 @@ struct bee_kernel_memo {
 struct bee_recent_hit {
 	uint64_t user_key; /* the space's version and the user memo */
 	uint64_t kernel_key; /* the segment and the kernel memo's serial */
+	uint64_t *used_ns; /* the user memo's */
 	uint32_t stack;
 };
 
@@ -42,6 +43,7 @@ struct bee_module_stacks {
 	struct bee_map spliced_stacks;
 	uint32_t round;
 	struct bee_memo_counts user_counts, kernel_counts;
+	uint64_t nr_recent_hits; /* these count for both, as stacks and as hits */
 };
 
 /* Whose stack it is, and when and where it was taken. */
@@ -51,6 +53,7 @@ struct bee_stack_owner {
 	uint64_t time_ns;
 	uint32_t cpu;
 	bool may_repeat; /* it is from a scheduler probe, and so worth a memo */
+	bool is_preempted;
 };
 
 /* @origin has a thread. */
@@ -96,11 +99,8 @@ static BEE_ALWAYS_INLINE uint32_t bee_module_stacks_recall(struct bee_module_sta
 
 		return bee_module_stacks_write_hit(stacks, &copy, header, recent, kernel_key);
 	}
-	stacks->user_counts.stacks++;
-	stacks->user_counts.hits++;
-	stacks->kernel_counts.stacks++;
-	stacks->kernel_counts.hits++;
-	bee_memos_touch(&stacks->memos, header->user_memo, origin->time_ns);
+	stacks->nr_recent_hits++;
+	*recent->used_ns = origin->time_ns;
 	return recent->stack;
 }
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_BACKLOG_BYTES BEE_MIB
@@ -19,13 +20,21 @@ static bool await_reader(const struct bee_stream *stream, int limit_ms)
 }
 
 /* The descriptor may be shared, so it cannot be made non-blocking. But poll() promises PIPE_BUF. */
+static size_t piece_bytes(const struct bee_stream *stream)
+{
+	struct stat st;
+
+	return fstat(stream->file->fd, &st) == 0 && S_ISREG(st.st_mode) ? SIZE_MAX : PIPE_BUF;
+}
+
 void bee_stream_pump(struct bee_stream *stream)
 {
 	struct bee_buf *backlog = &stream->backlog;
+	size_t piece = unsent_bytes(stream) > PIPE_BUF ? piece_bytes(stream) : PIPE_BUF;
 
 	while (unsent_bytes(stream) && await_reader(stream, 0)) {
 		ssize_t size = write(stream->file->fd, backlog->at + stream->sent,
-				     BEE_MIN(unsent_bytes(stream), PIPE_BUF));
+				     BEE_MIN(unsent_bytes(stream), piece));
 
 		if (size >= 0)
 			stream->sent += (size_t)size;
