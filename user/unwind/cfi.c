@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Runs one function's call frame instructions up to an address, and turns the result into a rule.
- * libdw could do that only from a whole ELF file, at ten times the cost for each new address.
+ * libdw could do that only from a whole ELF file, at several times the cost for each new address.
  */
 #include "unwind/cfi.h"
 
