@@ -58,6 +58,7 @@ static bool read_ends(struct bee_v8 *v8, const struct bee_v8_id *id, uint32_t nu
 		count = read_block(v8, source, number, chars);
 		/* A page in the cache may be older than the pointer that leads to it. */
 		if (bee_v8_is_unmoved(v8, script, BEE_V8_SCRIPT_SOURCE) &&
+		    bee_v8_field(v8, script, BEE_V8_SCRIPT_SOURCE) == source &&
 		    (count || (tries && bee_v8_is_old(v8, source))))
 			break;
 		count = 0;

@@ -71,10 +71,31 @@ bool bee_v8_read_bytes(struct bee_v8 *v8, uint64_t array, uint64_t offset, struc
 	       bee_peek_bytes(v8->target, array - 1 + offset, (size_t)(length >> 32), out);
 }
 
+/* Where the collector has copied @object to, or 0. */
+static uint64_t copy_of(struct bee_v8 *v8, uint64_t object)
+{
+	uint64_t word = bee_v8_field(v8, object, 0);
+
+	return word && word % BEE_V8_WORD == 0 ? word + 1 : 0;
+}
+
+/*
+ * What points to a string is updated some time after it has moved, and on a busy machine the collector
+ * may rest in between. Pages in the cache may be older than the move.
+ */
+static uint64_t follow_move(struct bee_v8 *v8, uint64_t string)
+{
+	if (!copy_of(v8, string))
+		return string;
+	bee_peek_forget(v8->target);
+	return copy_of(v8, string) ?: string;
+}
+
 int32_t bee_v8_string_length(struct bee_v8 *v8, uint64_t string)
 {
 	int32_t length;
 
+	string = follow_move(v8, string);
 	if (type_of(v8, string) >= FIRST_NON_STRING ||
 	    !bee_peek(v8->target, string - 1 + STRING_LENGTH, &length, sizeof(length)))
 		return -1;
@@ -103,6 +124,8 @@ static bool read_flat(struct bee_v8 *v8, uint64_t string, uint32_t from, uint32_
 static uint64_t find_flat(struct bee_v8 *v8, uint64_t string, uint32_t *from, uint32_t *count)
 {
 	for (size_t depth = 0; depth < MAX_STRING_PARTS; depth++) {
+		string = follow_move(v8, string);
+
 		int32_t length = bee_v8_string_length(v8, string);
 		uint32_t form = type_of(v8, string) & FORM_MASK;
 
