@@ -38,6 +38,17 @@ static int compare_offsets(const void *left, const void *right)
 	return BEE_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
+/* A descriptor of our own would outlive the recorder's, and keep the file's space and its mount. */
+static bool let_go_and_check(const struct bee_file *file)
+{
+	bee_held_rest();
+
+	bool is_held = bee_held_stat(file->handle, &(struct stat){ 0 }) == 0 || errno != EBADF;
+
+	bee_held_rest();
+	return is_held;
+}
+
 static struct bee_buf name_file(struct bee_file *file, const struct bee_naming_options *options)
 {
 	BEE_VEC(uint64_t) offsets = { 0 };
@@ -65,7 +76,7 @@ static struct bee_buf name_file(struct bee_file *file, const struct bee_naming_o
 	else if (file->key.kind == BEE_FILE_JIT)
 		bee_jit_map_name_all(file->handle, file->path, &query);
 	/* A file that the recorder has closed meanwhile, for want of room, may be half read. */
-	if (elf && bee_held_stat(file->handle, &(struct stat){ 0 }) < 0 && errno == EBADF)
+	if (!let_go_and_check(file) && elf)
 		answers.names.len = 0;
 	free(root);
 	free(offsets.at);
