@@ -374,3 +374,11 @@ def test_a_large_file_that_changes_while_it_is_read_lends_no_new_name(tools, tmp
         rest, said = naming.stdout.read(), naming.stderr.read()
     assert "wrong" not in rest and "inner" not in rest.splitlines()[-1]
     assert "was changed while in use" in said and "damaged" not in said
+
+
+def test_a_file_too_large_to_map_has_its_dwarf_read(tools, tmp_path):
+    program = build(tmp_path)
+    place = symbols.as_input([address_of(program, "place")])
+    os.truncate(program, 1 << 30)
+    limited = "prlimit", f"--as={1 << 29}"
+    assert "\tinner " in output_of(*limited, tools / "symbolize", program, input=place)
