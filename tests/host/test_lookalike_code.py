@@ -104,6 +104,8 @@ def test_a_renamed_function_does_not_keep_its_old_name(
         function run(n) collectgarbage() collectgarbage();
             load("name_" .. n .. "()", "@made")() end"""
     text += "".join(f"\nrun({line})" for line in range(5, 10))
+    # The first name must be read while it is in use, however long the walks take to begin.
+    text = text.replace("run(5)", "run(5) run(5)")
     stacks, _ = run_script(tmp_path, language, version, text)
     found = (re.search(r"\(main:([5-9])\).*;name_(\d) <", ";".join(stack)) for stack in stacks)
     pairs = {match.groups() for match in found if match}
@@ -123,6 +125,17 @@ def test_a_sub_does_not_get_the_package_that_took_its_place(beeread, tmp_path, l
     found = (re.search(r"main::(\w) .*;P(\w)::work", ";".join(stack)) for stack in stacks)
     pairs = {match.groups() for match in found if match}
     assert pairs and pairs <= {("a", "a"), ("b", "b")}
+
+
+def test_a_file_of_ruby_is_not_taken_for_the_one_that_its_link_led_to_before(beeread, tmp_path):
+    for name in "first", "second":
+        (tmp_path / f"{name}.rb").write_text("sleep 0.15")
+    text = """Dir.chdir(__dir__)
+        def run(name) = (File.symlink(name, "link.rb"); load "./link.rb"; File.unlink("link.rb"))
+        run("first.rb"); GC.start; run("second.rb"); sleep 0.15"""
+    stacks, _ = run_script(tmp_path, "ruby", "3.1", text)
+    files = {runtimes.place(frame)[1] for stack in stacks for frame in stack}
+    assert files & {"link.rb", "first.rb", "second.rb"} == {"link.rb"}
 
 
 def test_a_long_function_of_python_has_only_the_lines_that_are_proved(beeread, tmp_path):

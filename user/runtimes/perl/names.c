@@ -36,7 +36,8 @@ static bool is_there(struct bee_target *target, const struct bee_perl_statement 
 {
 	uint64_t words[BEE_PERL_COP_SEQUENCE / 8 + 1];
 
-	return bee_peek_anew(target, statement->address, words, sizeof(words)) &&
+	return statement->digest &&
+	       bee_peek_anew(target, statement->address, words, sizeof(words)) &&
 	       words[BEE_PERL_COP_LINE / 8] == statement->line &&
 	       bee_peek_digest(target, &bee_perl_digest, statement->address) == statement->digest;
 }

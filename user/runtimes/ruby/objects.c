@@ -58,9 +58,8 @@ bool bee_ruby_add_string(const struct bee_ruby_reader *reader, uint64_t string, 
 
 bool bee_ruby_add_path(const struct bee_ruby_reader *reader, uint64_t path, struct bee_buf *out)
 {
-	/* The second is the real path, which evaluated code lacks. */
+	/* The second is the real path, which the digest does not prove. */
 	return bee_ruby_add_string(reader, path, out) ||
-	       bee_ruby_add_string(reader, element_of(reader->target, path, 1), out) ||
 	       bee_ruby_add_string(reader, element_of(reader->target, path, 0), out);
 }
 
