@@ -11,6 +11,7 @@
 
 #include "arch/arch.h"
 #include "compat/self_ipi.h"
+#include "filter.h"
 #include "session.h"
 #include "sleeper.h"
 #include "syscall.h"
@@ -165,6 +166,7 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 		struct bee_config config;
 		struct bee_status status;
 		struct bee_thread_regs regs;
+		struct bee_inner_ids ids;
 	} data;
 
 	if (error)
@@ -186,6 +188,9 @@ static long bee_ioctl(struct file *file, unsigned int command, unsigned long arg
 	case BEE_IOCTL_THREAD_REGS:
 		error = GET(&data.regs, user) ?: bee_session_thread_regs(session, &data.regs);
 		return error ?: PUT(user, &data.regs);
+	case BEE_IOCTL_INNER_IDS:
+		error = GET(&data.ids, user) ?: bee_filter_inner_ids(session, &data.ids);
+		return error ?: PUT(user, &data.ids);
 	}
 	BUILD_BUG_ON(sizeof(*large) > MAX_STRUCT_BYTES);
 	large = kmalloc(sizeof(*large), GFP_KERNEL);

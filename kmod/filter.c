@@ -44,6 +44,20 @@ struct task_struct *bee_filter_find_task(const struct bee_session *session, u32 
 	return pid_task(find_pid_ns(tid, session->pid_ns ?: &init_pid_ns), PIDTYPE_PID);
 }
 
+int bee_filter_inner_ids(const struct bee_session *session, struct bee_inner_ids *ids)
+{
+	struct task_struct *task;
+	struct pid_namespace *own;
+
+	rcu_read_lock();
+	task = bee_filter_find_task(session, ids->tid);
+	own = task ? task_active_pid_ns(task) : NULL;
+	ids->inner_tid = own ? task_pid_nr_ns(task, own) : 0;
+	ids->inner_pid = own ? task_tgid_nr_ns(task, own) : 0;
+	rcu_read_unlock();
+	return ids->inner_tid && ids->inner_pid ? 0 : -ESRCH;
+}
+
 int bee_filter_start(struct bee_session *session)
 {
 	struct task_struct *task;

@@ -12,6 +12,8 @@ void bee_filter_free(struct bee_session *session);
 
 /* By its id in the session's namespace. Call it inside an RCU read section. */
 struct task_struct *bee_filter_find_task(const struct bee_session *session, u32 tid);
+/* Runs in process context. */
+int bee_filter_inner_ids(const struct bee_session *session, struct bee_inner_ids *ids);
 
 /* The rest runs in any context. This one is for a new task, before it first runs. */
 void bee_filter_inherit(const struct bee_session *session, const struct task_struct *child);

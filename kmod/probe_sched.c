@@ -117,11 +117,12 @@ static __always_inline void write_record(const struct bee_session *session,
 }
 
 /* Runs under the runqueue lock with interrupts off, while @prev is still current. */
-static void on_switch(void *data, bool preempt, struct task_struct *prev,
+static void on_switch(void *data, BEE_SWITCH_PREEMPT_PARAMETER struct task_struct *prev,
 		      struct task_struct *next BEE_SWITCH_STATE_PARAMETER)
 {
-	enum bee_state state = preempt ? BEE_STATE_PREEMPTED :
-					 translate_state(bee_switch_state(prev), prev);
+	enum bee_state state = bee_switch_preempts() ?
+				       BEE_STATE_PREEMPTED :
+				       translate_state(bee_switch_state(prev), prev);
 	const struct bee_session *session = data;
 	bool with_call = state > BEE_STATE_RUNNABLE &&
 			 session->config.sources & BEE_SOURCE_SYSCALLS;
@@ -146,9 +147,10 @@ static enum bee_context current_context(void)
  * Runs in the waker's context, under @task's pi_lock. In an interrupt it takes no stack, which would
  * be that of a bystander.
  */
-static void on_waking(void *data, struct task_struct *task)
+static void on_waking(void *data, struct task_struct *task BEE_WAKING_PARAMETER)
 {
-	enum bee_context context = current_context();
+	enum bee_context context = bee_waker_is_elsewhere(task) ? BEE_CONTEXT_UNKNOWN :
+								  current_context();
 
 	if (wants_stack(data, BEE_SOURCE_WAKER_STACKS) && context == BEE_CONTEXT_TASK)
 		write_record(data, BEE_RECORD_WAKING, context, task_cpu(task), task, true);
@@ -180,7 +182,7 @@ static void on_migrate(void *data, struct task_struct *task, int to_cpu)
 
 const struct bee_probe bee_sched_probes[] = {
 	BEE_PROBE(sched_switch, BEE_SOURCE_SCHED, on_switch),
-	BEE_PROBE(sched_waking, BEE_SOURCE_SCHED, on_waking),
+	BEE_WAKING_PROBE(BEE_SOURCE_SCHED, on_waking),
 	BEE_PROBE(sched_migrate_task, BEE_SOURCE_SCHED, on_migrate),
 	{},
 };

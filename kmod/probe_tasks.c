@@ -39,7 +39,7 @@ static void on_new_task(void *session, struct task_struct *child, bee_clone_flag
 }
 
 /* Runs under @task's lock, before the name is stored. */
-static void on_rename(void *session, struct task_struct *task, const char *name)
+static void on_rename(void *session, struct task_struct *task, bee_task_name_t name)
 {
 	write_record(session, BEE_RECORD_RENAME, task, name);
 }

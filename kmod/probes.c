@@ -2,8 +2,6 @@
 #include "probes.h"
 
 #include <linux/delay.h>
-#include <linux/string.h>
-#include <linux/tracepoint.h>
 
 static const struct bee_probe *const tables[] = { bee_task_probes, bee_sched_probes,
 						  bee_detail_probes, bee_arch_probes };
@@ -11,28 +9,6 @@ static const struct bee_probe *const tables[] = { bee_task_probes, bee_sched_pro
 #define for_each_probe(probe, table)                         \
 	for (table = 0; table < ARRAY_SIZE(tables); table++) \
 		for (probe = tables[table]; probe->name; probe++)
-
-struct search {
-	const char *name;
-	struct tracepoint *found;
-};
-
-static void compare_name(struct tracepoint *tracepoint, void *argument)
-{
-	struct search *search = argument;
-
-	if (!strcmp(tracepoint->name, search->name))
-		search->found = tracepoint;
-}
-
-/* Only those built into the kernel, which cannot go away. */
-static struct tracepoint *find_tracepoint(const struct bee_probe *probe)
-{
-	struct search search = { probe->name };
-
-	for_each_kernel_tracepoint(compare_name, &search);
-	return search.found;
-}
 
 u32 bee_probes_available(void)
 {
@@ -43,7 +19,7 @@ u32 bee_probes_available(void)
 	for_each_probe(probe, table)
 	{
 		known |= probe->source;
-		if (!find_tracepoint(probe))
+		if (!bee_find_tracepoint(probe->name))
 			absent |= probe->source;
 	}
 	return known & ~absent;
@@ -62,7 +38,8 @@ int bee_probes_start(struct bee_session *session, u32 sources)
 			continue;
 		if (WARN_ON_ONCE(session->nr_probes == ARRAY_SIZE(session->probes)))
 			return -ENOSPC;
-		error = tracepoint_probe_register(find_tracepoint(probe), probe->function, session);
+		error = tracepoint_probe_register(bee_find_tracepoint(probe->name), probe->function,
+						  session);
 		if (error)
 			return error;
 		session->hooked_sources |= probe->source;
@@ -79,8 +56,8 @@ void bee_probes_stop(struct bee_session *session)
 		const struct bee_probe *probe = session->probes[--session->nr_probes];
 
 		/* Older kernels need memory for this, and without it leave the probe in place. */
-		while (tracepoint_probe_unregister(find_tracepoint(probe), probe->function,
-						   session) == -ENOMEM)
+		while (tracepoint_probe_unregister(bee_find_tracepoint(probe->name),
+						   probe->function, session) == -ENOMEM)
 			msleep(20);
 	}
 	tracepoint_synchronize_unregister();

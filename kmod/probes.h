@@ -3,6 +3,7 @@
 #ifndef BEE_PROBES_H
 #define BEE_PROBES_H
 
+#include "compat/tracepoint.h"
 #include "session.h"
 
 /* A source is available if all its probes are. Each gets the session as its first argument. */

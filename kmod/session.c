@@ -55,6 +55,7 @@ void bee_session_info(struct bee_info *info)
 {
 	info->abi_version = BEE_ABI_VERSION;
 	info->sources = available_sources() | (BEE_ARCH_CAN_WALK ? BEE_SOURCE_KERNEL_STACKS : 0);
+	info->limits = BEE_KERNEL_LIMITS;
 	info->nr_cpus = nr_cpu_ids;
 	info->address_mask = bee_arch_address_mask();
 	info->max_session_bytes = max_session_bytes();

@@ -47,6 +47,13 @@ enum bee_source {
 	BEE_SOURCE_OTHERS_SAMPLES = 1 << 14, /* also of tasks that are not followed */
 };
 
+enum bee_limit {
+	BEE_LIMIT_WAKERS =
+		1 << 0, /* wakings from a CPU with another cache are BEE_CONTEXT_UNKNOWN */
+	/* Interrupts save only some registers, and system calls are slower while stacks are taken. */
+	BEE_LIMIT_REGISTERS = 1 << 1,
+};
+
 struct bee_info {
 	__u32 size; /* in: the room; out: how much was filled */
 	__u32 abi_version;
@@ -54,6 +61,8 @@ struct bee_info {
 	__u32 nr_cpus; /* possible ones: every CPU number is below this */
 	__aligned_u64 address_mask; /* the bits of a user address that are not a signature */
 	__aligned_u64 max_session_bytes; /* for the rings and user memos of one session */
+	__u32 limits; /* of this kernel: enum bee_limit */
+	__u32 reserved;
 };
 
 /* Each CPU has one ring of each kind, so the overflow handler may interrupt a probe. */
@@ -151,6 +160,13 @@ struct bee_thread_regs {
 	__aligned_u64 valid_regs;
 	__aligned_u64 regs[BEE_MAX_REGS];
 	__aligned_u64 thread_pointer; /* as of its last switch */
+};
+
+/* A thread's ids in its own pid namespace, which /proc does not give before Linux 4.1. */
+struct bee_inner_ids {
+	__u32 size;
+	__u32 tid; /* in */
+	__u32 inner_tid, inner_pid;
 };
 
 #define BEE_MAX_WALKS 4 /* for each thread */
@@ -354,6 +370,7 @@ static inline void bee_cpu_set_add(struct bee_cpu_set *set, __u32 cpu)
 #define BEE_IOCTL_OPEN_FILE _IO(BEE_IOCTL_TYPE, 0x90) /* struct bee_open_file */
 #define BEE_IOCTL_WALKS _IO(BEE_IOCTL_TYPE, 0x8b) /* struct bee_walk_set; once set up */
 #define BEE_IOCTL_SYMBOL _IO(BEE_IOCTL_TYPE, 0x8c) /* struct bee_kernel_symbol */
+#define BEE_IOCTL_INNER_IDS _IO(BEE_IOCTL_TYPE, 0x8d) /* struct bee_inner_ids */
 
 /*
  * Ring number (cpu * BEE_NR_RING_KINDS + kind) has its data, which is read-only, at mmap offset
@@ -479,7 +496,12 @@ enum bee_state {
 	BEE_STATE_IDLE,
 };
 
-enum bee_context { BEE_CONTEXT_TASK, BEE_CONTEXT_SOFTIRQ, BEE_CONTEXT_HARDIRQ };
+enum bee_context {
+	BEE_CONTEXT_TASK,
+	BEE_CONTEXT_SOFTIRQ,
+	BEE_CONTEXT_HARDIRQ,
+	BEE_CONTEXT_UNKNOWN, /* the waker ran on another CPU, and what runs on this one had no part */
+};
 
 /* Comes just before a switch. Each count is the total since its CPU was taken up. */
 struct bee_counters_record {

@@ -79,7 +79,8 @@ unsigned int bee_arch_own_stack(const struct bee_call_site *hook, unsigned long 
 /* The same frames for a task that cannot run meanwhile. */
 unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsigned int max,
 				     bool *is_whole);
-#if defined(CONFIG_X86) && !defined(BEE_HAVE_X86_UNWIND)
+#if defined(CONFIG_X86) && (!defined(BEE_HAVE_X86_UNWIND) || defined(BEE_HAVE_X86_PARTIAL_REGS))
+#define BEE_ARCH_SEES_SWITCH
 /* Before 4.9, that walk starts above __schedule(). Its call of the switch probe stands in for it. */
 extern unsigned long bee_switch_site;
 #define bee_arch_see_switch(site) ((void)(READ_ONCE(bee_switch_site) ?: (bee_switch_site = (site))))

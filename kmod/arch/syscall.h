@@ -126,6 +126,8 @@ static __always_inline bool bee_uses(const struct bee_syscall *call, struct file
 }
 
 #if defined(CONFIG_X86)
+#include "compat/x86.h"
+
 #ifndef in_ia32_syscall /* a macro from 4.9; before, only int 0x80 in 64-bit code is mistaken */
 #ifdef CONFIG_X86_32
 #define in_ia32_syscall() true
@@ -140,6 +142,10 @@ static __always_inline enum bee_argument bee_arch_syscall(struct bee_syscall *ca
 	long number = regs->orig_ax;
 
 	if (unlikely(in_ia32_syscall())) {
+		if (bee_is_kernel_code(regs->bx)) { /* Its first argument is lost. */
+			bee_set_syscall(call, BEE_ABI_NONE, number, U32_MAX, 0, 0);
+			return BEE_ARGUMENT_PLAIN;
+		}
 		bee_set_syscall(call, BEE_ABI_I386, number, (u32)regs->bx, regs->cx, regs->dx);
 		return bee_argument_32(number, BEE_I386_PPOLL);
 	}

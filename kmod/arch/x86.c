@@ -6,6 +6,7 @@
 #include <asm/desc.h>
 
 #include "arch/walk.h"
+#include "compat/tracepoint.h"
 #include "compat/x86.h"
 
 /* A device's page is uncached, or at least marked as having no struct page. */
@@ -35,12 +36,14 @@ static bool is_on_task_stack(unsigned long address)
 #ifdef CONFIG_X86_64
 #define DWARF_BX 3
 #define DWARF_BP 6
+#define DWARF_SP 7
 
 static bool has_quick_syscalls __read_mostly;
 
 void __init bee_arch_init(void)
 {
 	has_quick_syscalls = bee_has_quick_syscalls();
+	bee_wakeup_init();
 }
 
 static void fill_64bit(const struct pt_regs *__restrict regs, struct bee_user_regs *__restrict out)
@@ -87,6 +90,13 @@ static void drop_unsaved(const struct pt_regs *user, unsigned long fp, struct be
 	}
 }
 
+#ifdef BEE_HAVE_X86_PARTIAL_REGS
+#include "compat/x86_partial_regs.h"
+#include "compat/x86_wakeup.h"
+#else
+#define mend_partial_regs(regs, user, out) true
+#endif
+
 unsigned long bee_arch_thread_pointer(struct task_struct *task, enum bee_user_abi abi)
 {
 	return abi == BEE_ABI_I386 ? get_desc_base(&task->thread.tls_array[0]) : bee_fs_base(task);
@@ -112,7 +122,7 @@ bool bee_arch_user_regs(struct pt_regs *regs, struct bee_user_regs *out)
 	if (has_quick_syscalls && user_64bit_mode(user) && (long)user->orig_ax >= 0)
 		drop_unsaved(user, regs ? regs->bp : (unsigned long)__builtin_frame_address(0),
 			     out);
-	return true;
+	return mend_partial_regs(regs, user, out);
 }
 
 /* From the tables that this CPU has loaded, which cannot be freed while its interrupts are off. */
@@ -204,6 +214,10 @@ bool bee_arch_read_user(void *to, unsigned long address, unsigned long bytes)
 	return bee_read_user_raw(to, address, bytes);
 }
 
+#ifdef BEE_ARCH_SEES_SWITCH
+unsigned long bee_switch_site;
+#endif
+
 #ifdef BEE_HAVE_X86_UNWIND
 static bool unwind(struct task_struct *task, struct pt_regs *regs, struct bee_walk *walk)
 {
@@ -253,6 +267,10 @@ unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsi
 {
 	struct bee_walk walk = { .frames = frames, .max = max };
 
+#ifdef BEE_ARCH_SEES_SWITCH
+	if (BEE_ARCH_CAN_WALK && READ_ONCE(bee_switch_site))
+		bee_walk_add(&walk, bee_switch_site);
+#endif
 	*is_whole = walk_stack(task, NULL, &walk);
 	return walk.count;
 }

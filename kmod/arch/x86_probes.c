@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* x86 has vectors for the timer and for IPIs, which bypass the handlers of ordinary interrupts. */
-#include <trace/events/ipi.h>
 #include <asm/trace/irq_vectors.h>
 
 #include "probes.h"
+
+#ifdef BEE_HAVE_IPI_SEND
+#include <trace/events/ipi.h>
+#endif
 
 /* Both run in a hard interrupt. */
 #define DEFINE_VECTOR_PROBES(name, kind)                                                        \
@@ -44,7 +47,22 @@ static void __maybe_unused on_send_many(void *session, const struct cpumask *cpu
 }
 #endif
 
+#ifdef BEE_HAVE_X86_PARTIAL_REGS
+#undef TRACE_INCLUDE_FILE
+#include <trace/events/syscalls.h>
+
+/* Runs in each system call. That there is a probe makes the entry code save the user's sp. */
+static void on_syscall(void *session, struct pt_regs *regs, long number)
+{
+}
+#endif
+
 const struct bee_probe bee_arch_probes[] = {
+#ifdef BEE_HAVE_X86_PARTIAL_REGS
+	BEE_PROBE(sys_enter,
+		  BEE_SOURCE_SAMPLES | BEE_SOURCE_OFFCPU_STACKS | BEE_SOURCE_WAKER_STACKS,
+		  on_syscall),
+#endif
 #ifdef CONFIG_X86_LOCAL_APIC
 	VECTOR_PROBES(local_timer, BEE_SOURCE_IRQ),
 #endif

@@ -17,6 +17,16 @@
 #error "beeprof needs Linux 4.4 or later, or an older kernel with as much backported as EL 7.9 has"
 #endif
 
+/* These two come together, and only EL 7's kind of them has been seen to. */
+#if !defined(BEE_HAVE_OLD_TRACEPOINTS) && !defined(BEE_HAVE_X86_PARTIAL_REGS)
+#define BEE_KERNEL_LIMITS 0
+#elif defined(BEE_HAVE_OLD_TRACEPOINTS) && defined(BEE_HAVE_X86_PARTIAL_REGS) && \
+	defined(BEE_HAVE_X86_UNWIND) && defined(CONFIG_COMPAT) && defined(CONFIG_FRAME_POINTER)
+#define BEE_KERNEL_LIMITS (BEE_LIMIT_REGISTERS | (IS_ENABLED(CONFIG_SMP) ? BEE_LIMIT_WAKERS : 0))
+#else
+#error "Of the kernels before Linux 4.4, beeprof works only with EL 7.9's for x86-64"
+#endif
+
 #ifdef BEE_HAVE_SPLIT_SCHED_HEADERS
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
@@ -53,6 +63,10 @@
 #define bee_task_affinity(task) (&(task)->cpus_mask)
 #else
 #define bee_task_affinity(task) (&(task)->cpus_allowed)
+#endif
+
+#ifndef TASK_IDLE /* 4.2. No state has this bit. */
+#define TASK_IDLE (TASK_UNINTERRUPTIBLE | 1 << 30)
 #endif
 
 #ifndef PF_IO_WORKER /* 5.5 */

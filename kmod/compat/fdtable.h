@@ -5,7 +5,9 @@
 #include <linux/fdtable.h>
 #include <linux/mount.h> /* which fs.h includes only in later kernels */
 
-#ifdef fcheck /* Both were renamed in 5.11. */
+#ifdef BEE_HAVE_OLD_TRACEPOINTS /* A kernel of that age has only the checked form. */
+#define files_lookup_fd_raw fcheck_files
+#elif defined(fcheck) /* Both were renamed in 5.11. */
 #define files_lookup_fd_raw __fcheck_files
 #endif
 

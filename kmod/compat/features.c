@@ -123,6 +123,11 @@ const size_t check = offsetof(struct perf_raw_record, frag);
 const int check = PERF_EVENT_STATE_DEAD;
 #endif
 
+#ifdef TRY_OLD_TRACEPOINTS /* before 3.15, when a probe was registered by name */
+#include <linux/tracepoint.h>
+int (*const check)(const char *, void *, void *) = tracepoint_probe_register;
+#endif
+
 #ifdef TRY_BASELINE /* 4.3: the newest things that have no stand-in here */
 #include <linux/perf_event.h>
 #include <linux/string.h>

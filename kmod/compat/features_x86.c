@@ -16,6 +16,11 @@ void *const check = unwind_error;
 #include <asm/unwind.h>
 #endif
 
+#ifdef TRY_X86_PARTIAL_REGS /* before 4.1 */
+#include <asm/processor.h>
+const size_t check = offsetof(struct thread_struct, usersp);
+#endif
+
 #ifdef TRY_X86_FSBASE /* 4.7 */
 #include <asm/processor.h>
 const size_t check = offsetof(struct thread_struct, fsbase);

@@ -22,8 +22,28 @@
 /* In older kernels the entries of 32-bit system calls have no ORC data, and so end in an error. */
 #ifdef CONFIG_UNWINDER_ORC
 #define bee_unwound_to_entry(state) ((state)->sp == (unsigned long)task_pt_regs((state)->task))
+#elif defined(BEE_HAVE_X86_PARTIAL_REGS)
+/* EL 7 calls it an error to meet any interrupt or fault, or the way back to user mode. */
+static inline bool bee_unwound_to_entry(const struct unwind_state *state)
+{
+	struct pt_regs *user = task_pt_regs(state->task);
+	const unsigned long *last = state->bp;
+
+	if (!state->orig_sp) /* It found no frame at all. */
+		return false;
+	/* On top of the task's stack, above the idle loop, or on top of an interrupt of user code. */
+	return ((void *)(last + 3) >= (void *)user && (void *)last < (void *)(user + 1)) ||
+	       !last[0] || last[2] == (unsigned long)&user->bp;
+}
 #else
 #define bee_unwound_to_entry(state) false
+#endif
+
+#ifdef BEE_HAVE_X86_PARTIAL_REGS
+/* A register's slot that holds such an address was not saved, and a call has used it. */
+#define bee_is_kernel_code(word) ((word) >= __START_KERNEL && (word) < MODULES_VADDR)
+#else
+#define bee_is_kernel_code(word) false
 #endif
 
 #ifdef BEE_HAVE_X86_FSBASE

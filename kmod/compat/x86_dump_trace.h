@@ -2,8 +2,6 @@
 /* The unwind() of arch/x86.c, for kernels before 4.9, which walk a stack through callbacks. */
 #include <asm/stacktrace.h>
 
-unsigned long bee_switch_site;
-
 #ifdef BEE_HAVE_X86_TRACE_CAN_STOP
 static int on_address(void *walk, unsigned long address, int is_reliable)
 {
@@ -29,8 +27,6 @@ static bool unwind(struct task_struct *task, struct pt_regs *regs, struct bee_wa
 		.walk_stack = print_context_stack_bp,
 	};
 
-	if (task != current && READ_ONCE(bee_switch_site))
-		bee_walk_add(walk, bee_switch_site);
 	dump_trace(task, regs, NULL, 0, &by_frame_pointers, walk);
 	return true;
 }

@@ -50,7 +50,11 @@ def by_cgroup(path):
 
 @pytest.mark.parametrize(
     "version, source",
-    [pytest.param(2, "module", marks=pytest.mark.smoke), pytest.param(1, "perf", marks=LONG)],
+    [
+        pytest.param(2, "module", marks=[pytest.mark.smoke, pytest.mark.needs("4.15")]),
+        pytest.param(1, "module", marks=[pytest.mark.smoke, pytest.mark.needs("not 4.15")]),
+        pytest.param(1, "perf", marks=[LONG, pytest.mark.needs("4.3")]),
+    ],
 )
 def test_throttled_time_is_told_from_queuing(guest, workdir, version, source):
     """A hog shares the CPU with a cgroup whose parent has a limit, and has none itself."""

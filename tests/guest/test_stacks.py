@@ -188,7 +188,8 @@ def test_the_advised_stack_bytes_mend_the_stacks(guest, workdir):
 def test_a_sample_inside_execve_has_its_caller(guest, workdir):
     program = guest.compile("failing_exec", "-funwind-tables")
     guest.run(f"beeread --no-inlines -o out.folded -- {program}")
-    stacks = Stacks.read(workdir / "out.folded").through("failing_exec", "do_open_execat_[k]")
+    stacks = Stacks.read(workdir / "out.folded").through("failing_exec")
+    stacks = stacks.where(lambda stack: any(frame.startswith("do_open_exec") for frame in stack))
     assert stacks.through("main", "search_path").total() >= max(5, stacks.total() * 0.9)
 
 

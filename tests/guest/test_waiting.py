@@ -147,7 +147,11 @@ def test_a_wait_is_one_stack_whether_it_began_before_the_recording_or_in_it(gues
     log = [e for e in replay("out.ndjson") if e.get("state") == "sleeping"]
     kinds = [event["type"] for event in log if event["tid"] == int(done.stdout)]
     assert kinds == ["waiting", "switch", "switch"]
-    (wait,) = replay("out.folded", "--view=wall").through("[blocked]")
+    # On EL 7, a call that begins during a recording does enter the kernel by another way.
+    (wait,) = {
+        tuple(frame.replace("tracesys", "system_call_fastpath") for frame in stack)
+        for stack in replay("out.folded", "--view=wall").through("[blocked]")
+    }
     assert Stacks([wait]).through("_start", "main", "waits_under_512k", "pause", "schedule_[k]")
 
 

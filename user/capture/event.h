@@ -91,16 +91,19 @@ enum bee_span { BEE_SPAN_HARDIRQ, BEE_SPAN_SOFTIRQ, BEE_SPAN_IPI, BEE_SPAN_WORK,
 /* The source of a recording. A recorder that does not say had only the module. */
 enum bee_from { BEE_FROM_UNSAID, BEE_FROM_MODULE, BEE_FROM_PERF, BEE_FROM_PERF_FILE };
 
-/* What a perf.data file does not tell. */
+/* What a perf.data file does not tell, or an old kernel. */
 enum bee_untold {
 	BEE_UNTOLD_CPUS = 1 << 0, /* so every event is on CPU 0 */
 	BEE_UNTOLD_OTHER_THREADS = 1 << 1, /* it has the switches of some threads only */
 	BEE_UNTOLD_OTHER_CPUS = 1 << 2, /* or of some CPUs only */
 	BEE_UNTOLD_BUILDS = 1 << 3, /* so files under --symfs were taken on trust */
 	BEE_UNTOLD_KERNEL_NAMES = 1 << 4, /* and that kernel's symbols were not at hand */
+	BEE_UNTOLD_REGISTERS = 1 << 5, /* its interrupts save only some */
+	BEE_UNTOLD_CALLERS = 1 << 6, /* of system calls, where perf has no user sp */
 };
 
 #define BEE_MODULE_ADDS "interrupts, deeper stacks, and those of threads already asleep"
+#define BEE_SHOW_WAKERS "run 'echo NO_TTWU_QUEUE >/sys/kernel/debug/sched_features' to see all"
 
 struct bee_machine {
 	uint32_t hostname, release, version, arch; /* texts, as from uname */
@@ -246,7 +249,13 @@ enum bee_thread_state {
 	BEE_NR_THREAD_STATES
 };
 
-enum bee_wake_context { BEE_WAKE_TASK, BEE_WAKE_SOFTIRQ, BEE_WAKE_HARDIRQ, BEE_NR_WAKE_CONTEXTS };
+enum bee_wake_context {
+	BEE_WAKE_TASK,
+	BEE_WAKE_SOFTIRQ,
+	BEE_WAKE_HARDIRQ,
+	BEE_WAKE_UNKNOWN, /* the kernel told of it only on the target's CPU */
+	BEE_NR_WAKE_CONTEXTS
+};
 
 enum bee_loss {
 	BEE_LOSS_SAMPLES,

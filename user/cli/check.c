@@ -113,6 +113,17 @@ static void report_features(uint32_t available)
 	}
 }
 
+/* Only an old kernel gets these lines. */
+static void report_limits(uint32_t limits)
+{
+	if (limits & BEE_LIMIT_WAKERS)
+		report("wakers on a CPU with another cache",
+		       "this kernel has no sched_waking; " BEE_SHOW_WAKERS);
+	if (limits & BEE_LIMIT_REGISTERS)
+		report("all registers",
+		       "this kernel's interrupts do not save rbx or r12 to r15, and system calls are slower while stacks are taken; that ends with Linux 4.1");
+}
+
 static void report_clock_and_names(void)
 {
 	report("sampling between ticks",
@@ -133,6 +144,7 @@ static bool check_module(struct bee_error *err)
 		report_features(device.info.sources);
 	else
 		puts("?    kernel stacks, scheduling and interrupts: only the module can tell");
+	report_limits(device.info.limits);
 	bee_device_close(&device);
 	return is_open && has_mappings;
 }
@@ -152,6 +164,7 @@ static bool check_perf(struct bee_error *err)
 			report(info->title, access.available & info->bit ?
 						    NULL :
 						    bee_perf_access_remedy(&access, info->bit));
+	report_limits(access.has_partial_regs ? BEE_LIMIT_REGISTERS : 0);
 	return true;
 }
 

@@ -53,7 +53,7 @@ struct bee_file *bee_open_jit(struct bee_files *files, uint32_t pid, uint32_t ti
 		return file;
 
 	/* The runtime writes its map in its own /tmp, under the pid that it sees. */
-	uint64_t own_pid = bee_proc_status_number(tid, "NStgid");
+	uint64_t own_pid = bee_proc_inner_ids(tid).inner_pid;
 	char *path = bee_format("/tmp/perf-%" PRIu64 ".map", own_pid ? own_pid : pid);
 
 	file = bee_file_create(&key, path);

@@ -322,6 +322,43 @@ uint64_t bee_proc_status_number(uint32_t id, const char *key)
 	return number;
 }
 
+static struct bee_id_finder id_finder;
+
+void bee_proc_set_id_finder(struct bee_id_finder finder)
+{
+	id_finder = finder;
+}
+
+static bool is_in_other_pid_namespace(uint32_t tid)
+{
+	struct stat ours, theirs;
+
+	return stat("/proc/self/ns/pid", &ours) == 0 &&
+	       stat(proc_path(tid, "ns/pid").text, &theirs) == 0 && ours.st_ino != theirs.st_ino;
+}
+
+struct bee_inner_ids bee_proc_inner_ids(uint32_t tid)
+{
+	struct bee_inner_ids ids = { .size = sizeof(ids), .tid = tid };
+	struct bee_buf status = { 0 };
+
+	if (read_status(tid, &status)) {
+		char *text = bee_buf_text(&status);
+		bool has_lines = strstr(text, "\nNSpid:");
+
+		if (has_lines || !is_in_other_pid_namespace(tid)) {
+			ids.inner_tid =
+				(uint32_t)number_in_status(text, has_lines ? "NSpid" : "Pid");
+			ids.inner_pid =
+				(uint32_t)number_in_status(text, has_lines ? "NStgid" : "Tgid");
+		} else if (!id_finder.find || !id_finder.find(id_finder.context, &ids)) {
+			ids.inner_tid = ids.inner_pid = BEE_UNKNOWN_ID;
+		}
+	}
+	free(status.at);
+	return ids;
+}
+
 static bool parse_stat(char *text, struct bee_proc_stat *out)
 {
 	char *name = strchr(text, '('), *at = strrchr(text, ')');

@@ -3,6 +3,8 @@
 #ifndef BEE_PROCESS_PROCFS_H
 #define BEE_PROCESS_PROCFS_H
 
+#include <beeprof/abi.h>
+
 #include "base/error.h"
 #include "process/details.h"
 
@@ -39,6 +41,20 @@ bool bee_proc_read_ram(uint32_t pid, uint32_t tid, uint64_t address, void *bytes
 bool bee_proc_read_words(uint32_t pid, uint32_t tid, uint64_t *words, size_t count);
 /* A number from a line of its status: of several, the last. 0 if there is none. */
 uint64_t bee_proc_status_number(uint32_t id, const char *key);
+
+/* Stands in for NSpid and NStgid, which came with Linux 4.1. Any thread may call it. */
+struct bee_id_finder {
+	bool (*find)(const void *context, struct bee_inner_ids *ids);
+	const void *context;
+};
+
+#define BEE_UNKNOWN_ID UINT32_MAX
+
+/* Call it while no other thread runs. */
+void bee_proc_set_id_finder(struct bee_id_finder finder);
+/* A thread's ids in its own pid namespace: 0 if it has gone, or BEE_UNKNOWN_ID. */
+struct bee_inner_ids bee_proc_inner_ids(uint32_t tid);
+
 /* Of a process that is stuck in an exec, the priority and the start are not known. */
 bool bee_proc_stat(uint32_t tid, struct bee_proc_stat *out);
 /* Through any of the process's threads that still runs. */

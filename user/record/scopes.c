@@ -114,7 +114,7 @@ static struct bee_thread *thread_in_namespace(struct bee_scope_source *source, u
 
 	bee_proc_list(pid, &tids);
 	for (size_t i = tids.len; i-- && !thread;)
-		if (bee_proc_status_number(tids.at[i], "NSpid") == inner_tid)
+		if (bee_proc_inner_ids(tids.at[i]).inner_tid == inner_tid)
 			thread = thread_of(source, pid, tids.at[i]);
 	free(tids.at);
 	return thread;

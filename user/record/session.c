@@ -256,6 +256,7 @@ static int set_up(struct bee_session *session, const struct bee_record_config *c
 						      .followed_pid = followed_pid,
 						      .start_ns = bee_session_now_ns(session) });
 	session->encoder.machine.omits_kernel = source->omits_kernel;
+	session->encoder.machine.untold = source->untold;
 	session->encoder.is_warming_up = true;
 	bee_runtime_frames_start(&session->encoder.stacks.runtime_frames, &session->encoder.tasks,
 				 !followed_pid, session->clock_offset_ns);

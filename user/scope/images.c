@@ -94,9 +94,11 @@ static uintptr_t find_debug(struct bee_walker *walker, const struct bee_image *p
 uintptr_t bee_image_table(struct bee_walker *walker, const struct bee_image *image, intptr_t tag)
 {
 	uintptr_t address = bee_image_tag(walker, image, tag);
+	/* EL 7's vDSO is linked for an address in the kernel's half, so its bias wraps around. */
+	bool is_prelinked = (uint64_t)address > INT64_MAX;
 
 	/* glibc has added the bias already, if the section is writable. */
-	return address && address < image->bias ? image->bias + address : address;
+	return address && (address < image->bias || is_prelinked) ? image->bias + address : address;
 }
 
 struct bee_libraries bee_list_libraries(struct bee_walker *walker, const struct bee_image *program)

@@ -145,13 +145,15 @@ static void on_switch(struct bee_states *states, const struct bee_event *event)
 
 static struct bee_waker waker_of(const struct bee_states *states, const struct bee_event *event)
 {
-	struct bee_waker waker = { true, event->waking.context };
+	struct bee_waker waker = { event->waking.context != BEE_WAKE_UNKNOWN,
+				   event->waking.context };
 	const struct bee_timed_span *span = bee_spans_interrupt(&states->spans, event->cpu);
 
 	if (waker.context == BEE_WAKE_TASK)
 		return (struct bee_waker){ true, BEE_WAKE_TASK, event->thread,
 					   .stack = event->waking.stack };
-	if (span && (span->kind == BEE_SPAN_SOFTIRQ) == (waker.context == BEE_WAKE_SOFTIRQ))
+	if (span && waker.is_known &&
+	    (span->kind == BEE_SPAN_SOFTIRQ) == (waker.context == BEE_WAKE_SOFTIRQ))
 		waker.interrupt = span->name;
 	return waker;
 }

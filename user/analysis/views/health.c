@@ -142,6 +142,9 @@ static void add_event(void *self, const struct bee_event *event)
 		health->late_ns += bee_sample_late_ns(timeline, event);
 		health->slowed_samples += event->sample.slowdown > 0;
 		health->max_slowdown = BEE_MAX(health->max_slowdown, event->sample.slowdown);
+	} else if (event->type == BEE_EVENT_WAKING) {
+		health->unknown_wakers += event->waking.context == BEE_WAKE_UNKNOWN &&
+					  bee_timeline_shows_event(timeline, event);
 	} else if (event->type == BEE_EVENT_LOST) {
 		bee_gaps_add(&view->gaps, event);
 		if (event->lost.had_no_ring)

@@ -26,6 +26,7 @@ struct bee_heap_culprits {
 struct bee_health {
 	uint64_t events[BEE_NR_EVENT_TYPES];
 	uint64_t idle_samples;
+	uint64_t unknown_wakers;
 	uint64_t slowed_samples; /* taken at a lower rate, for --max-overhead */
 	uint32_t max_slowdown;
 	bool shows_only_unfollowed; /* the filters leave threads, but none that had stacks taken */

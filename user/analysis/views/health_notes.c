@@ -88,6 +88,10 @@ static const char *remedy_for(const struct bee_timeline *timeline, enum bee_stop
 		return timeline->capture->machine.stack_bytes < PERF_MAX_STACK_BYTES ?
 			       "record with 'perf record --call-graph dwarf,65528'" :
 			       NULL;
+	if (stop == BEE_STOP_UNREADABLE && timeline->capture->machine.untold & BEE_UNTOLD_CALLERS)
+		return "this kernel hides from perf who made a system call, unless beeread records as root";
+	if (stop == BEE_STOP_UNREADABLE && timeline->capture->machine.untold & BEE_UNTOLD_REGISTERS)
+		return "this kernel does not save every register, nor any at the very start of a system call";
 	if (stop == BEE_STOP_NO_MAPPING && has_missed_mappings(timeline->health))
 		return "some mappings were missed";
 	/* Nobody compiles the vDSO or generated code, where older captures also give this stop. */
@@ -266,6 +270,16 @@ static void note_late_samples(const struct bee_health *health, struct bee_report
 				.text);
 }
 
+static void note_unknown_wakers(const struct bee_health *health, struct bee_report *report)
+{
+	if (health->unknown_wakers)
+		bee_report_note(
+			report,
+			"%s of %s wakings have no known waker: this kernel hides one whose CPU has another cache; " BEE_SHOW_WAKERS,
+			bee_amount(BEE_UNIT_COUNT, (double)health->unknown_wakers).text,
+			bee_amount(BEE_UNIT_COUNT, (double)health->events[BEE_EVENT_WAKING]).text);
+}
+
 static void note_unwatched_cpus(const struct bee_health *health, struct bee_report *report)
 {
 	if (health->losses[BEE_LOSS_ONLINE].count)
@@ -332,6 +346,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
 	note_unwatched_cpus(timeline->health, report);
+	note_unknown_wakers(timeline->health, report);
 	note_missed_by_perf(timeline, report);
 	note_file(timeline, report);
 	if (timeline->health->shows_only_unfollowed)

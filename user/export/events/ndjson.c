@@ -20,7 +20,8 @@ static const char *const state_names[BEE_NR_THREAD_STATES] = {
 	"preempted", "runnable", "sleeping", "uninterruptible", "stopped",
 	"traced",    "dead",	 "zombie",   "parked",		"idle",
 };
-static const char *const context_names[BEE_NR_WAKE_CONTEXTS] = { "task", "softirq", "hardirq" };
+static const char *const context_names[BEE_NR_WAKE_CONTEXTS] = { "task", "softirq", "hardirq",
+								 "unknown" };
 static const char *const trigger_names[BEE_NR_TRIGGERS] = { "latency", "blocked", "request" };
 static const char *const phase_names[BEE_NR_PHASES] = { "begin", "step", "end", "pause" };
 

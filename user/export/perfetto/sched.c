@@ -163,10 +163,12 @@ void bee_trace_switch(struct bee_trace *trace, const struct bee_event *event)
 		bee_trace_bury(trace, event->thread);
 }
 
-/* The full form names its waker. The importer ignores its context. */
+/* The full form names its waker, or for an unknown one the idle task. The importer ignores its context. */
 static void add_full_waking(struct bee_trace *trace, const struct bee_event *event, uint32_t tid)
 {
-	uint32_t target = event->waking.target, waker_tid = bee_trace_tid(trace, event->thread);
+	uint32_t target = event->waking.target;
+	uint32_t waker_tid =
+		event->waking.context == BEE_WAKE_UNKNOWN ? 0 : bee_trace_tid(trace, event->thread);
 	struct bee_ftrace_event made = bee_ftrace_begin(trace, event->cpu, bee_trace_tick(trace),
 							waker_tid, FTRACE_SCHED_WAKING);
 
@@ -183,7 +185,8 @@ void bee_trace_waking(struct bee_trace *trace, const struct bee_event *event)
 	struct bee_buf *columns = cpu->bundle.columns;
 	uint32_t target = event->waking.target, tid = bee_trace_tid(trace, target);
 
-	if (!cpu->is_open || cpu->thread != event->thread) {
+	if (!cpu->is_open || cpu->thread != event->thread ||
+	    event->waking.context == BEE_WAKE_UNKNOWN) {
 		add_full_waking(trace, event, tid);
 		return;
 	}

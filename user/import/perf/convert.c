@@ -202,6 +202,9 @@ static void begin(struct conversion *c, struct bee_writer *writer)
 		.sees_all_switches = c->file.is_system_wide,
 		.traces_switches = survey->traces_switches,
 	};
+	c->feed.has_partial_regs = bee_perf_has_partial_regs(c->feed.arch, host->release);
+	if (c->feed.has_partial_regs && survey->config.stack_bytes)
+		c->encoder.machine.untold |= BEE_UNTOLD_REGISTERS | BEE_UNTOLD_CALLERS;
 	if (c->feed.arch && c->feed.arch->abi == BEE_ABI_ARM64)
 		c->feed.address_mask = ARM64_ADDRESS_MASK;
 	bee_encoder_begin_segment(&c->encoder, survey->start_ns);

@@ -132,7 +132,7 @@ static enum bee_user_abi find_abi(uint32_t tid, struct bee_buf *text)
 
 static bool is_nested(uint32_t tid)
 {
-	uint64_t inner_tid = bee_proc_status_number(tid, "NSpid");
+	uint32_t inner_tid = bee_proc_inner_ids(tid).inner_tid;
 
 	return inner_tid && inner_tid != tid;
 }

@@ -49,6 +49,7 @@ struct bee_live_source {
 	/* Known once it is set up. */
 	size_t rule_bytes; /* the budget for unwind rules */
 	size_t sideband_bytes; /* the size of each CPU's side-band ring */
+	uint32_t untold; /* enum bee_untold */
 	bool omits_kernel; /* it takes no samples there, and no kernel frames */
 	bool sends_arguments; /* of each exec, so that the side-band need not read them */
 	bool follows_only; /* the side-band may watch only the followed processes */

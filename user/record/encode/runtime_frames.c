@@ -23,12 +23,10 @@ static bool read_words(struct bee_runtime_host *host, uint32_t pid, uint32_t tid
 	return bee_proc_read_words(pid, tid, words, count);
 }
 
-/* A kernel with no pid namespaces has no such line. */
 static uint32_t find_inner_tid(struct bee_runtime_host *host, uint32_t tid)
 {
 	(void)host;
-	return (uint32_t)(bee_proc_status_number(tid, "NSpid") ?:
-								 bee_proc_status_number(tid, "Pid"));
+	return bee_proc_inner_ids(tid).inner_tid;
 }
 
 static size_t list_code(struct bee_runtime_host *host, void *process, const struct bee_code **out)

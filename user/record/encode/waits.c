@@ -8,7 +8,7 @@
 #define SWEEP_EVERY_NS BEE_NS_PER_S
 #define KEEP_NS (10 * BEE_NS_PER_S)
 #define MAX_FAULTS_PER_SWEEP 1024
-#define NO_THREAD UINT32_MAX
+#define NO_THREAD BEE_UNKNOWN_ID
 
 void bee_waits_free(struct bee_waits *waits)
 {
@@ -44,8 +44,7 @@ void bee_waits_tend(struct bee_waits *waits, uint64_t handled_ns)
 static uint32_t inner_tid_of(struct bee_thread *thread)
 {
 	if (!thread->inner_tid && !thread->may_be_gone)
-		thread->inner_tid = (uint32_t)bee_proc_status_number(thread->tid, "NSpid") ?:
-					    NO_THREAD;
+		thread->inner_tid = bee_proc_inner_ids(thread->tid).inner_tid ?: NO_THREAD;
 	return thread->inner_tid ?: NO_THREAD;
 }
 

@@ -12,7 +12,7 @@
 
 #define SAME(a, b) ((int)(a) == (int)(b))
 _Static_assert(SAME(BEE_STATE_IDLE + 1, BEE_NR_THREAD_STATES) &&
-		       SAME(BEE_CONTEXT_HARDIRQ + 1, BEE_NR_WAKE_CONTEXTS) &&
+		       SAME(BEE_CONTEXT_UNKNOWN + 1, BEE_NR_WAKE_CONTEXTS) &&
 		       SAME(BEE_KIND_WORK + 1, BEE_NR_SPANS) &&
 		       SAME(BEE_MAX_COUNTERS, BEE_NR_COUNTERS),
 	       "these go into the capture as the module numbers them");

@@ -222,6 +222,11 @@ bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
 	return ioctl(device->fd, BEE_IOCTL_THREAD_REGS, out) == 0;
 }
 
+bool bee_device_inner_ids(const void *device, struct bee_inner_ids *ids)
+{
+	return ioctl(((const struct bee_device *)device)->fd, BEE_IOCTL_INNER_IDS, ids) == 0;
+}
+
 int bee_device_spare_cpus(const struct bee_device *device, const struct bee_cpu_set *set,
 			  struct bee_error *err)
 {

@@ -45,6 +45,8 @@ bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
 			    struct bee_thread_regs *out);
 bool bee_device_sleeper(const struct bee_device *device, uint32_t tid, uint64_t sp,
 			struct bee_sleeper *out);
+/* For a struct bee_id_finder. */
+bool bee_device_inner_ids(const void *device, struct bee_inner_ids *ids);
 /* Maps the rings of CPUs that have come online. */
 int bee_device_map_rings(struct bee_device *device, struct bee_error *err);
 

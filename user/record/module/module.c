@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "process/procfs.h"
 #include "record/encode/merge.h"
 #include "record/module/decoder.h"
 #include "record/module/footprint.h"
@@ -66,6 +67,9 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 			(struct bee_file_finder){ .find = bee_device_open_file, .context = device };
 	live->symbol_finder =
 		(struct bee_symbol_finder){ .find = bee_device_symbol, .context = device };
+	live->untold = device->info.limits & BEE_LIMIT_REGISTERS ? BEE_UNTOLD_REGISTERS : 0;
+	bee_proc_set_id_finder(
+		(struct bee_id_finder){ .find = bee_device_inner_ids, .context = device });
 	module->memo_sets = sizing.memo_sets;
 	if (measure_clock(module, err) < 0 ||
 	    bee_footprint_reserve(config, &sizing, nr_online, err) < 0 ||
@@ -239,6 +243,7 @@ static void destroy(struct bee_live_source *live)
 {
 	struct module *module = module_of(live);
 
+	bee_proc_set_id_finder((struct bee_id_finder){ 0 });
 	bee_isolation_free(&module->isolation);
 	bee_ring_decoder_free(&module->decoder);
 	free(module);

@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "record/config/features.h"
+#include "record/perf/feed.h"
 #include "record/perf/perf_events.h"
 #include "record/perf/probe_tracefs.h"
 
@@ -47,10 +49,15 @@ static bool read_format(int tracefs, const char *event, struct bee_sched_format 
 static const char *find_tracepoints(struct bee_perf_access *access)
 {
 	int tracefs = bee_tracefs_open(true);
-	bool has_formats = tracefs >= 0 &&
-			   read_format(tracefs, "sched/sched_switch", &access->switches) &&
+	bool has_switches = tracefs >= 0 &&
+			    read_format(tracefs, "sched/sched_switch", &access->switches);
+	bool has_formats = has_switches &&
 			   read_format(tracefs, "sched/sched_waking", &access->wakings);
+	struct bee_sched_format sys_enter = { 0 };
 
+	if (tracefs >= 0 && access->has_partial_regs)
+		read_format(tracefs, "raw_syscalls/sys_enter", &sys_enter);
+	access->sys_enter_id = sys_enter.id;
 	if (tracefs >= 0)
 		close(tracefs);
 	if (!access->sees_all || (!has_formats && geteuid() != 0))
@@ -58,6 +65,8 @@ static const char *find_tracepoints(struct bee_perf_access *access)
 	/* The tracepoints give the host's thread ids, which nothing here could translate. */
 	if (is_in_pid_namespace())
 		return "needs the module, inside a pid namespace";
+	if (has_switches && !has_formats)
+		return "needs the module, on a kernel without sched_waking";
 	if (!has_formats)
 		return "needs tracefs, and tracepoints (CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS)";
 	/* Opening a tracepoint would patch the kernel. The right to its fields is checked here too. */
@@ -74,8 +83,12 @@ static const char *find_tracepoints(struct bee_perf_access *access)
 int bee_perf_access_find(struct bee_error *err, struct bee_perf_access *out)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY };
+	struct utsname names;
 
-	*out = (struct bee_perf_access){ .sees_all = can_open(attr, -1) };
+	uname(&names);
+	*out = (struct bee_perf_access){ .sees_all = can_open(attr, -1),
+					 .has_partial_regs = bee_perf_has_partial_regs(
+						 bee_arch_of_name(names.machine), names.release) };
 	out->sees_kernel = out->sees_all || can_open(attr, 0);
 	attr.exclude_kernel = 1;
 	if (!out->sees_kernel && !can_open(attr, 0))

@@ -12,6 +12,9 @@ struct bee_perf_access {
 	bool sees_all; /* or only the user's own threads */
 	const char *sched_remedy; /* NULL if the scheduler's tracepoints can be used */
 	struct bee_sched_format switches, wakings;
+	bool has_partial_regs; /* as in the feed */
+	uint64_t
+		sys_enter_id; /* of the tracepoint that then makes system calls save the sp; or 0 */
 	uint32_t available; /* as in the config */
 };
 

@@ -289,6 +289,7 @@ static void take_mmap(struct bee_cursor *cur, unsigned int misc, struct bee_perf
 		take64(cur); /* the protection, which old kernels leave 0, and the flags */
 	}
 	map->path = bee_take_text(cur);
+	map->file_offset = bee_perf_file_offset(map->path, map->file_offset);
 }
 
 static void take_other(struct bee_cursor *cur, unsigned int misc, struct bee_perf_record *out)

@@ -124,4 +124,10 @@ uint64_t bee_perf_record_id(const struct bee_perf_attr *attr, struct bee_cursor 
 bool bee_perf_decode(const struct bee_perf_attr *attr, struct bee_cursor record,
 		     struct bee_perf_record *out);
 
+/* Of a mapping, from the one in its record. EL 7 gives the vDSO its address for that. */
+static inline uint64_t bee_perf_file_offset(const char *path, uint64_t offset)
+{
+	return strcmp(path, "[vdso]") ? offset : 0;
+}
+
 #endif

@@ -23,6 +23,7 @@ struct bee_perf_feed {
 	struct bee_encoder *encoder;
 	const struct bee_arch *arch; /* the kernel's; NULL if it is not supported */
 	uint64_t address_mask; /* as in struct bee_user_state */
+	bool has_partial_regs; /* see bee_perf_has_partial_regs() */
 	bool has_own_sideband; /* mappings come with these records, not from a session */
 	bool follows_all; /* else the machine's followed pid and its descendants */
 	bool sees_all_switches; /* else only those of the followed threads */
@@ -33,6 +34,12 @@ struct bee_perf_feed {
 	struct bee_map own_tids; /* by the initial namespace's */
 	BEE_VEC(uint64_t) kernel_frames, user_frames;
 };
+
+/*
+ * Whether a kernel hands perf registers that it never saved: on x86-64 before Linux 4.1, as on EL 7.
+ * A file tells no more than the release. @arch and @release may be NULL.
+ */
+bool bee_perf_has_partial_regs(const struct bee_arch *arch, const char *release);
 
 void bee_perf_feed_free(struct bee_perf_feed *feed);
 

@@ -1,15 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Turns the call chain or stack copy of one of perf's samples into a stack for the encoder. */
+#include <ctype.h>
 #include <linux/perf_event.h>
 
 #include "record/perf/feed.h"
 #include "unwind/chain.h"
 
 #define ARM_LR 14
+/* rbx, and r12 to r15; and ebx, which has the same number. */
+#define X86_UNSAVED_IN_INTERRUPTS 0xf008
 
 static const char *const softirq_functions[] = { "__do_softirq", "handle_softirqs", NULL };
 /* In these, the user registers are of a program that is no longer mapped. */
 static const char *const exec_functions[] = { "load_elf_binary", "do_exit", NULL };
+/* Where only some registers are saved, these ways into the kernel save the stack pointer. */
+static const char *const entries_with_sp[] = { "tracesys", "page_fault", "trace_page_fault",
+					       "async_page_fault", NULL };
+
+bool bee_perf_has_partial_regs(const struct bee_arch *arch, const char *release)
+{
+	return arch && arch->abi == BEE_ABI_X86_64 && release && isdigit((unsigned char)*release) &&
+	       strverscmp(release, "4.1") < 0;
+}
 
 static bool passes_through(const struct bee_perf_feed *feed, const struct bee_kernel_stack *stack,
 			   const char *const *functions)
@@ -128,12 +140,27 @@ static bool take_copy(const struct bee_perf_feed *feed, const struct bee_perf_at
 		return false;
 	if (record->mode != BEE_PERF_MODE_USER)
 		out->valid_regs &= ~(uint64_t)arch->unsaved_in_calls;
+	if (feed->has_partial_regs)
+		out->valid_regs &= ~(uint64_t)X86_UNSAVED_IN_INTERRUPTS;
 	if (out->abi == BEE_ABI_ARM)
 		guess_instruction_set(out, arch);
 	*piece = (struct bee_memory){ .address = out->regs[arch->sp],
 				      .size = bee_cursor_left(&sample->stack),
 				      .bytes = sample->stack.at };
 	return true;
+}
+
+/* A quick system call leaves the stack pointer of some earlier entry, and perf copies from there. */
+static bool has_stale_sp(const struct bee_perf_feed *feed, const struct bee_perf_record *record,
+			 struct bee_kernel_stack entry)
+{
+	if (!feed->has_partial_regs || record->mode == BEE_PERF_MODE_USER)
+		return false;
+	if (!entry.len)
+		return true;
+	entry.addresses += entry.len - 1;
+	entry.len = 1;
+	return !passes_through(feed, &entry, entries_with_sp);
 }
 
 /* For a sample with no copy to unwind. Its frames go to @feed->user_frames. */
@@ -171,6 +198,10 @@ uint32_t bee_perf_feed_stack(struct bee_perf_feed *feed, const struct bee_perf_s
 	feed->user_frames.len = 0;
 	if (take_copy(feed, &stream->attr, record, &piece, &copy)) {
 		stack.copy = &copy;
+		if (copy.abi == BEE_ABI_X86_64 && has_stale_sp(feed, record, stack.kernel)) {
+			copy.nr_pieces = 0;
+			copy.when_missing = BEE_STOP_UNREADABLE;
+		}
 		is_unmapped = !code_at(space, copy.regs[bee_arch_of_abi(copy.abi)->pc]);
 	} else {
 		stack.stop = user_half(feed, &stream->attr, record, space);

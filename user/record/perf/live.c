@@ -15,6 +15,7 @@
 #include "record/encode/merge.h"
 #include "record/encode/sched.h"
 #include "record/perf/live_state.h"
+#include "record/perf/perf_events.h"
 #include "record/perf/sample_rate.h"
 #include "unwind/arch.h"
 
@@ -81,6 +82,24 @@ static void mind_isolated_cpus(struct bee_perf_source *source)
 				"; only followed threads are sampled there");
 }
 
+/* While anything is attached to sys_enter, every system call saves the user's stack pointer. */
+static void mind_partial_regs(struct bee_perf_source *source)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = source->access.sys_enter_id,
+					.disabled = 1 };
+
+	if (!source->access.has_partial_regs)
+		return;
+	source->live.untold = BEE_UNTOLD_REGISTERS;
+	if (!source->access.sees_kernel)
+		return;
+	if (attr.config)
+		source->sys_enter_fd = bee_perf_event_open(attr, 0, -1);
+	if (source->sys_enter_fd < 0)
+		source->live.untold |= BEE_UNTOLD_CALLERS;
+}
+
 static int set_up(struct bee_live_source *live, const struct bee_record_config *config,
 		  uint32_t followed_pid, struct bee_error *err)
 {
@@ -97,6 +116,7 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 	live->rule_bytes = source->sizes.rule_bytes;
 	live->sideband_bytes = source->sizes.sideband_bytes;
 	mind_isolated_cpus(source);
+	mind_partial_regs(source);
 	source->samples_threads = live->follows_only || (followed_pid && !source->samples_clock &&
 							 !(event->flags & BEE_EVENT_BY_RATE));
 	bee_perf_describe_events(source);
@@ -155,6 +175,7 @@ static int start(struct bee_live_source *live, struct bee_encoder *encoder, stru
 	source->feed = (struct bee_perf_feed){ .encoder = encoder,
 					       .arch = source->arch,
 					       .address_mask = address_mask(source->arch),
+					       .has_partial_regs = source->access.has_partial_regs,
 					       .follows_all = !source->followed_pid,
 					       .sees_all_switches = true,
 					       .traces_switches = true };
@@ -275,7 +296,9 @@ static void close_events(struct bee_live_source *live)
 	for_each_queue(queue, source_of(live)) bee_perf_buffer_close(&queue->buffer);
 	if (live->source.fd >= 0)
 		close(live->source.fd);
-	live->source.fd = -1;
+	if (source_of(live)->sys_enter_fd >= 0)
+		close(source_of(live)->sys_enter_fd);
+	live->source.fd = source_of(live)->sys_enter_fd = -1;
 }
 
 static void destroy(struct bee_live_source *live)
@@ -327,6 +350,7 @@ int bee_perf_source_open(struct bee_record_config *config, struct bee_error *err
 		.nr_cpus = bee_nr_possible_cpus(),
 		.spared = &none,
 	};
+	source->sys_enter_fd = -1;
 	source->cpus = bee_alloc(source->live.nr_cpus, sizeof(*source->cpus));
 	for (uint32_t number = 0; number < source->live.nr_cpus; number++) {
 		struct bee_perf_cpu *cpu = &source->cpus[number];

@@ -53,6 +53,7 @@ struct bee_perf_source {
 	struct bee_perf_feed feed;
 	struct bee_encoder *encoder;
 	struct bee_perf_cpu *cpus;
+	int sys_enter_fd; /* or -1 */
 	uint32_t followed_pid;
 	uint64_t min_timer_ns;
 	bool samples_clock;

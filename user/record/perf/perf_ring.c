@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <sys/sysmacros.h>
 
+#include "record/perf/decoder.h"
 #include "record/perf/perf_events.h"
 
 #define MAX_RECORD_BYTES (PATH_MAX + 256)
@@ -82,7 +83,7 @@ static void add_mapping(const union perf_record *record, uint64_t time_ns,
 		.tid = record->mmap.tid,
 		.start = record->mmap.start,
 		.end = record->mmap.start + record->mmap.size,
-		.file_offset = record->mmap.file_offset,
+		.file_offset = bee_perf_file_offset(record->mmap.path, record->mmap.file_offset),
 		.device = makedev(record->mmap.major, record->mmap.minor),
 		.inode = record->mmap.inode,
 		.path = record->mmap.path,
