@@ -28,7 +28,7 @@ def test_periodic_work_cannot_keep_step_with_the_sampler(guest, workdir):
     assert 12 < min(counts) and max(counts) < 76, counts
 
 
-@pytest.mark.needs("x86_64", "SMP", "KPROBES", "5.10", "not PREEMPT_RT")
+@pytest.mark.needs("x86_64", "SMP", "KPROBES", "kprobes that skip", "not PREEMPT_RT")
 @ONE_TIMED_CPU
 def test_a_lone_cpu_that_cannot_interrupt_itself_is_refused(guest, faulty_driver):
     done = guest.run(
@@ -46,7 +46,7 @@ def test_a_lone_cpu_that_cannot_interrupt_itself_is_refused(guest, faulty_driver
     assert "yes  stack samples" in done.stdout
 
 
-@pytest.mark.needs("x86_64", "TRACEPOINTS", "KPROBES", "5.10", "not PREEMPT_RT")
+@pytest.mark.needs("x86_64", "TRACEPOINTS", "KPROBES", "4.15", "not PREEMPT_RT")
 @ONE_TIMED_CPU
 @pytest.mark.long
 def test_a_late_sample_weighs_the_time_that_it_stands_for(guest, workdir, faulty_driver):

@@ -89,7 +89,7 @@ def test_the_summary_has_the_cpu_time_of_children(guest, bulky):
     assert 0.8 * took < float(re.search(r"used (\S+) s", done.stderr)[1]) < took + 0.02
 
 
-@pytest.mark.needs("MEMCG", "5.2")
+@pytest.mark.needs("MEMCG", "4.13")
 @pytest.mark.long
 def test_windows_take_turns_within_a_cgroup(guest, workdir, bulky):
     guest.run(
@@ -104,7 +104,7 @@ def test_windows_take_turns_within_a_cgroup(guest, workdir, bulky):
         assert Stacks.read(workdir / f"out.{number}.folded").through("spin")
 
 
-@pytest.mark.needs("MEMCG", "5.2", "TRACEPOINTS")
+@pytest.mark.needs("MEMCG", "4.13", "TRACEPOINTS")
 def test_rings_and_files_on_tmpfs_count(guest, tools, workdir):
     output_of(tools / "record_made_up", workdir / "x.bee", *"8 4 10000 4 64 10 5".split())
     done = guest.run(
@@ -143,7 +143,7 @@ def test_a_recording_stops_when_memory_runs_short_and_the_command_runs_on(guest,
 
 
 @pytest.mark.slow
-@pytest.mark.needs("MEMCG", "5.2", "TRACEPOINTS")
+@pytest.mark.needs("MEMCG", "4.13", "TRACEPOINTS")
 def test_a_capture_on_tmpfs_ends_within_the_budget(guest, beeread, workdir):
     done = guest.run(
         LIMIT.format(16)

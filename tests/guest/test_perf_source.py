@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Without the module, beeread records through perf's own events."""
 
+import json
+
 import pytest
 
 from harness.recordings import BACKGROUND, Stacks, describe
+from lib.host import run
 
 
 @pytest.mark.smoke
@@ -41,3 +44,26 @@ def test_a_cpu_that_comes_online_is_taken_up(guest, workdir, beeread):
     )
     assert "a CPU came online" in done.stderr
     assert Stacks.read(workdir / "out.folded").through("_start", "main").total() > 20
+
+
+@pytest.mark.needs("TRACEPOINTS")
+@pytest.mark.slow
+def test_each_state_is_told_from_the_others(guest, workdir, beeread):
+    done = guest.run(
+        f"""{BACKGROUND}
+        start_recording --source perf -S none -d 1h
+        sleep 1000 &
+        until grep -q '(sleep) S' /proc/$!/stat; do sleep 0.1; done
+        kill -STOP $!
+        until grep -q '(sleep) T' /proc/$!/stat; do sleep 0.1; done
+        kill -KILL $!
+        echo $!
+        end_recording
+        """
+    )
+    log = map(
+        json.loads, run(beeread, "-i", workdir / "beeprof.bee", "--format", "ndjson").splitlines()
+    )
+    switches = [event for event in log if event["type"] == "switch"]
+    states = {event["state"] for event in switches if event["tid"] == int(done.stdout)}
+    assert {"sleeping", "stopped"} <= states and "traced" not in states

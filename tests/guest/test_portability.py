@@ -111,7 +111,7 @@ def test_check_names_what_an_administrator_can_change(guest):
     assert "kptr_restrict" in remedies["kernel names"]
 
 
-@pytest.mark.needs("SMP", "x86_64", "TRACEPOINTS", "5.10")
+@pytest.mark.needs("SMP", "x86_64", "TRACEPOINTS")
 @pytest.mark.long
 def test_cpus_that_lack_an_event_are_passed_over_with_a_note(guest, workdir):
     work = f"{guest.compile('pingpong')} 50"

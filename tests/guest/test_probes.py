@@ -6,10 +6,11 @@ import pytest
 from harness.recordings import BACKGROUND, Stacks
 from harness.scopes import SERVER, Report
 
-pytestmark = pytest.mark.needs("x86_64", "UPROBE_EVENTS", "KPROBE_EVENTS", "5.4")
+pytestmark = pytest.mark.needs("x86_64", "UPROBE_EVENTS", "KPROBE_EVENTS")
 PROBES = "cat /sys/kernel/tracing/[ku]probe_events"
 
 
+@pytest.mark.needs("uprobe semaphores")
 def test_pythons_own_probes_give_stacks_and_requests(guest, workdir):
     script = "import gc; gc.disable(); [gc.collect() for _ in range(7)]; import errno, pwd"
     pair = "usdt:python3:python:import__find__load__start:import__find__load__done"

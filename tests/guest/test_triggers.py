@@ -76,7 +76,7 @@ def make_database(programs, archive):
 
 
 @pytest.mark.slow
-@pytest.mark.needs("x86_64", "UPROBE_EVENTS", "5.4")
+@pytest.mark.needs("x86_64", "UPROBE_EVENTS", "uprobe semaphores")
 def test_a_slow_query_trips_it_under_its_own_text(guest, workdir):
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     make_database(programs, workdir / "data.tar")

@@ -74,7 +74,7 @@ def without_cpus(events):
     return [(*what[:2], what[3]) if what[0] == "waking" else what for what in events]
 
 
-@pytest.mark.needs("EVENT_TRACING", "4.19")
+@pytest.mark.needs("EVENT_TRACING", "states in ftrace")
 def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
     guest.run(
         f"""{BACKGROUND}

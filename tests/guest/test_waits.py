@@ -53,7 +53,8 @@ def observe(guest, workdir, beeread, program, steps, otherwise=()):
         wanted = waits.expected(ids, (workdir / "folder").read_text().strip()) | dict(otherwise)
         return waits.found(waits.last_waits(beeread, workdir / "waits.bee"), wanted), wanted
 
-    guest.run("modprobe unix_diag")
+    if guest.config.get("CONFIG_UNIX_DIAG") == "m":
+        guest.run("modprobe unix_diag")
     record_until(guest, workdir, f"{program} $folder", steps, lambda: operator.eq(*compare()))
     found, wanted = compare()
     assert found == wanted

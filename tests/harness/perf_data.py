@@ -23,6 +23,15 @@ SWITCH = (
     '__print_flags(REC->prev_state & (2048-1), "|", { 1, "S"} , { 2, "D" }, { 128, "K" }, '
     '{ 1024, "N" })',
 )
+# EL 8 reports each state one bit above its letter. The fix changed how the bits are spelt.
+SHIFTED_SWITCH, FIXED_SWITCH = (
+    (
+        *SWITCH[:2],
+        '__print_flags(REC->prev_state & 255, "|", %s)'
+        % ", ".join(f'{{ 0x{1 << i:0{digits}x}, "{name}" }}' for i, name in enumerate("SDTtXZPI")),
+    )
+    for digits in (2, 4)
+)
 WAKING = (
     "sched_waking",
     [
@@ -52,13 +61,14 @@ def record(kind, body, misc=0):
 class PerfData:
     """Event 1 is cpu-clock at 1,000 Hz. With `sched`, 2 is sched_switch and 3 is sched_waking."""
 
-    def __init__(self, arch="x86_64", regs=0, sched=False, bits=0):
+    def __init__(self, arch="x86_64", regs=0, sched=False, bits=0, switch_format=SWITCH):
         common = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
         stack = REGS_USER | STACK_USER if regs else 0
         self.attrs = [self._attr(1, 0, 1000, common | stack, BY_RATE | bits, regs)]
         if sched:
             self.attrs += [self._attr(2, number, 1, common | RAW, 0, 0) for number in (2, 3)]
         self.arch, self.records, self.build_ids = arch, [], b""
+        self.formats = switch_format, WAKING
 
     @staticmethod
     def _attr(kind, config, period, fields, bits, regs):
@@ -118,7 +128,7 @@ class PerfData:
         data = b"\x17\x08\x44tracing0.6\0\0\x08\0\x10\0\0"
         data += b"header_page\0" + words(0) + b"header_event\0" + words(0)
         data += struct.pack("<II6sI", 0, 1, b"sched", 2)
-        for number, (name, fields, printed) in enumerate((SWITCH, WAKING), 2):
+        for number, (name, fields, printed) in enumerate(self.formats, 2):
             lines = "".join("\tfield:%s %s;\toffset:%d;\tsize:%d;\n" % f for f in COMMON + fields)
             text = f"name: {name}\nID: {number}\nformat:\n{lines}\nprint fmt: {printed}\n"
             data += words(len(text)) + text.encode()

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """perf.data files with planted answers: other machines, other kernels, losses and damage."""
 
+import json
 import os
 import re
 import struct
 
 import pytest
 
-from harness.perf_data import IN_KERNEL, MS, PerfData
+from harness.perf_data import FIXED_SWITCH, IN_KERNEL, MS, SHIFTED_SWITCH, PerfData
 from harness.programs import SOURCES
 from host.perf_tool import stacks
 from host.profiles import refusal, run, stats, write
@@ -154,6 +155,24 @@ def test_switches_follow_the_recorded_kernel_s_format(beeread, tmp_path, form):
     )
     log = run(beeread, "-i", path, "--format", "ndjson").stdout
     assert '"uninterruptible"' in log and '"preempted"' in log
+
+
+@pytest.mark.parametrize(
+    "switch_format, shift", [(SHIFTED_SWITCH, 1), (FIXED_SWITCH, 0)], ids=["shifted", "fixed"]
+)
+def test_states_that_a_kernel_reports_one_bit_too_high(beeread, tmp_path, switch_format, shift):
+    data = PerfData(sched=True, switch_format=switch_format)
+    data.name(2, "kthreadd")
+    names = "runnable sleeping uninterruptible stopped traced dead zombie parked".split()
+    left = [(0, 0x100, "preempted")]
+    left += [(100 + i, (1 << i + shift) >> 1, name) for i, name in enumerate(names)]
+    left += [(200, 0x100, "preempted"), (2, 0x80 << shift, "idle"), (201, 0x80 << shift, "idle")]
+    following = [tid for tid, _, _ in left[1:]] + [0]
+    for time, ((tid, bits, _), next_tid) in enumerate(zip(left, following), 1):
+        data.switch(time * MS, tid, bits, next_tid)
+    log = run(beeread, "-i", write(tmp_path / "x", data.as_file()), "--format", "ndjson").stdout
+    switches = [event for event in map(json.loads, log.splitlines()) if event["type"] == "switch"]
+    assert [event["state"] for event in switches] == [name for _, _, name in left]
 
 
 def test_births_before_the_switches_begin_are_not_on_the_timeline(beeread, tmp_path):

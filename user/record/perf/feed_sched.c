@@ -45,6 +45,17 @@ static uint32_t stack_if_followed(struct bee_perf_feed *feed, const struct bee_p
 	return bee_perf_feed_stack(feed, stream, record, origin);
 }
 
+/* Idle waits are those of kernel threads, and no thread is preempted in favour of an idle CPU. */
+static enum bee_thread_state state_left_in(const struct bee_sched_hit *hit,
+					   const struct bee_origin *origin)
+{
+	if (!hit->may_be_idle || !origin->thread)
+		return hit->state;
+	return !hit->target.tid || origin->thread->process->details.flags & BEE_PROCESS_KERNEL ?
+		       BEE_THREAD_IDLE :
+		       hit->state;
+}
+
 static void feed_traced_switch(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
 			       const struct bee_perf_record *record,
 			       const struct bee_sched_hit *hit)
@@ -56,7 +67,7 @@ static void feed_traced_switch(struct bee_perf_feed *feed, const struct bee_perf
 	struct bee_origin origin = bee_perf_origin(feed, record, &previous);
 	bool is_gone = hit->state == BEE_THREAD_DEAD || hit->state == BEE_THREAD_ZOMBIE;
 
-	bee_encode_switch(feed->encoder, &origin, hit->state,
+	bee_encode_switch(feed->encoder, &origin, state_left_in(hit, &origin),
 			  is_gone ? 0 : stack_if_followed(feed, stream, record, &origin), &next);
 	if (is_gone)
 		bee_map_remove(&feed->own_tids, hit->previous.tid);

@@ -9,6 +9,12 @@
 #define TRACE_FLAG_HARDIRQ 0x08
 #define TRACE_FLAG_SOFTIRQ 0x10
 #define MAX_LINE_BYTES 256
+/*
+ * EL 8, and Linux 4.14 to 4.18 until a fix, report each state one bit too high, so that the last
+ * falls on the bit for preemption. That fix also ended this spelling of the first letter.
+ */
+#define SHIFTED_STATES_MARK "{ 0x01, \"S\" }"
+#define SHIFTED_IDLE 0x100
 
 /* A line is "field:TYPE NAME[LENGTH];\toffset:N;\tsize:N;...". */
 static struct bee_trace_field find_field(const char *text, const char *prefix, const char *name)
@@ -67,6 +73,7 @@ static enum bee_sched_kind find_fields(const char *text, struct bee_sched_format
 	out->actor = find_field(text, "common_", "pid");
 	out->state = find_field(text, "prev_", "state");
 	out->target_cpu = find_field(text, "target_", "cpu");
+	out->has_shifted_states = strstr(text, SHIFTED_STATES_MARK);
 	if (!strcmp(out->name, "sched_switch") && out->state.size &&
 	    find_task(text, "prev_", &out->previous) && find_task(text, "next_", &out->target) &&
 	    find_state_letters(text, out))
@@ -163,8 +170,13 @@ bool bee_sched_decode(const struct bee_sched_format *format, struct bee_cursor r
 	};
 	read_task(&raw, &format->target, &out->target);
 	if (format->kind == BEE_SCHED_SWITCH) {
+		uint64_t bits = read_number(&raw, format->state);
+
 		read_task(&raw, &format->previous, &out->previous);
-		out->state = state_of(format, read_number(&raw, format->state));
+		out->may_be_idle = format->has_shifted_states && bits == SHIFTED_IDLE;
+		if (format->has_shifted_states && !out->may_be_idle)
+			bits >>= 1;
+		out->state = state_of(format, bits);
 	} else {
 		out->target_cpu = (uint32_t)read_number(&raw, format->target_cpu);
 	}

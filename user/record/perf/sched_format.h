@@ -32,6 +32,7 @@ struct bee_sched_format {
 	struct bee_trace_field flags, actor, state, target_cpu;
 	struct bee_sched_task_fields previous, target;
 	char state_letters[32]; /* by bit, as ps shows them; kernels number them differently */
+	bool has_shifted_states; /* each is one bit above its letter, and bit 0 means runnable */
 };
 
 /* The id is that of the initial pid namespace, and no process is given. */
@@ -46,6 +47,7 @@ struct bee_sched_hit {
 	struct bee_sched_task previous; /* a switch's */
 	struct bee_sched_task target; /* the next thread, or the one that is woken */
 	enum bee_thread_state state; /* of @previous */
+	bool may_be_idle; /* @state is PREEMPTED, but this kernel reports IDLE in the same way */
 	enum bee_wake_context context;
 	uint32_t target_cpu; /* a waking's */
 };
