@@ -130,7 +130,8 @@ static void on_switch(void *data, BEE_SWITCH_PREEMPT_PARAMETER struct task_struc
 	bee_arch_see_switch(_RET_IP_);
 	if (unlikely(session->config.nr_counters))
 		write_counters(session);
-	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) && !prev->exit_state)
+	if (wants_stack(session, BEE_SOURCE_OFFCPU_STACKS) &&
+	    (!prev->exit_state || state == BEE_STATE_PREEMPTED))
 		write_record(session, BEE_RECORD_SWITCH, state, with_call, next, true);
 	else
 		write_record(session, BEE_RECORD_SWITCH, state, 0, next, false);

@@ -25,10 +25,13 @@ import os
 there, back = os.pipe(), os.pipe()
 is_ping = bool(os.fork())
 os.sched_setaffinity(0, [int(is_ping)])
-os.write(os.open("/proc/self/comm", os.O_WRONLY), b"ping" if is_ping else b"pong")
-for _ in range({ROUNDS}):
-    os.write(there[1], b"x") if is_ping else os.read(there[0], 1)
-    os.read(back[0], 1) if is_ping else os.write(back[1], b"x")
+comm = os.open("/proc/self/comm", os.O_WRONLY)
+# Before and after, a device wakes them from page faults.
+for name in b"before", b"ping" if is_ping else b"pong", b"after":
+    os.write(comm, name)
+    for _ in range({ROUNDS}):
+        os.write(there[1], b"x") if is_ping else os.read(there[0], 1)
+        os.read(back[0], 1) if is_ping else os.write(back[1], b"x")
 """
 
 
@@ -51,7 +54,7 @@ def test_a_waker_with_another_cache_is_unknown_until_the_remedy_is_taken(guest, 
         beeread -S none -o direct.ndjson -- python3 -S game.py 2>direct.log"""
     )
     queued, direct = (wakers_of_pong(workdir / f"{name}.ndjson") for name in ("queued", "direct"))
-    assert queued["unknown"] > ROUNDS / 2 and queued["hardirq"] < 10 and "[idle]" not in queued
+    assert queued["unknown"] > ROUNDS / 2 and set(queued) <= {"unknown", "before", "ping", "after"}
     assert direct["ping"] > ROUNDS / 2 and "unknown" not in direct
     assert "NO_TTWU_QUEUE" in (workdir / "queued.log").read_text()
     assert "NO_TTWU_QUEUE" not in (workdir / "direct.log").read_text()

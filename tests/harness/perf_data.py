@@ -32,6 +32,8 @@ SHIFTED_SWITCH, FIXED_SWITCH = (
     )
     for digits in (2, 4)
 )
+# The first releases of Linux 4.14 report its number.
+NUMBERED_SWITCH = (*SWITCH[:2], SHIFTED_SWITCH[2] + ', REC->prev_state & 0x1000 ? "+" : ""')
 WAKING = (
     "sched_waking",
     [

@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness.perf_data import FIXED_SWITCH, IN_KERNEL, MS, SHIFTED_SWITCH, PerfData
+from harness.perf_data import FIXED_SWITCH, IN_KERNEL, MS, NUMBERED_SWITCH, SHIFTED_SWITCH, PerfData
 from harness.programs import SOURCES
 from host.perf_tool import stacks
 from host.profiles import refusal, run, stats, write
@@ -158,15 +158,23 @@ def test_switches_follow_the_recorded_kernel_s_format(beeread, tmp_path, form):
 
 
 @pytest.mark.parametrize(
-    "switch_format, shift", [(SHIFTED_SWITCH, 1), (FIXED_SWITCH, 0)], ids=["shifted", "fixed"]
+    "switch_format, bits_of, preempted",
+    [
+        (SHIFTED_SWITCH, lambda number: 1 << number, 0x100),
+        (NUMBERED_SWITCH, lambda number: number, 0x1000),
+        (FIXED_SWITCH, lambda number: (1 << number) >> 1, 0x100),
+    ],
+    ids=["shifted", "numbered", "fixed"],
 )
-def test_states_that_a_kernel_reports_one_bit_too_high(beeread, tmp_path, switch_format, shift):
+def test_states_that_belie_their_format(beeread, tmp_path, switch_format, bits_of, preempted):
     data = PerfData(sched=True, switch_format=switch_format)
     data.name(2, "kthreadd")
+    data.map(202, 0x10000, 0x1000, "/throttled")
     names = "runnable sleeping uninterruptible stopped traced dead zombie parked".split()
-    left = [(0, 0x100, "preempted")]
-    left += [(100 + i, (1 << i + shift) >> 1, name) for i, name in enumerate(names)]
-    left += [(200, 0x100, "preempted"), (2, 0x80 << shift, "idle"), (201, 0x80 << shift, "idle")]
+    left = [(0, preempted, "preempted")]
+    left += [(100 + i, bits_of(i), name) for i, name in enumerate(names)]
+    left += [(200, preempted, "preempted"), (2, bits_of(8), "idle"), (201, bits_of(8), "idle")]
+    left += [(0, preempted, "preempted"), (202, preempted, "preempted")]
     following = [tid for tid, _, _ in left[1:]] + [0]
     for time, ((tid, bits, _), next_tid) in enumerate(zip(left, following), 1):
         data.switch(time * MS, tid, bits, next_tid)

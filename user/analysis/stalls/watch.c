@@ -57,7 +57,8 @@ static void add_block(struct bee_watch *watch, const struct bee_judge *judge,
 	if (!holds_up(interval, site))
 		return;
 	extend_stall(watch, interval);
-	watch->may_retry = site->role == BEE_ROLE_LOCK && !interval->waker.thread && interval->waker.context != BEE_WAKE_UNKNOWN;
+	watch->may_retry = site->role == BEE_ROLE_LOCK && !interval->waker.thread &&
+			   interval->waker.context != BEE_WAKE_UNKNOWN;
 }
 
 static void end_turn(struct bee_watch *watch, const struct bee_judge *judge,

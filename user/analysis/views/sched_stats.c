@@ -56,8 +56,10 @@ static struct bee_stall stall_of(const struct bee_interval *interval)
 		.cpu = interval->cpu,
 		.start_ns = interval->start_ns,
 		.waited_ns = interval->end_ns - interval->start_ns,
-		.was_preempted = interval->activity == BEE_PREEMPTED ||
-				 (interval->activity == BEE_THROTTLED && !interval->waker.is_known && interval->waker.context != BEE_WAKE_UNKNOWN),
+		.was_preempted =
+			interval->activity == BEE_PREEMPTED ||
+			(interval->activity == BEE_THROTTLED && !interval->waker.is_known &&
+			 interval->waker.context != BEE_WAKE_UNKNOWN),
 		.cgroup = interval->cgroup,
 		.throttled_ns = interval->cgroup ? interval->end_ns - interval->start_ns : 0,
 		.is_partial = interval->ending != BEE_ENDED || interval->is_clipped,

@@ -45,15 +45,21 @@ static uint32_t stack_if_followed(struct bee_perf_feed *feed, const struct bee_p
 	return bee_perf_feed_stack(feed, stream, record, origin);
 }
 
-/* Idle waits are those of kernel threads, and no thread is preempted in favour of an idle CPU. */
+/*
+ * Idle waits are those of kernel threads. A thread of unknown kind is taken for one if the CPU then
+ * idles, which after a preemption it does only for a throttled cgroup.
+ */
 static enum bee_thread_state state_left_in(const struct bee_sched_hit *hit,
 					   const struct bee_origin *origin)
 {
 	if (!hit->may_be_idle || !origin->thread)
 		return hit->state;
-	return !hit->target.tid || origin->thread->process->details.flags & BEE_PROCESS_KERNEL ?
-		       BEE_THREAD_IDLE :
-		       hit->state;
+
+	const struct bee_process *process = origin->thread->process;
+
+	if (process->details.flags & BEE_PROCESS_KERNEL)
+		return BEE_THREAD_IDLE;
+	return !hit->target.tid && !process->space.code.len ? BEE_THREAD_IDLE : hit->state;
 }
 
 static void feed_traced_switch(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,

@@ -15,6 +15,9 @@
  */
 #define SHIFTED_STATES_MARK "{ 0x01, \"S\" }"
 #define SHIFTED_IDLE 0x100
+/* The first releases of 4.14 have that spelling too, but report the state's number. */
+#define NUMBERED_STATES_MARK "& 0x1000 ? \"+\""
+#define NR_NUMBERED_STATES 8
 
 /* A line is "field:TYPE NAME[LENGTH];\toffset:N;\tsize:N;...". */
 static struct bee_trace_field find_field(const char *text, const char *prefix, const char *name)
@@ -73,7 +76,9 @@ static enum bee_sched_kind find_fields(const char *text, struct bee_sched_format
 	out->actor = find_field(text, "common_", "pid");
 	out->state = find_field(text, "prev_", "state");
 	out->target_cpu = find_field(text, "target_", "cpu");
-	out->has_shifted_states = strstr(text, SHIFTED_STATES_MARK);
+	if (strstr(text, SHIFTED_STATES_MARK))
+		out->states = strstr(text, NUMBERED_STATES_MARK) ? BEE_STATES_NUMBERED :
+								   BEE_STATES_SHIFTED;
 	if (!strcmp(out->name, "sched_switch") && out->state.size &&
 	    find_task(text, "prev_", &out->previous) && find_task(text, "next_", &out->target) &&
 	    find_state_letters(text, out))
@@ -173,9 +178,11 @@ bool bee_sched_decode(const struct bee_sched_format *format, struct bee_cursor r
 		uint64_t bits = read_number(&raw, format->state);
 
 		read_task(&raw, &format->previous, &out->previous);
-		out->may_be_idle = format->has_shifted_states && bits == SHIFTED_IDLE;
-		if (format->has_shifted_states && !out->may_be_idle)
+		out->may_be_idle = format->states == BEE_STATES_SHIFTED && bits == SHIFTED_IDLE;
+		if (format->states == BEE_STATES_SHIFTED && !out->may_be_idle)
 			bits >>= 1;
+		if (format->states == BEE_STATES_NUMBERED && bits <= NR_NUMBERED_STATES)
+			bits = (1u << bits) >> 1;
 		out->state = state_of(format, bits);
 	} else {
 		out->target_cpu = (uint32_t)read_number(&raw, format->target_cpu);

@@ -32,7 +32,7 @@ struct bee_sched_format {
 	struct bee_trace_field flags, actor, state, target_cpu;
 	struct bee_sched_task_fields previous, target;
 	char state_letters[32]; /* by bit, as ps shows them; kernels number them differently */
-	bool has_shifted_states; /* each is one bit above its letter, and bit 0 means runnable */
+	enum { BEE_STATES_AS_LETTERED, BEE_STATES_SHIFTED, BEE_STATES_NUMBERED } states;
 };
 
 /* The id is that of the initial pid namespace, and no process is given. */
