@@ -8,7 +8,15 @@ import struct
 
 import pytest
 
-from harness.perf_data import FIXED_SWITCH, IN_KERNEL, MS, NUMBERED_SWITCH, SHIFTED_SWITCH, PerfData
+from harness.perf_data import (
+    FIXED_SWITCH,
+    IN_KERNEL,
+    MS,
+    NUMBERED_SWITCH,
+    SHIFTED_SWITCH,
+    WAKING,
+    PerfData,
+)
 from harness.programs import SOURCES
 from host.perf_tool import stacks
 from host.profiles import refusal, run, stats, write
@@ -181,6 +189,49 @@ def test_states_that_belie_their_format(beeread, tmp_path, switch_format, bits_o
     log = run(beeread, "-i", write(tmp_path / "x", data.as_file()), "--format", "ndjson").stdout
     switches = [event for event in map(json.loads, log.splitlines()) if event["type"] == "switch"]
     assert [event["state"] for event in switches] == [name for _, _, name in left]
+
+
+@pytest.mark.parametrize("tracepoint", ["sched_waking", "sched_wakeup"])
+def test_a_wakeup_on_its_targets_cpu_is_not_credited_to_a_bystander(beeread, tmp_path, tracepoint):
+    names = "_text", "ttwu_do_wakeup", "try_to_wake_up", "sched_ttwu_pending", "other", "_etext"
+    wakeup, waker, pending, other = (KERNEL + 0x100 * i + 1 for i in range(1, 5))
+    cached = tmp_path / ".debug/.build-id/ab/cd"
+    cached.mkdir(parents=True)
+    symbols = (f"{KERNEL + 0x100 * i:x} T {name}\n" for i, name in enumerate(names))
+    write(cached / "kallsyms", f"{KERNEL:x} T _stext\n" + "".join(symbols))
+    flags = {"task": 0, "hardirq": 8, "softirq": 16}
+    # Who runs on CPU 0, its context, the target's CPU, the kernel's frames, and whether it is sure.
+    hits = [
+        (200, "task", 0, [], True),
+        (200, "softirq", 0, [], True),
+        (200, "hardirq", 1, [], True),
+        (200, "hardirq", 0, [wakeup, other, waker], True),
+        (200, "hardirq", 0, [wakeup, other, pending, other, other, other, waker], False),
+        (200, "hardirq", 0, [], False),
+        (0, "task", 0, [], False),
+        (9, "task", 0, [], False),
+    ]
+    data = PerfData(sched=True)
+    data.formats = data.formats[0], (tracepoint, *WAKING[1:])
+    data.map(2**32 - 1, KERNEL, 4096, "[kernel.kallsyms]_text", b"\xab\xcd", KERNEL, IN_KERNEL)
+    data.name(9, "migration/0")
+    data.switch(MS, 0, 0, 200)
+    for i, (actor, context, cpu, kernel, _) in enumerate(hits, 2):
+        raw = struct.pack(
+            "<HBBIHHIII8s", 3, flags[context], 0, actor, 24, 8, 100 + i, 120, cpu, b"t"
+        )
+        data.sample(
+            i * MS, actor, kernel=kernel, event=3, rest=struct.pack("<I", 36) + raw + bytes(4)
+        )
+    path, env = write(tmp_path / "x", data.as_file()), {"HOME": str(tmp_path)}
+    log = map(
+        json.loads, run(beeread, "-i", path, "--format", "ndjson", env=env).stdout.splitlines()
+    )
+    is_exact = tracepoint == "sched_waking"
+    assert [event["context"] for event in log if event["type"] == "waking"] == [
+        context if is_sure or is_exact else "unknown" for _, context, _, _, is_sure in hits
+    ]
+    assert ("record sched:sched_waking" in run(beeread, "-i", path, env=env).stdout) != is_exact
 
 
 def test_births_before_the_switches_begin_are_not_on_the_timeline(beeread, tmp_path):

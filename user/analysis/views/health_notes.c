@@ -270,14 +270,20 @@ static void note_late_samples(const struct bee_health *health, struct bee_report
 				.text);
 }
 
-static void note_unknown_wakers(const struct bee_health *health, struct bee_report *report)
+static void note_unknown_wakers(const struct bee_timeline *timeline, struct bee_report *report)
 {
+	const struct bee_health *health = timeline->health;
+	const char *cause =
+		timeline->capture->machine.source == BEE_FROM_PERF_FILE ?
+			"sched_wakeup may come only on the woken thread's CPU; record sched:sched_waking, or with the module" :
+			"this kernel hides one whose CPU has another cache; " BEE_SHOW_WAKERS;
+
 	if (health->unknown_wakers)
 		bee_report_note(
-			report,
-			"%s of %s wakings have no known waker: this kernel hides one whose CPU has another cache; " BEE_SHOW_WAKERS,
+			report, "%s of %s wakings have no known waker: %s",
 			bee_amount(BEE_UNIT_COUNT, (double)health->unknown_wakers).text,
-			bee_amount(BEE_UNIT_COUNT, (double)health->events[BEE_EVENT_WAKING]).text);
+			bee_amount(BEE_UNIT_COUNT, (double)health->events[BEE_EVENT_WAKING]).text,
+			cause);
 }
 
 static void note_unwatched_cpus(const struct bee_health *health, struct bee_report *report)
@@ -346,7 +352,7 @@ void bee_health_add_notes(struct bee_timeline *timeline, struct bee_report *repo
 	note_dropped_marks(timeline->health, report);
 	bee_heap_add_notes(timeline, report);
 	note_unwatched_cpus(timeline->health, report);
-	note_unknown_wakers(timeline->health, report);
+	note_unknown_wakers(timeline, report);
 	note_missed_by_perf(timeline, report);
 	note_file(timeline, report);
 	if (timeline->health->shows_only_unfollowed)

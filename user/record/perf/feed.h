@@ -68,6 +68,9 @@ bool bee_perf_feed_tracepoint(struct bee_perf_feed *feed, const struct bee_perf_
 void bee_perf_feed_switch(struct bee_perf_feed *feed, const struct bee_perf_record *record);
 /* After an EXIT: events that follow one thread end before its last switch. */
 void bee_perf_feed_last_switch(struct bee_perf_feed *feed, const struct bee_perf_record *record);
+/* Whether the kernel frames of a hit of sched_wakeup prove that its waker made it. */
+bool bee_perf_feed_is_in_waker(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
+			       const struct bee_perf_record *record);
 /* The id of a sample's stack; 0 for a CPU that was idle. */
 uint32_t bee_perf_feed_stack(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
 			     const struct bee_perf_record *record, const struct bee_origin *origin);

@@ -5,6 +5,8 @@
 #include "record/encode/sched.h"
 #include "record/perf/feed.h"
 
+#define MIGRATOR "migration/"
+
 /* A tracepoint's hit has its thread's id in both namespaces. */
 static void learn_tid(struct bee_perf_feed *feed, const struct bee_perf_record *record,
 		      uint32_t initial_tid)
@@ -79,6 +81,22 @@ static void feed_traced_switch(struct bee_perf_feed *feed, const struct bee_perf
 		bee_map_remove(&feed->own_tids, hit->previous.tid);
 }
 
+/*
+ * A waker may leave its target on another CPU's list. sched_wakeup then fires there: in an interrupt,
+ * in the idle loop, or in the thread that migrates others.
+ */
+static bool may_be_bystander(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
+			     const struct bee_perf_record *record, const struct bee_sched_hit *hit,
+			     const struct bee_task *actor)
+{
+	bool empties_list = !hit->actor_tid || !strncmp(actor->name, MIGRATOR, strlen(MIGRATOR));
+
+	return stream->format.kind == BEE_SCHED_WAKEUP && hit->target_cpu == record->cpu &&
+	       (hit->context == BEE_WAKE_HARDIRQ ||
+		(hit->context == BEE_WAKE_TASK && empties_list)) &&
+	       !bee_perf_feed_is_in_waker(feed, stream, record);
+}
+
 static void feed_waking(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
 			const struct bee_perf_record *record, const struct bee_sched_hit *hit)
 {
@@ -91,9 +109,13 @@ static void feed_waking(struct bee_perf_feed *feed, const struct bee_perf_stream
 	/* Its run would go unseen, and it would seem to wait for a CPU for ever. */
 	if (!feed->sees_all_switches && !known)
 		return;
-	bee_encode_waking(feed->encoder, &origin, hit->context,
-			  stack_if_followed(feed, stream, record, &origin), &target,
-			  hit->target_cpu);
+	if (may_be_bystander(feed, stream, record, hit, &waker))
+		bee_encode_waking(feed->encoder, &origin, BEE_WAKE_UNKNOWN, 0, &target,
+				  hit->target_cpu);
+	else
+		bee_encode_waking(feed->encoder, &origin, hit->context,
+				  stack_if_followed(feed, stream, record, &origin), &target,
+				  hit->target_cpu);
 }
 
 bool bee_perf_feed_tracepoint(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,

@@ -9,8 +9,11 @@
 #define ARM_LR 14
 /* rbx, and r12 to r15; and ebx, which has the same number. */
 #define X86_UNSAVED_IN_INTERRUPTS 0xf008
+/* From sched_wakeup's probe. Any further out may be those of a waker that was interrupted. */
+#define FRAMES_TO_WAKER 5
 
 static const char *const softirq_functions[] = { "__do_softirq", "handle_softirqs", NULL };
+static const char *const waker_functions[] = { "try_to_wake_up", NULL };
 /* In these, the user registers are of a program that is no longer mapped. */
 static const char *const exec_functions[] = { "load_elf_binary", "do_exit", NULL };
 /* Where only some registers are saved, these ways into the kernel save the stack pointer. */
@@ -56,6 +59,15 @@ static struct bee_kernel_stack kernel_half(struct bee_perf_feed *feed,
 		.starts_at_pc = !stream->format.kind,
 		.is_cut = sample->chain_is_full && !sample->user_chain.len,
 	};
+}
+
+bool bee_perf_feed_is_in_waker(struct bee_perf_feed *feed, const struct bee_perf_stream *stream,
+			       const struct bee_perf_record *record)
+{
+	struct bee_kernel_stack stack = kernel_half(feed, stream, record);
+
+	stack.len = BEE_MIN(stack.len, FRAMES_TO_WAKER);
+	return passes_through(feed, &stack, waker_functions);
 }
 
 static struct bee_code *code_at(struct bee_space *space, uint64_t address)
