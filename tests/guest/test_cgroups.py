@@ -105,6 +105,7 @@ def test_a_process_is_shown_while_it_is_in_the_cgroup(guest, workdir, version, s
 
 
 @LONG
+@pytest.mark.needs("4.15")
 def test_a_history_keeps_throttled_time(guest, workdir):
     guest.run(
         f"""{BACKGROUND}{COMMON}{MOUNT[2]}

@@ -8,7 +8,7 @@ import pytest
 
 from harness.recordings import BACKGROUND, Stacks, describe
 
-WAIT_FOR = "wait_for() { until [ -e $1 ]; do kill -0 $recorder; sleep 0.1; done; }\n"
+WAIT_FOR = "wait_for() { until [ -s $1 ]; do kill -0 $recorder; sleep 0.1; done; }\n"
 SPAN = "select ts, dur from slice join track on track_id = track.id where track.name = 'Recording'"
 
 

@@ -7,9 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+
+#define NO_REPLACE 1 /* RENAME_NOREPLACE, which old C libraries lack */
 
 int bee_fail_write(struct bee_error *err, const char *path, int code)
 {
@@ -146,17 +149,20 @@ int bee_outfile_create_nameless(const char *path, struct bee_error *err)
 	return file.fd;
 }
 
+/* Not by link() and unlink(): where a server goes by paths, the open file would lose its own. */
 static int rename_to_new(const char *from, const char *to)
 {
-	struct stat st;
+#ifdef SYS_renameat2
+	if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, NO_REPLACE) == 0)
+		return 0;
+#endif
+	/* Network filesystems have no such rename, so an empty file claims the name first. */
+	int claim = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (link(from, to) == 0)
-		return unlink(from);
-	/* FAT has no links. There, a file that appears between these two calls goes unseen. */
-	if (lstat(to, &st) < 0)
-		return rename(from, to);
-	errno = EEXIST;
-	return -1;
+	if (claim < 0)
+		return -1;
+	close(claim);
+	return rename(from, to);
 }
 
 static int publish_by(int (*move)(const char *from, const char *to), struct bee_outfile *file,
