@@ -16,7 +16,6 @@
 /* How far the entry code goes down the stack, to fill the return predictor, before it saves any. */
 #define ENTRY_SCRATCH_BYTES 256
 #define RED_ZONE_BYTES 128
-#define PUSH_RDI 0x57
 
 /* Whether @regs have struck the entry or exit code, directly or through another interrupt. */
 static bool is_frame_in_flux(struct pt_regs *regs, const struct pt_regs *user)
@@ -37,11 +36,13 @@ static bool is_frame_in_flux(struct pt_regs *regs, const struct pt_regs *user)
 	return first != user && (void *)(first + 1) + sizeof(long) >= (void *)user;
 }
 
-/* An interrupt that came due meanwhile strikes just before the exit code calls the scheduler. */
-static bool is_about_to_schedule(const struct pt_regs *regs, const struct pt_regs *user)
+/*
+ * An interrupt that came due meanwhile strikes as the exit code enables them. That code has then
+ * pushed one word on a frame that ends at r11, and has not touched bp.
+ */
+static bool is_leaving(const struct pt_regs *regs, const struct pt_regs *user)
 {
-	return regs->sp == (unsigned long)&user->r11 && bee_is_kernel_code(regs->ip) &&
-	       *(const u8 *)regs->ip == PUSH_RDI;
+	return regs->flags & X86_EFLAGS_IF && regs->sp == (unsigned long)(&user->r11 - 1);
 }
 
 /* The exit code has pushed its flags and called the scheduler, which has pushed bp. */
@@ -102,7 +103,7 @@ static bool mend_partial_regs(struct pt_regs *regs, const struct pt_regs *user,
 	bool is_wide = out->abi == BEE_ABI_X86_64, is_call = (long)user->orig_ax >= 0;
 	unsigned long unsaved = is_wide ? BIT(DWARF_BX) | GENMASK(15, 12) : BIT(I386_BX);
 	bool is_interrupted = regs && regs != user;
-	bool has_live_bp = is_interrupted && is_about_to_schedule(regs, user);
+	bool has_live_bp = is_interrupted && is_leaving(regs, user);
 
 	if (is_interrupted && !has_live_bp && is_frame_in_flux(regs, user))
 		return false;

@@ -85,7 +85,13 @@ def test_throttled_time_is_told_from_queuing(guest, workdir, version, source):
     assert rows["/hog"]["runnable"] > 0 and rows["/hog"]["throttled"] is None
 
 
-@pytest.mark.parametrize("version, source", [(2, "perf"), pytest.param(1, "module", marks=LONG)])
+@pytest.mark.parametrize(
+    "version, source",
+    [
+        pytest.param(2, "perf", marks=pytest.mark.needs("4.15")),
+        pytest.param(1, "module", marks=LONG),
+    ],
+)
 def test_a_process_is_shown_while_it_is_in_the_cgroup(guest, workdir, version, source):
     guest.run(
         f"""{BACKGROUND}{COMMON}{MOUNT[version]}

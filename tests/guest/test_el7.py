@@ -14,7 +14,6 @@ pytestmark = pytest.mark.needs("not 4.1", "x86_64")
 APART = """
 mkdir -p /run/cpuset
 mount -t cgroup -o cpuset none /run/cpuset
-mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
 trap 'echo TTWU_QUEUE >/sys/kernel/debug/sched_features
     echo 1 >/run/cpuset/cpuset.sched_load_balance; umount /run/cpuset' EXIT
 echo 0 >/run/cpuset/cpuset.sched_load_balance

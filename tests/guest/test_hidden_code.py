@@ -121,6 +121,7 @@ def test_a_jit_map_from_before_its_process_is_refused_with_a_note(recorded):
 
 
 @pytest.mark.needs("IA32_EMULATION")
+@pytest.mark.needs("3.15")  # when that vDSO got its clocks
 def test_stacks_lead_out_of_the_32_bit_vdso(recorded):
     stacks = of_thread(recorded, "narrow")
     in_vdso = stacks.where(lambda stack: any("vdso" in f and "_[k]" not in f for f in stack))

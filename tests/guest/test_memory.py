@@ -11,7 +11,8 @@ from lib.symbols import output_of
 pytestmark = pytest.mark.needs("x86_64")
 
 DWARF_MB = 45
-NOTE = "inlined functions and lines are missing in bulky"
+# A sample may find the command before its exec, while it is still a copy of the reader.
+NOTE = re.compile("inlined functions and lines are missing in (beeread, )?bulky")
 # The limit is on the parent of the cgroup that the script moves into.
 LIMIT = """
 mkdir -p /run/cgroup && mount -t cgroup2 none /run/cgroup
@@ -50,11 +51,11 @@ def test_naming_kills_no_service(guest, beeread, workdir, bulky):
         """
     )
     stacks = Stacks.read(workdir / "out.folded")
-    assert NOTE in done.stderr
+    assert NOTE.search(done.stderr)
     assert stacks.through("first", "heavy") and not stacks.through("spin")
-    assert NOTE in output_of(beeread, "-i", workdir / "beeprof.bee")
+    assert NOTE.search(output_of(beeread, "-i", workdir / "beeprof.bee"))
     again = output_of(beeread, "-i", workdir / "beeprof.bee", "--symfs", "/")
-    assert re.search(r"bulky +spin\n", again) and NOTE not in again
+    assert re.search(r"bulky +spin\n", again) and not NOTE.search(again)
 
 
 @pytest.mark.long

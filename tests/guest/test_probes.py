@@ -7,7 +7,7 @@ from harness.recordings import BACKGROUND, Stacks
 from harness.scopes import SERVER, Report
 
 pytestmark = pytest.mark.needs("x86_64", "UPROBE_EVENTS", "KPROBE_EVENTS")
-PROBES = "cat /sys/kernel/tracing/[ku]probe_events"
+PROBES = "cat $TRACING/[ku]probe_events"
 
 
 @pytest.mark.needs("uprobe semaphores")
@@ -34,17 +34,18 @@ def test_each_kind_counts_its_hits_and_nothing_is_left_behind(guest, workdir):
     done = guest.run(
         f"""{BACKGROUND}
         cp {server} '/var/tmp/a server'
-        echo 'p:theirs/open do_sys_open' >> /sys/kernel/tracing/kprobe_events
-        trap 'echo -:theirs/open >> /sys/kernel/tracing/kprobe_events' EXIT
+        echo 'p:theirs/open do_sys_open' >> $TRACING/kprobe_events
+        trap 'echo -:theirs/open >> $TRACING/kprobe_events' EXIT
         start_recording -e kprobe:do_exit -e uprobe:{server}:main -d 60s -o /run/killed.folded
         kill -KILL $recorder
         wait $recorder || true
         test $({PROBES} | grep -c beeprof) = 2
-        umount /sys/kernel/tracing
+        read -r type point < <(findmnt -no FSTYPE,TARGET -T $TRACING)
+        umount $point
         beeread -e tracepoint:sched:sched_process_exec,kprobe:do_nanosleep \
             -e 'uprobe:/var/tmp/a server:look_up_cache' -o out.folded -- '/var/tmp/a server' >&2 ||
             status=$?
-        mount -t tracefs nodev /sys/kernel/tracing
+        mount -t $type nodev $point
         for probe in kprobe:no_such_function sched:no_such_event uprobe:{server}:nothing; do
             beeread -e kprobe:do_exit,$probe -d 100 2>> errors && exit 1
         done

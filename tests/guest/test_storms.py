@@ -110,7 +110,7 @@ def test_each_allocation_of_a_session_may_fail(guest):
         dmesg -C; dmesg -n 1
         dmesg -W > /run/log &
         {guest.compile("sessions", "-D_FILE_OFFSET_BITS=64")} failures \\
-            $(< /sys/kernel/tracing/events/sched/sched_process_exec/id)
+            $(< $TRACING/events/sched/sched_process_exec/id)
         sleep 1; kill $!
         grep -v -e '] *[ ?].*+0x' /run/log >&2 || true
         """,

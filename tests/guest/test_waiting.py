@@ -78,8 +78,7 @@ def without_cpus(events):
 def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
     guest.run(
         f"""{BACKGROUND}
-        mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
-        t=/sys/kernel/tracing/instances/ours
+        t=$TRACING/instances/ours
         mkdir $t; trap "rmdir $t" EXIT
         echo 0 > $t/tracing_on; echo mono > $t/trace_clock
         echo sched_switch sched_waking > $t/set_event
