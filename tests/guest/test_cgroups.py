@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.needs import lacking
 from harness.recordings import BACKGROUND, Stacks
 from harness.scopes import Report
 
@@ -37,6 +38,10 @@ MOUNT = {
 }
 ENTER = "sh -c 'echo $$ > $0/cgroup.procs; exec \"$@\"'"
 LONG = pytest.mark.long
+
+
+def newest_mount(guest):
+    return MOUNT[1 if lacking(guest.kernel, ["4.15"]) else 2]
 
 
 def counted_ns(path):
@@ -111,10 +116,9 @@ def test_a_process_is_shown_while_it_is_in_the_cgroup(guest, workdir, version, s
 
 
 @LONG
-@pytest.mark.needs("4.15")
 def test_a_history_keeps_throttled_time(guest, workdir):
     guest.run(
-        f"""{BACKGROUND}{COMMON}{MOUNT[2]}
+        f"""{BACKGROUND}{COMMON}{newest_mount(guest)}
         cp {guest.compile("limited")} /run/limited
         limit batch 15000
         {ENTER} $cg/batch sleep 1000 &

@@ -35,13 +35,13 @@ def test_neither_a_user_namespace_nor_a_passed_descriptor_gives_access(guest):
 
 @pytest.mark.needs("x86_64", "TRACEPOINTS")
 def test_wild_stack_pointers_give_cut_stacks(guest, workdir):
-    wild = guest.compile("wild_stack")
+    wild, nanosleep = guest.compile("wild_stack"), 35
     addresses = "0 13 0x7fffffffeff9 0x8000000000000000 0xffffffff81000000 0xffffffffffffffff"
     guest.run(
         f"""
         for address in {addresses}; do
             {wild} $address &
-            until grep -q nanosleep /proc/$!/stack; do sleep 0.05; done
+            until grep -q "^{nanosleep} " /proc/$!/syscall; do sleep 0.05; done
         done
         beeread -d 1s -p $$ --view wall -o out.folded
         """

@@ -108,7 +108,7 @@ def test_heap_stacks_pass_signal_frames_and_odd_ones(guest, workdir):
     assert stack[-4:] == ("in_handler", "with_realigned_frame", "with_large_frame", "allocate")
 
 
-@pytest.mark.needs("MEMCG")
+@pytest.mark.needs("MEMCG", "4.13")
 def test_the_buffer_fits_the_programs_cgroup(guest):
     marks = with_static(guest.kernel.arch, "marks")
     done = guest.run(

@@ -4,7 +4,7 @@
 import re
 
 import pytest
-from guest.test_cgroups import COMMON, MOUNT
+from guest.test_cgroups import COMMON, newest_mount
 
 from harness.findings import TIME, Planted, opening_of, who
 from harness.recordings import BACKGROUND
@@ -18,7 +18,7 @@ CASES = ("fsync", "chain", "socket", "inversion", "flock", "throttled", "idle", 
 @pytest.mark.vm(cpus=1, icount=True)  # so that a busy host is in no measurement
 def test_planted_causes_are_named(guest, workdir, beeread):
     done = guest.run(
-        f"""{COMMON}{MOUNT[2]}
+        f"""{COMMON}{newest_mount(guest)}
         limit batch 15000
         cp {guest.compile("planted_stalls")} /run/planted
         CGROUP_PROCS=$cg/batch/cgroup.procs beeread --no-inlines -- /run/planted {" ".join(CASES)}
