@@ -223,7 +223,7 @@ static bool unwind(struct task_struct *task, struct pt_regs *regs, struct bee_wa
 {
 	struct unwind_state state;
 
-	for (unwind_start(&state, task, regs, NULL); !unwind_done(&state);
+	for (bee_unwind_start(&state, task, regs); !unwind_done(&state);
 	     unwind_next_frame(&state)) {
 		unsigned long address = unwind_get_return_address(&state);
 
@@ -271,7 +271,8 @@ unsigned int bee_arch_sleeping_stack(struct task_struct *task, u64 *frames, unsi
 	if (BEE_ARCH_CAN_WALK && READ_ONCE(bee_switch_site))
 		bee_walk_add(&walk, bee_switch_site);
 #endif
-	*is_whole = walk_stack(task, NULL, &walk);
+	/* The scheduler has always been called by something. */
+	*is_whole = walk_stack(task, NULL, &walk) && walk.count > 1;
 	return walk.count;
 }
 

@@ -19,6 +19,27 @@
 #define unwind_error(state) false
 #endif
 
+#ifdef CONFIG_UNWINDER_ORC
+#include <asm/switch_to.h>
+
+/*
+ * Before 5.10, a sleeper's walk starts below the registers that the switch pushed. That goes astray
+ * if __schedule() has no frame pointer, as with gcc 10 and later. So no frame is skipped until that
+ * has been put right.
+ */
+static inline void bee_unwind_start(struct unwind_state *state, struct task_struct *task,
+				    struct pt_regs *regs)
+{
+	bool sleeps = task != current;
+
+	unwind_start(state, task, regs, sleeps ? (unsigned long *)task->thread.sp - 1 : NULL);
+	if (sleeps && state->sp == task->thread.sp)
+		state->sp += sizeof(struct inactive_task_frame);
+}
+#else
+#define bee_unwind_start(state, task, regs) unwind_start(state, task, regs, NULL)
+#endif
+
 /* In older kernels the entries of 32-bit system calls have no ORC data, and so end in an error. */
 #ifdef CONFIG_UNWINDER_ORC
 #define bee_unwound_to_entry(state) ((state)->sp == (unsigned long)task_pt_regs((state)->task))

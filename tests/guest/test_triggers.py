@@ -18,6 +18,7 @@ pytestmark = pytest.mark.needs("TRACEPOINTS")
 BLOCKED = r"tripping \(\d+\) was blocked for (.*) s from .* on, in pass_gate: mutex gate"
 REQUEST = r"request 7 \(order\) on tripping \(\d+\) took (.*) s from .* on"
 LONG = pytest.mark.long
+SCHED_BY_PERF = pytest.mark.needs("4.3")  # for sched_waking
 
 
 def trip(guest, workdir, options, arguments, then=""):
@@ -38,7 +39,9 @@ def trip(guest, workdir, options, arguments, then=""):
     "options, stall, said",
     [
         ("--trigger-blocked 1s", "lock", BLOCKED),
-        pytest.param("--trigger-blocked 1s --source perf", "lock", BLOCKED, marks=LONG),
+        pytest.param(
+            "--trigger-blocked 1s --source perf", "lock", BLOCKED, marks=[LONG, SCHED_BY_PERF]
+        ),
         pytest.param("--trigger-request 1s", "request", REQUEST, marks=LONG),
     ],
     ids=["block", "block-perf", "request"],
