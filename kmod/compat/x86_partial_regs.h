@@ -16,6 +16,8 @@
 /* How far the entry code goes down the stack, to fill the return predictor, before it saves any. */
 #define ENTRY_SCRATCH_BYTES 256
 #define RED_ZONE_BYTES 128
+#define STI 0xfb
+#define STI_SITE_BYTES 8 /* with the nops that stand where a hypervisor would be called */
 
 /* Whether @regs have struck the entry or exit code, directly or through another interrupt. */
 static bool is_frame_in_flux(struct pt_regs *regs, const struct pt_regs *user)
@@ -37,12 +39,20 @@ static bool is_frame_in_flux(struct pt_regs *regs, const struct pt_regs *user)
 }
 
 /*
- * An interrupt that came due meanwhile strikes as the exit code enables them. That code has then
- * pushed one word on a frame that ends at r11, and has not touched bp.
+ * An interrupt that came due meanwhile strikes as the exit code enables them, or has pushed one more
+ * word. The frame then ends at r11, and bp is still the user's.
  */
 static bool is_leaving(const struct pt_regs *regs, const struct pt_regs *user)
 {
-	return regs->flags & X86_EFLAGS_IF && regs->sp == (unsigned long)(&user->r11 - 1);
+	const u8 *ip = (const u8 *)regs->ip;
+	unsigned int back;
+
+	if (!(regs->flags & X86_EFLAGS_IF) || !bee_is_kernel_code(regs->ip))
+		return false;
+	for (back = 1; regs->sp == (unsigned long)&user->r11 && back <= STI_SITE_BYTES; back++)
+		if (*(ip - back) == STI)
+			return true;
+	return regs->sp == (unsigned long)(&user->r11 - 1);
 }
 
 /* The exit code has pushed its flags and called the scheduler, which has pushed bp. */

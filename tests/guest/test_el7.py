@@ -66,3 +66,12 @@ def test_a_system_call_has_its_own_callers(guest, workdir, source):
     stacks = Stacks.read(workdir / "out.folded").through("dd", "urandom_read_[k]")
     whole = stacks.through("__libc_start_main", "read", "tracesys_[k]")
     assert whole.total() >= max(5, stacks.total() * 0.9)
+
+
+@pytest.mark.needs("UPROBE_EVENTS")
+def test_a_probe_that_would_never_be_hit_is_refused(guest):
+    done = guest.run(
+        f"""cp {guest.compile("three_to_one")} /run/probed
+        if beeread -e uprobe:/run/probed:main -- /run/probed 0.1; then exit 1; fi"""
+    )
+    assert "cannot probe /run/probed on tmpfs; run it from a disk" in done.stderr

@@ -33,7 +33,8 @@ def test_each_kind_counts_its_hits_and_nothing_is_left_behind(guest, workdir):
     server = guest.compile(SERVER, "-DBEE_DISABLE")
     done = guest.run(
         f"""{BACKGROUND}
-        cp {server} '/var/tmp/a server'
+        mkdir -p /run/ram; mount -t ramfs none /run/ram
+        cp {server} '/run/ram/a server'
         echo 'p:theirs/open do_sys_open' >> $TRACING/kprobe_events
         trap 'echo -:theirs/open >> $TRACING/kprobe_events' EXIT
         start_recording -e kprobe:do_exit -e uprobe:{server}:main -d 60s -o /run/killed.folded
@@ -43,7 +44,7 @@ def test_each_kind_counts_its_hits_and_nothing_is_left_behind(guest, workdir):
         read -r type point < <(findmnt -no FSTYPE,TARGET -T $TRACING)
         umount $point
         beeread -e tracepoint:sched:sched_process_exec,kprobe:do_nanosleep \
-            -e 'uprobe:/var/tmp/a server:look_up_cache' -o out.folded -- '/var/tmp/a server' >&2 ||
+            -e 'uprobe:/run/ram/a server:look_up_cache' -o out.folded -- '/run/ram/a server' >&2 ||
             status=$?
         mount -t $type nodev $point
         for probe in kprobe:no_such_function sched:no_such_event uprobe:{server}:nothing; do

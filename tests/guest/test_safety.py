@@ -27,6 +27,8 @@ def test_neither_a_user_namespace_nor_a_passed_descriptor_gives_access(guest):
         exec 3<> /dev/beeprof
         /usr/bin/python3 -S -c '{ask}'
         if setpriv --bounding-set -sys_admin /usr/bin/python3 -S -c '{ask}'; then exit 1; fi
+        limit=/proc/sys/user/max_user_namespaces  # which is 0 on EL 7
+        [ ! -e $limit ] || echo 100 > $limit
         if unshare -Ur beeread -o out.svg; then exit 1; fi
         """
     )

@@ -5,8 +5,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <linux/perf_event.h>
 #include <sys/file.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -248,16 +251,31 @@ static int add_site(const struct making *making, int fd, const struct bee_probe_
 	return code ? fail_to_make(making->err, making->name, false, code) : 0;
 }
 
+/* An older kernel takes such a probe, and never sets it. */
+static int check_filesystem(int fd, const char *file, struct bee_error *err)
+{
+	struct statfs filesystem;
+	struct utsname names;
+
+	uname(&names);
+	if (strverscmp(names.release, "3.16") < 0 && fstatfs(fd, &filesystem) == 0 &&
+	    filesystem.f_type == TMPFS_MAGIC)
+		return bee_fail(err, ENOTSUP,
+				"this kernel cannot probe %s on tmpfs; run it from a disk", file);
+	return 0;
+}
+
 /* @provider is NULL for a function. */
 static int make_uprobe(const struct making *making, const char *file, const char *provider,
 		       const char *name)
 {
 	struct bee_probe_sites sites;
-	int fd = read_sites(file, making->err, &sites), result = 0;
+	int fd = read_sites(file, making->err, &sites), result;
 	bool is_found = false;
 
 	if (fd < 0)
 		return -1;
+	result = check_filesystem(fd, file, making->err);
 	bee_vec_for_each(site, &sites.all) {
 		if (result < 0 || strcmp(site->name, name) != 0 || !provider != !site->provider ||
 		    (provider && strcmp(site->provider, provider) != 0))
@@ -267,7 +285,7 @@ static int make_uprobe(const struct making *making, const char *file, const char
 	}
 	bee_probe_sites_free(&sites);
 	close(fd);
-	if (!is_found)
+	if (!is_found && result == 0)
 		return bee_fail(making->err, ENOENT,
 				"%s has no %s %s; see 'beeread --list-probes %s'", file,
 				provider ? "probe" : "function", name, file);
