@@ -64,6 +64,8 @@ def is_wanted(item):
     if "guest" not in getattr(item, "fixturenames", ()):
         return True
     kernel = item.callspec.params["guest"]
+    if item.get_closest_marker("built_tree") and kernel in catalog.NAMED:
+        return False
     if only_on := item.get_closest_marker("only_on"):
         return kernel in only_on.args
     return bool(item.get_closest_marker("smoke")) or kernel in fully_tested_kernels(item.config)

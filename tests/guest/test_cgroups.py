@@ -57,7 +57,7 @@ def by_cgroup(path):
     "version, source",
     [
         pytest.param(2, "module", marks=[pytest.mark.smoke, pytest.mark.needs("4.15")]),
-        pytest.param(1, "module", marks=[pytest.mark.smoke, pytest.mark.needs("not 4.15")]),
+        pytest.param(1, "module", marks=[pytest.mark.built_tree, pytest.mark.needs("not 4.15")]),
         pytest.param(1, "perf", marks=[LONG, pytest.mark.needs("4.3")]),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 from harness.recordings import Stacks
 
-pytestmark = pytest.mark.needs("not 4.1", "x86_64")
+pytestmark = [pytest.mark.built_tree, pytest.mark.needs("not 4.1", "x86_64")]
 
 # With no scheduling domains, no two CPUs share a cache.
 APART = """
