@@ -233,7 +233,8 @@ def test_two_naps_weigh_what_they_took(guest, replay):
     for function, microseconds in ("nap_briefly", 100_000), ("nap_long", 300_000):
         naps = stacks.through("_start", "main", function)
         assert naps.total() == pytest.approx(microseconds, rel=0.05)
-        assert all(stack[-1].endswith("_[k]") or stack[-1] == "[runnable]" for stack in naps)
+        ends = (stack[-2 if stack[-1] in ("[runnable]", "[preempted]") else -1] for stack in naps)
+        assert all(frame.endswith("_[k]") for frame in ends)
 
 
 @steady_clock

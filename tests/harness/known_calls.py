@@ -8,6 +8,7 @@ from harness.recordings import Stacks
 from harness.runtimes import copies_a_page, place
 
 EVALUATED = {1: "first", 2: "second"}  # what each line of the evaluated code calls
+TOP_LEVEL = "{main}", "<main>"
 C_METHOD = re.compile(r"[A-Z][\w:]*[#.](.+)")
 
 
@@ -32,7 +33,7 @@ class Program:
         for index, frame in enumerate(frames):
             is_own = (
                 frame[1] == self.path.name
-                or frame[0] in (self.unknown, "<eval>", "{eval}")
+                or frame[0] in (self.unknown, "<eval>", "{eval}", *TOP_LEVEL)
                 or (is_own and frame[0] in self.extents)  # only its name could be read
             )
             if is_own:
@@ -42,14 +43,15 @@ class Program:
         function, file, line, next_frame = frame
         if function == self.unknown:
             return True
-        if function in self.extents and not file:
-            guesses = ((function, self.path.name, n, next_frame) for n in self.extents[function])
+        if (function in self.extents or function in TOP_LEVEL) and not file:
+            lines = self.extents.get(function, range(1, len(self.lines)))
+            guesses = ((function, self.path.name, n, next_frame) for n in lines)
             return any(self._is_possible(guess, callee) for guess in guesses)
         if file != self.path.name:
             callees = [EVALUATED[line]] if line else EVALUATED.values()
             return callee is None or callee.rpartition("#")[2] in callees
         name = re.split(r"::|[#.]| in ", function)[-1]
-        if name not in ("{main}", "<main>") and line not in self.extents.get(name, ()):
+        if name not in TOP_LEVEL and line not in self.extents.get(name, ()):
             return False
         if next_frame and not next_frame[1] and (built_in := C_METHOD.fullmatch(next_frame[0])):
             if built_in[1] not in self.lines[line]:
@@ -66,7 +68,7 @@ class Program:
             functions = [frame[0] for frame in frames]
             if not frames:
                 continue
-            roots = "{main}", "<main>", "block in threads", "block in fibers", self.unknown
+            roots = *TOP_LEVEL, "block in threads", "block in fibers", self.unknown
             if functions[0] not in roots or not all(
                 map(self._is_possible, frames, [*functions[1:], None])
             ):
