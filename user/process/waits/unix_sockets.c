@@ -18,7 +18,7 @@
 #include "process/waits/sockets.h"
 
 #define FLAG_LISTENS 0x10000
-enum { ADDRESS, REFERENCES, PROTOCOL, FLAGS, TYPE, STATE, NR_HEX_FIELDS };
+enum { REFERENCES, PROTOCOL, FLAGS, TYPE, STATE, NR_HEX_FIELDS };
 
 struct table {
 	struct bee_intern paths;
@@ -30,10 +30,11 @@ static void take_row(void *context, char *at)
 	struct table *table = context;
 	uint64_t fields[NR_HEX_FIELDS], inode;
 
-	for (size_t i = 0; i < NR_HEX_FIELDS; i++) {
+	/* The socket's address comes first. It is "(ptrval)" until the kernel has gathered entropy. */
+	at = strchrnul(at, ':');
+	at += *at == ':';
+	for (size_t i = 0; i < NR_HEX_FIELDS; i++)
 		fields[i] = strtoull(at, &at, 16);
-		at += *at == ':';
-	}
 	inode = strtoull(at, &at, 10);
 	at += *at == ' ';
 	bee_map_put(&table->rows, inode,
