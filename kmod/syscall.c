@@ -13,6 +13,7 @@ static __always_inline struct file *identify(struct files_struct *files, unsigne
 	struct file *file = files_lookup_fd_raw(files, fd);
 	struct inode *inode = file ? READ_ONCE(file->f_inode) : NULL;
 	struct vfsmount *mount = inode ? READ_ONCE(file->f_path.mnt) : NULL;
+	struct dentry *dentry;
 
 	if (!mount)
 		return NULL;
@@ -20,6 +21,10 @@ static __always_inline struct file *identify(struct files_struct *files, unsigne
 	*id = (struct bee_file_id){ inode->i_ino, mount->mnt_sb->s_dev,
 				    inode->i_generation + (unsigned long)file->f_op,
 				    inode->i_mode };
+	/* Some filesystems reuse a number with the same generation, as Ubuntu's tmpfs does. */
+	dentry = S_ISREG(id->mode) ? READ_ONCE(file->f_path.dentry) : NULL;
+	if (dentry)
+		id->generation += dentry->d_name.hash;
 	return file;
 }
 
