@@ -3,11 +3,14 @@
 
 import functools
 import hashlib
+import os
+import time
 
 from lib import build, cache, sysroot, toolchain
 from lib.host import CHECKOUT, run
 
 SOURCES = CHECKOUT / "tests/programs"
+GUEST_LAG_SECONDS = 60
 
 
 @functools.cache
@@ -29,5 +32,7 @@ def compile_for(arch, source, *flags):
         fresh = program.with_name("fresh")
         run(compiler, *defaults, "-o", fresh, path, *flags, show_warnings=True)
         if not program.exists() or program.read_bytes() != fresh.read_bytes():
+            # A guest's clock lags, and by it the file would be written just as it starts to run.
+            os.utime(fresh, (time.time() - GUEST_LAG_SECONDS,) * 2)
             fresh.replace(program)
     return program
