@@ -58,6 +58,8 @@ static __attribute__((noinline)) uint32_t copy_own_stack(const struct bee_origin
 	__asm__ volatile("lea (%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
 			 : "=a"(user.regs[arch->pc]), "=c"(user.regs[arch->sp]),
 			   "=d"(user.regs[arch->fp]));
+#else
+	abort();
 #endif
 	const uint8_t *sp = (const uint8_t *)(uintptr_t)user.regs[arch->sp];
 

@@ -95,7 +95,7 @@ uintptr_t bee_image_table(struct bee_walker *walker, const struct bee_image *ima
 {
 	uintptr_t address = bee_image_tag(walker, image, tag);
 	/* EL 7's vDSO is linked for an address in the kernel's half, so its bias wraps around. */
-	bool is_prelinked = (uint64_t)address > INT64_MAX;
+	bool is_prelinked = sizeof(address) == sizeof(uint64_t) && (intptr_t)address < 0;
 
 	/* glibc has added the bias already, if the section is writable. */
 	return address && (address < image->bias || is_prelinked) ? image->bias + address : address;
