@@ -40,8 +40,9 @@ void bee_recent_mappings_add(struct bee_recent_mappings *recent, struct bee_rece
 {
 	uint64_t *chain = &recent->chains[mapping.pid % BEE_MAPPING_CHAINS];
 	struct bee_recent_mapping *previous = numbered(recent, *chain);
+	bool has_previous = *chain > recent->nr_dropped;
 
-	if (previous && previous->path && strcmp(previous->path, path) == 0) {
+	if (has_previous && previous->path && strcmp(previous->path, path) == 0) {
 		mapping.path = previous->path;
 		previous->owns_path = false;
 	} else {
@@ -49,7 +50,7 @@ void bee_recent_mappings_add(struct bee_recent_mappings *recent, struct bee_rece
 	}
 	mapping.owns_path = true;
 	mapping.previous = *chain;
-	mapping.latest_ns = BEE_MAX(mapping.time_ns, previous ? previous->latest_ns : 0);
+	mapping.latest_ns = BEE_MAX(mapping.time_ns, has_previous ? previous->latest_ns : 0);
 	if (recent->list.len == MAX_MAPPINGS)
 		drop_first(recent, MAX_MAPPINGS / 4);
 	bee_vec_push(&recent->list, mapping);
