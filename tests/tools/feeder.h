@@ -7,6 +7,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/held.h"
 #include "record/encode/encoder.h"
 #include "record/encode/machine.h"
 #include "symbols/kernel_symbol.h"
@@ -23,6 +24,11 @@ static inline void feeder_start(struct feeder *feeder, const char *path,
 				const struct bee_record_config *config, uint32_t nr_cpus,
 				uint64_t time_ns)
 {
+	struct bee_error error;
+
+	/* The child that reads DWARF gets its files from the proxy. */
+	if (bee_held_start(&error) < 0)
+		errx(1, "%s", error.text);
 	feeder->path = path;
 	feeder->fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
 	if (feeder->fd < 0)
