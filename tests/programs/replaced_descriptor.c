@@ -49,16 +49,18 @@ static int is_reading(struct reader *reader)
 {
 	char path[32];
 	long number = -1;
+	unsigned long fd = 0;
 	FILE *file;
 
 	snprintf(path, sizeof(path), "/proc/%d/syscall",
 		 __atomic_load_n(&reader->tid, __ATOMIC_RELAXED));
 	if ((file = fopen(path, "r"))) {
-		if (fscanf(file, "%ld", &number) != 1)
+		if (fscanf(file, "%ld %lx", &number, &fd) != 2)
 			number = -1;
 		fclose(file);
 	}
-	return number == SYS_read;
+	/* An older Arm kernel gives 0 for every call. */
+	return (number == SYS_read || !number) && fd == (unsigned long)reader->ends[0];
 }
 
 int main(void)

@@ -18,6 +18,8 @@
 #define QUESTION_CPU_NS (100 * BEE_NS_PER_US)
 #define LOCKS_CPU_NS_PER_BYTE 50
 #define MAX_INFO_BYTES BEE_MIB
+#define ARM_NUMBER_REGISTER 7
+#define ARM_WAIT4 114
 
 #if defined(__x86_64__) || defined(__i386__)
 #define WIDE_ABI BEE_ABI_X86_64
@@ -137,8 +139,26 @@ static bool is_nested(uint32_t tid)
 	return inner_tid && inner_tid != tid;
 }
 
+/*
+ * Before Linux 5.15, Arm's /proc gives 0 as the number of any call that is not traced. Outside a
+ * call the first argument is -1, which only wait4() would be given.
+ */
+static bool find_arm_number(const struct bee_file_finder *finder, uint32_t tid,
+			    struct bee_syscall *call)
+{
+	struct bee_thread_regs regs;
+
+	if (!finder->find_regs || !finder->find_regs(finder->context, tid, &regs))
+		return false;
+	call->number = (int32_t)regs.regs[ARM_NUMBER_REGISTER];
+	if (call->first == UINT32_MAX && call->number != ARM_WAIT4)
+		call->number = -1;
+	return true;
+}
+
 /* The number and the arguments; or -1, the sp and the pc outside a call; or "running". */
-static bool read_call(uint32_t tid, struct bee_buf *text, struct bee_syscall *call)
+static bool read_call(const struct bee_file_finder *finder, uint32_t tid, struct bee_buf *text,
+		      struct bee_syscall *call)
 {
 	enum bee_user_abi abi = find_abi(tid, text);
 	char *at;
@@ -151,6 +171,8 @@ static bool read_call(uint32_t tid, struct bee_buf *text, struct bee_syscall *ca
 	call->first = strtoull(at, &at, 16) & (abi == WIDE_ABI ? UINT64_MAX : UINT32_MAX);
 	call->second = (uint32_t)strtoull(at, &at, 16);
 	call->third = (uint32_t)strtoull(at, &at, 16);
+	if (abi == BEE_ABI_ARM && !call->number && !find_arm_number(finder, tid, call))
+		return false;
 	call->abi = (uint8_t)abi;
 	return true;
 }
@@ -203,7 +225,7 @@ uint64_t bee_examine_sleeper(const struct bee_file_finder *finder,
 	uint64_t cpu_ns = QUESTION_CPU_NS;
 	struct bee_buf text = { 0 };
 
-	if (read_call(question->tid, &text, call)) {
+	if (read_call(finder, question->tid, &text, call)) {
 		const struct bee_syscall_type *type = bee_syscall_type(call);
 
 		if (type->use >= BEE_USE_DESCRIPTOR)

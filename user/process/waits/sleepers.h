@@ -10,6 +10,8 @@
 /* Fills in @file for its tid and fd. False if that is not open. Any thread may call. */
 struct bee_file_finder {
 	bool (*find)(const void *context, struct bee_open_file *file);
+	/* NULL without the module. */
+	bool (*find_regs)(const void *context, uint32_t tid, struct bee_thread_regs *out);
 	const void *context;
 };
 

@@ -215,11 +215,10 @@ bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo 
 	return ioctl(device->fd, BEE_IOCTL_MEMO, memo) == 0;
 }
 
-bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
-			    struct bee_thread_regs *out)
+bool bee_device_thread_regs(const void *device, uint32_t tid, struct bee_thread_regs *out)
 {
 	*out = (struct bee_thread_regs){ sizeof(*out), tid };
-	return ioctl(device->fd, BEE_IOCTL_THREAD_REGS, out) == 0;
+	return ioctl(((const struct bee_device *)device)->fd, BEE_IOCTL_THREAD_REGS, out) == 0;
 }
 
 bool bee_device_inner_ids(const void *device, struct bee_inner_ids *ids)

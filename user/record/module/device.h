@@ -41,8 +41,7 @@ int bee_device_followed_cpus(const struct bee_device *device, struct bee_error *
 /* These three give false if the module refuses, as it does for a thread that has gone. */
 bool bee_device_add_memo(const struct bee_device *device, const struct bee_memo *memo);
 bool bee_device_set_walks(const struct bee_device *device, const struct bee_walk_set *set);
-bool bee_device_thread_regs(const struct bee_device *device, uint32_t tid,
-			    struct bee_thread_regs *out);
+bool bee_device_thread_regs(const void *device, uint32_t tid, struct bee_thread_regs *out);
 bool bee_device_sleeper(const struct bee_device *device, uint32_t tid, uint64_t sp,
 			struct bee_sleeper *out);
 /* For a struct bee_id_finder. */

@@ -63,8 +63,9 @@ static int set_up(struct bee_live_source *live, const struct bee_record_config *
 	live->sideband_bytes = sizing.sideband_bytes;
 	live->sends_arguments = config->features & BEE_SOURCE_TASKS;
 	if (device->info.sources & BEE_SOURCE_SYSCALLS)
-		live->file_finder =
-			(struct bee_file_finder){ .find = bee_device_open_file, .context = device };
+		live->file_finder = (struct bee_file_finder){ .find = bee_device_open_file,
+							      .find_regs = bee_device_thread_regs,
+							      .context = device };
 	live->symbol_finder =
 		(struct bee_symbol_finder){ .find = bee_device_symbol, .context = device };
 	live->untold = device->info.limits & BEE_LIMIT_REGISTERS ? BEE_UNTOLD_REGISTERS : 0;
