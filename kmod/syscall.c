@@ -6,7 +6,10 @@
 #include "filter.h"
 #include "user_copy.h"
 
-/* RCU keeps a closed file's mount, but not a pipe's inode, so follow no pointer in an inode. */
+/*
+ * RCU keeps a closed file's mount, but not a pipe's inode or a memfd's dentry, so follow no pointer
+ * in either.
+ */
 static __always_inline struct file *identify(struct files_struct *files, unsigned int fd,
 					     struct bee_file_id *id)
 {

@@ -36,6 +36,20 @@ static inline void bee_unwind_start(struct unwind_state *state, struct task_stru
 	if (sleeps && state->sp == task->thread.sp)
 		state->sp += sizeof(struct inactive_task_frame);
 }
+#elif defined(CONFIG_FRAME_POINTER) && defined(BEE_HAVE_X86_UNWIND) && \
+	!defined(BEE_HAVE_X86_UNWIND_ERROR) && !defined(BEE_HAVE_X86_PARTIAL_REGS)
+#include <asm/switch_to.h>
+
+/* In 4.9, it starts above __schedule(), although the switch has left a frame that leads there. */
+static inline void bee_unwind_start(struct unwind_state *state, struct task_struct *task,
+				    struct pt_regs *regs)
+{
+	struct inactive_task_frame *frame = (void *)task->thread.sp;
+
+	unwind_start(state, task, regs, NULL);
+	if (task != current && (unsigned long)state->bp == frame->bp)
+		state->bp = &frame->bp;
+}
 #else
 #define bee_unwind_start(state, task, regs) unwind_start(state, task, regs, NULL)
 #endif

@@ -19,7 +19,6 @@
 #define LOCKS_CPU_NS_PER_BYTE 50
 #define MAX_INFO_BYTES BEE_MIB
 #define ARM_NUMBER_REGISTER 7
-#define ARM_WAIT4 114
 
 #if defined(__x86_64__) || defined(__i386__)
 #define WIDE_ABI BEE_ABI_X86_64
@@ -140,19 +139,19 @@ static bool is_nested(uint32_t tid)
 }
 
 /*
- * Before Linux 5.15, Arm's /proc gives 0 as the number of any call that is not traced. Outside a
- * call the first argument is -1, which only wait4() would be given.
+ * Before Linux 5.15, Arm's /proc gives the number of the last call that was traced, or else 0. In a
+ * call, r0 still holds the first argument.
  */
 static bool find_arm_number(const struct bee_file_finder *finder, uint32_t tid,
 			    struct bee_syscall *call)
 {
 	struct bee_thread_regs regs;
 
-	if (!finder->find_regs || !finder->find_regs(finder->context, tid, &regs))
+	if (!finder->find_regs)
+		return call->number != 0;
+	if (!finder->find_regs(finder->context, tid, &regs))
 		return false;
-	call->number = (int32_t)regs.regs[ARM_NUMBER_REGISTER];
-	if (call->first == UINT32_MAX && call->number != ARM_WAIT4)
-		call->number = -1;
+	call->number = regs.regs[0] == call->first ? (int32_t)regs.regs[ARM_NUMBER_REGISTER] : -1;
 	return true;
 }
 
@@ -171,7 +170,7 @@ static bool read_call(const struct bee_file_finder *finder, uint32_t tid, struct
 	call->first = strtoull(at, &at, 16) & (abi == WIDE_ABI ? UINT64_MAX : UINT32_MAX);
 	call->second = (uint32_t)strtoull(at, &at, 16);
 	call->third = (uint32_t)strtoull(at, &at, 16);
-	if (abi == BEE_ABI_ARM && !call->number && !find_arm_number(finder, tid, call))
+	if (abi == BEE_ABI_ARM && call->number >= 0 && !find_arm_number(finder, tid, call))
 		return false;
 	call->abi = (uint8_t)abi;
 	return true;
