@@ -15,7 +15,6 @@ HELPERS = (
     + """
 small_disk() { disk=/run/small-$$; mkdir $disk; mount -t tmpfs -o size=$1 none $disk; }
 until_logged() { until grep -q "$1" $recorder_log; do kill -0 $recorder; sleep 0.1; done; }
-wait_for() { until [ -s $1 ]; do kill -0 $recorder; sleep 0.1; done; }
 """
 )
 

@@ -8,7 +8,6 @@ import pytest
 
 from harness.recordings import BACKGROUND, Stacks, describe
 
-WAIT_FOR = "wait_for() { until [ -s $1 ]; do kill -0 $recorder; sleep 0.1; done; }\n"
 SPAN = "select ts, dur from slice join track on track_id = track.id where track.name = 'Recording'"
 
 
@@ -18,7 +17,6 @@ def test_a_priority_stall_trips_the_flight_recorder(guest, workdir):
     stall = guest.compile("stall")
     guest.run(
         BACKGROUND
-        + WAIT_FOR
         + f"""
         {stall} victim &
         sleep 0.1
@@ -41,7 +39,6 @@ def test_a_triggered_window_holds_the_end_of_its_stall(guest, workdir):
     stall = guest.compile("stall")
     guest.run(
         BACKGROUND
-        + WAIT_FOR
         + f"""
         taskset -p 2 $$
         {stall} victim &
@@ -60,7 +57,6 @@ def test_a_triggered_window_holds_the_end_of_its_stall(guest, workdir):
 def test_a_window_is_short_and_complete_in_itself(guest, beeread, workdir):
     guest.run(
         BACKGROUND
-        + WAIT_FOR
         + f"""
         cp {guest.compile("three_to_one")} /run/early
         cp {guest.compile("three_to_one")} /run/deleted

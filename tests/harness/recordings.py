@@ -20,6 +20,7 @@ start_recording() {
         sleep 0.1
     done
 }
+wait_for() { until [ -s $1 ]; do kill -0 $recorder; sleep 0.1; done; }
 end_recording() {
     local status=0
     kill -INT $recorder

@@ -48,4 +48,9 @@ void bee_vec_qsort(void *items, size_t len, size_t item_size,
 	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
 	     item++)
 
+static inline int bee_compare_u64(const void *left, const void *right)
+{
+	return BEE_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 #endif

@@ -33,11 +33,6 @@ static void keep_place(void *context, size_t index, const struct bee_place *foun
 	bee_kept_names_add(&answers->names, answers->offsets[index], &place);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-	return BEE_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* A descriptor of our own would outlive the recorder's, and keep the file's space and its mount. */
 static bool let_go_and_check(const struct bee_file *file)
 {
@@ -55,7 +50,7 @@ static struct bee_buf name_file(struct bee_file *file, const struct bee_naming_o
 
 	bee_map_for_each(entry, &file->offsets)
 		bee_vec_push(&offsets, entry->key);
-	bee_vec_sort(&offsets, compare_offsets);
+	bee_vec_sort(&offsets, bee_compare_u64);
 
 	struct bee_elf *elf = bee_file_elf_for_naming(file);
 	char *root = file->root ? bee_held_path(file->root) : NULL;

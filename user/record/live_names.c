@@ -125,18 +125,13 @@ static void send_first(struct bee_live_names *names)
 	bee_vec_free(question);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-	return BEE_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* Each segment lists its frames anew, so an offset may have been noted twice. */
 static struct offsets take_noted(struct asked_file *asked)
 {
 	struct offsets offsets = asked->noted;
 	size_t kept = 0;
 
-	bee_vec_sort(&offsets, compare_offsets);
+	bee_vec_sort(&offsets, bee_compare_u64);
 	for (size_t i = 0; i < offsets.len; i++)
 		if (!kept || offsets.at[i] != offsets.at[kept - 1])
 			offsets.at[kept++] = offsets.at[i];

@@ -62,11 +62,6 @@ void bee_prefetch_footprint(struct bee_target *target, uint64_t key)
 		bee_prefetch_word(target, footprint->addresses[i]);
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	return BEE_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* In order, so that the words of a page are read together. */
 void bee_prefetch_now(struct bee_target *target)
 {
@@ -76,7 +71,7 @@ void bee_prefetch_now(struct bee_target *target)
 
 	if (!prefetch->wanted.len)
 		return;
-	bee_vec_sort(&prefetch->wanted, compare_addresses);
+	bee_vec_sort(&prefetch->wanted, bee_compare_u64);
 	bee_vec_for_each(address, &prefetch->wanted)
 		if (!count || *address != addresses[count - 1])
 			addresses[count++] = *address;

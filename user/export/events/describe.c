@@ -215,11 +215,6 @@ static void print_process(const struct bee_timeline *timeline, uint32_t id, FILE
 	bee_vec_free(&scratch);
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-	return BEE_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void list_process(void *self, const struct bee_event *event)
 {
 	struct description *description = self;
@@ -246,7 +241,7 @@ static void finish(void *self)
 	print_recording(timeline, out);
 	print_counts(timeline->health, out);
 	print_losses(timeline->health, out);
-	bee_vec_sort(&description->keys, compare_keys);
+	bee_vec_sort(&description->keys, bee_compare_u64);
 	bee_vec_for_each(key, &description->keys)
 		print_process(timeline, (uint32_t)*key, out);
 	bee_vec_free(&description->keys);

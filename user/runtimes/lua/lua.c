@@ -399,9 +399,9 @@ static void place_state(struct job *job, size_t end, bool is_resumed)
 		if (!depth && !call.is_lua && !call.c_function)
 			continue;
 
-		bool repeats = was_recursion && is_recursion(&call, &caller);
+		bool recurses = is_recursion(&call, &caller), repeats = was_recursion && recurses;
 
-		was_recursion = is_recursion(&call, &caller);
+		was_recursion = recurses;
 		if (repeats || describe(&job->reader, &call, &caller, &frame))
 			bee_splice_add(job->reader.stack,
 				       stretch < end ? skip(job, stretch, end, true) - 1 : end,
