@@ -87,7 +87,8 @@ def bare(tmp_path):
 def test_an_interpreter_without_unwind_tables_is_named(beeread, bare, tmp_path):
     """As Debian's are on armhf. No stack reaches a protected call, or a coroutine's lua_resume."""
     parts = "plain", "methods", "closures", "through_c", "coroutines", "chains"
-    with runtimes.started(*LUA.command(X86_64, bare), "0.4", "wait", *parts) as program:
+    # A new coroutine has no name until the next drain, up to 125 ms on. That must be well under 1%.
+    with runtimes.started(*LUA.command(X86_64, bare), "1", "wait", *parts) as program:
         runtimes.attach(tmp_path / "a.bee", program)
     stacks = runtimes.replay(tmp_path / "a.bee")[0]
     assert stacks.through("[truncated]").total() > 0.9 * stacks.total()
