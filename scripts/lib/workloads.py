@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Shell commands that give Debian's own programs some work, for tests and benchmarks."""
 
+from pathlib import Path
+
 STOCK_PROGRAMS = {
     "python3": "/usr/bin/python3 -c 'import json, re\nfor i in range(400): "
     're.split("a+", json.dumps([[{"a": i}] for i in range(999)]))\'',
@@ -12,3 +14,25 @@ STOCK_PROGRAMS = {
     "; for (const t = Date.now(); Date.now() - t < 15000;) JSON.stringify([fib(22)])'",
     "shell": "for i in $(seq 60); do ls -l /usr > /dev/null; done",
 }
+
+
+def apache_config(folder: Path, port: int) -> str:
+    """One process with 16 threads serves the folder on the loopback address."""
+    return f"""
+ServerRoot {folder}
+ServerName localhost
+Listen 127.0.0.1:{port}
+LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so
+LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
+User nobody
+Group nogroup
+PidFile apache.pid
+ErrorLog apache.log
+DocumentRoot {folder}
+StartServers 1
+ServerLimit 1
+ThreadsPerChild 16
+MaxRequestWorkers 16
+MinSpareThreads 1
+MaxKeepAliveRequests 0
+"""
