@@ -43,7 +43,7 @@ struct bee_ring {
 	struct bee_user_regs user;
 	struct bee_copy_plan plan;
 	struct bee_walk_runner runner;
-	unsigned long walked_pages[16]; /* that it has found to be RAM, by their numbers */
+	unsigned long walked_pages[64]; /* that it has found to be RAM, by their numbers */
 };
 
 /* These run in process context. */

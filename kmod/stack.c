@@ -77,7 +77,6 @@ static void write_kernel_half(struct bee_ring *ring, const struct bee_stack_orig
 			      struct bee_stack *stack)
 {
 	const struct bee_session *session = ring->session;
-	u64 *frames = (u64 *)(stack + 1);
 
 	if (origin->regs && user_mode(origin->regs))
 		return;
@@ -87,14 +86,9 @@ static void write_kernel_half(struct bee_ring *ring, const struct bee_stack_orig
 			return;
 	}
 	bee_budget_time_this(&ring->budget);
-	if (origin->probe_frame && !stack->kernel_memo) {
-		stack->kernel_memo = bee_kernel_memo_learn(session, origin->probe_frame, frames,
-							   &stack->nr_kernel_frames);
-		stack->flags = BEE_STACK_KERNEL_DEFINES;
-		if (stack->kernel_memo)
-			return;
-	}
-	walk_kernel_stack(origin, stack, frames);
+	if (!origin->probe_frame || stack->kernel_memo ||
+	    !bee_kernel_memo_learn(session, origin->probe_frame, stack))
+		walk_kernel_stack(origin, stack, (u64 *)(stack + 1));
 }
 
 /* Gives the end of what it wrote. With no @plan, that is only the registers. */

@@ -17,9 +17,12 @@ void bee_kernel_memos_stop(struct bee_session *session);
  * saved frame pointer, and then the return address at which the stack starts.
  */
 u16 bee_kernel_memo_find(const struct bee_session *session, const unsigned long *frame);
-/* Walks the stack into @frames and remembers it. 0 if it is of a kind that cannot be. */
-u16 bee_kernel_memo_learn(const struct bee_session *session, const unsigned long *frame,
-			  u64 *frames, u16 *nr_frames);
+/*
+ * Walks the stack into the frames that follow @stack, and remembers it if it is of a kind that can
+ * be. False if it has found no frame.
+ */
+bool bee_kernel_memo_learn(const struct bee_session *session, const unsigned long *frame,
+			   struct bee_stack *stack);
 #else
 static inline int bee_kernel_memos_allocate(struct bee_session *session, unsigned int cpu)
 {
@@ -45,10 +48,10 @@ static inline u16 bee_kernel_memo_find(const struct bee_session *session,
 	return 0;
 }
 
-static inline u16 bee_kernel_memo_learn(const struct bee_session *session,
-					const unsigned long *frame, u64 *frames, u16 *nr_frames)
+static inline bool bee_kernel_memo_learn(const struct bee_session *session,
+					 const unsigned long *frame, struct bee_stack *stack)
 {
-	return 0;
+	return false;
 }
 #endif
 

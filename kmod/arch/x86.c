@@ -219,19 +219,14 @@ unsigned long bee_switch_site;
 #endif
 
 #ifdef BEE_HAVE_X86_UNWIND
+#include "arch/x86_unwind.h"
+
 static bool unwind(struct task_struct *task, struct pt_regs *regs, struct bee_walk *walk)
 {
 	struct unwind_state state;
 
-	for (bee_unwind_start(&state, task, regs); !unwind_done(&state);
-	     unwind_next_frame(&state)) {
-		unsigned long address = unwind_get_return_address(&state);
-
-		/* The walk ends on the registers that were saved on entry from user mode. */
-		if (!address || !bee_walk_add(walk, address))
-			break;
-	}
-	return !unwind_error(&state) || bee_unwound_to_entry(&state);
+	bee_unwind_start(&state, task, regs);
+	return bee_unwind_rest(&state, walk);
 }
 #else
 #include "compat/x86_dump_trace.h"

@@ -15,6 +15,8 @@
 #include <linux/vmalloc.h>
 #include <asm/unwind.h>
 
+#include "arch/x86_unwind.h"
+
 #define WAYS 8
 #define SETS (BEE_KERNEL_MEMOS / WAYS)
 #define MAX_WORDS 40
@@ -190,40 +192,38 @@ static bool is_realigned(unsigned long sp, unsigned long bp, unsigned long calle
 	return false;
 }
 
-/* Gives the outermost frame pointer that was followed, or the top; 0 if there can be no memo. */
-static unsigned long walk(struct memo *draft, const unsigned long *frame, u64 *frames, u16 *count)
+/*
+ * Gives the outermost frame pointer that was followed, or the top; 0 if there can be no memo. Either
+ * way, @state is left at the first frame that @found lacks.
+ */
+static unsigned long pin_frames(struct memo *draft, const unsigned long *frame,
+				struct unwind_state *state, struct bee_walk *found)
 {
 	unsigned long followed = stack_top(), bp, sp;
-	struct unwind_state state;
 
-	unwind_start(&state, current, NULL, NULL);
-	while (!unwind_done(&state) && state.sp < (unsigned long)(frame + 2))
-		unwind_next_frame(&state);
-	if (state.sp != (unsigned long)(frame + 2))
-		return 0;
-	while (!unwind_done(&state) && !state.regs) {
-		const unsigned long *returns = (unsigned long *)state.sp - 1;
+	while (!unwind_done(state) && !state->regs) {
+		const unsigned long *returns = (unsigned long *)state->sp - 1;
 
 		/* Where the two differ, a tracer has put its trampoline on the stack. */
-		if (state.sp > stack_top() || READ_ONCE_NOCHECK(*returns) != state.ip ||
-		    !unwind_get_return_address(&state) || !pin(draft, frame, returns, false))
+		if (state->sp > stack_top() || READ_ONCE_NOCHECK(*returns) != state->ip ||
+		    !unwind_get_return_address(state) || !pin(draft, frame, returns, false))
 			return 0;
-		frames[(*count)++] = state.ip;
-		bp = state.bp;
-		sp = state.sp;
-		unwind_next_frame(&state);
-		if (unwind_done(&state) || state.regs || bp < sp || bp >= state.sp)
+		bee_walk_add(found, state->ip);
+		bp = state->bp;
+		sp = state->sp;
+		unwind_next_frame(state);
+		if (unwind_done(state) || state->regs || bp < sp || bp >= state->sp)
 			continue;
-		if (state.sp == bp + 2 * sizeof(long)) {
+		if (state->sp == bp + 2 * sizeof(long)) {
 			if (!pin_frame_pointer(draft, frame, bp))
 				return 0;
 			followed = bp;
-		} else if (is_realigned(sp, bp, state.sp)) {
+		} else if (is_realigned(sp, bp, state->sp)) {
 			return 0;
 		}
 	}
 	/* Saved kernel registers, as of a fault in a system call, could all decide the rest. */
-	if (state.regs ? state.regs != task_pt_regs(current) : unwind_error(&state))
+	if (state->regs ? state->regs != task_pt_regs(current) : unwind_error(state))
 		return 0;
 	return followed;
 }
@@ -254,24 +254,44 @@ static void settle(struct memo *draft, unsigned long frame, unsigned long follow
 		draft->depth_bytes = stack_top() - frame;
 }
 
-u16 bee_kernel_memo_learn(const struct bee_session *session, const unsigned long *frame,
-			  u64 *frames, u16 *nr_frames)
+/* Gives the id of the draft's new place. */
+static u16 keep_draft(struct bee_kernel_memos *memos)
 {
-	struct bee_kernel_memos *memos = this_cpus_memos(session, frame);
-	u32 key = make_key(frame), set = key / (U32_MAX / SETS + 1), way;
-	unsigned long followed;
+	u32 set = memos->draft.key / (U32_MAX / SETS + 1), way = memos->next_way[set]++ % WAYS;
 
-	if (!memos)
-		return 0;
-	memos->draft.key = key;
-	memos->draft.modules_gone = atomic_read(&session->modules_gone);
-	memos->draft.nr_words = 0;
-	*nr_frames = 0;
-	followed = walk(&memos->draft, frame, frames, nr_frames);
-	if (!followed)
-		return 0;
-	settle(&memos->draft, (unsigned long)frame, followed);
-	way = memos->next_way[set]++ % WAYS;
 	memos->memos[set][way] = memos->draft;
 	return set * WAYS + way + 1;
+}
+
+bool bee_kernel_memo_learn(const struct bee_session *session, const unsigned long *frame,
+			   struct bee_stack *stack)
+{
+	struct bee_kernel_memos *memos = this_cpus_memos(session, frame);
+	struct bee_walk found = { .frames = (u64 *)(stack + 1), .max = BEE_MAX_KERNEL_FRAMES };
+	struct unwind_state state;
+	unsigned long followed;
+
+	BUILD_BUG_ON(MAX_WORDS >= BEE_MAX_KERNEL_FRAMES);
+	if (!memos)
+		return false;
+	memos->draft.key = make_key(frame);
+	memos->draft.modules_gone = atomic_read(&session->modules_gone);
+	memos->draft.nr_words = 0;
+	unwind_start(&state, current, NULL, NULL);
+	while (!unwind_done(&state) && state.sp < (unsigned long)(frame + 2))
+		unwind_next_frame(&state);
+	followed = state.sp == (unsigned long)(frame + 2) ?
+			   pin_frames(&memos->draft, frame, &state, &found) :
+			   0;
+	if (!found.count)
+		return false;
+	if (followed) {
+		settle(&memos->draft, (unsigned long)frame, followed);
+		stack->kernel_memo = keep_draft(memos);
+		stack->flags = BEE_STACK_KERNEL_DEFINES;
+	} else if (!bee_unwind_rest(&state, &found) || found.count == found.max) {
+		stack->flags = BEE_STACK_KERNEL_CUT;
+	}
+	stack->nr_kernel_frames = found.count;
+	return true;
 }
