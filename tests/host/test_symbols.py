@@ -9,13 +9,14 @@ import random
 import re
 import shutil
 import subprocess
+import tempfile
 import threading
 
 import pytest
 
 from harness.captures import MS, Capture, FileKind, NameFlag
 from lib import symbols
-from lib.host import CHECKOUT
+from lib.host import BUILD, CHECKOUT
 from lib.symbols import names_of, output_of
 
 SOURCE = CHECKOUT / "tests/programs/inlined.c"
@@ -382,3 +383,55 @@ def test_a_file_too_large_to_map_has_its_dwarf_read(tools, tmp_path):
     os.truncate(program, 1 << 30)
     limited = "prlimit", f"--as={1 << 29}"
     assert "\tinner " in output_of(*limited, tools / "symbolize", program, input=place)
+
+
+@pytest.fixture(scope="module")
+def many_units(tmp_path_factory):
+    return symbols.build_with_many_units(tmp_path_factory.mktemp("many"), 40)
+
+
+def name_compressed(tools, many_units, folder, form, temporary, damage=lambda path: None):
+    """Gives how many places have their inlined function, the peak in KiB, and what it said."""
+    program, places = many_units
+    output_of("objcopy", f"--compress-debug-sections={form}", program, folder / "packed")
+    damage(folder / "packed")
+    done = subprocess.run(
+        ["time", "-f", "%M", tools / "symbolize", folder / "packed"],
+        input=symbols.as_input(places),
+        env={**os.environ, "TMPDIR": str(temporary)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return done.stdout.count("\tinner "), int(done.stderr.split()[-1]), done.stderr
+
+
+@pytest.fixture
+def on_disk():
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        yield folder
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("form", ["zlib", "zlib-gnu"])
+def test_much_compressed_dwarf_takes_little_memory(tools, many_units, tmp_path, on_disk, form):
+    named, peak_kib, _ = name_compressed(tools, many_units, tmp_path, form, on_disk)
+    assert named == 40 and peak_kib < 20_000 and not os.listdir(on_disk)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("temporary", ["/dev/shm", "/missing"])
+def test_with_no_disk_it_is_inflated_in_memory(tools, many_units, tmp_path, temporary):
+    named, peak_kib, _ = name_compressed(tools, many_units, tmp_path, "zlib", temporary)
+    assert named == 40 and peak_kib > 40_000
+
+
+@pytest.mark.long
+def test_much_compressed_dwarf_that_is_damaged_is_reported(tools, many_units, tmp_path, on_disk):
+    def damage(path):
+        with path.open("r+b") as file:
+            file.seek(path.stat().st_size // 2)
+            file.write(bytes(range(256)))
+
+    named, _, said = name_compressed(tools, many_units, tmp_path, "zlib", on_disk, damage)
+    assert named == 0 and "cannot read" in said and not os.listdir(on_disk)

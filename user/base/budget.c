@@ -3,7 +3,6 @@
 #include "base/budget.h"
 
 #include <errno.h>
-#include <linux/magic.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 #include "base/available.h"
 #include "base/children.h"
 #include "base/clock.h"
+#include "base/syscalls.h"
 
 #define EIGHTHS 8
 /* How much may be allocated, or written, between two looks at this process's size. */
@@ -226,8 +226,7 @@ static void expect_write(int fd, size_t bytes)
 	size_t step = count_up(&state.written_bytes, bytes);
 	struct statfs fs;
 
-	if (!step || fstatfs(fd, &fs) != 0 ||
-	    ((uint32_t)fs.f_type != TMPFS_MAGIC && (uint32_t)fs.f_type != RAMFS_MAGIC))
+	if (!step || fstatfs(fd, &fs) != 0 || !bee_is_in_memory(&fs))
 		return;
 	require(step, true);
 	__atomic_add_fetch(written_to_tmpfs_kib, step / BEE_KIB, __ATOMIC_RELAXED);

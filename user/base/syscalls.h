@@ -6,9 +6,11 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #ifndef MFD_CLOEXEC
@@ -34,9 +36,18 @@
 #define FALLOC_FL_PUNCH_HOLE 2
 #endif
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 #ifndef TRACEFS_MAGIC
 #define TRACEFS_MAGIC 0x74726163
 #endif
+
+static inline bool bee_is_in_memory(const struct statfs *fs)
+{
+	return (uint32_t)fs->f_type == TMPFS_MAGIC || (uint32_t)fs->f_type == RAMFS_MAGIC;
+}
 
 static inline int bee_memfd_create(const char *name, unsigned int flags)
 {

@@ -10,8 +10,6 @@
 #include "base/alloc.h"
 #include "base/children.h"
 
-/* A smaller file is quicker to read whole. */
-#define MIN_MAPPED_BYTES (32 * BEE_MIB)
 #define MAX_RESIDENT_BYTES (4 * BEE_MIB)
 
 /* A member of an archive is smaller than the file that is open. */
@@ -20,7 +18,7 @@ static bool is_large_whole_file(const struct bee_elf *elf)
 	uint64_t size = bee_elf_facts(elf)->size;
 	struct stat st;
 
-	return size >= MIN_MAPPED_BYTES && size <= SIZE_MAX / 2 && bee_elf_fd(elf) >= 0 &&
+	return size >= BEE_MIN_MAPPED_BYTES && size <= SIZE_MAX / 2 && bee_elf_fd(elf) >= 0 &&
 	       fstat(bee_elf_fd(elf), &st) == 0 && (uint64_t)st.st_size == size;
 }
 

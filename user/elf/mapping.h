@@ -8,6 +8,9 @@
 
 #include "elf/file.h"
 
+/* A smaller file is quicker to read whole. */
+#define BEE_MIN_MAPPED_BYTES (32 * BEE_MIB)
+
 /* Zeroed, it maps nothing. */
 struct bee_elf_mapping {
 	char *pages;

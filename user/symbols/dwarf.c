@@ -179,7 +179,7 @@ static void index_unit(struct bee_dwarf *dwarf, struct unit *unit)
 /* Finds the first readable unit from @offset on, and moves @offset past it. */
 static bool next_unit(struct bee_dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *die)
 {
-	Dwarf *handle = dwarf->file.handle;
+	Dwarf *handle = dwarf->file.own.handle;
 
 	for (;;) {
 		Dwarf_Off at = *offset;
@@ -213,7 +213,7 @@ static void list_units(struct bee_dwarf *dwarf)
 	/* Or dwarf_getaranges() would read every unit's header, with no trimming between. */
 	for (Dwarf_Off next = 0; next_unit(dwarf, &next, &die);)
 		bee_vec_push(&dies, die);
-	dwarf_getaranges(dwarf->file.handle, &aranges, NULL);
+	dwarf_getaranges(dwarf->file.own.handle, &aranges, NULL);
 	for (size_t i = 0; !dwarf_getarangeinfo(dwarf_onearange(aranges, i), NULL, NULL, &offset);
 	     i++)
 		bee_map_put(&listed, offset, NONE);

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include "base/text.h"
+#include "elf/inflated.h"
 #include "elf/sections.h"
 
 /*
@@ -20,6 +22,12 @@ static bool is_unused(const char *name)
 		if (strstr(name, unused[i]))
 			return true;
 	return false;
+}
+
+static bool is_used(const char *name)
+{
+	return (bee_starts_with(name, ".debug_") || bee_starts_with(name, ".zdebug_")) &&
+	       !is_unused(name);
 }
 
 static bool load_section(Elf_Scn *scn, const GElf_Shdr *header, const char *name)
@@ -53,8 +61,7 @@ static bool load_sections(Elf *handle, struct bee_elf_mapping *mapping)
 		if (is_unused(name)) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(scn, &header);
-		} else if ((!strncmp(name, ".debug_", 7) || !strncmp(name, ".zdebug_", 8)) &&
-			   !load_section(scn, &header, name)) {
+		} else if (is_used(name) && !load_section(scn, &header, name)) {
 			return false;
 		}
 		bee_elf_mapping_trim(mapping);
@@ -85,47 +92,61 @@ Dwarf *bee_dwarf_begin(struct bee_elf *elf, Elf **sections)
 	return begin(elf, *sections, &(struct bee_elf_mapping){ .pages = NULL });
 }
 
+static bool open_part(struct bee_elf *elf, struct bee_dwarf_part *out)
+{
+	out->elf = elf;
+	out->inflated = bee_elf_inflate_to_disk(elf, is_used);
+	out->sections = bee_elf_begin_mapped(out->inflated ?: elf, &out->mapping);
+	out->handle = begin(out->inflated ?: elf, out->sections, &out->mapping);
+	return out->handle;
+}
+
 bool bee_dwarf_file_open(struct bee_elf *elf, const struct bee_debug_search *search,
 			 struct bee_dwarf_file *out)
 {
 	struct bee_extent link;
 
-	*out = (struct bee_dwarf_file){ elf };
+	*out = (struct bee_dwarf_file){ 0 };
 	if (bee_elf_section(elf, ".gnu_debugaltlink", &link)) {
-		out->shared_elf = bee_shared_debug_file_open(elf, search);
-		if (!out->shared_elf)
+		struct bee_elf *shared = bee_shared_debug_file_open(elf, search);
+
+		if (!shared)
 			return bee_elf_complain(elf, "needs a shared debug file that is missing");
-		out->shared_sections = bee_elf_begin_mapped(out->shared_elf, &out->shared_mapping);
-		out->shared = begin(out->shared_elf, out->shared_sections, &out->shared_mapping);
-		if (!out->shared)
+		if (!open_part(shared, &out->shared))
 			return false;
 	}
-	out->sections = bee_elf_begin_mapped(elf, &out->mapping);
-	out->handle = begin(elf, out->sections, &out->mapping);
-	if (out->handle && out->shared)
-		dwarf_setalt(out->handle, out->shared);
-	return out->handle;
+	if (open_part(elf, &out->own) && out->shared.handle)
+		dwarf_setalt(out->own.handle, out->shared.handle);
+	return out->own.handle;
+}
+
+static void close_part(struct bee_dwarf_part *part)
+{
+	dwarf_end(part->handle);
+	elf_end(part->sections);
+	bee_elf_mapping_end(&part->mapping);
+	bee_elf_close(part->inflated);
 }
 
 void bee_dwarf_file_close(struct bee_dwarf_file *file)
 {
-	dwarf_end(file->handle);
-	dwarf_end(file->shared);
-	elf_end(file->sections);
-	elf_end(file->shared_sections);
-	bee_elf_mapping_end(&file->mapping);
-	bee_elf_mapping_end(&file->shared_mapping);
-	bee_elf_close(file->shared_elf);
+	close_part(&file->own);
+	close_part(&file->shared);
+	bee_elf_close(file->shared.elf);
 }
 
 void bee_dwarf_file_trim(struct bee_dwarf_file *file)
 {
-	bee_elf_mapping_trim(&file->mapping);
-	bee_elf_mapping_trim(&file->shared_mapping);
+	bee_elf_mapping_trim(&file->own.mapping);
+	bee_elf_mapping_trim(&file->shared.mapping);
+}
+
+static bool is_unchanged(struct bee_dwarf_part *part)
+{
+	return !part->mapping.pages || part->inflated || bee_elf_is_unchanged(part->elf);
 }
 
 bool bee_dwarf_file_is_unchanged(struct bee_dwarf_file *file)
 {
-	return (!file->mapping.pages || bee_elf_is_unchanged(file->elf)) &&
-	       (!file->shared_mapping.pages || bee_elf_is_unchanged(file->shared_elf));
+	return is_unchanged(&file->own) && is_unchanged(&file->shared);
 }

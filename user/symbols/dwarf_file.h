@@ -14,11 +14,18 @@ struct bee_dwarf_source {
 	const struct bee_debug_search *search;
 };
 
+/* One ELF file's share of the DWARF. */
+struct bee_dwarf_part {
+	struct bee_elf *elf;
+	struct bee_elf *inflated; /* a copy that is read in its place, or NULL */
+	Elf *sections;
+	struct bee_elf_mapping mapping;
+	Dwarf *handle;
+};
+
 struct bee_dwarf_file {
-	struct bee_elf *elf, *shared_elf; /* the second holds what dwz moved out of several files */
-	Elf *sections, *shared_sections;
-	struct bee_elf_mapping mapping, shared_mapping;
-	Dwarf *handle, *shared;
+	struct bee_dwarf_part own;
+	struct bee_dwarf_part shared; /* what dwz moved out of several files */
 };
 
 /* Warns if it fails. Close @out in either case. */

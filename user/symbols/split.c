@@ -156,7 +156,7 @@ struct bee_split_unit *bee_split_unit_open(struct bee_splits *splits, Dwarf_Die 
 		return NULL;
 	}
 	wanted.out->tables =
-		bee_split_tables_find(skeleton, splits->file->sections, wanted.out->sections);
+		bee_split_tables_find(skeleton, splits->file->own.sections, wanted.out->sections);
 	bee_vec_push(&splits->units, wanted.out);
 	return wanted.out;
 }
