@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Reading folded stacks, and what all inputs share: recognising, limits and merging."""
 
+import collections
 import gzip
 import os
+import random
 import subprocess
 
 import pytest
@@ -41,6 +43,43 @@ def test_lines_that_start_alike_stay_apart(beeread):
     assert folded(beeread, "-i", "-", input=lines + "a;b;c 1\na 1\n") == lines.replace(
         "a 1", "a 2"
     ).replace("c 3", "c 4")
+
+
+def many_lines():
+    """Over several pieces of a file. Some repeat, start alike, have blank frames, or weigh nothing."""
+    chance, totals = random.Random(1), collections.Counter()
+    lines, frames = [], []
+    for _ in range(30_000):
+        frames = frames[: chance.randint(0, 9)] + chance.choices(["a", "ab", "b" * 30, " "], k=2)
+        weight = chance.randint(0, 9)
+        lines.append(f"main;{';'.join(frames)}; {weight}")
+        totals[";".join(["main", *filter(str.strip, frames)])] += weight
+    return lines, +totals
+
+
+def totals_of(text):
+    return {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in text.splitlines()}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("opening", ["", "# " + "long " * 200_000 + "\n"], ids=["", "long comment"])
+def test_a_large_file_is_read_whole_and_once(beeread, tmp_path, ending, opening):
+    lines, totals = many_lines()
+    path = write(tmp_path / "x", opening + ending.join(lines))
+    assert totals_of(folded(beeread, "-i", path)) == totals
+    write(path, opening + ending.join([*lines, "main;bad"]))
+    assert f"x:{len(lines) + 1 + bool(opening)}:" in refusal(beeread, "-i", path)
+
+
+def test_only_the_last_line_may_show_that_a_large_file_is_no_comparison(beeread, tmp_path):
+    path = write(tmp_path / "x", "main;worker 7 1\n" * 50_000)
+    assert folded(beeread, "-i", path) == "main;worker 350000 50000\n"
+    write(path, path.read_text() + "main 1\n")
+    assert folded(beeread, "-i", path) == "main 1\nmain;worker 7 50000\n"
+
+
+def test_a_frame_that_is_inlined_only_sometimes_is_one_frame(beeread):
+    assert folded(beeread, "-i", "-", input="a;f_[i];x 1\na;f;x 2\n") == "a;f;x 3\n"
 
 
 def test_suffixes_tell_the_kind(beeread):

@@ -2,12 +2,16 @@
 /* Allocates memory, and ends the program with a message if there is none. */
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/syscalls.h"
+
+#define MIN_POPULATED_BYTES (64 * BEE_KIB)
 
 const struct bee_alloc_guard *bee_alloc_guard;
 
@@ -51,6 +55,21 @@ void *bee_alloc(size_t count, size_t size)
 
 	bee_expect_allocation(bytes);
 	return checked(calloc(bytes, 1));
+}
+
+/* A new page that is read and then written faults twice. This asks for all at once. */
+void *bee_alloc_dense(size_t count, size_t size)
+{
+	char *memory = bee_alloc(count, size);
+	int saved_errno = errno;
+
+	if (count * size >= MIN_POPULATED_BYTES) {
+		size_t skipped = (uintptr_t)memory % (size_t)getpagesize();
+
+		madvise(memory - skipped, skipped + count * size, MADV_POPULATE_WRITE);
+	}
+	errno = saved_errno;
+	return memory;
 }
 
 void *bee_realloc(void *old, size_t count, size_t size)

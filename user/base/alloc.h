@@ -9,6 +9,8 @@
 
 /* Zeroed. */
 void *bee_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+/* The same, for an array that is about to be used from end to end. */
+void *bee_alloc_dense(size_t count, size_t size) __attribute__((returns_nonnull));
 void *bee_realloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 /* The copy is followed by a NUL. */
 void *bee_memdup(const void *bytes, size_t size) __attribute__((returns_nonnull));

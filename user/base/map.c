@@ -9,9 +9,10 @@ static void grow(struct bee_map *map)
 	struct bee_map old = *map;
 
 	map->cap = old.cap ? old.cap * 2 : 16;
-	map->entries = bee_alloc(map->cap, sizeof(*map->entries));
-	bee_map_for_each(entry, &old)
-		*bee_map_probe(map, entry->key) = *entry;
+	map->entries = bee_alloc_dense(map->cap, sizeof(*map->entries));
+	for (size_t i = 0; i < old.cap; i++)
+		if (old.entries[i].value)
+			*bee_map_probe(map, old.entries[i].key) = old.entries[i];
 	free(old.entries);
 }
 

@@ -43,6 +43,13 @@ static inline uint64_t bee_map_get(const struct bee_map *map, uint64_t key)
 	return map->cap ? bee_map_probe(map, key)->value : 0;
 }
 
+/* Starts to load what a search for @key will read. Unless inlined early, gcc drops the call as idle. */
+static BEE_ALWAYS_INLINE void bee_map_prefetch(const struct bee_map *map, uint64_t key)
+{
+	if (map->cap)
+		__builtin_prefetch(&map->entries[bee_hash_u64(key) & (map->cap - 1)]);
+}
+
 void bee_map_put(struct bee_map *map, uint64_t key, uint64_t value);
 void bee_map_remove(struct bee_map *map, uint64_t key);
 /* Leaves the map empty and usable. */

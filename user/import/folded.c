@@ -1,19 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Folded stacks: "outermost;...;innermost weight" on each line; in a comparison, two weights. */
 #include "analysis/profile/metrics.h"
+#include "analysis/profile/stack_batch.h"
 #include "import/import.h"
 
 #define DIGITS "0123456789"
+#define EXACT_DIGITS 15
 
 /* A frame of the line before, which the next line usually starts with too. */
 struct step {
 	size_t end; /* where its ';' is in the line */
-	uint32_t stack;
+	size_t depth; /* how many frames up to there are not blank */
 };
 
 struct line {
 	char *text;
 	size_t length, number;
+};
+
+struct lines {
+	struct line *at;
+	size_t len, cap;
+};
+
+struct weights {
+	double own, base;
 };
 
 struct reader {
@@ -24,6 +35,8 @@ struct reader {
 	const char *previous;
 	size_t previous_length;
 	BEE_VEC(struct step) steps;
+	struct bee_stack_batch batch;
+	struct weights weights[BEE_BATCH_STACKS];
 	bool is_comparison;
 	uint32_t base_view;
 };
@@ -31,6 +44,13 @@ struct reader {
 static bool is_blank(char c)
 {
 	return c == ' ' || c == '\t';
+}
+
+static const char *first_word(const char *text)
+{
+	while (is_blank(*text))
+		text++;
+	return text;
 }
 
 static uint32_t make_location(struct bee_profile *profile, const char *spelling, size_t length)
@@ -54,7 +74,8 @@ static uint32_t make_location(struct bee_profile *profile, const char *spelling,
 	return bee_profile_add_location(profile, &location);
 }
 
-static uint32_t add_frame(struct reader *r, uint32_t caller, const char *start, const char *end)
+/* 0 for a blank frame. */
+static uint32_t find_location(struct reader *r, const char *start, const char *end)
 {
 	uint32_t spelling, *location;
 
@@ -63,12 +84,12 @@ static uint32_t add_frame(struct reader *r, uint32_t caller, const char *start, 
 	while (end > start && is_blank(end[-1]))
 		end--;
 	if (start == end)
-		return caller;
+		return 0;
 	spelling = bee_intern(&r->spellings, start, (size_t)(end - start));
 	location = bee_vec_slot(&r->locations, spelling);
 	if (!*location)
 		*location = make_location(r->import->profile, start, (size_t)(end - start));
-	return bee_profile_add_call(r->import->profile, caller, *location);
+	return *location;
 }
 
 static size_t common_length(const char *a, const char *b, size_t limit)
@@ -82,30 +103,58 @@ static size_t common_length(const char *a, const char *b, size_t limit)
 	return same;
 }
 
-static int add_stack(struct reader *r, const char *line, size_t length, double weight,
-		     double base_weight)
+static void add_batch(struct reader *r)
 {
-	size_t same = common_length(line, r->previous, BEE_MIN(length, r->previous_length)), at;
-	uint32_t stack;
+	struct bee_profile *profile = r->import->profile;
+
+	bee_stack_batch_add(&r->batch, profile);
+	for (size_t i = 0; i < r->batch.len; i++) {
+		bee_profile_add_weight(profile, r->import->default_view, 0, r->batch.at[i].id, 0,
+				       r->weights[i].own * r->scale);
+		if (r->is_comparison)
+			bee_profile_add_weight(profile, r->base_view, 0, r->batch.at[i].id, 0,
+					       r->weights[i].base * r->scale);
+	}
+	r->batch.len = r->previous_length = 0;
+}
+
+/* Starts @stack with the frames that @line has in common with the one before, and gives their end. */
+static size_t share_frames(struct reader *r, struct line line, struct bee_batched_stack *stack)
+{
+	size_t same =
+		common_length(line.text, r->previous, BEE_MIN(line.length, r->previous_length));
 
 	while (r->steps.len && r->steps.at[r->steps.len - 1].end >= same)
 		r->steps.len--;
-	at = r->steps.len ? r->steps.at[r->steps.len - 1].end + 1 : 0;
-	stack = r->steps.len ? r->steps.at[r->steps.len - 1].stack : 0;
-	while (at < length && r->steps.len <= BEE_IMPORT_MAX_DEPTH) {
-		const char *end = memchr(line + at, ';', length - at) ?: line + length;
+	stack->locations.len = stack->nr_shared =
+		r->steps.len ? r->steps.at[r->steps.len - 1].depth : 0;
+	bee_vec_reserve(&stack->locations, stack->nr_shared);
+	if (stack->nr_shared)
+		memcpy(stack->locations.at, stack[-1].locations.at,
+		       stack->nr_shared * sizeof(*stack->locations.at));
+	return r->steps.len ? r->steps.at[r->steps.len - 1].end + 1 : 0;
+}
 
-		stack = add_frame(r, stack, line + at, end);
-		at = (size_t)(end - line) + 1;
-		bee_vec_push(&r->steps, (struct step){ at - 1, stack });
+static int add_stack(struct reader *r, struct line line, struct weights weights)
+{
+	struct bee_batched_stack *stack = &r->batch.at[r->batch.len];
+	size_t at = share_frames(r, line, stack);
+
+	while (at < line.length && r->steps.len <= BEE_IMPORT_MAX_DEPTH) {
+		const char *end = memchr(line.text + at, ';', line.length - at) ?:
+					  line.text + line.length;
+		uint32_t location = find_location(r, line.text + at, end);
+
+		if (location)
+			bee_vec_push(&stack->locations, location);
+		at = (size_t)(end - line.text) + 1;
+		bee_vec_push(&r->steps, { .end = at - 1, .depth = stack->locations.len });
 	}
-	r->previous = line;
-	r->previous_length = length;
-	bee_profile_add_weight(r->import->profile, r->import->default_view, 0, stack, 0,
-			       weight * r->scale);
-	if (r->is_comparison)
-		bee_profile_add_weight(r->import->profile, r->base_view, 0, stack, 0,
-				       base_weight * r->scale);
+	r->previous = line.text;
+	r->previous_length = line.length;
+	r->weights[r->batch.len++] = weights;
+	if (r->batch.len == BEE_BATCH_STACKS)
+		add_batch(r);
 	return bee_import_count_stack(r->import, r->steps.len);
 }
 
@@ -113,6 +162,13 @@ static int read_weight(const struct reader *r, const char *text, double *weight)
 {
 	char *end;
 
+	/* Nearly all are small whole numbers, and strtod() is slow. */
+	*weight = 0;
+	for (const char *at = text; at < text + EXACT_DIGITS && *at >= '0' && *at <= '9'; at++) {
+		*weight = *weight * 10 + (*at - '0');
+		if (!at[1])
+			return 0;
+	}
 	*weight = strtod(text, &end);
 	if (strspn(text, DIGITS ",.") == strlen(text) && strchr(text, ','))
 		return bee_import_fail(r->import,
@@ -156,7 +212,7 @@ static bool has_two_weights(struct line line)
 	char *number_end;
 
 	strtod(line.text + start, &number_end);
-	return start > strspn(line.text, " \t") && number_end == line.text + end &&
+	return line.text + start > first_word(line.text) && number_end == line.text + end &&
 	       strspn(line.text + start, DIGITS ".eE+") == end - start;
 }
 
@@ -177,15 +233,15 @@ static int take_weight(const struct reader *r, struct line *line, double *weight
 
 static int read_line(struct reader *r, struct line line)
 {
-	double weight, base_weight = 0;
+	struct weights weights = { 0 };
 
 	r->import->line = line.number;
 	if (strlen(line.text) != line.length)
 		return bee_import_fail(r->import, "the line holds a NUL byte; mend or remove it");
-	if (take_weight(r, &line, &weight) < 0 ||
-	    (r->is_comparison && take_weight(r, &line, &base_weight) < 0))
+	if (take_weight(r, &line, &weights.own) < 0 ||
+	    (r->is_comparison && take_weight(r, &line, &weights.base) < 0))
 		return -1;
-	return add_stack(r, line.text, line.length, weight, base_weight);
+	return add_stack(r, line, weights);
 }
 
 /* Passes over blank lines and comments. */
@@ -193,7 +249,7 @@ static bool next_line(struct bee_import *import, struct line *line)
 {
 	while ((line->text = bee_import_line(import, &line->length))) {
 		line->number = import->line;
-		if (line->length && line->text[strspn(line->text, " \t")] != '#')
+		if (line->length && first_word(line->text)[0] != '#')
 			return true;
 	}
 	return false;
@@ -213,29 +269,52 @@ static int begin_comparison(struct reader *r, const struct bee_profile_view *vie
 }
 
 /* A name may end in a number too, so lines are held back until one shows that they have one weight. */
-static int read_lines(struct reader *r, const struct bee_profile_view *view)
+static bool hold_lines(struct bee_import *import, struct lines *held)
 {
-	BEE_VEC(struct line) held = { 0 };
-	bool has_more = false;
 	struct line line;
+
+	held->len = 0;
+	while (next_line(import, &line)) {
+		bee_vec_push(held, line);
+		if (!has_two_weights(line))
+			return true;
+	}
+	return false;
+}
+
+static int read_first_lines(struct reader *r, const struct bee_profile_view *view)
+{
+	struct lines held = { 0 };
+	bool has_one_weight = hold_lines(r->import, &held);
 	int result = 0;
 
-	while (!has_more && next_line(r->import, &line)) {
-		bee_vec_push(&held, line);
-		has_more = !has_two_weights(line);
+	if (!has_one_weight && r->import->file_bytes) {
+		result = bee_import_read_whole(r->import);
+		has_one_weight = result == 0 && hold_lines(r->import, &held);
 	}
-	if (!held.len) {
+	if (result == 0 && !held.len) {
 		r->import->line = 0;
-		return bee_import_fail(r->import,
-				       "holds no stacks; check the command that made it");
+		result = bee_import_fail(r->import, "holds no stacks; check the command that made it");
 	}
-	if (!has_more)
+	if (result == 0 && !has_one_weight)
 		result = begin_comparison(r, view);
 	for (size_t i = 0; i < held.len && result == 0; i++)
 		result = read_line(r, held.at[i]);
 	bee_vec_free(&held);
-	while (result == 0 && next_line(r->import, &line))
-		result = read_line(r, line);
+	return result;
+}
+
+static int read_other_lines(struct reader *r)
+{
+	struct line line;
+	int result;
+
+	do {
+		while (next_line(r->import, &line))
+			if (read_line(r, line) < 0)
+				return -1;
+		add_batch(r);
+	} while ((result = bee_import_next_piece(r->import)) > 0);
 	return result;
 }
 
@@ -259,10 +338,11 @@ int bee_import_folded(struct bee_import *import)
 
 	import->profile->has_folded = true;
 	import->default_view = bee_profile_add_view(import->profile, &view);
-	result = read_lines(&r, &view);
+	result = read_first_lines(&r, &view) ?: read_other_lines(&r);
 	import->line = 0;
 	bee_intern_free(&r.spellings);
 	bee_vec_free(&r.locations);
 	bee_vec_free(&r.steps);
+	bee_stack_batch_free(&r.batch);
 	return result;
 }

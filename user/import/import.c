@@ -15,6 +15,8 @@
 #include "import/foreign.h"
 
 #define READ_BYTES ((unsigned int)BEE_MIB)
+#define PIECE_BYTES (256 * BEE_KIB)
+#define LINE_STRETCH_BYTES 1024U
 #define SNIFFED_BYTES 64
 
 int bee_import_fail(const struct bee_import *import, const char *format, ...)
@@ -75,20 +77,11 @@ static int read_through_zlib(struct bee_import *import, gzFile file)
 	return 0;
 }
 
-int bee_import_read(struct bee_import *import, int fd)
+static int read_all(struct bee_import *import)
 {
-	struct stat st;
-	gzFile file;
+	gzFile file = gzdopen(fcntl(import->fd, F_DUPFD_CLOEXEC, 0), "rb");
 	int result;
 
-	if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode)) {
-		import->mtime_s = st.st_mtime;
-		if (declared_size(fd, (uint64_t)st.st_size) > BEE_IMPORT_MAX_BYTES)
-			return bee_import_fail(import,
-					       "is damaged, or holds more than the limit of "
-					       "1 GiB; split it into several inputs");
-	}
-	file = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "rb");
 	if (!file)
 		return bee_import_fail(import, "cannot be read: %s", strerror(errno));
 	result = read_through_zlib(import, file);
@@ -96,9 +89,38 @@ int bee_import_read(struct bee_import *import, int fd)
 	return result;
 }
 
-static char *without_bom(char *text)
+int bee_import_read_whole(struct bee_import *import)
 {
-	return text + bee_bom_bytes(text);
+	if (!import->file_bytes)
+		return 0;
+	import->piece_end = import->file_bytes = 0;
+	import->bytes.len = import->next_line_at = import->line = 0;
+	return read_all(import);
+}
+
+int bee_import_next_piece(struct bee_import *import)
+{
+	struct bee_buf *bytes = &import->bytes;
+	uint64_t left = import->file_bytes - import->piece_end;
+	const uint8_t *last = NULL;
+
+	if (!left)
+		return 0;
+	for (uint64_t size = PIECE_BYTES; !last; size *= 2) {
+		bytes->len = (size_t)BEE_MIN(size, left);
+		bee_vec_reserve(bytes, bytes->len + 1);
+		if (bee_read_at(import->fd, bytes->at, bytes->len, import->piece_end) < 0)
+			return bee_import_fail(import, "%s; name a file that can be read",
+					       errno == ENODATA ? "it shrank while it was read" :
+								  strerror(errno));
+		last = bytes->len == left ? bytes->at + bytes->len - 1 :
+					    memrchr(bytes->at, '\n', bytes->len);
+	}
+	bytes->len = (size_t)(last + 1 - bytes->at);
+	bee_buf_text(bytes);
+	import->piece_end += bytes->len;
+	import->next_line_at = 0;
+	return 1;
 }
 
 static bool looks_binary(const struct bee_buf *bytes)
@@ -107,6 +129,40 @@ static bool looks_binary(const struct bee_buf *bytes)
 		if (bytes->at[i] < '\t')
 			return true;
 	return false;
+}
+
+/* Text can be far larger than its profile, and is quicker to read while it is in the cache. */
+static int read_first_piece(struct bee_import *import, uint64_t file_bytes)
+{
+	const struct bee_buf *bytes = &import->bytes;
+
+	import->file_bytes = file_bytes;
+	if (bee_import_next_piece(import) < 0)
+		return -1;
+	if (bytes->len > PIECE_BYTES / 2 && !looks_binary(bytes) && !memchr(bytes->at, 0, bytes->len))
+		return 0;
+	return bee_import_read_whole(import);
+}
+
+int bee_import_read(struct bee_import *import, int fd)
+{
+	struct stat st;
+
+	import->fd = fd;
+	if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
+		return read_all(import);
+	import->mtime_s = st.st_mtime;
+	if (declared_size(fd, (uint64_t)st.st_size) > BEE_IMPORT_MAX_BYTES)
+		return bee_import_fail(import, "is damaged, or holds more than the limit of "
+					       "1 GiB; split it into several inputs");
+	return (uint64_t)st.st_size > PIECE_BYTES && lseek(fd, 0, SEEK_CUR) == 0 ?
+		       read_first_piece(import, (uint64_t)st.st_size) :
+		       read_all(import);
+}
+
+static char *without_bom(char *text)
+{
+	return text + bee_bom_bytes(text);
 }
 
 static int import_by_content(struct bee_import *import)
@@ -123,9 +179,9 @@ static int import_by_content(struct bee_import *import)
 				       "is damaged, or of another kind; give a capture, perf.data, "
 				       "folded stacks, a pprof file or a jemalloc heap dump");
 	if (bee_is_jemalloc(text + strspn(text, " \t\r\n")))
-		return bee_import_jemalloc(import);
+		return bee_import_read_whole(import) ?: bee_import_jemalloc(import);
 	if (bee_is_perf_script(text))
-		return bee_import_perf_script(import);
+		return bee_import_read_whole(import) ?: bee_import_perf_script(import);
 	return bee_import_folded(import);
 }
 
@@ -153,6 +209,21 @@ int bee_import_begin_base(struct bee_import *import)
 	return 0;
 }
 
+/* memchr() is many times quicker than strcspn(). The stretches keep lines that end in CR cheap. */
+static char *find_line_end(char *at, char *last)
+{
+	for (size_t size; at < last; at += size) {
+		size = BEE_MIN((size_t)(last - at), LINE_STRETCH_BYTES);
+
+		char *feed = memchr(at, '\n', size);
+		char *end = memchr(at, '\r', feed ? (size_t)(feed - at) : size) ?: feed;
+
+		if (end)
+			return end;
+	}
+	return last;
+}
+
 char *bee_import_line(struct bee_import *import, size_t *length)
 {
 	char *bytes = (char *)import->bytes.at, *last = bytes + import->bytes.len;
@@ -162,8 +233,7 @@ char *bee_import_line(struct bee_import *import, size_t *length)
 		return NULL;
 	/* Files that were joined with cat have marks in the middle too. */
 	start = without_bom(start);
-	for (end = start + strcspn(start, "\r\n"); end < last && !*end;)
-		end += 1 + strcspn(end + 1, "\r\n");
+	end = find_line_end(start, last);
 	import->next_line_at = (size_t)(end - bytes) + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
 	import->line++;
 	while (end > start && (end[-1] == ' ' || end[-1] == '\t'))

@@ -28,10 +28,13 @@ struct bee_import {
 
 	size_t line; /* the number of the latest line, in a text format */
 	size_t next_line_at;
+	/* The bytes may be only a piece of a plain file of text, which ends with a line. */
+	int fd;
+	uint64_t piece_end, file_bytes; /* both 0 if they are all */
 	uint64_t nr_frames;
 };
 
-/* Fills in the bytes and the time from @fd, which may be a pipe. It undoes gzip. */
+/* Fills in the bytes and the time from @fd, which may be a pipe, and stays open. It undoes gzip. */
 int bee_import_read(struct bee_import *import, int fd);
 /* Adds the bytes' stacks to the profile. */
 int bee_import(struct bee_import *import);
@@ -46,8 +49,12 @@ bool bee_is_perf_script(const char *text);
 int bee_import_perf_script(struct bee_import *import);
 int bee_import_folded(struct bee_import *import);
 
-/* The next line, with no byte-order mark before it and no blanks after; NULL at the end. */
+/* The next line, with no byte-order mark before it and no blanks after; NULL after the last. */
 char *bee_import_line(struct bee_import *import, size_t *length);
+/* Replaces the bytes, and so all lines, with the next piece. Gives 1, 0 at the end, or -1. */
+int bee_import_next_piece(struct bee_import *import);
+/* If the bytes are only a piece, replaces them with the whole, and goes back to its first line. */
+int bee_import_read_whole(struct bee_import *import);
 /* Fails with "PATH:LINE: ...", or with "PATH: ..." before any line. */
 int bee_import_fail(const struct bee_import *import, const char *format, ...) BEE_PRINTF(2, 3);
 /* For a file that holds a comparison: the views that are added from now on are its base. */

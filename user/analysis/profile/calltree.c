@@ -3,11 +3,14 @@
 
 #include <ctype.h>
 
+/* In a large tree, a pass that jumps about starts each load this many steps early. */
+#define LOOKAHEAD 16
+
 /* A call as it is found: a caller always comes before its callees. */
 struct draft {
 	uint32_t caller, frame;
 	uint32_t line;
-	bool is_inlined;
+	uint32_t depth : 31, is_inlined : 1;
 };
 
 /* The call that a stack last led to, which holds for samples that start from the same call. */
@@ -97,7 +100,11 @@ static uint32_t call_of(struct builder *b, uint32_t caller, uint32_t frame,
 			bee_map_put(&b->call_ids, key, call);
 	}
 	if (call == count)
-		bee_vec_push(&b->drafts, (struct draft){ caller, frame, line, .is_inlined = true });
+		bee_vec_push(&b->drafts, { .caller = caller,
+					   .frame = frame,
+					   .line = line,
+					   .depth = b->drafts.at[caller].depth + 1U,
+					   .is_inlined = true });
 	b->drafts.at[call].is_inlined &= !!at->is_inlined;
 	return call;
 }
@@ -111,14 +118,20 @@ static uint32_t call_of_label(struct builder *b, uint32_t caller, uint32_t text)
 	return call_of(b, caller, frame_of(b, &label), bee_profile_location(b->profile, 0));
 }
 
-static uint32_t call_of_location(struct builder *b, uint32_t caller, uint32_t id)
+static uint32_t frame_at(struct builder *b, const struct bee_profile_location *location)
 {
-	const struct bee_profile_location *location = bee_profile_location(b->profile, id);
 	uint32_t *frame = &b->frame_of_function[location->function];
 
 	if (!*frame)
 		*frame = frame_of(b, bee_profile_function(b->profile, location->function));
-	return call_of(b, caller, *frame, location);
+	return *frame;
+}
+
+static uint32_t call_of_location(struct builder *b, uint32_t caller, uint32_t id)
+{
+	const struct bee_profile_location *location = bee_profile_location(b->profile, id);
+
+	return call_of(b, caller, frame_at(b, location), location);
 }
 
 static uint32_t call_of_sample(struct builder *b, const struct bee_profile_sample *sample)
@@ -175,60 +188,89 @@ static void sort_frames(struct builder *b)
 	free(sorted);
 }
 
-/* A counting sort. The root stays first. */
-static uint32_t *drafts_by_frame(const struct builder *b)
+struct slot {
+	uint32_t below; /* how many calls */
+	uint32_t placed; /* how many of those have their place */
+	uint32_t place; /* at first, counted from the first callee of its caller */
+};
+
+struct sibling {
+	uint32_t call, caller, size;
+};
+
+/* Counts the calls below each. Gives those that have siblings, by frame, and their number. */
+static struct sibling *sort_siblings(const struct builder *b, struct slot *slots, size_t *count)
 {
 	uint32_t *next = bee_alloc(b->tree->frames.len + 1, sizeof(*next));
-	uint32_t *order = bee_alloc(b->drafts.len, sizeof(*order));
+	const struct draft *drafts = b->drafts.at;
+	struct sibling *sorted;
 
-	for (size_t i = 0; i < b->drafts.len; i++)
-		next[b->drafts.at[i].frame + 1]++;
-	for (size_t i = 1; i < b->tree->frames.len; i++)
+	for (size_t i = b->drafts.len - 1; i; i--) {
+		__builtin_prefetch(&slots[drafts[i - BEE_MIN(i, LOOKAHEAD)].caller]);
+		slots[drafts[i].caller].below += slots[i].below + 1;
+	}
+	for (size_t i = 1; i < b->drafts.len; i++) {
+		slots[i].place = drafts[i].caller != i - 1 || slots[i - 1].below > slots[i].below + 1;
+		next[drafts[i].frame + 1] += slots[i].place;
+	}
+	for (size_t i = 1; i <= b->tree->frames.len; i++)
 		next[i] += next[i - 1];
-	for (uint32_t i = 0; i < b->drafts.len; i++)
-		order[next[b->drafts.at[i].frame]++] = i;
+	*count = next[b->tree->frames.len];
+	sorted = bee_alloc_dense(*count, sizeof(*sorted));
+	for (uint32_t i = 1; i < b->drafts.len; i++)
+		if (slots[i].place)
+			sorted[next[drafts[i].frame]++] = (struct sibling){
+				.call = i, .caller = drafts[i].caller, .size = slots[i].below + 1
+			};
 	free(next);
-	return order;
+	return sorted;
+}
+
+static void place_siblings(const struct builder *b, struct slot *slots)
+{
+	size_t count;
+	struct sibling *sorted = sort_siblings(b, slots, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct sibling *later = &sorted[BEE_MIN(i + LOOKAHEAD, count - 1)];
+
+		__builtin_prefetch(&slots[later->call]);
+		__builtin_prefetch(&slots[later->caller]);
+		slots[sorted[i].call].place = slots[sorted[i].caller].placed;
+		slots[sorted[i].caller].placed += sorted[i].size;
+	}
+	free(sorted);
 }
 
 /* Puts the drafts in depth-first order. No recursion: stacks may be very deep. */
 static void lay_out(struct builder *b)
 {
-	const struct draft *drafts = b->drafts.at;
+	struct draft *drafts = b->drafts.at;
 	size_t count = b->drafts.len;
-	uint32_t *order = drafts_by_frame(b);
-	struct {
-		uint32_t below; /* how many calls */
-		uint32_t placed; /* how many of those have their place */
-		uint32_t place; /* at first, counted from the caller's */
-	} *slots = bee_alloc(count, sizeof(*slots));
+	struct slot *slots = bee_alloc_dense(count, sizeof(*slots));
 	struct bee_call *calls;
 
-	for (size_t i = count - 1; i; i--)
-		slots[drafts[i].caller].below += slots[i].below + 1;
-	for (size_t n = 1; n < count; n++) {
-		uint32_t i = order[n], caller = drafts[i].caller;
-
-		slots[i].place = slots[caller].placed + 1;
-		slots[caller].placed += slots[i].below + 1;
+	place_siblings(b, slots);
+	for (size_t i = 1; i < count; i++) {
+		__builtin_prefetch(&slots[drafts[BEE_MIN(i + LOOKAHEAD, count - 1)].caller]);
+		drafts[i].caller = slots[drafts[i].caller].place;
+		slots[i].place += drafts[i].caller + 1;
 	}
-	calls = bee_alloc(count, sizeof(*calls));
+	calls = bee_alloc_dense(count, sizeof(*calls));
 	for (size_t i = 0; i < count; i++) {
-		uint32_t caller = slots[drafts[i].caller].place, place = slots[i].place += caller;
-
-		calls[place] = (struct bee_call){ .caller = caller,
-						  .frame = drafts[i].frame,
-						  .end = place + slots[i].below + 1,
-						  .depth = i ? calls[caller].depth + 1 : 0,
-						  .is_inlined = drafts[i].is_inlined,
-						  .line = drafts[i].line };
+		__builtin_prefetch(&calls[slots[BEE_MIN(i + LOOKAHEAD, count - 1)].place], 1);
+		calls[slots[i].place] = (struct bee_call){ .caller = drafts[i].caller,
+							   .frame = drafts[i].frame,
+							   .end = slots[i].place + slots[i].below + 1,
+							   .depth = drafts[i].depth,
+							   .is_inlined = drafts[i].is_inlined,
+							   .line = drafts[i].line };
 	}
 	for (size_t i = 0; i < b->profile->samples.len; i++)
 		b->tree->sample_calls[i] = slots[b->tree->sample_calls[i]].place;
 	b->tree->calls.at = calls;
 	b->tree->calls.len = b->tree->calls.cap = count;
 	free(slots);
-	free(order);
 }
 
 static void weigh_calls(const struct builder *b)
@@ -283,22 +325,86 @@ static void weigh_frames(struct bee_calltree *tree)
 	free(counted_until);
 }
 
-static void draft_calls(struct builder *b)
+static bool is_drawn(const struct builder *b, const struct bee_profile_sample *sample)
+{
+	return sample->view == b->profile->shown_view ||
+	       &b->profile->views.at[sample->view] == b->base || b->flags & BEE_CALLTREE_ALL_VIEWS;
+}
+
+/* Whether every node is on some drawn stack, and no sample has a thread. */
+static bool draws_every_node(const struct builder *b)
+{
+	const struct bee_profile *profile = b->profile;
+	bool *is_used = bee_alloc_dense(profile->nodes.len, sizeof(*is_used)), has_all = true;
+
+	for (size_t i = 0; has_all && i < profile->samples.len; i++) {
+		has_all = !profile->samples.at[i].thread && is_drawn(b, &profile->samples.at[i]);
+		is_used[profile->samples.at[i].stack] = true;
+	}
+	for (size_t i = profile->nodes.len - 1; has_all && i; i--) {
+		has_all = is_used[i];
+		is_used[profile->nodes.at[i].caller] = true;
+	}
+	free(is_used);
+	return has_all;
+}
+
+/* Folded stacks seldom have two nodes to merge. Their tree is then the profile's own. */
+static bool copy_nodes(struct builder *b)
+{
+	const struct bee_profile *profile = b->profile;
+	uint32_t nr_locations = bee_intern_last(&profile->locations);
+	struct draft *kinds; /* by location */
+
+	if (!profile->has_folded || !draws_every_node(b))
+		return false;
+	kinds = bee_alloc(nr_locations + 1, sizeof(*kinds));
+	bee_vec_reserve(&b->drafts, profile->nodes.len);
+	for (size_t i = 1; i < profile->nodes.len; i++) {
+		struct bee_profile_node node = profile->nodes.at[i];
+		struct draft *draft = &kinds[node.location];
+
+		if (!draft->frame) {
+			const struct bee_profile_location *at = bee_profile_location(profile, node.location);
+			size_t nr_frames = b->tree->frames.len;
+
+			*draft = (struct draft){ .frame = frame_at(b, at), .is_inlined = !!at->is_inlined };
+			if (draft->frame < nr_frames)
+				break;
+		}
+		__builtin_prefetch(&b->drafts.at[profile->nodes.at[BEE_MIN(i + LOOKAHEAD, profile->nodes.len - 1)].caller]);
+		draft->caller = node.caller;
+		draft->depth = b->drafts.at[node.caller].depth + 1U;
+		b->drafts.at[b->drafts.len++] = *draft;
+	}
+	free(kinds);
+	if (b->drafts.len < profile->nodes.len) {
+		b->drafts.len = 1;
+		return false;
+	}
+	for (size_t i = 0; i < profile->samples.len; i++)
+		b->tree->sample_calls[i] = profile->samples.at[i].stack;
+	return true;
+}
+
+static void merge_nodes(struct builder *b)
 {
 	const struct bee_profile *profile = b->profile;
 
+	b->reached = bee_alloc_dense(profile->nodes.len, sizeof(*b->reached));
+	for (size_t i = 0; i < profile->samples.len; i++)
+		if (is_drawn(b, &profile->samples.at[i]))
+			b->tree->sample_calls[i] = call_of_sample(b, &profile->samples.at[i]);
+	free(b->reached);
+}
+
+static void draft_calls(struct builder *b)
+{
 	bee_vec_push(&b->drafts, (struct draft){ 0 });
 	b->frame_of_function =
-		bee_alloc(bee_intern_last(&profile->functions) + 1, sizeof(uint32_t));
-	b->reached = bee_alloc(profile->nodes.len, sizeof(*b->reached));
-	for (size_t i = 0; i < profile->samples.len; i++) {
-		uint32_t view = profile->samples.at[i].view;
-
-		if (view == profile->shown_view || &profile->views.at[view] == b->base ||
-		    b->flags & BEE_CALLTREE_ALL_VIEWS)
-			b->tree->sample_calls[i] = call_of_sample(b, &profile->samples.at[i]);
-	}
-	free(b->reached);
+		bee_alloc(bee_intern_last(&b->profile->functions) + 1, sizeof(uint32_t));
+	if (!copy_nodes(b))
+		merge_nodes(b);
 	free(b->frame_of_function);
 	bee_vec_free(&b->path);
 	bee_map_free(&b->call_ids);

@@ -209,22 +209,15 @@ uint32_t bee_profile_add_named(struct bee_profile *profile, const char *name,
 	return bee_profile_add_location(profile, &location);
 }
 
-/* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
 uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint32_t location)
 {
-	uint32_t next = caller + 1, stack = (uint32_t)profile->nodes.len;
+	uint32_t known = bee_profile_find_call(profile, caller, location);
+	uint32_t stack = (uint32_t)profile->nodes.len;
 
-	if (next < stack) {
-		const struct bee_profile_node *node = &profile->nodes.at[next];
-		uint64_t known =
-			node->caller == caller && node->location == location ?
-				next :
-				bee_map_get(&profile->node_ids, bee_pair(caller, location));
-
-		if (known)
-			return (uint32_t)known;
+	if (known)
+		return known;
+	if (stack != caller + 1)
 		bee_map_put(&profile->node_ids, bee_pair(caller, location), stack);
-	}
 	bee_vec_push(&profile->nodes, (struct bee_profile_node){ caller, location });
 	return stack;
 }

@@ -181,6 +181,28 @@ uint32_t bee_profile_add_named(struct bee_profile *profile, const char *name,
 /* The stack in which @caller, a stack, calls @location. */
 uint32_t bee_profile_add_call(struct bee_profile *profile, uint32_t caller, uint32_t location);
 
+/* The same, or 0 if there is no such stack. */
+static inline uint32_t bee_profile_find_call(const struct bee_profile *profile, uint32_t caller,
+					     uint32_t location)
+{
+	const struct bee_profile_node *next = &profile->nodes.at[caller + 1];
+
+	/* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
+	if (caller + 1 == profile->nodes.len)
+		return 0;
+	if (next->caller == caller && next->location == location)
+		return caller + 1;
+	return (uint32_t)bee_map_get(&profile->node_ids, bee_pair(caller, location));
+}
+
+/* Starts to load what that will read. */
+static BEE_ALWAYS_INLINE void bee_profile_prefetch_call(const struct bee_profile *profile, uint32_t caller,
+					     uint32_t location)
+{
+	__builtin_prefetch(&profile->nodes.at[caller + 1]);
+	bee_map_prefetch(&profile->node_ids, bee_pair(caller, location));
+}
+
 /* Times count from the profile's start. Idle time is thread 0 with the one marker BEE_IDLE. */
 void bee_profile_add_weight(struct bee_profile *profile, uint32_t view, uint32_t thread,
 			    uint32_t stack, uint64_t time_ns, double weight);

@@ -6,27 +6,49 @@
 #include "analysis/profile/calltree.h"
 #include "base/text.h"
 #include "export/format.h"
+#include "export/style.h"
 
-static void add_frame(struct bee_buf *line, const struct bee_call_frame *frame)
+/* As frames are spelt in a line, each after its semicolon. */
+struct spellings {
+	struct bee_buf text;
+	size_t *ends; /* by frame */
+};
+
+static void spell(struct bee_buf *text, const struct bee_call_frame *frame)
 {
-	const char *name = frame->name;
+	size_t start = text->len + 1;
 
-	if (line->len) {
-		bee_buf_add_text(line, ";");
-	} else if (*name == '#') {
+	bee_buf_add_text(text, ";");
+	bee_text_add(text, frame->name, strlen(frame->name));
+	for (size_t i = start; i < text->len; i++)
+		if (text->at[i] == ';')
+			text->at[i] = ':';
+	if (frame->kind == BEE_FRAME_KERNEL)
+		bee_buf_add_text(text, "_[k]");
+}
+
+static struct spellings spell_all(const struct bee_calltree *tree)
+{
+	struct spellings all = { .ends = bee_alloc(tree->frames.len, sizeof(*all.ends)) };
+
+	for (size_t i = 1; i < tree->frames.len; i++) {
+		spell(&all.text, &tree->frames.at[i]);
+		all.ends[i] = all.text.len;
+	}
+	return all;
+}
+
+static void add_frame(struct bee_buf *line, const struct spellings *spellings, uint32_t frame)
+{
+	const uint8_t *at = spellings->text.at + spellings->ends[frame - 1] + !line->len;
+	const uint8_t *end = spellings->text.at + spellings->ends[frame];
+
+	if (!line->len && at < end && *at == '#') {
 		/* Readers would take the line for a comment. */
 		bee_buf_add_text(line, "\\x23");
-		name++;
+		at++;
 	}
-
-	size_t start = line->len;
-
-	bee_text_add(line, name, strlen(name));
-	for (size_t i = start; i < line->len; i++)
-		if (line->at[i] == ';')
-			line->at[i] = ':';
-	if (frame->kind == BEE_FRAME_KERNEL)
-		bee_buf_add_text(line, "_[k]");
+	bee_buf_add(line, at, (size_t)(end - at));
 }
 
 /* Times become whole microseconds. Some readers take no exponent, so none is written. */
@@ -37,6 +59,11 @@ static void print_weight(FILE *out, enum bee_unit unit, double weight)
 
 	if (unit == BEE_UNIT_NS && weight > 0)
 		weight = fmax(round(weight / BEE_NS_PER_US), 1);
+	if (weight < 1e15 && weight == floor(weight)) {
+		fputc(' ', out);
+		bee_print_number(out, weight);
+		return;
+	}
 	length = snprintf(text, sizeof(text), "%.9f", weight);
 	while (text[length - 1] == '0')
 		length--;
@@ -63,18 +90,20 @@ void bee_write_folded(const struct bee_profile *profile, FILE *out)
 	enum bee_unit unit = bee_profile_shown(profile)->unit;
 	struct bee_buf line = { 0 };
 	struct bee_calltree tree;
+	struct spellings spellings;
 	size_t *lengths; /* of the line, by call */
 
 	print_coverage(out, profile);
 	bee_vec_reserve(&line, BEE_KIB);
 	bee_calltree_build(profile, BEE_CALLTREE_THREADS, &tree);
+	spellings = spell_all(&tree);
 	lengths = bee_alloc(tree.calls.len, sizeof(*lengths));
 	bee_vec_for_each(call, &tree.calls) {
 		double base_self = tree.bases ? tree.bases[call - tree.calls.at].self : 0;
 
 		if (call->depth) {
 			line.len = lengths[call->caller];
-			add_frame(&line, &tree.frames.at[call->frame]);
+			add_frame(&line, &spellings, call->frame);
 			lengths[call - tree.calls.at] = line.len;
 		}
 		if (call->self == 0 && base_self == 0)
@@ -87,5 +116,7 @@ void bee_write_folded(const struct bee_profile *profile, FILE *out)
 	}
 	bee_calltree_free(&tree);
 	bee_vec_free(&line);
+	bee_vec_free(&spellings.text);
+	free(spellings.ends);
 	free(lengths);
 }

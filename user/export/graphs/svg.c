@@ -55,28 +55,26 @@ static size_t next_call(const struct bee_calltree *tree, size_t i, double least)
 #define for_each_call(i, tree, least) \
 	for (size_t i = 0; (i) < (tree)->calls.len; (i) = next_call(tree, i, least))
 
-/* How often @whole must be halved to be no more than @width. */
-static int halvings_to(double whole, double width)
-{
-	int count = width > 0 ? ilogb(whole) - ilogb(width) : MAX_HALVINGS;
-
-	return BEE_MIN(count + (ldexp(whole, -count) > width), MAX_HALVINGS);
-}
-
 /* The smallest of the whole's half, quarter and so on that few enough calls weigh. */
 static double least_that_fits(const struct bee_calltree *tree)
 {
-	double whole = bee_call_width(tree, 0);
-	size_t counts[MAX_HALVINGS + 1] = { 0 };
-	int halvings = 0;
+	double parts[MAX_HALVINGS + 1];
+	size_t counts[MAX_HALVINGS + 1] = { 0 }; /* of calls, by the largest part that they weigh */
+	int halvings = 0, whole_log = ilogb(bee_call_width(tree, 0));
 
 	if (tree->calls.len <= MAX_DATA_CALLS)
 		return 0;
-	for (size_t i = 0; i < tree->calls.len; i++)
-		counts[halvings_to(whole, bee_call_width(tree, i))]++;
+	for (int i = 0; i <= MAX_HALVINGS; i++)
+		parts[i] = ldexp(bee_call_width(tree, 0), -i);
+	for (size_t i = 0; i < tree->calls.len; i++) {
+		double width = bee_call_width(tree, i);
+		int count = width > 0 ? whole_log - ilogb(width) : MAX_HALVINGS;
+
+		counts[count < MAX_HALVINGS ? count + (parts[count] > width) : MAX_HALVINGS]++;
+	}
 	for (size_t total = counts[0]; total + counts[halvings + 1] <= MAX_DATA_CALLS;)
 		total += counts[++halvings];
-	return ldexp(whole, -halvings);
+	return parts[halvings];
 }
 
 static void print_fitted(struct drawing *d, const char *text, size_t columns)
