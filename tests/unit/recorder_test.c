@@ -202,10 +202,11 @@ static bool always(uint32_t tid)
 static void a_child_keeps_its_mappings_until_exec_and_a_reused_pid_none(void **state)
 {
 	struct bee_files files;
-	struct bee_tasks tasks = { &files };
+	struct bee_tasks tasks;
 
 	(void)state;
 	bee_files_init(&files, BEE_MIB);
+	bee_tasks_init(&tasks, &files);
 	bee_sideband_event_apply(
 		&(struct bee_sideband_event){ BEE_SIDEBAND_MAP, .pid = 5, .tid = 5,
 					      .map = { 1, 2, 0, add_file(&files, 1) } },

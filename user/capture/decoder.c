@@ -22,12 +22,12 @@ void bee_decoder_init(struct bee_capture *capture)
 void bee_decoder_free(struct bee_decoder *decoder)
 {
 	bee_scanner_free(&decoder->scanner);
-	bee_map_free(&decoder->files);
-	bee_map_free(&decoder->processes);
-	bee_map_free(&decoder->threads);
+	bee_serial_ids_free(&decoder->files);
+	bee_serial_ids_free(&decoder->processes);
+	bee_serial_ids_free(&decoder->threads);
 	bee_map_free(&decoder->stacks);
-	bee_map_free(&decoder->waits);
-	bee_map_free(&decoder->defined);
+	bee_serial_ids_free(&decoder->waits);
+	free(decoder->defined.at);
 	bee_frame_ids_free(&decoder->frames);
 	for (size_t kind = 0; kind < BEE_NR_ID_KINDS; kind++)
 		free(decoder->ids[kind].at);
@@ -46,9 +46,10 @@ static uint32_t capture_id(const struct bee_decoder *decoder, enum bee_field_kin
 }
 
 /* Fields that an older writer did not know are 0; those of a newer one are passed over. */
-static void take_fields(const struct bee_capture *capture, struct bee_cursor *cur,
+static void take_fields(const struct bee_capture *capture, struct bee_cursor *from,
 			struct bee_event *event)
 {
+	struct bee_cursor rest = *from, *cur = &rest; /* which can thus stay in registers */
 	const struct bee_decoder *decoder = capture->decoder;
 	const struct bee_schema *schema = &bee_schemas[event->type];
 	unsigned int stored = decoder->nr_fields[event->type];
@@ -70,6 +71,16 @@ static void take_fields(const struct bee_capture *capture, struct bee_cursor *cu
 	}
 	for (unsigned int i = schema->nr_fields; i < stored; i++)
 		bee_take_varint(cur);
+	*from = rest;
+}
+
+static void forget_ids(struct bee_decoder *decoder, enum bee_field_kind kind)
+{
+	if (kind == BEE_FIELD_PROCESS || kind == BEE_FIELD_THREAD || kind == BEE_FIELD_WAIT)
+		for (size_t i = 1; i < decoder->ids[kind].len; i++)
+			decoder->defined.at[decoder->ids[kind].at[i]] = 0;
+	decoder->ids[kind].len = 0;
+	bee_vec_push(&decoder->ids[kind], 0);
 }
 
 static void begin_segment(struct bee_decoder *decoder, struct bee_cursor *cur)
@@ -83,32 +94,23 @@ static void begin_segment(struct bee_decoder *decoder, struct bee_cursor *cur)
 		if (type < BEE_NR_EVENT_TYPES)
 			decoder->nr_fields[type] = nr_fields;
 	}
-	for (size_t kind = 0; kind < BEE_NR_ID_KINDS; kind++) {
-		decoder->ids[kind].len = 0;
-		bee_vec_push(&decoder->ids[kind], 0);
-	}
-	bee_map_free(&decoder->defined);
+	for (size_t kind = 0; kind < BEE_NR_ID_KINDS; kind++)
+		forget_ids(decoder, kind);
 	decoder->thread_by_cpu.len = 0;
 	decoder->cpu = 0;
 }
 
-static uint32_t id_by_serial(struct bee_map *ids, uint32_t serial)
-{
-	if (!bee_map_get(ids, serial))
-		bee_map_put(ids, serial, ids->len + 1);
-	return (uint32_t)bee_map_get(ids, serial);
-}
-
 /* Only the first record of a process, thread or wait in a segment gives it an id there. */
-static uint32_t define(struct bee_decoder *decoder, enum bee_field_kind kind, struct bee_map *ids,
-		       uint32_t serial)
+static uint32_t define(struct bee_decoder *decoder, enum bee_field_kind kind,
+		       struct bee_serial_ids *ids, uint32_t serial)
 {
-	uint32_t id = id_by_serial(ids, serial);
+	uint32_t id = bee_serial_id(ids, serial);
+	uint16_t *kinds = bee_vec_slot(&decoder->defined, id);
 
-	if (!bee_map_get(&decoder->defined, bee_pair(kind, id))) {
-		bee_map_put(&decoder->defined, bee_pair(kind, id), 1);
+	_Static_assert(BEE_NR_ID_KINDS <= 16, "each kind needs a bit");
+	if (!(*kinds >> kind & 1))
 		bee_vec_push(&decoder->ids[kind], id);
-	}
+	*kinds |= (uint16_t)(1U << kind);
 	return id;
 }
 
@@ -124,7 +126,7 @@ static void take_text(struct bee_capture *capture, struct bee_cursor *cur)
 
 static void add_file(struct bee_capture *capture, const struct bee_file_info *file)
 {
-	uint32_t id = id_by_serial(&capture->decoder->files, file->serial);
+	uint32_t id = bee_serial_id(&capture->decoder->files, file->serial);
 
 	if (id == capture->files.len)
 		bee_vec_push(&capture->files, *file);
@@ -184,9 +186,9 @@ static bool comes_too_late(struct bee_decoder *decoder, const struct bee_event *
 	if (decoder->is_opening)
 		return false;
 	if (def->type == BEE_DEF_FILE)
-		return !bee_map_get(&decoder->files, def->file.serial);
+		return !bee_serial_find(&decoder->files, def->file.serial);
 	if (def->type == BEE_DEF_WAIT)
-		return !bee_map_get(&decoder->waits, def->wait.serial);
+		return !bee_serial_find(&decoder->waits, def->wait.serial);
 	return def->type == BEE_DEF_FRAME &&
 	       !bee_map_get(bee_vec_slot(&decoder->frames.by_file, def->frame.file),
 			    def->frame.offset);

@@ -7,6 +7,7 @@
 #include "capture/frame_ids.h"
 #include "capture/reader.h"
 #include "capture/scanner.h"
+#include "capture/serial_ids.h"
 #include "capture/schema.h"
 
 struct bee_decoder {
@@ -18,13 +19,14 @@ struct bee_decoder {
 	uint64_t warned_offset; /* damage before this has had its warning */
 
 	/* The capture's ids, by what identifies them in any segment. */
-	struct bee_map files, processes, threads, stacks, waits;
+	struct bee_serial_ids files, processes, threads, waits;
+	struct bee_map stacks;
 	struct bee_frame_ids frames;
 	BEE_VEC(uint16_t) stack_depths;
 
 	/* The current segment. */
 	BEE_VEC(uint32_t) ids[BEE_NR_ID_KINDS];
-	struct bee_map defined; /* the processes, threads and waits that have an id in it */
+	BEE_VEC(uint16_t) defined; /* by id in the capture: as which kinds it has one here, in bits */
 	uint8_t nr_fields[BEE_NR_EVENT_TYPES];
 	BEE_VEC(uint32_t) thread_by_cpu;
 	uint32_t cpu;

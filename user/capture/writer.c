@@ -12,6 +12,7 @@
 #include "capture/chunk.h"
 #include "capture/event_stream.h"
 #include "capture/frame_ids.h"
+#include "capture/serial_ids.h"
 
 #define CHUNK_BYTES (256 * BEE_KIB)
 #define MAX_TEXT_BYTES BEE_MIB
@@ -38,13 +39,14 @@ struct listed_frame {
 struct segment {
 	struct bee_intern texts;
 	struct bee_frame_ids frames;
-	struct bee_map files, processes, threads, waits; /* ids by serial */
+	struct bee_serial_ids files, processes, threads, waits;
 	struct bee_map nodes; /* ids by caller and frame; a root's "frame" is its stop */
 	uint32_t whole_root; /* the id of BEE_STOP_ROOT's, or 0 */
 	/* By id less one, for carrying stacks into the next segment. */
 	BEE_VEC(struct bee_file_info) file_list;
 	BEE_VEC(struct listed_frame) frame_list;
 	BEE_VEC(uint64_t) node_keys;
+	BEE_VEC(uint32_t) carried; /* by id: its id in the next segment, or 0 */
 	struct fill opening;
 	uint32_t nr_chunks;
 	uint64_t bytes;
@@ -84,14 +86,15 @@ static void free_segment(struct segment *segment)
 {
 	bee_intern_free(&segment->texts);
 	bee_frame_ids_free(&segment->frames);
-	bee_map_free(&segment->files);
-	bee_map_free(&segment->processes);
-	bee_map_free(&segment->threads);
-	bee_map_free(&segment->waits);
+	bee_serial_ids_free(&segment->files);
+	bee_serial_ids_free(&segment->processes);
+	bee_serial_ids_free(&segment->threads);
+	bee_serial_ids_free(&segment->waits);
 	bee_map_free(&segment->nodes);
 	free(segment->file_list.at);
 	free(segment->frame_list.at);
 	free(segment->node_keys.at);
+	free(segment->carried.at);
 	*segment = (struct segment){ 0 };
 }
 
@@ -279,8 +282,8 @@ static struct fill measure(const struct bee_writer *writer)
 
 	return (struct fill){ segment->bytes + writer->tables.len + writer->events.bytes.len,
 			      segment->texts.stored_bytes,
-			      segment->nodes.len + segment->frames.last + segment->threads.len +
-				      segment->waits.len };
+			      segment->nodes.len + segment->frames.last + segment->threads.last +
+				      segment->waits.last };
 }
 
 void bee_writer_end_opening(struct bee_writer *writer)
@@ -445,13 +448,6 @@ static uint32_t add_id(struct bee_map *ids, uint64_t key)
 	return id;
 }
 
-static uint32_t get_or_add_id(struct bee_map *ids, uint64_t key)
-{
-	uint32_t id = (uint32_t)bee_map_get(ids, key);
-
-	return id ? id : add_id(ids, key);
-}
-
 static uint32_t node_id(struct bee_writer *writer, uint64_t key, struct bee_stack_node node)
 {
 	uint32_t id = (uint32_t)bee_map_get(&writer->segment.nodes, key);
@@ -502,17 +498,17 @@ uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *
 
 uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file)
 {
-	if (!bee_map_get(&writer->segment.files, file->serial)) {
+	if (!bee_serial_find(&writer->segment.files, file->serial)) {
 		bee_vec_push(&writer->segment.file_list, *file);
 		bee_writer_event(writer, &(struct bee_event){ BEE_DEF_FILE, .file = *file });
 	}
-	return get_or_add_id(&writer->segment.files, file->serial);
+	return bee_serial_id(&writer->segment.files, file->serial);
 }
 
 uint32_t bee_writer_wait(struct bee_writer *writer, const struct bee_wait_info *wait)
 {
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_WAIT, .wait = *wait });
-	return get_or_add_id(&writer->segment.waits, wait->serial);
+	return bee_serial_id(&writer->segment.waits, wait->serial);
 }
 
 uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,
@@ -520,7 +516,7 @@ uint32_t bee_writer_process(struct bee_writer *writer, uint64_t time_ns,
 {
 	bee_writer_event(writer, &(struct bee_event){ BEE_EVENT_PROCESS, .time_ns = time_ns,
 						      .process.info = *process });
-	return get_or_add_id(&writer->segment.processes, process->serial);
+	return bee_serial_id(&writer->segment.processes, process->serial);
 }
 
 uint32_t bee_writer_thread(struct bee_writer *writer, uint64_t time_ns,
@@ -528,7 +524,7 @@ uint32_t bee_writer_thread(struct bee_writer *writer, uint64_t time_ns,
 {
 	bee_writer_event(writer, &(struct bee_event){ BEE_EVENT_THREAD, .time_ns = time_ns,
 						      .thread_def.info = *thread });
-	return get_or_add_id(&writer->segment.threads, thread->serial);
+	return bee_serial_id(&writer->segment.threads, thread->serial);
 }
 
 void bee_writer_machine(struct bee_writer *writer, const struct bee_machine *machine)
@@ -584,24 +580,31 @@ static uint32_t carry_frame(struct bee_writer *writer, uint32_t old_frame)
 	return frame;
 }
 
+/* @caller has been carried, and is 0 for a root. */
+static uint32_t carry_node(struct bee_writer *writer, uint32_t caller, uint32_t old_frame)
+{
+	uint32_t fold = old_frame & BEE_FOLDED_FRAME;
+
+	if (old_frame == NO_FRAME)
+		return caller;
+	return caller ? bee_writer_call(writer, caller, carry_frame(writer, old_frame - fold) + fold) :
+			bee_writer_root(writer, old_frame);
+}
+
 uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)
 {
-	BEE_VEC(uint32_t) path = { 0 }; /* frames from the innermost, and last the root's stop */
+	struct segment *old = &writer->previous;
+	BEE_VEC(uint32_t) path = { 0 }; /* the old nodes that are yet to be carried, innermost first */
 	uint32_t stack = 0;
 
-	while (old_stack) {
-		uint64_t key = writer->previous.node_keys.at[old_stack - 1];
-
-		if ((uint32_t)key != NO_FRAME)
-			bee_vec_push(&path, (uint32_t)key);
-		old_stack = (uint32_t)(key >> 32);
-	}
+	for (; old_stack && !(stack = *bee_vec_slot(&old->carried, old_stack));
+	     old_stack = (uint32_t)(old->node_keys.at[old_stack - 1] >> 32))
+		bee_vec_push(&path, old_stack);
 	while (path.len--) {
-		uint32_t old = path.at[path.len], fold = old & BEE_FOLDED_FRAME;
+		uint32_t node = path.at[path.len];
 
-		stack = stack ? bee_writer_call(writer, stack,
-						carry_frame(writer, old - fold) + fold) :
-				bee_writer_root(writer, old);
+		stack = carry_node(writer, stack, (uint32_t)old->node_keys.at[node - 1]);
+		old->carried.at[node] = stack;
 	}
 	free(path.at);
 	return stack;

@@ -91,7 +91,8 @@ static void apply_loss(struct bee_tasks *tasks)
 	bee_map_for_each(entry, &tasks->threads) {
 		struct bee_thread *thread = bee_map_pointer(entry->value);
 
-		thread->may_be_gone |= !(thread->tid & BEE_OUTSIDER_ID);
+		if (!(thread->tid & BEE_OUTSIDER_ID))
+			bee_tasks_doubt(tasks, thread);
 		thread->process->awaits_executable = false;
 		bee_space_clear(&thread->process->space, tasks->files);
 	}
@@ -127,7 +128,8 @@ struct bee_thread *bee_sideband_event_apply(const struct bee_sideband_event *eve
 		apply_exec(thread->process, tasks);
 		return NULL;
 	case BEE_SIDEBAND_EXIT:
-		thread->may_be_gone = thread->has_exited = true;
+		thread->has_exited = true;
+		bee_tasks_doubt(tasks, thread);
 		return NULL;
 	case BEE_SIDEBAND_MAP:
 		return apply_map(event, thread->process, tasks) ? changed(thread) : NULL;

@@ -4,6 +4,20 @@
 
 /* A thread runs on for a moment after its id has been given up. */
 #define AFTERLIFE_NS (500 * BEE_NS_PER_MS)
+#define MIN_RECENT 1024
+
+static void make_recent(struct bee_tasks *tasks, size_t count)
+{
+	free(tasks->recent);
+	tasks->recent = bee_alloc(count, sizeof(struct bee_thread *));
+	tasks->recent_mask = (uint32_t)count - 1;
+}
+
+void bee_tasks_init(struct bee_tasks *tasks, struct bee_files *files)
+{
+	*tasks = (struct bee_tasks){ .files = files };
+	make_recent(tasks, MIN_RECENT);
+}
 
 static void release_process(struct bee_tasks *tasks, struct bee_process *process)
 {
@@ -33,13 +47,15 @@ void bee_tasks_free(struct bee_tasks *tasks)
 		bee_tasks_release(tasks, bee_map_pointer(entry->value));
 	bee_map_free(&tasks->threads);
 	bee_map_free(&tasks->processes);
-	memset(tasks->recent, 0, sizeof(tasks->recent));
+	bee_map_free(&tasks->doubted);
+	free(tasks->recent);
+	tasks->recent = NULL;
 }
 
 /* Whenever @tid gets another thread, or none. */
 static void forget_recent(struct bee_tasks *tasks, uint32_t tid)
 {
-	tasks->recent[tid % BEE_RECENT_THREADS] = NULL;
+	tasks->recent[tid & tasks->recent_mask] = NULL;
 }
 
 static void put_thread(struct bee_tasks *tasks, struct bee_thread *thread)
@@ -50,6 +66,10 @@ static void put_thread(struct bee_tasks *tasks, struct bee_thread *thread)
 	forget_recent(tasks, thread->tid);
 	bee_map_put_ptr(&tasks->threads, thread->tid, thread);
 	bee_tasks_release(tasks, replaced);
+	if (thread->may_be_gone)
+		bee_tasks_doubt(tasks, thread);
+	if (tasks->threads.cap > (size_t)tasks->recent_mask + 1)
+		make_recent(tasks, tasks->threads.cap);
 }
 
 static struct bee_thread *add_thread(struct bee_tasks *tasks, struct bee_process *process,
@@ -138,27 +158,35 @@ struct bee_thread *bee_tasks_look_up(struct bee_tasks *tasks, const struct bee_t
 
 	if (!thread || memcmp(&thread->seen, task, sizeof(*task)) != 0)
 		thread = bee_tasks_update(tasks, task);
-	return tasks->recent[task->tid % BEE_RECENT_THREADS] = thread;
+	return tasks->recent[task->tid & tasks->recent_mask] = thread;
+}
+
+void bee_tasks_doubt(struct bee_tasks *tasks, struct bee_thread *thread)
+{
+	thread->may_be_gone = true;
+	bee_map_put(&tasks->doubted, thread->tid, 1);
 }
 
 void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_ns,
 		     bool (*is_gone)(uint32_t tid))
 {
-	BEE_VEC(struct bee_thread *) gone = { 0 };
+	struct bee_map doubted = tasks->doubted;
 
-	bee_map_for_each(entry, &tasks->threads) {
-		struct bee_thread *thread = bee_map_pointer(entry->value);
+	tasks->doubted = (struct bee_map){ 0 };
+	bee_map_for_each(entry, &doubted) {
+		struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, entry->key);
 
-		if (thread->gone_ns && thread->gone_ns + AFTERLIFE_NS < handled_ns)
-			bee_vec_push(&gone, thread);
-		else if (!thread->gone_ns && thread->may_be_gone &&
-			 (is_gone ? is_gone(thread->tid) : thread->has_exited))
+		if (!thread || !thread->may_be_gone)
+			continue;
+		if (thread->gone_ns && thread->gone_ns + AFTERLIFE_NS < handled_ns) {
+			forget_recent(tasks, thread->tid);
+			bee_map_remove(&tasks->threads, thread->tid);
+			bee_tasks_release(tasks, thread);
+			continue;
+		}
+		if (!thread->gone_ns && (is_gone ? is_gone(thread->tid) : thread->has_exited))
 			thread->gone_ns = now_ns;
+		bee_tasks_doubt(tasks, thread);
 	}
-	bee_vec_for_each(thread, &gone) {
-		forget_recent(tasks, (*thread)->tid);
-		bee_map_remove(&tasks->threads, (*thread)->tid);
-		bee_tasks_release(tasks, *thread);
-	}
-	free(gone.at);
+	bee_map_free(&doubted);
 }

@@ -7,7 +7,6 @@
 #include "process/space.h"
 
 #define BEE_DEFAULT_PRIORITY 120
-#define BEE_RECENT_THREADS 1024
 
 /* Where a thread or process stands in the capture. Zero @segment when its facts change. */
 struct bee_capture_id {
@@ -43,12 +42,15 @@ struct bee_wait {
 	const void *woken_from; /* what @on was before its waking; only to be compared */
 };
 
+/* What each switch touches comes first, to take few cache lines. */
 struct bee_thread {
 	uint32_t serial, tid;
 	struct bee_capture_id capture_id;
-	struct bee_process *process;
 	struct bee_task seen; /* as the latest record described it */
+	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
 	struct bee_wait wait;
+	size_t references;
+	struct bee_process *process;
 	uint32_t holder_tid, holder_serial; /* if that wait is on a lock: who holds it, or 0 */
 	struct {
 		const void *on; /* as in its wait; only to be compared */
@@ -64,13 +66,11 @@ struct bee_thread {
 	char *runtime_name; /* what its language calls it, or NULL */
 	uint64_t left_ns; /* when it last left a CPU, as far as throttling.c has seen; or 0 */
 	uint32_t left_cpu;
-	bool has_been_scheduled; /* a record has told its state, which /proc then cannot */
 	bool awaits_fork; /* the side-band has told of its birth, and a record is about to */
 	uint64_t forked_ns; /* if a record told of its birth before the side-band did: when */
-	bool may_be_gone;
+	bool may_be_gone; /* set by bee_tasks_doubt() */
 	bool has_exited; /* as the side-band has told */
 	uint64_t gone_ns; /* when it was found to be */
-	size_t references;
 };
 
 static inline bool bee_is_asleep(const struct bee_thread *thread)
@@ -79,15 +79,17 @@ static inline bool bee_is_asleep(const struct bee_thread *thread)
 					 thread->wait.state == BEE_THREAD_UNINTERRUPTIBLE);
 }
 
-/* Set @files, and zero the rest. */
 struct bee_tasks {
 	struct bee_files *files;
 	struct bee_map threads, processes; /* by id */
-	struct bee_thread *recent[BEE_RECENT_THREADS]; /* some of those, by the id's remainder */
+	struct bee_thread **recent; /* some of those, by the low bits of the id */
+	uint32_t recent_mask;
+	struct bee_map doubted; /* a set of ids, with those of all threads that may be gone */
 	uint32_t last_serial;
 	void (*destroy_target)(struct bee_target *target); /* set by whoever makes them */
 };
 
+void bee_tasks_init(struct bee_tasks *tasks, struct bee_files *files);
 void bee_tasks_free(struct bee_tasks *tasks);
 
 /* These make a thread or process if there is none with these ids. */
@@ -98,6 +100,14 @@ struct bee_thread *bee_tasks_birth(struct bee_tasks *tasks, uint32_t pid, uint32
 /* A thread that execs takes over its process's id. */
 void bee_tasks_promote(struct bee_tasks *tasks, struct bee_thread *thread);
 
+/* NULL if there is none. */
+static inline struct bee_thread *bee_tasks_find(const struct bee_tasks *tasks, uint32_t tid)
+{
+	struct bee_thread *thread = tasks->recent[tid & tasks->recent_mask];
+
+	return thread && thread->tid == tid ? thread : bee_map_get_ptr(&tasks->threads, tid);
+}
+
 struct bee_thread *bee_tasks_update(struct bee_tasks *tasks, const struct bee_task *task);
 /* The slow half of the next. */
 struct bee_thread *bee_tasks_look_up(struct bee_tasks *tasks, const struct bee_task *task);
@@ -105,7 +115,7 @@ struct bee_thread *bee_tasks_look_up(struct bee_tasks *tasks, const struct bee_t
 /* The thread that @task describes, brought up to date; NULL for idle. */
 static inline struct bee_thread *bee_tasks_see(struct bee_tasks *tasks, const struct bee_task *task)
 {
-	struct bee_thread *thread = tasks->recent[task->tid % BEE_RECENT_THREADS];
+	struct bee_thread *thread = tasks->recent[task->tid & tasks->recent_mask];
 
 	if (BEE_LIKELY(thread && memcmp(&thread->seen, task, sizeof(*task)) == 0))
 		return thread;
@@ -114,6 +124,9 @@ static inline struct bee_thread *bee_tasks_see(struct bee_tasks *tasks, const st
 
 /* A thread stays valid only until the next change to @tasks, unless its references are raised. */
 void bee_tasks_release(struct bee_tasks *tasks, struct bee_thread *thread);
+
+/* Has the sweeps find out whether @thread is gone. */
+void bee_tasks_doubt(struct bee_tasks *tasks, struct bee_thread *thread);
 
 /*
  * Forgets those that were found gone before @handled_ns, up to which all records have been

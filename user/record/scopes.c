@@ -129,7 +129,7 @@ static struct bee_thread *stand_in(struct bee_tasks *tasks, uint32_t pid, const 
 	struct bee_thread *thread = bee_new(struct bee_thread);
 
 	if (!bee_map_get_ptr(&tasks->processes, pid))
-		bee_tasks_thread(tasks, pid, pid)->may_be_gone = true;
+		bee_tasks_doubt(tasks, bee_tasks_thread(tasks, pid, pid));
 	thread->process = bee_tasks_process(tasks, pid);
 	thread->process->references++;
 	thread->serial = ++tasks->last_serial;

@@ -35,11 +35,11 @@ void bee_encoder_init(struct bee_encoder *encoder, const struct bee_encoder_setu
 		.host = setup->host,
 		.writer = setup->writer,
 		.machine = measure_machine(setup),
-		.tasks.files = setup->files,
 		.cpus = bee_alloc(setup->host->nr_cpus, sizeof(*encoder->cpus)),
 		.watcher.min_wait_ns = UINT64_MAX,
 		.trigger_from_ns = UINT64_MAX,
 	};
+	bee_tasks_init(&encoder->tasks, setup->files);
 	bee_stacks_init(&encoder->stacks, setup->files, setup->host);
 	encoder->waits.tasks = &encoder->tasks;
 	encoder->waits.objects.writer = setup->writer;

@@ -4,8 +4,7 @@
 
 struct bee_task bee_known_task(const struct bee_encoder *encoder, uint32_t pid, uint32_t tid)
 {
-	const struct bee_thread *thread = tid ? bee_map_get_ptr(&encoder->tasks.threads, tid) :
-						NULL;
+	const struct bee_thread *thread = tid ? bee_tasks_find(&encoder->tasks, tid) : NULL;
 	struct bee_task task = { .pid = pid ?: tid, .priority = BEE_DEFAULT_PRIORITY };
 
 	if (thread) {
@@ -62,7 +61,7 @@ void bee_encode_exec(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu
 		return;
 	/* The id that a second thread had before its exec ends with no exit. */
 	if (former && former != thread)
-		former->may_be_gone = true;
+		bee_tasks_doubt(&encoder->tasks, former);
 	if (arguments)
 		bee_details_set_arguments(&thread->process->details, arguments, size);
 	thread->process->capture_id.segment = 0;
@@ -81,6 +80,6 @@ void bee_encode_exit(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu
 
 	if (!thread)
 		return;
-	thread->may_be_gone = true;
+	bee_tasks_doubt(&encoder->tasks, thread);
 	write_event(encoder, BEE_EVENT_EXIT, time_ns, cpu, thread);
 }
