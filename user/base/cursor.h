@@ -3,6 +3,7 @@
 #ifndef BEE_BASE_CURSOR_H
 #define BEE_BASE_CURSOR_H
 
+#include <endian.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -45,11 +46,15 @@ static inline const void *bee_take_bytes(struct bee_cursor *cur, uint64_t size)
 }
 
 /* A little-endian number of up to 8 bytes. */
-static inline uint64_t bee_take_le(struct bee_cursor *cur, size_t size)
+static BEE_ALWAYS_INLINE uint64_t bee_take_le(struct bee_cursor *cur, size_t size)
 {
 	const uint8_t *bytes = bee_take_bytes(cur, size);
 	uint64_t value = 0;
 
+	if (bytes && __builtin_constant_p(size) && size <= sizeof(value)) {
+		memcpy(&value, bytes, size); /* which is then one load */
+		return le64toh(value);
+	}
 	while (bytes && size--)
 		value = value << 8 | bytes[size];
 	return value;
@@ -60,6 +65,8 @@ static inline uint64_t bee_take_varint(struct bee_cursor *cur)
 {
 	uint64_t value = 0;
 
+	if (BEE_LIKELY(cur->at != cur->end && *cur->at < 0x80))
+		return *cur->at++;
 	for (unsigned int shift = 0; cur->at != cur->end && shift < 64; shift += 7) {
 		uint8_t byte = *cur->at++;
 

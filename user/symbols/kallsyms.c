@@ -175,6 +175,7 @@ static void add_kernel_symbol(struct reading *reading, const struct line *line)
 	if (IS_NAMED(line, "_etext")) {
 		kernel->size = line->address - kernel->base;
 		reading->has_kernel = true;
+		reading->is_done = !reading->kallsyms->modules.len;
 	}
 	/* Of aliases, the kernel lists the best first. */
 	if (!is_start && line->address != reading->last_address && is_function(line)) {
@@ -289,6 +290,13 @@ void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms)
 	free(kallsyms->symbols_path);
 	free(kallsyms->modules_path);
 	free(kallsyms);
+}
+
+uint64_t bee_kallsyms_text_end(const struct bee_kallsyms *kallsyms)
+{
+	const struct region *kernel = &kallsyms->kernel;
+
+	return kernel->size == UINT32_MAX ? 0 : kernel->base + kernel->size;
 }
 
 /* Ages the modules by one refresh. True if that ends some module's grace. */

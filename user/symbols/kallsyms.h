@@ -23,6 +23,9 @@ struct bee_kallsyms *bee_kallsyms_create(const char *proc_path,
 					 const struct bee_symbol_finder *finder);
 void bee_kallsyms_destroy(struct bee_kallsyms *kallsyms);
 
+/* The address of _etext; 0 if that is not listed. */
+uint64_t bee_kallsyms_text_end(const struct bee_kallsyms *kallsyms);
+
 /*
  * Catches up with modules that came or went. Cheap, and gives false, if no answer has changed.
  * Answers hold for code that ran since the last refresh but one.

@@ -14,7 +14,9 @@
 #define NR_FEATURES 64
 #define FEATURE_STAT 19
 #define FEATURE_DIRECTORY 24
-#define READ_AHEAD_BYTES (256 * BEE_KIB)
+#define READ_AHEAD_BYTES (64 * BEE_KIB)
+/* In time order, records come in turn from each CPU's run of them. */
+#define MAX_WINDOWS 64U
 
 #define MAX_EVENTS 4096
 #define MAX_SECTION_BYTES (64 * BEE_MIB)
@@ -63,26 +65,53 @@ static int refuse_folder(const struct bee_perf_file *file)
 		      "run 'perf script' on the folder, and give the text");
 }
 
+static bool holds(const struct bee_perf_window *window, struct section wanted)
+{
+	uint64_t skipped = wanted.offset - window->offset;
+
+	return skipped < window->bytes.len && wanted.size <= window->bytes.len - skipped;
+}
+
+/* Moves to the front the window that has or has just passed @offset, or else the one to give up. */
+static struct bee_perf_window *choose_window(struct bee_perf_file *file, uint64_t offset)
+{
+	size_t index = 0;
+
+	while (index < file->windows.len &&
+	       offset - file->windows.at[index].offset > file->windows.at[index].bytes.len)
+		index++;
+	index = BEE_MIN(index, BEE_MIN(2 * (size_t)file->nr_online_cpus + 8, MAX_WINDOWS) - 1);
+
+	struct bee_perf_window window = *bee_vec_slot(&file->windows, index);
+
+	memmove(file->windows.at + 1, file->windows.at, index * sizeof(window));
+	*file->windows.at = window;
+	return file->windows.at;
+}
+
 /* The cursor has failed if the bytes are not all there. It lasts until the next fetch. */
 static struct bee_cursor fetch(struct bee_perf_file *file, struct section wanted, size_t ahead)
 {
 	static const struct bee_cursor nothing = { .failed = true };
-	struct bee_buf *buffer = &file->buffer;
-	uint64_t skipped = wanted.offset - file->buffer_offset;
+	struct bee_perf_window *window = file->windows.at;
 
 	if (wanted.offset > file->size || wanted.size > file->size - wanted.offset ||
 	    wanted.size > MAX_SECTION_BYTES)
 		return nothing;
 	if (file->fd < 0)
 		return bee_cursor(file->import->bytes.at + wanted.offset, (size_t)wanted.size);
-	if (skipped < buffer->len && wanted.size <= buffer->len - skipped)
-		return bee_cursor(buffer->at + skipped, (size_t)wanted.size);
-	file->buffer_offset = wanted.offset;
-	buffer->len = (size_t)BEE_MIN(wanted.size + ahead, file->size - wanted.offset);
-	bee_vec_reserve(buffer, buffer->len);
-	if (bee_read_at(file->fd, buffer->at, buffer->len, wanted.offset) == 0)
-		return bee_cursor(buffer->at, (size_t)wanted.size);
-	buffer->len = 0;
+	/* Only records are read ahead. All else shares one window, since it may be large. */
+	if (!window || !holds(window, wanted))
+		window = ahead ? choose_window(file, wanted.offset) : &file->section;
+	if (holds(window, wanted))
+		return bee_cursor(window->bytes.at + (wanted.offset - window->offset),
+				  (size_t)wanted.size);
+	window->offset = wanted.offset;
+	window->bytes.len = (size_t)BEE_MIN(wanted.size + ahead, file->size - wanted.offset);
+	bee_vec_reserve(&window->bytes, window->bytes.len);
+	if (bee_read_at(file->fd, window->bytes.at, window->bytes.len, wanted.offset) == 0)
+		return bee_cursor(window->bytes.at, (size_t)wanted.size);
+	window->bytes.len = 0;
 	return nothing;
 }
 
@@ -216,7 +245,10 @@ int bee_perf_file_open(struct bee_perf_file *file)
 
 void bee_perf_file_close(struct bee_perf_file *file)
 {
-	bee_vec_free(&file->buffer);
+	bee_vec_for_each(window, &file->windows)
+		bee_vec_free(&window->bytes);
+	bee_vec_free(&file->windows);
+	bee_vec_free(&file->section.bytes);
 	bee_vec_free(&file->events);
 	bee_map_free(&file->events_by_id);
 	bee_vec_free(&file->formats);
@@ -336,7 +368,8 @@ static struct bee_perf_file_event *event_of(const struct bee_perf_file *file,
 struct bee_perf_file_event *bee_perf_file_decode(struct bee_perf_file *file, uint64_t offset,
 						 size_t size, struct bee_perf_record *out)
 {
-	struct bee_cursor record = fetch_at(file, offset, size);
+	struct bee_cursor record = fetch(file, (struct section){ .offset = offset, .size = size },
+					 file->nr_online_cpus < MAX_WINDOWS ? READ_AHEAD_BYTES : 0);
 	struct bee_perf_file_event *event = event_of(file, record);
 
 	if (event && bee_perf_decode(&event->stream.attr, record, out))

@@ -24,14 +24,20 @@ struct bee_perf_build_id {
 	uint32_t size; /* 0 if there is none */
 };
 
+/* Some bytes of the file. */
+struct bee_perf_window {
+	uint64_t offset;
+	struct bee_buf bytes;
+};
+
 /* Set the first two, and zero the rest. */
 struct bee_perf_file {
 	const struct bee_import *import;
 	int fd; /* or -1, if the import holds the bytes */
 
 	uint64_t size, next_offset, data_end;
-	struct bee_buf buffer; /* bytes of @fd, from @buffer_offset */
-	uint64_t buffer_offset;
+	BEE_VEC(struct bee_perf_window) windows; /* the most recently used first */
+	struct bee_perf_window section;
 	int64_t mtime_s; /* 0 for a pipe */
 	bool is_cut;
 

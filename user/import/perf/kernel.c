@@ -14,7 +14,7 @@
 
 /* Where a table of symbols has them; 0 if it lacks or hides one. */
 struct known_symbols {
-	uint64_t anchor, stext, etext;
+	uint64_t anchor, stext;
 };
 
 /* "/lib/modules/.../snd-pcm.ko.xz" and "[snd_pcm]" are both snd_pcm. */
@@ -60,10 +60,9 @@ static void see_symbol(const struct bee_perf_kernel *kernel, const char *name, u
 		known->anchor = address;
 	if (!strcmp(name, "_stext"))
 		known->stext = address;
-	if (!strcmp(name, "_etext"))
-		known->etext = address;
 }
 
+/* Both are near the top. */
 static struct known_symbols read_kallsyms(const struct bee_perf_kernel *kernel, const char *folder)
 {
 	char *path = bee_format("%s/kallsyms", folder), line[1024];
@@ -71,7 +70,7 @@ static struct known_symbols read_kallsyms(const struct bee_perf_kernel *kernel, 
 	FILE *in = fd >= 0 ? fdopen(fd, "r") : NULL;
 	struct known_symbols known = { 0 };
 
-	while (in && !known.etext && fgets(line, sizeof(line), in)) {
+	while (in && !(known.anchor && known.stext) && fgets(line, sizeof(line), in)) {
 		char *rest;
 		uint64_t address = strtoull(line, &rest, 16);
 
@@ -117,12 +116,18 @@ static bool use_running_kernel(struct bee_perf_host *host)
 	struct known_symbols known = read_kallsyms(kernel, "/proc");
 
 	/* With no build ID, it must lie just where the recorded one did. Newer perfs map its data too. */
-	if (!kernel->build_id.size &&
-	    (known.anchor != kernel->anchor_address || known.etext > kernel->end))
+	if (!known.anchor || !known.stext ||
+	    (!kernel->build_id.size && known.anchor != kernel->anchor_address))
 		return false;
-	if (!place_kernel(kernel, known))
+
+	struct bee_kallsyms *kallsyms = bee_kallsyms_create("/proc", NULL);
+
+	if (!kernel->build_id.size && bee_kallsyms_text_end(kallsyms) > kernel->end) {
+		bee_kallsyms_destroy(kallsyms);
 		return false;
-	kernel->kallsyms = bee_kallsyms_create("/proc", NULL);
+	}
+	place_kernel(kernel, known);
+	kernel->kallsyms = kallsyms;
 	bee_vec_for_each(module, &kernel->modules)
 		module->is_loaded_here = module->build_id.size ?
 						 is_running_build(module->name, &module->build_id) :

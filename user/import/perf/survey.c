@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "base/radix.h"
 #include "record/encode/source.h"
 
 #define MAX_RECORDS 100000000
@@ -281,7 +282,8 @@ int bee_perf_survey(struct bee_perf_file *file, struct bee_perf_host *host,
 		survey->end_ns = survey->last_hit_ns;
 	}
 	survey->recorded |= BEE_RECORDED_TASKS;
-	bee_vec_sort(&survey->entries, compare_entries);
+	_Static_assert(sizeof(struct bee_perf_entry) == BEE_RADIX_ITEM_BYTES, "for the sort");
+	bee_radix_sort(survey->entries.at, survey->entries.len, compare_entries);
 	return 0;
 }
 

@@ -36,27 +36,32 @@ enum attr_bit {
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | SAMPLE_IDENTIFIER)
 
-static uint32_t take32(struct bee_cursor *cur)
+static inline uint32_t take32(struct bee_cursor *cur)
 {
 	return (uint32_t)bee_take_le(cur, 4);
 }
 
-static uint64_t take64(struct bee_cursor *cur)
+static inline uint64_t take64(struct bee_cursor *cur)
 {
 	return bee_take_le(cur, 8);
 }
 
-static uint64_t take64_if(struct bee_cursor *cur, uint64_t is_there)
+static inline uint64_t take64_if(struct bee_cursor *cur, uint64_t is_there)
 {
 	return is_there ? take64(cur) : 0;
 }
 
-static size_t count_bits(uint64_t bits)
+/* Few are set, and without an instruction for it the builtin is a call. */
+static inline size_t count_bits(uint64_t bits)
 {
-	return (size_t)__builtin_popcountll(bits);
+	size_t count = 0;
+
+	for (; bits; bits &= bits - 1)
+		count++;
+	return count;
 }
 
-static struct bee_cursor take_array(struct bee_cursor *cur, uint64_t count, size_t item_bytes)
+static BEE_ALWAYS_INLINE struct bee_cursor take_array(struct bee_cursor *cur, uint64_t count, size_t item_bytes)
 {
 	if (count > bee_cursor_left(cur) / item_bytes) {
 		bee_cursor_fail(cur);
@@ -65,7 +70,7 @@ static struct bee_cursor take_array(struct bee_cursor *cur, uint64_t count, size
 	return bee_cursor(bee_take_bytes(cur, count * item_bytes), (size_t)count * item_bytes);
 }
 
-static struct bee_perf_words take_words(struct bee_cursor *cur, uint64_t count)
+static inline struct bee_perf_words take_words(struct bee_cursor *cur, uint64_t count)
 {
 	struct bee_cursor words = take_array(cur, count, 8);
 

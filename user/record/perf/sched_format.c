@@ -101,23 +101,21 @@ void bee_sched_format_parse(const char *text, struct bee_sched_format *out)
 }
 
 /* A field that lies outside @raw fails it. */
-static struct bee_cursor bytes_at(struct bee_cursor *raw, uint32_t offset, uint32_t size)
+static inline struct bee_cursor bytes_at(struct bee_cursor *raw, uint32_t offset, uint32_t size)
 {
-	struct bee_cursor cur = *raw;
-
-	bee_take_bytes(&cur, offset);
-
-	const void *bytes = bee_take_bytes(&cur, size);
-
-	raw->failed |= cur.failed;
-	return bee_cursor(bytes, cur.failed ? 0 : size);
+	if ((uint64_t)offset + size <= bee_cursor_left(raw))
+		return bee_cursor(size ? raw->at + offset : NULL, size);
+	raw->failed = true;
+	return bee_cursor(NULL, 0);
 }
 
-static uint64_t read_number(struct bee_cursor *raw, struct bee_trace_field field)
+static inline uint64_t read_number(struct bee_cursor *raw, struct bee_trace_field field)
 {
 	struct bee_cursor cur = bytes_at(raw, field.offset, field.size);
 
-	return bee_take_le(&cur, BEE_MIN(field.size, 8));
+	return field.size == 4 ? bee_take_le(&cur, 4) :
+	       field.size >= 8 ? bee_take_le(&cur, 8) :
+				 bee_take_le(&cur, field.size);
 }
 
 static void read_task(struct bee_cursor *raw, const struct bee_sched_task_fields *fields,
