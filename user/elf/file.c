@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/lent.h"
 #include "base/proxy.h"
 
 #define MAX_BUILD_ID_BYTES 64
@@ -218,6 +219,17 @@ bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size
 		memcpy((uint8_t *)bytes + done, block->bytes + skipped, count);
 	}
 	return true;
+}
+
+bool bee_elf_read_once(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size)
+{
+	bool needs_proxy = elf->fd < 0 && !(elf->handle & BEE_HANDLE_MARKS);
+
+	/* A large block costs many such reads, but less than a call to the proxy. */
+	if (!elf->has_large_blocks || needs_proxy || offset > elf->facts.size ||
+	    size > elf->facts.size - offset)
+		return bee_elf_read(elf, offset, bytes, size);
+	return read_checked(elf, offset, bytes, size);
 }
 
 void bee_elf_limit_cache(struct bee_elf *elf, size_t bytes)

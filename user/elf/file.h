@@ -92,6 +92,8 @@ bool bee_elf_is_program(struct bee_elf *elf);
 
 /* Gives the bytes that the file had when it was opened, or fails with a warning. */
 bool bee_elf_read(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size);
+/* The same for bytes that are unlikely to be wanted again, and should not displace others. */
+bool bee_elf_read_once(struct bee_elf *elf, uint64_t offset, void *bytes, size_t size);
 /* Until it rests, reading may keep so many @bytes at hand. It may always keep 128 KiB. */
 void bee_elf_limit_cache(struct bee_elf *elf, size_t bytes);
 /* Frees what reading keeps at hand. */

@@ -326,8 +326,13 @@ static void make_rule(const struct machine *machine, struct bee_rule_draft *out)
 bool bee_cfi_rule(const struct bee_arch *arch, const struct bee_fde *fde, uint64_t address,
 		  struct bee_rule_draft *out)
 {
-	struct machine machine = { .fde = fde, .nr_regs = arch->nr_regs };
+	struct machine machine; /* an initialiser would zero two whole rows */
 
+	machine.fde = fde;
+	machine.nr_regs = arch->nr_regs;
+	machine.row.cfa = (struct place){ 0 };
+	machine.row.changed = machine.initial.changed = 0;
+	memset(&machine.remembered, 0, sizeof(machine.remembered));
 	if (arch->has_terse_cfi)
 		machine.row.cfa = (struct place){ .kind = BEE_STEP_IS_REG, .number = arch->sp };
 

@@ -17,7 +17,7 @@ struct bee_cursor bee_code_load(struct bee_code_reader *reader, uint64_t offset)
 		/* Load some bytes before @offset too, since searches also go backwards. */
 		reader->start = offset - BEE_MIN(offset, sizeof(reader->bytes) / 4);
 		reader->size = BEE_MIN(file_size - reader->start, sizeof(reader->bytes));
-		if (!bee_elf_read(reader->elf, reader->start, reader->bytes, reader->size))
+		if (!bee_elf_read_once(reader->elf, reader->start, reader->bytes, reader->size))
 			size = reader->size = 0;
 	}
 	return bee_cursor(size ? reader->bytes + (offset - reader->start) : NULL, size);

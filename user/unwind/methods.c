@@ -14,6 +14,7 @@
 
 #define MAX_ENTRY_STUB_BYTES 160U
 #define MAX_PLANTED_STUB_BYTES 48
+#define MAX_STUB_FUNCTION_BYTES 512
 #define COVERAGE_PROBES 64
 
 struct bee_methods {
@@ -93,25 +94,39 @@ static void check_against_code(struct query *query)
 		*query->out = seen;
 }
 
-static bool use_table(struct query *query, struct bee_fde_table *table)
+static bool use_fde(struct query *query, const struct bee_fde *fde)
 {
 	struct bee_elf *elf = query->methods->elf;
-	struct bee_fde fde;
-	enum bee_fde_result result = bee_fde_find(table, query->address, &fde);
 
-	if (result != BEE_FDE_FOUND)
-		return result == BEE_FDE_DAMAGED;
 	/* An entry's CFI need not say from its first instruction on that nothing called it. */
-	if (fde.start == bee_elf_facts(elf)->entry && bee_elf_is_program(elf))
+	if (fde->start == bee_elf_facts(elf)->entry && bee_elf_is_program(elf))
 		return make_root(query);
-	if (!bee_cfi_rule(query->arch, &fde, query->address, query->out)) {
+	if (!bee_cfi_rule(query->arch, fde, query->address, query->out)) {
 		query->out->rule = (struct bee_rule){ BEE_RULE_DAMAGED };
 		bee_elf_complain(elf, "has damaged unwind tables");
 	} else if ((!query->site.is_caller || query->arch->has_terse_cfi) &&
-		   is_blank(fde.instructions)) {
+		   is_blank(fde->instructions)) {
 		check_against_code(query);
 	}
 	return true;
+}
+
+static bool use_table(struct query *query, struct bee_fde_table *table)
+{
+	struct bee_fde fde;
+	enum bee_fde_result result = bee_fde_find(table, query->address, &fde);
+
+	return result == BEE_FDE_FOUND ? use_fde(query, &fde) : result == BEE_FDE_DAMAGED;
+}
+
+/* Most new addresses are where a sample struck a long function. That is no stub, so read no code. */
+static bool by_table_alone(struct query *query)
+{
+	struct bee_fde fde;
+
+	return !query->site.is_caller &&
+	       bee_fde_find(query->methods->eh_frame, query->address, &fde) == BEE_FDE_FOUND &&
+	       fde.end - fde.start > MAX_STUB_FUNCTION_BYTES && use_fde(query, &fde);
 }
 
 static bool by_known_stub(struct query *query)
@@ -297,14 +312,22 @@ void bee_methods_draft(struct bee_methods *methods, struct bee_site site,
 		       struct bee_rule_draft *out)
 {
 	const struct bee_arch *arch = methods->arch;
-	struct query query = { methods, arch, site, .code.elf = methods->elf, .out = out };
+	struct query query; /* an initialiser would zero all of the reader's bytes */
 
+	query.methods = methods;
+	query.arch = arch;
+	query.site = site;
+	query.code.elf = methods->elf;
+	query.code.start = query.code.size = 0;
+	query.out = out;
 	if (!bee_elf_code_address(methods->elf, site.offset - site.is_caller, &query.address))
 		return;
-	for (size_t i = 0; !methods_by_trust[i](&query);)
-		i++;
-	if (bee_is_after_clone(arch, &query.code, site))
-		out->rule.flags |= BEE_RULE_AFTER_CLONE;
+	if (!by_table_alone(&query)) {
+		for (size_t i = 0; !methods_by_trust[i](&query);)
+			i++;
+		if (bee_is_after_clone(arch, &query.code, site))
+			out->rule.flags |= BEE_RULE_AFTER_CLONE;
+	}
 	if (site.is_caller && !(out->rule.flags & (BEE_RULE_SIGNAL | BEE_RULE_FIBRE_ENTRY)))
 		out->rule.flags |= describe_call(&query);
 	if ((out->rule.kind == BEE_RULE_FRAME_POINTER || out->rule.flags & BEE_RULE_INFERRED) &&
