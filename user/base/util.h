@@ -19,6 +19,7 @@
 #define BEE_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define BEE_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 
+#define BEE_CACHE_LINE_BYTES 64 /* on most CPUs */
 #define BEE_KIB ((uint64_t)1024)
 #define BEE_MIB (1024 * BEE_KIB)
 #define BEE_NS_PER_US ((uint64_t)1000)

@@ -245,19 +245,32 @@ bool bee_decode_tables(struct bee_capture *capture)
 	return !cur.failed;
 }
 
+/* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
+static uint32_t find_stack(const struct bee_capture *capture, struct bee_stack_node node, uint64_t key)
+{
+	const struct bee_stack_node *next = &capture->stacks.at[node.caller + 1];
+
+	if (node.caller && node.caller + 1 == capture->stacks.len)
+		return 0;
+	if (node.caller && next->caller == node.caller && next->frame == node.frame)
+		return node.caller + 1;
+	return (uint32_t)bee_map_get(&capture->decoder->stacks, key);
+}
+
 /* The id of the stack that ends in @node, or 0 if it would be too deep. */
 static uint32_t find_or_add_stack(struct bee_capture *capture, struct bee_stack_node node)
 {
 	struct bee_decoder *decoder = capture->decoder;
 	uint64_t key = bee_pair(node.caller, node.caller ? node.frame : node.stop);
-	uint32_t id = (uint32_t)bee_map_get(&decoder->stacks, key);
+	uint32_t id = find_stack(capture, node, key);
 
 	if (id || decoder->stack_depths.at[node.caller] >= MAX_STACK_DEPTH)
 		return id;
 	if (node.caller)
 		node.stop = capture->stacks.at[node.caller].stop;
 	id = (uint32_t)capture->stacks.len;
-	bee_map_put(&decoder->stacks, key, id);
+	if (!node.caller || id != node.caller + 1)
+		bee_map_put(&decoder->stacks, key, id);
 	bee_vec_push(&capture->stacks, node);
 	bee_vec_push(&decoder->stack_depths, decoder->stack_depths.at[node.caller] + 1);
 	return id;

@@ -282,7 +282,7 @@ static struct fill measure(const struct bee_writer *writer)
 
 	return (struct fill){ segment->bytes + writer->tables.len + writer->events.bytes.len,
 			      segment->texts.stored_bytes,
-			      segment->nodes.len + segment->frames.last + segment->threads.last +
+			      segment->node_keys.len + segment->frames.last + segment->threads.last +
 				      segment->waits.last };
 }
 
@@ -440,26 +440,26 @@ bool bee_writer_next_user_frame(const struct bee_writer *writer, uint32_t *stack
 	return false;
 }
 
-static uint32_t add_id(struct bee_map *ids, uint64_t key)
-{
-	uint32_t id = (uint32_t)ids->len + 1;
-
-	bee_map_put(ids, key, id);
-	return id;
-}
-
+/* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
 static uint32_t node_id(struct bee_writer *writer, uint64_t key, struct bee_stack_node node)
 {
-	uint32_t id = (uint32_t)bee_map_get(&writer->segment.nodes, key);
+	struct segment *segment = &writer->segment;
+	uint32_t last = (uint32_t)segment->node_keys.len;
 
-	if (id)
-		return id;
-	id = add_id(&writer->segment.nodes, key);
-	bee_vec_push(&writer->segment.node_keys, key);
+	if (node.caller < last) {
+		uint32_t id = segment->node_keys.at[node.caller] == key ?
+				      node.caller + 1 :
+				      (uint32_t)bee_map_get(&segment->nodes, key);
+
+		if (id)
+			return id;
+		bee_map_put(&segment->nodes, key, last + 1);
+	}
+	bee_vec_push(&segment->node_keys, key);
 	if (node.caller)
-		node.caller = id - node.caller;
+		node.caller = last + 1 - node.caller;
 	bee_writer_event(writer, &(struct bee_event){ BEE_DEF_STACK, .node = node });
-	return id;
+	return last + 1;
 }
 
 uint32_t bee_writer_root(struct bee_writer *writer, enum bee_stop stop)
@@ -493,7 +493,7 @@ uint32_t bee_writer_copy(struct bee_writer *writer, uint32_t stack, const void *
 	bee_buf_add(&writer->events.bytes, bytes, size);
 	write_chunk_if_full(writer);
 	bee_vec_push(&writer->segment.node_keys, bee_pair(stack, NO_FRAME));
-	return add_id(&writer->segment.nodes, bee_pair(UINT32_MAX, writer->segment.nodes.len));
+	return (uint32_t)writer->segment.node_keys.len;
 }
 
 uint32_t bee_writer_file(struct bee_writer *writer, const struct bee_file_info *file)

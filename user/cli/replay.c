@@ -206,14 +206,14 @@ static void finish_profile(struct replay *replay)
 }
 
 /* Writes the profile's outputs, and tells how each output went, in the order that they were named. */
-static void finish_outputs(struct replay *replay)
+static void finish_outputs(struct replay *replay, bool had_timeline)
 {
 	for (size_t i = 0; i < replay->options->output.files.len; i++) {
 		const struct bee_output *output = &replay->options->output.files.at[i];
 		const struct timeline_output *exported = &replay->exports[i];
 		struct bee_error failure;
 
-		if (output->format->begin_timeline && replay->input.timeline)
+		if (output->format->begin_timeline && had_timeline)
 			note_outcome(replay, output, exported->result, &exported->failure);
 		else if (output->format->write_profile && replay->profile)
 			note_outcome(replay, output,
@@ -222,11 +222,24 @@ static void finish_outputs(struct replay *replay)
 	}
 }
 
+static bool has_stream(const struct bee_output_options *outputs)
+{
+	bee_vec_for_each(output, &outputs->files)
+		if (bee_is_stream(output->path))
+			return true;
+	return false;
+}
+
 /* @capture is the path of one that was just recorded, or NULL. */
 static int finish_replay(struct replay *replay, const char *capture)
 {
+	bool had_timeline = replay->input.timeline;
+
 	finish_profile(replay);
-	finish_outputs(replay);
+	/* The outputs can then have its memory. But on a terminal, its summary is to come last. */
+	if (!has_stream(&replay->options->output))
+		bee_input_close(&replay->input);
+	finish_outputs(replay, had_timeline);
 	bee_input_close(&replay->input);
 	if (capture)
 		bee_vec_push(&replay->written, capture);

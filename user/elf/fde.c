@@ -10,7 +10,7 @@
 #define MAX_ENTRY_BYTES (256 * BEE_KIB)
 #define MAX_INFLATED_BYTES (16 * BEE_MIB)
 #define MAX_ROWS (4U << 20)
-#define ROWS_PER_BLOCK 128
+#define ROWS_PER_BLOCK 32
 #define BUFFER_BYTES 256
 #define UNREAD INT32_MIN
 

@@ -10,11 +10,12 @@
 struct bee_site {
 	uint64_t offset;
 	bool is_caller, is_thumb;
+	bool is_certain; /* a caller to which a table has led, so nobody will ask about its call */
 };
 
 static inline uint64_t bee_site_pack(struct bee_site site)
 {
-	return site.offset << 2 | site.is_thumb << 1 | site.is_caller;
+	return site.offset << 3 | site.is_certain << 2 | site.is_thumb << 1 | site.is_caller;
 }
 
 /* Set @elf, and zero @size. Or, for generated code, fill in the rest: offsets are then addresses. */

@@ -152,7 +152,7 @@ static BEE_ALWAYS_INLINE bool walk_callers(struct bee_walk *walk, uint64_t *pc, 
 			start = code->start;
 			size = code->end - start;
 			bias = bee_site_pack((struct bee_site){
-				.offset = code->file_offset - start + 1, .is_caller = true });
+				.offset = code->file_offset - start + 1, .is_caller = true, .is_certain = true });
 		}
 		place = bias + bee_site_pack((struct bee_site){ .offset = address,
 								.is_thumb = run.pc & thumb_bit });

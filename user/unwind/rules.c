@@ -275,7 +275,7 @@ const struct bee_rule *bee_rules_find(struct bee_unwinder *unwinder, struct bee_
 
 	const struct bee_rule *rule = bee_rule_of_id(unwinder, wanted.rule);
 
-	if (site.is_caller)
+	if (site.is_certain)
 		bee_plain_rule_keep(unwinder->plain_rules, arch, wanted.place, wanted.file,
 				    wanted.rule, rule);
 	return rule;

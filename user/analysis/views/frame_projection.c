@@ -5,6 +5,7 @@ void bee_frame_projection_free(struct bee_frame_projection *projection)
 {
 	bee_vec_free(&projection->frames);
 	bee_vec_free(&projection->locations);
+	bee_vec_free(&projection->mappings);
 }
 
 static enum bee_frame_kind frame_kind(const struct bee_file_info *file)
@@ -29,14 +30,17 @@ static uint32_t add_function(struct bee_frame_projection *projection,
 	const struct bee_frame_table *table = bee_namer_table(projection->namer);
 	struct bee_profile *profile = projection->profile;
 	struct bee_profile_function made = { .kind = frame_kind(file) };
+	uint32_t *mapping = bee_vec_slot(&projection->mappings, file - table->files);
 
 	made.name = bee_profile_add_text(profile, function->name);
 	made.full_name = add_unless_same(profile, function->full_name, function->name);
 	made.symbol = add_unless_same(profile, function->symbol, function->name);
 	made.source = bee_profile_add_text(profile, function->source);
-	made.mapping = bee_profile_add_mapping(profile, bee_frame_table_text(table, file->path),
+	if (!*mapping)
+		*mapping = bee_profile_add_mapping(profile, bee_frame_table_text(table, file->path),
 					       bee_frame_table_text(table, file->build_id),
 					       bee_intern_size(table->texts, file->build_id));
+	made.mapping = *mapping;
 	return bee_profile_add_function(profile, &made);
 }
 

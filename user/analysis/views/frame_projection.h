@@ -12,6 +12,7 @@ struct bee_frame_projection {
 	struct bee_profile *profile;
 	BEE_VEC(uint32_t) frames; /* where each one's run starts in @locations, plus 1 */
 	BEE_VEC(uint32_t) locations; /* runs that end with 0 */
+	BEE_VEC(uint32_t) mappings; /* by file */
 };
 
 void bee_frame_projection_free(struct bee_frame_projection *projection);

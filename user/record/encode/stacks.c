@@ -235,20 +235,43 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 	return add_natives(stacks, writer, segment, stack, 0, end);
 }
 
+/* With no frames, if it was of other mappings or had another root. */
+static struct bee_last_stack *last_stack_for(struct bee_stacks *stacks, uint32_t segment, uint32_t root)
+{
+	uint32_t version = stacks->space_version;
+	struct bee_last_stack *last = &stacks->last_stacks[version % BEE_LAST_STACKS];
+
+	if (!version || last->space_version != version || last->segment != segment || last->root != root)
+		last->len = 0;
+	last->space_version = version;
+	last->segment = segment;
+	last->root = root;
+	return last;
+}
+
+/* A program's stacks mostly begin as its last one did. */
 static uint32_t write_unwound(struct bee_stacks *stacks, struct bee_writer *writer)
 {
-	const struct bee_unwound *unwound = stacks->unwound;
-
 	if (stacks->splice)
 		return write_spliced(stacks, writer);
 
-	uint32_t stack = bee_writer_root(writer, unwound->stop),
+	const struct bee_user_frame *first = stacks->unwound->frames;
+	const struct bee_user_frame *frame = first + stacks->unwound->nr_frames;
+	uint32_t stack = bee_writer_root(writer, stacks->unwound->stop),
 		 segment = bee_writer_segment(writer);
+	struct bee_last_stack *last = last_stack_for(stacks, segment, stack);
+	struct bee_last_frame *kept = last->frames;
+	const struct bee_last_frame *end = kept + BEE_MIN(last->len, stacks->unwound->nr_frames);
 	struct bee_recent_frame *recent_frames = stacks->recent_frames;
 
-	for (const struct bee_user_frame *frame = unwound->frames + unwound->nr_frames;
-	     frame > unwound->frames;)
+	for (; kept < end && kept->address == frame[-1].address; frame--)
+		stack = kept++->stack;
+	while (frame > first) {
 		stack = add_native(recent_frames, writer, segment, stack, --frame, 0);
+		if (kept < last->frames + BEE_LAST_FRAMES)
+			*kept++ = (struct bee_last_frame){ .address = frame->address, .stack = stack };
+	}
+	last->len = (uint32_t)(kept - last->frames);
 	return stack;
 }
 
@@ -297,6 +320,7 @@ void bee_stacks_unwind(struct bee_stacks *stacks, struct bee_process *process, u
 	stacks->unwound->stop = copy->when_missing;
 	stacks->unwound->lacked_tables = false;
 	stacks->splice = NULL;
+	stacks->space_version = process->target ? 0 : process->space.version;
 	if (copy->abi != BEE_ABI_NONE &&
 	    !(process->target && unwind_with_walker(stacks, process, time_ns, copy, trail)))
 		bee_space_unwind(&process->space, stacks->files, copy, trail, stacks->unwound);
@@ -362,6 +386,7 @@ static void look_up_addresses(struct bee_stacks *stacks, const struct bee_space 
 	struct bee_unwound *unwound = stacks->unwound;
 
 	stacks->splice = NULL;
+	stacks->space_version = space->version;
 	unwound->nr_frames = 0;
 	unwound->stop = stack->len > BEE_MAX_FRAMES ? BEE_STOP_DEPTH : stack->stop;
 	for (size_t i = 0; i < BEE_MIN(stack->len, BEE_MAX_FRAMES); i++) {

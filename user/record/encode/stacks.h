@@ -39,11 +39,25 @@ struct bee_recent_frame {
 	uint32_t stack, segment;
 };
 
+#define BEE_LAST_STACKS 8
+#define BEE_LAST_FRAMES 64
+
+/* The outer frames of the last stack that was written under some mappings. */
+struct bee_last_stack {
+	uint32_t space_version, segment, root, len;
+	struct bee_last_frame {
+		uint64_t address;
+		uint32_t stack;
+	} frames[BEE_LAST_FRAMES];
+};
+
 struct bee_stacks {
 	struct bee_files *files;
 	struct bee_kernel_frames kernel;
 	struct bee_recent_frame *recent_frames;
 	struct bee_unwound *unwound; /* the latest user frames */
+	uint32_t space_version; /* of their mappings; 0 if those do not tell what their addresses are */
+	struct bee_last_stack last_stacks[BEE_LAST_STACKS];
 	struct bee_runtime_frames runtime_frames;
 	const struct bee_splice *splice; /* what runtimes have made of those, or NULL */
 	bool defers_unwinding;

@@ -10,7 +10,6 @@
 
 #include "record/perf/perf_events.h"
 
-#define CACHE_LINE_BYTES 64
 #define PREFETCHED_BYTES 256
 
 static size_t page_bytes(void)
@@ -131,7 +130,7 @@ bool bee_perf_buffer_peek(struct bee_perf_buffer *buffer, struct bee_cursor *out
 	size_t first = buffer->data_bytes - offset;
 
 	/* Another CPU has written the ring, and no hardware foresees a step over a stack copy. */
-	for (size_t ahead = 0; ahead < PREFETCHED_BYTES; ahead += CACHE_LINE_BYTES)
+	for (size_t ahead = 0; ahead < PREFETCHED_BYTES; ahead += BEE_CACHE_LINE_BYTES)
 		__builtin_prefetch(data + ((offset + size + ahead) & (buffer->data_bytes - 1)));
 	if (size <= first) {
 		*out = bee_cursor(data + offset, size);

@@ -6,6 +6,7 @@
 #include "record/perf/feed.h"
 #include "unwind/chain.h"
 
+#define PREFETCHED_BYTES 4096U
 #define ARM_LR 14
 /* rbx, and r12 to r15; and ebx, which has the same number. */
 #define X86_UNSAVED_IN_INTERRUPTS 0xf008
@@ -159,6 +160,9 @@ static bool take_copy(const struct bee_perf_feed *feed, const struct bee_perf_at
 	*piece = (struct bee_memory){ .address = out->regs[arch->sp],
 				      .size = bee_cursor_left(&sample->stack),
 				      .bytes = sample->stack.at };
+	/* Another CPU wrote it, and the unwinder would wait for each frame's line in turn. */
+	for (size_t at = 0; at < BEE_MIN(piece->size, PREFETCHED_BYTES); at += BEE_CACHE_LINE_BYTES)
+		__builtin_prefetch(piece->bytes + at);
 	return true;
 }
 
