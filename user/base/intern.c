@@ -96,8 +96,7 @@ static const char *store(struct bee_intern *table, const void *bytes, size_t siz
 
 static inline struct bee_interned make_key(const void *bytes, size_t size)
 {
-	return (struct bee_interned){ bytes, (uint32_t)size,
-				      (uint32_t)hash_bytes(bytes, size) };
+	return (struct bee_interned){ bytes, (uint32_t)size, (uint32_t)hash_bytes(bytes, size) };
 }
 
 uint32_t bee_intern(struct bee_intern *table, const void *bytes, size_t size)

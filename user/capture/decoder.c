@@ -246,7 +246,8 @@ bool bee_decode_tables(struct bee_capture *capture)
 }
 
 /* Most nodes directly follow their caller. Those are found there, and stay out of the map. */
-static uint32_t find_stack(const struct bee_capture *capture, struct bee_stack_node node, uint64_t key)
+static uint32_t find_stack(const struct bee_capture *capture, struct bee_stack_node node,
+			   uint64_t key)
 {
 	const struct bee_stack_node *next = &capture->stacks.at[node.caller + 1];
 

@@ -26,7 +26,8 @@ struct bee_decoder {
 
 	/* The current segment. */
 	BEE_VEC(uint32_t) ids[BEE_NR_ID_KINDS];
-	BEE_VEC(uint16_t) defined; /* by id in the capture: as which kinds it has one here, in bits */
+	BEE_VEC(uint16_t)
+	defined; /* by id in the capture: as which kinds it has one here, in bits */
 	uint8_t nr_fields[BEE_NR_EVENT_TYPES];
 	BEE_VEC(uint32_t) thread_by_cpu;
 	uint32_t cpu;

@@ -282,8 +282,8 @@ static struct fill measure(const struct bee_writer *writer)
 
 	return (struct fill){ segment->bytes + writer->tables.len + writer->events.bytes.len,
 			      segment->texts.stored_bytes,
-			      segment->node_keys.len + segment->frames.last + segment->threads.last +
-				      segment->waits.last };
+			      segment->node_keys.len + segment->frames.last +
+				      segment->threads.last + segment->waits.last };
 }
 
 void bee_writer_end_opening(struct bee_writer *writer)
@@ -587,14 +587,16 @@ static uint32_t carry_node(struct bee_writer *writer, uint32_t caller, uint32_t 
 
 	if (old_frame == NO_FRAME)
 		return caller;
-	return caller ? bee_writer_call(writer, caller, carry_frame(writer, old_frame - fold) + fold) :
+	return caller ? bee_writer_call(writer, caller,
+					carry_frame(writer, old_frame - fold) + fold) :
 			bee_writer_root(writer, old_frame);
 }
 
 uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)
 {
 	struct segment *old = &writer->previous;
-	BEE_VEC(uint32_t) path = { 0 }; /* the old nodes that are yet to be carried, innermost first */
+	BEE_VEC(uint32_t)
+	path = { 0 }; /* the old nodes that are yet to be carried, innermost first */
 	uint32_t stack = 0;
 
 	for (; old_stack && !(stack = *bee_vec_slot(&old->carried, old_stack));

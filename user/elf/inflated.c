@@ -41,7 +41,8 @@ struct copy {
 static bool read_compression(const struct copy *copy, bool is_gnu, struct part *part)
 {
 	uint8_t bytes[sizeof(Elf64_Chdr)];
-	size_t word = bee_elf_facts(copy->elf)->word_bytes, size = is_gnu ? GNU_HEADER_BYTES : 3 * word;
+	size_t word = bee_elf_facts(copy->elf)->word_bytes,
+	       size = is_gnu ? GNU_HEADER_BYTES : 3 * word;
 	struct bee_cursor cur = bee_cursor(bytes, size);
 
 	if (part->stored_bytes < size || !bee_elf_read(copy->elf, part->from, bytes, size))
@@ -171,7 +172,8 @@ static bool write_headers(struct copy *copy)
 		bee_buf_add(rest, "", 1);
 
 	const Elf64_Ehdr header = {
-		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
 		.e_type = bee_elf_facts(copy->elf)->type,
 		.e_machine = bee_elf_facts(copy->elf)->machine,
 		.e_version = EV_CURRENT,

@@ -294,7 +294,8 @@ static int read_first_lines(struct reader *r, const struct bee_profile_view *vie
 	}
 	if (result == 0 && !held.len) {
 		r->import->line = 0;
-		result = bee_import_fail(r->import, "holds no stacks; check the command that made it");
+		result = bee_import_fail(r->import,
+					 "holds no stacks; check the command that made it");
 	}
 	if (result == 0 && !has_one_weight)
 		result = begin_comparison(r, view);

@@ -139,7 +139,8 @@ static int read_first_piece(struct bee_import *import, uint64_t file_bytes)
 	import->file_bytes = file_bytes;
 	if (bee_import_next_piece(import) < 0)
 		return -1;
-	if (bytes->len > PIECE_BYTES / 2 && !looks_binary(bytes) && !memchr(bytes->at, 0, bytes->len))
+	if (bytes->len > PIECE_BYTES / 2 && !looks_binary(bytes) &&
+	    !memchr(bytes->at, 0, bytes->len))
 		return 0;
 	return bee_import_read_whole(import);
 }

@@ -126,7 +126,8 @@ static bool by_table_alone(struct query *query)
 
 	return (!query->site.is_caller || query->site.is_certain) &&
 	       bee_fde_find(query->methods->eh_frame, query->address, &fde) == BEE_FDE_FOUND &&
-	       fde.end - fde.start > MAX_STUB_FUNCTION_BYTES && query->address + 1 < fde.end && use_fde(query, &fde);
+	       fde.end - fde.start > MAX_STUB_FUNCTION_BYTES && query->address + 1 < fde.end &&
+	       use_fde(query, &fde);
 }
 
 static bool by_known_stub(struct query *query)
@@ -328,7 +329,8 @@ void bee_methods_draft(struct bee_methods *methods, struct bee_site site,
 		if (bee_is_after_clone(arch, &query.code, site))
 			out->rule.flags |= BEE_RULE_AFTER_CLONE;
 	}
-	if (site.is_caller && !site.is_certain && !(out->rule.flags & (BEE_RULE_SIGNAL | BEE_RULE_FIBRE_ENTRY)))
+	if (site.is_caller && !site.is_certain &&
+	    !(out->rule.flags & (BEE_RULE_SIGNAL | BEE_RULE_FIBRE_ENTRY)))
 		out->rule.flags |= describe_call(&query);
 	if ((out->rule.kind == BEE_RULE_FRAME_POINTER || out->rule.flags & BEE_RULE_INFERRED) &&
 	    has_tables(methods))

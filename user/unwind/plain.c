@@ -151,8 +151,10 @@ static BEE_ALWAYS_INLINE bool walk_callers(struct bee_walk *walk, uint64_t *pc, 
 				break;
 			start = code->start;
 			size = code->end - start;
-			bias = bee_site_pack((struct bee_site){
-				.offset = code->file_offset - start + 1, .is_caller = true, .is_certain = true });
+			bias = bee_site_pack(
+				(struct bee_site){ .offset = code->file_offset - start + 1,
+						   .is_caller = true,
+						   .is_certain = true });
 		}
 		place = bias + bee_site_pack((struct bee_site){ .offset = address,
 								.is_thumb = run.pc & thumb_bit });

@@ -316,7 +316,8 @@ static const struct bee_rule *find_rule(struct bee_walk *walk, const struct bee_
 	const struct bee_site site = { .offset = at->pc - code->start + code->file_offset,
 				       .is_caller = at->is_caller,
 				       .is_thumb = at->is_thumb,
-				       .is_certain = at->is_caller && at->origin == BY_TABLE && !at->passed_sp };
+				       .is_certain = at->is_caller && at->origin == BY_TABLE &&
+						     !at->passed_sp };
 
 	return bee_rules_find(walk->unwinder, code->rules, walk->arch, site);
 }

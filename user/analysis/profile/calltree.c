@@ -210,7 +210,8 @@ static struct sibling *sort_siblings(const struct builder *b, struct slot *slots
 		slots[drafts[i].caller].below += slots[i].below + 1;
 	}
 	for (size_t i = 1; i < b->drafts.len; i++) {
-		slots[i].place = drafts[i].caller != i - 1 || slots[i - 1].below > slots[i].below + 1;
+		slots[i].place = drafts[i].caller != i - 1 ||
+				 slots[i - 1].below > slots[i].below + 1;
 		next[drafts[i].frame + 1] += slots[i].place;
 	}
 	for (size_t i = 1; i <= b->tree->frames.len; i++)
@@ -259,12 +260,13 @@ static void lay_out(struct builder *b)
 	calls = bee_alloc_dense(count, sizeof(*calls));
 	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(&calls[slots[BEE_MIN(i + LOOKAHEAD, count - 1)].place], 1);
-		calls[slots[i].place] = (struct bee_call){ .caller = drafts[i].caller,
-							   .frame = drafts[i].frame,
-							   .end = slots[i].place + slots[i].below + 1,
-							   .depth = drafts[i].depth,
-							   .is_inlined = drafts[i].is_inlined,
-							   .line = drafts[i].line };
+		calls[slots[i].place] =
+			(struct bee_call){ .caller = drafts[i].caller,
+					   .frame = drafts[i].frame,
+					   .end = slots[i].place + slots[i].below + 1,
+					   .depth = drafts[i].depth,
+					   .is_inlined = drafts[i].is_inlined,
+					   .line = drafts[i].line };
 	}
 	for (size_t i = 0; i < b->profile->samples.len; i++)
 		b->tree->sample_calls[i] = slots[b->tree->sample_calls[i]].place;
@@ -365,14 +367,19 @@ static bool copy_nodes(struct builder *b)
 		struct draft *draft = &kinds[node.location];
 
 		if (!draft->frame) {
-			const struct bee_profile_location *at = bee_profile_location(profile, node.location);
+			const struct bee_profile_location *at =
+				bee_profile_location(profile, node.location);
 			size_t nr_frames = b->tree->frames.len;
 
-			*draft = (struct draft){ .frame = frame_at(b, at), .is_inlined = !!at->is_inlined };
+			*draft = (struct draft){ .frame = frame_at(b, at),
+						 .is_inlined = !!at->is_inlined };
 			if (draft->frame < nr_frames)
 				break;
 		}
-		__builtin_prefetch(&b->drafts.at[profile->nodes.at[BEE_MIN(i + LOOKAHEAD, profile->nodes.len - 1)].caller]);
+		__builtin_prefetch(
+			&b->drafts.at[profile->nodes
+					      .at[BEE_MIN(i + LOOKAHEAD, profile->nodes.len - 1)]
+					      .caller]);
 		draft->caller = node.caller;
 		draft->depth = b->drafts.at[node.caller].depth + 1U;
 		b->drafts.at[b->drafts.len++] = *draft;

@@ -196,8 +196,8 @@ static inline uint32_t bee_profile_find_call(const struct bee_profile *profile, 
 }
 
 /* Starts to load what that will read. */
-static BEE_ALWAYS_INLINE void bee_profile_prefetch_call(const struct bee_profile *profile, uint32_t caller,
-					     uint32_t location)
+static BEE_ALWAYS_INLINE void bee_profile_prefetch_call(const struct bee_profile *profile,
+							uint32_t caller, uint32_t location)
 {
 	__builtin_prefetch(&profile->nodes.at[caller + 1]);
 	bee_map_prefetch(&profile->node_ids, bee_pair(caller, location));

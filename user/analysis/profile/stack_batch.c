@@ -11,10 +11,11 @@ static bool step(struct bee_batched_stack *stack, const struct bee_profile *prof
 		return false;
 
 	/* The one before has just taken this step. */
-	uint32_t id = depth >= stack->nr_shared ?
-			      bee_profile_find_call(profile, stack->id, stack->locations.at[depth]) :
-		      stack[-1].nr_found > depth ? stack[-1].id :
-						   0;
+	uint32_t id =
+		depth >= stack->nr_shared ?
+			bee_profile_find_call(profile, stack->id, stack->locations.at[depth]) :
+		stack[-1].nr_found > depth ? stack[-1].id :
+					     0;
 
 	if (!id)
 		return false;

@@ -38,8 +38,8 @@ static uint32_t add_function(struct bee_frame_projection *projection,
 	made.source = bee_profile_add_text(profile, function->source);
 	if (!*mapping)
 		*mapping = bee_profile_add_mapping(profile, bee_frame_table_text(table, file->path),
-					       bee_frame_table_text(table, file->build_id),
-					       bee_intern_size(table->texts, file->build_id));
+						   bee_frame_table_text(table, file->build_id),
+						   bee_intern_size(table->texts, file->build_id));
 	made.mapping = *mapping;
 	return bee_profile_add_function(profile, &made);
 }

@@ -236,12 +236,14 @@ static uint32_t write_spliced(struct bee_stacks *stacks, struct bee_writer *writ
 }
 
 /* With no frames, if it was of other mappings or had another root. */
-static struct bee_last_stack *last_stack_for(struct bee_stacks *stacks, uint32_t segment, uint32_t root)
+static struct bee_last_stack *last_stack_for(struct bee_stacks *stacks, uint32_t segment,
+					     uint32_t root)
 {
 	uint32_t version = stacks->space_version;
 	struct bee_last_stack *last = &stacks->last_stacks[version % BEE_LAST_STACKS];
 
-	if (!version || last->space_version != version || last->segment != segment || last->root != root)
+	if (!version || last->space_version != version || last->segment != segment ||
+	    last->root != root)
 		last->len = 0;
 	last->space_version = version;
 	last->segment = segment;
@@ -269,7 +271,8 @@ static uint32_t write_unwound(struct bee_stacks *stacks, struct bee_writer *writ
 	while (frame > first) {
 		stack = add_native(recent_frames, writer, segment, stack, --frame, 0);
 		if (kept < last->frames + BEE_LAST_FRAMES)
-			*kept++ = (struct bee_last_frame){ .address = frame->address, .stack = stack };
+			*kept++ = (struct bee_last_frame){ .address = frame->address,
+							   .stack = stack };
 	}
 	last->len = (uint32_t)(kept - last->frames);
 	return stack;

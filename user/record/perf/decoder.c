@@ -61,7 +61,8 @@ static inline size_t count_bits(uint64_t bits)
 	return count;
 }
 
-static BEE_ALWAYS_INLINE struct bee_cursor take_array(struct bee_cursor *cur, uint64_t count, size_t item_bytes)
+static BEE_ALWAYS_INLINE struct bee_cursor take_array(struct bee_cursor *cur, uint64_t count,
+						      size_t item_bytes)
 {
 	if (count > bee_cursor_left(cur) / item_bytes) {
 		bee_cursor_fail(cur);
