@@ -151,7 +151,9 @@ def test_code_that_is_freed_or_moved_is_never_misnamed(ruby, tmp_path):
     for stack in stacks:
         if numbers := set(re.findall(r"gone_(\d+)", ";".join(stack))):
             assert len(numbers) == 1, stack
-            assert ("Object#even", "Object#odd")[int(numbers.pop()) % 2] in ";".join(stack)
+            # What is first read amid a compaction may lack its class.
+            callers = re.findall(r";(?:Object#)?(even|odd)\b", ";".join(stack))
+            assert callers == [("even", "odd")[int(numbers.pop()) % 2]], stack
             named += 1
     count = re.search(r"\[unknown Ruby\] in ([\d,]+) stack", said)[1]
     assert named and int(count.replace(",", "")) == stacks.through("[unknown Ruby]").total()
