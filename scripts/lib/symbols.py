@@ -132,11 +132,13 @@ def build_go(folder: Path) -> Path:
     return folder / "goroutine"
 
 
-def build_with_many_units(folder: Path, count: int) -> tuple[Path, list[int]]:
+def build_with_many_units(folder: Path, count: int, *flags: str) -> tuple[Path, list[int]]:
     """A program with a megabyte of DWARF in each unit, and an inlined address in each."""
     unit, program = folder / "many_types.o", folder / "many_types"
     source = CHECKOUT / "tests/programs/many_types.c"
-    output_of("gcc", "-O2", "-g", "-fno-eliminate-unused-debug-types", "-c", source, "-o", unit)
-    output_of("gcc", "-shared", "-fuse-ld=lld", *[unit] * count, "-o", program)
+    output_of(
+        "gcc", *flags, "-O2", "-g", "-fno-eliminate-unused-debug-types", "-c", source, "-o", unit
+    )
+    output_of("gcc", *flags, "-shared", "-nostdlib", "-fuse-ld=lld", *[unit] * count, "-o", program)
     places = re.findall(r"(\w+) t place\n", output_of("nm", program))
     return program, sorted(int(place, 16) for place in places)

@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from harness.recordings import Stacks
+
 pytestmark = pytest.mark.needs("TRACEPOINTS")
 
 Counts = collections.namedtuple("Counts", "hits stacks checked differed")
@@ -53,3 +55,12 @@ def test_real_programs_show_no_difference(guest, workdir):
 def test_stacks_that_share_a_pc_and_sp_stay_apart(guest):
     program = guest.compile("same_place", "-funwind-tables")
     assert verify(guest, f"{program} 300").checked > 300
+
+
+@pytest.mark.needs("UNWINDER_ORC")
+def test_a_kernel_stack_that_can_have_no_memo_is_whole(guest, workdir):
+    """A fault inside a system call leaves kernel registers on the stack."""
+    (workdir / "page").write_bytes(bytes(4096))
+    guest.run(f"beeread --off-cpu -o out.folded -- {guest.compile('fault_in_call')} page")
+    faults = Stacks.read(workdir / "out.folded").through("vfs_write_[k]", "handle_mm_fault_[k]")
+    assert faults and faults == faults.through("_start", "main")

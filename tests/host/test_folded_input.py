@@ -46,7 +46,7 @@ def test_lines_that_start_alike_stay_apart(beeread):
 
 
 def many_lines():
-    """Over several pieces of a file. Some repeat, start alike, have blank frames, or weigh nothing."""
+    """Several pieces' worth. Some repeat, start alike, have blank frames, or weigh nothing."""
     chance, totals = random.Random(1), collections.Counter()
     lines, frames = [], []
     for _ in range(30_000):
@@ -62,8 +62,8 @@ def totals_of(text):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("opening", ["", "# " + "long " * 200_000 + "\n"], ids=["", "long comment"])
-def test_a_large_file_is_read_whole_and_once(beeread, tmp_path, ending, opening):
+@pytest.mark.parametrize("opening", ["", "#" * 10**6 + "\n"], ids=["", "long comment"])
+def test_a_large_file_is_read_once(beeread, tmp_path, ending, opening):
     lines, totals = many_lines()
     path = write(tmp_path / "x", opening + ending.join(lines))
     assert totals_of(folded(beeread, "-i", path)) == totals
@@ -80,6 +80,16 @@ def test_only_the_last_line_may_show_that_a_large_file_is_no_comparison(beeread,
 
 def test_a_frame_that_is_inlined_only_sometimes_is_one_frame(beeread):
     assert folded(beeread, "-i", "-", input="a;f_[i];x 1\na;f;x 2\n") == "a;f;x 3\n"
+
+
+def test_a_merged_frame_has_the_kind_of_its_first_sample(beeread):
+    rows = functions(stats(beeread, "-i", "-", input="a;f_[j] 0\nb;f 1\na;f_[j] 1\n"))
+    assert rows["f"]["kind"] == "user"
+
+
+def test_a_format_is_known_after_any_number_of_comments(beeread, tmp_path):
+    script = "# a note\n" * 50_000 + "app 7 1.000000: 1 cycles:\n\t400100 main (/app)\n\n"
+    assert folded(beeread, "-i", write(tmp_path / "x", script)) == "app;main 1\n"
 
 
 def test_suffixes_tell_the_kind(beeread):

@@ -253,6 +253,19 @@ def test_losses_are_counted_in_the_output(beeread, tmp_path):
     assert "lost 45 samples: perf fell behind" in report
 
 
+@pytest.mark.parametrize("runs", [3, 100])
+def test_runs_of_records_that_overlap_in_time_are_all_read(beeread, tmp_path, runs):
+    """perf writes each CPU's ring in turn, so time order jumps about the file."""
+    data, each = PerfData(), 6000 // runs
+    for number in range(runs):
+        data.name(100 + number, f"t{number}")
+        for turn in range(each):
+            data.sample(MS + turn * runs + number, 100 + number, [1] * (1 + turn % 7))
+    found = stacks(beeread, "-i", write(tmp_path / "x", data.as_file()))
+    by_thread = {stack.split(";")[0]: count for stack, count in found.items()}
+    assert by_thread == {f"t{number}": each for number in range(runs)}
+
+
 def three_samples(**options):
     data = PerfData(**options)
     for number in 1, 2, 3:

@@ -420,6 +420,13 @@ def test_much_compressed_dwarf_takes_little_memory(tools, many_units, tmp_path, 
 
 
 @pytest.mark.long
+def test_so_does_that_of_a_32_bit_program(tools, tmp_path, on_disk):
+    built = symbols.build_with_many_units(tmp_path, 40, "-m32")
+    named, peak_kib, _ = name_compressed(tools, built, tmp_path, "zlib", on_disk)
+    assert named == 40 and peak_kib < 20_000
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("temporary", ["/dev/shm", "/missing"])
 def test_with_no_disk_it_is_inflated_in_memory(tools, many_units, tmp_path, temporary):
     named, peak_kib, _ = name_compressed(tools, many_units, tmp_path, "zlib", temporary)

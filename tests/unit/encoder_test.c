@@ -149,6 +149,22 @@ static void addresses_become_offsets_up_to_the_first_that_is_in_no_code(void **s
 		       "[kernel]:far_call /a:110 /a:10ff cut\n");
 }
 
+static void a_repeated_stack_follows_new_mappings_and_segments(void **state)
+{
+	const struct bee_raw_stack stack = { .addresses = (uint64_t[]){ 0x1010, 0x1021 },
+					     .len = 2 };
+
+	(void)state;
+	map(START_NS, "/a");
+	sample(START_NS, &stack);
+	for (uint64_t i = 1; i <= BEE_LAST_STACKS; i++)
+		map(START_NS + i, "/b");
+	sample(2 * START_NS, &stack);
+	bee_encoder_begin_segment(&encoder, 2 * START_NS);
+	sample(2 * START_NS, &stack);
+	assert_samples("/a:110 /a:120 whole\n/b:110 /b:120 whole\n/b:110 /b:120 whole\n");
+}
+
 static void ready_names_hold_across_segments(void **state)
 {
 	const struct bee_named_frame names[] = {
@@ -239,6 +255,8 @@ int main(void)
 			tear_down),
 		cmocka_unit_test_setup_teardown(ready_names_hold_across_segments, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_repeated_stack_follows_new_mappings_and_segments,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(records_of_one_time_go_by_rank, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(without_proc_only_an_exit_ends_a_process, set_up,
 						tear_down),

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/intern.h"
 #include "base/proto.h"
 #include "base/text.h"
 
@@ -44,6 +45,13 @@ static void text_is_cut_between_characters(void **state)
 	assert_string_equal(bee_text_fit(&scratch, "\xe8\x9c\x82\xe8\x9c\x82\xe8\x9c\x82", 5),
 			    "\xe8\x9c\x82..");
 	bee_vec_free(&scratch);
+}
+
+static void a_length_does_not_cancel_a_letter_in_the_hash(void **state)
+{
+	(void)state;
+	assert_int_not_equal(bee_hash_bytes("example_routine", 15),
+			     bee_hash_bytes("zxample__routine", 16));
 }
 
 static void markup_stays_text(void **state)
@@ -112,6 +120,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(text_keeps_utf8_and_spells_out_the_rest),
 		cmocka_unit_test(text_is_cut_between_characters),
+		cmocka_unit_test(a_length_does_not_cancel_a_letter_in_the_hash),
 		cmocka_unit_test(markup_stays_text),
 		cmocka_unit_test(proto_writes_each_wire_type),
 		cmocka_unit_test(proto_nests_around_each_change_of_length_size),

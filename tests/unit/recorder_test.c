@@ -239,6 +239,36 @@ static void a_child_keeps_its_mappings_until_exec_and_a_reused_pid_none(void **s
 	bee_files_free(&files);
 }
 
+static bool is_even(uint32_t tid)
+{
+	return tid % 2 == 0;
+}
+
+static void many_threads_are_found_until_they_are_gone(void **state)
+{
+	enum { COUNT = 5000 };
+	struct bee_files files;
+	struct bee_tasks tasks;
+
+	(void)state;
+	bee_files_init(&files, BEE_MIB);
+	bee_tasks_init(&tasks, &files);
+	for (uint32_t tid = 1; tid <= COUNT; tid++)
+		bee_tasks_doubt(&tasks,
+				bee_tasks_see(&tasks, &(struct bee_task){ .tid = tid, .pid = 1 }));
+	bee_tasks_sweep(&tasks, 0, BEE_NS_PER_S, is_even);
+	bee_tasks_birth(&tasks, 1, 2);
+	bee_tasks_sweep(&tasks, 9 * BEE_NS_PER_S, 9 * BEE_NS_PER_S, is_even);
+	for (uint32_t tid = 1; tid <= COUNT; tid++) {
+		const struct bee_thread *thread = bee_tasks_find(&tasks, tid);
+
+		assert_int_equal(thread ? thread->tid : 0, tid % 2 || tid == 2 ? tid : 0);
+	}
+	assert_int_equal(tasks.doubted.len, COUNT / 2);
+	bee_tasks_free(&tasks);
+	bee_files_free(&files);
+}
+
 static void rings_follow_the_machine(void **state)
 {
 	struct bee_record_config config = { .sample_hz = 99,
@@ -276,6 +306,7 @@ int main(void)
 		cmocka_unit_test(a_record_that_overruns_its_ring_is_refused),
 		cmocka_unit_test(a_mapping_replaces_just_what_it_overlaps),
 		cmocka_unit_test(a_child_keeps_its_mappings_until_exec_and_a_reused_pid_none),
+		cmocka_unit_test(many_threads_are_found_until_they_are_gone),
 		cmocka_unit_test(rings_follow_the_machine),
 		cmocka_unit_test(words_are_read_among_addresses_that_lead_nowhere),
 	};

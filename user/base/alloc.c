@@ -63,7 +63,8 @@ void *bee_alloc_dense(size_t count, size_t size)
 	char *memory = bee_alloc(count, size);
 	int saved_errno = errno;
 
-	if (count * size >= MIN_POPULATED_BYTES) {
+	/* With no guard we are in a profiled program, whose seccomp filter may not know the call. */
+	if (bee_alloc_guard && count * size >= MIN_POPULATED_BYTES) {
 		size_t skipped = (uintptr_t)memory % (size_t)getpagesize();
 
 		madvise(memory - skipped, skipped + count * size, MADV_POPULATE_WRITE);

@@ -19,18 +19,18 @@ static inline uint64_t word_at(const char *at)
 
 static inline uint64_t hash_bytes(const char *at, size_t size)
 {
-	uint64_t hash = size, last = 0;
+	uint64_t hash = bee_hash_u64(size), last = 0;
 
 	if (size < sizeof(last)) {
 		while (size)
 			last = last << 8 | (unsigned char)at[--size];
-		return bee_hash_u64(bee_hash_u64(hash) ^ last);
+		return bee_hash_u64(bee_hash_u64(hash ^ last));
 	}
 	/* The last word may overlap the one before it. */
 	last = word_at(at + size - sizeof(last));
 	for (; size > sizeof(last); at += sizeof(last), size -= sizeof(last))
 		hash = bee_hash_u64(hash ^ word_at(at));
-	return bee_hash_u64(bee_hash_u64(hash) ^ last);
+	return bee_hash_u64(bee_hash_u64(hash ^ last));
 }
 
 uint64_t bee_hash_bytes(const void *bytes, size_t size)

@@ -26,8 +26,8 @@ struct bee_decoder {
 
 	/* The current segment. */
 	BEE_VEC(uint32_t) ids[BEE_NR_ID_KINDS];
-	BEE_VEC(uint16_t)
-	defined; /* by id in the capture: as which kinds it has one here, in bits */
+	/* By an id in the capture: a bit for each kind of which it has an id in the segment. */
+	BEE_VEC(uint16_t) defined;
 	uint8_t nr_fields[BEE_NR_EVENT_TYPES];
 	BEE_VEC(uint32_t) thread_by_cpu;
 	uint32_t cpu;

@@ -595,8 +595,7 @@ static uint32_t carry_node(struct bee_writer *writer, uint32_t caller, uint32_t 
 uint32_t bee_writer_carry_stack(struct bee_writer *writer, uint32_t old_stack)
 {
 	struct segment *old = &writer->previous;
-	BEE_VEC(uint32_t)
-	path = { 0 }; /* the old nodes that are yet to be carried, innermost first */
+	BEE_VEC(uint32_t) path = { 0 }; /* the nodes yet to be carried, innermost first */
 	uint32_t stack = 0;
 
 	for (; old_stack && !(stack = *bee_vec_slot(&old->carried, old_stack));

@@ -18,6 +18,8 @@
 #define MAX_BYTES (4096 * BEE_MIB)
 /* A recording may need the rest. */
 #define SHARE_OF_ROOM 4
+/* A small file must not cause much writing. Even generated code's DWARF shrinks less than this. */
+#define MAX_RATIO 100
 #define PIECE_BYTES ((size_t)128 * 1024)
 #define GNU_MAGIC "ZLIB"
 #define GNU_HEADER_BYTES 12
@@ -94,7 +96,8 @@ static bool plan(struct copy *copy, bool (*is_wanted)(const char *name))
 		if (part.is_deflated)
 			copy->inflated_bytes += BEE_MIN(part.header.sh_size, MAX_BYTES);
 	}
-	return copy->inflated_bytes >= BEE_MIN_MAPPED_BYTES && copy->size < MAX_BYTES;
+	return copy->inflated_bytes >= BEE_MIN_MAPPED_BYTES && copy->size < MAX_BYTES &&
+	       copy->size / MAX_RATIO <= bee_elf_facts(copy->elf)->size;
 }
 
 /* /tmp is often in memory. */

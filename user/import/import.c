@@ -131,16 +131,23 @@ static bool looks_binary(const struct bee_buf *bytes)
 	return false;
 }
 
+/* Whether @piece is text, with enough lines that are not comments to know its format by. */
+static bool tells_kind(const struct bee_buf *piece)
+{
+	const uint8_t *half = piece->at + piece->len / 2;
+
+	return piece->len > PIECE_BYTES / 2 && !looks_binary(piece) &&
+	       !memchr(piece->at, 0, piece->len) && memchr(half, '\n', piece->len / 4) &&
+	       !memmem(half, piece->len / 2, "\n#", 2);
+}
+
 /* Text can be far larger than its profile, and is quicker to read while it is in the cache. */
 static int read_first_piece(struct bee_import *import, uint64_t file_bytes)
 {
-	const struct bee_buf *bytes = &import->bytes;
-
 	import->file_bytes = file_bytes;
 	if (bee_import_next_piece(import) < 0)
 		return -1;
-	if (bytes->len > PIECE_BYTES / 2 && !looks_binary(bytes) &&
-	    !memchr(bytes->at, 0, bytes->len))
+	if (tells_kind(&import->bytes))
 		return 0;
 	return bee_import_read_whole(import);
 }

@@ -167,26 +167,34 @@ void bee_tasks_doubt(struct bee_tasks *tasks, struct bee_thread *thread)
 	bee_map_put(&tasks->doubted, thread->tid, 1);
 }
 
+static void forget(struct bee_tasks *tasks, uint32_t tid)
+{
+	struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, tid);
+
+	bee_map_remove(&tasks->doubted, tid);
+	/* The id may be another thread's by now. */
+	if (!thread || !thread->may_be_gone)
+		return;
+	forget_recent(tasks, tid);
+	bee_map_remove(&tasks->threads, tid);
+	bee_tasks_release(tasks, thread);
+}
+
 void bee_tasks_sweep(struct bee_tasks *tasks, uint64_t handled_ns, uint64_t now_ns,
 		     bool (*is_gone)(uint32_t tid))
 {
-	struct bee_map doubted = tasks->doubted;
+	BEE_VEC(uint32_t) settled = { 0 };
 
-	tasks->doubted = (struct bee_map){ 0 };
-	bee_map_for_each(entry, &doubted) {
+	bee_map_for_each(entry, &tasks->doubted) {
 		struct bee_thread *thread = bee_map_get_ptr(&tasks->threads, entry->key);
 
-		if (!thread || !thread->may_be_gone)
-			continue;
-		if (thread->gone_ns && thread->gone_ns + AFTERLIFE_NS < handled_ns) {
-			forget_recent(tasks, thread->tid);
-			bee_map_remove(&tasks->threads, thread->tid);
-			bee_tasks_release(tasks, thread);
-			continue;
-		}
-		if (!thread->gone_ns && (is_gone ? is_gone(thread->tid) : thread->has_exited))
+		if (!thread || !thread->may_be_gone ||
+		    (thread->gone_ns && thread->gone_ns + AFTERLIFE_NS < handled_ns))
+			bee_vec_push(&settled, (uint32_t)entry->key);
+		else if (!thread->gone_ns && (is_gone ? is_gone(thread->tid) : thread->has_exited))
 			thread->gone_ns = now_ns;
-		bee_tasks_doubt(tasks, thread);
 	}
-	bee_map_free(&doubted);
+	bee_vec_for_each(tid, &settled)
+		forget(tasks, *tid);
+	free(settled.at);
 }

@@ -175,8 +175,7 @@ static struct bee_methods *load_methods(struct bee_rules *rules)
 /* Not inlined, to keep its large frame off the path that hits. */
 static __attribute__((noinline)) uint32_t make_rule(struct bee_rules *rules, struct bee_site site)
 {
-	struct bee_rule_draft
-		draft; /* its steps and operations are filled in as they are counted */
+	struct bee_rule_draft draft; /* only what its rule counts is ever read */
 
 	draft.rule = (struct bee_rule){ 0 };
 	bee_elf_limit_cache(rules->elf, rules->unwinder->budget_bytes / CACHE_SHARE_OF_BUDGET);

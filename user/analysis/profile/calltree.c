@@ -198,6 +198,11 @@ struct sibling {
 	uint32_t call, caller, size;
 };
 
+static bool has_siblings(const struct draft *drafts, const struct slot *slots, size_t call)
+{
+	return drafts[call].caller != call - 1 || slots[call - 1].below > slots[call].below + 1;
+}
+
 /* Counts the calls below each. Gives those that have siblings, by frame, and their number. */
 static struct sibling *sort_siblings(const struct builder *b, struct slot *slots, size_t *count)
 {
@@ -209,17 +214,14 @@ static struct sibling *sort_siblings(const struct builder *b, struct slot *slots
 		__builtin_prefetch(&slots[drafts[i - BEE_MIN(i, LOOKAHEAD)].caller]);
 		slots[drafts[i].caller].below += slots[i].below + 1;
 	}
-	for (size_t i = 1; i < b->drafts.len; i++) {
-		slots[i].place = drafts[i].caller != i - 1 ||
-				 slots[i - 1].below > slots[i].below + 1;
-		next[drafts[i].frame + 1] += slots[i].place;
-	}
+	for (size_t i = 1; i < b->drafts.len; i++)
+		next[drafts[i].frame + 1] += has_siblings(drafts, slots, i);
 	for (size_t i = 1; i <= b->tree->frames.len; i++)
 		next[i] += next[i - 1];
 	*count = next[b->tree->frames.len];
 	sorted = bee_alloc_dense(*count, sizeof(*sorted));
 	for (uint32_t i = 1; i < b->drafts.len; i++)
-		if (slots[i].place)
+		if (has_siblings(drafts, slots, i))
 			sorted[next[drafts[i].frame]++] = (struct sibling){
 				.call = i, .caller = drafts[i].caller, .size = slots[i].below + 1
 			};
@@ -351,7 +353,16 @@ static bool draws_every_node(const struct builder *b)
 	return has_all;
 }
 
-/* Folded stacks seldom have two nodes to merge. Their tree is then the profile's own. */
+/* A merged frame has the kind of the function that samples meet first, so frames go too. */
+static void forget_drafts(struct builder *b)
+{
+	b->drafts.len = b->tree->frames.len = 1;
+	bee_intern_free(&b->frame_ids);
+	memset(b->frame_of_function, 0,
+	       (bee_intern_last(&b->profile->functions) + 1) * sizeof(uint32_t));
+}
+
+/* Folded stacks seldom have two nodes to merge. Their tree is then the profile's own. Else false. */
 static bool copy_nodes(struct builder *b)
 {
 	const struct bee_profile *profile = b->profile;
@@ -386,7 +397,7 @@ static bool copy_nodes(struct builder *b)
 	}
 	free(kinds);
 	if (b->drafts.len < profile->nodes.len) {
-		b->drafts.len = 1;
+		forget_drafts(b);
 		return false;
 	}
 	for (size_t i = 0; i < profile->samples.len; i++)

@@ -80,13 +80,14 @@ static struct bee_perf_window *choose_window(struct bee_perf_file *file, uint64_
 	while (index < file->windows.len &&
 	       offset - file->windows.at[index].offset > file->windows.at[index].bytes.len)
 		index++;
-	index = BEE_MIN(index, BEE_MIN(2 * (size_t)file->nr_online_cpus + 8, MAX_WINDOWS) - 1);
+	index = BEE_MIN(index, MAX_WINDOWS - 1);
 
-	struct bee_perf_window window = *bee_vec_slot(&file->windows, index);
+	struct bee_perf_window *chosen = bee_vec_slot(&file->windows, index), window = *chosen;
+	struct bee_perf_window *first = chosen - index;
 
-	memmove(file->windows.at + 1, file->windows.at, index * sizeof(window));
-	*file->windows.at = window;
-	return file->windows.at;
+	memmove(first + 1, first, index * sizeof(window));
+	*first = window;
+	return first;
 }
 
 /* The cursor has failed if the bytes are not all there. It lasts until the next fetch. */
@@ -101,11 +102,15 @@ static struct bee_cursor fetch(struct bee_perf_file *file, struct section wanted
 	if (file->fd < 0)
 		return bee_cursor(file->import->bytes.at + wanted.offset, (size_t)wanted.size);
 	/* Only records are read ahead. All else shares one window, since it may be large. */
-	if (!window || !holds(window, wanted))
+	if (!file->windows.len || !holds(window, wanted))
 		window = ahead ? choose_window(file, wanted.offset) : &file->section;
 	if (holds(window, wanted))
 		return bee_cursor(window->bytes.at + (wanted.offset - window->offset),
 				  (size_t)wanted.size);
+	/* A window grows while it is read through, so that little is read in vain. */
+	ahead = wanted.offset - window->offset <= window->bytes.len ?
+			BEE_MIN(ahead, 2 * window->bytes.len) :
+			0;
 	window->offset = wanted.offset;
 	window->bytes.len = (size_t)BEE_MIN(wanted.size + ahead, file->size - wanted.offset);
 	bee_vec_reserve(&window->bytes, window->bytes.len);
@@ -368,8 +373,8 @@ static struct bee_perf_file_event *event_of(const struct bee_perf_file *file,
 struct bee_perf_file_event *bee_perf_file_decode(struct bee_perf_file *file, uint64_t offset,
 						 size_t size, struct bee_perf_record *out)
 {
-	struct bee_cursor record = fetch(file, (struct section){ .offset = offset, .size = size },
-					 file->nr_online_cpus < MAX_WINDOWS ? READ_AHEAD_BYTES : 0);
+	struct bee_cursor record =
+		fetch(file, (struct section){ .offset = offset, .size = size }, READ_AHEAD_BYTES);
 	struct bee_perf_file_event *event = event_of(file, record);
 
 	if (event && bee_perf_decode(&event->stream.attr, record, out))

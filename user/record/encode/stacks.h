@@ -56,8 +56,7 @@ struct bee_stacks {
 	struct bee_kernel_frames kernel;
 	struct bee_recent_frame *recent_frames;
 	struct bee_unwound *unwound; /* the latest user frames */
-	uint32_t
-		space_version; /* of their mappings; 0 if those do not tell what their addresses are */
+	uint32_t space_version; /* of their mappings; 0 if a runtime may have a say */
 	struct bee_last_stack last_stacks[BEE_LAST_STACKS];
 	struct bee_runtime_frames runtime_frames;
 	const struct bee_splice *splice; /* what runtimes have made of those, or NULL */
