@@ -26,8 +26,8 @@ struct bee_arch {
 	uint8_t return_reg; /* the link register, or the pc if a call pushes its return address */
 	uint8_t result_reg; /* of a system call */
 	uint8_t call_alignment; /* of the stack pointer */
-	uint32_t callee_saved; /* a mask */
-	uint32_t unsaved_in_calls; /* what perf gives for these is stale during a system call */
+	uint64_t callee_saved; /* a mask */
+	uint64_t unsaved_in_calls; /* what perf gives for these is stale during a system call */
 	bool has_frame_records; /* the frame pointer leads to the caller's, and a return address */
 	bool has_bad_signal_cfi; /* the vDSO's table for its trampoline is not to be believed */
 	/* Tables take the first CFA for granted, and those of assembly may say nothing of a frame. */

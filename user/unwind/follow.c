@@ -140,7 +140,7 @@ void bee_follow_store(struct bee_follower *follower, unsigned int reg, unsigned 
 	struct bee_path *path = &follower->path;
 	struct bee_value address = plus(path->regs[base], offset);
 	size_t store = find_store(path, address);
-	bool matters = (uint64_t)arch->callee_saved >> reg & 1 || reg == arch->return_reg ||
+	bool matters = arch->callee_saved >> reg & 1 || reg == arch->return_reg ||
 		       are_same(address, path->regs[arch->sp]); /* it may push a return address */
 
 	/* A later load must not take this for a stack pointer that is already saved there. */

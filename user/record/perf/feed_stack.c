@@ -152,7 +152,7 @@ static bool take_copy(const struct bee_perf_feed *feed, const struct bee_perf_at
 	if (!arch)
 		return false;
 	if (record->mode != BEE_PERF_MODE_USER)
-		out->valid_regs &= ~(uint64_t)arch->unsaved_in_calls;
+		out->valid_regs &= ~arch->unsaved_in_calls;
 	if (feed->has_partial_regs)
 		out->valid_regs &= ~(uint64_t)X86_UNSAVED_IN_INTERRUPTS;
 	if (out->abi == BEE_ABI_ARM)

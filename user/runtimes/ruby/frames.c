@@ -375,7 +375,7 @@ static bool may_be_pushing(const struct job *job, const uint64_t *frame)
 		return false;
 	bee_stack_forbid_memo(job->stack);
 	for (unsigned int reg = 0; reg < arch->nr_regs; reg++)
-		if ((copy->valid_regs & ~(uint64_t)arch->callee_saved) >> reg & 1 &&
+		if ((copy->valid_regs & ~arch->callee_saved) >> reg & 1 &&
 		    (copy->regs[reg] == frame[ADDRESS] || copy->regs[reg] == caller))
 			return true;
 	return false;
