@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "process/procfs.h"
 
 #define LIMIT_NAME "kernel.perf_event_max_sample_rate"
 #define LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -76,9 +77,12 @@ static void __attribute__((noreturn)) keep_limit(pid_t recorder, int socket, uin
 	int lock = open(LIMIT_PATH, O_RDONLY | O_CLOEXEC);
 
 	flock(lock, LOCK_SH | LOCK_NB);
-	/* A dying process may close the socket before the device, while it still samples. */
+	/*
+	 * A dying process may close the socket, and lose its children, before its last thread has let
+	 * go of the device. Until then it still samples.
+	 */
 	if (read(socket, &byte, 1) != 1)
-		while (getppid() == recorder)
+		while (!bee_proc_has_ended((uint32_t)recorder))
 			usleep(NAP_US);
 	raise_limit_to(hz);
 	if (flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
