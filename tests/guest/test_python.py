@@ -51,7 +51,8 @@ def test_chains_that_block_in_one_place_keep_their_own_times(guest, workdir, bee
     assert int(hits) >= 30 and differed == "0"
     stacks = check(view(workdir, "off-cpu"))
     assert not any("EvalCode" in frame for stack in stacks.through("app") for frame in stack)
-    naps = functions_of(stacks).through("nap")
+    # The program times only its sleeps, and may be preempted on either side of one.
+    naps = functions_of(stacks.where(lambda stack: "[preempted]" not in stack)).through("nap")
     for chain, share in SHARES.items():
         measured = sum(map(float, re.findall(rf"{chain} ([\d.]+)", done.stdout)))
         assert 0.8 * 2 * share <= naps.through(chain).total() / 1e6 <= measured
