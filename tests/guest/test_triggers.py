@@ -17,6 +17,8 @@ pytestmark = pytest.mark.needs("TRACEPOINTS")
 
 BLOCKED = r"tripping \(\d+\) was blocked for (.*) s from .* on, in pass_gate: mutex gate"
 REQUEST = r"request 7 \(order\) on tripping \(\d+\) took (.*) s from .* on"
+# As on Arm, and with old linkers. Its mutex then lies in what was first mapped as code.
+CODE_FIRST = "-Wl,-z,noseparate-code"
 LONG = pytest.mark.long
 SCHED_BY_PERF = pytest.mark.needs("4.3")  # for sched_waking
 
@@ -25,7 +27,7 @@ def trip(guest, workdir, options, arguments, then=""):
     """What the first window says of its trigger."""
     guest.run(
         f"""{BACKGROUND}
-        cp {with_static(guest.kernel.arch, "tripping")} /run/tripping
+        cp {with_static(guest.kernel.arch, "tripping", CODE_FIRST)} /run/tripping
         start_recording {options} -f no-irq -o out.stats.json -- /run/tripping {arguments} > took
         until [ -e out.1.stats.json ]; do kill -0 $recorder; sleep 0.1; done
         {then}

@@ -177,6 +177,10 @@ static struct bee_file *find_data(struct bee_files *files, const struct bee_spac
 				  uint64_t address, uint64_t *linked)
 {
 	size_t above = bee_space_first_after(space, address);
+
+	/* Where code comes first in a file, loaders begin by mapping all of it as code. */
+	above += above < space->code.len && space->code.at[above].start <= address;
+
 	const struct bee_code *code = above ? &space->code.at[above - 1] : NULL;
 	struct bee_file *file = code ? code->owner : NULL;
 	struct bee_extent text;
