@@ -56,7 +56,9 @@ def test_named_on_the_cpu_and_off_it(guest, workdir, beeread, interpreter, progr
     assert blocked.through("main", "wait")
     for chain, share in SHARES.items():
         measured = float(re.search(rf"{chain} ([\d.]+)", said)[1])
-        assert 0.5 * SECONDS * share <= blocked.through(chain, "nap").total() / 1e6 <= measured
+        # The program times only its sleeps, and may be preempted on either side of one.
+        naps = blocked.through(chain, "nap").where(lambda stack: "[preempted]" not in stack)
+        assert 0.5 * SECONDS * share <= naps.total() / 1e6 <= measured
     if program is RUBY:
         assert blocked.through("in_thread", "[waiting for the GVL]")
         assert not blocked.through("nap", "[waiting for the GVL]")
