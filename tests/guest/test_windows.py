@@ -98,7 +98,14 @@ def test_a_window_of_a_given_size_stays_within_it(guest, beeread, workdir):
 
 
 def test_numbered_outputs_leave_no_gap(guest, perfetto, workdir):
-    guest.run("beeread --flush-interval 700ms -d 2s -o out.pb")
+    """Even if the recorder is held up until its time is over."""
+    guest.run(
+        f"""{BACKGROUND}
+        start_recording --flush-interval 700ms -d 2s -o out.pb
+        kill -STOP $recorder && sleep 2 && kill -CONT $recorder || true
+        wait $recorder
+        """
+    )
     assert sorted(path.name for path in workdir.glob("*.pb")) == [f"out.{n}.pb" for n in (1, 2, 3)]
     spans = [perfetto.open(workdir / f"out.{n}.pb").query(SPAN)[0] for n in (1, 2, 3)]
     assert [span.dur for span in spans] == [700_000_000, 700_000_000, 600_000_000]

@@ -317,6 +317,12 @@ static int drain(struct bee_recorder *recorder, struct bee_error *err)
 		       bee_destination_check_disk(&recorder->destination, session, err);
 }
 
+/* A recorder that has fallen behind must not put several intervals into the last window. */
+static bool owes_window(const struct bee_recorder *recorder)
+{
+	return recorder->session.store && recorder->windows.next_flush_ns < recorder->end_ns;
+}
+
 static int run(struct bee_recorder *recorder, struct bee_error *err)
 {
 	const struct bee_encoder *counts = &recorder->session.encoder;
@@ -325,9 +331,9 @@ static int run(struct bee_recorder *recorder, struct bee_error *err)
 
 	destination->drained_ns = now_ns;
 	for (;;) {
-		wait_for_work(recorder, recorder->end_ns - now_ns);
+		wait_for_work(recorder, recorder->end_ns - BEE_MIN(now_ns, recorder->end_ns));
 		now_ns = bee_session_now_ns(&recorder->session);
-		if (now_ns >= recorder->end_ns ||
+		if ((now_ns >= recorder->end_ns && !owes_window(recorder)) ||
 		    bee_watchdog_is_interrupted(&recorder->watchdog) ||
 		    followed_has_ended(recorder, now_ns) ||
 		    bee_periods_lost_subscriber(&recorder->periods))
