@@ -41,7 +41,8 @@ static inline const void *bee_take_bytes(struct bee_cursor *cur, uint64_t size)
 		bee_cursor_fail(cur);
 		return NULL;
 	}
-	cur->at += size;
+	if (size) /* an empty cursor may be NULL */
+		cur->at += size;
 	return bytes;
 }
 
