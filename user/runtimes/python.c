@@ -14,7 +14,6 @@
 #define NAME_THREAD_EVERY_NS BEE_NS_PER_S
 #define FIRST_C_OWNER \
 	3 /* from 3.12, such a frame only marks a call from C, and lies on its stack */
-#define FREE_THREADED_OFFSET 16 /* in _PyRuntime, from 3.13 */
 #define RELEASE_CANDIDATE 0xc
 #define NAME_BYTES 16 /* of each function's name, which are copied with the stack */
 
@@ -103,14 +102,25 @@ static void set_version(struct python *python, unsigned int version, const char 
 		 version % 100, suffix);
 }
 
+/* From 3.13, _PyRuntime starts with a table for debuggers, which a cookie vouches for. */
+static bool is_free_threaded(const struct python *python, struct bee_target *target)
+{
+	struct {
+		char cookie[8];
+		uint64_t version, free_threaded;
+	} table;
+
+	return bee_peek(target, python->globals, &table, sizeof(table)) &&
+	       !memcmp(table.cookie, "xdebugpy", sizeof(table.cookie)) && table.free_threaded;
+}
+
 /* False if this build's structures are not those of its version. */
 static bool read_version(struct python *python, struct bee_target *target)
 {
 	uint32_t hex = (uint32_t)bee_peek_number(target, python->version_address, sizeof(hex));
 	unsigned int version = BEE_PY(hex >> 24, hex >> 16 & 0xff);
 	bool is_early = (hex >> 4 & 0xf) < RELEASE_CANDIDATE;
-	bool is_free = version >= BEE_PY(3, 13) &&
-		       bee_peek_number(target, python->globals + FREE_THREADED_OFFSET, 8);
+	bool is_free = version >= BEE_PY(3, 13) && is_free_threaded(python, target);
 
 	if (hex)
 		set_version(python, version, is_free ? "t" : is_early ? " (a prerelease)" : "");
