@@ -223,7 +223,8 @@ static void run_extended(struct interpreter *state, struct bee_cursor *cur, uint
 static bool run(struct interpreter *state, struct bee_cursor *cur, uintptr_t address)
 {
 	while (bee_cursor_left(cur) && state->location <= address) {
-		uint8_t opcode = *cur->at++, operand = opcode & 0x3f, reg = reg_of(operand);
+		uint8_t opcode = (uint8_t)bee_take_le(cur, 1);
+		uint8_t operand = opcode & 0x3f, reg = reg_of(operand);
 
 		if (opcode >= DW_CFA_restore)
 			state->row.regs[reg] = state->initial.regs[reg];
