@@ -181,10 +181,10 @@ def test_the_advised_stack_bytes_mend_the_stacks(guest, workdir):
             "beeread --no-inlines --stack-bytes 16K -S offcpu --off-cpu -o out.folded -- "
             f"sh -c 'taskset 1 {program} deep {rival}'"
         )
-        # But it may mend one that was caught on its way down.
+        # But it may mend one caught on its way down: 32K at most, or 48K with the margin.
         advice = re.findall(r"record with --stack-bytes (.*)", done.stderr)
         assert "deeper than the bytes" in done.stderr
-        assert all(re.fullmatch(r"32K to mend \d of them", one) for one in advice), advice
+        assert all(re.fullmatch(r"(32|48)K to mend \d of them", one) for one in advice), advice
 
 
 @pytest.mark.smoke
