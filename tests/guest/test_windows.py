@@ -101,8 +101,13 @@ def test_numbered_outputs_leave_no_gap(guest, perfetto, workdir):
     """Even if the recorder is held up until its time is over."""
     guest.run(
         f"""{BACKGROUND}
-        start_recording --flush-interval 700ms -d 2s -o out.pb
-        kill -STOP $recorder && sleep 2 && kill -CONT $recorder || true
+        # A slow guest may come too late to stop it.
+        until start_recording --flush-interval 700ms -d 2s -o out.pb && kill -STOP $recorder; do
+            wait $recorder
+            rm out.*.pb
+        done
+        sleep 2
+        kill -CONT $recorder
         wait $recorder
         """
     )
