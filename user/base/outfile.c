@@ -137,6 +137,13 @@ int bee_outfile_create(const char *path, mode_t mode, struct bee_error *err,
 	return open_as(false, path, mode, err, out);
 }
 
+const char *bee_temp_folder(const char *usual)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : usual;
+}
+
 int bee_outfile_create_nameless(const char *path, struct bee_error *err)
 {
 	struct bee_outfile file;

@@ -21,6 +21,8 @@ int bee_outfile_create(const char *path, mode_t mode, struct bee_error *err,
 		       struct bee_outfile *out);
 /* A private file beside @path, with no name, so nothing is left however we end. Gives -1 or its fd. */
 int bee_outfile_create_nameless(const char *path, struct bee_error *err);
+/* $TMPDIR, or @usual if that is not set. */
+const char *bee_temp_folder(const char *usual);
 void bee_outfile_set_mode(const struct bee_outfile *file, mode_t mode);
 /* Renames the file into place. It stays open. */
 int bee_outfile_publish(struct bee_outfile *file, struct bee_error *err);

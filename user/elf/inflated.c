@@ -103,8 +103,7 @@ static bool plan(struct copy *copy, bool (*is_wanted)(const char *name))
 /* /tmp is often in memory. */
 static int create_file(uint64_t size)
 {
-	const char *folder = getenv("TMPDIR");
-	char *path = bee_format("%s/beeprof-dwarf", folder && *folder ? folder : "/var/tmp");
+	char *path = bee_format("%s/beeprof-dwarf", bee_temp_folder("/var/tmp"));
 	int fd = bee_outfile_create_nameless(path, &(struct bee_error){ 0 });
 	struct statfs fs;
 

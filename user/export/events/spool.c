@@ -19,11 +19,8 @@ static void fail(struct bee_spool *spool, int code)
 
 static void create_file(struct bee_spool *spool)
 {
-	const char *folder = getenv("TMPDIR");
-
-	spool->path = spool->to->path ?
-			      bee_strdup(spool->to->path) :
-			      bee_format("%s/beeprof-spool", folder && *folder ? folder : "/tmp");
+	spool->path = spool->to->path ? bee_strdup(spool->to->path) :
+					bee_format("%s/beeprof-spool", bee_temp_folder("/tmp"));
 	spool->fd = bee_outfile_create_nameless(spool->path, &spool->to->failure);
 	spool->to->has_failed = spool->fd < 0;
 }

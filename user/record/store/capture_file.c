@@ -55,11 +55,10 @@ static int open_locked(const char *path, bool is_users_choice, struct bee_error 
 /* Each user has a few fixed names, so that these captures replace each other and never pile up. */
 static char *spare_path(unsigned int number)
 {
-	const char *directory = getenv("TMPDIR"), *caller = getenv("SUDO_UID");
+	const char *caller = getenv("SUDO_UID");
 	unsigned long uid = caller && geteuid() == 0 ? strtoul(caller, NULL, 10) : geteuid();
 
-	return bee_format("%s/beeprof-%lu-%c.bee", directory && *directory ? directory : "/tmp",
-			  uid, 'a' + number);
+	return bee_format("%s/beeprof-%lu-%c.bee", bee_temp_folder("/tmp"), uid, 'a' + number);
 }
 
 static bool is_spare(const char *path)
