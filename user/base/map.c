@@ -10,6 +10,7 @@ static void grow(struct bee_map *map)
 
 	map->cap = old.cap ? old.cap * 2 : 16;
 	map->entries = bee_alloc_dense(map->cap, sizeof(*map->entries));
+	/* Not bee_map_for_each(), which makes a call for each entry. */
 	for (size_t i = 0; i < old.cap; i++)
 		if (old.entries[i].value)
 			*bee_map_probe(map, old.entries[i].key) = old.entries[i];

@@ -10,7 +10,7 @@
 static struct bee_thread *find_newborn(const struct bee_sideband_event *event,
 				       struct bee_tasks *tasks)
 {
-	struct bee_thread *child = bee_map_get_ptr(&tasks->threads, event->tid);
+	struct bee_thread *child = bee_tasks_find(tasks, event->tid);
 
 	if (child && child->forked_ns && event->time_ns - child->forked_ns < MAX_FORK_LAG_NS &&
 	    child->process->pid == event->pid) {
@@ -27,7 +27,7 @@ static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 				     struct bee_tasks *tasks)
 {
 	struct bee_thread *child = find_newborn(event, tasks);
-	const struct bee_thread *parent = bee_map_get_ptr(&tasks->threads, event->parent.tid);
+	const struct bee_thread *parent = bee_tasks_find(tasks, event->parent.tid);
 	struct bee_process *process = child->process;
 
 	if (parent) {

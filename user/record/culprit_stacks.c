@@ -8,7 +8,7 @@
 
 static struct bee_thread *find_sleeper(struct bee_encoder *encoder, uint32_t tid)
 {
-	struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, tid);
+	struct bee_thread *thread = bee_tasks_find(&encoder->tasks, tid);
 
 	return thread && bee_is_asleep(thread) && !thread->wait.stack ? thread : NULL;
 }
@@ -55,7 +55,7 @@ void bee_culprit_stacks_tend(struct bee_culprit_stacks *stacks, struct bee_encod
 		keep_stacks(stacks, encoder, handled_ns);
 	bee_culprits_seek(encoder, handled_ns);
 	bee_vec_for_each(tid, &culprits->unmapped) {
-		const struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, *tid);
+		const struct bee_thread *thread = bee_tasks_find(&encoder->tasks, *tid);
 
 		if (thread && !thread->may_be_gone)
 			bee_sideband_reread(sideband, thread->process->pid, *tid);

@@ -13,7 +13,7 @@
 
 static bool may_read(const struct bee_encoder *encoder, const struct bee_process *process)
 {
-	const struct bee_thread *first = bee_map_get_ptr(&encoder->tasks.threads, process->pid);
+	const struct bee_thread *first = bee_tasks_find(&encoder->tasks, process->pid);
 
 	/* Version 1 shows a thread that has exited in the root cgroup. */
 	return first && first->process == process && !first->may_be_gone &&

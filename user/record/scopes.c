@@ -101,7 +101,7 @@ static bool wants(void *context, uint32_t pid)
 
 static struct bee_thread *thread_of(struct bee_scope_source *source, uint32_t pid, uint32_t tid)
 {
-	struct bee_thread *thread = bee_map_get_ptr(&source->encoder->tasks.threads, tid);
+	struct bee_thread *thread = bee_tasks_find(&source->encoder->tasks, tid);
 
 	return thread && thread->process->pid == pid ? thread : NULL;
 }

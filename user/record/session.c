@@ -193,7 +193,7 @@ static int find_waits(struct bee_session *session, struct bee_error *err)
 	bee_map_for_each(entry, &encoder->tasks.threads)
 		bee_vec_push(&tids, (uint32_t)entry->key);
 	for (size_t i = 0; i < tids.len && result == 0; i++) {
-		struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, tids.at[i]);
+		struct bee_thread *thread = bee_tasks_find(&encoder->tasks, tids.at[i]);
 
 		if (thread)
 			bee_session_find_wait(session, thread);

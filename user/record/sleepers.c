@@ -25,7 +25,7 @@ void bee_lost_sleepers_tend(struct bee_lost_sleepers *lost, struct bee_session *
 		list_threads(lost, session);
 	for (size_t left = THREADS_PER_DRAIN; left && lost->tids.len; left--) {
 		struct bee_thread *thread =
-			bee_map_get_ptr(&encoder->tasks.threads, lost->tids.at[--lost->tids.len]);
+			bee_tasks_find(&encoder->tasks, lost->tids.at[--lost->tids.len]);
 
 		if (!thread || thread->wait.is_known || thread->gone_ns)
 			continue;

@@ -36,7 +36,7 @@ void bee_unmapping_free(struct bee_unmapping *unmapping)
 
 void bee_unmapping_note_exit(struct bee_unmapping *unmapping, uint32_t pid)
 {
-	const struct bee_thread *leader = bee_map_get_ptr(&unmapping->tasks->threads, pid);
+	const struct bee_thread *leader = bee_tasks_find(unmapping->tasks, pid);
 	size_t count = unmapping->exiting.len;
 
 	if (!leader || !leader->may_be_gone || !leader->process->space.code.len)

@@ -18,7 +18,7 @@ static bool is_beeread(const char *path)
 
 static void check_process(struct bee_encoder *encoder, uint32_t pid, uint64_t time_ns)
 {
-	const struct bee_thread *leader = bee_map_get_ptr(&encoder->tasks.threads, pid);
+	const struct bee_thread *leader = bee_tasks_find(&encoder->tasks, pid);
 	const struct bee_process *process = leader ? leader->process : NULL;
 	const char *program = process ? process->details.executable : NULL;
 	const struct bee_file *last = NULL;

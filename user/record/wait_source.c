@@ -79,7 +79,7 @@ static void ask_about_peer(struct bee_wait_source *source, struct bee_wait_objec
 /* When its parent begins to wait, a child often has yet to run its own program. */
 static void name_child(struct bee_encoder *encoder, struct bee_wait_object *object)
 {
-	const struct bee_thread *child = bee_map_get_ptr(&encoder->tasks.threads, object->peer_pid);
+	const struct bee_thread *child = bee_tasks_find(&encoder->tasks, object->peer_pid);
 
 	if (!child || !*child->seen.name)
 		return;

@@ -115,9 +115,11 @@ static bool use_running_kernel(struct bee_perf_host *host)
 
 	struct known_symbols known = read_kallsyms(kernel, "/proc");
 
+	/* Reading it all would warn of hidden addresses, though another source may have the names. */
+	if (!known.anchor || !known.stext)
+		return false;
 	/* With no build ID, it must lie just where the recorded one did. Newer perfs map its data too. */
-	if (!known.anchor || !known.stext ||
-	    (!kernel->build_id.size && known.anchor != kernel->anchor_address))
+	if (!kernel->build_id.size && known.anchor != kernel->anchor_address)
 		return false;
 
 	struct bee_kallsyms *kallsyms = bee_kallsyms_create("/proc", NULL);

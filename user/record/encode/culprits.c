@@ -33,7 +33,7 @@ static bool ask_for_mappings(struct bee_encoder *encoder, const struct bee_threa
 static void suspect(struct bee_encoder *encoder, uint32_t tid, uint64_t time_ns)
 {
 	struct bee_culprits *culprits = &encoder->culprits;
-	struct bee_thread *thread = tid ? bee_map_get_ptr(&encoder->tasks.threads, tid) : NULL;
+	struct bee_thread *thread = tid ? bee_tasks_find(&encoder->tasks, tid) : NULL;
 
 	if (!thread || thread->may_be_gone || !is_outside(thread->process))
 		return;

@@ -18,7 +18,7 @@ struct bee_task bee_known_task(const struct bee_encoder *encoder, uint32_t pid, 
 void bee_encode_fork(struct bee_encoder *encoder, const struct bee_origin *parent,
 		     const struct bee_task *child)
 {
-	struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, child->tid);
+	struct bee_thread *thread = bee_tasks_find(&encoder->tasks, child->tid);
 
 	/* The idle task of a CPU that comes up for the first time. */
 	if (!child->tid)
@@ -55,7 +55,7 @@ void bee_encode_exec(struct bee_encoder *encoder, uint64_t time_ns, uint32_t cpu
 		     size_t size)
 {
 	struct bee_thread *thread = bee_tasks_see(&encoder->tasks, task);
-	struct bee_thread *former = bee_map_get_ptr(&encoder->tasks.threads, former_tid);
+	struct bee_thread *former = bee_tasks_find(&encoder->tasks, former_tid);
 
 	if (!thread)
 		return;

@@ -226,7 +226,7 @@ void bee_runtime_frames_follow(struct bee_runtime_frames *frames,
 	else if (event->type == BEE_SIDEBAND_FORK)
 		follow_fork(frames, process, event);
 	else if (event->type == BEE_SIDEBAND_EXEC)
-		follow_exec(process, bee_map_get_ptr(&frames->tasks->threads, event->tid));
+		follow_exec(process, bee_tasks_find(frames->tasks, event->tid));
 	else if (event->type == BEE_SIDEBAND_EXIT && process->target)
 		bee_target_forget_thread(process->target, event->tid);
 }

@@ -13,7 +13,7 @@ struct bee_thread *bee_find_unexpected_actor(struct bee_encoder *encoder, const 
 			bee_tasks_promote(&encoder->tasks, thread);
 		return thread;
 	}
-	thread = bee_map_get_ptr(&encoder->tasks.threads, tid);
+	thread = bee_tasks_find(&encoder->tasks, tid);
 	return thread ? thread : bee_tasks_thread(&encoder->tasks, tid, tid);
 }
 

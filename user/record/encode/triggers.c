@@ -196,7 +196,7 @@ static struct bee_thread *find_owner(const struct bee_encoder *encoder,
 	const uint32_t tids[] = { request->tid, request->pid };
 
 	for (size_t i = 0; i < BEE_ARRAY_LEN(tids); i++) {
-		struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, tids[i]);
+		struct bee_thread *thread = bee_tasks_find(&encoder->tasks, tids[i]);
 
 		if (thread && thread->process->serial == request->process_serial &&
 		    !thread->gone_ns && !thread->has_exited)
@@ -303,7 +303,7 @@ static bool has_retried(const struct bee_encoder *encoder, struct bee_thread *th
 bool bee_trigger_goes_on(const struct bee_encoder *encoder)
 {
 	const struct bee_trip *what = &encoder->trigger;
-	struct bee_thread *thread = bee_map_get_ptr(&encoder->tasks.threads, what->tid);
+	struct bee_thread *thread = bee_tasks_find(&encoder->tasks, what->tid);
 	const struct open_request *request =
 		bee_map_get_ptr(&encoder->requests, key_of(what->process_serial, what->request));
 

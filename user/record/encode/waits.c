@@ -98,7 +98,7 @@ static struct bee_thread *find_mutex_holder(struct bee_waits *waits, struct bee_
 		return NULL;
 	if (call->is_nested)
 		tid = find_outer_tid(waits, waiter, tid, is_private);
-	holder = bee_map_get_ptr(&waits->tasks->threads, tid);
+	holder = bee_tasks_find(waits->tasks, tid);
 	if (holder && may_hold(holder, waiter, is_private))
 		return holder;
 	if (is_private && !call->is_nested && !(mutex->flags & BEE_WAIT_ABANDONED) &&
@@ -216,7 +216,7 @@ struct bee_blocked_on bee_waits_recall(struct bee_waits *waits, const struct bee
 				       uint64_t time_ns)
 {
 	struct bee_wait_object *object = thread->wait.is_known ? thread->wait.on : NULL;
-	struct bee_thread *holder = bee_map_get_ptr(&waits->tasks->threads, thread->holder_tid);
+	struct bee_thread *holder = bee_tasks_find(waits->tasks, thread->holder_tid);
 
 	if (!object)
 		return (struct bee_blocked_on){ 0 };
@@ -231,12 +231,12 @@ static struct bee_thread *find_holder(struct bee_waits *waits, const struct bee_
 {
 	if (object->kind == BEE_WAIT_MUTEX)
 		return find_mutex_holder(waits, object, thread->process, &answer->call);
-	return bee_map_get_ptr(&waits->tasks->threads, answer->holder_pid);
+	return bee_tasks_find(waits->tasks, answer->holder_pid);
 }
 
 void bee_waits_add_answer(struct bee_waits *waits, const struct bee_sleeper_question *answer)
 {
-	struct bee_thread *thread = bee_map_get_ptr(&waits->tasks->threads, answer->tid);
+	struct bee_thread *thread = bee_tasks_find(waits->tasks, answer->tid);
 	uint64_t time_ns = answer->answered_ns;
 
 	if (!answer->call.abi || !thread || thread->serial != answer->serial ||

@@ -104,7 +104,7 @@ static void feed_waking(struct bee_perf_feed *feed, const struct bee_perf_stream
 	struct bee_task target = traced_task(feed, 0, &hit->target);
 	struct bee_origin origin =
 		bee_origin_of_task(feed->encoder, record->time_ns, record->cpu, &waker);
-	const struct bee_thread *known = bee_map_get_ptr(&feed->encoder->tasks.threads, target.tid);
+	const struct bee_thread *known = bee_tasks_find(&feed->encoder->tasks, target.tid);
 
 	/* Its run would go unseen, and it would seem to wait for a CPU for ever. */
 	if (!feed->sees_all_switches && !known)
