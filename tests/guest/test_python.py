@@ -7,6 +7,7 @@ import pytest
 
 from harness import runtimes
 from harness.python_stacks import PROGRAM, check, functions_of
+from harness.recordings import BACKGROUND
 
 THREADS = "first worker of the pool", "zweiter Fleißige ✓"
 SHARES = {"short_chain": 1 / 7, "middle_chain": 2 / 7, "long_chain": 4 / 7}
@@ -39,6 +40,31 @@ def test_a_running_program_is_named_on_the_cpu_and_off_it(guest, workdir, beerea
     woken = runtimes.without_lines(view(workdir, "waker"))
     assert woken.through("<module>", "main", "wait", "[woken by bash]")
     assert any(woken.through("threads", f"[woken by {name}]", "worker") for name in THREADS)
+
+
+@pytest.mark.needs("TRACEPOINTS")
+def test_a_child_that_ends_before_it_is_read_is_named_through_its_parent(guest, workdir, beeread):
+    """On Arm, the hook cannot even read the code of main(), which the child never touches."""
+    guest.run(
+        f"""{BACKGROUND}{runtimes.STEPS}
+        /usr/bin/python3 -S {PROGRAM} 0.5 wait plain wait forked wait <&3 > /run/said$$ &
+        job=$!
+        await 1
+        start_recording -d 1h --no-inlines --max-overhead 100 -F 29 -o a.bee -S timer,offcpu -p $job
+        echo >&3
+        await 2
+        catch_up
+        kill -STOP $recorder
+        echo >&3
+        await 3
+        kill -CONT $recorder
+        end_recording
+        """,
+        timeout=600,
+    )
+    child = functions_of(view(workdir, "cpu")).through("in_child")
+    assert child.total() >= 5
+    assert child.through("<module>", "main", "forked", "repeat").total() == child.total()
 
 
 @pytest.mark.needs("TRACEPOINTS")

@@ -460,6 +460,12 @@ static bool is_also_parents(const struct job *job, const uint64_t *frame, uint64
 	return true;
 }
 
+/* A code object may span two pages. Any other mark that it holds lies between these. */
+static bool are_missed(const uint64_t *marks)
+{
+	return !marks[FIRST_LINE] || !marks[FILE_NAME];
+}
+
 /*
  * A hook cannot read a page that is in swap, or on Arm one that is untouched since a fork. Such code
  * is an outer frame's, and still the same if that frame is still at the same instruction: here, or
@@ -477,13 +483,16 @@ static void read_missed_marks(const struct job *job, const uint64_t *frame, uint
 
 		if (!code)
 			continue;
-		if (code == frame[CODE] &&
-		    (bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) ==
-			     frame[INSTRUCTION] ||
-		     is_also_parents(&other, frame, key[0])))
-			for (size_t i = 0; i < NR_MARKS; i++)
-				key[1 + i] = read_mark(&other, key[0], i);
-		return;
+		if (code != frame[CODE] ||
+		    (bee_python_field(reader, frame[ADDRESS], BEE_PY_FRAME_INSTRUCTION) !=
+			     frame[INSTRUCTION] &&
+		     !is_also_parents(&other, frame, key[0])))
+			return;
+		for (size_t i = 0; i < NR_MARKS; i++)
+			key[1 + i] = read_mark(&other, key[0], i);
+		/* The frame's page may have been cached before the process ended. */
+		if (key[1 + FILE_NAME])
+			return;
 	}
 }
 
@@ -605,7 +614,7 @@ static void add_frame(struct job *job, size_t native)
 
 	memcpy(key + 1, frame + FIRST_MARK, NR_MARKS * sizeof(*key));
 	memcpy(key + 1 + NR_MARKS, name.text, NAME_BYTES);
-	if (!key[1 + FILE_NAME])
+	if (are_missed(key + 1))
 		read_missed_marks(job, frame, key);
 
 	const struct bee_routine *routine =
