@@ -130,7 +130,8 @@ static long count_switches(const struct rival *rival)
 	return total;
 }
 
-static int print_schedstat(const struct rival *rival)
+/* Nothing on a kernel without SCHED_INFO. */
+static void print_schedstat(const struct rival *rival)
 {
 	char text[128];
 	FILE *file;
@@ -138,10 +139,10 @@ static int print_schedstat(const struct rival *rival)
 	snprintf(text, sizeof(text), "/proc/self/task/%ld/schedstat", rival->tid);
 	file = fopen(text, "r");
 	if (!file)
-		return 1;
+		return;
 	if (fgets(text, sizeof(text), file))
 		printf("%ld %ld %s", rival->tid, count_switches(rival), text);
-	return fclose(file);
+	fclose(file);
 }
 
 static int compete(void)
@@ -149,7 +150,6 @@ static int compete(void)
 	struct rival rivals[NR_RIVALS] = { { "eager", 8000, 500 },
 					   { "steady", 6000, 3000 },
 					   { "lazy", 5000, 8000 } };
-	int status = 0;
 
 	for (int i = 0; i < NR_RIVALS; i++)
 		pthread_create(&rivals[i].thread, NULL, work_and_sleep, &rivals[i]);
@@ -158,14 +158,14 @@ static int compete(void)
 	/* The kernel's sums are up to date only once their thread is off the CPU. */
 	usleep(20000);
 	for (int i = 0; i < NR_RIVALS; i++)
-		status |= print_schedstat(&rivals[i]);
+		print_schedstat(&rivals[i]);
 	for (int i = 0; i < NR_RIVALS; i++) {
 		sem_post(&done);
 		usleep(5000);
 	}
 	for (int i = 0; i < NR_RIVALS; i++)
 		pthread_join(rivals[i].thread, NULL);
-	return status;
+	return 0;
 }
 
 int main(int argc, char **argv)
