@@ -214,21 +214,32 @@ def test_a_terminal_shows_progress(guest):
 
 
 def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
+    is_realtime = "CONFIG_PREEMPT_RT" in guest.config
+    # There, the softirqs that follow any timer interrupt take switches too. Elsewhere they do not.
+    softirqs = "$(grep -l '^Name:.ksoftirqd/' /proc/[0-9]*/status || true)" if is_realtime else ""
     done = guest.run(
         BACKGROUND
+        + f"softirqs={softirqs}"
         + r"""
         mkfifo /run/never-$$
+        count_sleeps() {
+            local status lines line
+            sleeps=0
+            for status; do
+                mapfile -t lines < $status
+                for line in "${lines[@]}"; do
+                    [[ $line != voluntary* ]] || sleeps=$((sleeps + ${line#*:}))
+                done
+            done
+        }
         switches() {
             local lines line
             mapfile -t lines < /proc/stat
             for line in "${lines[@]}"; do [[ $line != ctxt* ]] || count=${line#ctxt }; done
-            own=0
-            for status in ${recorder:+/proc/$recorder/task/*/status}; do
-                mapfile -t lines < $status
-                for line in "${lines[@]}"; do
-                    [[ $line != voluntary* ]] || own=$((own + ${line#*:}))
-                done
-            done
+            count_sleeps $softirqs
+            count=$((count - 2 * sleeps))
+            count_sleeps ${recorder:+/proc/$recorder/task/*/status}
+            own=$sleeps
         }
         # No program starts meanwhile, since the reader would have its files to read.
         switches_in_each_2s() {
@@ -253,7 +264,7 @@ def test_the_reader_is_quiet_on_an_idle_machine(guest, workdir):
     without, with_reader = (min(map(int, line.split())) for line in done.stdout.splitlines())
     assert 0 < int((workdir / "own").read_text()) / 2 < 25
     # A wakeup costs two switches, and on real-time kernels two more for the timers' thread.
-    switches_per_wakeup = 4 if "CONFIG_PREEMPT_RT" in guest.config else 2
+    switches_per_wakeup = 4 if is_realtime else 2
     assert (with_reader - without) / 2 < 25 * switches_per_wakeup
 
 
