@@ -71,6 +71,16 @@ def test_sleepers_waits_are_named_with_their_holders(beeread, observe, compile_f
 
 
 @needs_root
+def test_a_child_that_briefly_inherits_a_pipe_is_not_its_peer(beeread, tmp_path):
+    # The search starts from the reader's id, so it comes to the child first.
+    script = "/bin/true; /bin/true; exec 3> >(exec cat); sleep 0.5 & sleep 4 3>&-; echo $$"
+    capture = tmp_path / "waits.bee"
+    options = ["--source", "perf", "-S", "none", "-D", capture, "-o", tmp_path / "out.txt"]
+    shell = int(run(beeread, *options, "--", "bash", "-c", script).stdout)
+    assert waits.last_waits(beeread, capture)["cat"]["wait_object"] == f"pipe from bash ({shell})"
+
+
+@needs_root
 def test_holders_and_sockets_are_found_in_other_namespaces(observe, compile_for_host, tmp_path):
     def expect(ids):
         main = int(subprocess.check_output(["pgrep", "-P", str(ids["command"])]))

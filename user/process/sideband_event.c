@@ -44,6 +44,7 @@ static struct bee_thread *apply_fork(const struct bee_sideband_event *event,
 							  .cgroup = from->cgroup });
 		/* If the parent has moved unseen, its later children should not inherit the error. */
 		parent->process->refreshed_ns = 0;
+		parent->process->last_fork_ns = process->last_fork_ns = event->time_ns;
 		process->title_reads_left = TITLE_READS;
 		process->details.flags |= from->flags &
 					  (BEE_PROCESS_FOLLOWED | BEE_PROCESS_RECORDER);

@@ -23,6 +23,7 @@ struct bee_process {
 	struct bee_space space;
 	struct bee_target *target; /* if it has a language's runtime */
 	uint64_t refreshed_ns, sampled_ns; /* the latest of each; see refresh.h */
+	uint64_t last_fork_ns; /* its own birth, or its latest child's; or 0 */
 	uint64_t suspected_until_ns; /* this and the next are for culprits.h */
 	bool is_mapped_as_culprit;
 	uint8_t title_reads_left;

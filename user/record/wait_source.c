@@ -11,6 +11,7 @@
 /* A lock can change hands while a waiter sleeps on. */
 #define MIN_LOCK_RECHECK_NS (250 * BEE_NS_PER_MS)
 #define MAX_LOCK_RECHECK_NS (4 * BEE_NS_PER_S)
+#define INHERITED_NS BEE_NS_PER_S
 #define MAX_SLEEPERS 256
 #define MAX_PEERS 2048
 
@@ -76,6 +77,19 @@ static void ask_about_peer(struct bee_wait_source *source, struct bee_wait_objec
 		       .flags = object->flags });
 }
 
+/* After a fork, both processes have each descriptor until one closes it. So that peer is sought again. */
+static void doubt_peer(const struct bee_tasks *tasks, struct bee_wait_object *object,
+		       uint64_t now_ns)
+{
+	if (!object->peer_found_ns || now_ns < object->peer_found_ns + INHERITED_NS)
+		return;
+
+	const struct bee_process *peer = bee_map_get_ptr(&tasks->processes, object->peer_pid);
+
+	object->lacks_peer = !peer || peer->last_fork_ns + INHERITED_NS > object->peer_found_ns;
+	object->peer_found_ns = 0;
+}
+
 /* When its parent begins to wait, a child often has yet to run its own program. */
 static void name_child(struct bee_encoder *encoder, struct bee_wait_object *object)
 {
@@ -127,9 +141,12 @@ static void look_at_threads(struct bee_wait_source *source, uint64_t now_ns)
 		if (asks_sleepers && batch->sleepers.len < MAX_SLEEPERS &&
 		    is_due(encoder, thread, now_ns))
 			ask_about_sleeper(batch, thread, now_ns);
-		if (object && object->lacks_peer && can_pay(source->peers_paid_ns, now_ns))
+		if (!object)
+			continue;
+		doubt_peer(&encoder->tasks, object, now_ns);
+		if (object->lacks_peer && can_pay(source->peers_paid_ns, now_ns))
 			ask_about_peer(source, object);
-		if (object && object->kind == BEE_WAIT_CHILD && object->peer_pid)
+		if (object->kind == BEE_WAIT_CHILD && object->peer_pid)
 			name_child(encoder, object);
 	}
 }
@@ -149,14 +166,17 @@ static void look_at_objects(struct bee_wait_source *source)
 	}
 }
 
-static void add_peer(struct bee_wait_objects *objects, struct bee_peer_question *answer)
+static void add_peer(struct bee_wait_objects *objects, struct bee_peer_question *answer,
+		     uint64_t now_ns)
 {
 	struct bee_wait_object *object = bee_map_get_ptr(&objects->by_key, answer->key);
 
 	if (object && !answer->is_settled)
 		objects->lack_peers = object->lacks_peer = true;
-	if (!object || !answer->name)
+	if (!object || !answer->name || (object->peer_pid && !answer->peer_pid))
 		return;
+	if (answer->peer_pid && !object->peer_pid)
+		object->peer_found_ns = now_ns;
 	free(object->name);
 	object->name = answer->name;
 	answer->name = NULL;
@@ -175,7 +195,7 @@ static void take_answers(struct bee_wait_source *source, uint64_t now_ns)
 	pay(&source->peers_paid_ns, now_ns, batch->peers_cpu_ns);
 	bee_vec_for_each(answer, &batch->peers)
 		if (answer->kind != BEE_WAIT_FAULT)
-			add_peer(&source->encoder->waits.objects, answer);
+			add_peer(&source->encoder->waits.objects, answer, now_ns);
 	bee_faults_take_answers(&source->faults, batch);
 	bee_vec_for_each(answer, &batch->sleepers)
 		bee_vec_push(&source->answers.sleepers, *answer);

@@ -24,6 +24,7 @@ struct bee_wait_object {
 	char *link; /* a descriptor's, as in /proc/PID/fd; or NULL */
 	uint32_t pid, tid; /* of a recent waiter */
 	uint64_t used_ns, checked_ns;
+	uint64_t peer_found_ns; /* 0 once there is no more doubt of it */
 	bool lacks_path; /* its descriptor was closed when the recorder looked */
 	bool lacks_peer; /* the examiner has yet to be asked what lies behind it */
 	bool may_have_holder;
