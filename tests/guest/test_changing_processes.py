@@ -83,7 +83,7 @@ def copy_builds(guest, folder):
         ("gamma.so", "gamma", "-shared", "-fPIC"),
         ("delta.so", "delta", "-shared", "-fPIC"),
     ]:
-        shutil.copy(guest.compile("changing", f"-DSPIN={spin}", *flags), folder / name)
+        shutil.copy2(guest.compile("changing", f"-DSPIN={spin}", *flags), folder / name)
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,7 @@ def recorded(guest):
     if "CONFIG_IA32_EMULATION" in guest.config:
         builds["narrow"] = ["-m32"]
     for name, flags in builds.items():
-        shutil.copy(guest.compile("hidden_code", "-g", *flags), folder / name)
+        shutil.copy2(guest.compile("hidden_code", "-g", *flags), folder / name)
     # One that needs no other would have its entry point taken for a program's.
     flags = "-g", "-shared", "-nostdlib", "-Wl,--no-as-needed", "-lc"
     libraries = {

@@ -182,6 +182,26 @@ def test_records_that_overflow_a_ring_are_counted(host):
 
 
 @needs_root
+def test_a_running_program_is_named_though_dated_after_its_start(host):
+    """As one is that was just built on a mount whose clock is ahead."""
+    program = shutil.copy(host.compile("three_to_one"), host.folder)
+    shell = host.start(f"sh -c 'read go; exec {program} 60'", stdin=subprocess.PIPE)
+    recorder = host.start_recording(f"-o out.svg -p {shell.pid}")
+    assert "beeread: recording" in recorder.stderr.readline()
+    recorder.send_signal(signal.SIGSTOP)
+    shell.stdin.close()
+    while "three_to_one" not in Path(f"/proc/{shell.pid}/maps").read_text():
+        time.sleep(0.01)
+    time.sleep(0.3)
+    os.utime(program)
+    recorder.send_signal(signal.SIGCONT)
+    time.sleep(1)
+    recorder.send_signal(signal.SIGINT)
+    assert "was gone" not in recorder.communicate()[1]
+    assert host.stacks().through("main", "heavy")
+
+
+@needs_root
 def test_windows_follow_each_other(host):
     host.record("--flush-interval 200ms -F 499 -o out.folded -- ./three_to_one 0.6")
     windows = [Stacks.read(path) for path in host.folder.glob("out.*.folded")]

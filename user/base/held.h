@@ -19,7 +19,7 @@ struct bee_file_path {
 	const char *text;
 	uint64_t device; /* that the file should be on, or 0 */
 	const char *directory; /* if that hangs, other paths that name it fail at once; or NULL */
-	uint32_t pid; /* if the path is a link in this process's map_files */
+	uint32_t pid; /* if the path is one of this process's links in /proc */
 };
 
 struct bee_held_facts {

@@ -61,6 +61,21 @@ static struct bee_file *open_vdso(struct bee_files *files, const struct bee_mapp
 	return file;
 }
 
+/* The kernel lets nobody write to a program while it runs. */
+static bool is_being_run(const struct stat *st, const struct bee_mapping *mapping)
+{
+	char *link = bee_format("/proc/%u/exe", mapping->tid);
+	const struct bee_file_path path = { .text = link,
+					    .device = mapping->device,
+					    .pid = mapping->pid };
+	struct stat program;
+	bool is_same = bee_path_stat(&path, &program) == 0 && program.st_dev == st->st_dev &&
+		       program.st_ino == st->st_ino;
+
+	free(link);
+	return is_same;
+}
+
 static bool is_the_mapped_file(const struct stat *st, const struct bee_mapping *mapping,
 			       bool must_match_device)
 {
@@ -76,7 +91,7 @@ static bool is_the_mapped_file(const struct stat *st, const struct bee_mapping *
 	 * that has only just ceased to be, came from another machine's clock.
 	 */
 	return mtime_ns <= mapping->realtime_ns || mtime_ns > bee_clock_ns(CLOCK_REALTIME) ||
-	       bee_timespec_ns(st->st_ctim) <= mapping->realtime_ns;
+	       bee_timespec_ns(st->st_ctim) <= mapping->realtime_ns || is_being_run(st, mapping);
 }
 
 static struct bee_file_key key_of(const struct stat *st)
