@@ -88,7 +88,9 @@ enum bee_wait_kind bee_wait_kind_at(struct bee_timeline *timeline, uint32_t wait
 	const struct bee_capture *capture = timeline->capture;
 	enum bee_wait_kind kind = capture->waits.at[wait].kind;
 
-	if (kind == BEE_WAIT_FAULT && !may_be_fault(timeline, stack))
+	/* A file comes from perf's report of the fault, so it tells even where the stack is cut. */
+	if (kind == BEE_WAIT_FAULT && !capture->waits.at[wait].name &&
+	    !may_be_fault(timeline, stack))
 		return BEE_WAIT_OTHER;
 	for (size_t left = FUTEX_FRAMES;
 	     kind == BEE_WAIT_FUTEX && left && capture->stacks.at[stack].caller;
