@@ -74,6 +74,26 @@ def without_cpus(events):
     return [(*what[:2], what[3]) if what[0] == "waking" else what for what in events]
 
 
+def woken_in_passing(by_cpu):
+    """The switches, as (cpu, index), whose threads another CPU began to wake in that instant."""
+    wakings = collections.defaultdict(list)
+    for cpu, events in by_cpu.items():
+        for time, (kind, *_, target) in events:
+            if kind == "waking":
+                wakings[target].append((cpu, time))
+    return {
+        (cpu, index)
+        for cpu, events in by_cpu.items()
+        for index, (time, (kind, tid, *_)) in enumerate(events)
+        if kind == "switch"
+        and any(other != cpu and abs(at - time) < 20_000 for other, at in wakings[tid])
+    }
+
+
+def without_states(events, indexes):
+    return [(*what[:2], None, what[3]) if i in indexes else what for i, what in enumerate(events)]
+
+
 @pytest.mark.needs("EVENT_TRACING", "states in ftrace")
 def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
     guest.run(
@@ -100,7 +120,14 @@ def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
         found = [what for _, what in ours[cpu]]
         candidates = [found[start : start + len(expected)] for start in range(later - 3, later + 3)]
         wanted = [what for _, what in expected]
-        (ours_too, *_) = (run for run in candidates if without_cpus(run) == without_cpus(wanted))
+        # Before Linux 5.18 each probe reads the state for itself, and a waker may come between.
+        raced = {index for at, index in woken_in_passing(theirs) if at == cpu}
+        (ours_too, *_) = (
+            run
+            for run in candidates
+            if without_cpus(without_states(run, raced))
+            == without_cpus(without_states(wanted, raced))
+        )
         # Between the two probes, another CPU may move a woken thread that has not yet slept.
         assert sum(a != b for a, b in zip(ours_too, wanted)) <= len(wanted) / 100
     everything = [what for events in theirs.values() for _, what in events]
@@ -245,7 +272,9 @@ def test_preempted_time_has_the_stack_where_the_thread_was_stopped(guest, replay
     in_call = preempted.where(lambda stack: stack[0] in ("ping", "pong"))
     # A thread that exits has no user stack left, and one preemption there can outweigh the game.
     playing = in_call.where(lambda stack: "do_exit_[k]" not in stack)
-    assert playing.through("_start", "main", "write").total() > playing.total() / 2
+    # Which of the two calls is preempted depends on the scheduler's version.
+    calls = playing.through("_start", "main", "write") + playing.through("_start", "main", "read")
+    assert calls.total() > playing.total() / 2
     in_own_code = preempted.where(lambda stack: stack[0] == "eager")
     assert in_own_code.through("work_and_sleep").total() > in_own_code.total() * 0.9
     assert all(len(stack) > 2 for stack in in_call + in_own_code)
