@@ -65,9 +65,9 @@ def test_hidden_kernel_addresses_cost_one_warning_and_no_user_name(guest, workdi
     )
     names = {name for stack in Stacks.read(workdir / "out.folded") for name in stack}
     assert done.stderr.count("kptr_restrict") == 1
-    # Arm's kernel cannot unwind all of itself, which leaves a mark that is no name.
-    kernel = {name for name in names if name.endswith("_[k]")} - {"[truncated]_[k]"}
-    assert kernel == {"[kernel]_[k]"}
+    # A kernel with Arm's tables cannot unwind all of itself, which leaves a mark that is no name.
+    marks = {"[truncated]_[k]"} if "CONFIG_ARM_UNWIND" in guest.config else set()
+    assert {name for name in names if name.endswith("_[k]")} - marks == {"[kernel]_[k]"}
     assert "leaf" in names
 
 

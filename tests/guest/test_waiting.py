@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from harness import needs
 from harness.recordings import BACKGROUND, Stacks
 from harness.scopes import record_stalled_request
 
@@ -114,14 +115,15 @@ def test_switches_and_wakings_are_those_of_ftrace(guest, workdir, replay):
     )
     theirs = ftrace_events((workdir / "ftrace.txt").read_text())
     ours = our_events(replay("out.ndjson"))
+    # Before Linux 5.18 each probe reads the state for itself, and a waker may come between.
+    passing = woken_in_passing(theirs) if needs.lacking(guest.kernel, ["5.18"]) else set()
     for cpu, expected in theirs.items():
         # ftrace's times are rounded, and its probe runs a moment before or after ours.
         later = sum(time < expected[0][0] for time, _ in ours[cpu])
         found = [what for _, what in ours[cpu]]
         candidates = [found[start : start + len(expected)] for start in range(later - 3, later + 3)]
         wanted = [what for _, what in expected]
-        # Before Linux 5.18 each probe reads the state for itself, and a waker may come between.
-        raced = {index for at, index in woken_in_passing(theirs) if at == cpu}
+        raced = {index for at, index in passing if at == cpu}
         (ours_too, *_) = (
             run
             for run in candidates

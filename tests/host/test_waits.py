@@ -71,9 +71,10 @@ def test_sleepers_waits_are_named_with_their_holders(beeread, observe, compile_f
 
 
 @needs_root
-def test_a_child_that_briefly_inherits_a_pipe_is_not_its_peer(beeread, tmp_path):
-    # The search starts from the reader's id, so it comes to the child first.
-    script = "/bin/true; /bin/true; exec 3> >(exec cat); sleep 0.5 & sleep 4 3>&-; echo $$"
+@pytest.mark.parametrize("child", ["sleep 0.5 &", "sleep 0.7 3>&-; sleep 0.8 &"])
+def test_a_child_that_briefly_inherits_a_pipe_is_not_its_peer(beeread, tmp_path, child):
+    # A search starts from the reader's id, so it comes to the child first.
+    script = f"/bin/true; /bin/true; exec 3> >(exec cat); {child} sleep 4 3>&-; echo $$"
     capture = tmp_path / "waits.bee"
     options = ["--source", "perf", "-S", "none", "-D", capture, "-o", tmp_path / "out.txt"]
     shell = int(run(beeread, *options, "--", "bash", "-c", script).stdout)

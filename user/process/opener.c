@@ -61,7 +61,10 @@ static struct bee_file *open_vdso(struct bee_files *files, const struct bee_mapp
 	return file;
 }
 
-/* The kernel lets nobody write to a program while it runs. */
+/*
+ * Nobody on this machine may write to a program while it runs, except on Linux 6.11 and early 6.12.
+ * The mapping must still be there, or this may be a later run of a new build.
+ */
 static bool is_being_run(const struct stat *st, const struct bee_mapping *mapping)
 {
 	char *link = bee_format("/proc/%u/exe", mapping->tid);
@@ -73,7 +76,8 @@ static bool is_being_run(const struct stat *st, const struct bee_mapping *mappin
 		       program.st_ino == st->st_ino;
 
 	free(link);
-	return is_same;
+	return is_same &&
+	       !bee_mapping_is_gone(mapping->pid, mapping->tid, mapping->start, mapping->end);
 }
 
 static bool is_the_mapped_file(const struct stat *st, const struct bee_mapping *mapping,

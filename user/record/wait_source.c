@@ -73,6 +73,7 @@ static void ask_about_peer(struct bee_wait_source *source, struct bee_wait_objec
 		       .network = process ? process->details.namespaces[BEE_NS_NET] : 0,
 		       .kind = object->kind,
 		       .number = object->number,
+		       .former_pid = object->peer_pid,
 		       .link = object->link ? bee_strdup(object->link) : NULL,
 		       .flags = object->flags });
 }

@@ -491,7 +491,7 @@ static void read_missed_marks(const struct job *job, const uint64_t *frame, uint
 		for (size_t i = 0; i < NR_MARKS; i++)
 			key[1 + i] = read_mark(&other, key[0], i);
 		/* The frame's page may have been cached before the process ended. */
-		if (key[1 + FILE_NAME])
+		if (!are_missed(key + 1))
 			return;
 	}
 }

@@ -164,6 +164,9 @@ static int64_t serve_search(const void *bytes, struct bee_buf *reply)
 	for (size_t i = request->count; i--;)
 		bee_map_put(&search.numbers, request->sought[i].key, i + 1);
 	search.nr_unfound = search.nr_unsettled = search.numbers.len;
+	for (size_t i = 0; i < request->count && !search.is_late; i++)
+		if (search.sought[i].former_pid && !search.sought[i].found.pid)
+			look_at_process(&search, search.sought[i].former_pid);
 	look_outwards(&search, request->first_pid);
 	for (struct bee_sought_descriptor *each = search.sought;
 	     each < search.sought + request->count; each++)

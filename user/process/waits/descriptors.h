@@ -13,6 +13,7 @@ struct bee_found_process {
 struct bee_sought_descriptor {
 	uint64_t key; /* from below */
 	uint32_t waiter_pid; /* counts only if no process near it has such a descriptor too */
+	uint32_t former_pid; /* is looked at first; or 0 */
 	struct bee_found_process found;
 };
 

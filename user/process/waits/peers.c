@@ -22,7 +22,9 @@ struct search {
 
 static void seek(struct search *search, struct bee_peer_question *question, uint64_t key)
 {
-	bee_vec_push(&search->sought, { .key = key, .waiter_pid = question->pid });
+	bee_vec_push(&search->sought, { .key = key,
+					.waiter_pid = question->pid,
+					.former_pid = question->former_pid });
 	bee_vec_push(&search->askers, question);
 }
 

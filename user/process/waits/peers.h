@@ -11,6 +11,7 @@ struct bee_peer_question {
 	uint32_t network; /* its namespace, or 0 */
 	enum bee_wait_kind kind;
 	uint64_t number; /* a socket's inode, or a futex's or a fault's address */
+	uint32_t former_pid; /* the peer that was found last time, or 0 */
 	char *link; /* a pipe's, as in /proc/PID/fd; to be freed */
 
 	bool is_settled; /* if not, time ran out, and it is worth asking again */
