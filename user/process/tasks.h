@@ -40,8 +40,14 @@ struct bee_wait {
 	uint32_t stack; /* of the current segment, or 0 */
 	uint64_t since_ns; /* 0 if since before the recording */
 	struct bee_wait_object *on; /* the encoder's; or NULL */
-	const void *woken_from; /* what @on was before its waking; only to be compared */
+	const void *woken_from; /* what @on was before its last waking; only to be compared */
 };
+
+/* A waking that came before the switch has left the wait as it was. */
+static inline const void *bee_last_waited_on(const struct bee_wait *wait)
+{
+	return wait->on ?: wait->woken_from;
+}
 
 /* What each switch touches comes first, to take few cache lines. */
 struct bee_thread {

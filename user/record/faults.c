@@ -189,9 +189,8 @@ static bool name_by_records(struct bee_faults *faults, const struct bee_fault *f
 
 static void encode(struct bee_faults *faults, struct bee_fault *fault)
 {
-	const struct bee_map *threads = &faults->encoder->tasks.threads;
-	struct bee_thread *thread = bee_map_get_ptr(threads, fault->tid);
-	const struct bee_thread *first = bee_map_get_ptr(threads, fault->pid);
+	struct bee_thread *thread = bee_tasks_find(&faults->encoder->tasks, fault->tid);
+	const struct bee_thread *first = bee_tasks_find(&faults->encoder->tasks, fault->pid);
 
 	fault->serial = thread ? bee_waits_end_fault(thread, fault->pc) : 0;
 	if (fault->serial && name_by_records(faults, fault, &thread->process->space))

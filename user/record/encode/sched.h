@@ -62,6 +62,9 @@ static BEE_ALWAYS_INLINE void bee_encode_switch_in_call(struct bee_encoder *enco
 	event.sched_switch.wait = event.sched_switch.holder = 0;
 	if (previous) {
 		struct bee_blocked_on on = { 0 };
+		/* A fault may be preempted between its wait and its end. */
+		const void *woken_from =
+			state <= BEE_THREAD_RUNNABLE ? bee_last_waited_on(&previous->wait) : NULL;
 
 		if (call) {
 			on = bee_waits_find(&encoder->waits, previous, call, time_ns);
@@ -73,7 +76,8 @@ static BEE_ALWAYS_INLINE void bee_encode_switch_in_call(struct bee_encoder *enco
 						    .cpu = (uint8_t)origin->cpu,
 						    .stack = stack,
 						    .since_ns = time_ns,
-						    .on = on.object };
+						    .on = on.object,
+						    .woken_from = woken_from };
 		previous->has_been_scheduled = true;
 	}
 	next = bee_tasks_see(&encoder->tasks, task);

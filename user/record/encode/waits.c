@@ -134,8 +134,7 @@ static void begin_fault(struct bee_waits *waits, struct bee_thread *thread,
 uint32_t bee_waits_end_fault(struct bee_thread *thread, uint64_t pc)
 {
 	uint32_t serial = thread->fault.serial;
-	/* A waking that came before the switch has left the wait as it was. */
-	const void *last = thread->wait.on ?: thread->wait.woken_from;
+	const void *last = bee_last_waited_on(&thread->wait);
 
 	thread->fault.serial = 0;
 	return last == thread->fault.on && (uint32_t)pc == thread->fault.pc ? serial : 0;
